@@ -1,0 +1,1 @@
+"""The outside world, translated: chat platforms and model servers."""

@@ -1,0 +1,167 @@
+"""Markdown and card lines, parsed once and written in a platform's own markup."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import urlsplit
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from core.chat.cards import Fields, Line, Link, Mention, Span, Styled
+
+Wrap = Callable[[str], str]
+_WIDEST_TABLE = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """`escape`, `code` and `code_block` take literal text; the others take finished markup."""
+
+    escape: Wrap
+    code: Wrap
+    code_block: Callable[[str, str], str]
+    """Takes the text and its language."""
+    bold: Wrap
+    italic: Wrap
+    strike: Wrap
+    quote: Wrap
+    link: Callable[[str, str], str]
+    """Takes the label's markup and the literal URL."""
+    mention: Callable[[Mention], str]
+
+
+def render_line(line: Line, dialect: Dialect) -> str:
+    return "".join(_span(span, dialect) for span in line)
+
+
+def render_fields(fields: Fields, dialect: Dialect) -> str:
+    return "\n".join(
+        f"{dialect.bold(dialect.escape(f'{label}:'))} {dialect.escape(value)}"
+        for label, value in fields.pairs
+    )
+
+
+def render_markdown(markdown: str, dialect: Dialect) -> str:
+    return _blocks(SyntaxTreeNode(_parser().parse(markdown)).children, dialect, "\n\n", False)
+
+
+@cache
+def _parser() -> MarkdownIt:
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+
+def _span(span: Span, dialect: Dialect) -> str:
+    match span:
+        case Link(text, url):
+            return _link(dialect.escape(text), url, dialect)
+        case Styled(text, "code"):
+            return dialect.code(text)
+        case Styled(text, style):
+            wrap = dialect.bold if style == "bold" else dialect.strike
+            return "\n".join(_hug(dialect.escape(row), wrap) for row in text.split("\n"))
+        case Mention():
+            return dialect.mention(span)
+    return dialect.escape(span)
+
+
+def _hug(markup: str, wrap: Wrap) -> str:
+    # Markers next to a space are not read as markers.
+    inner = markup.strip()
+    return markup.replace(inner, wrap(inner), 1) if inner else markup
+
+
+def _link(label: str, url: str, dialect: Dialect) -> str:
+    try:
+        parts = urlsplit(url)
+        linkable = parts.scheme in ("http", "https") and bool(parts.hostname)
+    except ValueError:
+        linkable = False
+    if linkable:
+        return dialect.link(label or dialect.escape(url), url)
+    spelled = dialect.escape(url.removeprefix("mailto:"))
+    return label if spelled in ("", label) else f"{label} ({spelled})"
+
+
+def _blocks(nodes: Sequence[SyntaxTreeNode], dialect: Dialect, gap: str, quoted: bool) -> str:
+    return gap.join(filter(None, (_block(node, dialect, quoted) for node in nodes)))
+
+
+def _block(node: SyntaxTreeNode, dialect: Dialect, quoted: bool) -> str:
+    match node.type:
+        case "heading":
+            return _hug(_inline(node, dialect, frozenset({"strong"})), dialect.bold)
+        case "fence" | "code_block":
+            language = node.info.split()[0] if node.info.strip() else ""
+            text = node.content.removesuffix("\n")
+            return dialect.code_block(text, language) if text.strip() else ""
+        case "blockquote":
+            # No platform nests quotes.
+            inner = _blocks(node.children, dialect, "\n\n", True)
+            return inner if quoted or not inner else dialect.quote(inner)
+        case "bullet_list" | "ordered_list":
+            return _list(node, dialect, 0)
+        case "table":
+            return _table(node, dialect)
+        case "hr":
+            return "──────"
+    return _inline(node, dialect)
+
+
+def _list(node: SyntaxTreeNode, dialect: Dialect, depth: int) -> str:
+    rows = []
+    for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
+        marker = f"{number}." if node.type == "ordered_list" else "•◦"[depth % 2]
+        parts = [
+            _list(child, dialect, depth + 1)
+            if child.type.endswith("_list")
+            else _block(child, dialect, True)
+            for child in item.children
+        ]
+        # A code block's opening marker has to start its line.
+        gap = " " if item.children and item.children[0].type == "paragraph" else "\n"
+        rows.append("    " * depth + dialect.escape(marker) + gap + "\n".join(parts))
+    return "\n".join(rows)
+
+
+def _table(node: SyntaxTreeNode, dialect: Dialect) -> str:
+    cells = [row.children for part in node.children for row in part.children]
+    rows = [[_bare(cell) for cell in row] for row in cells]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    has_links = any(inner.type == "link" for inner in node.walk())
+    if len(rows) == 1 or (sum(widths) + 2 * len(widths) <= _WIDEST_TABLE and not has_links):
+        rows.insert(1, ["─" * width for width in widths])
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return dialect.code_block("\n".join(lines), "")
+    # A wide table wraps into nonsense on a phone, so each row becomes a short record.
+    return "\n\n".join(
+        "\n".join(
+            f"{dialect.bold(dialect.escape(f'{label}:'))} {_inline(cell, dialect)}"
+            for label, cell in zip(rows[0], row, strict=True)
+        )
+        for row in cells[1:]
+    )
+
+
+def _bare(node: SyntaxTreeNode) -> str:
+    return "".join(map(_bare, node.children)) if node.children else node.content
+
+
+def _inline(node: SyntaxTreeNode, dialect: Dialect, inside: frozenset[str] = frozenset()) -> str:
+    match node.type:
+        case "text":
+            return dialect.escape(node.content)
+        case "code_inline":
+            # Platforms differ on code inside other formatting, and some refuse it.
+            return dialect.escape(node.content) if inside else dialect.code(node.content)
+        case "softbreak" | "hardbreak":
+            return "\n"
+    wrap = {"strong": dialect.bold, "em": dialect.italic, "s": dialect.strike}.get(node.type)
+    kind = "link" if node.type == "image" else node.type
+    within = inside | {kind} if wrap or kind == "link" else inside
+    inner = "".join(_inline(child, dialect, within) for child in node.children)
+    if kind in inside:
+        return inner
+    if kind == "link":
+        return _link(inner, str(node.attrs.get("href") or node.attrs.get("src") or ""), dialect)
+    return _hug(inner, wrap) if wrap else inner

@@ -1,0 +1,1 @@
+"""The rules, and the contracts that adapters and tools fulfil."""

@@ -1,0 +1,1 @@
+"""What core and the chat adapters say to each other."""

@@ -1,0 +1,1 @@
+"""Tool calls: the contract, the gates and the record of each call."""

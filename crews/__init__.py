@@ -1,0 +1,1 @@
+"""The work itself: built-in crews, their loader and their tools."""

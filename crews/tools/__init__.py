@@ -1,0 +1,1 @@
+"""The built-in tools, and those that MCP servers and plugins add."""

@@ -1,0 +1,1 @@
+"""Tables, row types, migrations, transactions, queries and the job runner."""
