@@ -1,0 +1,51 @@
+"""Model servers: OpenAI-compatible ones, and Anthropic's own API."""
+
+from collections.abc import Mapping
+
+from adapters.models.endpoints import read_endpoints
+from adapters.models.served import ServedModel
+from adapters.models.settings import DEFAULT, TRIAGE, ModelsSettings, Price
+from core.errors import BadSetting
+from core.models.contract import Model, Models
+
+__all__ = ["ModelsSettings", "Price", "build_models"]
+
+
+class _ConfiguredModels:
+    def __init__(self, models: Mapping[str, ServedModel]) -> None:
+        self._models = models
+
+    @property
+    def configured(self) -> bool:
+        return bool(self._models)
+
+    def chain(self, name: str | None) -> list[Model]:
+        if name is None or (name == TRIAGE and name not in self._models):
+            name = DEFAULT
+        if not self._models:
+            raise BadSetting(
+                "No model is configured. Set COUNTERSIGN_MODEL_URL and COUNTERSIGN_MODEL in .env."
+            )
+        if name not in self._models:
+            raise BadSetting(
+                f"There is no model named {name}. Add it under models.named in config.yaml, "
+                f"or use one of: {', '.join(self._models)}."
+            )
+        fallbacks = self._models[name].endpoint.options.fallbacks
+        return [self._models[link] for link in dict.fromkeys([name, *fallbacks])]
+
+    async def close(self) -> None:
+        for model in self._models.values():
+            await model.close()
+
+
+def build_models(
+    env: Mapping[str, str], models: ModelsSettings, prices: Mapping[str, Price]
+) -> Models:
+    """Checks the settings, and opens nothing until a model is called."""
+    return _ConfiguredModels(
+        {
+            name: ServedModel(endpoint, prices.get(endpoint.model))
+            for name, endpoint in read_endpoints(env, models).items()
+        }
+    )

@@ -1,0 +1,151 @@
+"""Anthropic's Messages API.
+
+The schema is asked for in the prompt alone: the API's own output format is always strict, and
+refuses keywords that crew files use, such as `minimum`.
+"""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from adapters.models.dialect import Completion, Ending, text_of, token_count
+from adapters.models.endpoints import Endpoint
+from adapters.models.failures import Complaint
+from core.models.contract import (
+    Json,
+    ModelRequest,
+    ModelTurn,
+    ToolOffer,
+    ToolRequest,
+    ToolTurn,
+    Turn,
+    Usage,
+    UserTurn,
+)
+from core.models.parsing import NotJson, load_json
+
+_ENDINGS: dict[str, Ending] = {
+    "max_tokens": "cut off",
+    "model_context_window_exceeded": "cut off",
+    "refusal": "declined",
+}
+
+
+class AnthropicDialect:
+    path = "/messages"
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._max_tokens = endpoint.options.max_output_tokens
+        self._cache_mark: Json = {"cache_control": {"type": "ephemeral"}}
+
+    def headers(self) -> dict[str, str]:
+        key = {"x-api-key": self._endpoint.key} if self._endpoint.key else {}
+        return {"anthropic-version": "2023-06-01", **key}
+
+    def body(self, request: ModelRequest, *, constrained: bool) -> Json:
+        messages = self._messages(request.turns)
+        body: Json = {
+            "model": self._endpoint.model,
+            "max_tokens": self._max_tokens,
+            "system": [{"type": "text", "text": request.system, **self._cache_mark}],
+            "messages": messages,
+        }
+        if request.tools:
+            body["tools"] = [_offer(tool) for tool in request.tools]
+        if messages and not constrained:
+            # Writing to the cache costs extra, and pays only when another round may follow.
+            blocks = messages[-1]["content"]
+            blocks[-1] = {**blocks[-1], **self._cache_mark}
+        return body
+
+    def read(self, document: Json) -> Completion | None:
+        content = document.get("content")
+        if not isinstance(content, list):
+            return None
+        turn = ModelTurn(
+            text=text_of(content),
+            tool_requests=tuple(filter(None, map(_tool_request, content))),
+            native={"type": "message", "role": "assistant", "content": content},
+            model=self._endpoint.model,
+        )
+        ending = _ENDINGS.get(str(document.get("stop_reason")), "finished")
+        return Completion(turn=turn, usage=_usage(document.get("usage")), ending=ending)
+
+    def adjust(self, complaint: Complaint, sent: Json, step: str) -> str | None:
+        if "cache_control" in sent["system"][0] and complaint.mentions("cache_control"):
+            self._cache_mark = {}
+            return "cache_control"
+        most = re.search(r"max_tokens: \d+ > (\d{1,9})", complaint.reason)
+        if most and 0 < int(most[1]) < sent["max_tokens"]:
+            self._max_tokens = int(most[1])
+            return f"max_tokens above {most[1]}"
+        return None
+
+    def _messages(self, turns: tuple[Turn, ...]) -> list[Json]:
+        """All results of one round must share a message."""
+        messages: list[Json] = []
+        for turn in turns:
+            role = "assistant" if isinstance(turn, ModelTurn) else "user"
+            blocks = [block for block in self._blocks(turn) if not _is_blank_text(block)]
+            if messages and messages[-1]["role"] == role:
+                messages[-1]["content"] += blocks
+            elif blocks:
+                messages.append({"role": role, "content": blocks})
+        return messages
+
+    def _blocks(self, turn: Turn) -> list[Json]:
+        if isinstance(turn, UserTurn):
+            return [{"type": "text", "text": turn.text}]
+        if isinstance(turn, ToolTurn):
+            result = {"type": "tool_result", "tool_use_id": _id(turn.request), "content": turn.text}
+            return [{**result, "is_error": True} if turn.failed else result]
+        native = turn.native
+        if native and turn.model == self._endpoint.model and native.get("type") == "message":
+            return [block for block in native["content"] if isinstance(block, dict)]
+        return [{"type": "text", "text": turn.text}, *map(_tool_use, turn.tool_requests)]
+
+
+def _is_blank_text(block: Json) -> bool:
+    return block.get("type") == "text" and not text_of(block.get("text")).strip()
+
+
+def _offer(tool: ToolOffer) -> Json:
+    schema = {"type": "object", **tool.arguments}
+    return {"name": tool.name, "description": tool.description, "input_schema": schema}
+
+
+def _id(request: ToolRequest) -> str:
+    """Another provider's ids may hold characters that this API refuses."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", request.id)
+
+
+def _tool_use(request: ToolRequest) -> Json:
+    arguments = None
+    with suppress(NotJson):
+        arguments = load_json(request.arguments)
+    given = arguments if isinstance(arguments, dict) else {}
+    return {"type": "tool_use", "id": _id(request), "name": request.name, "input": given}
+
+
+def _tool_request(block: Any) -> ToolRequest | None:
+    match block:
+        case {"type": "tool_use", "id": str(call_id), "name": str(name)}:
+            arguments = json.dumps(block.get("input", {}), ensure_ascii=False)
+            return ToolRequest(id=call_id, name=name, arguments=arguments)
+    return None
+
+
+def _usage(counts: Any) -> Usage | None:
+    read = token_count(counts, "cache_read_input_tokens")
+    written = token_count(counts, "cache_creation_input_tokens")
+    prompt = token_count(counts, "input_tokens") + read + written
+    if not prompt:
+        return None
+    return Usage(
+        input_tokens=prompt,
+        output_tokens=token_count(counts, "output_tokens"),
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+    )

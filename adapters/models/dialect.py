@@ -1,0 +1,47 @@
+"""What differs from one model API to another."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from adapters.models.failures import Complaint
+from core.models.contract import Json, ModelRequest, ModelTurn, Usage
+
+Ending = Literal["finished", "cut off", "declined"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Completion:
+    turn: ModelTurn
+    usage: Usage | None
+    ending: Ending
+
+
+class Dialect(Protocol):
+    path: str
+
+    def headers(self) -> dict[str, str]: ...
+
+    def body(self, request: ModelRequest, *, constrained: bool) -> Json:
+        """`constrained`: the answer can only be the schema's object, so the server may see to it."""
+
+    def read(self, document: Json) -> Completion | None:
+        """None when the document holds no message."""
+
+    def adjust(self, complaint: Complaint, sent: Json, step: str) -> str | None:
+        """Stop sending the part that the complaint is about, and name it; None if there is none.
+
+        Calls that are refused together must give up one thing, so `sent` decides what goes next.
+        """
+
+
+def token_count(counts: Any, name: str) -> int:
+    """Servers put null, text or nothing at all where a count belongs."""
+    value = counts.get(name) if isinstance(counts, dict) else None
+    return int(value) if isinstance(value, int | float) and 0 < value < 1e9 else 0
+
+
+def text_of(content: Any) -> str:
+    if isinstance(content, list):
+        parts = [part for part in content if isinstance(part, dict) and part.get("type") == "text"]
+        return "".join(text_of(part.get("text")) for part in parts)
+    return content if isinstance(content, str) else ""

@@ -1,0 +1,226 @@
+"""Keeping secrets, and on request contact details, out of prompts, logs and receipts.
+
+Every pattern starts at a boundary or a fixed prefix and never backtracks far, so the time
+taken is linear in the length of the text.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+from urllib.parse import quote
+
+REMOVED = "[secret removed]"
+# Local servers are given keys such as "none" or "ollama", which are also ordinary words.
+MIN_SECRET_LENGTH = 8
+
+_KNOWN_SHAPES = re.compile(
+    r"""
+    (?:(?<![\w-])|(?<=\\[nrt])|(?<=/bot))
+    (?:
+        sk-(?:proj|ant|or|svcacct|admin)-[\w-]{20,}+            # OpenAI, Anthropic, OpenRouter
+      | sk-(?:[a-z]{2,8}-)?[A-Za-z0-9]{20,}+[\w-]*+
+      | [sr]k_(?:live|test)_\w{16,}+ | whsec_\w{24,}+           # Stripe
+      | (?:xox[abeprs]|xapp)-\d[\w-]{8,}+                       # Slack
+      | gh[opsur]_\w{30,}+ | github_pat_\w{30,}+ | glpat-[\w-]{20,}+
+      | (?:AKIA|ASIA)[A-Z0-9]{16}\b                             # AWS
+      | AIza[\w-]{35,}+ | ya29\.[\w-]{20,}+ | GOCSPX-[\w-]{20,}+  # Google
+      | (?:hf|gsk|npm|shpat|dop_v1|sk)_[A-Za-z0-9]{30,}+
+      | (?:xai|pplx|tvly|tvly-dev|tvly-prod)-[A-Za-z0-9]{24,}+ | pypi-AgE[\w-]{30,}+
+      | SG\.[\w-]{16,}+\.[\w-]{30,}+                            # SendGrid
+      | \d{6,12}:AA[\w-]{30,}+                                  # Telegram
+      | [MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}+                # Discord
+      | eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+                   # JSON Web Token
+    )
+    | (?<=hooks\.slack\.com/services/)[\w/]{20,}+
+    """,
+    re.X | re.A,
+)
+_PRIVATE_KEY = re.compile(
+    r"""
+    -----BEGIN[ A-Z0-9]{0,20}\ PRIVATE\ KEY(?:\ BLOCK)?-----
+    (?:
+        (?:[^-]|-(?!----))*+-----END[ A-Z0-9]{0,40}-----
+      | (?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)*+               # pasted without its last line
+    )
+    """,
+    re.X,
+)
+_AFTER_A_LABEL = [
+    re.compile(pattern, re.I | re.A)
+    for pattern in (
+        r"""(://[^\s:/?#@"'\[]*+:)[^\s/?#"'\[]{1,256}(?=@)""",
+        r"""(authorization["']?[ \t]*+[:=][ \t]*+["']?(?:basic|bearer|bot|token)[ ]++)"""
+        r"(?!(?-i:[A-Z]?[a-z]++)(?![\w.~+/=-]*\w))[\w.~+/=-]{6,}+",
+        r"(\bbearer )(?=[a-z._~+/-]{0,64}\d)[\w.~+/=-]{20,}+",
+        r"(discord(?:app)?\.com/api/webhooks/\d++/)[\w-]{30,}+",
+    )
+]
+
+_PASSWORD = r"pass(?:word|wort|wd|phrase)"
+_SECRET_NAME = (
+    rf"(?P<name>{_PASSWORD}|secret|(?:api|access|secret|private|account)[ _-]?key"
+    r"|(?<!page)(?<!page_)(?<!next)(?<!next_)token)"
+)
+_SECRET_FIELD = re.compile(rf"{_SECRET_NAME}\Z", re.I)
+_ASSIGNMENT = re.compile(
+    rf"""
+    {_SECRET_NAME}(?:\\?["'])?
+    (?P<sign>[ \t]*+(?:=(?!=)|:)[ \t]*+|[ ]is:?[ ])
+    (?:
+        (?P<quote>\\?["'`])(?P<quoted>(?:(?!(?P=quote))(?:[^\n\\]|\\.)){{1,512}}+)(?=(?P=quote))
+      | (?P<bare>(?:[^\s"'`\\&<>\[{{(]|&(?!\w{{1,40}}=))++)
+    )
+    """,
+    re.X | re.I,
+)
+_NOT_A_VALUE = re.compile(r"\$\{?[A-Z_]+\}?|\*+|true|false|null|None|https?://.*|\{\{.*|<.*>")
+
+
+class Masker:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        spellings = {
+            spelling
+            for secret in map(str.strip, secrets)
+            if len(secret) >= MIN_SECRET_LENGTH and secret not in REMOVED
+            for spelling in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
+        }
+        # Longest first, or a secret that contains another would be left half visible.
+        self._secrets = sorted(spellings, key=lambda spelling: (-len(spelling), spelling))
+
+    def mask(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, REMOVED)
+        text = _PRIVATE_KEY.sub(REMOVED, text)
+        text = _KNOWN_SHAPES.sub(REMOVED, text)
+        for pattern in _AFTER_A_LABEL:
+            text = pattern.sub(rf"\1{REMOVED}", text)
+        return _ASSIGNMENT.sub(_without_value, text)
+
+    def mask_json(self, value: Any) -> Any:
+        """A copy with every string masked, and with the value of a field such as "password"."""
+        if isinstance(value, dict):
+            return {self.mask_json(key): self._mask_field(key, part) for key, part in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.mask_json(part) for part in value]
+        return self.mask(value) if isinstance(value, str) else value
+
+    def _mask_field(self, key: object, value: Any) -> Any:
+        field = _SECRET_FIELD.search(str(key))
+        if field and isinstance(value, str) and _is_secret(field["name"], value, in_prose=False):
+            return REMOVED
+        return self.mask_json(value)
+
+
+def _without_value(found: re.Match[str]) -> str:
+    group = "quoted" if found["quoted"] else "bare"
+    value = found["quoted"] or found["bare"].rstrip(".,;:)]}")
+    in_prose = group == "bare" and "=" not in found["sign"]
+    if not _is_secret(found["name"], value, in_prose=in_prose):
+        return found[0]
+    start = found.start(group) - found.start()
+    return found[0][:start] + REMOVED + found[0][start + len(value) :]
+
+
+def _is_secret(name: str, value: str, *, in_prose: bool) -> bool:
+    """Tells "password: hunter2" from "Forgot your password: click here"."""
+    if not value or _NOT_A_VALUE.fullmatch(value):
+        return False
+    unlike_a_word = re.search(r"[\d@#$%^&*+_]|[a-z][A-Z]", value) is not None
+    if re.fullmatch(_PASSWORD, name, re.I):
+        return not in_prose or (unlike_a_word and len(value) >= 4)
+    if " " in value or len(value) < MIN_SECRET_LENGTH:
+        return False
+    return unlike_a_word or not in_prose
+
+
+_EMAIL = r"(?:(?<=\\[nrt])|(?<![\w.+%\\-]))[\w.+%-]++@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}\b"
+_NUMBER = r"(?:(?<=\\[nrt])|(?<![\w+#/=-]))\+?\(?\d(?:[ \u00a0./()-]{0,3}\d)*+"
+_CONTACT = re.compile(rf"(?P<email>{_EMAIL})|(?P<phone>{_NUMBER})")
+_PLACEHOLDER = re.compile(r"\[(?:email|phone) \d+\]", re.I)
+_PHONE_LABEL = re.compile(
+    r"\b(?:tel|telefon|(?:tele)?phone|mobile?|cell|fax|whatsapp|call|ring|handy)"
+    r"(?:\W{1,3}(?:me|us|him|her|them|at|on|is|no|number)){0,3}\W{0,4}\Z",
+    re.I,
+)
+_OTHER_LABEL = re.compile(
+    r"(?:\b(?:order|invoice|ref|reference|account|tracking|ticket|case|customer|serial|isbn|sku|id)"
+    r"(?:\W{1,3}(?:is|no|nr|number)){0,2}\W{0,4}|[$€£]\s?|(?-i:\b[A-Z]{2}\d\d(?: \w{4})* ))\Z",
+    re.I,
+)
+_OTHER_ENDING = re.compile(r"\w|[,:]\d|-\w|\s?(?:[$€£%]|EUR|USD|GBP|CHF)")
+_DATE_OR_AMOUNT = re.compile(
+    r"\d\d?([./-])\d\d?\1(?:\d\d|\d{4})(?: .*)?|\d{4}-\d\d-\d\d.*|\+?[\d ]+\.\d\d?"
+    r"|\+?\d{1,3}(?:\.\d{3})+"
+)
+_PHONE_FORM = re.compile(
+    r"\+\(?[1-9].*"
+    r"|(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[.-])\d{3}[ .-]\d{4}"
+    r"|\(?0\d{1,4}[ \u00a0./)-].{6,}"
+)
+
+
+class Contacts:
+    """Swaps e-mail addresses and phone numbers for placeholders, and back."""
+
+    def __init__(self) -> None:
+        self._placeholders: dict[str, str] = {}
+        self._originals: dict[str, str] = {}
+        self._counts = {"email": 0, "phone": 0}
+
+    def hide(self, text: str) -> str:
+        # A placeholder that someone typed stands for itself, and must not become an address.
+        for typed in _PLACEHOLDER.findall(text):
+            self._originals.setdefault(typed.lower(), typed)
+        return _CONTACT.sub(self._hidden, text)
+
+    def restore(self, text: str) -> str:
+        return _PLACEHOLDER.sub(lambda found: self._originals.get(found[0].lower(), found[0]), text)
+
+    def restore_json(self, value: Any) -> Any:
+        return _with_strings(value, self.restore)
+
+    def _hidden(self, found: re.Match[str]) -> str:
+        if found["email"]:
+            return self._placeholder("email", found[0])
+        # An opening bracket that the number does not close belongs to the sentence.
+        bracket = "(" if found[0].startswith("(") and ")" not in found[0] else ""
+        number = found[0].removeprefix(bracket)
+        before = found.string[max(0, found.start() - 40) : found.start()]
+        after = found.string[found.end() : found.end() + 4]
+        parts = re.split(r"( / | - |\. | \((?=[^)]*\Z)| (?=\d\d?\Z))", number[:100], maxsplit=1)
+        if _is_phone(number, before, after):
+            return bracket + self._placeholder("phone", number)
+        if len(parts) == 3 and len(number) < 100 and _is_phone(parts[0], before, ""):
+            return bracket + self._placeholder("phone", parts[0]) + parts[1] + self.hide(parts[2])
+        return found[0]
+
+    def _placeholder(self, kind: str, original: str) -> str:
+        while original not in self._placeholders:
+            self._counts[kind] += 1
+            placeholder = f"[{kind} {self._counts[kind]}]"
+            if placeholder not in self._originals:
+                self._originals[placeholder] = original
+                self._placeholders[original] = placeholder
+        return self._placeholders[original]
+
+
+def _is_phone(number: str, before: str, after: str) -> bool:
+    digits = sum(character.isdigit() for character in number)
+    if not 7 <= digits <= 15 or _DATE_OR_AMOUNT.fullmatch(number) or _OTHER_ENDING.match(after):
+        return False
+    if _PHONE_LABEL.search(before):
+        return True
+    if _OTHER_LABEL.search(before) and not number.startswith("+"):
+        return False
+    return digits >= 9 and _PHONE_FORM.fullmatch(number) is not None
+
+
+def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {
+            _with_strings(key, change): _with_strings(part, change) for key, part in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [_with_strings(part, change) for part in value]
+    return change(value) if isinstance(value, str) else value
