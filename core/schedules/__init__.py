@@ -1,0 +1,1 @@
+"""Schedules: requests that run at set times."""

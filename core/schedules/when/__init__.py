@@ -1,0 +1,25 @@
+"""When a schedule runs: read from a person's words, put back into words, and stepped through."""
+
+from core.schedules.when.changing import change_when
+from core.schedules.when.describing import describe
+from core.schedules.when.errors import Impossible, Unreadable, ZoneNeeded
+from core.schedules.when.parsing import parse_when
+from core.schedules.when.rules import When
+from core.schedules.when.splitting import split_request
+from core.schedules.when.stepping import last_due, next_after, shortest_gap
+from core.schedules.when.zones import read_zone
+
+__all__ = [
+    "Impossible",
+    "Unreadable",
+    "When",
+    "ZoneNeeded",
+    "change_when",
+    "describe",
+    "last_due",
+    "next_after",
+    "parse_when",
+    "read_zone",
+    "shortest_gap",
+    "split_request",
+]

@@ -1,0 +1,85 @@
+"""Finds the recurring when-phrase at either end of a request, without a model."""
+
+import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from core.schedules.when.errors import Impossible, Unreadable
+from core.schedules.when.grammar import MARKED_TIME, read_clauses
+from core.schedules.when.parsing import parse_when, repeats
+from core.schedules.when.spelling import WEEKDAY, respell
+from core.schedules.when.zones import is_city, take_zone
+
+MOST_WORDS = 20
+PUNCTUATION = " \n,:;-–—"
+# Such words beside the phrase, or anywhere in the rest, may be more of the timing.
+CONTINUES = re.compile(
+    r"(?:\d|\(|(?:and|or|but|at|on|in|of|to|from|for|by|after|before|around|about|between|during"
+    r"|only|not|morning|afternoon|evening|night|time|[ap]m|half|quarter|last|next)\b)"
+)
+LEADS_IN = re.compile(r"\b(?:and|or|not|of|for|from|to|in|on|almost|nearly|twice|times|that)$")
+MORE_TIMING = re.compile(
+    rf"\b(?:{MARKED_TIME}|at \d+|except|excluding|unless|starting|twice"
+    rf"|every (?:other|\d+|day|week\w*|month|hour|morning|evening|night|{WEEKDAY}))\b"
+)
+NOT_A_REQUEST = re.compile(
+    r"(?:why|how|what|who|when|where|which|is|are|does|did|do (?:i|we|you)|i(?! want| need|'d| wou)"
+    r"|we|it|my|our|the|this|they|he|she|stop|cancel|pause|delete|don't|move|change|make it)\b"
+)
+
+
+def split_request(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[str, str] | None:
+    """(phrase, rest), or None when in doubt.
+
+    `parse_when` may still refuse the phrase, with `Impossible` or `ZoneNeeded`.
+    """
+    text = text.strip()
+    gaps = [gap.start() for gap in re.finditer(r"\s+", text)]
+    zone = zone or ZoneInfo("UTC")
+    if _recurs(text, zone, now):
+        return None
+    for cut in reversed(gaps[:MOST_WORDS]):
+        phrase, rest = text[:cut].strip(PUNCTUATION), text[cut:].strip(PUNCTUATION)
+        if _recurs(phrase, zone, now):
+            set_apart = text[cut - 1] in PUNCTUATION
+            unclear = CONTINUES.match(respell(rest[:80])) or (
+                not set_apart and _ends_in_city(phrase)
+            )
+            return None if unclear else _unless_more_timing(phrase, rest)
+    if NOT_A_REQUEST.match(text.lower()):
+        return None
+    for cut in gaps[-MOST_WORDS:]:
+        rest, phrase = text[:cut].strip(PUNCTUATION), text[cut:].strip(PUNCTUATION + ".!?")
+        if _recurs(phrase, zone, now):
+            return None if LEADS_IN.search(rest.lower()) else _unless_more_timing(phrase, rest)
+    return None
+
+
+def _recurs(phrase: str, zone: ZoneInfo, now: datetime) -> bool:
+    words, zone_name = take_zone(phrase)
+    # "The weather in Berlin every day" does not name a zone.
+    if zone_name and words.split()[:1] != phrase.lower().split()[:1]:
+        return False
+    try:
+        clauses = read_clauses(words)
+        # "Daily" and "Mondays" alone are as often part of the request: "daily sales".
+        if not repeats(clauses) or not (clauses.times or re.search(r"\b(every|each)\b", words)):
+            return False
+        parse_when(phrase, zone, now)
+    except Unreadable:
+        return False
+    except Impossible:
+        return True
+    return True
+
+
+def _ends_in_city(phrase: str) -> bool:
+    """In "every day at 7 Berlin news", Berlin may be the zone or the subject."""
+    words = phrase.lower().split()
+    return any(is_city(" ".join(words[-n:])) and words[-n - 1 : -n] != ["in"] for n in (1, 2))
+
+
+def _unless_more_timing(phrase: str, rest: str) -> tuple[str, str] | None:
+    # A name such as "the daily report" or "the Monday digest" is not timing.
+    words = re.sub(r"(?i)\b(?:the|a|my|our) (?:daily|weekly|monthly|hourly)\b", "", rest)
+    return (phrase, rest) if rest and not MORE_TIMING.search(respell(words)) else None
