@@ -1,0 +1,36 @@
+"""Telegram, through the Bot API and long polling."""
+
+import re
+from collections.abc import Mapping
+
+from core.chat.contract import Capabilities, ChatAdapter, Rate
+from core.errors import BadSetting
+
+CAPABILITIES = Capabilities(
+    title="Telegram",
+    form_limit=0,
+    upload_limit=50_000_000,
+    direct_rates=(Rate(1, 1),),
+    group_rates=(Rate(1, 1), Rate(20, 60)),
+    overall_rates=(Rate(30, 1),),
+)
+TOKENS: tuple[str, ...] = ("TELEGRAM_BOT_TOKEN",)
+
+
+def build(env: Mapping[str, str]) -> ChatAdapter:
+    token = env.get("TELEGRAM_BOT_TOKEN", "").strip()
+    if not re.fullmatch(r"\d+:[\w-]+", token, re.ASCII):
+        raise BadSetting(
+            "TELEGRAM_BOT_TOKEN is not a bot token. Copy the whole token from @BotFather: "
+            "digits, a colon, then letters and digits."
+        )
+    server = env.get("TELEGRAM_API_URL", "").strip() or "https://api.telegram.org"
+    if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[^\s?#{}]*)?", server):
+        raise BadSetting(
+            "TELEGRAM_API_URL is not a server's address. "
+            "Write it like https://api.telegram.org, or leave it unset."
+        )
+
+    from adapters.telegram.connection import TelegramAdapter
+
+    return TelegramAdapter(token, server.rstrip("/"))

@@ -1,0 +1,192 @@
+"""Telegram's updates as neutral events. Pure."""
+
+import mimetypes
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from core.chat.addresses import Address
+from core.chat.events import Attachment, Author, ChatMoved, Message, Quote, Tap
+
+Payload = Mapping[str, Any]
+
+# The name and type of each kind of file, for when Telegram gives none.
+_FILES = {
+    "document": ("file", "application/octet-stream"),
+    "photo": ("photo.jpg", "image/jpeg"),
+    "voice": ("voice.ogg", "audio/ogg"),
+    "audio": ("audio.mp3", "audio/mpeg"),
+    "video": ("video.mp4", "video/mp4"),
+    "video_note": ("video.mp4", "video/mp4"),
+}
+_COMMAND = re.compile(r"(/\w+)(?:@(\w+))?(?=$|[\s:])", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The bot's own account."""
+
+    id: int
+    username: str
+
+
+def parse_tap(query: Payload) -> Tap:
+    # Telegram leaves out the message when it is too old.
+    card = query.get("message") or {"chat": query["from"]}
+    return Tap(address=_address(card), author=_author(query), button=query.get("data", ""))
+
+
+def parse_move(raw: Payload) -> ChatMoved | None:
+    """Both the old chat and the new one announce a move, and either may be heard first."""
+    here = raw["chat"]["id"]
+    old, new = raw.get("migrate_from_chat_id", here), raw.get("migrate_to_chat_id", here)
+    if old == new:
+        return None
+    return ChatMoved(old=Address("telegram", str(old)), new=Address("telegram", str(new)))
+
+
+def parse_message(raw: Payload, me: Identity, *, backlog: bool = False) -> Message | None:
+    """None for the bot's own messages, and for notices such as a member joining."""
+    text, attachments = _readable(raw, me), _attachments(raw)
+    if _is_from(raw, me) or not (text or attachments):
+        return None
+    parent = _parent(raw)
+    quotes = _replied_quotes(raw, parent, me)
+    if origin := raw.get("forward_origin"):
+        quotes += (Quote(_origin(origin), text),) if text else ()
+        text, called = "", False
+    else:
+        text, called = _without_our_name(text, me)
+    direct = raw["chat"].get("type") == "private"
+    if (called or direct) and not _is_from(parent, me):
+        # With no history to read, a reply is the only way to point at an earlier file.
+        attachments += _attachments(parent)
+    return Message(
+        address=_address(raw),
+        id=str(raw["message_id"]),
+        author=_author(raw),
+        text=text,
+        direct=direct,
+        addressed=called or _is_from(parent, me),
+        reply_to=str(parent.get("message_id", "")),
+        quotes=quotes,
+        attachments=attachments,
+        album=str(raw.get("media_group_id", "")),
+        link=message_link(_address(raw), raw["message_id"]),
+        backlog=backlog,
+    )
+
+
+def message_link(address: Address, message: int) -> str:
+    """Only supergroups have links to their messages."""
+    if not re.fullmatch(r"-100\d{10}", address.chat):
+        return ""
+    path = filter(None, [address.chat.removeprefix("-100"), address.topic, str(message)])
+    return "https://t.me/c/" + "/".join(path)
+
+
+def _address(raw: Payload) -> Address:
+    # Replies outside a topic carry a thread id too, and Telegram refuses to post to it.
+    topic = raw.get("message_thread_id", "") if raw.get("is_topic_message") else ""
+    return Address("telegram", str(raw["chat"]["id"]), str(topic))
+
+
+def _is_from(raw: Payload, me: Identity) -> bool:
+    return bool(raw.get("from", {}).get("id") == me.id)
+
+
+def _author(raw: Payload) -> Author:
+    # All who post as a group or a channel share one stand-in user, which must carry no rights.
+    account = raw.get("sender_chat") or raw.get("from") or raw.get("chat", {})
+    return Author(
+        id=str(account.get("id", "")), name=_name(account), is_bot=account.get("is_bot", False)
+    )
+
+
+def _name(account: Payload) -> str:
+    full = " ".join(filter(None, [account.get("first_name"), account.get("last_name")]))
+    return full or account.get("title") or account.get("username") or ""
+
+
+def _origin(origin: Payload) -> str:
+    account = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat") or {}
+    return _name(account) or origin.get("sender_user_name") or "someone"
+
+
+def _parent(raw: Payload) -> Payload:
+    parent: Payload = raw.get("reply_to_message", {})
+    # A message in a topic that replies to nothing is sent as a reply to the topic's creation.
+    opens_topic = str(parent.get("message_id")) == _address(raw).topic
+    return {} if opens_topic or "forum_topic_created" in parent else parent
+
+
+def _replied_quotes(raw: Payload, parent: Payload, me: Identity) -> tuple[Quote, ...]:
+    whole = "" if _is_from(parent, me) else _readable(parent, me)
+    text = raw.get("quote", {}).get("text") or whole
+    origin = raw.get("external_reply", {}).get("origin") or parent.get("forward_origin")
+    source = _origin(origin) if origin else _author(parent).name
+    return (Quote(source, text),) if text else ()
+
+
+def _readable(raw: Payload, me: Identity) -> str:
+    text = raw.get("text") or raw.get("caption") or _described(raw)
+    entities = raw.get("entities") or raw.get("caption_entities") or []
+    # Offsets count UTF-16 units. Working from the end keeps the earlier ones true.
+    units = text.encode("utf-16-le", "replace")
+    for entity in sorted(entities, key=lambda entity: -entity["offset"]):
+        start, end = 2 * entity["offset"], 2 * (entity["offset"] + entity["length"])
+        label = units[start:end].decode("utf-16-le", "replace")
+        if entity["type"] == "text_link" and entity["url"] != label:
+            shown = f"{label} ({entity['url']})"
+        elif entity["type"] == "text_mention" and entity["user"]["id"] == me.id:
+            shown = f"@{me.username}"
+        else:
+            continue
+        units = units[:start] + shown.encode("utf-16-le", "replace") + units[end:]
+    return units.decode("utf-16-le", "replace")
+
+
+def _described(raw: Payload) -> str:
+    match raw:
+        case {"venue": {"title": title, "address": street}}:
+            return f"Place: {title}, {street}"
+        case {"location": {"latitude": latitude, "longitude": longitude}}:
+            return f"Location: {latitude}, {longitude}"
+        case {"contact": {"phone_number": number} as contact}:
+            return f"Contact: {_name(contact)}, {number}"
+        case {"poll": {"question": question, "options": options}}:
+            return "\n".join([f"Poll: {question}", *(f"- {option['text']}" for option in options)])
+        case {"sticker": sticker}:
+            return str(sticker.get("emoji", "(a sticker)"))
+    return ""
+
+
+def _without_our_name(text: str, me: Identity) -> tuple[str, bool]:
+    """The text, and whether it calls on the bot."""
+    command = _COMMAND.match(text)
+    ours = command and (command[2] or me.username).lower() == me.username.lower()
+    if command and ours:
+        text = command[1] + text[command.end() :]
+    name = rf"(?<![\w/])@{re.escape(me.username)}\b"
+    text, mentions = re.subn(rf"^\s*{name}[,:]?| ?{name}", "", text, flags=re.IGNORECASE)
+    text = text.strip()
+    # Telegram's Start button sends this to open every direct chat.
+    return "/help" if text == "/start" else text, bool(ours or mentions)
+
+
+def _attachments(raw: Payload) -> tuple[Attachment, ...]:
+    for kind, (name, media_type) in _FILES.items():
+        if not (file := raw.get(kind)):
+            continue
+        if kind == "photo":
+            file = max(file, key=lambda size: size.get("width", 0))
+        guessed = mimetypes.guess_type(file.get("file_name", ""))[0]
+        attachment = Attachment(
+            name=file.get("file_name") or name,
+            media_type=file.get("mime_type") or guessed or media_type,
+            size=file.get("file_size"),
+            handle=file["file_id"],
+        )
+        return (attachment,)
+    return ()

@@ -1,0 +1,164 @@
+"""The polling loop, which confirms an update only once it has been committed."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+from functools import partial
+
+from telegram.error import Conflict, InvalidToken, TelegramError
+
+from adapters.telegram.client import Client
+from adapters.telegram.errors import translate, translated
+from adapters.telegram.parse import Identity, Payload, parse_tap
+from adapters.telegram.reader import Reader
+from adapters.telegram.render import render_toast
+from core.chat.contract import Intake, TryLater
+from core.chat.events import ChatEvent, Tap, TapAnswer, Toast
+from core.errors import BadSetting
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 10
+DEADLINE_SECONDS = 20
+_BATCH = 100
+_FAILURES_MENDED = 2
+# Asked for the same offset again within half a second, Telegram serves one update only.
+_REPOLL_SECONDS = 0.6
+# A short toast fades by itself. A longer one needs a box that stays until it has been read.
+_GLANCE_LETTERS = 60
+
+
+@dataclass(frozen=True)
+class _Handling:
+    task: asyncio.Task[None]
+    chat: int | None = None
+    """Set for a message, which must wait for the one before it in its chat."""
+
+
+class Poller:
+    def __init__(self, client: Client, intake: Intake) -> None:
+        self._client = client
+        self._intake = intake
+        self._offset: int | None = None
+        self._unconfirmed: dict[int, _Handling] = {}
+        self._connected = False
+
+    async def run(self) -> None:
+        reader = Reader(await self._identify())
+        backlog = True
+        try:
+            while True:
+                updates = await self._poll(0 if backlog else POLL_SECONDS)
+                for update in updates:
+                    if update["update_id"] not in self._unconfirmed:
+                        self._unconfirmed[update["update_id"]] = self._start(
+                            update, reader, backlog
+                        )
+                backlog = backlog and len(updates) == _BATCH
+                await self._advance()
+        finally:
+            tasks = [handling.task for handling in self._unconfirmed.values()]
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _identify(self) -> Identity:
+        try:
+            me = await self._client.get_me()
+        except TelegramError as error:
+            raise _ending(error) from None
+        if me.can_read_all_group_messages is False:
+            log.warning(
+                "Telegram's privacy mode hides @mentions in groups from the bot. Make the bot an "
+                "admin there, or send /setprivacy to @BotFather and add it to the group again."
+            )
+        return Identity(me.id, me.username or str(me.id))
+
+    async def _poll(self, wait: int) -> list[Payload]:
+        """Ride out a hiccup here: a rebuild would cut off posts on their way, and double them."""
+        failures = 0
+        while True:
+            try:
+                async with asyncio.timeout(DEADLINE_SECONDS):
+                    updates = await self._client.raw_updates(
+                        self._offset, _BATCH, wait if self._connected else 0
+                    )
+            except TimeoutError:
+                raise ConnectionError("Telegram has stopped answering polls.") from None
+            except TelegramError as error:
+                if isinstance(error, InvalidToken | Conflict) or failures == _FAILURES_MENDED:
+                    raise _ending(error) from None
+                failure = translate(error)
+                self._connected = False
+                self._intake.disconnected(str(failure))
+                asked = failure.wait if isinstance(failure, TryLater) else None
+                await asyncio.sleep(asked or failures)
+                failures += 1
+            else:
+                if not self._connected:
+                    self._connected = True
+                    self._intake.connected()
+                return updates
+
+    async def _advance(self) -> None:
+        """Move the offset past what is committed. Telegram then forgets those updates.
+
+        A slow commit holds the offset back but not the loop, so later taps are still answered.
+        """
+        if not self._unconfirmed:
+            return
+        tasks = [handling.task for handling in self._unconfirmed.values()]
+        await asyncio.wait(tasks, timeout=_REPOLL_SECONDS)
+        for update_id, handling in list(self._unconfirmed.items()):
+            if not handling.task.done():
+                break
+            handling.task.result()
+            del self._unconfirmed[update_id]
+            self._offset = update_id + 1
+
+    def _start(self, update: Payload, reader: Reader, backlog: bool) -> _Handling:
+        try:
+            if query := update.get("callback_query"):
+                return _Handling(asyncio.create_task(self._tap(parse_tap(query), query["id"])))
+            event = reader.read(update, backlog=backlog)
+        except (KeyError, TypeError, ValueError, AttributeError):
+            # Left unconfirmed, it would hold up every later update.
+            log.exception("Telegram's update %s cannot be read.", update["update_id"])
+            event = None
+        chat = (update.get("message") or update["edited_message"])["chat"]["id"] if event else None
+        earlier = (h.task for h in reversed(self._unconfirmed.values()) if h.chat == chat)
+        return _Handling(asyncio.create_task(self._store(event, next(earlier, None))), chat)
+
+    async def _store(self, event: ChatEvent | None, earlier: asyncio.Task[None] | None) -> None:
+        if event:
+            if earlier:
+                await earlier
+            await self._intake.store(event)
+
+    async def _tap(self, tap: Tap, query_id: str) -> None:
+        await self._intake.tap(tap, partial(self._answer, query_id))
+
+    async def _answer(self, query_id: str, answer: TapAnswer) -> None:
+        text = render_toast(answer.text) if isinstance(answer, Toast) else None
+        stays = True if text and len(text) > _GLANCE_LETTERS else None
+        with translated():
+            await self._client.answer_callback_query(query_id, text, show_alert=stays)
+
+
+def _ending(error: TelegramError) -> Exception:
+    match error:
+        case InvalidToken():
+            return BadSetting(
+                "Telegram refused TELEGRAM_BOT_TOKEN. Copy the bot's current token from "
+                "@BotFather, and check TELEGRAM_API_URL if it is set."
+            )
+        case Conflict() if "webhook" in error.message.lower():
+            return BadSetting(
+                "The bot in TELEGRAM_BOT_TOKEN has a webhook, so another program gets its "
+                "messages. Remove it with the Bot API's deleteWebhook, or create a new bot."
+            )
+        case Conflict():
+            return ConnectionError(
+                "Another program is polling with TELEGRAM_BOT_TOKEN. Stop it, or create a new bot."
+            )
+    return ConnectionError(str(translate(error)))
