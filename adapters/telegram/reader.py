@@ -15,7 +15,7 @@ _SENT_TOGETHER_SECONDS = 2
 class _Heard:
     author: str
     date: int
-    text_hash: int
+    fingerprint: int
     comment: str
     """The message to the bot that a forward sent right after this one would belong to."""
 
@@ -39,7 +39,7 @@ class Reader:
         if "message" in update:
             return message
         # Telegram also reports an edit when a link preview loads or a live location moves.
-        if "location" in raw or (earlier and earlier.text_hash == hash(message.text)):
+        if "location" in raw or (earlier and earlier.fingerprint == _fingerprint(message)):
             return None
         return MessageEdited(message=message)
 
@@ -60,8 +60,13 @@ class Reader:
         self._recent[message.address, int(message.id)] = _Heard(
             author=message.author.id,
             date=raw.get("date", 0),
-            text_hash=hash(message.text),
+            fingerprint=_fingerprint(message),
             comment=comment if message.addressed else "",
         )
         if len(self._recent) > _REMEMBERED:
             self._recent.popitem(last=False)
+
+
+def _fingerprint(message: Message) -> int:
+    # Adding a forgotten mention changes the message, though not its text as we hand it over.
+    return hash((message.text, message.addressed))

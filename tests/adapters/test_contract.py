@@ -269,7 +269,7 @@ async def test_the_longest_card_that_fits_is_accepted(chat, line, unit):
     def card(repeats):
         return replace(APPROVAL, blocks=(Verbatim(unit * repeats + "."),))
 
-    fitting, too_long = 100, 200_000
+    fitting, too_long = 100, 50_000
     assert line.adapter.fits(card(fitting))
     assert not line.adapter.fits(card(too_long))
     while too_long - fitting > 1:

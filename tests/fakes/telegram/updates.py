@@ -25,8 +25,13 @@ class Updates:
         self._expected_back_by = 0.0
 
     @property
+    def waiting(self):
+        """A long poll is open."""
+        return self._poll is not None
+
+    @property
     def listening(self):
-        return not self.hanging and bool(self._poll or time.monotonic() < self._expected_back_by)
+        return not self.hanging and (self.waiting or time.monotonic() < self._expected_back_by)
 
     def add(self, kind, payload):
         update_id = next(self._ids)
