@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from core.schedules.when.clock import expand, from_clocks, lacks_am_or_pm
+from core.schedules.when.clock import DAY_MINUTES, even_step, expand, from_clocks, lacks_am_or_pm
 from core.schedules.when.days import EVERY_DAY, WEEKDAY_NUMBERS, read_days
 from core.schedules.when.errors import Unreadable
-from core.schedules.when.grammar import Clauses, mentioned, read_clauses
+from core.schedules.when.grammar import TIME, Clauses, check_length, mentioned, read_clauses
 from core.schedules.when.parsing import (
     WITHIN_A_DAY,
     read_clocks,
@@ -34,19 +34,22 @@ CLOCK_CLAUSES = {"times", "part_of_day", "window", "past_hour"}
 
 
 def change_when(when: When, text: str, now: datetime) -> When:
+    check_length(text)
     now = now.astimezone(UTC)
     phrase, zone_name = take_zone(CLOSING.sub("", OPENING.sub("", fold(text))))
-    if re.fullmatch(r"\d ?h|1[0-2] ?h", phrase) and " to " not in fold(text):
-        raise Unreadable(f"{phrase} could be a time or a length of time.", "move it to 8am")
+    if re.fullmatch(r"\d\d?", phrase) or (re.fullmatch(TIME, phrase) and " to " in fold(text)):
+        phrase = f"at {phrase}"
     if zone_name and not phrase:
         zone = read_zone(zone_name)
         if isinstance(when.rule, Once):
             return settle(when.rule.at.astimezone(when.zone).replace(tzinfo=None), zone, now)
         return settle(when.rule, zone, now)
-    said = read_exact(phrase) or read_clauses(re.sub(r"^(?=\d\d?$)", "at ", phrase))
+    said = read_exact(phrase) or read_clauses(phrase)
     zone = read_zone(zone_name) if zone_name else when.zone
     if not isinstance(said, Clauses):
         return settle(said, zone, now)
+    if said.part_of_day and not said.times:
+        raise Unreadable(f"That does not say what time of the {said.part_of_day}.", "make it 8am")
     match when.rule:
         case Once(at):
             return settle(_change_once(at.astimezone(when.zone), said), zone, now)
@@ -63,7 +66,7 @@ def _change_once(local: datetime, said: Clauses) -> Clauses:
     _check_half_of_day(said, local.hour)
     if not repeats(said) and mentioned(said) <= CLOCK_CLAUSES:
         return replace(said, day=local.date().isoformat())
-    if mentioned(said) & CLOCK_CLAUSES or said.delay or said.period.endswith(WITHIN_A_DAY):
+    if mentioned(said) & CLOCK_CLAUSES or (said.delay or said.period).endswith(WITHIN_A_DAY):
         return said
     return replace(said, times=f"{local:%H:%M}")
 
@@ -83,6 +86,7 @@ def _change_calendar(old: Calendar, said: Clauses, zone: ZoneInfo, now: datetime
         raise Unreadable("That could move one run or all of them.", "every Monday at 8am")
     times = from_clocks(old.clocks)
     _check_half_of_day(said, times[-1].hour)
+    said = _keep_hours(times, said)
     count, unit = read_period(said)
     if unit in WITHIN_A_DAY and old.days == EVERY_DAY and not old.cycle:
         return said
@@ -103,6 +107,18 @@ def _change_calendar(old: Calendar, said: Clauses, zone: ZoneInfo, now: datetime
             raise Unreadable("That does not say how often.", "every week on Monday")
         return _keep_step(rule, old.cycle, zone, now)
     return rule
+
+
+def _keep_hours(times: list[time], said: Clauses) -> Clauses:
+    """Of "every hour from 9 to 17", keep the step or the hours when only the other changes."""
+    step = even_step(times)
+    if step is None or len(times) < 3:
+        return said
+    if not said.period and (said.window or said.past_hour):
+        said = replace(said, repeats=True, period=f"{step} minute")
+    if said.period.endswith(WITHIN_A_DAY) and not said.window and step * len(times) < DAY_MINUTES:
+        return replace(said, window=f"{times[0]:%H:%M} to {times[-1]:%H:%M}")
+    return said
 
 
 def _keep_step(rule: Calendar, cycle: Cycle, zone: ZoneInfo, now: datetime) -> Calendar:

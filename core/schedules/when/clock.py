@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, time, timedelta
+from itertools import pairwise
 
 from cronsim import CronSim
 
@@ -90,6 +91,12 @@ def to_clocks(times: list[time]) -> tuple[str, ...]:
 def from_clocks(clocks: tuple[str, ...]) -> list[time]:
     lines = [expand(f"{clock} * * *") for clock in clocks]
     return sorted({time(h, m) for line in lines for h in line.hours for m in line.minutes})
+
+
+def even_step(times: list[time]) -> int | None:
+    """The minutes from each time to the next, if they are all the same."""
+    steps = {b - a for a, b in pairwise(at.hour * 60 + at.minute for at in times)}
+    return steps.pop() if len(steps) == 1 else None
 
 
 def expand(line: str) -> CronSim:

@@ -76,6 +76,8 @@ def _days_within_month(clauses: Clauses, unit: str, months: str) -> str:
         months = "3,6,9,12" if "last" in text else "1,4,7,10"
     elif unit not in ("", "month") and (unit != "year" or months == "*"):
         raise Unreadable("That does not say which month.", "first Monday of the month at noon")
+    if not unit and re.fullmatch(r"(?!1th)\d+th day", text):
+        raise Unreadable("That could count days, or name a date.", "every 3 days in June")
     if clauses.month_days:
         named = {"last": "L", "last weekday": "LW"}
         days = [named.get(place) or str(_day_number(place)) for place in places]

@@ -2,9 +2,8 @@
 
 import re
 from datetime import date, timedelta
-from itertools import pairwise
 
-from core.schedules.when.clock import DAY_MINUTES, SECONDS, expand, from_clocks
+from core.schedules.when.clock import DAY_MINUTES, SECONDS, even_step, expand, from_clocks
 from core.schedules.when.rules import Calendar, Interval, Once, When
 from core.schedules.when.spelling import MONTHS, ORDINALS, WEEKDAYS
 
@@ -28,8 +27,7 @@ def describe(when: When) -> str:
 def _calendar(rule: Calendar) -> str:
     days, times = _days(rule), _times(rule.clocks)
     if days is None:
-        explained = (expand(line).explain() for line in rule.lines)
-        return "; ".join(words[0].lower() + words[1:] for words in explained)
+        return "; ".join(map(_explain, rule.lines))
     if times.startswith("at"):
         return f"{days} {times}"
     return times if days == "every day" else f"{times}, {days}"
@@ -37,21 +35,19 @@ def _calendar(rule: Calendar) -> str:
 
 def _times(clocks: tuple[str, ...]) -> str:
     times = from_clocks(clocks)
-    minutes = [at.hour * 60 + at.minute for at in times]
-    steps = {b - a for a, b in pairwise(minutes)}
-    if len(times) <= MOST_TIMES_LISTED or len(steps) > 1:
+    step = even_step(times)
+    if len(times) <= MOST_TIMES_LISTED or step is None:
         if len(clocks) == 1 and len(times) >= 24:
-            return _busy_clock(clocks[0])
+            return _explain(f"{clocks[0]} * * *")
         return f"at {_join([f'{at:%H:%M}' for at in times])}"
-    (step,) = steps
     every = f"every {_span(timedelta(minutes=step))}"
     if step * len(times) == DAY_MINUTES and step <= 60:
-        return f"{every} at :{minutes[0]:02}" if step == 60 or minutes[0] else every
+        return f"{every} at :{times[0].minute:02}" if step == 60 or times[0].minute else every
     return f"{every} from {times[0]:%H:%M} to {times[-1]:%H:%M}"
 
 
-def _busy_clock(clock: str) -> str:
-    words = expand(f"{clock} * * *").explain()
+def _explain(line: str) -> str:
+    words = expand(line).explain()
     return words[0].lower() + words[1:]
 
 

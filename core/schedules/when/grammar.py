@@ -71,7 +71,7 @@ CLAUSES = [
         rf"{ON}(?P<month_days>{MONTH_DAYS})",
         rf"(?:on )?every (?P<alternate>other) (?P<weekdays>{DAY_NAMES})",
         rf"(?:only |from )?{ON}(?:the )?(?P<weekdays>{DAY_NAMES})(?: only)?",
-        rf"(?:except(?: for)?|excluding|but not|not) {ON}(?:the )?(?P<excepted>{DAY_NAMES})",
+        rf"(?:except(?: for)?|excluding|but not|but|not) {ON}(?:the )?(?P<excepted>{DAY_NAMES})",
         rf"(?:only )?(?:in|of|during) (?:every )?(?P<months>{_list_of(MONTH, 'and|,|to')})",
         rf"(?:in the |at |(?:in the |at )?every )?(?P<part_of_day>{PART})",
         rf"at (?P<times>{_list_of(TIME, 'and at|and|,')})(?: sharp)?",
@@ -81,9 +81,14 @@ CLAUSES = [
 ]
 
 
-def read_clauses(text: str) -> Clauses:
+def check_length(text: str) -> None:
     if len(text) > LONGEST_PHRASE:
         raise Unreadable("That is too long to be a time.")
+
+
+def read_clauses(text: str) -> Clauses:
+    if re.fullmatch(r"(?:\d|1[0-2]) ?h|\d\d?\.(?:0[1-9]|1[0-2])", text):
+        raise Unreadable(f"{text} may not be a time of day.", "tomorrow at 8am")
     phrase = respell(text)
     if not phrase:
         raise Unreadable("That does not say when to run.")

@@ -10,7 +10,7 @@ from cronsim import CronSimError
 from core.schedules.when.clock import expand, read_span, read_times, stepped_times, to_clocks
 from core.schedules.when.days import read_day, read_days
 from core.schedules.when.errors import Impossible, Unreadable, ZoneNeeded
-from core.schedules.when.grammar import LONGEST_PHRASE, Clauses, allow_only, mentioned, read_clauses
+from core.schedules.when.grammar import Clauses, allow_only, check_length, mentioned, read_clauses
 from core.schedules.when.rules import Calendar, Cycle, Interval, Once, Rule, When
 from core.schedules.when.spelling import WEEKDAY
 from core.schedules.when.stepping import first_instant, next_after
@@ -25,7 +25,7 @@ NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-CRON_FIELD = r"(?:[\d*?,/#lw-]|[a-z]{3}\b){1,200}"
+CRON_FIELD = r"(?:[a-z]{3}\b|[\d*?,/#lw-])++"
 CRON_LINE = re.compile(rf"[\d*,/-]+ [\d*,/-]+ [\d*?,/lw-]+(?: {CRON_FIELD}){{1,4}}")
 TIMESTAMP = re.compile(
     r"(?:at )?(2\d{3}-\d\d-\d\d[t ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:z|[+-][\d:]+)?)"
@@ -40,8 +40,7 @@ def parse_when(text: str, zone: ZoneInfo | None, now: datetime) -> When:
 
     A phrase that needs no zone, such as "in 20 minutes", gets UTC if none is known.
     """
-    if len(text) > LONGEST_PHRASE:
-        raise Unreadable("That is too long to be a time.")
+    check_length(text)
     now = now.astimezone(UTC)
     phrase, zone_name = take_zone(text)
     said = read_exact(phrase) or read_clauses(phrase)
@@ -51,6 +50,9 @@ def parse_when(text: str, zone: ZoneInfo | None, now: datetime) -> When:
         return settle(said, zone, now)
     if not _needs_zone(said):
         return settle(said, ZoneInfo("UTC"), now)
+    if isinstance(said, Clauses) and repeats(said) and not said.start:
+        # Nobody should be asked for a zone only to hear that the phrase fails in all of them.
+        settle(said, ZoneInfo("UTC"), now)
     raise ZoneNeeded("I need a time zone for that.", f"{phrase} in Europe/Berlin")
 
 

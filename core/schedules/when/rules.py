@@ -18,6 +18,13 @@ class Cycle:
         elapsed = self._number(day) - self._number(self.anchor)
         return day >= self.anchor and elapsed % self.count == 0
 
+    def next_start(self, day: date) -> date:
+        """The first included day after `day`."""
+        day += timedelta(days=1)
+        while not self.includes(day):
+            day += timedelta(days=1)
+        return day
+
     def _number(self, day: date) -> int:
         if self.unit == "month":
             return day.year * 12 + day.month

@@ -5,7 +5,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from core.schedules.when.errors import Impossible, Unreadable
-from core.schedules.when.grammar import MARKED_TIME, read_clauses
+from core.schedules.when.grammar import LONGEST_PHRASE, MARKED_TIME, read_clauses
 from core.schedules.when.parsing import parse_when, repeats
 from core.schedules.when.spelling import WEEKDAY, respell
 from core.schedules.when.zones import is_city, take_zone
@@ -20,11 +20,14 @@ CONTINUES = re.compile(
 LEADS_IN = re.compile(r"\b(?:and|or|not|of|for|from|to|in|on|almost|nearly|twice|times|that)$")
 MORE_TIMING = re.compile(
     rf"\b(?:{MARKED_TIME}|at \d+|except|excluding|unless|starting|twice"
+    r"|(?:to|for) \d+(?: (?:day|week|month)|$)"
     rf"|every (?:other|\d+|day|week\w*|month|hour|morning|evening|night|{WEEKDAY}))\b"
 )
+STATEMENT = re.compile(r"(?:is an?|was|we|they|he|she|it|there|i(?! want| need|'d| would))\b")
 NOT_A_REQUEST = re.compile(
     r"(?:why|how|what|who|when|where|which|is|are|does|did|do (?:i|we|you)|i(?! want| need|'d| wou)"
-    r"|we|it|my|our|the|this|they|he|she|stop|cancel|pause|delete|don't|move|change|make it)\b"
+    r"|we|it|my|our|the|this|they|he|she|today|tomorrow"
+    r"|stop|cancel|pause|delete|don't|move|change|make it)\b"
 )
 
 
@@ -43,19 +46,27 @@ def split_request(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[str,
         if _recurs(phrase, zone, now):
             set_apart = text[cut - 1] in PUNCTUATION
             unclear = CONTINUES.match(respell(rest[:80])) or (
-                not set_apart and _ends_in_city(phrase)
+                not set_apart and _may_end_in_request(phrase)
             )
-            return None if unclear else _unless_more_timing(phrase, rest)
+            if unclear or STATEMENT.match(rest.lower()):
+                return None
+            return _unless_more_timing(phrase, rest)
     if NOT_A_REQUEST.match(text.lower()):
         return None
     for cut in gaps[-MOST_WORDS:]:
         rest, phrase = text[:cut].strip(PUNCTUATION), text[cut:].strip(PUNCTUATION + ".!?")
         if _recurs(phrase, zone, now):
-            return None if LEADS_IN.search(rest.lower()) else _unless_more_timing(phrase, rest)
+            # In "list the shops open on Mondays at 9", the days belong to the request.
+            marked = re.search(r"(?i)\b(?:every|each|everyday|daily|weekly|monthly)\b", phrase)
+            if not marked or LEADS_IN.search(rest.lower()):
+                return None
+            return _unless_more_timing(phrase, rest)
     return None
 
 
 def _recurs(phrase: str, zone: ZoneInfo, now: datetime) -> bool:
+    if len(phrase) > LONGEST_PHRASE:
+        return False
     words, zone_name = take_zone(phrase)
     # "The weather in Berlin every day" does not name a zone.
     if zone_name and words.split()[:1] != phrase.lower().split()[:1]:
@@ -73,9 +84,11 @@ def _recurs(phrase: str, zone: ZoneInfo, now: datetime) -> bool:
     return True
 
 
-def _ends_in_city(phrase: str) -> bool:
-    """In "every day at 7 Berlin news", Berlin may be the zone or the subject."""
+def _may_end_in_request(phrase: str) -> bool:
+    """As "Berlin" does in "every day at 7 Berlin news", and "3" in "each day 3 tips"."""
     words = phrase.lower().split()
+    if len(words) > 1 and words[-1].isdecimal() and words[-2] not in ("at", "@", "and", "to"):
+        return True
     return any(is_city(" ".join(words[-n:])) and words[-n - 1 : -n] != ["in"] for n in (1, 2))
 
 

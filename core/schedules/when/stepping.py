@@ -8,7 +8,7 @@ runs whenever the clock shows a matching time.
 from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta
 from heapq import merge
-from itertools import islice, pairwise, takewhile
+from itertools import islice, pairwise
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
@@ -100,5 +100,9 @@ def _wall_times(line: str, cycle: Cycle | None, after: datetime) -> Iterator[dat
     # cronsim gets naive times: given a zone, it can answer with the past in a repeated hour.
     if cycle:
         after = max(after, datetime.combine(cycle.anchor, time()) - MINUTE)
-    walls = takewhile(lambda wall: wall.year <= after.year + HORIZON_YEARS, CronSim(line, after))
-    return (wall for wall in walls if cycle is None or cycle.includes(wall.date()))
+    walls = CronSim(line, after)
+    while (wall := next(walls, None)) and wall.year <= after.year + HORIZON_YEARS:
+        if cycle is None or cycle.includes(wall.date()):
+            yield wall
+        else:
+            walls = CronSim(line, datetime.combine(cycle.next_start(wall.date()), time()) - MINUTE)

@@ -68,7 +68,7 @@ def take_zone(text: str) -> tuple[str, str | None]:
     for found in _mention().finditer(folded):
         if re.split("[/-]", found["name"])[0] not in SPELLINGS:
             rest = f"{folded[: found.start()]} {folded[found.end() :]}"
-            return rest.strip(), found["name"]
+            return fold(rest), found["name"]
     if found_place := re.search(r"(?<=\S) (?:in )?([A-Z][a-z]+) time\W*$", text):
         return fold(text[: found_place.start()]), found_place[1]
     return folded, None

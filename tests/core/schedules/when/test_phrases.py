@@ -1,3 +1,5 @@
+import random
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -47,6 +49,25 @@ def test_a_refusal_shows_a_form_that_works(phrase, expected):
         parse_when(phrase, BERLIN, NOW)
     example = str(refused.value).split('"')[-2]
     assert parse_when(f"daily in {example}" if "/" in example else example, BERLIN, NOW)
+
+
+def test_an_impossible_day_is_refused_before_a_zone_is_asked_for():
+    with pytest.raises(Impossible, match="There is no 31 February"):
+        parse_when("every 31 February", None, NOW)
+
+
+def test_jumbled_phrases_are_read_or_refused_and_never_crash():
+    chance = random.Random(4)
+    phrases = [phrase.split() for phrase, _ in TABLE]
+    when = parse_when("every other friday", BERLIN, NOW)
+    for _ in range(2000):
+        first, second = chance.sample(phrases, 2)
+        text = " ".join(first[: chance.randint(1, 5)] + second[-chance.randint(1, 4) :])
+        with suppress(Refusal):
+            assert describe(change_when(when, text, NOW))
+        with suppress(Refusal):
+            when = parse_when(text, BERLIN, NOW)
+            assert describe(when) and next_after(when, NOW) > NOW
 
 
 def test_no_word_is_ignored():
@@ -145,6 +166,11 @@ def test_an_unclear_zone_gets_a_suggestion(answer, suggestion):
         ("every other friday", "move it to 8", "every other friday at 8"),
         ("every other friday", "move it to thursday", "every other thursday"),
         ("every other friday", "make it every monday", "every monday"),
+        ("every hour from 9 to 17", "every 2 hours", "every 2 hours from 9 to 17"),
+        ("every hour from 9 to 17", "from 8 to 18", "every hour from 8 to 18"),
+        ("every hour at :15", "make it half past", "every hour at :30"),
+        ("tomorrow 8am", "in 2 days", "friday 8am"),
+        ("daily at 7", "move it to 8h", "daily at 8"),
         ("fridays at 4pm", "make it every other week", "every other friday at 4pm"),
         ("1st of the month at 7", "move it to the 15th", "15th of the month at 7"),
         ("friday at 7", "move it to 8", "friday at 8"),
@@ -162,6 +188,7 @@ def test_a_change_keeps_what_it_does_not_mention(before, change, after):
         ("daily at 7pm", "move it to 8"),
         ("daily at 7", "make it shorter"),
         ("daily at 7", "thanks"),
+        ("daily at 7", "in the morning"),
         ("daily at 7", "move it to tomorrow"),
         ("every 2 hours", "move it to 8"),
         ("first monday of the month", "move it to tuesday"),
@@ -195,6 +222,11 @@ def test_an_unclear_change_is_refused(before, change):
         ("why does the backup fail every night at 2?", None),
         ("tomorrow at 8 send the report", None),
         ("every day at 7", None),
+        ("each day 3 tips", None),
+        ("every monday we have a standup", None),
+        ("every hour check the site until 5", None),
+        ("list shops open on mondays at 9", None),
+        ("tomorrow tell me what happens every monday", None),
     ],
 )
 def test_a_request_is_split_only_where_that_is_clear(text, parts):
