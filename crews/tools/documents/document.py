@@ -1,0 +1,53 @@
+"""What reading a file gives, and the limits on it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from core.files import File
+
+MAX_FILE_BYTES = 50 << 20
+MAX_UNPACKED_BYTES = 200 << 20
+MAX_CHARACTERS = 2_000_000
+MAX_MEMORY_BYTES = 1 << 30
+MAX_SECONDS = 60
+
+
+class Unreadable(Exception):
+    """The message continues the file's name ("is empty. …") and ends with the remedy."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    kind: str
+    text: str = ""
+    """Headings start with `#`, and a table's cells are separated by `|`."""
+    notes: tuple[str, ...] = ()
+    """What was left out or guessed."""
+    images: tuple[File, ...] = ()
+    """Pictures attached to an email."""
+
+
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise Unreadable(
+            f"is larger than the limit of {MAX_FILE_BYTES >> 20} MB. Send the part that matters."
+        )
+
+
+def join_up_to_limit(pieces: Iterable[str], separator: str) -> str:
+    """Stop asking for pieces once the rest would be cut off anyway."""
+    taken, length = [], 0
+    for piece in pieces:
+        taken.append(piece)
+        length += len(piece)
+        if length > MAX_CHARACTERS:
+            break
+    return separator.join(taken)
+
+
+def table_row(cells: Iterable[str]) -> str:
+    """One line with every cell in its column, or nothing if all are empty."""
+    texts = [" ".join(cell.split()).replace("|", r"\|") for cell in cells]
+    while texts and not texts[-1]:
+        texts.pop()
+    return " | ".join(texts)

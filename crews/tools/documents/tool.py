@@ -1,0 +1,81 @@
+"""`document_extract`: the text of an attachment."""
+
+import asyncio
+
+from core.models.contract import Json
+from core.tools.contract import Tool, ToolContext, ToolFailed
+from crews.tools.documents.document import Document, Unreadable
+from crews.tools.documents.reader import Reader
+
+READERS_AT_ONCE = 2
+IMAGE_QUESTION = (
+    "Write out all the text in this image exactly, keeping tables as rows. "
+    "Then say briefly what else it shows."
+)
+
+
+def document_extract() -> Tool:
+    readers = asyncio.Semaphore(READERS_AT_ONCE)
+
+    async def run(context: ToolContext, arguments: Json) -> Json:
+        file = await context.file(arguments["path"])
+        try:
+            async with readers, Reader() as reader:
+                document = await reader.read(file.name, file.data)
+        except Unreadable as error:
+            raise ToolFailed(f"{file.name} {error}") from error
+        if document.kind == "image":
+            text = await _describe(context, file.name)
+            notes = ["A vision model read this image, and may have misread it."]
+        else:
+            text, notes = await _with_attached_images(context, document)
+        return {"name": file.name, "kind": document.kind, "notes": notes, "text": text}
+
+    return Tool(
+        name="document_extract",
+        description="Read an attached file: PDF, Word, Excel, CSV, HTML, email, text or an image.",
+        arguments={
+            "type": "object",
+            "properties": {
+                "path": {"type": "string", "minLength": 1, "description": "The attachment's name."}
+            },
+            "required": ["path"],
+            "additionalProperties": False,
+        },
+        result={
+            "type": "object",
+            "properties": {
+                "name": {"type": "string"},
+                "kind": {"enum": ["pdf", "docx", "xlsx", "csv", "html", "eml", "text", "image"]},
+                "notes": {"type": "array", "items": {"type": "string"}},
+                "text": {"type": "string"},
+            },
+            "required": ["name", "kind", "notes", "text"],
+        },
+        run=run,
+        repeatable=True,
+        timeout=240,
+    )
+
+
+async def _describe(context: ToolContext, name: str) -> str:
+    try:
+        seen = await context.call_tool("vision_analyze", {"file": name, "question": IMAGE_QUESTION})
+    except ToolFailed as error:
+        raise ToolFailed(
+            f"{name} is an image, and vision_analyze did not read it. {error}"
+        ) from error
+    return str(seen["text"])
+
+
+async def _with_attached_images(context: ToolContext, document: Document) -> tuple[str, list[str]]:
+    sections, notes = [document.text], list(document.notes)
+    for image in document.images:
+        try:
+            seen = await _describe(context, await context.add_file(image))
+        except ToolFailed as error:
+            notes.append(str(error))
+        else:
+            sections.append(f"# Attachment: {image.name}\n\n{seen}")
+            notes.append(f"A vision model read {image.name}, and may have misread it.")
+    return "\n\n".join(sections), notes

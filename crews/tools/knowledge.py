@@ -1,0 +1,73 @@
+"""`knowledge_search`: the passages of the team's own files that fit a question."""
+
+import asyncio
+from pathlib import Path
+
+from core.models.contract import Json
+from core.tools.contract import Tool, ToolContext
+from crews.tools.documents.passages import Passage, rank
+from crews.tools.documents.shelf import Shelf
+
+MAX_PASSAGES = 8
+# A folder this small goes to the model whole: a customer seldom uses the policy's words.
+SMALL_FOLDER_CHARACTERS = 10_000
+
+
+def knowledge_search(folder: Path) -> Tool:
+    shelf = Shelf(folder)
+
+    async def run(context: ToolContext, arguments: Json) -> Json:
+        passages, unreadable = await shelf.contents()
+        chosen = await asyncio.to_thread(_choose, passages, arguments["query"])
+        note = ""
+        if not passages:
+            note = f"There is nothing to search. Put the team's documents in {folder.name}/."
+        elif not chosen:
+            note = "No passage has any of these words. Try others that the team might use."
+        return {
+            "note": note,
+            "unreadable": [{"file": file, "reason": why} for file, why in unreadable.items()],
+            "passages": [
+                {"id": f"P{number}", "file": p.file, "heading": p.heading, "text": p.text}
+                for number, p in chosen
+            ],
+        }
+
+    return Tool(
+        name="knowledge_search",
+        description="Search the team's own documents, such as policies and manuals. "
+        "Gives the best passages first, each with an id to cite.",
+        arguments={
+            "type": "object",
+            "properties": {"query": {"type": "string", "minLength": 1, "maxLength": 200_000}},
+            "required": ["query"],
+            "additionalProperties": False,
+        },
+        result={
+            "type": "object",
+            "properties": {
+                "note": {"type": "string"},
+                "unreadable": _list_of("file", "reason"),
+                "passages": _list_of("id", "file", "heading", "text"),
+            },
+            "required": ["note", "unreadable", "passages"],
+        },
+        run=run,
+        repeatable=True,
+        timeout=240,
+    )
+
+
+def _choose(passages: list[Passage], query: str) -> list[tuple[int, Passage]]:
+    """Numbered by their place in the folder, so that two searches agree on what P3 is."""
+    ranked = rank(passages, query)
+    size = sum(len(p.file) + len(p.heading) + len(p.text) for p in passages)
+    if size > SMALL_FOLDER_CHARACTERS:
+        ranked = [(place, score) for place, score in ranked[:MAX_PASSAGES] if score]
+    return [(place + 1, passages[place]) for place, _ in ranked]
+
+
+def _list_of(*fields: str) -> Json:
+    properties = {field: {"type": "string"} for field in fields}
+    item = {"type": "object", "properties": properties, "required": list(fields)}
+    return {"type": "array", "items": item}

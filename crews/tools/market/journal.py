@@ -1,0 +1,180 @@
+"""`trade_journal`: the approved simulated trades, the positions that they leave, and the profit."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import date
+from decimal import Decimal, localcontext
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from core.models.contract import Json
+from core.tools.contract import Tool, ToolContext, ToolFailed
+from crews.tools.market.figures import (
+    WIDE,
+    like_a_price,
+    plain,
+    points_in,
+    price_text,
+    rounded,
+    with_currency,
+)
+from crews.tools.market.positions import Position
+
+TRADES_IN_MARKDOWN = 50
+Positive = Annotated[Decimal, Field(gt=0, lt=10**30)]
+
+
+class _Ticket(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    symbol: str
+    side: Literal["buy", "sell"]
+    quantity: Positive
+    price: Positive
+    price_date: date
+    currency: str = "USD"
+
+
+def trade_journal() -> Tool:
+    rows = {"type": "array", "items": {"type": "object"}}
+    return Tool(
+        name="trade_journal",
+        description="Every approved simulated trade, the open positions, and the profit so far.",
+        arguments={"type": "object", "properties": {}, "additionalProperties": False},
+        result={
+            "type": "object",
+            "properties": {
+                "markdown": {"type": "string"},
+                "totals": rows,
+                "positions": rows,
+                "trades": rows,
+                "notes": {"type": "array", "items": {"type": "string"}},
+            },
+            "required": ["markdown", "totals", "positions", "trades", "notes"],
+        },
+        run=_run,
+        repeatable=True,
+        timeout=240,
+    )
+
+
+async def _run(context: ToolContext, arguments: Json) -> Json:
+    approved = await context.approved_data("TRADE_SIMULATION")
+    with localcontext(WIDE):
+        book, trades, notes = _replay(approved)
+        positions = []
+        for (symbol, currency), position in sorted(book.items()):
+            if position.quantity:
+                row = _open_position(symbol, currency, position)
+                try:
+                    row |= await _valuation(context, symbol, currency, position)
+                except ToolFailed as error:
+                    notes.append(f"{symbol} could not be valued. {error}")
+                positions.append(row)
+        totals = [_total(c, book, positions) for c in sorted({currency for _, currency in book})]
+    journal = {"totals": totals, "positions": positions, "trades": trades, "notes": notes}
+    return {"markdown": _markdown(journal), **journal}
+
+
+def _replay(approved: list[Json]) -> tuple[dict[tuple[str, str], Position], list[Json], list[str]]:
+    book: dict[tuple[str, str], Position] = defaultdict(Position)
+    trades, notes = [], []
+    for item in approved:
+        try:
+            ticket = _Ticket.model_validate(item["data"])
+        except ValidationError:
+            notes.append(f"Mission {item['mission']} is left out: what it stored is not a ticket.")
+            continue
+        signed = ticket.quantity if ticket.side == "buy" else -ticket.quantity
+        profit = book[ticket.symbol, ticket.currency].trade(signed, ticket.price)
+        trades.append(
+            {
+                "mission": item["mission"],
+                "at": item["at"],
+                **ticket.model_dump(mode="json"),
+                "quantity": plain(ticket.quantity),
+                "price": price_text(ticket.price),
+                "realised": str(rounded(profit)),
+            }
+        )
+    return book, trades, notes
+
+
+def _open_position(symbol: str, currency: str, position: Position) -> Json:
+    return {
+        "symbol": symbol,
+        "currency": currency,
+        "quantity": plain(position.quantity),
+        "average_cost": price_text(like_a_price(position.average_cost)),
+        **dict.fromkeys(("price", "price_date", "unrealised")),
+    }
+
+
+async def _valuation(context: ToolContext, symbol: str, currency: str, position: Position) -> Json:
+    today = context.now.astimezone(context.timezone).date()
+    wanted = {"symbol": symbol, "end": today.isoformat(), "last": 1}
+    prices = await context.call_tool("price_series_lookup", wanted)
+    if prices["currency"] not in ("", currency):
+        raise ToolFailed(
+            f"It was traded in {currency}, but its prices are in {prices['currency']}."
+        )
+    day, price = points_in(prices)[-1]
+    return {
+        "price": price_text(price),
+        "price_date": day.isoformat(),
+        "unrealised": str(rounded(position.unrealised(price))),
+    }
+
+
+def _total(currency: str, book: dict[tuple[str, str], Position], positions: list[Json]) -> Json:
+    realised = sum((p.realised for (_, c), p in book.items() if c == currency), Decimal(0))
+    parts = [row["unrealised"] for row in positions if row["currency"] == currency]
+    unrealised = None if None in parts else str(rounded(sum(map(Decimal, parts), Decimal(0))))
+    return {"currency": currency, "realised": str(rounded(realised)), "unrealised": unrealised}
+
+
+def _markdown(journal: Json) -> str:
+    trades = journal["trades"]
+    blocks = [
+        f"**Realised profit: {_money(total, 'realised')}. "
+        f"Unrealised: {_money(total, 'unrealised')}.**"
+        for total in journal["totals"]
+    ] or ["No simulated trade has been approved yet."]
+    if journal["positions"]:
+        columns = ("Symbol", "Quantity", "Average cost", "Price", "As of", "Unrealised")
+        blocks += ["## Positions", _table(columns, map(_position_cells, journal["positions"]))]
+    if trades:
+        columns = ("Close of", "Trade", "Symbol", "Price", "Realised", "Mission")
+        blocks += ["## Trades", _table(columns, map(_trade_cells, trades[-TRADES_IN_MARKDOWN:]))]
+    if len(trades) > TRADES_IN_MARKDOWN:
+        blocks.append(f"These are the last {TRADES_IN_MARKDOWN} of {len(trades):,} trades.")
+    blocks += map(_literal, journal["notes"])
+    return "\n\n".join([*blocks, "All trades are simulated. No order was placed."])
+
+
+def _position_cells(row: Json) -> Sequence[str]:
+    held = row["quantity"]
+    quantity = f"{held[1:]} short" if held.startswith("-") else held
+    cost, price, unrealised = (_money(row, n) for n in ("average_cost", "price", "unrealised"))
+    return row["symbol"], quantity, cost, price, row["price_date"] or "", unrealised
+
+
+def _trade_cells(row: Json) -> Sequence[str]:
+    trade = f"{row['side'].title()} {row['quantity']}"
+    price, realised = _money(row, "price"), _money(row, "realised")
+    return row["price_date"], trade, row["symbol"], price, realised, row["mission"]
+
+
+def _money(row: Json, name: str) -> str:
+    return "unknown" if row[name] is None else with_currency(row[name], row["currency"])
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [columns, ["---"] * len(columns), *([_literal(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|~&]", r"\\\g<0>", " ".join(text.split()))

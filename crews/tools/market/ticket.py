@@ -1,0 +1,196 @@
+"""`trade_ticket`: every number of a simulated trade, computed from looked-up prices."""
+
+from datetime import date
+from decimal import ROUND_DOWN, Decimal, localcontext
+
+from core.models.contract import Json
+from core.tools.contract import Tool, ToolContext, ToolFailed
+from crews.tools.market.arguments import DAY, NUMBER, SYMBOL, day_in, positive_number_in, symbol_in
+from crews.tools.market.figures import (
+    MIN_CLOSES_FOR_RISK,
+    WIDE,
+    drawdown_percent,
+    like_a_price,
+    plain,
+    points_in,
+    price_text,
+    rounded,
+    volatility_percent,
+    with_currency,
+)
+from crews.tools.market.series import Point
+
+RISK_CLOSES = 60
+STALE_DAYS = 5
+SMALLEST_PART = Decimal("0.000001")
+_STORED = ("symbol", "side", "quantity", "price", "price_date", "currency", "notional", "source")
+_ALWAYS = (*_STORED, "price_age_days", "text")
+_IF_KNOWN = (
+    *("stop", "stop_percent", "target", "target_percent", "money_at_risk", "gain_at_target"),
+    *("volatility_percent", "drawdown_percent"),
+)
+
+
+def trade_ticket() -> Tool:
+    return Tool(
+        name="trade_ticket",
+        description="Work out a simulated trade at the latest close: its value, stop, target and "
+        "risk. Give either quantity or amount. Nothing is bought or sold.",
+        arguments={
+            "type": "object",
+            "properties": {
+                "symbol": SYMBOL,
+                "side": {"enum": ["buy", "sell"]},
+                "quantity": {**NUMBER, "description": "How many units."},
+                "amount": {**NUMBER, "description": "How many US dollars' worth."},
+                "stop_percent": {**NUMBER, "description": "5 stops the trade at a loss of 5%."},
+                "target_percent": {**NUMBER, "description": "10 aims for a gain of 10%."},
+                "date": {**DAY, "description": "Trade at the close of this past day, YYYY-MM-DD."},
+            },
+            "required": ["symbol", "side"],
+            "additionalProperties": False,
+        },
+        result={
+            "type": "object",
+            "properties": {
+                **{name: {"type": "string"} for name in _ALWAYS},
+                **{name: {"type": ["string", "null"]} for name in _IF_KNOWN},
+                "ticket": {"type": "object", "required": list(_STORED)},
+            },
+            "required": [*_ALWAYS, *_IF_KNOWN, "ticket"],
+        },
+        run=_run,
+        repeatable=True,
+        timeout=90,
+    )
+
+
+async def _run(context: ToolContext, arguments: Json) -> Json:
+    symbol, side = symbol_in(arguments), arguments["side"]
+    quantity, amount, stop_percent, target_percent = (
+        positive_number_in(arguments, name)
+        for name in ("quantity", "amount", "stop_percent", "target_percent")
+    )
+    if quantity and amount:
+        raise ToolFailed("Give either quantity or amount, not both.")
+    size = quantity or amount
+    if not size:
+        raise ToolFailed("The trade has no size. Give a quantity, or an amount in dollars.")
+    today = context.now.astimezone(context.timezone).date()
+    day = day_in(arguments, "date") or today
+    if day > today:
+        raise ToolFailed(f"{day} is in the future, so it has no price. Leave the date out.")
+
+    wanted = {"symbol": symbol, "end": day.isoformat(), "last": RISK_CLOSES}
+    prices = await context.call_tool("price_series_lookup", wanted)
+    points, currency = points_in(prices), prices["currency"] or "USD"
+    price_date, price = points[-1]
+    if price <= 0:
+        raise ToolFailed(
+            f"{symbol} closed at {price_text(price)} on {price_date}, and a ticket needs a price "
+            "above zero. Choose another date."
+        )
+    with localcontext(WIDE):
+        quantity = _units_for(size, price, currency) if amount else size
+        figures = {
+            "symbol": symbol,
+            "side": side,
+            "quantity": plain(quantity),
+            "price": price_text(price),
+            "price_date": price_date.isoformat(),
+            "price_age_days": str((today - price_date).days),
+            "source": prices["source"],
+            "currency": currency,
+            "notional": str(rounded(quantity * price)),
+            **_exits(side, quantity, price, stop_percent, target_percent),
+            "volatility_percent": _text_of(volatility_percent(points)),
+            "drawdown_percent": _text_of(drawdown_percent(points)),
+        }
+    return {
+        **figures,
+        "ticket": {name: figures[name] for name in (*_STORED, "stop", "target")},
+        "text": _card_text(figures, points, day, prices["notes"]),
+    }
+
+
+def _units_for(dollars: Decimal, price: Decimal, currency: str) -> Decimal:
+    if currency != "USD":
+        raise ToolFailed(f"The prices are in {currency} and amount is in dollars. Give a quantity.")
+    units = (dollars / price).quantize(SMALLEST_PART, ROUND_DOWN)
+    if not units:
+        raise ToolFailed(
+            f"${plain(dollars)} is too little at ${price_text(price)} a unit. Give more."
+        )
+    return units
+
+
+def _exits(
+    side: str,
+    quantity: Decimal,
+    price: Decimal,
+    stop_percent: Decimal | None,
+    target_percent: Decimal | None,
+) -> Json:
+    def level(name: str, percent: Decimal | None, direction: int) -> Decimal | None:
+        if percent is None:
+            return None
+        moved = like_a_price(price * (1 + direction * percent / 100))
+        if moved <= 0:
+            raise ToolFailed(
+                f"{name} {plain(percent)} needs a price of zero or less. Stay below 100."
+            )
+        if (moved - price) * direction <= 0:
+            raise ToolFailed(f"{name} {plain(percent)} does not move the price. Write 5 for 5%.")
+        return moved
+
+    gaining = 1 if side == "buy" else -1
+    stop = level("stop_percent", stop_percent, -gaining)
+    target = level("target_percent", target_percent, gaining)
+    # Without a stop a purchase can lose all of its value, and a short sale has no limit.
+    worst = stop or (Decimal(0) if side == "buy" else None)
+    return {
+        "stop": stop and price_text(stop),
+        "stop_percent": stop_percent and plain(stop_percent),
+        "target": target and price_text(target),
+        "target_percent": target_percent and plain(target_percent),
+        "money_at_risk": None if worst is None else str(rounded(abs(price - worst) * quantity)),
+        "gain_at_target": target and str(rounded(abs(target - price) * quantity)),
+    }
+
+
+def _text_of(value: Decimal | None) -> str | None:
+    return None if value is None else str(value)
+
+
+def _card_text(figures: Json, points: list[Point], day: date, notes: list[str]) -> str:
+    def money(name: str) -> str:
+        return with_currency(figures[name], figures["currency"])
+
+    days = int(figures["price_age_days"])
+    age = {0: "from today", 1: "1 day old"}.get(days, f"{days:,} days old")
+    lines = [
+        f"{figures['side'].title()} {Decimal(figures['quantity']):,f} {figures['symbol']} "
+        f"at {money('price')} (simulated)",
+        "",
+        f"Price: the close of {figures['price_date']}, {age} ({figures['source']})",
+        f"Value: {money('notional')}",
+    ]
+    for name in ("stop", "target"):
+        level = figures[name] and f"{money(name)} ({figures[f'{name}_percent']}% away)"
+        lines.append(f"{name.title()}: {level or 'none'}")
+    at_risk = (
+        money("money_at_risk") if figures["money_at_risk"] else "no limit, if this is a short sale"
+    )
+    lines.append(f"At risk: {at_risk}")
+    if figures["gain_at_target"]:
+        lines.append(f"Gain at target: {money('gain_at_target')}")
+    if figures["volatility_percent"]:
+        window = f"over the last {len(points)} closes"
+        lines.append(f"Volatility: {figures['volatility_percent']}% a year, {window}")
+        lines.append(f"Deepest fall: {figures['drawdown_percent']}% {window}")
+    else:
+        lines.append(f"Volatility: unknown; it takes {MIN_CLOSES_FOR_RISK} closes, all above zero")
+    lines.append("")
+    if (day - points[-1].day).days > STALE_DAYS:
+        lines.append(f"The price is stale: there is no later close up to {day}.")
+    return "\n".join([*lines, *notes, "No order is placed and no money moves."])

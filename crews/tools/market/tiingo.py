@@ -1,0 +1,93 @@
+"""Tiingo's end-of-day prices: https://www.tiingo.com/documentation/end-of-day"""
+
+import asyncio
+import json
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from urllib.parse import quote
+
+import httpx
+
+from core.models.contract import Json
+from core.tools.contract import ProviderReply, ToolContext, ToolFailed
+from crews.tools.market.series import Point, Series
+
+MAX_BYTES = 20 << 20
+MAX_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Tiingo:
+    url: str
+    key: str = field(repr=False)
+
+    async def series(self, context: ToolContext, symbol: str, start: date, end: date) -> Series:
+        if not (self.key.isascii() and self.key.isprintable()):
+            raise ToolFailed("TIINGO_API_KEY has a character that no key has. Copy it again.")
+        # Tiingo writes a share class with a dash: BRK-B.
+        ticker = symbol.replace(".", "-")
+        request = {"ticker": ticker, "startDate": start.isoformat(), "endDate": end.isoformat()}
+        reply = await context.ask_provider("tiingo", request, self._send)
+        return await asyncio.to_thread(_series, symbol, reply)
+
+    async def _send(self, request: Json) -> ProviderReply:
+        url = f"{self.url.rstrip('/')}/tiingo/daily/{quote(request['ticker'], safe='')}/prices"
+        params = {"startDate": request["startDate"], "endDate": request["endDate"]}
+        headers = {"Authorization": f"Token {self.key}", "Accept": "application/json"}
+        # A new client loads the certificate store from disk.
+        client = await asyncio.to_thread(httpx.AsyncClient, timeout=None)
+        body = bytearray()
+        try:
+            async with (
+                client,
+                asyncio.timeout(MAX_SECONDS),
+                client.stream("GET", url, params=params, headers=headers) as response,
+            ):
+                async for chunk in response.aiter_bytes():
+                    body += chunk
+                    if len(body) > MAX_BYTES:
+                        raise ToolFailed(
+                            f"Tiingo sent more than {MAX_BYTES >> 20} MB. Ask for fewer days."
+                        )
+        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+            raise ToolFailed(
+                f"Tiingo did not answer ({type(error).__name__}). "
+                "Try again later, or check market_data.tiingo_url."
+            ) from error
+        return ProviderReply(
+            status=response.status_code,
+            body=bytes(body).replace(self.key.encode(), b"[key]"),
+            media_type=response.headers.get("content-type", ""),
+        )
+
+
+def _series(symbol: str, reply: ProviderReply) -> Series:
+    try:
+        days = json.loads(reply.body, parse_float=Decimal, parse_int=Decimal)
+    except ValueError:
+        days = None
+    if reply.status != 200 or not isinstance(days, list):
+        raise ToolFailed(_refusal(symbol, reply.status, days))
+    try:
+        closes = {date.fromisoformat(day["date"][:10]): day["close"] for day in days}
+        splits = [day["date"][:10] for day in days if day.get("splitFactor") not in (None, 1)]
+        points = [Point(day, close) for day, close in closes.items() if close is not None]
+        if not all(isinstance(close, Decimal) and close.adjusted() < 15 for _, close in points):
+            raise ValueError
+    except (KeyError, TypeError, ValueError) as error:
+        raise ToolFailed(
+            "Tiingo's answer is not a list of dates and prices. Check market_data.tiingo_url."
+        ) from error
+    notes = [f"The shares were split on {day}. Earlier closes are not adjusted." for day in splits]
+    return Series(source="Tiingo", points=sorted(points), notes=tuple(notes))
+
+
+def _refusal(symbol: str, status: int, answer: object) -> str:
+    if status == 404:
+        return f"Tiingo does not know {symbol}. Check the symbol, or add {symbol}.csv."
+    if status in (401, 403):
+        return f"Tiingo refused the key ({status}). Check TIINGO_API_KEY in .env."
+    detail = answer.get("detail") if isinstance(answer, dict) else None
+    reason = f"{status}: {str(detail)[:200]}" if detail else status
+    return f"Tiingo gave no prices ({reason}). Try again later, or add {symbol}.csv."

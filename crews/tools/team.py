@@ -1,0 +1,19 @@
+"""`team_state`: what the team has open, for a briefing."""
+
+from core.models.contract import Json
+from core.tools.contract import Tool, ToolContext
+
+
+def team_state() -> Tool:
+    async def run(context: ToolContext, arguments: Json) -> Json:
+        return await context.team_state()
+
+    return Tool(
+        name="team_state",
+        description="The team's open approvals, its deadlines, and yesterday's missions and spend.",
+        arguments={"type": "object", "properties": {}, "additionalProperties": False},
+        result={"type": "object"},
+        run=run,
+        repeatable=True,
+        timeout=30,
+    )
