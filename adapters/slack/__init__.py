@@ -1,0 +1,56 @@
+"""Slack, over Socket Mode. Importing this package loads no SDK."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from core.chat.contract import Capabilities, ChatAdapter, Rate
+from core.errors import BadSetting
+
+__all__ = ["CAPABILITIES", "TOKENS", "build"]
+
+CAPABILITIES = Capabilities(
+    title="Slack",
+    form_limit=3000,
+    upload_limit=1 << 30,
+    has_whispers=True,
+    reads_history=True,
+    # One post a second, with the short bursts that Slack allows.
+    direct_rates=(Rate(3, 3),),
+    group_rates=(Rate(3, 3),),
+)
+TOKENS: tuple[str, ...] = ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")
+
+
+def build(env: Mapping[str, str]) -> ChatAdapter:
+    bot_token = _token(env, "SLACK_BOT_TOKEN", "xoxb-", "OAuth & Permissions")
+    app_token = _token(env, "SLACK_APP_TOKEN", "xapp-", "Basic Information > App-Level Tokens")
+    url = _api_url(env.get("SLACK_API_URL", "").strip() or "https://slack.com/api/")
+
+    from adapters.slack.adapter import SlackAdapter
+
+    return SlackAdapter(bot_token, app_token, url)
+
+
+def _token(env: Mapping[str, str], variable: str, prefix: str, page: str) -> str:
+    token = env.get(variable, "").strip()
+    if not re.fullmatch(f"{prefix}[!-~]+", token):
+        raise BadSetting(
+            f"{variable} must be one word that starts with {prefix}. "
+            f"Copy it from {page} in the Slack app's settings."
+        )
+    return token
+
+
+def _api_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or "@" in parts.netloc or not url.rstrip("/").endswith("/api"):
+        raise BadSetting(
+            "SLACK_API_URL must be an http or https URL, with no password, that ends in /api/. "
+            "Leave it unset to reach Slack itself."
+        )
+    return url

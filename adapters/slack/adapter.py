@@ -1,0 +1,124 @@
+"""What core asks of a chat, in Slack's terms."""
+
+import asyncio
+from datetime import datetime
+from decimal import Decimal
+
+from adapters.slack import files, history, parse, render
+from adapters.slack.api import Api, ask
+from adapters.slack.connection import Connection, identify
+from adapters.slack.errors import Refused
+from core.chat.addresses import Address, Thread
+from core.chat.cards import Card
+from core.chat.contract import DeliveryError, Intake, OutcomeUnknown, Posted, TryLater
+from core.chat.events import Attachment, Quote
+from core.files import File
+
+_CLOCK_SKEW = 300
+_NAME_PATIENCE = 3
+
+
+class SlackAdapter:
+    def __init__(self, bot_token: str, app_token: str, url: str) -> None:
+        self._api = Api(bot_token, url)
+        self._web = self._api.web
+        self._app_token = app_token
+        self._current: Connection | None = None
+
+    @property
+    def _connection(self) -> Connection:
+        if self._current is None:
+            raise TryLater("The connection to Slack is down.")
+        return self._current
+
+    async def listen(self, intake: Intake) -> None:
+        try:
+            async with self._api.opened(), asyncio.TaskGroup() as tasks:
+                self._current = Connection(self._api, await identify(self._api), intake, tasks)
+                await self._current.run(self._app_token)
+        except ExceptionGroup as failures:
+            # The supervisor goes by the error's type.
+            raise failures.exceptions[0] from None
+        finally:
+            self._current = None
+
+    def fits(self, card: Card) -> bool:
+        return render.fits(card)
+
+    async def post(self, to: Thread, card: Card, key: str) -> Posted:
+        connection, chat, root = self._connection, to.address.chat, parse.thread_ts(to)
+        payload = render.keyed(render.message(card), key)
+        answer = await ask(
+            f"post in {chat}", self._web.chat_postMessage(channel=chat, thread_ts=root, **payload)
+        )
+        if "ts" not in answer:
+            raise OutcomeUnknown(f"Slack did not say whether it posted in {chat}.")
+        if root:
+            connection.follow(chat, root)
+        return Posted(answer["ts"], connection.me.link(chat, answer["ts"], root or ""))
+
+    async def upload(self, to: Thread, file: File, key: str) -> Posted:
+        return await files.upload(self._api, to, file, key)
+
+    async def edit(self, where: Thread, post: str, card: Card) -> None:
+        update = self._web.chat_update(channel=where.address.chat, ts=post, **render.message(card))
+        await ask("edit a post", update)
+
+    async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
+        me, chat, root = self._connection.me, where.address.chat, parse.thread_ts(where)
+        if root:
+            messages = await history.thread(self._api, chat, root)
+        else:
+            back_to = Decimal(since.timestamp() - _CLOCK_SKEW)
+            messages = await history.top_level(self._api, chat, back_to)
+        for raw in messages:
+            if me.wrote(raw) and parse.has_key(raw, key):
+                return Posted(raw["ts"], me.link(chat, raw["ts"], root or ""))
+        return None
+
+    async def react(self, where: Thread, message: str) -> None:
+        if not parse.is_message_id(message):
+            return
+        eyes = self._web.reactions_add(channel=where.address.chat, timestamp=message, name="eyes")
+        try:
+            await ask("add a reaction", eyes)
+        except Refused as error:
+            if error.code != "already_reacted":
+                raise
+
+    async def whisper(self, where: Thread, user: str, card: Card) -> None:
+        chat, root = where.address.chat, parse.thread_ts(where)
+        # Slack shows a whisper in a thread only if the thread already has a reply.
+        if root and not await self._has_replies(chat, root):
+            root = None
+        payload = render.message(card)
+        whisper = self._web.chat_postEphemeral(channel=chat, user=user, thread_ts=root, **payload)
+        await ask(f"post privately in {chat}", whisper)
+
+    async def _has_replies(self, chat: str, root: str) -> bool:
+        try:
+            answer = await ask(
+                "show a thread", self._web.conversations_replies(channel=chat, ts=root, limit=2)
+            )
+        except DeliveryError:
+            return False
+        return len(answer.get("messages") or ()) > 1
+
+    async def direct_chat(self, user: str) -> Address:
+        answer = await ask("open a direct chat", self._web.conversations_open(users=user))
+        # Slack also takes a post that is addressed to a user's id.
+        return parse.address((answer.get("channel") or {}).get("id") or user)
+
+    async def download(self, attachment: Attachment, limit: int) -> bytes:
+        return await files.download(self._api, attachment, limit)
+
+    async def read_thread(self, thread: Thread, before: str, limit: int) -> list[Quote]:
+        root = parse.thread_ts(thread)
+        if root is None or limit < 1:
+            return []
+        messages = await history.thread(self._api, thread.address.chat, root, latest=before)
+        earlier = [raw for raw in messages if history.moment(raw) < Decimal(before)]
+        del earlier[1 : max(1, len(earlier) - limit + 1)]
+        users = {user for raw in earlier for user in parse.users_in(raw)}
+        people = await self._connection.directory.look_up(users, _NAME_PATIENCE)
+        return [parse.quote(raw, people) for raw in earlier]

@@ -1,0 +1,196 @@
+"""Messages on their way to core, live or from history, and the cursors that say how far we got.
+
+A cursor named for a chat holds the ts up to which that chat and its threads are stored. One named
+CHAT/ROOT marks a thread that we posted in. `since` serves chats that have no cursor yet.
+"""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
+
+from adapters.slack import history, parse
+from adapters.slack.api import Api
+from adapters.slack.directory import Directory
+from adapters.slack.history import Raw, moment
+from core.chat.contract import DeliveryError, Intake, TryLater, Undeliverable
+from core.chat.events import ChatEvent
+
+log = logging.getLogger(__name__)
+
+_SINCE = "since"
+_CLOCK_SKEW = 60
+_MOST_THREADS = 100
+_MOST_REMEMBERED = 1000
+_NAME_PATIENCE = 2
+_BACKLOG_HEAD_START = 1.5
+
+
+class Inbound:
+    def __init__(self, api: Api, me: parse.Identity, directory: Directory, intake: Intake) -> None:
+        self._api = api
+        self._me = me
+        self._directory = directory
+        self._intake = intake
+        self._chats: dict[str, Decimal] = {}
+        self._threads: dict[str, Decimal] = {}
+        self._since = self._opened_at = _now()
+        self._caught_up: set[str] = set()
+        self._all_caught_up = False
+        self._backlog_stored = asyncio.Event()
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._heard: dict[tuple[str, str], str] = {}
+
+    async def load_cursors(self) -> None:
+        saved = {name: Decimal(at) for name, at in (await self._intake.cursors()).items()}
+        if not saved:
+            # What was said before the very first start was not said to us.
+            self._all_caught_up = True
+            await self._intake.save_cursors({_SINCE: str(self._since)})
+        self._since = saved.pop(_SINCE, self._since)
+        for name, position in saved.items():
+            (self._threads if "/" in name else self._chats)[name] = position
+
+    def fall_behind(self) -> None:
+        self._opened_at = _now()
+        self._caught_up.clear()
+        self._all_caught_up = False
+        self._backlog_stored.clear()
+
+    async def live(self, raw: Raw, retried: bool) -> None:
+        chat, ts = raw["channel"], raw.get("ts", "")
+        # A mention comes as two events. The first to arrive stands for both.
+        is_twin = self._heard.setdefault((chat, ts), raw["type"]) != raw["type"]
+        if len(self._heard) > _MOST_REMEMBERED:
+            del self._heard[next(iter(self._heard))]
+        async with self._turns[chat]:
+            if (is_twin and "edited" not in raw) or self._me.wrote(raw.get("message") or raw):
+                return
+            await self._let_backlog_go_first()
+            at = moment(raw) if ts else self._since
+            event = await self._parse(raw, backlog=retried and at < self._opened_at)
+            if event is None:
+                return
+            position = self._chats.get(chat, min(self._since, at))
+            if self._all_caught_up or chat in self._caught_up:
+                position = max(self._chats.get(chat, at), at)
+            await self._intake.store(event, (chat, str(position)))
+            self._chats[chat] = position
+
+    async def command(self, raw: Raw) -> None:
+        people = await self._directory.look_up(parse.users_in(raw), _NAME_PATIENCE)
+        await self._intake.store(parse.command(raw, self._me, people))
+
+    async def follow(self, chat: str, root: str) -> None:
+        """Remember a thread of ours, whose root may be too old for a chat's recent history."""
+        name = f"{chat}/{root}"
+        if name in self._threads:
+            return
+        self._threads[name] = _now()
+        changes: dict[str, str | None] = {name: str(self._threads[name])}
+        for old in sorted(self._threads, key=self._threads.__getitem__)[:-_MOST_THREADS]:
+            del self._threads[old]
+            changes[old] = None
+        await self._intake.save_cursors(changes)
+
+    async def catch_up(self) -> None:
+        if not self._all_caught_up:
+            listed: set[str] = set()
+
+            async def list_chats() -> None:
+                listed.update(await history.chats(self._api))
+
+            # Chats with a cursor go first, so that they depend on no listing.
+            await self._catch_up_on(set(self._chats))
+            await _persist(list_chats)
+            followed = {name.partition("/")[0] for name in self._threads}
+            while behind := (listed | followed | set(self._chats)) - self._caught_up:
+                await self._catch_up_on(behind)
+            self._all_caught_up = True
+            self._since = max(self._since, self._opened_at - _CLOCK_SKEW)
+            await self._intake.save_cursors({_SINCE: str(self._since)})
+        self._backlog_stored.set()
+
+    async def _let_backlog_go_first(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_BACKLOG_HEAD_START):
+                await self._backlog_stored.wait()
+        self._backlog_stored.set()
+
+    async def _catch_up_on(self, chats: set[str]) -> None:
+        few_at_once = asyncio.Semaphore(4)
+
+        async def read(chat: str) -> None:
+            async with few_at_once:
+                await _persist(partial(self._store_missed, chat))
+            self._caught_up.add(chat)
+
+        async with asyncio.TaskGroup() as tasks:
+            for chat in sorted(chats):
+                tasks.create_task(read(chat))
+
+    async def _store_missed(self, chat: str) -> None:
+        position = self._chats.get(chat, self._since)
+        recent = await history.top_level(self._api, chat, position)
+        if len(recent) >= history.PAGE * history.MOST_PAGES and moment(recent[0]) > position:
+            log.warning("Only the latest %d missed messages of %s were read.", len(recent), chat)
+        if chat not in self._chats:
+            position = max([position, *map(moment, filter(self._is_our_arrival, recent))])
+        messages = {raw["ts"]: raw for raw in recent}
+
+        async def read_thread(root: str) -> None:
+            replies = await history.thread(self._api, chat, root, oldest=str(position))
+            messages.update((raw["ts"], raw) for raw in replies)
+
+        for root in self._stirred_threads(chat, messages, position):
+            await _persist(partial(read_thread, root))
+        for raw in sorted(messages.values(), key=moment):
+            if moment(raw) > position and (chat, raw["ts"]) not in self._heard:
+                event = await self._parse(raw | {"channel": chat}, backlog=True)
+                if event:
+                    await self._intake.store(event)
+        # Threads were read later than the chat, so only the chat's own view is known to be whole.
+        reached = max(
+            [position, *(Decimal(raw.get("latest_reply") or raw["ts"]) for raw in recent)]
+        )
+        # A live message that is still waiting for its turn must not be passed.
+        waiting = [Decimal(ts) for where, ts in self._heard if where == chat and ts]
+        if reached > position and not any(position < at <= reached for at in waiting):
+            await self._intake.save_cursors({chat: str(reached)})
+            self._chats[chat] = reached
+
+    def _stirred_threads(self, chat: str, recent: Mapping[str, Raw], after: Decimal) -> list[str]:
+        roots = {name.partition("/")[2] for name in self._threads if name.startswith(f"{chat}/")}
+        roots |= {ts for ts, raw in recent.items() if raw.get("reply_count")}
+        latest = {root: recent.get(root, {}).get("latest_reply") for root in roots}
+        return sorted(root for root, ts in latest.items() if not ts or Decimal(ts) > after)
+
+    def _is_our_arrival(self, raw: Raw) -> bool:
+        return raw.get("subtype") in ("channel_join", "group_join") and self._me.wrote(raw)
+
+    async def _parse(self, raw: Raw, *, backlog: bool) -> ChatEvent | None:
+        users = parse.users_in(raw) - {self._me.user}
+        people = await self._directory.look_up(users, _NAME_PATIENCE)
+        return parse.event(raw, self._me, people, backlog=backlog)
+
+
+def _now() -> Decimal:
+    return Decimal(f"{time.time():.6f}")
+
+
+async def _persist(read: Callable[[], Awaitable[None]]) -> None:
+    """Repeat a read of history until it works or Slack refuses it for good."""
+    pause = 0.5
+    while True:
+        try:
+            return await read()
+        except Undeliverable as error:
+            log.warning("Messages sent during an outage may have been missed. %s", error)
+            return None
+        except DeliveryError as error:
+            await asyncio.sleep((isinstance(error, TryLater) and error.wait) or pause)
+            pause = min(pause * 2, 60)

@@ -1,0 +1,58 @@
+"""The Slack app that Countersign needs, in the form that Slack's "From a manifest" page takes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+MAIN_COMMAND = "/countersign"
+
+_SCOPES = (
+    "app_mentions:read",
+    "channels:history",
+    "channels:read",
+    "chat:write",
+    "commands",
+    "files:read",
+    "files:write",
+    "groups:history",
+    "groups:read",
+    "im:history",
+    "im:read",
+    "im:write",
+    "mpim:history",
+    "mpim:read",
+    "reactions:write",
+    "users:read",
+)
+_EVENTS = ("app_mention", "message.channels", "message.groups", "message.im", "message.mpim")
+_COMMANDS = (
+    (MAIN_COMMAND, "Give Countersign a command", "help | status | pending | crews"),
+    ("/receipt", "Show a mission's signed receipt", "[mission]"),
+)
+
+
+def manifest() -> dict[str, Any]:
+    return {
+        "display_information": {
+            "name": "Countersign",
+            "description": "Turns requests into drafts, decisions and signed receipts.",
+        },
+        "features": {
+            "bot_user": {"display_name": "Countersign", "always_online": True},
+            "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+            "slash_commands": [
+                {"command": name, "description": does, "usage_hint": hint, "should_escape": True}
+                for name, does, hint in _COMMANDS
+            ],
+        },
+        "oauth_config": {"scopes": {"bot": list(_SCOPES)}},
+        "settings": {
+            "event_subscriptions": {"bot_events": list(_EVENTS)},
+            "interactivity": {"is_enabled": True},
+            "socket_mode_enabled": True,
+            "token_rotation_enabled": False,
+        },
+    }
+
+
+def missing_scopes(granted: Iterable[str]) -> list[str]:
+    return sorted(set(_SCOPES) - {scope.strip() for scope in granted})
