@@ -1,0 +1,70 @@
+"""`terminal_exec`: a shell command in a sandbox, and never on the gateway's own account."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from core.models.contract import Json
+from core.tools.contract import Tool, ToolContext, ToolFailed
+from crews.tools.settings import TerminalSettings
+from crews.tools.terminal.bubblewrap import Bubblewrap
+from crews.tools.terminal.contract import Backend
+from crews.tools.terminal.ssh import Ssh
+
+MAX_COMMAND = 30_000
+
+
+def terminal_exec(settings: TerminalSettings, home: Path, env: Mapping[str, str]) -> Tool:
+    backend: Backend = (
+        Ssh(settings, settings.ssh, home, env.get("PATH"))
+        if settings.ssh
+        else Bubblewrap(settings, home, env.get("PATH"))
+    )
+    seconds = settings.timeout.total_seconds()
+    turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def run(context: ToolContext, arguments: Json) -> Json:
+        command = arguments["command"]
+        if backend.unavailable:
+            raise ToolFailed(backend.unavailable)
+        if re.search(r"[\x00\ud800-\udfff]", command):
+            raise ToolFailed(
+                "The command holds a character that no shell accepts. Write it escaped."
+            )
+        folder = "mission-" + re.sub(r"[^A-Za-z0-9]", lambda c: f"_{ord(c[0]):x}_", context.mission)
+        # Two commands at once would each save the folder without the other's changes.
+        async with turns.setdefault(folder, asyncio.Lock()):
+            outcome = await backend.run(folder, command)
+        result: Json = {"exit_code": outcome.exit_code, "output": outcome.output}
+        return result | ({"note": outcome.note} if outcome.note else {})
+
+    return Tool(
+        name="terminal_exec",
+        description=(
+            f"Run a shell command (sh) {backend.place}. Files in the working directory stay for "
+            f"this mission's later commands. Limits: {seconds:g} s, {settings.output_kb} KiB of "
+            f"output, {settings.folder_mb} MiB of files."
+        ),
+        arguments={
+            "type": "object",
+            "properties": {"command": {"type": "string", "minLength": 1, "maxLength": MAX_COMMAND}},
+            "required": ["command"],
+            "additionalProperties": False,
+        },
+        result={
+            "type": "object",
+            "properties": {
+                "exit_code": {"type": "integer"},
+                "output": {"type": "string"},
+                "note": {"type": "string"},
+            },
+            "required": ["exit_code", "output"],
+        },
+        run=run,
+        gated=True,
+        # The back end stops a command itself. This leaves room to wait for the one before it.
+        timeout=2 * seconds + 30,
+        unavailable=backend.unavailable,
+    )

@@ -1,0 +1,104 @@
+"""Commands in Linux namespaces: the system's programs, a work folder, and nothing else."""
+
+import asyncio
+import os
+import shutil
+from pathlib import Path
+
+from core.tools.contract import ToolFailed
+from crews.tools.settings import TerminalSettings
+from crews.tools.terminal.archives import Archives
+from crews.tools.terminal.contract import Outcome
+from crews.tools.terminal.process import PRINT_STATUS, STATUS_LENGTH, resource_limits, watch
+
+_NOBODY = 65534
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
+_INSTALL = (
+    "Install bubblewrap 0.8 or later (apt-get install bubblewrap) and allow user namespaces, "
+    "or set tools.terminal.backend to ssh."
+)
+
+# As process 1 the script cannot be killed from inside, and `kill -1` reaches all but itself.
+_SCRIPT = f"""
+tar --extract --file - || exit 1
+"$@" </dev/null >&2
+status=$?
+kill -KILL -1 2>/dev/null
+chmod -R u+rX /work
+tar --create --sparse --file - . 2>/dev/null
+kept=$?
+{PRINT_STATUS}
+exit $kept
+"""
+
+
+class Bubblewrap:
+    place = "in a Linux sandbox with no network"
+
+    def __init__(self, settings: TerminalSettings, home: Path, search_path: str | None) -> None:
+        self._settings = settings
+        self._home = home
+        self._archives = Archives(home / "work", settings.keep)
+        self._program = shutil.which("bwrap", path=search_path) or ""
+        self.unavailable = "" if self._program else f"There is no sandbox for commands. {_INSTALL}"
+
+    async def run(self, folder: str, command: str) -> Outcome:
+        try:
+            before, draft = await asyncio.to_thread(self._archives.open, folder)
+        except OSError as error:
+            raise ToolFailed(
+                f"The command was not run: the work folder cannot be stored ({error.strerror}). "
+                "Check work/ in the home folder."
+            ) from error
+        try:
+            watched = await watch(
+                self._argv(command),
+                self._settings,
+                source=before,
+                sink=draft,
+                # The kernel exempts root from the cap on processes.
+                account=_NOBODY if os.geteuid() == 0 else None,
+            )
+            if watched.exit_code is None:
+                reason = watched.output.strip()[-300:]
+                raise ToolFailed(f"The sandbox did not work ({reason}). {_INSTALL}")
+            if not watched.folder_kept:
+                reason = watched.stopped or "Its files could not be saved."
+                note = f"{reason} The work folder is as it was before this command."
+                return Outcome(watched.exit_code, watched.output, note)
+            await asyncio.to_thread(self._archives.save, folder, draft, without_last=STATUS_LENGTH)
+            return Outcome(watched.exit_code, watched.output)
+        finally:
+            await asyncio.to_thread(self._archives.close, before, draft)
+
+    def _argv(self, command: str) -> list[str]:
+        size = str(self._settings.folder_mb << 20)
+        return [
+            self._program,
+            *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
+            *("--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "sandbox"),
+            *system_mounts(self._home.resolve()),
+            *("--proc", "/proc", "--dev", "/dev"),
+            *("--size", size, "--tmpfs", "/dev/shm"),
+            *("--size", size, "--tmpfs", "/tmp"),
+            *("--size", size, "--tmpfs", "/work", "--chdir", "/work"),
+            *("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"),
+            *("--setenv", "HOME", "/work", "--setenv", "LANG", "C.UTF-8"),
+            *("sh", "-c", _SCRIPT, "sandbox"),
+            *resource_limits(self._settings),
+            f"--nproc={self._settings.processes}",
+            *("sh", "-c", "--", command),
+        ]
+
+
+def system_mounts(home: Path) -> list[str]:
+    """The system's programs, read-only, with the home folder covered if it lies among them."""
+    mounts: list[str] = []
+    for path in map(Path, _SYSTEM):
+        if path.is_symlink():
+            mounts += ["--symlink", str(path.readlink()), str(path)]
+        else:
+            mounts += ["--ro-bind-try", str(path), str(path)]
+    if any(home.is_relative_to(path) for path in _SYSTEM):
+        mounts += ["--tmpfs", str(home), "--remount-ro", str(home)]
+    return mounts

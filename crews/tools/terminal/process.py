@@ -1,0 +1,140 @@
+"""Watch a sandbox's process, and stop it at a limit.
+
+Each back end wraps the command in a shell script. The script sends what the command prints to
+standard error, ends standard output with `PRINT_STATUS`, and exits with 0 if the work folder was
+kept. So a command that failed is never confused with a sandbox that did.
+"""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO
+
+from core.tools.contract import ToolFailed
+from crews.tools.settings import TerminalSettings
+
+PATH = "/usr/local/bin:/usr/bin:/bin"
+PRINT_STATUS = 'printf "exit %03d" "$status"'
+STATUS_LENGTH = len("exit 000")
+_KILLED = 137
+_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Watched:
+    exit_code: int | None
+    """None when the script did not reach its end; `output` then has the reason."""
+    output: str
+    stopped: str
+    """Why we stopped it, if we did."""
+    folder_kept: bool
+
+
+class _LimitReached(Exception):
+    pass
+
+
+def resource_limits(settings: TerminalSettings) -> list[str]:
+    return [
+        "prlimit",
+        f"--as={settings.memory_mb << 20}",
+        f"--fsize={settings.folder_mb << 20}",
+        "--core=0",
+    ]
+
+
+async def watch(
+    argv: Sequence[str],
+    settings: TerminalSettings,
+    *,
+    source: IO[bytes] | None = None,
+    sink: IO[bytes] | None = None,
+    account: int | None = None,
+) -> Watched:
+    """Run `argv` with `source` as its input, and copy its standard output to `sink`."""
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *argv,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            # Clearing the variables later would leave them readable in /proc.
+            env={"PATH": PATH},
+            cwd="/",
+            user=account,
+            group=account,
+            extra_groups=None if account is None else [],
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise ToolFailed(
+            f"The command was not run: {argv[0]} did not start ({error.strerror}). "
+            "Check that it is installed and that any account may run it."
+        ) from error
+    assert process.stdin and process.stdout and process.stderr
+
+    output, stopped, ending = bytearray(), "", b""
+    seconds = settings.timeout.total_seconds()
+    try:
+        async with asyncio.timeout(seconds), asyncio.TaskGroup() as tasks:
+            if source:
+                tasks.create_task(_feed(source, process.stdin))
+            tasks.create_task(_collect(process.stderr, output, settings.output_kb))
+            ending = await _copy(process.stdout, sink, settings.folder_mb)
+            await process.wait()
+    except* TimeoutError:
+        stopped = f"It was stopped after {seconds:g} s (tools.terminal.timeout)."
+    except* _LimitReached as reached:
+        stopped = str(reached.exceptions[0])
+    except* OSError as failed:
+        stopped = f"The gateway could not store the work folder: {failed.exceptions[0]}."
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        process.stdin.close()
+        # A process counts as ended only when its pipes have been read to their end.
+        await process.communicate()
+
+    status = re.fullmatch(rb"exit (\d{3})", ending)
+    return Watched(
+        exit_code=_KILLED if stopped else int(status[1]) if status else None,
+        output=output.decode(errors="replace").replace("\0", "\N{REPLACEMENT CHARACTER}"),
+        stopped=stopped,
+        folder_kept=not stopped and process.returncode == 0,
+    )
+
+
+async def _feed(source: IO[bytes], stdin: asyncio.StreamWriter) -> None:
+    # A sandbox that fails to start reads nothing, and says why on its own.
+    with suppress(ConnectionError):
+        while chunk := await asyncio.to_thread(source.read, _CHUNK):
+            stdin.write(chunk)
+            await stdin.drain()
+    stdin.close()
+
+
+async def _collect(stream: asyncio.StreamReader, output: bytearray, limit_kb: int) -> None:
+    while chunk := await stream.read(_CHUNK):
+        output += chunk
+        if len(output) > limit_kb << 10:
+            del output[limit_kb << 10 :]
+            raise _LimitReached(
+                f"It was stopped after {limit_kb} KiB of output (tools.terminal.output_kb). "
+                "Send long output to a file."
+            )
+
+
+async def _copy(stream: asyncio.StreamReader, sink: IO[bytes] | None, folder_mb: int) -> bytes:
+    """Returns the last bytes, where the status is."""
+    # An archive adds a header to each file, so it can be larger than the folder.
+    room, ending = (2 * folder_mb) << 20, b""
+    while chunk := await stream.read(_CHUNK):
+        room -= len(chunk)
+        if room < 0:
+            raise _LimitReached(f"Its files outgrew {folder_mb} MiB (tools.terminal.folder_mb).")
+        ending = (ending + chunk)[-STATUS_LENGTH:]
+        if sink:
+            await asyncio.to_thread(sink.write, chunk)
+    return ending

@@ -1,0 +1,124 @@
+"""Commands on another machine, through the system's ssh. That machine is the sandbox."""
+
+import math
+import shlex
+import shutil
+from pathlib import Path
+
+from core.tools.contract import ToolFailed
+from crews.tools.settings import SshSettings, TerminalSettings
+from crews.tools.terminal.contract import Outcome
+from crews.tools.terminal.process import PATH, PRINT_STATUS, resource_limits, watch
+
+# sshd leaves a command running when the connection ends, so the script watches its input for that.
+# `timeout` covers a connection that goes silent, and gives the command a process group to kill.
+_SCRIPT = f"""
+root=$1 folder=$2 minutes=$3 kilobytes=$4 seconds=$5
+shift 5
+umask 077
+for program in timeout prlimit; do
+  command -v $program >/dev/null || {{ echo "$program is not installed" >&2; exit 1; }}
+done
+mkdir -p -- "$root/$folder" && cd -- "$root" && touch "$folder" || exit 1
+find . -maxdepth 1 -type d -name "mission-*" -mmin "+$minutes" -exec rm -rf {{}} + 2>/dev/null
+cd "./$folder" || exit 1
+exec 3<&0
+env -i PATH={PATH} HOME="$PWD" LANG=C.UTF-8 timeout -s KILL "$seconds" "$@" </dev/null >&2 3<&- &
+job=$!
+{{ read -r nothing <&3; kill -KILL "-$job"; }} >/dev/null 2>&1 &
+watcher=$!
+wait "$job" 2>/dev/null
+status=$?
+kill -KILL "$watcher" "-$job" 2>/dev/null
+{PRINT_STATUS}
+[ "$(du -sk . 2>/dev/null | cut -f1)" -le "$kilobytes" ] && exit 0
+cd .. && chmod -R u+rwX "$folder" && rm -rf "$folder"
+exit 1
+"""
+
+
+class Ssh:
+    place = "on a separate Linux machine"
+
+    def __init__(
+        self, settings: TerminalSettings, machine: SshSettings, home: Path, search_path: str | None
+    ) -> None:
+        self._settings = settings
+        self._machine = machine
+        self._key = (home / Path(machine.key).expanduser()).absolute()
+        self._known_hosts = (home / Path(machine.known_hosts).expanduser()).absolute()
+        self._program = shutil.which("ssh", path=search_path) or ""
+        self.unavailable = self._missing()
+
+    def _missing(self) -> str:
+        if not self._program:
+            return "There is no ssh program. Install it (apt-get install openssh-client)."
+        if not self._key.is_file():
+            return f"There is no SSH key at {self._key}. Make one, or set tools.terminal.ssh.key."
+        if not self._known_hosts.is_file():
+            return f"Put the host key of {self._machine.host} in {self._known_hosts}."
+        return ""
+
+    async def run(self, folder: str, command: str) -> Outcome:
+        watched = await watch(self._argv(folder, command), self._settings)
+        if watched.exit_code is None:
+            raise ToolFailed(self._explain(watched.output.strip()))
+        note = watched.stopped
+        if not note and not watched.folder_kept:
+            note = (
+                f"Its files outgrew {self._settings.folder_mb} MiB (tools.terminal.folder_mb), "
+                "so the work folder was emptied."
+            )
+        return Outcome(watched.exit_code, watched.output, note)
+
+    def _explain(self, output: str) -> str:
+        host = self._machine.host
+        if output.endswith("Host key verification failed."):
+            return (
+                f"The command was not run: {host} showed a host key that is not in "
+                f"{self._known_hosts}. Find out why before you add it."
+            )
+        if "Permission denied (" in output:
+            return (
+                f"The command was not run: {host} refused the key. Add it to the authorized_keys "
+                f"of {self._machine.user}, and keep it private (mode 600) and without a passphrase."
+            )
+        return (
+            f"The SSH session with {host} failed ({output[-300:] or 'the connection ended'}). "
+            "If it had begun, the command may have run. Check tools.terminal.ssh."
+        )
+
+    def _argv(self, folder: str, command: str) -> list[str]:
+        settings, machine = self._settings, self._machine
+        remote = [
+            *("exec", "sh", "-c", _SCRIPT, "sandbox", machine.folder, folder),
+            str(math.ceil(settings.keep.total_seconds() / 60)),
+            str(settings.folder_mb << 10),
+            str(math.ceil(settings.timeout.total_seconds()) + 5),
+            *resource_limits(settings),
+            *("sh", "-c", "--", command),
+        ]
+        options = {
+            "BatchMode": "yes",
+            "StrictHostKeyChecking": "yes",
+            "UserKnownHostsFile": _config_path(self._known_hosts),
+            "GlobalKnownHostsFile": "/dev/null",
+            "UpdateHostKeys": "no",
+            "IdentityFile": _config_path(self._key),
+            "IdentitiesOnly": "yes",
+            "IdentityAgent": "none",
+            "ConnectTimeout": "10",
+            "LogLevel": "ERROR",
+        }
+        return [
+            # The account's own ssh_config could forward an agent or relax the host check.
+            *(self._program, "-F", "/dev/null", "-T", "-p", str(machine.port), "-l", machine.user),
+            *(f"-o{name}={value}" for name, value in options.items()),
+            *("--", machine.host, shlex.join(remote)),
+        ]
+
+
+def _config_path(path: Path) -> str:
+    """ssh splits an option's value at spaces, and expands percent signs."""
+    escaped = str(path).replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
+    return f'"{escaped}"'
