@@ -1,0 +1,12 @@
+"""Tools that a hosted or local model performs: seeing, drawing and speaking."""
+
+from collections.abc import Mapping
+
+from core.tools.contract import Tool
+from crews.tools.providers.images import image_generate
+from crews.tools.providers.speech import text_to_speech
+from crews.tools.providers.vision import vision_analyze
+
+
+def provider_tools(env: Mapping[str, str]) -> list[Tool]:
+    return [vision_analyze(env), image_generate(env), text_to_speech(env)]

@@ -1,0 +1,139 @@
+"""One recorded request to a provider, with its refusals put into words."""
+
+import asyncio
+import importlib
+import json
+from collections.abc import Callable
+from typing import Any
+
+from core.models.contract import Json, Usage
+from core.tools.contract import ProviderReply, ToolContext, ToolFailed
+from crews.tools.providers.endpoints import Endpoint
+
+MAX_REPLY_MB = 32
+
+
+async def ask(
+    context: ToolContext,
+    endpoint: Endpoint,
+    path: str,
+    request: Json,
+    *,
+    seconds: float,
+    body: Callable[[Json], Json] = dict,
+    usage: Callable[[Any], Usage | None] | None = None,
+) -> bytes:
+    """Post `body(request)`, and return a successful reply's bytes. Only `request` is recorded."""
+
+    async def send(masked: Json) -> ProviderReply:
+        content = await asyncio.to_thread(lambda: json.dumps(body(masked)).encode())
+        status, media_type, data = await _post(endpoint, path, content, seconds)
+        if status != 200 and endpoint.key:
+            data = data.replace(endpoint.key.encode(), b"[key]")
+        used = usage(await parse(data)) if usage else None
+        return ProviderReply(status=status, body=data, media_type=media_type, usage=used)
+
+    reply = await context.ask_provider(endpoint.provider, request, send, model=endpoint.model)
+    if reply.status != 200:
+        reason = complaint(await parse(reply.body))
+        raise ToolFailed(
+            f"{endpoint.model} answered {reply.status}{f': {reason}' if reason else ''}. "
+            + _remedy(endpoint, reply.status, reason)
+        )
+    return reply.body
+
+
+async def parse(data: bytes) -> Any:
+    """None unless it is JSON."""
+    try:
+        return await asyncio.to_thread(json.loads, data)
+    except (ValueError, RecursionError):
+        return None
+
+
+def pick(data: Any, *path: str | int) -> Any:
+    """None wherever a server's answer lacks the expected shape."""
+    try:
+        for step in path:
+            data = data[step]
+    except (LookupError, TypeError):
+        return None
+    return data
+
+
+def count(data: Any, *path: str) -> int:
+    number = pick(data, *path)
+    return number if isinstance(number, int) and number > 0 else 0
+
+
+def complaint(answer: Any) -> str:
+    """The provider's own reason, from any of the shapes that they use."""
+    for path in (
+        ("error", "message"),
+        ("error",),
+        ("detail", "message"),
+        ("detail", 0, "msg"),
+        ("detail",),
+        (0, "error", "message"),
+        ("message",),
+    ):
+        if isinstance(reason := pick(answer, *path), str):
+            return " ".join(reason.split())[:300].rstrip(".")
+    return ""
+
+
+def unusable(endpoint: Endpoint, wanted: str, answer: Any) -> ToolFailed:
+    reason = complaint(answer)
+    if endpoint.key:
+        reason = reason.replace(endpoint.key, "[key]")
+    return ToolFailed(
+        f"{endpoint.model} sent no {wanted}{f': {reason}' if reason else ''}. "
+        f"Check {endpoint.url_variable} and {endpoint.model_variable}."
+    )
+
+
+def _remedy(endpoint: Endpoint, status: int, reason: str) -> str:
+    # Gemini reports a wrong key as 400, and ElevenLabs a spent quota as 401.
+    if status in (402, 429) or "quota" in reason.lower():
+        return "Try again later, or check the account's quota."
+    if status in (401, 403) or "api key" in reason.lower():
+        return f"Check {endpoint.key_variable}."
+    if status >= 500:
+        return "Try again later."
+    if status in (400, 413, 422):
+        return f"Change the request, or check {endpoint.model_variable}."
+    return f"Check {endpoint.url_variable} and {endpoint.model_variable}."
+
+
+async def _post(
+    endpoint: Endpoint, path: str, content: bytes, seconds: float
+) -> tuple[int, str, bytes]:
+    await asyncio.to_thread(importlib.import_module, "httpx")
+    import httpx
+
+    headers = {"Content-Type": "application/json", **endpoint.headers}
+    # Building a client reads the certificates from disk.
+    client = await asyncio.to_thread(httpx.AsyncClient, timeout=httpx.Timeout(None, connect=10))
+    data = bytearray()
+    try:
+        async with (
+            client,
+            asyncio.timeout(seconds),
+            client.stream("POST", endpoint.url + path, content=content, headers=headers) as reply,
+        ):
+            async for chunk in reply.aiter_bytes():
+                data += chunk
+                if len(data) > MAX_REPLY_MB << 20:
+                    raise ToolFailed(
+                        f"{endpoint.model} sent over {MAX_REPLY_MB} MiB. Ask for less."
+                    )
+    except TimeoutError as error:
+        raise ToolFailed(
+            f"{endpoint.model} gave no answer within {seconds:g} s. Try again later."
+        ) from error
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise ToolFailed(
+            f"The connection to {endpoint.model} failed ({type(error).__name__}). "
+            f"Check {endpoint.url_variable} and that the server is up."
+        ) from error
+    return reply.status_code, reply.headers.get("Content-Type", "").partition(";")[0], bytes(data)
