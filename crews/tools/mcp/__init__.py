@@ -1,0 +1,1 @@
+"""Tools from MCP servers. The SDK is imported when the first server is needed."""

@@ -1,0 +1,134 @@
+"""One configured MCP server: started on first use, and again after it has gone away."""
+
+import asyncio
+import importlib
+import importlib.util
+import re
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from core.models.contract import Json
+from core.tools.contract import Tool, ToolContext, ToolFailed
+from crews.tools.settings import McpServer
+
+if TYPE_CHECKING:
+    from crews.tools.mcp.connection import Connection
+
+SEPARATOR = "__"
+START_SECONDS = 30
+_REST_SECONDS = 30
+_SECRET = re.compile(r"\$\{(\w+)\}")
+
+
+class Server:
+    def __init__(self, name: str, settings: McpServer, home: Path, env: Mapping[str, str]) -> None:
+        self._name = name
+        self._settings = settings
+        self._home = home
+        self._env = env
+        self._lock = asyncio.Lock()
+        self._connection: Connection | None = None
+        self._tools: dict[str, Tool] | None = None
+        self._next_try = 0.0
+        self._left_out: list[str] = []
+        self._lacking = self._find_lacking()
+        self.failure = self._lacking
+        """Why the server cannot be used, with the remedy."""
+
+    @property
+    def problems(self) -> list[str]:
+        return [self.failure] if self.failure else self._left_out
+
+    async def tools(self) -> Mapping[str, Tool]:
+        """Empty while the server is broken."""
+        async with self._lock:
+            # Without the rest, a server that hangs would hold up every mission that lists tools.
+            if self._tools is None and not self._lacking and time.monotonic() >= self._next_try:
+                try:
+                    await self._connect()
+                except ToolFailed:
+                    self._next_try = time.monotonic() + _REST_SECONDS
+        return self._tools or {}
+
+    async def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            await connection.close()
+
+    def _find_lacking(self) -> str:
+        if importlib.util.find_spec("mcp") is None:
+            return (
+                f"The MCP server {self._name} needs the mcp extra. "
+                "In Countersign's folder, run: .venv/bin/python -m pip install -e '.[mcp]'"
+            )
+        if unset := [name for name in self._secret_names() if not self._env.get(name)]:
+            return f"The MCP server {self._name} needs {', '.join(unset)}. Add that to .env."
+        return ""
+
+    def _secret_names(self) -> list[str]:
+        values = [*self._settings.env.values(), *self._settings.headers.values()]
+        return sorted({name for value in values for name in _SECRET.findall(value)})
+
+    def _with_secrets(self, values: Mapping[str, str]) -> dict[str, str]:
+        return {
+            key: _SECRET.sub(lambda found: self._env[found[1]].strip(), value)
+            for key, value in values.items()
+        }
+
+    def _without_secrets(self, text: str) -> str:
+        for name in self._secret_names():
+            text = text.replace(self._env[name].strip(), f"${{{name}}}")
+        return text
+
+    async def _connect(self) -> "Connection":
+        await asyncio.to_thread(importlib.import_module, "crews.tools.mcp.connection")
+        from crews.tools.mcp.connection import Broken, Connection
+        from crews.tools.mcp.translate import as_tools
+
+        await self.close()
+        secrets = {
+            "env": self._with_secrets(self._settings.env),
+            "headers": self._with_secrets(self._settings.headers),
+        }
+        connection = self._connection = Connection(
+            self._settings.model_copy(update=secrets), self._home
+        )
+        try:
+            listed = await connection.open(START_SECONDS)
+        except Broken as error:
+            await self.close()
+            self.failure = (
+                f"The MCP server {self._name} did not start: {self._reason(error)}. "
+                f"Check tools.mcp.{self._name} in config.yaml."
+            )
+            raise ToolFailed(self.failure) from None
+        self.failure = ""
+        self._tools, self._left_out = await asyncio.to_thread(
+            as_tools, self._name, self._settings, listed, self._call
+        )
+        return connection
+
+    async def _call(self, context: ToolContext, tool: str, arguments: Json) -> Json:
+        from crews.tools.mcp.connection import Broken
+        from crews.tools.mcp.translate import as_result, text_of
+
+        async with self._lock:
+            # An approval can take days. Only before the call is it safe to find the server gone.
+            connection = self._connection
+            if connection is None or not await connection.answers(START_SECONDS):
+                connection = await self._connect()
+        try:
+            answer = await connection.call(tool, arguments)
+        except Broken as error:
+            raise ToolFailed(
+                f"The MCP server {self._name} gave no result: {self._reason(error)}. "
+                f"{tool} may have run; check before you repeat it."
+            ) from None
+        if answer.is_error:
+            raise ToolFailed(f"{tool} failed: {self._without_secrets(text_of(answer))[:2000]}")
+        return await as_result(context, tool, answer)
+
+    def _reason(self, error: Exception) -> str:
+        return " ".join(self._without_secrets(str(error)).split())[:600].rstrip(".")
