@@ -1,0 +1,27 @@
+"""Discord, through discord.py's HTTP client and gateway socket."""
+
+from collections.abc import Mapping
+
+from adapters.discord.settings import read_settings
+from core.chat.contract import Capabilities, ChatAdapter, Rate
+
+__all__ = ["CAPABILITIES", "TOKENS", "build"]
+
+TOKENS: tuple[str, ...] = ("DISCORD_BOT_TOKEN",)
+CAPABILITIES = Capabilities(
+    title="Discord",
+    form_limit=4000,
+    upload_limit=10 << 20,
+    reads_history=True,
+    direct_rates=(Rate(5, 5),),
+    group_rates=(Rate(5, 5),),
+    overall_rates=(Rate(40, 1),),
+)
+
+
+def build(env: Mapping[str, str]) -> ChatAdapter:
+    settings = read_settings(env)
+
+    from adapters.discord.connection import DiscordAdapter
+
+    return DiscordAdapter(settings)

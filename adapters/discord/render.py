@@ -1,0 +1,118 @@
+"""Cards, forms and toasts as Discord payloads. Pure."""
+
+from typing import Any
+
+from adapters.discord.dialect import BLANK, LIGHT, STRICT, could_close_italics, is_id, verbatim
+from adapters.markup import Dialect, render_fields, render_line, render_markdown
+from core.chat.cards import Block, Button, Card, Mention, Prose, Styled, Text, Verbatim, say
+from core.chat.events import Form, Input, TapAnswer, Toast
+
+Payload = dict[str, Any]
+
+_CONTENT_LIMIT = 2000
+_ROW = 5
+_MOST_BUTTONS = 25
+_MOST_MENTIONS = 100
+_NO_PREVIEWS = 1 << 2
+_EPHEMERAL = 1 << 6
+_ACTION_ROW, _BUTTON, _TEXT_INPUT = 1, 2, 4
+_ANSWER_WITH_MESSAGE, _ANSWER_WITH_NOTHING, _ANSWER_WITH_FORM = 4, 6, 9
+_BUTTON_STYLES = {"primary": 1, "plain": 2, "danger": 4}
+
+
+def render_card(card: Card) -> Payload:
+    """Serves for an edit too, which Discord parses afresh for mentions and previews."""
+    buttons = [_button(button) for button in card.buttons]
+    return {
+        "content": _content(card),
+        "components": [
+            {"type": _ACTION_ROW, "components": buttons[start : start + _ROW]}
+            for start in range(0, len(buttons), _ROW)
+        ],
+        "allowed_mentions": {"parse": [], "users": _mentioned(card), "replied_user": False},
+        "flags": _NO_PREVIEWS,
+    }
+
+
+def render_upload(name: str) -> Payload:
+    return {"attachments": [{"id": 0, "filename": name}], "allowed_mentions": {"parse": []}}
+
+
+def fits(card: Card) -> bool:
+    units = len(_content(card).encode("utf-16-le", "surrogatepass")) // 2
+    return units <= _CONTENT_LIMIT and len(card.buttons) <= _MOST_BUTTONS
+
+
+def render_answer(answer: TapAnswer) -> Payload:
+    match answer:
+        case Toast(text):
+            # Escaping at most doubles the length.
+            message = render_card(say(shorten(text, _CONTENT_LIMIT // 2 - 10)))
+            private = {**message, "flags": _NO_PREVIEWS | _EPHEMERAL}
+            return {"type": _ANSWER_WITH_MESSAGE, "data": private}
+        case Form():
+            rows = [{"type": _ACTION_ROW, "components": [_input(one)]} for one in answer.inputs]
+            form = {"custom_id": answer.id, "title": answer.title, "components": rows}
+            return {"type": _ANSWER_WITH_FORM, "data": form}
+    return {"type": _ANSWER_WITH_NOTHING}
+
+
+def shorten(text: str, units: int) -> str:
+    encoded = text.encode("utf-16-le", "replace")
+    if len(encoded) <= 2 * units:
+        return text
+    return encoded[: 2 * units - 2].decode("utf-16-le", "ignore").rstrip() + "…"
+
+
+def _content(card: Card) -> str:
+    content = _markup(card, LIGHT)
+    if "_" in content and could_close_italics(content):
+        content = _markup(card, STRICT)
+    # Discord trims a message, which would change content that ends in white space.
+    if content[-1:].isspace() or not content:
+        return f"{content}\n{BLANK}".lstrip()
+    return content.lstrip()
+
+
+def _markup(card: Card, dialect: Dialect) -> str:
+    title = render_line((Styled(card.title, "bold"),), dialect)
+    blocks = [_block(block, dialect) for block in card.blocks]
+    footer = "\n".join(render_line(line, dialect) for line in card.footer)
+    return "\n\n".join(filter(None, [title, *blocks, footer]))
+
+
+def _block(block: Block, dialect: Dialect) -> str:
+    match block:
+        case Text(spans):
+            return render_line(spans, dialect)
+        case Prose(markdown):
+            return render_markdown(markdown, dialect)
+        case Verbatim(text):
+            return verbatim(text, dialect)
+    return render_fields(block, dialect)
+
+
+def _mentioned(card: Card) -> list[str]:
+    lines = [*(block.spans for block in card.blocks if isinstance(block, Text)), *card.footer]
+    users = (span.user for line in lines for span in line if isinstance(span, Mention))
+    return list(dict.fromkeys(filter(is_id, users)))[:_MOST_MENTIONS]
+
+
+def _button(button: Button) -> Payload:
+    return {
+        "type": _BUTTON,
+        "style": _BUTTON_STYLES[button.style],
+        "label": shorten(button.label, 80),
+        "custom_id": button.id,
+    }
+
+
+def _input(field: Input) -> Payload:
+    return {
+        "type": _TEXT_INPUT,
+        "custom_id": field.name,
+        "label": shorten(field.label, 45),
+        "style": 2 if field.multiline else 1,
+        "required": field.required,
+        **({"value": field.value} if field.value else {}),
+    }

@@ -1,0 +1,174 @@
+"""Discord's HTTP API: one attempt a call, and every failure as a `DeliveryError`."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import aiohttp
+import discord
+from discord.http import HTTPClient, Route
+
+from adapters.discord.render import Payload
+from adapters.discord.settings import TOKEN_REMEDY
+from core.chat.contract import OutcomeUnknown, TryLater, Undeliverable
+from core.files import File
+
+UNKNOWN_CHANNEL = 10003
+UNKNOWN_MESSAGE = 10008
+THREAD_ARCHIVED = 50083
+THREAD_EXISTS = 160004
+PAGE = 100
+
+_ANSWER_SECONDS = 20
+_UPLOAD_SECONDS = 120
+_PERMISSIONS = "Give the bot's role the permissions that docs/discord.md lists."
+_EXPLANATIONS = {
+    UNKNOWN_CHANNEL: "Discord does not know that channel. Check its id, and that the bot is there.",
+    UNKNOWN_MESSAGE: "The message is no longer on Discord.",
+    40005: "The file is too large for Discord. It is in the receipt.",
+    50001: f"The bot cannot see that Discord channel. {_PERMISSIONS}",
+    50007: "That person takes no direct messages on Discord. They can message the bot first.",
+    50013: f"The bot may not do that in this Discord channel. {_PERMISSIONS}",
+    160005: "The Discord thread is locked. A moderator can unlock it.",
+}
+
+
+class Refused(Undeliverable):
+    def __init__(self, status: int, code: int, text: str) -> None:
+        reason = " ".join(text.split())[:200]
+        super().__init__(_EXPLANATIONS.get(code, f"Discord refused it ({status}): {reason}"))
+        self.status = status
+        self.code = code
+
+
+def single_attempt() -> aiohttp.TraceConfig:
+    """discord.py sleeps and resends after a 429 or a 5xx. Raising first leaves that to core."""
+
+    async def inspect(_session: object, _context: object, end: Any) -> None:
+        response: aiohttp.ClientResponse = end.response
+        if response.status != 429 and response.status < 500:
+            return
+        body = await response.read()
+        if response.status == 429:
+            wait = _retry_after(body, response.headers.get("Retry-After", ""))
+            raise TryLater("Discord asked us to slow down.", wait)
+        failure = TryLater if response.status == 503 else OutcomeUnknown
+        raise failure(f"Discord is having trouble ({response.status}).")
+
+    trace = aiohttp.TraceConfig()
+    trace.on_request_end.append(inspect)
+    return trace
+
+
+def _retry_after(body: bytes, header: str) -> float | None:
+    try:
+        return float(json.loads(body)["retry_after"])
+    except (ValueError, KeyError, TypeError):
+        return float(header) if header.isdecimal() else None
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except discord.RateLimited as error:
+        raise TryLater("Discord asked us to slow down.", error.retry_after) from error
+    except discord.HTTPException as error:
+        if error.status == 401:
+            # What is queued should still go out once the token has been replaced.
+            raise TryLater(f"Discord refused DISCORD_BOT_TOKEN. {TOKEN_REMEDY}", 60) from error
+        raise Refused(error.status, error.code, error.text) from error
+    except aiohttp.ClientConnectorError as error:
+        raise TryLater("Discord cannot be reached. Check the network.") from error
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        raise OutcomeUnknown("Discord's answer did not arrive.") from error
+
+
+class Rest:
+    def __init__(self, http: HTTPClient) -> None:
+        self._http = http
+
+    async def call(self, route: Route, seconds: float = _ANSWER_SECONDS, **options: Any) -> Any:
+        with translated():
+            try:
+                async with asyncio.timeout(seconds):
+                    answer = await self._http.request(route, **options)
+            except RuntimeError as error:
+                raise TryLater("The connection to Discord has closed.") from error
+            # The SDK decodes only answers whose content type has no charset.
+            return json.loads(answer) if answer and isinstance(answer, str) else answer
+
+    async def channel(self, channel: str, seconds: float = _ANSWER_SECONDS) -> Payload:
+        route = Route("GET", "/channels/{channel_id}", channel_id=channel)
+        return _identified(await self.call(route, seconds))
+
+    async def direct_channel(self, user: str) -> Payload:
+        route = Route("POST", "/users/@me/channels")
+        return _identified(await self.call(route, json={"recipient_id": user}))
+
+    async def message(self, channel: str, message: str) -> Payload:
+        return _identified(await self.call(_message_route("GET", channel, message)))
+
+    async def page(self, channel: str, before: str = "", limit: int = PAGE) -> list[Payload]:
+        """The latest messages before `before`, oldest first."""
+        route = Route("GET", "/channels/{channel_id}/messages", channel_id=channel)
+        query = {"limit": limit, **({"before": before} if before else {})}
+        page = [_identified(raw) for raw in await self.call(route, 10, params=query) or ()]
+        earlier = (raw for raw in page if not before or int(raw["id"]) < int(before))
+        return sorted(earlier, key=lambda raw: int(raw["id"]))
+
+    async def latest(self, channel: str, after: int, most: int) -> list[Payload]:
+        """Pages back until it has passed `after` or has `most` messages. Oldest first."""
+        messages = page = await self.page(channel)
+        while len(page) == PAGE and int(page[0]["id"]) > after and len(messages) < most:
+            page = await self.page(channel, before=str(page[0]["id"]))
+            messages = page + messages
+        return messages
+
+    async def send(self, channel: str, payload: Payload, file: File | None) -> Payload:
+        route = Route("POST", "/channels/{channel_id}/messages", channel_id=channel)
+        if file is None:
+            return _identified(await self.call(route, json=payload))
+        content = {"value": file.data, "content_type": "application/octet-stream"}
+        form = [
+            {"name": "payload_json", "value": json.dumps(payload)},
+            {"name": "files[0]", "filename": payload["attachments"][0]["filename"], **content},
+        ]
+        return _identified(await self.call(route, _UPLOAD_SECONDS, form=form))
+
+    async def edit(self, channel: str, message: str, payload: Payload) -> None:
+        await self.call(_message_route("PATCH", channel, message), json=payload)
+
+    async def react(self, channel: str, message: str, emoji: str) -> None:
+        path = "/channels/{channel_id}/messages/{message_id}/reactions/{emoji}/@me"
+        await self.call(Route("PUT", path, channel_id=channel, message_id=message, emoji=emoji))
+
+    async def start_thread(self, channel: str, message: str, name: str) -> None:
+        path = "/channels/{channel_id}/messages/{message_id}/threads"
+        route = Route("POST", path, channel_id=channel, message_id=message)
+        await self.call(route, json={"name": name, "auto_archive_duration": 1440})
+
+    async def unarchive(self, thread: str) -> None:
+        route = Route("PATCH", "/channels/{channel_id}", channel_id=thread)
+        await self.call(route, json={"archived": False})
+
+    async def answer(self, interaction: Payload, payload: Payload) -> None:
+        # Under these names each tap gets a rate bucket of its own, and waits for no other.
+        path = "/interactions/{webhook_id}/{webhook_token}/callback"
+        route = Route(
+            "POST", path, webhook_id=interaction["id"], webhook_token=interaction["token"]
+        )
+        await self.call(route, json=payload)
+
+
+def _message_route(method: str, channel: str, message: str) -> Route:
+    path = "/channels/{channel_id}/messages/{message_id}"
+    return Route(method, path, channel_id=channel, message_id=message)
+
+
+def _identified(answer: object) -> Payload:
+    if not isinstance(answer, dict) or "id" not in answer:
+        raise OutcomeUnknown("The answer was not Discord's. Check DISCORD_API_URL.")
+    return answer

@@ -1,0 +1,51 @@
+"""The adapter's environment variables, checked before anything connects."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from core.errors import BadSetting
+
+TOKEN_REMEDY = "Reset the token on the Bot page of Discord's developer portal and copy it again."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    token: str = field(repr=False)
+    api_url: str
+    gateway_url: str
+    """When empty, the server at `api_url` is asked."""
+    allowed_users: tuple[str, ...]
+    longest_silence: float = 60
+    """Seconds. Discord answers a heartbeat about every 41."""
+
+
+def read_settings(env: Mapping[str, str]) -> Settings:
+    token = env.get("DISCORD_BOT_TOKEN", "").strip()
+    if not re.fullmatch(r"[!-~]+", token):
+        raise BadSetting(
+            f"DISCORD_BOT_TOKEN is not a bot token, which is a single word. {TOKEN_REMEDY}"
+        )
+    api_url = _url(env, "DISCORD_API_URL", ("https", "http")) or "https://discord.com/api/v10"
+    return Settings(
+        token=token,
+        api_url=api_url.rstrip("/"),
+        gateway_url=_url(env, "DISCORD_GATEWAY_URL", ("wss", "ws")),
+        allowed_users=tuple(re.findall(r"[0-9]+", env.get("DISCORD_ALLOWED_USERS", ""))),
+    )
+
+
+def _url(env: Mapping[str, str], name: str, schemes: tuple[str, str]) -> str:
+    url = env.get(name, "").strip()
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in schemes and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if url and (not usable or re.search(r"[\s{}]", url)):
+        raise BadSetting(
+            f"{name} is not a URL that starts with {schemes[0]}:// or {schemes[1]}://. "
+            "Correct it, or remove it to use Discord's own address."
+        )
+    return url
