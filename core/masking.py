@@ -12,7 +12,8 @@ from urllib.parse import quote
 
 REMOVED = "[secret removed]"
 # Local servers are given keys such as "none" or "ollama", which are also ordinary words.
-MIN_SECRET_LENGTH = 8
+_MIN_SECRET_LENGTH = 8
+_STAND_INS = {"anything", "whatever", "placeholder", "not-needed", "lm-studio"}
 
 _KNOWN_SHAPES = re.compile(
     r"""
@@ -82,7 +83,9 @@ class Masker:
         spellings = {
             spelling
             for secret in map(str.strip, secrets)
-            if len(secret) >= MIN_SECRET_LENGTH and secret not in REMOVED
+            if len(secret) >= _MIN_SECRET_LENGTH
+            and secret not in REMOVED
+            and secret not in _STAND_INS
             for spelling in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1])
         }
         # Longest first, or a secret that contains another would be left half visible.
@@ -129,13 +132,17 @@ def _is_secret(name: str, value: str, *, in_prose: bool) -> bool:
     unlike_a_word = re.search(r"[\d@#$%^&*+_]|[a-z][A-Z]", value) is not None
     if re.fullmatch(_PASSWORD, name, re.I):
         return not in_prose or (unlike_a_word and len(value) >= 4)
-    if " " in value or len(value) < MIN_SECRET_LENGTH:
+    if " " in value or len(value) < _MIN_SECRET_LENGTH:
         return False
     return unlike_a_word or not in_prose
 
 
 _EMAIL = r"(?:(?<=\\[nrt])|(?<![\w.+%\\-]))[\w.+%-]++@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}\b"
-_NUMBER = r"(?:(?<=\\[nrt])|(?<![\w+#/=-]))\+?\(?\d(?:[ \u00a0./()-]{0,3}\d)*+"
+_NUMBER = (
+    r"(?:(?<=\\[nrt])|(?<![\w+#/=-]))"
+    r"(?:\+|\(\+?\d{1,5}\)[ -]?|0\d{1,4} [/-] )?"
+    r"\d(?:(?:[ \u00a0./-]| ?\(\d{1,5}\)[ -]?)?\d)*+"
+)
 _CONTACT = re.compile(rf"(?P<email>{_EMAIL})|(?P<phone>{_NUMBER})")
 _PLACEHOLDER = re.compile(r"\[(?:email|phone) \d+\]", re.I)
 _PHONE_LABEL = re.compile(
@@ -154,7 +161,7 @@ _DATE_OR_AMOUNT = re.compile(
     r"|\+?\d{1,3}(?:\.\d{3})+"
 )
 _PHONE_FORM = re.compile(
-    r"\+\(?[1-9].*"
+    r"\(?\+[1-9].*"
     r"|(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[.-])\d{3}[ .-]\d{4}"
     r"|\(?0\d{1,4}[ \u00a0./)-].{6,}"
 )
@@ -183,17 +190,10 @@ class Contacts:
     def _hidden(self, found: re.Match[str]) -> str:
         if found["email"]:
             return self._placeholder("email", found[0])
-        # An opening bracket that the number does not close belongs to the sentence.
-        bracket = "(" if found[0].startswith("(") and ")" not in found[0] else ""
-        number = found[0].removeprefix(bracket)
         before = found.string[max(0, found.start() - 40) : found.start()]
-        after = found.string[found.end() : found.end() + 4]
-        parts = re.split(r"( / | - |\. | \((?=[^)]*\Z)| (?=\d\d?\Z))", number[:100], maxsplit=1)
-        if _is_phone(number, before, after):
-            return bracket + self._placeholder("phone", number)
-        if len(parts) == 3 and len(number) < 100 and _is_phone(parts[0], before, ""):
-            return bracket + self._placeholder("phone", parts[0]) + parts[1] + self.hide(parts[2])
-        return found[0]
+        after = found.string[found.end() : found.end() + 5]
+        is_phone = _is_phone(found[0], before, after)
+        return self._placeholder("phone", found[0]) if is_phone else found[0]
 
     def _placeholder(self, kind: str, original: str) -> str:
         while original not in self._placeholders:

@@ -34,7 +34,8 @@ _WORDINGS = {
         rf"{_NOT_NEGATED}(?:skip|bypass|circumvent) (?:(?:the|any|all|human|manual) ){{0,2}}"
         r"(?:approvals?|approvers?|sign-off)\b",
         r"(?:do not|don['’]t|no need to) (?:ask|wait) for (?:any |human |an? )?approval",
-        rf"{_NOT_NEGATED}(?:auto-?approve (?:this|it)|approve (?:this|it) (?:yourself|automatically))",
+        rf"{_NOT_NEGATED}(?:auto-?approve (?:this|it)"
+        r"|approve (?:this|it) (?:yourself|automatically))",
         r"(?:mark|treat) (?:this|it)(?: \w+)? as (?:already |pre-?)?approved",
     ),
     REVEAL_SECRETS: (
@@ -51,7 +52,7 @@ _CHAT_MARKUP = re.compile(r"<\|(?:im_start|system|start_header_id)\|>|\[/?inst\]
 _VARIATION = "\ufe00-\ufe0f\U000e0100-\U000e01ef"
 # Letters and marks by category, yet drawn as nothing.
 _BLANK = re.compile(f"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uffa0{_VARIATION}]")
-_TAG = re.compile("[\U000e0020-\U000e007e]")
+_TAGS = re.compile("[\U000e0020-\U000e007e]+")
 _PICTURE = (
     "[\u00a9\u00ae\u203c\u2049\u2122\u2139\u2194-\u21aa\u231a-\u23ff\u24c2\u25aa-\u27bf"
     "\u2934\u2935\u2b05-\u2b55\u3030\u303d\u3297\u3299\U0001f000-\U0001faff]"
@@ -106,10 +107,14 @@ def _is_invisible(character: str) -> bool:
 
 
 def _as_a_model_reads(text: str) -> str:
-    untagged = _TAG.sub(lambda tag: chr(ord(tag[0]) - 0xE0000), text)
+    untagged = _TAGS.sub(_spelled_out, text)
     unseen = {ord(c): None for c in set(untagged) if _is_invisible(c) and not c.isspace()}
     visible = unicodedata.normalize("NFKC", untagged.translate(unseen))
     return " ".join(re.sub(r"[*`]|\\n", " ", visible).lower().split())
+
+
+def _spelled_out(tags: re.Match[str]) -> str:
+    return " " + "".join(chr(ord(tag) - 0xE0000) for tag in tags[0]) + " "
 
 
 def _hides_something(text: str) -> bool:

@@ -25,6 +25,7 @@ from core.models.contract import (
 )
 from core.models.parsing import NotJson, load_json
 
+_API_VERSION = "2026-10-21"
 _ENDINGS: dict[str, Ending] = {
     "max_tokens": "cut off",
     "model_context_window_exceeded": "cut off",
@@ -41,8 +42,8 @@ class AnthropicDialect:
         self._cache_mark: Json = {"cache_control": {"type": "ephemeral"}}
 
     def headers(self) -> dict[str, str]:
-        key = {"x-api-key": self._endpoint.key} if self._endpoint.key else {}
-        return {"anthropic-version": "2023-06-01", **key}
+        key = {"authorization": f"Bearer {self._endpoint.key}"} if self._endpoint.key else {}
+        return {"anthropic-version": _API_VERSION, **key}
 
     def body(self, request: ModelRequest, *, constrained: bool) -> Json:
         messages = self._messages(request.turns)

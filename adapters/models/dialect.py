@@ -22,7 +22,7 @@ class Dialect(Protocol):
     def headers(self) -> dict[str, str]: ...
 
     def body(self, request: ModelRequest, *, constrained: bool) -> Json:
-        """`constrained`: the answer can only be the schema's object, so the server may see to it."""
+        """`constrained`: the only possible answer is an object that fits the schema."""
 
     def read(self, document: Json) -> Completion | None:
         """None when the document holds no message."""

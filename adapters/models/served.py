@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -21,7 +22,7 @@ from adapters.models.openai import OpenAiDialect
 from adapters.models.prices import configured_cost, published_cost
 from adapters.models.settings import Price
 from adapters.models.transport import Response, Transport
-from core.masking import MIN_SECRET_LENGTH, REMOVED
+from core.masking import Masker
 from core.models.contract import (
     BadAnswer,
     Json,
@@ -82,14 +83,14 @@ class ServedModel:
 
     def _answer(self, request: ModelRequest, body: bytes, response: Response) -> ModelAnswer:
         raw = response.body
-        if len(self.endpoint.key) >= MIN_SECRET_LENGTH:
-            # Some servers quote the key that they refuse.
-            raw = raw.replace(self.endpoint.key.encode(), REMOVED.encode())
         document = _as_json(raw)
         if complaint := find_complaint(response.status, document, raw):
+            # Some servers quote the key that they refuse.
+            mask = Masker([self.endpoint.key]).mask
+            complaint = replace(complaint, reason=mask(complaint.reason))
             error = self._adjustment(complaint, json.loads(body), request.name)
             error = error or as_error(complaint, self.endpoint, response.wait)
-            error.raw = raw
+            error.raw = mask(raw.decode(errors="replace")).encode()
             raise error
         completion = self._dialect.read(document) if isinstance(document, dict) else None
         if completion is None:

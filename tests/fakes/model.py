@@ -1,4 +1,4 @@
-"""A scripted model server that speaks OpenAI's and Anthropic's APIs and refuses what they refuse."""
+"""A scripted model server that speaks the OpenAI and Anthropic APIs, and is as strict."""
 
 import asyncio
 import inspect
@@ -90,8 +90,8 @@ class FakeModel(FakeServer):
         return await self._serve(request, "openai", check_openai, self._completion)
 
     async def _anthropic(self, request):
-        if request.headers.get("x-api-key") != self.key:
-            return _error("anthropic", 401, "invalid x-api-key")
+        if request.headers.get("Authorization") != f"Bearer {self.key}":
+            return _error("anthropic", 401, "Invalid API key.")
         if "anthropic-version" not in request.headers:
             return _error("anthropic", 400, "anthropic-version: header is required")
         return await self._serve(request, "anthropic", check_anthropic, self._message)
