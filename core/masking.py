@@ -75,6 +75,7 @@ _ASSIGNMENT = re.compile(
     """,
     re.X | re.I,
 )
+_CALL_OR_LOOKUP = re.compile(r"[a-z]++(?:[._][a-z]++)++[(\[]")
 _NOT_A_VALUE = re.compile(r"\$\{?[A-Z_]+\}?|\*+|true|false|null|None|https?://.*|\{\{.*|<.*>")
 
 
@@ -119,7 +120,8 @@ def _without_value(found: re.Match[str]) -> str:
     group = "quoted" if found["quoted"] else "bare"
     value = found["quoted"] or found["bare"].rstrip(".,;:)]}")
     in_prose = group == "bare" and "=" not in found["sign"]
-    if not _is_secret(found["name"], value, in_prose=in_prose):
+    is_code = group == "bare" and _CALL_OR_LOOKUP.match(found.string, found.start(group))
+    if is_code or not _is_secret(found["name"], value, in_prose=in_prose):
         return found[0]
     start = found.start(group) - found.start()
     return found[0][:start] + REMOVED + found[0][start + len(value) :]
@@ -129,12 +131,12 @@ def _is_secret(name: str, value: str, *, in_prose: bool) -> bool:
     """Tells "password: hunter2" from "Forgot your password: click here"."""
     if not value or _NOT_A_VALUE.fullmatch(value):
         return False
-    unlike_a_word = re.search(r"[\d@#$%^&*+_]|[a-z][A-Z]", value) is not None
     if re.fullmatch(_PASSWORD, name, re.I):
+        unlike_a_word = re.search(r"[\d@#$%^&*+_]|[a-z][A-Z]", value) is not None
         return not in_prose or (unlike_a_word and len(value) >= 4)
     if " " in value or len(value) < _MIN_SECRET_LENGTH:
         return False
-    return unlike_a_word or not in_prose
+    return not in_prose or any(character.isdigit() for character in value)
 
 
 _EMAIL = r"(?:(?<=\\[nrt])|(?<![\w.+%\\-]))[\w.+%-]++@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}\b"

@@ -77,8 +77,8 @@ class ModelsSettings(ModelOptions):
     def _check_names(self) -> Self:
         if DEFAULT in self.named:
             raise ValueError(f"the name {DEFAULT} is kept for COUNTERSIGN_MODEL. Choose another")
-        known = [DEFAULT, *self.named]
-        for owner, options in [(DEFAULT, self), *self.named.items()]:
+        known: dict[str, ModelOptions] = {DEFAULT: self, **self.named}
+        for owner, options in known.items():
             for fallback in options.fallbacks:
                 if fallback not in known:
                     raise ValueError(

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from core.models.schemas import schema_errors
@@ -183,11 +184,12 @@ def _repaired(source: str) -> Any:
     return load_json(mended) if _substance(mended) == _substance(uncommented) else None
 
 
-def _substance(source: str) -> list[str]:
-    """The letters and digits, less what may be spelled in two ways: escapes, 1.50, None."""
+def _substance(source: str) -> list[str | Decimal]:
+    """The letters, numbers and ellipses, however they are spelled: escapes, 1.50, None."""
     plain = re.sub(r"\\u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), source)
     plain = re.sub(r"\\+[nrtbf]", "", plain).lower().replace("none", "null")
-    return re.findall(r"[^\W0]", plain)
+    pieces = re.findall(r"(-?\d+(?:\.\d+)?)|(\w|\.\.\.|…)", plain)
+    return [Decimal(number) if number else other for number, other in pieces]
 
 
 def _fitting(whole: Any, schema: Mapping[str, Any]) -> dict[str, Any]:

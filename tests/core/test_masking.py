@@ -37,6 +37,7 @@ ORDINARY = [
     "https://shop.example:8443/sk-hynix-memory-prices-rise-again?id=7&page_token=CiAKGjBp12",
     "Forgot your password: click here. The secret: patience. The password is wrong.",
     "Authorization: basic cover applies. max_tokens=4096, password=$DB_PASSWORD",
+    "Client(token=os.environ['TOKEN'], password=read_password()). Our secret: PayPal",
     "On 01.02.2026 14:30, 2026-02-01 and 01/02/2026 we paid 1 200 000.50 (+1 234 567.89)",
     "Order number 030-1234567, tracking 0034 0434 1610 9404 2557, ISBN 0-306-40615-2",
 ]

@@ -87,6 +87,8 @@ def test_a_cut_off_answer_is_never_completed():
         "I cannot help with that.",
         "{Note: this is prose}",
         '{"a": }',
+        '{"a": 1 000}',
+        '{"a": [1, 2, ...]}',
         '{"a": 1, "b"}',
         '{"a": [1, 2, ... and so on}',
         '<think>perhaps {"a": 0}',
