@@ -15,7 +15,7 @@ from core.chat.contract import Intake
 _FIRST_START = "first-start"
 _LONGEST_LOOK_BACK = timedelta(days=7)
 _MOST_DIRECT_CHATS = 200
-_MOST_IDLE_THREADS = 50
+_MOST_IDLE_PLACES = 50
 
 
 @dataclass
@@ -51,5 +51,5 @@ def too_old(unlisted: Iterable[Place], positions: Mapping[str, int]) -> set[Plac
     """Each chat that Discord does not list costs a request at every start, so few are kept."""
     newest_first = sorted(unlisted, key=lambda place: -positions[place.channel])
     direct = [place for place in newest_first if not place.guild]
-    threads = [place for place in newest_first if place.parent]
-    return {*direct[_MOST_DIRECT_CHATS:], *threads[_MOST_IDLE_THREADS:]}
+    idle = [place for place in newest_first if place.guild]
+    return {*direct[_MOST_DIRECT_CHATS:], *idle[_MOST_IDLE_PLACES:]}

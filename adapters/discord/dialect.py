@@ -12,16 +12,15 @@ BLANK = "** **"
 
 _SPECIAL = re.compile(
     r"""
-      # Inside a bare URL a backslash shows, so a URL is bracketed instead of escaped.
-      (?P<url> https?://[^\s<>*`|\\]*[^\s<>*`|\\.,:;!?"')\]] (?=[.,:;!?"')\]]*(?:[\s<>]|\Z)) )
+      (?P<url> https?://[^\s<>]* )
     | (?P<inner_underscore> (?<=[A-Za-z0-9]) _ (?=[A-Za-z0-9]) )
     | [\\*_~|`]
-    | <(?!\s)
+    | <(?![ ])
     | (?<=\]) \(
     | @(?=everyone|here)
     | :(?=// | (?!\d\d:)[\w+-]+: )
-    | ^(?P<lead>[ \t]*) (?P<marker> > | \#(?=\#{0,2}\s) | -(?=\#?\s) )
-    | ^(?P<number>[ \t]*\d+) \.(?=\s)
+    | ^[ \t]* (?: > | \#(?=\#{0,2}\s) | -(?=\#?\s) )
+    | ^[ \t]*\d+ \.(?=\s)
     """,
     re.VERBOSE | re.MULTILINE,
 )
@@ -30,12 +29,20 @@ _SPECIAL = re.compile(
 def escape(text: str, *, every_underscore: bool = True) -> str:
     def defuse(found: re.Match[str]) -> str:
         if found["url"]:
-            return f"<{found[0]}>"
+            return _literal_url(found[0])
         if found["inner_underscore"] and not every_underscore:
             return "_"
         return f"{found[0][:-1]}\\{found[0][-1]}"
 
     return _SPECIAL.sub(defuse, text)
+
+
+def _literal_url(word: str) -> str:
+    """Inside a bare URL a backslash shows, so a URL is either bracketed or made no link at all."""
+    url = word.rstrip(".,:;!?\"')]")
+    if url.endswith("://") or re.search(r"[*`|\\]", url):
+        return re.sub(r"[\\*_~|`:(@]", r"\\\g<0>", word)
+    return f"<{url}>{word[len(url) :]}"
 
 
 def could_close_italics(markup: str) -> bool:

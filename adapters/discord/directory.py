@@ -20,6 +20,9 @@ class Recent(Generic[Value]):
     def get(self, key: str) -> Value | None:
         return self._entries.get(key)
 
+    def pop(self, key: str) -> Value | None:
+        return self._entries.pop(key, None)
+
     def put(self, key: str, value: Value) -> None:
         self._entries[key] = value
         if len(self._entries) > self._size:

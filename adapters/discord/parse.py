@@ -18,7 +18,7 @@ _PRESS, _SUBMIT = 3, 5
 
 _MARKUP = re.compile(
     r"""
-      (?P<code> (?P<ticks>`+) .+? (?P=ticks) )
+      (?P<code> (?P<ticks>`{1,3}) .+? (?P=ticks) )
     | \\(?P<escaped>[*_~|`<>@:\#\[\]()-])
     | \[(?P<label>[^\[\]\n]+)\] \(<?(?P<target>https?://[^\s<>]+?)>?\)
     | <(?P<bracketed>https?://[^\s<>]+)>

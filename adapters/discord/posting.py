@@ -109,6 +109,8 @@ class Poster:
             # For a few minutes Discord answers a repeated nonce with the first message.
             payload = {**payload, "nonce": key, "enforce_nonce": True}
             place = await self._destination(to, topic)
+            if place.channel in self._directory.places:
+                self._follow(place)
             try:
                 sent = await self._rest.send(place.channel, _addressed(payload, to, place), file)
             except Refused as refusal:
@@ -118,8 +120,6 @@ class Poster:
                 place = self._channel(to)
                 sent = await self._rest.send(place.channel, _addressed(payload, to, place), file)
         self._directory.keys.put(str(sent["id"]), key)
-        if place.channel in self._directory.places:
-            self._follow(place)
         return Posted(str(sent["id"]), place.link(sent["id"]))
 
     async def _destination(self, to: Thread, topic: str) -> Place:

@@ -16,7 +16,7 @@ from adapters.discord.cursors import Cursors, cursor
 from adapters.discord.directory import Directory, Recent
 from adapters.discord.parse import Place, author_id, forwarded_from, is_written, parse_message
 from adapters.discord.render import Payload
-from adapters.discord.rest import Refused, Rest
+from adapters.discord.rest import UNKNOWN_CHANNEL, Refused, Rest
 from core.chat.contract import DeliveryError, Intake, TryLater
 from core.chat.events import Message, MessageDeleted, MessageEdited
 
@@ -68,7 +68,9 @@ class Reader:
         """Catch up on a place, and see that it has a cursor. `newest` is its last message."""
         if place.channel not in self._lanes:
             notice = {"channel_id": place.channel, "guild_id": place.guild, "newest": newest}
-            self.hear("CATCH_UP", notice)
+            # A post may still be under way when the connection, and its task group, ends.
+            with suppress(RuntimeError):
+                self.hear("CATCH_UP", notice)
 
     def hear(self, kind: str, raw: Payload) -> None:
         lane = self._lanes.setdefault(str(raw["channel_id"]), Lane())
@@ -100,6 +102,9 @@ class Reader:
             if newest is None or int(newest) > start:
                 history = await self._history(place, lane, start)
         except Refused as refusal:
+            if refusal.code == UNKNOWN_CHANNEL:
+                await self._intake.save_cursors({place.channel: None})
+                return
             log.info("Discord channel %s cannot be caught up on: %s", place.channel, refusal)
             start = max(start, int(newest or 0))
             await self._save(place, start)
@@ -168,7 +173,12 @@ class Reader:
                 async with asyncio.timeout(2):
                     channel, message = reference["channel_id"], reference["message_id"]
                     origin = await self._rest.message(channel, message)
-        return parse_message(raw, place, self._directory.names, origin)
+        try:
+            return parse_message(raw, place, self._directory.names, origin)
+        except (KeyError, TypeError, ValueError):
+            # Failing here would meet the same message again after every restart.
+            log.exception("The Discord message %s could not be read.", place.link(raw["id"]))
+            return None
 
     def _join_forward(self, message: Message, raw: Payload) -> Message:
         """Discord sends a forward, and then its comment as a second message."""
@@ -176,7 +186,7 @@ class Reader:
         if forwarded_from(raw):
             self._forwards.put(sender, message)
             return replace(message, album=message.id) if message.direct else message
-        forward = self._forwards.get(sender)
+        forward = self._forwards.pop(sender)
         if forward is None or not 0 < int(message.id) - int(forward.id) < _COMMENT_GAP:
             return message
         if message.direct:
