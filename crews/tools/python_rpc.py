@@ -55,6 +55,8 @@ def python_rpc(*, seconds: float = 10) -> Tool:
 
 
 async def _run(context: ToolContext, code: str, seconds: float) -> Json:
+    if re.search(r"[\ud800-\udfff]", code):
+        raise ToolFailed("The code holds half of a Unicode character. Write it whole, or escaped.")
     await asyncio.to_thread(importlib.import_module, "pydantic_monty")
     from pydantic_monty import (
         AsyncMonty,

@@ -30,27 +30,30 @@ class Server:
         self._env = env
         self._lock = asyncio.Lock()
         self._connection: Connection | None = None
-        self._tools: dict[str, Tool] | None = None
         self._next_try = 0.0
         self._left_out: list[str] = []
         self._lacking = self._find_lacking()
         self.failure = self._lacking
         """Why the server cannot be used, with the remedy."""
+        self.listed: dict[str, Tool] | None = None
+        """None until the server has answered once."""
 
     @property
     def problems(self) -> list[str]:
         return [self.failure] if self.failure else self._left_out
 
     async def tools(self) -> Mapping[str, Tool]:
-        """Empty while the server is broken."""
+        """Empty until the server has worked once."""
+        if self.listed is not None:
+            return self.listed
         async with self._lock:
             # Without the rest, a server that hangs would hold up every mission that lists tools.
-            if self._tools is None and not self._lacking and time.monotonic() >= self._next_try:
+            if self.listed is None and not self._lacking and time.monotonic() >= self._next_try:
                 try:
                     await self._connect()
                 except ToolFailed:
                     self._next_try = time.monotonic() + _REST_SECONDS
-        return self._tools or {}
+        return self.listed or {}
 
     async def close(self) -> None:
         connection, self._connection = self._connection, None
@@ -105,7 +108,7 @@ class Server:
             )
             raise ToolFailed(self.failure) from None
         self.failure = ""
-        self._tools, self._left_out = await asyncio.to_thread(
+        self.listed, self._left_out = await asyncio.to_thread(
             as_tools, self._name, self._settings, listed, self._call
         )
         return connection

@@ -68,6 +68,11 @@ class Bubblewrap:
                 return Outcome(watched.exit_code, watched.output, note)
             await asyncio.to_thread(self._archives.save, folder, draft, without_last=STATUS_LENGTH)
             return Outcome(watched.exit_code, watched.output)
+        except OSError as error:
+            raise ToolFailed(
+                f"The command ran, but its files could not be stored ({error.strerror}). "
+                "Check work/ in the home folder."
+            ) from error
         finally:
             await asyncio.to_thread(self._archives.close, before, draft)
 

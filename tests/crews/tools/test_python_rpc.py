@@ -91,6 +91,7 @@ async def test_the_code_reads_no_file_of_the_host(context, tmp_path):
     [
         ("print('so far')\n1 / 0", r"(?s)line 2.*ZeroDivisionError.*so far"),
         ("def (", "SyntaxError"),
+        ("'\ud83d'", "half of a Unicode character"),
         ("import os\nos.environ", "not supported"),
         ("price('bell')", "keyword arguments only"),
         ("'a' * 10**9", "128 MiB of memory"),

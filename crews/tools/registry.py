@@ -1,0 +1,167 @@
+"""Every tool by name: the built-in ones, those of plugins, and those of MCP servers."""
+
+import asyncio
+import difflib
+import threading
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from core.models.contract import Json
+from core.tools.contract import Tool, ToolContext, ToolFailed
+from crews.tools.deadlines import deadline_create
+from crews.tools.documents import document_extract
+from crews.tools.knowledge import knowledge_search
+from crews.tools.market import market_tools
+from crews.tools.market.settings import MarketSettings
+from crews.tools.mcp.server import SEPARATOR, Server
+from crews.tools.plugins import load_plugins
+from crews.tools.providers import provider_tools
+from crews.tools.python_rpc import python_rpc
+from crews.tools.settings import ToolsSettings
+from crews.tools.team import team_state
+from crews.tools.terminal import terminal_exec
+from crews.tools.web import web_tools
+from crews.tools.web.settings import NetworkSettings
+
+
+class Toolbox:
+    """Plugins are loaded, and servers started, only when a name needs them.
+
+    A tool that is switched off, or whose server is broken, is `unavailable` rather than absent. So
+    a crew that names it still loads, and a call says why it cannot run.
+    """
+
+    def __init__(
+        self,
+        home: Path,
+        env: Mapping[str, str],
+        tools: ToolsSettings,
+        network: NetworkSettings,
+        market: MarketSettings,
+        *,
+        admitted: Callable[[], Collection[str]] | None = None,
+    ) -> None:
+        """`admitted` gives further `network.allow` entries; by default, the demo site's port."""
+        built_in = [
+            *web_tools(network, env, admitted),
+            *provider_tools(env),
+            terminal_exec(tools.terminal, home, env),
+            python_rpc(),
+            document_extract(),
+            *market_tools(market, home, env),
+            knowledge_search(home / "knowledge"),
+            deadline_create(),
+            team_state(),
+        ]
+        self._built_in = {tool.name: tool for tool in built_in}
+        self._servers = {name: Server(name, entry, home, env) for name, entry in tools.mcp.items()}
+        self._settings = tools
+        self._home = home
+        self._env = env
+        self._loading = threading.Lock()
+        self._plugins: dict[str, Tool] | None = None
+        self._plugin_problems: list[str] = []
+
+    async def all(self) -> Mapping[str, Tool]:
+        wanted = [s for name, s in self._servers.items() if not self._off(f"{name}{SEPARATOR}*")]
+        groups = await asyncio.gather(self._plugin_tools(), *(server.tools() for server in wanted))
+        return {
+            name: self._configured(tool)
+            for group in (self._built_in, *groups)
+            for name, tool in group.items()
+        }
+
+    async def get(self, name: str) -> Tool | None:
+        if server := self._server_of(name):
+            tool = None if self._off(name) else (await server.tools()).get(name)
+            if self._off(name) or server.listed is None:
+                tool = _stand_in(name, server.failure)
+        else:
+            tool = self._built_in.get(name) or (await self._plugin_tools()).get(name)
+        return self._configured(tool) if tool else None
+
+    def may_exist(self, name: str) -> bool:
+        """Starts no server. Only a plugin's code knows its names, so any other name loads those."""
+        return name in self._built_in or bool(self._server_of(name)) or name in self._load_plugins()
+
+    @property
+    def problems(self) -> list[str]:
+        """Those found so far; after `all`, every one."""
+        of_servers = [problem for server in self._servers.values() for problem in server.problems]
+        return [*self._plugin_problems, *of_servers, *self._misspelt_settings()]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(server.close() for server in self._servers.values()))
+
+    def _server_of(self, name: str) -> Server | None:
+        server, _, tool = name.partition(SEPARATOR)
+        return self._servers.get(server) if tool else None
+
+    async def _plugin_tools(self) -> Mapping[str, Tool]:
+        if self._plugins is not None:
+            return self._plugins
+        return await asyncio.to_thread(self._load_plugins)
+
+    def _load_plugins(self) -> Mapping[str, Tool]:
+        with self._loading:
+            if self._plugins is None:
+                self._plugins, self._plugin_problems = load_plugins(
+                    self._home / "plugins", self._env, self._built_in
+                )
+            return self._plugins
+
+    def _off(self, name: str) -> bool:
+        return _matches(name, self._settings.disabled)
+
+    def _configured(self, tool: Tool) -> Tool:
+        gated = _matches(tool.name, self._settings.gated) or (
+            tool.gated and not _matches(tool.name, self._settings.ungated)
+        )
+        if self._off(tool.name):
+            reason = f"{tool.name} is switched off. Take it out of tools.disabled to use it."
+            return replace(tool, gated=gated, unavailable=reason, run=_refusing(reason))
+        return replace(tool, gated=gated)
+
+    def _misspelt_settings(self) -> Iterator[str]:
+        """A misspelt name in `gated` or `disabled` would leave the real tool open, unnoticed."""
+        if self._plugins is None:
+            return
+        servers = self._servers.items()
+        known = [*self._built_in, *self._plugins, *(n for _, s in servers for n in s.listed or ())]
+        unlisted = [name + SEPARATOR for name, server in servers if server.listed is None]
+        for key in ("gated", "ungated", "disabled"):
+            for pattern in getattr(self._settings, key):
+                start, star, _ = pattern.partition("*")
+                if any(fnmatchcase(name, pattern) for name in known) or any(
+                    start.startswith(prefix) or (star and prefix.startswith(start))
+                    for prefix in unlisted
+                ):
+                    continue
+                nearest = difflib.get_close_matches(pattern, known, n=1)
+                hint = f" Did you mean {nearest[0]}?" if nearest else ""
+                yield f"config.yaml: tools.{key} names {pattern}, which is not a tool.{hint}"
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _stand_in(name: str, reason: str) -> Tool:
+    return Tool(
+        name=name,
+        description="A tool of an MCP server.",
+        arguments={"type": "object"},
+        result={"type": "object"},
+        run=_refusing(reason),
+        gated=True,
+        unavailable=reason,
+    )
+
+
+def _refusing(reason: str) -> Callable[[ToolContext, Json], Awaitable[Json]]:
+    async def run(context: ToolContext, arguments: Json) -> Json:
+        raise ToolFailed(reason)
+
+    return run
