@@ -1,0 +1,112 @@
+"""Looking at one page at one window size."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from playwright.async_api import BrowserContext, Error, Page
+
+from core.models.contract import Json
+from core.tools.contract import ToolFailed
+from crews.tools.audit.findings import Fault
+from crews.tools.audit.rules import AXE_ADVICE, axe_faults, own_fault
+from crews.tools.audit.watch import Watch, is_page_load
+from crews.tools.web.browsing import Tab, first_line
+from crews.tools.web.guard import Refused, Unreachable
+from crews.tools.web.proxy import Proxy
+
+PAGE_SECONDS = 60
+MAX_SCREENSHOT_WIDTH = 2000
+MAX_SCREENSHOT_HEIGHT = 4000
+
+_NO_VIEWPORT = "Add a viewport meta tag, or phones show the desktop layout scaled down"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visit:
+    url: str
+    status: int
+    title: str
+    faults: list[Fault]
+    advice: list[str]
+    not_checked: list[str]
+    links: list[Json]
+    anchors: frozenset[str]
+    forms: list[Json]
+    screenshot: bytes
+
+
+@cache
+def _script(name: str, package: str = "crews.tools.audit") -> str:
+    return files(package).joinpath(name).read_text(encoding="utf-8")
+
+
+async def run_script(page: Page, name: str) -> list[Json]:
+    return list(await page.evaluate(await asyncio.to_thread(_script, name)))
+
+
+async def visit(profile: BrowserContext, proxy: Proxy, url: str) -> Visit:
+    """Raises `Unreachable` if the page does not load, or `ToolFailed` if we cannot tell."""
+    tab = Tab(await profile.new_page())
+    watch = Watch(tab.page, proxy)
+    loaded = False
+    try:
+        async with asyncio.timeout(PAGE_SECONDS):
+            response = await tab.load(url)
+            loaded = True
+            if not tab.page.url.startswith("http"):
+                raise Error("It moves on to an address that does not load")
+            return await _examine(tab.page, watch, response.status if response else 200)
+    except TimeoutError as error:
+        raise ToolFailed(f"Checking it took more than {PAGE_SECONDS} seconds.") from error
+    except Error as error:
+        if watch.refused and not tab.page.url.startswith("http"):
+            raise Refused(next(reversed(watch.refused.values()))) from error
+        for request, outcome in watch.failed.values():
+            if is_page_load(request, tab.page):
+                raise Unreachable(f"{request.url} {outcome}") from error
+        raise (ToolFailed if loaded else Unreachable)(first_line(error)) from error
+    finally:
+        with suppress(Error):
+            await tab.page.close()
+
+
+async def _examine(page: Page, watch: Watch, status: int) -> Visit:
+    seen = await page.evaluate(await asyncio.to_thread(_script, "inspect.js"))
+    explained = {*watch.failed, *watch.refused}
+    faults = [own_fault(own) for own in seen["faults"] if own.get("resource") not in explained]
+    advice = [] if seen["hasViewport"] else [_NO_VIEWPORT]
+    not_checked = list(watch.refused.values())
+    try:
+        axe = await asyncio.to_thread(_script, "axe.min.js", "axe_playwright_python")
+        await page.evaluate(f"() => {{ {axe}\n }}")
+        for violation in await run_script(page, "axe.js"):
+            if violation["id"] in AXE_ADVICE:
+                advice.append(violation["help"])
+            else:
+                faults += axe_faults(violation)
+    except Error as error:
+        not_checked.append(f"axe-core could not run on {page.url}: {first_line(error)}")
+    return Visit(
+        url=page.url,
+        status=status,
+        title=seen["title"],
+        faults=[*watch.script_faults(), *watch.request_faults(), *faults],
+        advice=advice,
+        not_checked=not_checked,
+        links=seen["links"],
+        anchors=frozenset(seen["anchors"]),
+        forms=await run_script(page, "forms.js"),
+        screenshot=await screenshot(page),
+    )
+
+
+async def screenshot(page: Page) -> bytes:
+    # The clip is trimmed to the page, so what overflows sideways is in the picture.
+    return await page.screenshot(
+        full_page=True,
+        clip={"x": 0, "y": 0, "width": MAX_SCREENSHOT_WIDTH, "height": MAX_SCREENSHOT_HEIGHT},
+        caret="initial",
+    )

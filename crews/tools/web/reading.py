@@ -1,0 +1,220 @@
+"""Turning fetched bytes into text: pages, feeds, JSON and plain text."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urljoin
+
+from lxml import etree, html
+
+from core.models.contract import Json
+from crews.tools.web.fetch import Fetched
+
+MAX_LINKS = 300
+MAX_ENTRIES = 100
+MAX_SUMMARY = 1000
+MAX_HIDDEN = 10_000
+SHORT_PAGE = 4000
+EMPTY_PAGE = 200
+
+_BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_DECLARED = re.compile(rb"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)""", re.I)
+_FIRST_TAG = re.compile(
+    r"\s*(?:<\?[^>]*>\s*|<!--(?>.*?-->)\s*|<!DOCTYPE[^>]*>\s*)*+<([\w:]+)", re.S | re.I
+)
+_HIDING_STYLE = re.compile(
+    r"display\s*:\s*none|visibility\s*:\s*hidden|(?:left|text-indent)\s*:\s*-\d{4}"
+    r"|(?:opacity|font-size)\s*:\s*0(?![.\d])",
+    re.I,
+)
+_INVISIBLE = re.compile("[\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
+_BLOCKS = (
+    *("address", "article", "aside", "blockquote", "br", "button", "caption", "dd", "div", "dt"),
+    *("figcaption", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li"),
+    *("main", "nav", "option", "p", "pre", "section", "summary", "table", "tr"),
+)
+
+
+def read(fetched: Fetched) -> Json | None:
+    """The result's `kind`, `title`, `text` and `links`, and more; None if this is not text."""
+    media_type = fetched.media_type
+    textual = media_type.startswith("text/") or media_type.endswith(("json", "xml", "yaml"))
+    if not textual and media_type not in ("", "application/octet-stream"):
+        return None
+    text = decode(fetched.body, fetched.charset)
+    if text.startswith("%PDF-") or (not textual and "\0" in text):
+        return None
+    first_tag = found[1].lower() if (found := _FIRST_TAG.match(text[:20_000])) else ""
+    if first_tag in ("rss", "feed", "rdf:rdf"):
+        return read_feed(text, str(fetched.url))
+    if "html" in media_type or (first_tag == "html" and media_type != "text/plain"):
+        return read_page(text, str(fetched.url))
+    if media_type.endswith("json"):
+        with suppress(ValueError, RecursionError):
+            # Written again so that escapes hide neither a URL nor a character from screening.
+            plain = json.dumps(json.loads(text), ensure_ascii=False)
+            return {"kind": "json", "title": "", "text": well_formed(plain), "links": []}
+    return {"kind": "text", "title": "", "text": text, "links": []}
+
+
+def decode(body: bytes, charset: str | None) -> str:
+    marked = next((name for mark, name in _BOMS.items() if body.startswith(mark)), None)
+    declared = found[1].decode() if (found := _DECLARED.search(body[:4096])) else None
+    for name in filter(None, (marked, charset, declared, "utf-8")):
+        with suppress(LookupError, UnicodeError):
+            # As in browsers: pages that say Latin-1 use Windows' quotes and euro sign.
+            latin = codecs.lookup(name).name in ("iso8859-1", "ascii")
+            return well_formed(body.decode("cp1252" if latin else name))
+    damaged = body.decode("utf-8", "replace")
+    lost = damaged.count("\ufffd")
+    mostly_utf8 = len(re.findall(r"[^\x00-\x7f]", damaged)) > 2 * lost
+    return damaged if mostly_utf8 else body.decode("cp1252", "replace")
+
+
+def well_formed(text: str) -> str:
+    """Half of a surrogate pair could not be stored."""
+    return text.encode("utf-8", "replace").decode()
+
+
+def read_page(source: str, url: str) -> Json:
+    page = _parse(source)
+    base = _absolute(url, page.xpath("string(//base/@href)")) or url
+    title = _one_line(page.xpath("string(//title[not(ancestor::svg)])"))
+    links = unique_links(
+        (_absolute(base, link.get("href")), link.text_content() or link.get("title", ""))
+        for link in page.xpath(
+            "//a[@href] | //link[@href][@rel='alternate'][contains(@type,'xml')]"
+        )
+    )
+    has_scripts = any("json" not in script.get("type", "") for script in page.iter("script"))
+    etree.strip_elements(page, "script", "style", "template", "title", "svg", with_tail=False)
+    hidden = _take_hidden(page)
+    visible_source = html.tostring(page, encoding="unicode")
+    text = _text(page)
+    needs_browser = has_scripts and len(text) < EMPTY_PAGE
+    if len(text) > SHORT_PAGE and (article := _article(visible_source, len(text))):
+        # The extractor drops invisible characters, and screening must see them.
+        hidden += [line for line in text.splitlines() if _INVISIBLE.search(line)]
+        text = article
+    result = {"kind": "page", "title": title, "text": text, "links": links}
+    if hidden:
+        result["hidden_text"] = "\n".join(dict.fromkeys(hidden))[:MAX_HIDDEN]
+    return result | {"needs_browser": needs_browser}
+
+
+def read_feed(source: str, url: str) -> Json:
+    import feedparser
+
+    # Given anything but a stream, feedparser may take it for a path or a URL and open that.
+    feed = feedparser.parse(
+        io.BytesIO(source.lstrip().encode()),
+        response_headers={"content-type": "application/xml; charset=utf-8"},
+        sanitize_html=False,
+        resolve_relative_uris=False,
+    )
+    entries = [_entry(entry, url) for entry in feed.entries[:MAX_ENTRIES]]
+    result = {
+        "kind": "feed",
+        "title": _feed_text(feed.feed.get("title_detail")),
+        "text": "\n".join(
+            f"{entry['published'][:10]} {entry['title']}".strip() for entry in entries
+        ),
+        "links": unique_links((entry["url"], entry["title"]) for entry in entries),
+        "entries": entries,
+    }
+    if len(feed.entries) > MAX_ENTRIES:
+        result["note"] = f"These are the first {MAX_ENTRIES} of {len(feed.entries)} entries."
+    elif feed.bozo:
+        result["note"] = "The feed is not well-formed, so entries may be missing."
+    return result
+
+
+def unique_links(links: Iterable[tuple[str, str]]) -> list[Json]:
+    texts: dict[str, str] = {}
+    for url, text in links:
+        if url.startswith(("http://", "https://")) and not texts.get(url):
+            texts[url] = _one_line(text)[:200]
+    return [{"text": text, "url": url} for url, text in texts.items()][:MAX_LINKS]
+
+
+def _entry(entry: Any, base: str) -> Json:
+    moment = entry.get("published_parsed") or dict.get(entry, "updated_parsed")
+    published = ""
+    with suppress(TypeError, ValueError):
+        published = datetime(*moment[:6]).replace(tzinfo=UTC).isoformat()  # noqa: DTZ001
+    summary = entry.get("summary_detail") or next(iter(entry.get("content", ())), None)
+    return {
+        "title": _feed_text(entry.get("title_detail")),
+        "url": _absolute(base, entry["link"]) if entry.get("link") else "",
+        "published": published,
+        "summary": _feed_text(summary)[:MAX_SUMMARY],
+    }
+
+
+def _feed_text(detail: Any) -> str:
+    if not detail:
+        return ""
+    if "html" not in detail["type"]:
+        return _one_line(detail["value"])
+    fragment = _parse(detail["value"])
+    etree.strip_elements(fragment, "script", "style", with_tail=False)
+    return _one_line(_text(fragment))
+
+
+def _parse(source: str) -> Any:
+    parser = html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
+    # lxml accepts control characters when it parses, and refuses them when text is changed.
+    cleaned = re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", source)
+    try:
+        return html.document_fromstring(cleaned.encode("utf-8", "replace"), parser)
+    except etree.ParserError:
+        return html.Element("html")
+
+
+def _take_hidden(page: Any) -> list[str]:
+    hidden = []
+    for element in page.xpath("//body//*[@hidden or @style]"):
+        hides = element.get("hidden") is not None or _HIDING_STYLE.search(element.get("style", ""))
+        if hides and page in element.iterancestors():
+            hidden.append(_one_line(element.text_content()))
+            element.drop_tree()
+    return list(filter(None, hidden))
+
+
+def _text(page: Any) -> str:
+    parts, preformatted = [], 0
+    for event, element in etree.iterwalk(page, events=("start", "end")):
+        starts = event == "start"
+        if element.tag == "pre":
+            preformatted += 1 if starts else -1
+        if element.tag in _BLOCKS:
+            parts.append("\n")
+        elif starts and element.tag in ("td", "th") and element.getprevious() is not None:
+            parts.append(" | ")
+        text = (element.text if starts else element.tail) or ""
+        parts.append(text if preformatted else text.replace("\n", " "))
+    return "\n".join(filter(None, map(_one_line, "".join(parts).split("\n"))))
+
+
+def _article(source: str, whole_length: int) -> str | None:
+    """The main text, unless it is so small a share that the page is a listing."""
+    import trafilatura
+
+    article = trafilatura.extract(source, favor_recall=True, include_tables=True, fast=True)
+    return article if article and len(article) * 3 > whole_length else None
+
+
+def _absolute(base: str, reference: str) -> str:
+    try:
+        return urljoin(base, reference.strip())
+    except ValueError:
+        return ""
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,167 @@
+"""`web_search`: Tavily, or a SearXNG server."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import httpx
+
+from core.models.contract import Json
+from core.tools.contract import ProviderReply, Tool, ToolContext, ToolFailed
+from crews.tools.web.fetch import MAX_SECONDS, read_body, tls_context
+
+MAX_QUERY = 400
+MAX_RESULTS = 20
+DEFAULT_RESULTS = 5
+MAX_SNIPPET = 1500
+
+_RESULT_FIELDS = ["title", "url", "snippet", "published"]
+_TAVILY_REMEDIES = {
+    401: "Check TAVILY_API_KEY in .env.",
+    429: "Try again in a minute.",
+    432: "Raise the plan's limit in the Tavily account.",
+    433: "Raise the spending limit in the Tavily account.",
+}
+_SEARXNG_REMEDIES = {
+    403: "Add json to search.formats in its settings.yml.",
+    429: "Its limiter is on. Add this machine to pass_ip in its limiter.toml.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Provider:
+    """The operator chose its address, so the egress guard does not apply."""
+
+    name: str
+    url: str = field(repr=False)
+    url_variable: str
+    remedies: Mapping[int, str]
+    key: str = field(default="", repr=False)
+
+
+def web_search(env: Mapping[str, str]) -> Tool:
+    key, searxng = env.get("TAVILY_API_KEY", "").strip(), env.get("SEARXNG_URL", "").strip()
+    unavailable = ""
+    if key:
+        url = env.get("TAVILY_API_URL", "").strip() or "https://api.tavily.com"
+        provider = _Provider(
+            name="Tavily",
+            url=url,
+            url_variable="TAVILY_API_URL",
+            remedies=_TAVILY_REMEDIES,
+            key=key,
+        )
+        if not (key.isascii() and key.isprintable()):
+            unavailable = "TAVILY_API_KEY holds characters that no key has. Copy it again."
+    else:
+        provider = _Provider(
+            name="SearXNG", url=searxng, url_variable="SEARXNG_URL", remedies=_SEARXNG_REMEDIES
+        )
+        if not searxng:
+            unavailable = "No search provider is set. Set TAVILY_API_KEY or SEARXNG_URL in .env."
+    return Tool(
+        name="web_search",
+        description="Search the web. Gives titles, URLs and snippets; web_snapshot reads a result.",
+        arguments={
+            "type": "object",
+            "properties": {
+                "query": {"type": "string", "minLength": 1, "maxLength": MAX_QUERY},
+                "max_results": {"type": "integer", "minimum": 1, "maximum": MAX_RESULTS},
+                "time_range": {"type": "string", "enum": ["day", "week", "month", "year"]},
+            },
+            "required": ["query"],
+            "additionalProperties": False,
+        },
+        result={
+            "type": "object",
+            "properties": {
+                "provider": {"type": "string"},
+                "results": {
+                    "type": "array",
+                    "items": {"type": "object", "required": _RESULT_FIELDS},
+                },
+            },
+            "required": ["provider", "results"],
+        },
+        run=partial(_search, provider),
+        repeatable=True,
+        reads_web=True,
+        unavailable=unavailable,
+    )
+
+
+async def _search(provider: _Provider, context: ToolContext, arguments: Json) -> Json:
+    query, count = arguments["query"].strip(), int(arguments.get("max_results", DEFAULT_RESULTS))
+    if not query:
+        raise ToolFailed("The query is empty. Give the words to search for.")
+    request: Json = (
+        {"query": query, "max_results": count} if provider.key else {"q": query, "format": "json"}
+    )
+    if "time_range" in arguments:
+        request["time_range"] = arguments["time_range"]
+    reply = await context.ask_provider(provider.name.lower(), request, partial(_send, provider))
+    answer = _answer(provider, reply)
+    results = [
+        _result(hit) for hit in answer["results"] if isinstance(hit, dict) and hit.get("url")
+    ]
+    if not results and (silent := answer.get("unresponsive_engines")):
+        engines = ", ".join(": ".join(map(str, engine)) for engine in silent)
+        raise ToolFailed(f"SearXNG's engines did not answer ({engines}). Try again later.")
+    # The query is not echoed: a URL in it would then count as one that the web had offered.
+    return {"provider": provider.name, "results": results[:count]}
+
+
+async def _send(provider: _Provider, request: Json) -> ProviderReply:
+    url = provider.url.rstrip("/").removesuffix("/search") + "/search"
+    try:
+        async with httpx.AsyncClient(
+            verify=await tls_context(),
+            trust_env=False,
+            timeout=MAX_SECONDS,
+            headers={"Accept-Encoding": "gzip"},
+        ) as client:
+            bearer = {"Authorization": f"Bearer {provider.key}"}
+            asking = (
+                client.stream("POST", url, json=request, headers=bearer)
+                if provider.key
+                else client.stream("GET", url, params=request)
+            )
+            async with asking as response:
+                return ProviderReply(
+                    status=response.status_code,
+                    body=await read_body(response),
+                    media_type=response.headers.get("content-type", ""),
+                )
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise ToolFailed(
+            f"{provider.name} could not be reached ({type(error).__name__}). "
+            f"Check {provider.url_variable} in .env, or try again later."
+        ) from error
+
+
+def _answer(provider: _Provider, reply: ProviderReply) -> Json:
+    try:
+        answer = json.loads(reply.body)
+    except ValueError:
+        answer = None
+    match reply.status, answer:
+        case 200, {"results": list()}:
+            return dict(answer)
+        case _, {"detail": {"error": str(said)}} | {"error": str(said)}:
+            reason = f": {said[:300].rstrip('.')}"
+        case _:
+            reason = ""
+    usual = "Try again later." if reply.status >= 500 else f"Check {provider.url_variable} in .env."
+    remedy = provider.remedies.get(reply.status, usual)
+    raise ToolFailed(f"{provider.name} gave no search results ({reply.status}){reason}. {remedy}")
+
+
+def _result(hit: dict[str, Any]) -> Json:
+    return {
+        "title": str(hit.get("title") or ""),
+        "url": str(hit["url"]),
+        "snippet": str(hit.get("content") or "")[:MAX_SNIPPET],
+        "published": str(hit.get("published_date") or hit.get("publishedDate") or ""),
+    }

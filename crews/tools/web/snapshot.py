@@ -1,0 +1,152 @@
+"""`web_snapshot`: what a URL says, as text."""
+
+import asyncio
+from functools import partial
+from importlib import import_module
+from pathlib import PurePosixPath
+
+import httpx
+
+from core.files import File
+from core.models.contract import Json
+from core.tools.contract import Tool, ToolContext, ToolFailed
+from crews.tools.web.chromium import Chromium
+from crews.tools.web.fetch import Fetched, fetch
+from crews.tools.web.guard import Guard, web_url
+from crews.tools.web.private_sources import PrivateSources
+
+MAX_TEXT = 200_000
+RENDER_SECONDS = 40
+
+_STRING = {"type": "string"}
+_LINKS = "links => links.map(link => [String(link.href), link.textContent])"
+
+
+def _list_of(*names: str) -> Json:
+    item = {"type": "object", "properties": dict.fromkeys(names, _STRING), "required": list(names)}
+    return {"type": "array", "items": item}
+
+
+def web_snapshot(guard: Guard, sources: PrivateSources, chromium: Chromium) -> Tool:
+    return Tool(
+        name="web_snapshot",
+        description="Read a URL: a page's text and links, the entries of an RSS or Atom feed, "
+        "JSON or plain text. Any other download is kept as a file for document_extract.",
+        arguments={
+            "type": "object",
+            "properties": {
+                "url": {"type": "string", "maxLength": 8000, "description": "An http(s) URL."},
+                "render": {
+                    "type": "boolean",
+                    "description": "Open the page in a browser. Use it if content was missing.",
+                },
+            },
+            "required": ["url"],
+            "additionalProperties": False,
+        },
+        result={
+            "type": "object",
+            "properties": {
+                **dict.fromkeys(("url", "title", "text", "hidden_text", "file", "note"), _STRING),
+                "kind": {"enum": ["page", "rendered", "feed", "json", "text", "file"]},
+                "links": _list_of("text", "url"),
+                "entries": _list_of("title", "url", "published", "summary"),
+            },
+            "required": ["url", "kind", "title", "text", "links"],
+        },
+        run=partial(_snapshot, guard, sources, chromium),
+        repeatable=True,
+        url_arguments=("url",),
+        reads_web=True,
+        timeout=120,
+    )
+
+
+async def _snapshot(
+    guard: Guard, sources: PrivateSources, chromium: Chromium, context: ToolContext, arguments: Json
+) -> Json:
+    url = web_url(arguments["url"])
+    private_headers = sources.headers_for(url)
+    fetched = await fetch(guard, url, private_headers=private_headers)
+    if fetched.status >= 300:
+        raise ToolFailed(
+            _bad_status(fetched, dropped_header=bool(private_headers) and fetched.url != url)
+        )
+    await asyncio.to_thread(import_module, "crews.tools.web.reading")
+    from crews.tools.web.reading import read
+
+    result = await asyncio.to_thread(read, fetched) or await _keep_as_file(context, fetched)
+    needs_browser = result.pop("needs_browser", False)
+    if result["kind"] == "page" and arguments.get("render", needs_browser):
+        try:
+            if private_headers:
+                raise ToolFailed("The browser is never given a header from network.headers.")
+            # Pages that scripts draw often keep their route in the fragment.
+            fragment = "".join(arguments["url"].strip().partition("#")[1:])
+            result |= await _render(chromium, guard, f"{fetched.url}{fragment}")
+        except ToolFailed as failure:
+            if arguments.get("render") or not result["text"]:
+                raise ToolFailed(
+                    f"{fetched.url} needs a browser to be read. {failure}"
+                ) from failure
+            result["note"] = f"The page's scripts were not run, so text may be missing. {failure}"
+    if (length := len(result["text"])) > MAX_TEXT:
+        result["text"] = result["text"][:MAX_TEXT]
+        result["note"] = f"This is the first {MAX_TEXT:,} of {length:,} characters."
+    return {"url": str(fetched.url)} | result
+
+
+def _bad_status(fetched: Fetched, *, dropped_header: bool) -> str:
+    if dropped_header:
+        remedy = (
+            "A header from network.headers does not follow a redirect; ask for this URL itself."
+        )
+    elif fetched.status in (401, 403):
+        remedy = "If it is a private source, give its key through network.headers in config.yaml."
+    elif fetched.status == 429 or fetched.status >= 500:
+        remedy = "Try again later."
+    else:
+        remedy = "Check the address."
+    status = f"{fetched.status} {httpx.codes.get_reason_phrase(fetched.status)}".strip()
+    return f"{fetched.url} answered {status}. {remedy}"
+
+
+async def _keep_as_file(context: ToolContext, fetched: Fetched) -> Json:
+    wanted = PurePosixPath(fetched.url.path).name[-100:]
+    wanted = (
+        "".join(c if c.isalnum() or c in ".-" else "_" for c in wanted).strip(".") or "download"
+    )
+    media_type = fetched.media_type or "application/octet-stream"
+    name = await context.add_file(File(wanted, media_type, fetched.body))
+    note = f"This is a file ({media_type}), kept as {name}. Read it with document_extract."
+    return {"kind": "file", "title": name, "text": "", "links": [], "file": name, "note": note}
+
+
+async def _render(chromium: Chromium, guard: Guard, url: str) -> Json:
+    async with chromium.open(guard) as browsing, browsing.profile() as profile:
+        from playwright.async_api import Error
+
+        from crews.tools.web.browsing import Tab, first_line
+        from crews.tools.web.reading import unique_links, well_formed
+
+        tab = Tab(await profile.new_page())
+        failed: list[str] = []
+        tab.page.on("requestfailed", lambda request: failed.append(request.url))
+        try:
+            async with asyncio.timeout(RENDER_SECONDS):
+                await tab.load(url)
+                if not tab.page.url.startswith("http"):
+                    raise Error("The page moved on to an address that did not load.")
+                links = await tab.page.eval_on_selector_all("a[href]", _LINKS)
+                return {
+                    "kind": "rendered",
+                    "url": tab.page.url,
+                    "title": well_formed(await tab.page.title()),
+                    "text": well_formed(await tab.page.locator(":root").aria_snapshot()),
+                    "links": unique_links((href, well_formed(text)) for href, text in links),
+                }
+        except TimeoutError as error:
+            raise ToolFailed(f"It did not finish drawing in {RENDER_SECONDS} seconds.") from error
+        except Error as error:
+            cause = browsing.proxy.failure(failed[-1]) if failed else None
+            raise cause or ToolFailed(first_line(error)) from error
