@@ -60,7 +60,8 @@ def web_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     """Parse a URL that a tool may fetch, without its fragment."""
     try:
         url = base.join(text.strip()) if base else httpx.URL(text.strip())
-        is_web = url.scheme in _DEFAULT_PORTS and url.host and 0 < endpoint(url)[1] < 65536
+        has_host = bool(url.host) and "%" not in url.host
+        is_web = has_host and url.scheme in _DEFAULT_PORTS and 0 < endpoint(url)[1] < 65536
     except (httpx.InvalidURL, ValueError):
         is_web = False
     if not is_web:

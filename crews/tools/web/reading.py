@@ -19,6 +19,7 @@ MAX_LINKS = 300
 MAX_ENTRIES = 100
 MAX_SUMMARY = 1000
 MAX_HIDDEN = 10_000
+HIDDEN_ASIDE = 1500
 SHORT_PAGE = 4000
 EMPTY_PAGE = 200
 
@@ -180,8 +181,11 @@ def _take_hidden(page: Any) -> list[str]:
     hidden = []
     for element in page.xpath("//body//*[@hidden or @style]"):
         hides = element.get("hidden") is not None or _HIDING_STYLE.search(element.get("style", ""))
-        if hides and page in element.iterancestors():
-            hidden.append(_one_line(element.text_content()))
+        if not hides or page not in element.iterancestors():
+            continue
+        # Whole sections are often hidden only until a script fades them in.
+        if len(text := _one_line(element.text_content())) <= HIDDEN_ASIDE:
+            hidden.append(text)
             element.drop_tree()
     return list(filter(None, hidden))
 

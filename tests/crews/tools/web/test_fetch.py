@@ -1,0 +1,111 @@
+import asyncio
+import gzip
+import ssl
+from datetime import UTC, datetime
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from core.tools.contract import ToolFailed
+from crews.tools.web.fetch import MAX_BYTES, fetch, tls_context
+from crews.tools.web.guard import Guard, Refused, Unreachable, web_url
+from tests.fakes.site import FakeSite
+
+
+@pytest.fixture
+async def site():
+    async with FakeSite() as site:
+        yield site
+
+
+async def get(site, url, **options):
+    return await fetch(Guard([site.address]), web_url(url), **options)
+
+
+async def on_loopback(host):
+    return ["127.0.0.1"]
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"])
+async def test_a_local_server_is_not_contacted_however_it_is_spelled(site, host):
+    with pytest.raises(Refused, match=r"network\.allow"):
+        await fetch(Guard(), web_url(f"http://{host}:{site.port}/"))
+    assert site.requests == []
+
+
+async def test_the_guard_holds_across_a_redirect(site):
+    async with FakeSite() as inner:
+        with pytest.raises(Refused, match=inner.address):
+            await get(site, site.redirect("/out", inner.page("/", "Private")))
+        assert inner.requests == []
+
+
+async def test_the_connection_goes_to_the_address_that_was_checked(site):
+    answers = [["127.0.0.1"], ["127.0.0.2"]]
+
+    async def changing(host):
+        return answers.pop(0)
+
+    site.serve("/", "Hello")
+    guard, url = Guard([site.address], resolve=changing), web_url(f"http://shop.test:{site.port}/")
+
+    assert (await fetch(guard, url)).body == b"Hello"
+    assert site.requests[0].headers["Host"] == f"shop.test:{site.port}"
+    with pytest.raises(Refused):
+        await fetch(guard, url)
+
+
+async def test_a_certificate_is_checked_against_the_name_and_not_the_address(tmp_path):
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=shop.test")
+    since, until = datetime(2020, 1, 1, tzinfo=UTC), datetime(2120, 1, 1, tzinfo=UTC)
+    pem = serialization.Encoding.PEM
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, since, until)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("shop.test")]), critical=False)
+        .sign(key, hashes.SHA256())
+        .public_bytes(pem)
+    )
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    (tmp_path / "site.pem").write_bytes(certificate + secret)
+    serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    serving.load_cert_chain(tmp_path / "site.pem")
+    (await tls_context()).load_verify_locations(cadata=certificate.decode())
+
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nHello")
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0, ssl=serving) as server:
+        port = server.sockets[0].getsockname()[1]
+        guard = Guard([f"127.0.0.1:{port}"], resolve=on_loopback)
+        assert (await fetch(guard, web_url(f"https://shop.test:{port}/"))).body == b"Hello"
+        with pytest.raises(Unreachable, match="certificate"):
+            await fetch(guard, web_url(f"https://other.test:{port}/"))
+
+
+async def test_a_redirect_loop_is_named(site):
+    with pytest.raises(Unreachable, match="loop"):
+        await get(site, site.redirect("/again", "/again"))
+
+
+async def test_a_compressed_answer_is_unpacked(site):
+    url = site.serve("/", gzip.compress(b"Hello"), headers={"Content-Encoding": "gzip"})
+    assert (await get(site, url)).body == b"Hello"
+
+
+@pytest.mark.parametrize("encoding", ["identity", "gzip"])
+async def test_an_answer_beyond_the_limit_is_refused_even_if_it_arrives_small(site, encoding):
+    body = bytes(MAX_BYTES + 1)
+    body = gzip.compress(body, 1) if encoding == "gzip" else body
+    with pytest.raises(ToolFailed, match="larger than 20 MB"):
+        await get(site, site.serve("/", body, headers={"Content-Encoding": encoding}))
+
+
+async def test_a_server_that_never_answers_is_given_up_on(site):
+    url = site.handle("/", lambda request: asyncio.Event().wait())
+    with pytest.raises(Unreachable, match="did not finish"):
+        await get(site, url, seconds=0.05)
