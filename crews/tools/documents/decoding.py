@@ -26,7 +26,16 @@ _LATIN = (
     ("mac-roman", _WESTERN),
     ("cp850", _WESTERN),
 )
-_OTHER_SCRIPTS = "cp1251 koi8_r cp1253 cp1255 cp1256 cp874 cp932 euc_jp gb18030 big5 cp949"
+# The same goes for these, which the commonest characters of each language give away.
+_EAST_ASIAN = {
+    "cp932": "[ぁ-ヶ]",
+    "euc_jp": "[ぁ-ヶ]",
+    "cp949": "[이다는에을를하니요의가지]",
+    "gb18030": "[的一是不了在有我们这请您，。]",
+    "big5": "[的一是不了在有我們這請您，。]",
+}
+_OTHER_SCRIPTS = ("cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874")
+_NON_LATIN_WORD = re.compile(rb"(?:[\x81-\x9f][\x40-\xfc]){3,}|[\x80-\xff]{3,}")
 _SYMBOL_INSIDE_A_WORD = re.compile(r"[a-zA-Z][³¹¿¾¼±¶£¥„”†‡‰‚ˆ˜¯][a-zA-Z]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
@@ -96,15 +105,27 @@ def _utf8_with_stray_bytes(data: bytes) -> str | None:
 
 def _guess(sample: bytes) -> str:
     high = sum(byte > 127 for byte in sample)
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}|(?:[\x81-\x9f][\x40-\xfc]){3,}", sample)))
-    if in_runs * 2 > high:
-        from charset_normalizer import from_bytes
-
-        whole_lines = sample.rpartition(b"\n")[0] if len(sample) == _SAMPLE_BYTES else sample
-        if best := from_bytes(whole_lines or sample, cp_isolation=_OTHER_SCRIPTS.split()).best():
-            return best.encoding
+    # A run of one byte is a ruled line, not a word.
+    in_words = sum(len(run) for run in _NON_LATIN_WORD.findall(sample) if len(set(run)) > 1)
+    if in_words * 2 > high and (encoding := _other_script(sample)):
+        return encoding
     fitting = (encoding for encoding, alphabets in _LATIN if _fits(sample, encoding, alphabets))
     return next(fitting, "cp1252")
+
+
+def _other_script(sample: bytes) -> str | None:
+    from charset_normalizer import from_bytes
+
+    if len(sample) == _SAMPLE_BYTES:
+        # The sample may end in the middle of a character.
+        sample = sample.rpartition(b"\n")[0] or sample
+    for encoding, commonest in _EAST_ASIAN.items():
+        with suppress(UnicodeError):
+            text = re.sub(r"[\0-\x7f]", "", sample.decode(encoding))
+            if len(re.findall(commonest, text)) * 10 > len(text):
+                return encoding
+    best = from_bytes(sample, cp_isolation=[*_EAST_ASIAN, *_OTHER_SCRIPTS]).best()
+    return best.encoding if best else None
 
 
 def _fits(sample: bytes, encoding: str, alphabets: tuple[str, ...]) -> bool:

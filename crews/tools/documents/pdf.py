@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 
 from pypdf import PasswordType, PdfReader
+from pypdf.errors import PyPdfError
 
 from crews.tools.documents.document import Document, Unreadable, join_up_to_limit
 
@@ -23,14 +24,17 @@ def read_pdf(data: bytes) -> Document:
 
     without_text: list[int] = []
     text = join_up_to_limit(_pages(reader, without_text), "\n\n")
-    if form := "\n".join(_filled_fields(reader)):
-        text += f"\n\n# Form fields\n\n{form}"
+    notes = []
+    try:
+        if form := "\n".join(_filled_fields(reader)):
+            text += f"\n\n# Form fields\n\n{form}"
+    except (PyPdfError, AttributeError, LookupError, TypeError):
+        notes.append("The file's form is damaged, so what was typed into it was not read.")
     if not text:
         raise Unreadable(
             "has no text: it is probably scanned. "
             "Send its pages as images, or a copy that has been through text recognition (OCR)."
         )
-    notes = []
     if without_text:
         listed = ", ".join(map(str, without_text[:20])) + ("…" if len(without_text) > 20 else "")
         notes.append(f"These pages have no text, so they are blank or scanned: {listed}.")

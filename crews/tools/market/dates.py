@@ -16,7 +16,10 @@ _MONTH_NAMES = (
 _MONTHS = {
     name: month for month, names in enumerate(_MONTH_NAMES.split("|"), 1) for name in names.split()
 }
-_TIME = re.compile(r"(?:[\s,]+|(?<=\d)t)\d{1,2}:\d\d.*|(?<=^\d{8})[ t]\d{6}z?$")
+_TIME = re.compile(
+    r"(?:[ ,]+|(?<=\d)t)\d{1,2}:\d\d[\d:.]*(?: ?[a-z.]{1,4}){0,2}(?: ?[-+][\d:]{1,5})?$"
+    r"|(?<=^\d{8})[ t]\d{6}z?$"
+)
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+|^(mo|di|mi|do|fr|sa|so)\W+")
 _NUMERIC = re.compile(r"(\d{1,4})\s*([-/.年 ])\s*(\d{1,2})\s*[-/.月 ]\s*(\d{1,4})[.日]?")
 _SPREADSHEET_EPOCH = date(1899, 12, 30)

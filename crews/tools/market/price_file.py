@@ -116,7 +116,7 @@ def _priced_rows(table: Table, rows: list[Row], today: date) -> tuple[list[Row],
                     f"{Cell(row.line, day)} is not a date. Correct it, best as YYYY-MM-DD."
                 )
             remarks.append(row.line)
-        elif any(row.cells[len(table.headings) :]):
+        elif _overflows(row, table):
             raise BadPrices(
                 f"line {row.line} has more cells than there are headings. "
                 "If its prices contain commas, put them in quotes or separate cells with ;."
@@ -127,6 +127,14 @@ def _priced_rows(table: Table, rows: list[Row], today: date) -> tuple[list[Row],
             priced.append(row)
     skipped = (("have no price", without_price), ("have no date", remarks))
     return priced, [f"Lines that {why} were left out: {_listed(n)}." for why, n in skipped if n]
+
+
+def _overflows(row: Row, table: Table) -> bool:
+    """An unquoted 12,5 becomes two cells. A comma after the last heading must not hide that."""
+    if any(row.cells[len(table.headings) :]):
+        return True
+    headed = max((place + 1 for place, name in enumerate(table.headings) if name), default=2)
+    return table.delimiter == "," and row.at(headed).isdecimal()
 
 
 def _swallows_rows(row: Row, table: Table, today: date) -> bool:

@@ -1,0 +1,144 @@
+import os
+
+import pytest
+
+from crews.tools.documents import shelf
+from crews.tools.documents.document import Document
+from crews.tools.documents.passages import PASSAGE_CHARACTERS, rank, split
+from crews.tools.knowledge import knowledge_search
+from tests.fakes.documents import PNG, pdf
+from tests.fakes.tool_context import FakeContext
+
+POLICY = """# Policies
+
+## Returns
+Bikes can be returned within 30 days for a full refund.
+
+## Shipping
+Orders are shipped within two working days.
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "knowledge").mkdir()
+    return tmp_path / "knowledge"
+
+
+@pytest.fixture
+def search(folder):
+    tool = knowledge_search(folder)
+    return lambda query: FakeContext().run(tool, query=query)
+
+
+def texts(result):
+    return [passage["text"] for passage in result["passages"]]
+
+
+async def test_a_small_folder_is_given_whole_and_a_passage_keeps_its_id(folder, search):
+    (folder / "policy.md").write_text(POLICY)
+
+    shipping, returns = await search("When does my order ship?"), await search("returning a bike")
+
+    assert shipping["passages"][0] == {
+        "id": "P2",
+        "file": "policy.md",
+        "heading": "Policies > Shipping",
+        "text": "Orders are shipped within two working days.",
+    }
+    assert returns["passages"] == shipping["passages"][::-1]
+
+
+async def test_a_large_folder_gives_only_what_matches_from_any_kind_of_file(folder, search):
+    (folder / "manual.txt").write_text("Oil the chain and check the brakes.\n\n" * 600)
+    (folder / "legal").mkdir()
+    (folder / "legal" / "terms.pdf").write_bytes(pdf("Batteries have a warranty of two years."))
+
+    found = await search("Is my battery under warranty?")
+    assert [passage["file"] for passage in found["passages"]] == ["legal/terms.pdf"]
+    assert len((await search("chain"))["passages"]) == 8
+    nothing = await search("giraffe")
+    assert nothing["passages"] == []
+    assert "No passage" in nothing["note"]
+
+
+async def test_an_edit_or_a_removal_shows_in_the_next_search(folder, search):
+    (folder / "a.txt").write_text("Open until six.")
+    (folder / "b.txt").write_text("Closed on Sundays.")
+    await search("open")
+
+    (folder / "a.txt").write_text("Open until seven.")
+    (folder / "b.txt").unlink()
+
+    assert texts(await search("open")) == ["Open until seven."]
+
+
+async def test_out_of_time_only_new_files_wait_for_the_next_search(folder, search, monkeypatch):
+    (folder / "old.txt").write_text("Open until six.")
+    await search("open")
+    (folder / "new.txt").write_text("Closed on Sundays.")
+    monkeypatch.setattr(shelf, "READING_SECONDS", -1)
+
+    result = await search("open")
+
+    assert texts(result) == ["Open until six."]
+    assert "new.txt has not been read yet" in result["unreadable"][0]["reason"]
+
+
+async def test_each_unreadable_file_is_named_and_no_link_leads_outside(folder, search):
+    (folder.parent / ".env").write_text("KEY=secret")
+    (folder / "keys.txt").symlink_to(folder.parent / ".env")
+    (folder / "home").symlink_to(folder.parent)
+    (folder / "loop.txt").symlink_to(folder / "loop.txt")
+    (folder / "photo.png").write_bytes(PNG)
+    (folder / "cut.pdf").write_bytes(pdf("Terms")[:300])
+    (folder / ".DS_Store").write_bytes(bytes(99))
+    os.mkfifo(folder / "pipe")
+    (folder / "hours.txt").write_text("Open until six.")
+
+    result = await search("secret key")
+
+    assert texts(result) == ["Open until six."]
+    reasons = {entry["file"]: entry["reason"] for entry in result["unreadable"]}
+    assert set(reasons) == {"keys.txt", "home", "loop.txt", "photo.png", "cut.pdf", "pipe"}
+    assert "outside the folder" in reasons["keys.txt"]
+    assert "cut off" in reasons["cut.pdf"]
+
+
+async def test_an_empty_or_missing_folder_says_where_documents_go(folder, search):
+    empty = await search("returns")
+    folder.rmdir()
+    assert await search("returns") == empty
+    assert empty["passages"] == []
+    assert "knowledge/" in empty["note"]
+
+
+def test_splitting_loses_no_word_and_keeps_passages_short():
+    words = [f"w{number}" for number in range(3000)]
+    text = "# Empty heading\n# Long\n" + " ".join(words) + "\n```\n# a comment\n```"
+    passages = split("a.md", Document(kind="text", text=text))
+
+    assert passages[0].text == "Empty heading"
+    assert {passage.heading for passage in passages[1:]} == {"Long"}
+    assert " ".join(passage.text for passage in passages[1:]).split()[:3000] == words
+    assert max(len(passage.text) for passage in passages) <= PASSAGE_CHARACTERS
+
+
+def test_every_passage_of_a_table_has_its_column_names():
+    text = "Part,Price\n" + "".join(f"part {number},{number}\n" for number in range(300))
+    passages = split("parts.csv", Document(kind="csv", text=text))
+    assert len(passages) > 1
+    assert all(passage.text.startswith("Part,Price\n") for passage in passages)
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [
+        ("RUCKGABE", "Die Rückgabe ist frei."),
+        ("返品できますか", "返品は30日以内です。"),
+        ("fees", "A fee."),
+    ],
+)
+def test_words_match_across_case_accents_endings_and_scripts(query, text):
+    passages = split("a.txt", Document(kind="text", text=f"# One\nOther.\n# Two\n{text}"))
+    assert rank(passages, query)[0][0] == 1
