@@ -59,7 +59,7 @@ class Crawl:
                     while self._queue and len(self.report.pages) < max_pages:
                         await self._audit_page(profiles, self._queue[0])
                         self._queue.popleft()
-        if not self.report.pages:
+        if not self.report.pages and not self.report.sightings:
             raise ToolFailed(" ".join(["No page could be checked.", *self.report.not_checked[:1]]))
         self._judge_links()
         if self._queue:

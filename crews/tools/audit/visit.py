@@ -7,13 +7,14 @@ from functools import cache
 from importlib.resources import files
 
 from playwright.async_api import BrowserContext, Error, Page
+from playwright.async_api import TimeoutError as BrowserTimeout
 
 from core.models.contract import Json
 from core.tools.contract import ToolFailed
 from crews.tools.audit.findings import Fault
 from crews.tools.audit.rules import AXE_ADVICE, axe_faults, own_fault
 from crews.tools.audit.watch import Watch, is_page_load
-from crews.tools.web.browsing import Tab, first_line
+from crews.tools.web.browsing import LOAD_SECONDS, Tab, first_line
 from crews.tools.web.guard import Refused, Unreachable
 from crews.tools.web.proxy import Proxy
 
@@ -66,7 +67,9 @@ async def visit(profile: BrowserContext, proxy: Proxy, url: str) -> Visit:
             raise Refused(next(reversed(watch.refused.values()))) from error
         for request, outcome in watch.failed.values():
             if is_page_load(request, tab.page):
-                raise Unreachable(f"{request.url} {outcome}") from error
+                raise Unreachable(f"{request.url} {outcome}.") from error
+        if isinstance(error, BrowserTimeout) and not loaded:
+            raise Unreachable(f"It has not loaded after {LOAD_SECONDS} seconds.") from error
         raise (ToolFailed if loaded else Unreachable)(first_line(error)) from error
     finally:
         with suppress(Error):
@@ -78,7 +81,7 @@ async def _examine(page: Page, watch: Watch, status: int) -> Visit:
     explained = {*watch.failed, *watch.refused}
     faults = [own_fault(own) for own in seen["faults"] if own.get("resource") not in explained]
     advice = [] if seen["hasViewport"] else [_NO_VIEWPORT]
-    not_checked = list(watch.refused.values())
+    not_checked = watch.not_checked()
     try:
         axe = await asyncio.to_thread(_script, "axe.min.js", "axe_playwright_python")
         await page.evaluate(f"() => {{ {axe}\n }}")

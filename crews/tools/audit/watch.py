@@ -24,13 +24,20 @@ class Watch:
         """By URL: the request, and what became of it."""
         self.refused: dict[str, str] = {}
         """By URL: why our own guard stopped it."""
+        self._lacks_a_script = False
         page.on("pageerror", self._on_error)
         page.on("console", self._on_console)
         page.on("response", self._on_response)
         page.on("requestfailed", self._on_failure)
 
+    def not_checked(self) -> list[str]:
+        doubt = f"Script errors on {self._page.url} were ignored: one of its scripts was refused."
+        return [*self.refused.values(), *([doubt] if self._lacks_a_script else [])]
+
     def script_faults(self) -> list[Fault]:
-        """A console message about a failed request only repeats that request's finding."""
+        if self._lacks_a_script:
+            return []
+        # A console message about a failed request only repeats that request's finding.
         known = (*self.failed, *self.refused)
         logged = {
             text: place
@@ -97,6 +104,7 @@ class Watch:
         cause = self._proxy.failure(request.url)
         if isinstance(cause, Refused):
             self.refused[request.url] = str(cause)
+            self._lacks_a_script |= request.resource_type == "script"
         elif request.failure != "net::ERR_ABORTED":
             self._note(request, f"failed: {str(cause or request.failure).rstrip('.')}")
 

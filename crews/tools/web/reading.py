@@ -4,9 +4,9 @@ import codecs
 import io
 import json
 import re
+import time
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urljoin
 
@@ -144,10 +144,9 @@ def unique_links(links: Iterable[tuple[str, str]]) -> list[Json]:
 
 
 def _entry(entry: Any, base: str) -> Json:
+    # feedparser's own `get` warns when an entry has no update time.
     moment = entry.get("published_parsed") or dict.get(entry, "updated_parsed")
-    published = ""
-    with suppress(TypeError, ValueError):
-        published = datetime(*moment[:6]).replace(tzinfo=UTC).isoformat()  # noqa: DTZ001
+    published = time.strftime("%Y-%m-%dT%H:%M:%S+00:00", moment) if moment else ""
     summary = entry.get("summary_detail") or next(iter(entry.get("content", ())), None)
     return {
         "title": _feed_text(entry.get("title_detail")),

@@ -90,6 +90,8 @@ async def _snapshot(
                     f"{fetched.url} needs a browser to be read. {failure}"
                 ) from failure
             result["note"] = f"The page's scripts were not run, so text may be missing. {failure}"
+    if not result["text"].strip():
+        result.setdefault("note", "There is no text at this address.")
     if (length := len(result["text"])) > MAX_TEXT:
         result["text"] = result["text"][:MAX_TEXT]
         result["note"] = f"This is the first {MAX_TEXT:,} of {length:,} characters."

@@ -122,6 +122,20 @@ async def test_the_checks_find_what_axe_misses_and_the_crawl_stops_at_max_pages(
     assert result["not_checked"] == ["Pages left when max_pages is 1: 1."]
 
 
+async def test_errors_that_follow_from_our_own_refusal_are_not_blamed_on_the_site(site):
+    async with FakeSite() as unlisted:
+        body = f'<script src="{unlisted.url}/library.js"></script><script>library()</script>'
+        result = await audit(site.page("/", body), site.address)
+    assert result["findings"] == []
+    assert "one of its scripts was refused" in result["not_checked"][-1]
+
+
+async def test_a_start_page_that_fails_is_a_critical_finding(site):
+    (finding,) = (await audit(site.serve("/", status=500), site.address))["findings"]
+    assert (finding["rule"], finding["severity"]) == ("page-error", "critical")
+    assert "answered 500" in finding["evidence"]
+
+
 async def test_no_form_is_submitted_while_its_approval_waits_or_after_a_rejection(site):
     url = site.page("/", FORM)
     waiting, rejecting = FakeContext(), FakeContext(decisions={"FORM_ACTION": False})
