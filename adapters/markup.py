@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from urllib.parse import urlsplit
 
 from markdown_it import MarkdownIt
@@ -12,6 +13,7 @@ from core.chat.cards import Fields, Line, Link, Mention, Span, Styled
 
 Wrap = Callable[[str], str]
 _WIDEST_TABLE = 60
+_DEEPEST = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +45,12 @@ def render_fields(fields: Fields, dialect: Dialect) -> str:
 
 
 def render_markdown(markdown: str, dialect: Dialect) -> str:
-    return _blocks(SyntaxTreeNode(_parser().parse(markdown)).children, dialect, "\n\n", False)
+    tokens = _parser().parse(markdown)
+    flat = (part for token in tokens for part in token.children or [token])
+    if max(accumulate(part.nesting for part in flat), default=0) >= _DEEPEST:
+        # The parser drops blocks nested this deep, and deep emphasis overflows the stack.
+        return dialect.escape(markdown)
+    return _blocks(SyntaxTreeNode(tokens).children, dialect, "\n\n", False)
 
 
 @cache
