@@ -1,0 +1,119 @@
+"""The built-in crews and the team's own, read again when their files change."""
+
+import os
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from core.errors import BadSetting
+from core.missions.crew import Crew
+from core.yaml_file import YamlFile, load_model
+
+BUILT_IN = Path(__file__).parent / "builtin"
+SUFFIXES = (".yaml", ".yml")
+
+Stamp = tuple[int, ...]
+
+
+def check_crew(path: Path, tool_exists: Callable[[str], bool], folder: Path | None = None) -> Crew:
+    """Raises `BadSetting`. A file in `folder` must also be named after its crew."""
+    from crews.checking import note_mistakes
+
+    file = YamlFile(path, path.name)
+    crew = file.load(Crew)
+    if folder and path.parent.resolve() == folder.resolve() and crew.name != path.stem:
+        file.note(("name",), f"is {crew.name}, but the file is {path.name}. Make them the same.")
+    note_mistakes(file, crew, tool_exists)
+    file.refuse_if_mistaken()
+    return crew
+
+
+@cache
+def _built_in() -> dict[str, Crew]:
+    """The test suite checks these in full, which spares each start the work."""
+    return {
+        path.stem: load_model(path, Crew, path.name) for path in sorted(BUILT_IN.glob("*.yaml"))
+    }
+
+
+@dataclass(frozen=True)
+class _Contents:
+    stamps: dict[str, Stamp] | str | None = None
+    files: dict[str, Crew | str] = field(default_factory=dict)
+    crews: dict[str, Crew] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)
+
+
+class CrewShelf:
+    """A broken file also hides the built-in crew of its name: it may have had stricter rules."""
+
+    def __init__(self, folder: Path, tool_exists: Callable[[str], bool]) -> None:
+        self._folder = folder
+        self._tool_exists = tool_exists
+        self._loading = threading.Lock()
+        self._contents = _Contents()
+
+    def all(self) -> Mapping[str, Crew]:
+        return self._current().crews
+
+    def problems(self) -> Mapping[str, str]:
+        return self._current().problems
+
+    def _current(self) -> _Contents:
+        if self._stamps() != self._contents.stamps:
+            with self._loading:
+                self._contents = self._load(self._stamps(), self._contents)
+        return self._contents
+
+    def _stamps(self) -> dict[str, Stamp] | str:
+        """What changes when a file does, or else why the folder cannot be listed."""
+        try:
+            with os.scandir(self._folder) as entries:
+                return {
+                    entry.name: _stamp(entry)
+                    for entry in entries
+                    if entry.name.lower().endswith(SUFFIXES) and entry.name[0] not in ".#~"
+                }
+        except FileNotFoundError:
+            return {}
+        except OSError as error:
+            return f"{self._folder.name}/ cannot be read: {error.strerror}."
+
+    def _load(self, stamps: dict[str, Stamp] | str, old: _Contents) -> _Contents:
+        if isinstance(stamps, str):
+            return _Contents(stamps, {}, _built_in(), {self._folder.name: stamps})
+        before = old.stamps if isinstance(old.stamps, dict) else {}
+        files = {
+            name: old.files[name] if before.get(name) == stamp else self._read(name)
+            for name, stamp in sorted(stamps.items())
+        }
+        own: dict[str, Crew | str] = {}
+        for name, loaded in files.items():
+            stem = Path(name).stem
+            own[stem] = (
+                f"{name} is the second file for {stem}. Keep one." if stem in own else loaded
+            )
+        every = {**_built_in(), **own}
+        crews = {name: crew for name, crew in every.items() if isinstance(crew, Crew)}
+        problems = {name: problem for name, problem in own.items() if isinstance(problem, str)}
+        return _Contents(stamps, files, crews, problems)
+
+    def _read(self, name: str) -> Crew | str:
+        path = self._folder / name
+        # Opening a named pipe would wait for ever, with the lock held.
+        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises if access is denied)
+            return f"{name} is not a file that can be read. Replace it or remove it."
+        try:
+            return check_crew(path, self._tool_exists, self._folder)
+        except BadSetting as error:
+            return str(error)
+
+
+def _stamp(entry: os.DirEntry[str]) -> Stamp:
+    try:
+        found = entry.stat()
+    except OSError:
+        return ()
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
