@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from core.schedules.when.clock import DAY_MINUTES, even_step, expand, from_clocks, lacks_am_or_pm
 from core.schedules.when.days import EVERY_DAY, WEEKDAY_NUMBERS, read_days
-from core.schedules.when.errors import Unreadable
+from core.schedules.when.errors import Impossible, Unreadable
 from core.schedules.when.grammar import TIME, Clauses, check_length, mentioned, read_clauses
 from core.schedules.when.parsing import (
     WITHIN_A_DAY,
@@ -33,12 +33,31 @@ CLOSING = re.compile(r"(?:,? (?:instead|please|from now on))*[.!?]*$")
 CLOCK_CLAUSES = {"times", "part_of_day", "window", "past_hour"}
 
 
-def change_when(when: When, text: str, now: datetime) -> When:
-    check_length(text)
-    now = now.astimezone(UTC)
+def is_change(text: str) -> bool:
+    """Whether all of the text is about timing, even if `change_when` will refuse it."""
+    try:
+        check_length(text)
+        phrase, zone_name = _new_timing(text)
+        if not phrase:
+            return bool(zone_name)
+        return bool(read_exact(phrase) or mentioned(read_clauses(phrase)))
+    except Unreadable:
+        return False
+    except Impossible:
+        return True
+
+
+def _new_timing(text: str) -> tuple[str, str | None]:
     phrase, zone_name = take_zone(CLOSING.sub("", OPENING.sub("", fold(text))))
     if re.fullmatch(r"\d\d?", phrase) or (re.fullmatch(TIME, phrase) and " to " in fold(text)):
         phrase = f"at {phrase}"
+    return phrase, zone_name
+
+
+def change_when(when: When, text: str, now: datetime) -> When:
+    check_length(text)
+    now = now.astimezone(UTC)
+    phrase, zone_name = _new_timing(text)
     if zone_name and not phrase:
         zone = read_zone(zone_name)
         if isinstance(when.rule, Once):

@@ -1,11 +1,12 @@
-"""Finds the recurring when-phrase at either end of a request, without a model."""
+"""Finds the when-phrase in a request, without a model."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from core.schedules.when.errors import Impossible, Unreadable
-from core.schedules.when.grammar import LONGEST_PHRASE, MARKED_TIME, read_clauses
+from core.schedules.when.grammar import LONGEST_PHRASE, MARKED_TIME, Clauses, read_clauses
 from core.schedules.when.parsing import parse_when, repeats
 from core.schedules.when.spelling import WEEKDAY, respell
 from core.schedules.when.zones import is_city, take_zone
@@ -28,6 +29,11 @@ NOT_A_REQUEST = re.compile(
     r"(?:why|how|what|who|when|where|which|is|are|does|did|do (?:i|we|you)|i(?! want| need|'d| wou)"
     r"|we|it|my|our|the|this|they|he|she|today|tomorrow"
     r"|stop|cancel|pause|delete|don't|move|change|make it)\b"
+)
+REMINDER = re.compile(r"(?i)(?:please )?remind (?:me|us) ")
+REMINDER_BODY = re.compile(REMINDER.pattern + r"(?:to|about|that|of)\b")
+ORDER = re.compile(
+    r"(?i)(?:please )?(?:send|remind|tell|give|brief|check|run|audit|summari[sz]e|post|fetch)\b"
 )
 
 
@@ -64,7 +70,45 @@ def split_request(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[str,
     return None
 
 
+def split_single_run(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[str, str] | None:
+    """The same for one run. A time in a request is mostly about its subject, so it counts only
+    before an order ("in 20 minutes check the site") or in a reminder.
+    """
+    text, zone = text.strip(), zone or ZoneInfo("UTC")
+    opening = REMINDER.match(text)
+    lead, text = (opening[0], text[opening.end() :]) if opening else ("", text)
+    gaps = [gap.start() for gap in re.finditer(r"\s+", text)]
+    for cut in reversed(gaps[:MOST_WORDS]):
+        phrase, rest = text[:cut].strip(PUNCTUATION), lead + text[cut:].strip(PUNCTUATION)
+        if _happens_once(phrase, zone, now):
+            clear = REMINDER_BODY.match(rest) if lead else ORDER.match(rest)
+            return _unless_more_timing(phrase, rest) if clear else None
+    for cut in gaps[-MOST_WORDS:] if lead else ():
+        rest, phrase = text[:cut].strip(PUNCTUATION), text[cut:].strip(PUNCTUATION + ".!?")
+        if _happens_once(phrase, zone, now):
+            plain = re.match(r"(?i)to\b", rest) and not LEADS_IN.search(rest.lower())
+            return _unless_more_timing(phrase, lead + rest) if plain else None
+    return None
+
+
+def _happens_once(phrase: str, zone: ZoneInfo, now: datetime) -> bool:
+    def fits(clauses: Clauses, _: str) -> bool:
+        return not repeats(clauses) and bool(clauses.times or clauses.delay)
+
+    return _is_timing(phrase, zone, now, fits)
+
+
 def _recurs(phrase: str, zone: ZoneInfo, now: datetime) -> bool:
+    # "Daily" and "Mondays" alone are as often part of the request: "daily sales".
+    def fits(clauses: Clauses, words: str) -> bool:
+        return repeats(clauses) and bool(clauses.times or re.search(r"\b(every|each)\b", words))
+
+    return _is_timing(phrase, zone, now, fits)
+
+
+def _is_timing(
+    phrase: str, zone: ZoneInfo, now: datetime, fits: Callable[[Clauses, str], bool]
+) -> bool:
     if len(phrase) > LONGEST_PHRASE:
         return False
     words, zone_name = take_zone(phrase)
@@ -72,9 +116,7 @@ def _recurs(phrase: str, zone: ZoneInfo, now: datetime) -> bool:
     if zone_name and words.split()[:1] != phrase.lower().split()[:1]:
         return False
     try:
-        clauses = read_clauses(words)
-        # "Daily" and "Mondays" alone are as often part of the request: "daily sales".
-        if not repeats(clauses) or not (clauses.times or re.search(r"\b(every|each)\b", words)):
+        if not fits(read_clauses(words), words):
             return False
         parse_when(phrase, zone, now)
     except Unreadable:

@@ -1,0 +1,103 @@
+"""A schedule as people see it."""
+
+from datetime import datetime
+
+from core.chat.addresses import Thread
+from core.chat.cards import Button, Card, Fields
+from core.desk import Desk
+from core.outbox.queue import post, redraw
+from core.people.identity import name_of
+from core.schedules.finding import addresses_of, subject_of, when_of
+from core.schedules.when import When, describe, next_after
+from core.wording import listing, moment
+from storage.statuses import ScheduleStatus
+from storage.tables.schedules import Schedule
+from storage.transaction import Transaction
+
+_RUNS_SHOWN = 3
+_TITLES = {
+    ScheduleStatus.PROPOSED: "Schedule this?",
+    ScheduleStatus.ACTIVE: "Scheduled",
+    ScheduleStatus.PAUSED: "Schedule paused",
+    ScheduleStatus.FINISHED: "Schedule finished",
+    ScheduleStatus.DELETED: "Schedule deleted",
+}
+
+
+def timing(when: When) -> str:
+    return f"{describe(when)} ({when.zone.key})"
+
+
+def coming_runs(when: When, after: datetime, count: int) -> list[datetime]:
+    runs: list[datetime] = []
+    while len(runs) < count and (run := next_after(when, runs[-1] if runs else after)):
+        runs.append(run)
+    return runs
+
+
+def run_time(instant: datetime, when: When, now: datetime) -> str:
+    """With the year, if it is not plain which one is meant."""
+    words = moment(instant, when.zone)
+    far = abs(instant - now).days > 180
+    return words.replace(",", f" {instant.astimezone(when.zone).year},", 1) if far else words
+
+
+def facts(tx: Transaction, schedule: Schedule, to: Thread | None = None) -> Fields:
+    when = when_of(schedule)
+    pairs = [("When", timing(when))]
+    if schedule.replaces:
+        pairs.append(("Until now", timing(when_of(tx.schedules.need(schedule.replaces)))))
+    runs = [run_time(run, when, tx.now) for run in coming_runs(when, tx.now, _RUNS_SHOWN)]
+    if runs and schedule.status in (ScheduleStatus.PROPOSED, ScheduleStatus.ACTIVE):
+        pairs.append(("Next runs" if len(runs) > 1 else "Next run", " · ".join(runs)))
+    here = to.address if to else None
+    places = ("here" if place == here else str(place) for place in addresses_of(tx, schedule))
+    pairs += [("Task", schedule.text), ("Crew", schedule.crew), ("Delivered", listing(places))]
+    if schedule.input_from:
+        pairs.append(("Input", f"the latest result of schedule {schedule.input_from}"))
+    if schedule.quotes:
+        pairs.append(("Also reads", "the text that the request quoted"))
+    if schedule.quiet:
+        pairs.append(("With nothing to report", "stays silent"))
+    return Fields(tuple(pairs))
+
+
+def run_button(schedule: Schedule) -> Button:
+    return Button(f"schedule_run:{schedule.id}", "Run now")
+
+
+def resume_button(schedule: Schedule) -> Button:
+    return Button(f"schedule_resume:{schedule.id}", "Resume", "primary")
+
+
+def _buttons(schedule: Schedule) -> tuple[Button, ...]:
+    delete = Button(f"schedule_delete:{schedule.id}", "Delete", "danger")
+    match schedule.status:
+        case ScheduleStatus.PROPOSED:
+            confirm = Button(f"schedule_confirm:{schedule.id}", "Confirm", "primary")
+            return confirm, Button(f"schedule_cancel:{schedule.id}", "Cancel")
+        case ScheduleStatus.ACTIVE:
+            return run_button(schedule), Button(f"schedule_pause:{schedule.id}", "Pause"), delete
+        case ScheduleStatus.PAUSED:
+            return run_button(schedule), resume_button(schedule), delete
+    return ()
+
+
+def schedule_card(tx: Transaction, schedule: Schedule, to: Thread, news: str = "") -> Card:
+    if schedule.status == ScheduleStatus.PROPOSED:
+        news = f"Nothing {'changes' if schedule.replaces else 'is scheduled'} until you confirm."
+    owned = f"Schedule {schedule.replaces or schedule.id} · for {name_of(tx, schedule.owner)}"
+    return Card(
+        title="Change this schedule?" if schedule.replaces else _TITLES[schedule.status],
+        blocks=(facts(tx, schedule, to),),
+        footer=tuple((line,) for line in (news or schedule.pause_reason, owned) if line),
+        buttons=_buttons(schedule),
+    )
+
+
+def post_card(desk: Desk, tx: Transaction, schedule: Schedule, to: Thread) -> None:
+    post(desk, tx, to, schedule_card(tx, schedule, to), subject=subject_of(schedule.id))
+
+
+def redraw_cards(desk: Desk, tx: Transaction, schedule: Schedule, news: str = "") -> None:
+    redraw(desk, tx, subject_of(schedule.id), lambda _, to: schedule_card(tx, schedule, to, news))

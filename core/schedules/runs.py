@@ -1,0 +1,195 @@
+"""Each due time makes one mission or one recorded skip, as the schedule moves on."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from core.chat.addresses import Thread
+from core.chat.cards import say
+from core.chat.events import Quote
+from core.desk import Desk
+from core.errors import Refusal
+from core.missions.brief import Brief
+from core.missions.crew import Crew
+from core.missions.revising import latest_text
+from core.missions.starting import create_mission, find_crew, start_mission
+from core.outbox.queue import post
+from core.people.identity import may_ask, person_by_id
+from core.schedules.addresses import may_use, reachable
+from core.schedules.cards import redraw_cards, run_button, run_time
+from core.schedules.clock import wake_at, wake_followers, wind
+from core.schedules.finding import addresses_of, id_in, origin_of, when_of
+from core.schedules.health import pause_and_tell
+from core.schedules.when import last_due
+from core.wording import excerpt, moment
+from storage.runner import MAX_FAILURES, check_attempt
+from storage.statuses import LIVE, MissionStatus, ScheduleStatus
+from storage.tables.jobs import Job
+from storage.tables.missions import Mission
+from storage.tables.schedules import Schedule, ScheduleRun
+from storage.transaction import Erased, Transaction
+
+LATE_AFTER = timedelta(minutes=2)
+WAIT_FOR_INPUT = timedelta(minutes=10)
+MOST_UNDECIDED = 3
+_LONGEST_RESULT = 8000
+
+
+def run_schedule(desk: Desk, tx: Transaction, job: Job) -> None:
+    tx.lock(job.subject)
+    check_attempt(tx, job)
+    schedule = tx.schedules.need(id_in(job.subject))
+    if schedule.next_due is None:
+        return
+    due = last_due(when_of(schedule), schedule.next_due, tx.now)
+    if due is None:
+        wake_at(tx, schedule, schedule.next_due)
+    elif job.failures + 1 >= MAX_FAILURES:
+        # Were this last attempt to fail too, the schedule would look active and never run again.
+        pause_and_tell(desk, tx, schedule, "A fault in the gateway kept it from starting.")
+    elif until := _waits_until(tx, schedule, due):
+        wake_at(tx, schedule, until)
+    else:
+        _take_turn(desk, tx, schedule, due)
+        if not tx.schedule_runs.first(
+            schedule=schedule.id, due_at=due, outcome=("on_time", "late")
+        ):
+            wake_followers(tx, schedule)
+
+
+def _waits_until(tx: Transaction, schedule: Schedule, due: datetime) -> datetime | None:
+    # A single run has no later turn, so it waits where another would be skipped.
+    if not when_of(schedule).repeats and obstacle(tx, schedule):
+        return tx.now + timedelta(minutes=1)
+    if not schedule.input_from or tx.now >= due + WAIT_FOR_INPUT:
+        return None
+    source = tx.schedules.need(schedule.input_from)
+    about_to_run = source.next_due is not None and source.next_due <= tx.now
+    if about_to_run or tx.missions.count(schedule=source.id, status=MissionStatus.RUNNING):
+        return due + WAIT_FOR_INPUT
+    return None
+
+
+def _take_turn(desk: Desk, tx: Transaction, schedule: Schedule, due: datetime) -> None:
+    try:
+        crew = check_runnable(desk, tx, schedule)
+    except Refusal as refusal:
+        pause_and_tell(desk, tx, schedule, str(refusal))
+        return
+    moved = wind(tx, schedule)
+    if moved.status == ScheduleStatus.FINISHED:
+        redraw_cards(desk, tx, moved)
+    # After the clock was set back, a due time can come round again.
+    if tx.schedule_runs.first(schedule=schedule.id, due_at=due):
+        return
+    if tx.now - due > desk.rules.schedules.stale_after:
+        _skip(desk, tx, moved, due, "stale", "I was not running then, and it is too late now.")
+    elif reason := obstacle(tx, schedule):
+        _skip(desk, tx, moved, due, "overlap", reason)
+    else:
+        late = tx.now - due > LATE_AFTER
+        label = f"Late: this was due {moment(due, when_of(schedule).zone)}." if late else ""
+        if due != schedule.next_due:
+            label = f"{label} It also stands for the earlier runs that were missed.".strip()
+        start_run(desk, tx, schedule, crew, due, "late" if late else "on_time", label)
+
+
+def check_runnable(desk: Desk, tx: Transaction, schedule: Schedule) -> Crew:
+    """Its crew, if its owner could still ask for all of it today."""
+    owner, origin = person_by_id(desk, tx, schedule.owner), origin_of(tx, schedule)
+    if not may_ask(desk, tx, owner, Thread(origin)):
+        raise Refusal(f"{owner.name} no longer has access. An admin can grant the member role.")
+    for address in addresses_of(tx, schedule):
+        if not may_use(desk, tx, owner, address, schedule.room):
+            raise Refusal(
+                f"{owner.name} may not deliver to {address}. Write to me in that chat first, "
+                "or ask an admin to make the schedule."
+            )
+        find_crew(desk, tx, schedule.crew, address)
+    return find_crew(desk, tx, schedule.crew, origin)
+
+
+def obstacle(tx: Transaction, schedule: Schedule) -> str | None:
+    """Why another run must not start now."""
+    live = tx.missions.all(schedule=schedule.id, status=LIVE)
+    for mission in live:
+        if tx.budget_holds.count(log=mission.id):
+            return f"The last run, mission {mission.id}, is waiting for more budget."
+        if mission.status != MissionStatus.WAITING_APPROVAL:
+            return f"The last run, mission {mission.id}, is still under way."
+    if len(live) >= MOST_UNDECIDED:
+        return f"{len(live)} earlier runs are still waiting for a decision."
+    return None
+
+
+def start_run(
+    desk: Desk,
+    tx: Transaction,
+    schedule: Schedule,
+    crew: Crew,
+    due: datetime | None,
+    outcome: str,
+    label: str = "",
+) -> Mission:
+    quotes = []
+    if schedule.quotes:
+        with suppress(Erased):
+            quotes = [Quote(*pair) for pair in tx.load_json(schedule.quotes)["quotes"]]
+    if schedule.input_from:
+        source = tx.schedules.need(schedule.input_from)
+        gone = source.status == ScheduleStatus.DELETED
+        if not gone and (results := _results(tx, source)):
+            quotes.append(Quote(f"latest result of schedule {source.id}", results[0]))
+        else:
+            state = "was deleted" if gone else "has no result yet"
+            label = f"{label} Schedule {source.id} {state}, so this ran without it.".strip()
+    brief = Brief(
+        objective=schedule.text,
+        request=schedule.text,
+        quotes=tuple(quotes),
+        origin=str(origin_of(tx, schedule)),
+        previous="\n\n".join(text[:_LONGEST_RESULT] for text in _results(tx, schedule)),
+        label=label,
+        # Whoever asks for a run is waiting for an answer.
+        quiet=schedule.quiet and due is not None,
+    )
+    owner, threads = person_by_id(desk, tx, schedule.owner), _threads(desk, tx, schedule)
+    mission = create_mission(
+        desk, tx, crew, brief, owner, threads, private=schedule.private, schedule=schedule.id
+    )
+    run = ScheduleRun(schedule=schedule.id, due_at=due, outcome=outcome, mission_id=mission.id)
+    tx.schedule_runs.add(run)
+    start_mission(desk, tx, mission)
+    return mission
+
+
+def _results(tx: Transaction, schedule: Schedule) -> list[str]:
+    texts = []
+    for mission in filter(None, map(tx.missions.get, schedule.results)):
+        with suppress(Erased):
+            texts.append(latest_text(tx, mission))
+    return texts
+
+
+def _threads(desk: Desk, tx: Transaction, schedule: Schedule) -> list[Thread]:
+    owner = person_by_id(desk, tx, schedule.owner)
+    places = (reachable(tx, owner, address) for address in addresses_of(tx, schedule))
+    return [Thread(address) for address in dict.fromkeys(places)]
+
+
+def _skip(
+    desk: Desk, tx: Transaction, schedule: Schedule, due: datetime, outcome: str, reason: str
+) -> None:
+    before = tx.schedule_runs.first("-id", schedule=schedule.id)
+    tx.schedule_runs.add(ScheduleRun(schedule=schedule.id, due_at=due, outcome=outcome))
+    if outcome == "overlap" and before and before.outcome == outcome:
+        return
+    when = when_of(schedule)
+    lines = [f"Skipped the run due {run_time(due, when, tx.now)}: {excerpt(schedule.text)}", reason]
+    if outcome == "overlap":
+        lines.append("Runs go on once that is over.")
+    elif schedule.next_due:
+        lines.append(f"The next run is {run_time(schedule.next_due, when, tx.now)}.")
+    buttons = (run_button(schedule),) if outcome == "stale" else ()
+    card = say("\n".join([*lines, f"Schedule {schedule.id}"]), buttons=buttons)
+    for thread in _threads(desk, tx, schedule):
+        post(desk, tx, thread, card)

@@ -1,0 +1,105 @@
+"""What code reads from the words of a request: addresses, input, silence and the crew. Pure."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from core.chat.events import Quote
+from core.ids import SHORT_ID
+from core.missions.crew import Crew
+from core.schedules.when import split_request, split_single_run
+
+HERE = "here"
+DEFAULT_CREW = "briefing"
+_LINK = re.compile(r"https?://[^\s<>]*[^\s<>.,;:!?)\"']")
+_INPUT = re.compile(
+    r"(?:--input-from[ =]|\b(?:using|with|from|based on) (?:the )?(?:latest |last )?"
+    rf"(?:(?:input|results?|output) (?:from|of) (?:schedule )?|schedule ))({SHORT_ID})\b"
+    r"(?: as (?:the )?input)?",
+    re.IGNORECASE,
+)
+_TELL = r"(?:tell|notify|ping|message|alert|warn|write to|let) (?:me|us)(?: know)?"
+_QUIET = re.compile(
+    rf"\b(?:only (?:{_TELL}|post|report) (?:if|when)|(?:{_TELL}|post|report) only (?:if|when)"
+    r"|(?:notify|ping|alert|warn) (?:me|us) (?:if|when)|(?:stay|keep) (?:silent|quiet))\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wish:
+    """A schedule as somebody asked for it. Nothing in it has been checked."""
+
+    when: str
+    task: str
+    crew: str = ""
+    addresses: tuple[str, ...] = ()
+    input_from: str | None = None
+    quiet: bool = False
+    zone: str = ""
+    quotes: tuple[Quote, ...] = ()
+
+
+def take_addresses(text: str, platforms: Collection[str]) -> tuple[str, tuple[str, ...]]:
+    """The text without "to slack:C1 and telegram:5/17", and those addresses."""
+    address = rf"(?:{'|'.join(platforms)}):[\w@#/-]+"
+    place, joint = rf"(?:{address}|{HERE}\b)", r"(?:, ?| and |, and | & )(?:to )?"
+    pattern = (
+        r"(?:(?:\band )?\b(?:send|post|deliver) (?:it|this|that|them|the result) )?"
+        rf"(?:(?:\bto )?\b{HERE}{joint}|--to[ =]|\bto ){address}(?:{joint}{place})*"
+    )
+    found: list[str] = []
+    for clause in re.findall(pattern, text, re.IGNORECASE):
+        named = re.findall(rf"\b{place}", clause, re.IGNORECASE)
+        found += [HERE if name.lower() == HERE else name for name in named]
+    return _without(re.compile(pattern, re.IGNORECASE), text), tuple(found)
+
+
+def take_input(text: str) -> tuple[str, str | None]:
+    """The text without "using the result of schedule 7k3f2a", and that id."""
+    found = _INPUT.search(text)
+    return (_without(_INPUT, text), found[1].lower()) if found else (text, None)
+
+
+def take_crew(text: str, known: Collection[str]) -> tuple[str, str]:
+    """The text without a leading "run CREW", and that crew."""
+    found = re.fullmatch(r"run\s+([\w-]+):?(?:\s+(.*))?", text.strip(), re.IGNORECASE | re.DOTALL)
+    if found and found[1].lower() in map(str.lower, known):
+        return found[2] or "", found[1]
+    return text, ""
+
+
+def asks_for_silence(text: str) -> bool:
+    return _QUIET.search(text) is not None
+
+
+def crew_by_keywords(text: str, crews: Mapping[str, Crew]) -> str:
+    words = _LINK.sub(" ", text).lower()
+
+    def score(name: str) -> tuple[int, bool]:
+        patterns = (rf"\b{re.escape(word.lower())}" for word in crews[name].keywords)
+        return sum(bool(re.search(pattern, words)) for pattern in patterns), name == DEFAULT_CREW
+
+    return max(crews, key=score, default=DEFAULT_CREW)
+
+
+def with_links(task: str, written: str) -> str:
+    """A model's wording of the task may have dropped links that the person wrote."""
+    kept = _LINK.findall(task)
+    lost = [link for link in dict.fromkeys(_LINK.findall(written)) if link not in kept]
+    return " ".join([task, *lost])
+
+
+def split_timing(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[str, str] | None:
+    """(timing, task), or None when in doubt."""
+    # The digits and words in a link would pass for more of the timing.
+    links = iter(_LINK.findall(text))
+    masked = _LINK.sub("\ufffc", text.replace("\ufffc", ""))
+    parts = split_request(masked, zone, now) or split_single_run(masked, zone, now)
+    return parts and (parts[0], re.sub("\ufffc", lambda _: next(links), parts[1]))
+
+
+def _without(pattern: re.Pattern[str], text: str) -> str:
+    return re.sub(rf"[ ,]{{0,3}}(?:{pattern.pattern})", "", text, flags=pattern.flags).strip(" ,")
