@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test check crash real-model lock migration
+
+run: .venv/ready
+	@$(BIN)/countersign run
+
+test: .venv/ready
+	$(BIN)/pytest -n 3 --dist worksteal -q
+
+check: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+crash: .venv/ready
+	$(BIN)/python -m tests.crash --kills $(or $(KILLS),200) --seed $(or $(SEED),1)
+
+real-model: .venv/ready
+	$(BIN)/pytest -m optional tests/optional
+
+migration: .venv/ready
+	$(BIN)/python -m storage.migrations "$(NAME)"
+	$(BIN)/ruff format -q storage/migrations
+
+lock: .venv/ready
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--generate-hashes --no-header --no-annotate -q -o deploy/requirements.lock
+
+.venv/ready: deploy/requirements.lock pyproject.toml
+	@PYTHON=$(PYTHON) sh deploy/setup.sh
+	@touch $@

@@ -1,0 +1,12 @@
+"""The doors that need no account anywhere: the browser and the terminal.
+
+They show the outbox's cards themselves, so there is no connection. A user is a person's id, and a
+person's browser chat has that id too.
+"""
+
+from core.chat.contract import Capabilities
+
+PLATFORM = "local"
+CAPABILITIES = Capabilities(
+    title="Browser and terminal", form_limit=1_000_000, upload_limit=1 << 30, reads_outbox=True
+)

@@ -1,0 +1,1 @@
+"""Approvals: exact content, who may decide on it, and what they decided."""

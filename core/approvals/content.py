@@ -1,0 +1,71 @@
+"""What a revision holds. Its blob's hash is the digest that a vote names."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from core.codec import decode
+from core.files import StoredFile
+from core.models.contract import Json
+from storage.statuses import ApprovalKind
+from storage.tables.approvals import Approval, Revision
+from storage.transaction import Transaction
+
+DELIVERABLE = "deliverable"
+"""The key of the approval that a mission's result waits for."""
+MAIL_KINDS = (ApprovalKind.EMAIL_DRAFT, ApprovalKind.FOLLOW_UP)
+_GAP = re.compile(r"\[MISSING:?\s*([^\]\n]{0,200})\]", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Content:
+    title: str = ""
+    fields: tuple[tuple[str, str], ...] = ()
+    body: str
+    notes: tuple[str, ...] = ()
+    """The crew's remarks to whoever decides. They are not part of the text."""
+    warnings: tuple[str, ...] = ()
+    """Ours."""
+    files: tuple[StoredFile, ...] = ()
+    data: Json | None = None
+    """The figures behind the body, for tools that read approved deliverables."""
+    arguments: Json | None = None
+    """Where a tool's arguments are what is decided, an edit changes these and not the body."""
+    schema: Json | None = None
+    step: str = ""
+    """The tool step that turns edited arguments into a new body."""
+
+    @property
+    def gaps(self) -> list[str]:
+        text = "\n".join([self.title, *(value for _, value in self.fields), self.body])
+        return list(dict.fromkeys(gap.strip() or "a detail" for gap in _GAP.findall(text)))
+
+    @property
+    def text(self) -> str:
+        heads = [f"{label}: {value}" for label, value in self.fields]
+        return "\n\n".join(filter(None, ["\n".join([*heads, self.title]).strip(), self.body]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ask:
+    """An approval that a mission needs before it can go on."""
+
+    key: str
+    kind: ApprovalKind
+    content: Content
+
+
+def spelled_out(arguments: Json) -> str:
+    return json.dumps(arguments, ensure_ascii=False, indent=2)
+
+
+def current_revision(tx: Transaction, approval: Approval) -> Revision:
+    return tx.revisions.all(approval_id=approval.id, number=approval.revision)[0]
+
+
+def load_content(tx: Transaction, blob: str) -> Content:
+    return decode(Content, tx.load_json(blob))
+
+
+def current_content(tx: Transaction, approval: Approval) -> Content:
+    return load_content(tx, current_revision(tx, approval).digest)

@@ -1,0 +1,96 @@
+"""An approver corrects the content in place, which makes a new revision."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from core.approvals.content import DELIVERABLE, MAIL_KINDS, Content, load_content, spelled_out
+from core.approvals.opening import add_revision
+from core.approvals.voting import lock_revision, open_revision
+from core.chat.events import Input
+from core.desk import Desk
+from core.errors import Refusal
+from core.models.parsing import NotJson, load_json, schema_errors
+from core.people.identity import Actor, remember_person
+from storage.statuses import JobKind
+from storage.transaction import Transaction
+
+LONGEST_EDIT = 200_000
+
+
+def edit_inputs(desk: Desk, tx: Transaction, actor: Actor, revision_id: str) -> tuple[Input, ...]:
+    """What can be edited, with its present values. The last input is the text itself."""
+    approval, revision = open_revision(desk, tx, actor, revision_id, "edit")
+    content = load_content(tx, revision.digest)
+    if content.arguments is not None:
+        return (Input(name="body", label="Arguments (JSON)", value=spelled_out(content.arguments)),)
+    if approval.key != DELIVERABLE:
+        raise Refusal("A tool prepared this, so it cannot be edited. Use Request changes instead.")
+    heads = []
+    if approval.kind in MAIL_KINDS:
+        heads.append(("to", "To", dict(content.fields).get("To", "")))
+    if content.title:
+        heads.append(("title", "Subject" if heads else "Title", content.title))
+    return (
+        *(
+            Input(name=n, label=text, value=v, required=False, multiline=False)
+            for n, text, v in heads
+        ),
+        Input(name="body", label="Text", value=content.body),
+    )
+
+
+def edit_revision(
+    desk: Desk, tx: Transaction, actor: Actor, revision_id: str, values: Mapping[str, str]
+) -> None:
+    lock_revision(tx, revision_id)
+    editable = {field.name for field in edit_inputs(desk, tx, actor, revision_id)}
+    approval, revision = open_revision(desk, tx, actor, revision_id, "edit")
+    if sum(map(len, values.values())) > LONGEST_EDIT:
+        raise Refusal(f"The edit is over {LONGEST_EDIT:,} characters, so the draft stays as it is.")
+    typed = {
+        name: desk.masker.mask(value.replace("\r\n", "\n"))
+        for name, value in values.items()
+        if name in editable
+    }
+    if not typed.get("body", "").strip():
+        raise Refusal("The edit is empty, so the draft stays as it is. To discard it, use Reject.")
+    old = load_content(tx, revision.digest)
+    new = _with_text(old, typed) if old.arguments is None else _with_arguments(old, typed["body"])
+    if new == old or (old.arguments is not None and new.arguments == old.arguments):
+        raise Refusal("Nothing was changed, so the card stays as it is.")
+    editor = remember_person(tx, actor.person).id
+    if not new.step:
+        add_revision(desk, tx, approval, new, editor)
+        return
+    # The body comes from a tool, which has to run again, and that cannot happen in a transaction.
+    details = {
+        "revision": revision.id,
+        "editor": editor,
+        "arguments": tx.store(new.arguments or {}),
+    }
+    tx.enqueue(JobKind.APPLY_EDIT, approval.mission_id, rank=0, details=details)
+
+
+def _with_text(content: Content, typed: Mapping[str, str]) -> Content:
+    fields = dict(content.fields)
+    if "to" in typed:
+        fields["To"] = " ".join(typed["to"].split())
+    return replace(
+        content,
+        title=" ".join(typed.get("title", "").split()) or content.title,
+        fields=tuple((label, value) for label, value in fields.items() if value),
+        body=typed["body"],
+    )
+
+
+def _with_arguments(content: Content, text: str) -> Content:
+    try:
+        arguments = load_json(text)
+    except NotJson as error:
+        raise Refusal(
+            f"The arguments stay as they are, because that is not JSON. {error}"
+        ) from None
+    errors = schema_errors(arguments, {"type": "object", **(content.schema or {})})
+    if errors:
+        raise Refusal(f"The arguments stay as they are: {'; '.join(errors[:3])}")
+    return replace(content, arguments=arguments, body=spelled_out(arguments))

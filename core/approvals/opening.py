@@ -1,0 +1,167 @@
+"""Opens an approval or adds a revision to it, and gets its card to those who may decide."""
+
+from datetime import datetime, timedelta
+
+from core.approvals.cards import card_body, mentions, redraw_revision, revision_subject, with_state
+from core.approvals.content import Ask, Content, current_revision
+from core.approvals.policy import Policy, awaited, policy_for, policy_of
+from core.audit import notice, record, record_blob
+from core.channels import channel_settings
+from core.chat.addresses import Address, Thread
+from core.codec import encode
+from core.desk import Desk
+from core.ids import random_id, short_id
+from core.missions.brief import brief_of, crew_of
+from core.missions.threads import threads_of
+from core.outbox.queue import direct_threads, post, thread_of
+from core.people.identity import Person
+from storage.runner import cancel_jobs
+from storage.statuses import ApprovalKind, ApprovalStatus, JobKind
+from storage.tables.approvals import Approval, Revision
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+_RISKY = {
+    ApprovalKind.TOOL_CALL: "A tool call needed an approval.",
+    ApprovalKind.FORM_ACTION: "A form submission needed an approval.",
+}
+
+
+def mission_policy(desk: Desk, tx: Transaction, mission: Mission, kind: ApprovalKind) -> Policy:
+    crew = crew_of(tx, mission)
+    origin = brief_of(tx, mission).origin
+    addresses = {thread.address for thread in threads_of(tx, mission.id)}
+    addresses |= {Address.parse(origin)} if origin else set()
+    channels = [channel_settings(desk, tx, at).approvals for at in sorted(addresses, key=str)]
+    return policy_for(desk, kind, [crew.approvals if crew else {}, *channels])
+
+
+def open_approval(
+    desk: Desk, tx: Transaction, mission: Mission, ask: Ask, policy: Policy | None = None
+) -> Approval:
+    """Ask for the first time, or again with a new revision after changes were requested."""
+    approval = tx.approvals.first(mission_id=mission.id, key=ask.key)
+    if approval is None:
+        while tx.approvals.get(approval_id := short_id()):
+            pass
+        approval = tx.approvals.add(
+            Approval(
+                id=approval_id,
+                mission_id=mission.id,
+                key=ask.key,
+                kind=ask.kind,
+                status=ApprovalStatus.PENDING,
+                revision=0,
+                policy=encode(policy or mission_policy(desk, tx, mission, ask.kind)),
+                reminded_at=tx.now,
+                created_at=tx.now,
+                expires_at=tx.now,
+            )
+        )
+    if ask.kind in _RISKY:
+        notice(tx, mission.id, "medium", _RISKY[ask.kind])
+    return add_revision(desk, tx, approval, ask.content)
+
+
+def add_revision(
+    desk: Desk, tx: Transaction, approval: Approval, content: Content, editor: str | None = None
+) -> Approval:
+    """Votes belong to a revision, so the earlier ones lapse."""
+    earlier = current_revision(tx, approval) if approval.revision else None
+    revision = tx.revisions.add(
+        Revision(
+            id=random_id(),
+            approval_id=approval.id,
+            number=approval.revision + 1,
+            digest=tx.store(encode(content)),
+            editor=editor,
+            created_at=tx.now,
+        )
+    )
+    tx.approvals.update(
+        approval.id,
+        status=ApprovalStatus.PENDING,
+        revision=revision.number,
+        reminded_at=tx.now,
+        expires_at=tx.now + timedelta(seconds=policy_of(approval).expires),
+    )
+    approval = tx.approvals.need(approval.id)
+    details = {"approval": approval.id, "kind": approval.kind, "revision": revision.number}
+    details |= {"digest": revision.digest, "editor": editor}
+    kind = "approval.edited" if editor else "approval.requested"
+    record(tx, approval.mission_id, kind, details, seen=True)
+    record_blob(tx, approval.mission_id, "approval.content", revision.digest, seen=True)
+    for file in content.files:
+        record_blob(tx, approval.mission_id, "approval.file", file.blob, seen=True)
+    if earlier:
+        redraw_revision(desk, tx, earlier)
+    post_cards(desk, tx, approval, revision)
+    watch(tx, approval)
+    return approval
+
+
+def post_cards(
+    desk: Desk,
+    tx: Transaction,
+    approval: Approval,
+    revision: Revision,
+    calling_on: str | None = None,
+) -> None:
+    """Post the card where it is needed and has no copy yet. `calling_on` narrows it to a role."""
+    mission, policy = tx.missions.need(approval.mission_id), policy_of(approval)
+    deciders = awaited(desk, tx, approval, revision)
+    deciders = [person for person in deciders if calling_on in (None, *person.roles)]
+    threads = threads_of(tx, mission.id, cards=True)
+    present = [p for p in deciders if _can_see(desk, tx, mission, p, threads)]
+    away = [person for person in deciders if person not in present]
+    if policy.notify == "dm":
+        away = [p for p in deciders if not (mission.private and p.id == mission.requester)]
+    elif len(present) >= policy.quorum:
+        away = []
+    platform = threads[0].address.platform if threads else ""
+    direct = [where for p in away for where in direct_threads(desk, tx, p, prefer=platform)]
+    subject, body = revision_subject(revision.id), card_body(tx, approval, revision)
+    covered = {thread_of(item).address for item in tx.outbox.all(subject=subject)}
+    for thread in [*threads, *direct]:
+        if thread.address not in covered:
+            covered.add(thread.address)
+            shared = thread in threads and not (mission.private and thread == threads[0])
+            calling = mentions(deciders, thread) if shared and policy.notify == "mention" else None
+            card = with_state(desk, tx, body, approval, revision, calling)
+            post(desk, tx, thread, card, subject=subject, mission=mission.id)
+
+
+def _can_see(
+    desk: Desk, tx: Transaction, mission: Mission, person: Person, threads: list[Thread]
+) -> bool:
+    if mission.private:
+        if person.id == mission.requester:
+            return True
+        threads = threads[1:]
+    return any(person.user_on(thread.address.platform) for thread in threads)
+
+
+def next_alarm(approval: Approval) -> datetime:
+    policy, times = policy_of(approval), [approval.expires_at]
+    if policy.remind:
+        times.append(approval.reminded_at + timedelta(seconds=policy.remind))
+    if policy.escalate_to and not approval.escalated:
+        times.append(approval.created_at + timedelta(seconds=policy.escalate_after))
+    return min(times)
+
+
+def watch(tx: Transaction, approval: Approval) -> None:
+    cancel_jobs(tx, approval.id)
+    tx.enqueue(JobKind.WATCH_APPROVAL, approval.id, at=next_alarm(approval))
+
+
+def close_approval(desk: Desk, tx: Transaction, approval: Approval, status: ApprovalStatus) -> bool:
+    """Leave the approval's present state for `status`. False if it had left that state already."""
+    unchanged = {"id": approval.id, "revision": approval.revision, "status": approval.status}
+    if not tx.approvals.change({"status": status, "settled_at": tx.now}, **unchanged):
+        return False
+    details = {"approval": approval.id, "revision": approval.revision, "status": status}
+    record(tx, approval.mission_id, "approval.settled", details, seen=True)
+    cancel_jobs(tx, approval.id)
+    redraw_revision(desk, tx, current_revision(tx, approval))
+    return True

@@ -1,0 +1,142 @@
+"""Who may decide, and when enough of them have."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from core.codec import decode
+from core.desk import Desk
+from core.missions.brief import brief_of
+from core.people.identity import Person, everyone, person_by_id
+from core.settings import Policies, PolicySettings
+from core.wording import listing
+from storage.statuses import ApprovalKind, Choice
+from storage.tables.approvals import Approval, Revision
+from storage.transaction import Transaction
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """Fixed when the approval opens, so that its card stays true. Times are in seconds."""
+
+    roles: tuple[str, ...]
+    """Whoever decides needs all of these."""
+    quorum: int
+    self_approval: bool
+    expires: float
+    remind: float
+    notify: str
+    escalate_to: str | None
+    escalate_after: float
+    only: str | None = None
+    """The one person who decides, whatever their roles."""
+
+    def admits(self, person: Person, escalated: bool = False) -> bool:
+        if self.only:
+            return person.id == self.only
+        return person.roles.issuperset(self.roles) or (
+            escalated and self.escalate_to in person.roles
+        )
+
+    def who(self, escalated: bool = False) -> str:
+        if self.only:
+            return "the person whom it concerns"
+        roles = f"{listing(self.roles)} role" + "s" * (len(self.roles) > 1)
+        return f"someone with the {roles}" + (f" or the {self.escalate_to} role" * escalated)
+
+
+def _for_kind(policies: Policies, kind: ApprovalKind) -> PolicySettings:
+    given = {name: entry.model_dump(exclude_unset=True) for name, entry in policies.items()}
+    return PolicySettings.model_construct(**given.get("default", {}) | given.get(kind.value, {}))  # type: ignore[call-overload]
+
+
+def policy_for(desk: Desk, kind: ApprovalKind, stricter: Iterable[Policies] = ()) -> Policy:
+    """The team's policy for the kind. A crew or a channel can tighten it, and never loosen it."""
+    team = _for_kind(desk.rules.approvals, kind)
+    policy = Policy(
+        roles=(team.role,),
+        quorum=team.quorum,
+        self_approval=team.self_approval,
+        expires=team.expires.total_seconds(),
+        remind=team.remind.total_seconds(),
+        notify=team.notify,
+        escalate_to=team.escalate_to,
+        escalate_after=team.escalate_after.total_seconds(),
+    )
+    for policies in stricter:
+        policy = _tightened(policy, _for_kind(policies, kind))
+    return policy
+
+
+def _tightened(policy: Policy, local: PolicySettings) -> Policy:
+    given = local.model_fields_set
+    if "role" in given and local.role not in policy.roles:
+        # The team's escalation role would otherwise be a way round the added one.
+        policy = replace(policy, roles=(*policy.roles, local.role), escalate_to=None)
+    if "expires" in given:
+        policy = replace(policy, expires=min(policy.expires, local.expires.total_seconds()))
+    if "remind" in given:
+        policy = replace(policy, remind=local.remind.total_seconds())
+    return replace(
+        policy,
+        quorum=max(policy.quorum, local.quorum),
+        self_approval=policy.self_approval and local.self_approval,
+        notify=local.notify if "notify" in given else policy.notify,
+    )
+
+
+def policy_of(approval: Approval) -> Policy:
+    return decode(Policy, approval.policy)
+
+
+def barred(desk: Desk, tx: Transaction, approval: Approval, revision: Revision) -> set[str]:
+    """Those who may not approve this revision because it is their own."""
+    if policy_of(approval).self_approval:
+        return set()
+    mission = tx.missions.need(approval.mission_id)
+    own = [mission.requester, *brief_of(tx, mission).editors]
+    # An edit carries the edits before it along, back to the last text that the crew wrote.
+    for earlier in tx.revisions.all("-number", approval_id=approval.id):
+        if earlier.number <= revision.number:
+            if earlier.editor is None:
+                break
+            own.append(earlier.editor)
+    return {person_by_id(desk, tx, person).id for person in own}
+
+
+def signers(desk: Desk, tx: Transaction, approval: Approval, revision: Revision) -> list[Person]:
+    """Those whose approval of this revision counts at present, each person once."""
+    policy, own = policy_of(approval), barred(desk, tx, approval, revision)
+    votes = tx.votes.all(approval_id=approval.id, digest=revision.digest, choice=Choice.APPROVE)
+    people = {p.id: p for p in (person_by_id(desk, tx, vote.person) for vote in votes)}
+    return [p for p in people.values() if policy.admits(p, approval.escalated) and p.id not in own]
+
+
+def awaited(desk: Desk, tx: Transaction, approval: Approval, revision: Revision) -> list[Person]:
+    """Those who could still approve this revision."""
+    policy = policy_of(approval)
+    done = barred(desk, tx, approval, revision) | {
+        person.id for person in signers(desk, tx, approval, revision)
+    }
+    people = [person_by_id(desk, tx, policy.only)] if policy.only else everyone(desk, tx)
+    return [p for p in people if policy.admits(p, approval.escalated) and p.id not in done]
+
+
+def unmeetable(desk: Desk, tx: Transaction, scopes: dict[str, Policies]) -> list[str]:
+    """A warning for each policy that too few people could sign. `scopes` tighten the team's."""
+    people, found = everyone(desk, tx), {}
+    for scope, local in {"": {}, **scopes}.items():
+        for kind in ApprovalKind:
+            policy = policy_for(desk, kind, [local])
+            able = [p for p in people if policy.admits(p, escalated=bool(policy.escalate_to))]
+            askers = [p for p in people if "member" in p.roles]
+            own = not policy.self_approval and all(asker in able for asker in askers)
+            if len(able) - own < policy.quorum:
+                named = kind.value if kind.value in {**desk.rules.approvals, **local} else "default"
+                found.setdefault(
+                    (policy.roles, policy.quorum, policy.self_approval, named),
+                    f"{scope}approvals.{named} can never be met: it needs {policy.quorum} × "
+                    f"{policy.who()}{' besides the requester' * own}, and there "
+                    f"{'is' if len(able) == 1 else 'are'} {len(able)}. Give the role to more "
+                    "people, or lower the quorum.",
+                )
+    return list(found.values())

@@ -1,0 +1,151 @@
+"""Approve, Reject and Request changes: the same rules at every door."""
+
+from core.approvals.cards import outcome_of, redraw_revision
+from core.approvals.content import DELIVERABLE, load_content
+from core.approvals.opening import close_approval
+from core.approvals.policy import barred, policy_of, signers
+from core.audit import record, record_for_gateway
+from core.desk import Desk
+from core.errors import Refusal
+from core.people.identity import Actor, may_ask, remember_person
+from core.wording import counted, listing
+from storage.statuses import LIVE, ApprovalStatus, Choice, JobKind, MissionStatus
+from storage.tables.approvals import Approval, Revision, Vote
+from storage.transaction import Transaction
+
+LONGEST_NOTE = 4000
+_VERBS = {Choice.APPROVE: "approve", Choice.REJECT: "reject", Choice.REQUEST_CHANGES: "revise"}
+
+
+class GapsRemain(Refusal):
+    """The approval needs to be given once more, knowing that the draft has gaps."""
+
+
+def open_revision(
+    desk: Desk, tx: Transaction, actor: Actor, revision_id: str, verb: str
+) -> tuple[Approval, Revision]:
+    """The revision, if it is still open and the actor may act on it."""
+    revision = tx.revisions.get(revision_id)
+    if revision is None:
+        raise Refusal("I have no record of that card, so nothing has changed.")
+    approval = tx.approvals.need(revision.approval_id)
+    policy, mission = policy_of(approval), tx.missions.need(approval.mission_id)
+    own = actor.person.id == mission.requester and may_ask(desk, tx, actor.person, actor.thread)
+    if not (policy.admits(actor.person, approval.escalated) or (own and verb == "revise")):
+        raise Refusal(f"Only {policy.who(approval.escalated)} can {verb} this.")
+    outcome = outcome_of(desk, tx, approval, revision)
+    if outcome == "Replaced":
+        raise Refusal(f"Revision {approval.revision} replaced this one. Use the newest card.")
+    if outcome == "Expired" or (outcome is None and approval.expires_at <= tx.now):
+        raise Refusal("This card has expired, so nothing has changed. It can be reopened.")
+    if outcome:
+        raise Refusal(f"This is settled already: {outcome}. Nothing has changed.")
+    return approval, revision
+
+
+def lock_revision(tx: Transaction, revision_id: str) -> None:
+    # Without the mission's lock, two votes at once could each miss the quorum.
+    if revision := tx.revisions.get(revision_id):
+        tx.lock(tx.approvals.need(revision.approval_id).mission_id)
+
+
+def cast_vote(
+    desk: Desk,
+    tx: Transaction,
+    actor: Actor,
+    revision_id: str,
+    choice: Choice,
+    note: str = "",
+    *,
+    despite_gaps: bool = False,
+) -> Approval:
+    lock_revision(tx, revision_id)
+    approval, revision = open_revision(desk, tx, actor, revision_id, _VERBS[choice])
+    note = _checked_note(desk, note, required=choice == Choice.REQUEST_CHANGES)
+    if choice == Choice.APPROVE:
+        _check_approver(desk, tx, actor, approval, revision, despite_gaps)
+    person = remember_person(tx, actor.person)
+    tx.votes.add(
+        Vote(
+            approval_id=approval.id,
+            revision=revision.number,
+            digest=revision.digest,
+            person=person.id,
+            choice=choice,
+            door=actor.door,
+            note=tx.store(note) if note else None,
+            cast_at=tx.now,
+        )
+    )
+    details = {"approval": approval.id, "revision": revision.number, "digest": revision.digest}
+    details |= {"person": person.id, "name": person.name, "choice": choice, "door": actor.door}
+    record(tx, approval.mission_id, "vote.cast", details | {"note": note}, seen=True)
+    verdict = _tally(desk, tx, approval, revision, choice)
+    if verdict and close_approval(desk, tx, approval, verdict):
+        resume(tx, approval.mission_id)
+    else:
+        redraw_revision(desk, tx, revision)
+    return tx.approvals.need(approval.id)
+
+
+def _checked_note(desk: Desk, note: str, *, required: bool) -> str:
+    if required and not note.strip():
+        raise Refusal("The note is empty. Say what should change; the draft stays as it is.")
+    if len(note) > LONGEST_NOTE:
+        raise Refusal(f"The note is over {LONGEST_NOTE:,} characters. Shorten it, or use Edit.")
+    return desk.masker.mask(note.strip())
+
+
+def _check_approver(
+    desk: Desk,
+    tx: Transaction,
+    actor: Actor,
+    approval: Approval,
+    revision: Revision,
+    despite_gaps: bool,
+) -> None:
+    if actor.person.id in barred(desk, tx, approval, revision):
+        who = policy_of(approval).who(approval.escalated)
+        raise Refusal(f"You asked for this or edited it, so it needs {who} other than you.")
+    if any(person.id == actor.person.id for person in signers(desk, tx, approval, revision)):
+        raise Refusal("You have approved this already. It needs someone else as well.")
+    gaps = load_content(tx, revision.digest).gaps if approval.key == DELIVERABLE else []
+    if gaps and not despite_gaps:
+        raise GapsRemain(f"This draft still has {counted(len(gaps), 'gap')}: {listing(gaps)}.")
+
+
+def _tally(
+    desk: Desk, tx: Transaction, approval: Approval, revision: Revision, choice: Choice
+) -> ApprovalStatus | None:
+    if choice == Choice.REJECT:
+        return ApprovalStatus.REJECTED
+    if choice == Choice.REQUEST_CHANGES:
+        return ApprovalStatus.NEEDS_CHANGES
+    enough = len(signers(desk, tx, approval, revision)) >= policy_of(approval).quorum
+    return ApprovalStatus.APPROVED if enough else None
+
+
+def resume(tx: Transaction, mission_id: str) -> None:
+    tx.missions.change({"status": MissionStatus.RUNNING}, id=mission_id, status=LIVE)
+    tx.enqueue(JobKind.RESUME_AFTER_APPROVAL, mission_id, rank=0)
+
+
+def own_rejection(tx: Transaction, actor: Actor, revision_id: str) -> tuple[Revision, Vote]:
+    revision = tx.revisions.get(revision_id)
+    vote = revision and tx.votes.first(approval_id=revision.approval_id, choice=Choice.REJECT)
+    if not revision or not vote or vote.person != actor.person.id:
+        raise Refusal("Only the person who rejected this can give the reason.")
+    if vote.note:
+        raise Refusal("This rejection has its reason already.")
+    return revision, vote
+
+
+def add_reason(desk: Desk, tx: Transaction, actor: Actor, revision_id: str, reason: str) -> None:
+    """The mission has usually ended by now and its log is closed, so the gateway's log has it."""
+    lock_revision(tx, revision_id)
+    revision, vote = own_rejection(tx, actor, revision_id)
+    if reason := _checked_note(desk, reason, required=False):
+        tx.votes.update(vote.id, note=tx.store(reason))
+        details = {"approval": vote.approval_id, "person": vote.person, "note": reason}
+        record_for_gateway(tx, "vote.reason_added", details)
+        redraw_revision(desk, tx, revision)

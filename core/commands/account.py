@@ -1,0 +1,44 @@
+"""The commands about the person who asks."""
+
+from core.chat.cards import Block, Card, Fields, Link, Styled, Text, say
+from core.commands.command import Asking
+from core.models.usage import usage_this_month
+from core.outbox.queue import post_privately
+from core.people.identity import ADMIN, APPROVER
+from core.people.sign_in import LINK_LIFE, sign_in_link
+
+
+def whoami(asking: Asking) -> Card:
+    person, address = asking.actor.person, asking.thread.address
+    roles = ", ".join(sorted(person.roles)) or "none; anyone may ask in this channel"
+    pairs = (
+        ("Roles", roles),
+        ("Account", f"{address.platform}:{asking.actor.user}"),
+        ("This chat", str(address)),
+        ("Time zone", (person.timezone or asking.desk.zone).key),
+    )
+    return Card(title=f"You are {person.name}", blocks=(Fields(pairs),))
+
+
+def login(asking: Asking) -> Card | None:
+    desk, tx, actor = asking.desk, asking.tx, asking.actor
+    if not actor.person.roles:
+        return say("Signing in needs a role. An admin can give you one.")
+    link = sign_in_link(desk, tx, actor.person)
+    rule = f"\nIt works once, for {LINK_LIFE.seconds // 60} minutes, and signs in as you."
+    post_privately(desk, tx, actor, say("Sign in: ", Link(link, link), rule))
+    return None
+
+
+def usage(asking: Asking) -> None:
+    """Private, because it sums over chats that this one may not see."""
+    desk, tx, actor = asking.desk, asking.tx, asking.actor
+    everyone = bool(actor.person.roles & {ADMIN, APPROVER})
+    report = usage_this_month(desk, tx, None if everyone else actor.person.id)
+    blocks: list[Block] = [Fields(tuple(report.budgets.items()))]
+    for heading, rows in report.groups.items():
+        if rows:
+            lines = (f"\n{row.name}: {row.words}" for row in rows[:10])
+            blocks.append(Text((Styled(f"By {heading}", "bold"), *lines)))
+    title = "Usage this month" if everyone else "Your usage this month"
+    post_privately(desk, tx, actor, Card(title=title, blocks=tuple(blocks)))

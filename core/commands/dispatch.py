@@ -1,0 +1,96 @@
+"""Which messages are commands, and the function behind each."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from core.chat.cards import Card, Span, Text, code
+from core.commands import account, missions
+from core.commands.command import Asking, Command
+from core.desk import Desk
+from core.ids import SHORT_ID
+from core.outbox.queue import post
+from core.people.identity import Actor
+from core.schedules import commands as schedules
+from storage.tables.chat import InboxItem
+from storage.transaction import Transaction
+
+__all__ = ["COMMANDS", "READ_ONLY", "Command", "parse_command", "run_command"]
+
+_MISSION = rf"(?:\s+(?P<target>{SHORT_ID}))?"
+
+
+@dataclass(frozen=True)
+class Definition:
+    usage: str
+    summary: str
+    run: Callable[[Asking], Card | None] | None
+    """None for `run`, which goes through the inbox like any request."""
+    arguments: str = ""
+    read_only: bool = True
+
+
+def _help(asking: Asking) -> Card:
+    rows: list[Span] = []
+    for definition in COMMANDS.values():
+        rows += [code(definition.usage), f"  {definition.summary}\n"]
+    intro = (
+        "Tell me what you need, in your own words. A crew does the work, anything risky waits "
+        "here for approval, and every run ends in a signed receipt."
+    )
+    return Card(blocks=(Text((intro,)), Text(tuple(rows))))
+
+
+COMMANDS = {
+    "run": Definition(
+        "run CREW TEXT",
+        "Give a task straight to a crew",
+        None,
+        r"\s+(?P<target>[\w-]+):?(?:\s+(?P<text>.+))?",
+        read_only=False,
+    ),
+    "crews": Definition("crews", "The crews that work here", missions.crews),
+    "status": Definition("status", "What is running, and my own health", missions.status, _MISSION),
+    "stop": Definition("stop", "Stop this thread's mission", missions.stop, _MISSION, False),
+    "pending": Definition("pending", "What waits for your decision", missions.pending),
+    "receipt": Definition("receipt [MISSION]", "A mission's receipt", missions.receipt, _MISSION),
+    "schedule": Definition(
+        "schedule WHEN: TEXT",
+        "Do something later, or again and again",
+        schedules.schedule,
+        r"\s+(?P<target>[^\n]+?):\s+(?P<text>.+)",
+        read_only=False,
+    ),
+    "schedules": Definition("schedules", "List and manage schedules", schedules.schedules),
+    "usage": Definition("usage", "Spend by crew, person and model", account.usage),
+    "whoami": Definition("whoami", "Your ids and roles", account.whoami),
+    "login": Definition("login", "A private sign-in link", account.login, read_only=False),
+    "help": Definition("help", "This list", _help),
+}
+READ_ONLY = tuple(name for name, definition in COMMANDS.items() if definition.read_only)
+
+
+def parse_command(desk: Desk, text: str) -> Command | None:
+    """A message is a command only if all of it fits the command's form."""
+    head = re.match(r"\s*/?([a-z]+)", text, re.IGNORECASE)
+    name = head[1].lower() if head else ""
+    if not head or name not in COMMANDS:
+        return None
+    form = COMMANDS[name].arguments + r"\s*"
+    rest = text[head.end() :].rstrip()
+    found = re.fullmatch(form, rest, re.IGNORECASE | re.DOTALL) or re.fullmatch(
+        form, rest.rstrip(".!?"), re.IGNORECASE | re.DOTALL
+    )
+    if not found:
+        return None
+    command = Command(name, **found.groupdict(default=""))
+    crews = (*desk.crews.all(), *desk.crews.problems()) if name == "run" else (command.target,)
+    return command if command.target.lower() in map(str.lower, crews) else None
+
+
+def run_command(
+    desk: Desk, tx: Transaction, actor: Actor, command: Command, item: InboxItem
+) -> None:
+    run = COMMANDS[command.name].run
+    if run and actor.thread and (card := run(Asking(desk, tx, actor, actor.thread, item, command))):
+        post(desk, tx, actor.thread, card)

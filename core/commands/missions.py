@@ -1,0 +1,139 @@
+"""The commands about crews, missions and receipts."""
+
+from core.approvals.cards import NOUNS
+from core.approvals.content import current_content, current_revision
+from core.approvals.policy import awaited, policy_of
+from core.chat.cards import Card, Line, Link, Span, Text, code, say
+from core.commands.command import Asking
+from core.errors import Refusal
+from core.health import health_problems
+from core.missions.brief import brief_of
+from core.missions.ending import stop_mission
+from core.missions.starting import crews_for
+from core.missions.status import find_mission, recent_missions, status_words
+from core.missions.threads import missions_in, thread_link, visible_to
+from core.models.ledger import close_lost_calls
+from core.models.offline import OFFLINE_LABEL
+from core.outbox.queue import post
+from core.receipts.issuing import latest_receipt
+from core.receipts.posting import with_receipt
+from core.wording import counted, excerpt, moment
+from storage.runner import cancel_jobs
+from storage.statuses import LIVE, ApprovalStatus, InboxStatus
+from storage.tables.missions import Mission
+
+_MOST_LISTED = 10
+
+
+def _lines(rows: list[Line]) -> Text:
+    return Text(tuple(span for row in rows for span in (*row, "\n"))[:-1])
+
+
+def _meant(asking: Asking) -> list[Mission]:
+    """The mission that was named, or else this thread's."""
+    if asking.command.target:
+        return [find_mission(asking.desk, asking.tx, asking.actor, asking.command.target)]
+    return missions_in(asking.tx, asking.thread)
+
+
+def _linked(asking: Asking, mission: Mission) -> Span:
+    link = thread_link(asking.tx, mission.id)
+    return Link(mission.id, link) if link else mission.id
+
+
+def crews(asking: Asking) -> Card:
+    here = crews_for(asking.desk, asking.tx, asking.thread.address)
+    rows: list[Line] = [(code(n), f"  {excerpt(c.description, 200)}") for n, c in here.items()]
+    broken = asking.desk.crews.problems()
+    rows += [(code(name), "  Switched off: its file has a mistake.") for name in broken]
+    return Card(title="Crews", blocks=(_lines(rows),), footer=(("Start one with run CREW TEXT.",),))
+
+
+def status(asking: Asking) -> Card:
+    desk, tx = asking.desk, asking.tx
+    recent = recent_missions(desk, tx, asking.actor, 100)
+    shown = _meant(asking) or [m for m in recent if m.status in LIVE] or recent[:1]
+    rows: list[Line] = [
+        (
+            "Mission ",
+            _linked(asking, mission),
+            f" ({mission.crew}) is {status_words(mission)}: ".replace("is failed", "has failed"),
+            excerpt(brief_of(tx, mission).objective),
+        )
+        for mission in shown[:_MOST_LISTED]
+    ]
+    if len(shown) > _MOST_LISTED:
+        rows.append((f"…and {len(shown) - _MOST_LISTED} more.",))
+    problems = health_problems(desk)
+    if failed := tx.outbox.count(status="FAILED"):
+        problems.append(f"{counted(failed, 'post')} could not be delivered.")
+    footer = [(problem,) for problem in problems or ["Every connection is up."]]
+    footer += [] if desk.models.configured else [(OFFLINE_LABEL.capitalize(),)]
+    return Card(blocks=(_lines(rows or [("Nothing is running here.",)]),), footer=tuple(footer))
+
+
+def stop(asking: Asking) -> Card | None:
+    desk, tx, actor, thread = asking.desk, asking.tx, asking.actor, asking.thread
+    top_level = thread.root == asking.item.message and not asking.command.target
+    waiting = tx.inbox.all(
+        status=(InboxStatus.NEW, InboxStatus.HELD), room=thread.address.room, person=actor.person.id
+    )
+    for item in waiting:
+        if top_level or item.root == thread.root:
+            tx.lock(item.id)
+            tx.inbox.update(item.id, status=InboxStatus.WITHDRAWN)
+            cancel_jobs(tx, item.id)
+            close_lost_calls(desk, tx, item.id)
+            return say("Stopped. I had not started on that yet.")
+    own = [m for m in recent_missions(desk, tx, actor, 100) if m.requester == actor.person.id]
+    live = [m for m in (own if top_level else _meant(asking)) if m.status in LIVE]
+    if not live:
+        return say("Nothing is running here, so there is nothing to stop.")
+    if top_level and len(live) > 1:
+        ids = ", ".join(mission.id for mission in live[:_MOST_LISTED])
+        raise Refusal(f"Several are under way ({ids}). Write stop in a thread, or stop with an id.")
+    for mission in live:
+        stop_mission(desk, tx, actor, mission.id)
+    heard = {mission.id for mission in missions_in(tx, thread)}
+    return None if live[0].id in heard else say(f"Mission {live[0].id} is stopped.")
+
+
+def pending(asking: Asking) -> Card:
+    desk, tx, actor = asking.desk, asking.tx, asking.actor
+    rows: list[Line] = []
+    elsewhere = 0
+    for approval in tx.approvals.all("-created_at", 200, status=ApprovalStatus.PENDING):
+        if not policy_of(approval).admits(actor.person, approval.escalated):
+            continue
+        mission = tx.missions.need(approval.mission_id)
+        if len(rows) == _MOST_LISTED or not visible_to(desk, tx, actor, mission):
+            elsewhere += 1
+        elif actor.person in awaited(desk, tx, approval, current_revision(tx, approval)):
+            content = current_content(tx, approval)
+            what = f"{NOUNS[approval.kind].capitalize()}: {excerpt(content.title or content.text)}"
+            expires = f" · expires {moment(approval.expires_at, desk.zone)}"
+            rows.append((f"{what} · mission ", _linked(asking, mission), expires))
+    hint = "" if actor.direct else " Message me directly to see them."
+    footer = ((f"{elsewhere} more not shown here.{hint}",),) if elsewhere else ()
+    if not rows:
+        return Card(blocks=(Text(("Nothing here waits for your decision.",)),), footer=footer)
+    return Card(title="Waiting for your decision", blocks=(_lines(rows),), footer=footer)
+
+
+def receipt(asking: Asking) -> Card | None:
+    desk, tx = asking.desk, asking.tx
+    recent = recent_missions(desk, tx, asking.actor, 20)
+    latest = [m for m in recent if m.requester == asking.actor.person.id] or recent
+    missions = _meant(asking)[-_MOST_LISTED:] or latest[:1]
+    if not missions:
+        return say("There is no receipt yet, because no mission has run here.")
+    # A mission that was retried or followed up is not the one that people mean.
+    replaced = {mission.parent for mission in missions}
+    for mission in (mission for mission in missions if mission.id not in replaced):
+        about = f"{excerpt(brief_of(tx, mission).objective)} ({status_words(mission)})"
+        if issued := latest_receipt(tx, mission.id):
+            card = with_receipt(desk, tx, say(about), mission, issued, asking.thread)
+        else:
+            card = say(f"{about}\nMission {mission.id} gets its receipt when it waits or ends.")
+        post(desk, tx, asking.thread, card)
+    return None

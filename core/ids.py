@@ -1,0 +1,16 @@
+"""Random ids."""
+
+import secrets
+
+# No i, l, o or u: people read these ids aloud and type them on phones.
+_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+SHORT_ID = r"\d[0-9a-hjkmnp-tv-z]{5}"
+
+
+def random_id(length: int = 16) -> str:
+    return "".join(secrets.choice(_ALPHABET) for _ in range(length))
+
+
+def short_id() -> str:
+    """A digit and then a letter, so that it is taken for neither a word nor a number."""
+    return secrets.choice(_ALPHABET[1:10]) + secrets.choice("abcdfghjkmnpqrstvwxyz") + random_id(4)

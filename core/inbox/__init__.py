@@ -1,0 +1,1 @@
+"""What people write: storing it, and working out what it asks for."""

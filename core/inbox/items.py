@@ -1,0 +1,47 @@
+"""What an inbox item says, alone or with the messages that belong to it."""
+
+from dataclasses import dataclass
+
+from core.chat.addresses import Address, Thread
+from core.chat.events import Attachment, Quote
+from core.codec import decode
+from core.desk import Desk
+from core.people.identity import Actor, person_by_id
+from storage.statuses import InboxStatus
+from storage.tables.chat import InboxItem
+from storage.transaction import Transaction
+
+
+@dataclass(frozen=True, kw_only=True)
+class Said:
+    text: str
+    quotes: tuple[Quote, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+    question: str = ""
+    """What the bot asked in return."""
+
+
+def said_in(tx: Transaction, item: InboxItem) -> Said:
+    return decode(Said, tx.load_json(item.content))
+
+
+def parts_of(tx: Transaction, item: InboxItem) -> list[InboxItem]:
+    """The item, the ones that it continues, and those that joined any of them. Oldest first."""
+    earlier = parts_of(tx, tx.inbox.need(item.continues)) if item.continues else []
+    joined = tx.inbox.all("received_at", joined_to=item.id, status=InboxStatus.JOINED)
+    return [*earlier, item, *joined]
+
+
+def thread_of(item: InboxItem) -> Thread:
+    return Thread(Address.parse(item.address), item.root)
+
+
+def author_of(desk: Desk, tx: Transaction, item: InboxItem) -> Actor:
+    thread = thread_of(item)
+    return Actor(
+        person=person_by_id(desk, tx, item.person),
+        door=thread.address.platform,
+        user=item.user,
+        thread=thread,
+        direct=item.direct,
+    )

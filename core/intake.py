@@ -1,0 +1,130 @@
+"""Core's side of a chat connection: events become rows, and taps are answered in time."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+
+from core.actions import FORMS, form_for, press
+from core.chat.addresses import Thread
+from core.chat.cards import say
+from core.chat.contract import DeliveryError
+from core.chat.events import (
+    ChatEvent,
+    ChatMoved,
+    Message,
+    MessageDeleted,
+    MessageEdited,
+    Tap,
+    TapAnswer,
+    Toast,
+)
+from core.desk import Desk
+from core.errors import Refusal
+from core.inbox.amending import note_deletion, note_edit
+from core.inbox.receiving import receive
+from core.outbox.outcomes import move_chat
+from core.outbox.queue import post, thread_of
+from storage.tables.chat import Cursor
+from storage.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+TAP_PATIENCE = 1.0
+_FAULT = (
+    "Something went wrong on my side, and nothing has changed. The gateway's log has the cause."
+)
+
+
+async def answer_tap(desk: Desk, tap: Tap, door: str = "") -> TapAnswer:
+    """The same for every door."""
+    try:
+        may_open = tap.button.partition(":")[0] in FORMS
+        form = await desk.read(form_for, tap, door) if may_open else None
+        return form or await desk.write(press, tap, door)
+    except Refusal as refusal:
+        return Toast(str(refusal))
+
+
+class ChatIntake:
+    def __init__(self, desk: Desk, platform: str, report: Callable[[str | None], None]) -> None:
+        """`report` hears why the connection is down, or None when it is up."""
+        self._desk = desk
+        self._platform = platform
+        self._report = report
+
+    async def store(self, event: ChatEvent, cursor: tuple[str, str] | None = None) -> None:
+        cursors = dict([cursor] if cursor else [])
+        try:
+            await self._desk.write(self._store, event, cursors)
+        except Exception:
+            # Left unacknowledged, the event would come again for ever and block its platform.
+            log.exception("A message from %s could not be handled.", self._platform)
+            await self._desk.write(self._apologise, event, cursors)
+
+    def _store(
+        self, desk: Desk, tx: Transaction, event: ChatEvent, cursors: Mapping[str, str]
+    ) -> None:
+        match event:
+            case Message():
+                receive(desk, tx, event)
+            case MessageEdited():
+                note_edit(desk, tx, event.message)
+            case MessageDeleted():
+                note_deletion(desk, tx, event)
+            case ChatMoved():
+                move_chat(desk, tx, event.old, event.new)
+        self._save(desk, tx, cursors)
+
+    def _apologise(
+        self, desk: Desk, tx: Transaction, event: ChatEvent, cursors: Mapping[str, str]
+    ) -> None:
+        if isinstance(event, Message) and (event.direct or event.addressed):
+            post(desk, tx, Thread(event.address, event.root or event.id), say(_FAULT))
+        self._save(desk, tx, cursors)
+
+    async def tap(self, tap: Tap, answer: Callable[[TapAnswer], Awaitable[None]]) -> None:
+        work = asyncio.create_task(self._outcome(tap))
+        in_time, _ = await asyncio.wait([work], timeout=TAP_PATIENCE)
+        waiting = Toast("Working on it. The card will change once this is stored.")
+        try:
+            await answer(work.result() if in_time else waiting)
+        except DeliveryError as error:
+            log.info("A tap could not be answered. %s", error)
+            in_time = set()
+        outcome = await work
+        if not in_time and outcome is not None:
+            text = outcome.text if isinstance(outcome, Toast) else "Please tap that button again."
+            await self._desk.write(_answer_late, tap, text)
+
+    async def _outcome(self, tap: Tap) -> TapAnswer:
+        try:
+            return await answer_tap(self._desk, tap)
+        except Exception:
+            log.exception("A tap from %s could not be handled.", self._platform)
+            return Toast(_FAULT)
+
+    async def cursors(self) -> Mapping[str, str]:
+        rows = await self._desk.db.read(lambda tx: tx.cursors.all(platform=self._platform))
+        return {row.name: row.position for row in rows}
+
+    async def save_cursors(self, cursors: Mapping[str, str | None]) -> None:
+        await self._desk.write(self._save, cursors)
+
+    def _save(self, desk: Desk, tx: Transaction, cursors: Mapping[str, str | None]) -> None:
+        for name, position in cursors.items():
+            if position is None:
+                tx.cursors.remove(platform=self._platform, name=name)
+            elif not tx.cursors.change({"position": position}, platform=self._platform, name=name):
+                tx.cursors.add(Cursor(platform=self._platform, name=name, position=position))
+
+    def connected(self) -> None:
+        self._report(None)
+
+    def disconnected(self, reason: str) -> None:
+        self._report(reason)
+
+
+def _answer_late(desk: Desk, tx: Transaction, tap: Tap, text: str) -> None:
+    posted = tx.buttons.first(button=tap.button, room=tap.address.room)
+    thread = thread_of(tx.outbox.need(posted.outbox_id)) if posted else Thread(tap.address)
+    post(desk, tx, thread, say(text), private_to=tap.author.id)

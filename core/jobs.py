@@ -1,0 +1,67 @@
+"""The function behind each kind of job."""
+
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+
+from core.approvals.timing import watch_approval
+from core.desk import Desk
+from core.inbox.triage import fail_triage, triage_inbox
+from core.missions.deadlines import watch_deadline
+from core.missions.ending import fail_mission
+from core.missions.orchestrator import run_mission
+from core.missions.recomputing import apply_edit
+from core.models.budgets import release_for_new_period
+from core.models.ledger import close_lost_calls
+from core.schedules.runs import run_schedule
+from core.tools.records import close_lost_tool_calls
+from storage.runner import Runner, check_attempt
+from storage.statuses import JobKind
+from storage.tables.jobs import Job
+from storage.transaction import Transaction
+
+WORKING_ON: ContextVar[str] = ContextVar("working_on", default="")
+"""The current job's subject, for the log."""
+
+_LONG: dict[JobKind, Callable[[Desk, Job], Awaitable[None]]] = {
+    JobKind.TRIAGE_INBOX: triage_inbox,
+    JobKind.RUN_MISSION: run_mission,
+    JobKind.RESUME_AFTER_APPROVAL: run_mission,
+    JobKind.APPLY_EDIT: apply_edit,
+}
+_ONE_TRANSACTION: dict[JobKind, Callable[[Desk, Transaction, Job], None]] = {
+    JobKind.WATCH_APPROVAL: watch_approval,
+    JobKind.WATCH_DEADLINE: watch_deadline,
+    JobKind.RUN_SCHEDULE: run_schedule,
+    JobKind.RELEASE_BUDGET: release_for_new_period,
+}
+
+
+def make_runner(desk: Desk) -> Runner:
+    async def perform(job: Job) -> None:
+        WORKING_ON.set(job.subject)
+        if job.kind in _ONE_TRANSACTION:
+            await desk.write(_ONE_TRANSACTION[job.kind], job)
+            return
+        if job.attempt > 1:
+            await desk.write(_note_interruption, job)
+        await _LONG[job.kind](desk, job)
+
+    def give_up(tx: Transaction, job: Job, error: Exception) -> str:
+        cause = f"a fault in the gateway ({type(error).__name__})"
+        remedy = "The gateway's log has the details."
+        tx.lock(job.subject)
+        if item := tx.inbox.get(job.subject):
+            close_lost_calls(desk, tx, item.id)
+            fail_triage(desk, tx, item, cause, remedy)
+        elif tx.missions.get(job.subject):
+            fail_mission(desk, tx, job.subject, cause, remedy)
+        return desk.masker.mask(f"{type(error).__name__}: {error}")[:500]
+
+    return Runner(desk.db, perform, give_up, desk.rules.limits.concurrency)
+
+
+def _note_interruption(desk: Desk, tx: Transaction, job: Job) -> None:
+    tx.lock(job.subject)
+    check_attempt(tx, job)
+    close_lost_calls(desk, tx, job.subject)
+    close_lost_tool_calls(tx, job.subject)

@@ -1,0 +1,1 @@
+"""Missions: starting one, running its crew, and ending it with a receipt."""

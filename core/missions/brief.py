@@ -1,0 +1,57 @@
+"""What a mission was asked to do. It is fixed when the mission is made."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from core.approvals.content import Content
+from core.chat.events import Quote
+from core.codec import decode
+from core.missions.crew import Crew
+from core.models.contract import Json
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Change:
+    note: str
+    previous: str
+    """The text that the note is about."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Brief:
+    objective: str
+    request: str
+    """The requester's own words. Triage's objective is a model's, and vouches for nothing."""
+    quotes: tuple[Quote, ...] = ()
+    origin: str = ""
+    """The address where it was asked for, whose settings apply."""
+    changes: tuple[Change, ...] = ()
+    previous: str = ""
+    """What the schedule's earlier runs reported."""
+    label: str = ""
+    """A line for the result, such as that the run is late."""
+    quiet: bool = False
+    """With nothing to report, post nothing."""
+    approval: str = ""
+    """A kind that replaces the crew's."""
+    reopened: Content | None = None
+    """Content to ask about again, without running the steps."""
+    editors: tuple[str, ...] = ()
+    """Who edited the reopened content."""
+    arguments: Json | None = None
+    """For a single tool call."""
+
+
+def brief_of(tx: Transaction, mission: Mission) -> Brief:
+    return decode(Brief, tx.load_json(mission.brief))
+
+
+def crew_of(tx: Transaction, mission: Mission) -> Crew | None:
+    return _parsed(tx.load(mission.crew_file)) if mission.crew_file else None
+
+
+@lru_cache(maxsize=32)
+def _parsed(stored: bytes) -> Crew:
+    return Crew.model_validate_json(stored)

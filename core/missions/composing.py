@@ -1,0 +1,79 @@
+"""Turns the steps' outputs into the content that the thread sees."""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+from core.approvals.content import Content
+from core.audit import warnings
+from core.desk import Desk
+from core.files import StoredFile
+from core.missions.crew import DeliverableSpec, Result
+from core.missions.run import Run
+from core.missions.steps import variables
+from core.missions.templates import render, render_text
+from core.models.contract import Json
+from core.models.offline import EMAIL
+from core.wording import listing
+from storage.statuses import CallStatus
+from storage.transaction import Transaction
+
+MOST_FILES = 10
+_NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
+
+
+def compose(desk: Desk, tx: Transaction, run: Run, spec: Result, outputs: Json) -> Content:
+    known = variables(run, outputs)
+
+    def text(template: str) -> str:
+        return desk.masker.mask(render_text(template, known))
+
+    to, sources = text(spec.to), _sources(tx, run)
+    stated = {address.lower() for address in EMAIL.findall(sources)} if to else set()
+    recipients = [address for address in EMAIL.findall(to) if address.lower() in stated]
+    names = _strings(render(spec.files, known))
+    rows = filter(None, (tx.files.first(log=run.mission.id, name=name) for name in names))
+    content = Content(
+        title=" ".join(text(spec.title).split()),
+        fields=(("To", ", ".join(recipients)),) if recipients else (),
+        body=text(spec.body).strip("\n"),
+        notes=tuple(map(desk.masker.mask, _strings(render(spec.notes, known)))),
+        warnings=warnings(tx, run.mission.id),
+        files=tuple(StoredFile(r.name, r.media_type, r.blob, r.size) for r in rows)[:MOST_FILES],
+        data=render(spec.data, known) or None,
+    )
+    if isinstance(spec, DeliverableSpec) and spec.check_facts:
+        today = run.mission.created_at.astimezone(run.zone)
+        if strange := unsourced(content.text, f"{sources} {today.year} {today.day}"):
+            warning = f"Not in the request or its sources, so please check: {listing(strange[:8])}."
+            content = replace(content, warnings=(*content.warnings, warning))
+    return content
+
+
+def _strings(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else str(value or "").splitlines()
+    return list(dict.fromkeys(str(item).strip() for item in items if item and str(item).strip()))
+
+
+def _sources(tx: Transaction, run: Run) -> str:
+    """What people and tools supplied, as opposed to what a model wrote."""
+    calls = tx.tool_calls.all(mission_id=run.mission.id, status=CallStatus.FINISHED)
+    results = (json.dumps(tx.load_json(c.result), ensure_ascii=False) for c in calls if c.result)
+    return "\n".join([run.said, run.instructions, *(r.replace("\\n", "\n") for r in results)])
+
+
+def unsourced(text: str, sources: str) -> list[str]:
+    """The mail addresses, and the numbers of two digits or more, that the sources do not have."""
+
+    def digits(number: str) -> str:
+        return re.sub(r"[.,]00$|[.,]", "", number).lstrip("0")
+
+    numbers = _NUMBER.findall(sources)
+    known = {digits(part) for n in numbers for part in (n, *re.split("[.,]", n))}
+    known |= {address.lower() for address in EMAIL.findall(sources)}
+    found = [address for address in EMAIL.findall(text) if address.lower() not in known]
+    for number in _NUMBER.findall(EMAIL.sub("", text)):
+        if len(digits(number)) > 1 and digits(number) not in known:
+            found.append(number)
+    return list(dict.fromkeys(found))

@@ -1,0 +1,110 @@
+"""A deadline reminds its thread, and when it falls due it offers a follow-up."""
+
+from datetime import datetime
+
+from core.audit import record
+from core.chat.addresses import Address
+from core.chat.cards import Button, Card
+from core.chat.events import Quote
+from core.desk import Desk
+from core.errors import Refusal
+from core.ids import random_id
+from core.missions.brief import Brief, brief_of
+from core.missions.revising import latest_text
+from core.missions.starting import create_mission, find_crew, start_mission, steered_mission
+from core.missions.threads import threads_of
+from core.outbox.queue import post, remove_buttons, settle_cards
+from core.people.identity import Actor, person_by_id
+from core.wording import excerpt, moment
+from storage.runner import cancel_jobs, check_attempt
+from storage.statuses import ApprovalKind, JobKind
+from storage.tables.jobs import Job
+from storage.tables.missions import Deadline, Mission
+from storage.transaction import Transaction
+
+FOLLOW_UP_CREW = "life_admin"
+
+
+def create_deadline(
+    desk: Desk, tx: Transaction, mission: Mission, title: str, due: datetime, remind_at: datetime
+) -> str:
+    """A mission has one deadline for each instant, however often it is revised."""
+    key = str(due.timestamp())
+    if known := tx.deadlines.first(mission_id=mission.id, key=key):
+        return known.id
+    deadline = Deadline(
+        id=random_id(),
+        mission_id=mission.id,
+        key=key,
+        title=tx.store(title),
+        due_at=due,
+        remind_at=remind_at,
+        status="open",
+    )
+    tx.deadlines.add(deadline)
+    record(tx, mission.id, "deadline.created", {"title": title, "due": due.isoformat()})
+    tx.enqueue(JobKind.WATCH_DEADLINE, deadline.id, at=min(remind_at, due))
+    return deadline.id
+
+
+def watch_deadline(desk: Desk, tx: Transaction, job: Job) -> None:
+    check_attempt(tx, job)
+    deadline = tx.deadlines.need(job.subject)
+    due = deadline.due_at <= tx.now
+    status, earlier = ("due", ("open", "reminded")) if due else ("reminded", "open")
+    if not tx.deadlines.change({"status": status}, id=deadline.id, status=earlier):
+        return
+    if not due:
+        tx.enqueue(JobKind.WATCH_DEADLINE, deadline.id, at=deadline.due_at)
+    mission, subject = tx.missions.need(deadline.mission_id), f"deadline:{deadline.id}"
+    zone = person_by_id(desk, tx, mission.requester).timezone or desk.zone
+    chase = (Button(f"chase:{deadline.id}", "Draft a follow-up", "primary"),) if due else ()
+    card = Card(
+        title=f"{'Due now' if due else 'Reminder'}: {excerpt(tx.load_text(deadline.title), 150)}",
+        footer=((f"Deadline {moment(deadline.due_at, zone)}",), (f"Mission {mission.id}",)),
+        buttons=(*chase, Button(f"done:{deadline.id}", "Mark as done")),
+    )
+    remove_buttons(desk, tx, subject)
+    for thread in threads_of(tx, mission.id):
+        post(desk, tx, thread, card, subject=subject, mission=mission.id)
+
+
+def _close(desk: Desk, tx: Transaction, actor: Actor, deadline_id: str, outcome: str) -> Deadline:
+    deadline = tx.deadlines.need(deadline_id)
+    steered_mission(tx, actor, deadline.mission_id, "follow up")
+    if not tx.deadlines.change({"status": "done"}, id=deadline.id, status=("reminded", "due")):
+        raise Refusal("This deadline has been dealt with already.")
+    cancel_jobs(tx, deadline.id)
+    settle_cards(desk, tx, f"deadline:{deadline.id}", f"{outcome} by {actor.person.name}")
+    return deadline
+
+
+def finish_deadline(desk: Desk, tx: Transaction, actor: Actor, deadline_id: str) -> None:
+    _close(desk, tx, actor, deadline_id, "Marked as done")
+
+
+def chase_deadline(desk: Desk, tx: Transaction, actor: Actor, deadline_id: str) -> None:
+    deadline = _close(desk, tx, actor, deadline_id, "Follow-up asked for")
+    parent = tx.missions.need(deadline.mission_id)
+    old, letter = brief_of(tx, parent), latest_text(tx, parent)
+    due = deadline.due_at.astimezone(actor.person.timezone or desk.zone)
+    passed = f"The deadline “{tx.load_text(deadline.title)}” passed on {due:%Y-%m-%d}."
+    brief = Brief(
+        objective=f"Write a short, firm and polite follow-up. {passed}",
+        request=f"{old.request}\n{passed}",
+        quotes=(*old.quotes, *([Quote("our earlier letter", letter)] if letter else [])),
+        origin=old.origin,
+        approval=ApprovalKind.FOLLOW_UP,
+    )
+    mission = create_mission(
+        desk,
+        tx,
+        find_crew(desk, tx, FOLLOW_UP_CREW, Address.parse(old.origin) if old.origin else None),
+        brief,
+        actor.person,
+        threads_of(tx, parent.id),
+        private=parent.private,
+        parent=parent,
+        relation="follow_up",
+    )
+    start_mission(desk, tx, mission)

@@ -1,0 +1,30 @@
+"""The files of a mission or an inbox item."""
+
+import re
+from pathlib import PurePosixPath
+
+from core.audit import record, record_blob
+from core.files import File, StoredFile
+from storage.tables.missions import FileRow
+from storage.transaction import Transaction
+
+
+def keep_file(
+    tx: Transaction, log: str, file: File, *, attached: bool, seen: bool
+) -> tuple[StoredFile, bool]:
+    """Store a file under a safe name that is free. The flag is false if it was there already."""
+    safe = re.sub(r"[^\w .()+,@-]", "_", re.split(r"[/\\]", file.name)[-1]).strip(" .")[-120:]
+    path = PurePosixPath(safe or "file")
+    name, number = path.name, 1
+    while row := tx.files.first(log=log, name=name):
+        if row.size == len(file.data) and tx.load(row.blob) == file.data:
+            return StoredFile(row.name, row.media_type, row.blob, row.size), False
+        number += 1
+        name = f"{path.stem}-{number}{path.suffix}"
+    known = re.fullmatch(r"[\w.+-]+/[\w.+-]+", file.media_type.partition(";")[0].strip())
+    media_type = known[0] if known else "application/octet-stream"
+    stored = StoredFile(name, media_type, tx.store(file.data), len(file.data))
+    tx.files.add(FileRow(log=log, attached=attached, **vars(stored)))
+    record(tx, log, "file.added", vars(stored), seen=seen)
+    record_blob(tx, log, "file.content", stored.blob, seen=seen)
+    return stored, True

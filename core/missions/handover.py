@@ -1,0 +1,154 @@
+"""Gives the result to the thread as text and files. Nothing is sent anywhere else."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from core.approvals.cards import NOUNS, content_blocks, remarks
+from core.approvals.content import MAIL_KINDS, Content, current_revision, load_content
+from core.audit import record_blob
+from core.chat.cards import Block, Button, Card, Prose, Text, say
+from core.codec import encode
+from core.desk import Desk
+from core.files import StoredFile
+from core.inbox.questions import await_reason
+from core.missions.brief import brief_of, crew_of
+from core.missions.ending import end_mission
+from core.missions.threads import threads_of
+from core.people.identity import name_of
+from core.wording import excerpt, listing, sentence
+from storage.statuses import Choice, DeliverableKind, MissionStatus
+from storage.tables.approvals import Approval
+from storage.tables.missions import Deliverable, Mission
+from storage.transaction import Transaction
+
+NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
+
+
+def is_empty(content: Content) -> bool:
+    return content.body.strip().strip(".") in ("", NOTHING_TO_REPORT) and not content.files
+
+
+def deliver(desk: Desk, tx: Transaction, mission: Mission, kind: str, content: Content) -> None:
+    """For a result that needs no approval."""
+    brief = brief_of(tx, mission)
+    if is_empty(content):
+        card = None if brief.quiet else _labelled(say("Nothing new to report."), brief.label)
+        end_mission(desk, tx, mission.id, MissionStatus.COMPLETED, card, reason="nothing to report")
+        return
+    _keep(tx, mission, kind, tx.store(encode(content)), content.files, None)
+    blocks = [*_shown(kind, content, False), *remarks("Notes", (*content.notes, *content.warnings))]
+    card = Card(title=excerpt(content.title, 200), blocks=tuple(blocks), files=content.files)
+    end_mission(desk, tx, mission.id, MissionStatus.COMPLETED, _labelled(card, brief.label))
+
+
+def keep_approved(desk: Desk, tx: Transaction, mission: Mission, approval: Approval) -> None:
+    if not tx.deliverables.first(mission_id=mission.id, approval_id=approval.id):
+        crew = crew_of(tx, mission)
+        kind = crew.deliverable.kind if crew else DeliverableKind.DRAFT
+        _keep(tx, mission, kind, current_revision(tx, approval).digest, (), approval.id)
+
+
+def hand_over(
+    desk: Desk,
+    tx: Transaction,
+    mission: Mission,
+    approval: Approval,
+    sequel: tuple[str, Content] | None = None,
+) -> None:
+    """Release exactly the revision that was signed. `sequel` is what the crew made of it."""
+    keep_approved(desk, tx, mission, approval)
+    revision, crew = current_revision(tx, approval), crew_of(tx, mission)
+    content, mail = load_content(tx, revision.digest), approval.kind in MAIL_KINDS
+    kind = crew.deliverable.kind if crew else DeliverableKind.DRAFT
+    files: tuple[StoredFile, ...] = ()
+    if sequel:
+        kind, content = sequel
+        files = content.files
+        _keep(tx, mission, kind, tx.store(encode(content)), files, None)
+    elif mail:
+        files = (_file(tx, mission, "draft", ".eml", "message/rfc822", _mail(tx, content, tx.now)),)
+    elif kind != DeliverableKind.DRAFT:
+        text = f"# {content.title}\n\n{content.body}\n".encode()
+        files = (_file(tx, mission, "report", ".md", "text/markdown", text),)
+    votes = tx.votes.all(approval_id=approval.id, revision=revision.number)
+    names = listing(dict.fromkeys(name_of(tx, vote.person) for vote in votes))
+    signed = f"{names} approved revision {revision.number}."
+    after = " Nothing has been sent; the .eml file opens in your mail program." if mail else ""
+    card = Card(
+        title=f"Ready: {excerpt(content.title, 200) or 'the ' + NOUNS[approval.kind]}",
+        blocks=(Text((signed + after,)), *_shown(kind, content, mail)),
+        files=files,
+    )
+    end_mission(desk, tx, mission.id, MissionStatus.COMPLETED, card)
+
+
+def end_rejected(desk: Desk, tx: Transaction, mission: Mission, approval: Approval) -> None:
+    vote = tx.votes.all(approval_id=approval.id, choice=Choice.REJECT)[0]
+    name, revision = name_of(tx, vote.person), current_revision(tx, approval)
+    text = f"{name} rejected the {NOUNS[approval.kind]}. Nothing was released."
+    if vote.note:
+        card = say(f"{text}\nThe reason: {sentence(tx.load_text(vote.note))}")
+    else:
+        button = Button(f"reason:{revision.id}", "Add a reason")
+        card = say(f"{text} {name} can reply here with a reason.", buttons=(button,))
+        await_reason(desk, tx, vote.person, threads_of(tx, mission.id), button.id)
+    end_mission(desk, tx, mission.id, MissionStatus.REJECTED, card)
+
+
+def _labelled(card: Card, label: str) -> Card:
+    return replace(card, blocks=(Text((label,)), *card.blocks)) if label else card
+
+
+def _shown(kind: str, content: Content, mail: bool) -> list[Block]:
+    if kind != DeliverableKind.DRAFT:
+        return [Prose(content.body)]
+    return content_blocks(content if mail else replace(content, title=""), mail)
+
+
+def _keep(
+    tx: Transaction,
+    mission: Mission,
+    kind: str,
+    blob: str,
+    files: tuple[StoredFile, ...],
+    approval_id: str | None,
+) -> None:
+    tx.deliverables.add(
+        Deliverable(
+            mission_id=mission.id,
+            kind=DeliverableKind(kind),
+            content=blob,
+            approval_id=approval_id,
+            delivered_at=tx.now,
+        )
+    )
+    record_blob(tx, mission.id, "deliverable.handed_over", blob, seen=True)
+    for file in files:
+        record_blob(tx, mission.id, "deliverable.file", file.blob, seen=True)
+
+
+def _file(
+    tx: Transaction, mission: Mission, stem: str, suffix: str, media_type: str, data: bytes
+) -> StoredFile:
+    file = StoredFile(f"{stem}-{mission.id}{suffix}", media_type, tx.store(data), len(data))
+    record_blob(tx, mission.id, "deliverable.file", file.blob, seen=True)
+    return file
+
+
+def _mail(tx: Transaction, content: Content, now: datetime) -> bytes:
+    from email.message import EmailMessage
+    from email.policy import SMTP
+
+    message = EmailMessage(SMTP)
+    # A mail library decodes =?…?= in a header, which would change what was approved.
+    heads = {"To": dict(content.fields).get("To", ""), "Subject": content.title}
+    for name, value in heads.items():
+        if value:
+            message[name] = " ".join(value.split()).replace("=?", "= ?")
+    message["Date"] = now
+    message["X-Unsent"] = "1"
+    message.set_content(content.body)
+    for file in content.files:
+        main, _, sub = file.media_type.partition("/")
+        message.add_attachment(tx.load(file.blob), maintype=main, subtype=sub, filename=file.name)
+    return message.as_bytes()

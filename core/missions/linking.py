@@ -1,0 +1,137 @@
+"""An ended mission never changes: going on from it makes a linked one."""
+
+from dataclasses import replace
+
+from core.approvals.cards import redraw_revision
+from core.approvals.content import DELIVERABLE, current_content, current_revision
+from core.audit import record, record_blob
+from core.chat.addresses import Address
+from core.desk import Desk
+from core.errors import Refusal
+from core.missions.brief import Brief, Change, brief_of, crew_of
+from core.missions.crew import Crew
+from core.missions.revising import draft_and_changes, latest_text
+from core.missions.starting import (
+    create_mission,
+    find_crew,
+    inherit_files,
+    start_mission,
+    steered_mission,
+)
+from core.missions.threads import threads_of
+from core.outbox.queue import remove_buttons
+from core.people.identity import Actor, person_by_id
+from storage.statuses import ApprovalStatus, CallStatus, MissionStatus
+from storage.tables.chat import InboxItem
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+
+def retry_mission(desk: Desk, tx: Transaction, actor: Actor, mission_id: str) -> Mission:
+    parent = steered_mission(tx, actor, mission_id, "retry")
+    if parent.status not in (MissionStatus.FAILED, MissionStatus.CANCELLED):
+        raise Refusal("Only a mission that failed or was stopped can be retried.")
+    return _go_on(desk, tx, actor, parent, "retry")
+
+
+def reopen_mission(desk: Desk, tx: Transaction, actor: Actor, mission_id: str) -> Mission:
+    parent = steered_mission(tx, actor, mission_id, "reopen")
+    expired = tx.approvals.first(mission_id=parent.id, status=ApprovalStatus.EXPIRED)
+    if expired is None:
+        raise Refusal("Only an expired card can be reopened.")
+    mission = _go_on(desk, tx, actor, parent, "reopen")
+    redraw_revision(desk, tx, current_revision(tx, expired))
+    return mission
+
+
+def _go_on(desk: Desk, tx: Transaction, actor: Actor, parent: Mission, relation: str) -> Mission:
+    if earlier := tx.missions.first(parent=parent.id, relation=("retry", "reopen")):
+        raise Refusal(f"This goes on as mission {earlier.id} already.")
+    draft, changes = draft_and_changes(tx, parent)
+    brief, crew = replace(brief_of(tx, parent), changes=changes), crew_of(tx, parent)
+    approval = tx.approvals.first(mission_id=parent.id, key=DELIVERABLE)
+    if approval and approval.revision >= draft:
+        editors = [r.editor for r in tx.revisions.all(approval_id=approval.id) if r.editor]
+        content = current_content(tx, approval)
+        brief = replace(brief, reopened=content, approval=approval.kind, editors=tuple(editors))
+    # A corrected crew file is the usual reason to retry, so the file as it is now counts.
+    today = desk.crews.all().get(parent.crew, crew) if crew and not brief.reopened else crew
+    mission = create_mission(
+        desk,
+        tx,
+        today or parent.crew,
+        brief,
+        person_by_id(desk, tx, parent.requester),
+        threads_of(tx, parent.id),
+        private=parent.private,
+        priority=parent.priority,
+        parent=parent,
+        relation=relation,
+        schedule=parent.schedule,
+    )
+    details = {"person": actor.person.id, "name": actor.person.name, "door": actor.door}
+    record(tx, mission.id, f"mission.{relation}", details, seen=True)
+    _take_over_results(tx, parent, mission)
+    if crew and today:
+        _take_over_steps(tx, parent, mission, draft, crew, today)
+    remove_buttons(desk, tx, f"end:{parent.id}")
+    start_mission(desk, tx, mission)
+    return mission
+
+
+def _take_over_results(tx: Transaction, parent: Mission, mission: Mission) -> None:
+    inherit_files(tx, mission, parent.id, attached=False)
+    for call in tx.tool_calls.all(
+        mission_id=parent.id, status=(CallStatus.FINISHED, CallStatus.LOST)
+    ):
+        tx.tool_calls.add(replace(call, id=0, mission_id=mission.id, draft=0, key=f"0/{call.id}"))
+        record(tx, mission.id, "tool.reused", {"tool": call.tool, "mission": parent.id})
+        if call.result:
+            record_blob(tx, mission.id, "tool.result", call.result)
+    for old in tx.notices.all(log=parent.id, on_card=True):
+        if not tx.notices.first(log=mission.id, text=old.text):
+            tx.notices.add(replace(old, id=0, log=mission.id))
+
+
+def _take_over_steps(
+    tx: Transaction, parent: Mission, mission: Mission, draft: int, old: Crew, new: Crew
+) -> None:
+    for before, after in zip(old.steps, new.steps, strict=False):
+        if before != after:
+            return
+        if result := tx.steps.first(mission_id=parent.id, draft=draft, name=before.name):
+            tx.steps.add(replace(result, id=0, mission_id=mission.id, draft=1))
+            record(tx, mission.id, "step.reused", {"step": result.name, "mission": parent.id})
+            record_blob(tx, mission.id, "step.output", result.output)
+
+
+def follow_up(
+    desk: Desk, tx: Transaction, actor: Actor, parent: Mission, note: str, item: InboxItem
+) -> Mission:
+    """Do an ended mission's work again, with a note on its result."""
+    steered_mission(tx, actor, parent.id, "revise")
+    changes = (*draft_and_changes(tx, parent)[1], Change(note, latest_text(tx, parent)))
+    old = brief_of(tx, parent)
+    brief = Brief(
+        objective=old.objective,
+        request=old.request,
+        quotes=old.quotes,
+        origin=item.address,
+        changes=changes,
+        approval=old.approval,
+    )
+    mission = create_mission(
+        desk,
+        tx,
+        find_crew(desk, tx, parent.crew, Address.parse(item.address)),
+        brief,
+        actor.person,
+        [actor.thread] if actor.thread else [],
+        private=actor.direct,
+        item=item,
+        parent=parent,
+        relation="follow_up",
+    )
+    _take_over_results(tx, parent, mission)
+    start_mission(desk, tx, mission)
+    return mission

@@ -1,0 +1,73 @@
+"""A mission while a job works on it."""
+
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from core.approvals.content import Ask
+from core.attempt import Attempt
+from core.channels import channel_settings
+from core.chat.addresses import Address
+from core.desk import Desk
+from core.missions.brief import Brief, Change, brief_of, crew_of
+from core.missions.crew import Crew
+from core.missions.revising import draft_and_changes
+from core.people.identity import person_by_id
+from storage.tables.jobs import Job
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+
+class Paused(BaseException):
+    """The mission cannot go on until people decide. `asks` are the approvals not yet open."""
+
+    def __init__(self, *asks: Ask) -> None:
+        self.asks = asks
+
+
+class Failure(Exception):
+    """The work cannot be done. The message names the cause; the remedy is a whole sentence."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause)
+        self.remedy = remedy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Attempt):
+    mission: Mission
+    plan: Crew | None
+    brief: Brief
+    draft: int
+    changes: tuple[Change, ...]
+    requester: str
+    zone: ZoneInfo
+    instructions: str
+    attachments: tuple[str, ...]
+
+    @property
+    def said(self) -> str:
+        """Everything that people wrote or passed on for this mission."""
+        quotes, notes = (q.text for q in self.brief.quotes), (c.note for c in self.changes)
+        return "\n".join([self.brief.request, *quotes, *notes])
+
+
+def load_run(desk: Desk, tx: Transaction, job: Job) -> Run:
+    mission = tx.missions.need(job.subject)
+    brief, requester = brief_of(tx, mission), person_by_id(desk, tx, mission.requester)
+    draft, changes = draft_and_changes(tx, mission)
+    origin = Address.parse(brief.origin) if brief.origin else None
+    return Run(
+        desk=desk,
+        job=job,
+        person=mission.requester,
+        crew=mission.crew,
+        mission=mission,
+        plan=crew_of(tx, mission),
+        brief=brief,
+        draft=draft,
+        changes=changes,
+        requester=requester.name,
+        zone=requester.timezone or desk.zone,
+        instructions=channel_settings(desk, tx, origin).instructions,
+        attachments=tuple(file.name for file in tx.files.all(log=mission.id, attached=True)),
+    )

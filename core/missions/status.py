@@ -1,0 +1,40 @@
+"""Finding missions for someone, and saying how they stand."""
+
+from core.desk import Desk
+from core.errors import Refusal
+from core.missions.threads import visible_to
+from core.people.identity import Actor
+from storage.statuses import MissionStatus
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+_WORDS = {
+    MissionStatus.DRAFT: "not started",
+    MissionStatus.RUNNING: "running",
+    MissionStatus.WAITING_APPROVAL: "waiting for a decision",
+    MissionStatus.COMPLETED: "finished",
+    MissionStatus.REJECTED: "rejected",
+    MissionStatus.CANCELLED: "cancelled",
+    MissionStatus.FAILED: "failed",
+}
+
+
+def status_words(mission: Mission) -> str:
+    return _WORDS[mission.status]
+
+
+def recent_missions(desk: Desk, tx: Transaction, actor: Actor, limit: int) -> list[Mission]:
+    """This chat's, newest first. A direct chat with none gets the person's own."""
+    room = actor.thread.address.room if actor.thread else ""
+    rows = tx.destinations.all("-id", limit, room=room, cards_only=False)
+    here = [tx.missions.need(row.mission_id) for row in rows]
+    if here or not actor.direct:
+        return here
+    return tx.missions.all("-created_at", limit, requester=actor.person.id)
+
+
+def find_mission(desk: Desk, tx: Transaction, actor: Actor, mission_id: str) -> Mission:
+    mission = tx.missions.get(mission_id.lower())
+    if mission is None or not visible_to(desk, tx, actor, mission):
+        raise Refusal(f"I know of no mission {mission_id} here. Ask in the chat where it ran.")
+    return mission

@@ -1,0 +1,115 @@
+"""Runs steps in order. A step that has finished is never run again for the same draft."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from core.audit import record_blob
+from core.desk import Desk
+from core.missions.agent import run_agent
+from core.missions.crew import Step
+from core.missions.progress import show_progress
+from core.missions.run import Failure, Run
+from core.missions.templates import render
+from core.models.contract import Json
+from core.models.offline import answer_offline, example_of, find_clues
+from core.tools.calls import call_tool, side_by_side
+from core.tools.contract import ToolFailed
+from core.tools.provenance import urls_in
+from core.tools.records import Call, ToolRefused
+from storage.tables.missions import StepResult
+from storage.transaction import Transaction
+
+MOST_ITEMS = 20
+
+
+def variables(run: Run, outputs: Json) -> Json:
+    today = run.mission.created_at.astimezone(run.zone).date()
+    return {
+        "objective": run.brief.objective,
+        "request": run.brief.request,
+        "urls": urls_in(run.said),
+        "attachments": list(run.attachments),
+        "requester": run.requester,
+        "today": today.isoformat(),
+        "previous": run.brief.previous,
+        "changes": [change.note for change in run.changes],
+        "follow_up": run.brief.approval == "FOLLOW_UP",
+        "clues": find_clues(run.said, today),
+        "demo_url": run.desk.demo_url,
+        "arguments": run.brief.arguments,
+    } | outputs
+
+
+def recorded_outputs(desk: Desk, tx: Transaction, run: Run) -> Json:
+    rows = tx.steps.all(mission_id=run.mission.id, draft=run.draft)
+    return {row.name: tx.load_json(row.output)["output"] for row in rows}
+
+
+async def run_steps(run: Run, steps: Sequence[Step]) -> Json:
+    outputs = await run.desk.read(recorded_outputs, run)
+    for step in steps:
+        known = variables(run, outputs)
+        if step.name in outputs or (step.when and not _is_true(render(step.when, known))):
+            continue
+        if outputs or run.draft > 1:
+            await run.write(show_progress, run.mission, f"{step.title or 'Working on it'}…")
+        if step.tool:
+            output = await _run_tool_step(run, step, known)
+        elif run.desk.models.configured:
+            output = await run_agent(run, step, outputs)
+        else:
+            given = render(step.offline or {}, known)
+            output = example_of(step.answer_schema, run.brief.objective) | given
+            key = f"{run.draft}/{step.name}"
+            await run.write(answer_offline, run, key, step.name, run.brief.objective, output)
+        await run.write(_finish_step, run, step, output)
+        outputs[step.name] = output
+    return outputs
+
+
+def _is_true(value: Any) -> bool:
+    return (
+        value.strip().lower() not in ("", "false", "none")
+        if isinstance(value, str)
+        else bool(value)
+    )
+
+
+def _finish_step(desk: Desk, tx: Transaction, run: Run, step: Step, output: Any) -> None:
+    blob = tx.store({"step": step.name, "output": output})
+    tx.steps.add(
+        StepResult(
+            mission_id=run.mission.id,
+            draft=run.draft,
+            name=step.name,
+            output=blob,
+            finished_at=tx.now,
+        )
+    )
+    record_blob(tx, run.mission.id, "step.output", blob)
+
+
+async def _run_tool_step(run: Run, step: Step, known: Json) -> Any:
+    key = f"{run.draft}/{step.name}"
+    if not step.for_each:
+        return await _call(run, step, key, known)
+    items = render(step.for_each, known) or []
+    if not isinstance(items, list):
+        raise Failure(f"for_each of the step {step.name} is not a list", "Correct the crew file.")
+    results = await side_by_side(
+        _call(run, step, f"{key}/{at}", known | {"item": item})
+        for at, item in enumerate(items[:MOST_ITEMS])
+    )
+    results += [{"error": f"Only the first {MOST_ITEMS} were read."}] * len(items[MOST_ITEMS:])
+    return [{"item": item} | result for item, result in zip(items, results, strict=True)]
+
+
+async def _call(run: Run, step: Step, key: str, known: Json) -> Json:
+    try:
+        return await call_tool(run, Call(key, step, step.tool, render(step.arguments, known)))
+    except ToolFailed as error:
+        if step.optional:
+            return {"error": str(error)}
+        if isinstance(error, ToolRefused):
+            raise
+        raise Failure(f"{step.tool} did not work. {error}") from error

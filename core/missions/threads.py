@@ -1,0 +1,57 @@
+"""Where a mission is heard, and who may see it."""
+
+from core.approvals.policy import policy_of
+from core.chat.addresses import Address, Thread
+from core.desk import Desk
+from core.people.identity import ADMIN, APPROVER, Actor, Person
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+
+def threads_of(tx: Transaction, mission_id: str, *, cards: bool = False) -> list[Thread]:
+    """With `cards`, also those that get only copies of the approval cards."""
+    rows = tx.destinations.all(mission_id=mission_id)
+    return [Thread(Address.parse(r.address), r.root) for r in rows if cards or not r.cards_only]
+
+
+def thread_link(tx: Transaction, mission_id: str) -> str:
+    return next((row.link for row in tx.destinations.all(mission_id=mission_id) if row.link), "")
+
+
+def missions_in(tx: Transaction, thread: Thread) -> list[Mission]:
+    """Oldest first."""
+    if not thread.root:
+        return []
+    room = thread.address.room
+    ids = [row.mission_id for row in tx.destinations.all(room=room, root=thread.root)]
+    if not ids and (post := tx.posts.first(room=room, message=thread.root)):
+        ids = list(filter(None, [tx.outbox.need(post.outbox_id).mission_id]))
+    return [tx.missions.need(mission_id) for mission_id in dict.fromkeys(ids)]
+
+
+def decides_on(tx: Transaction, person: Person, mission: Mission) -> bool:
+    approvals = tx.approvals.all(mission_id=mission.id)
+    return any(policy_of(approval).admits(person, approval.escalated) for approval in approvals)
+
+
+def may_see(tx: Transaction, person: Person, mission: Mission) -> bool:
+    """For a place that only this person sees. We cannot tell who is in which channel."""
+    if person.id == mission.requester or ADMIN in person.roles:
+        return True
+    return decides_on(tx, person, mission) or (not mission.private and APPROVER in person.roles)
+
+
+def shown_in(tx: Transaction, room: str, mission: Mission) -> bool:
+    return tx.destinations.first(mission_id=mission.id, room=room) is not None
+
+
+def visible_to(desk: Desk, tx: Transaction, actor: Actor, mission: Mission) -> bool:
+    if actor.thread and shown_in(tx, actor.thread.address.room, mission):
+        return True
+    return actor.direct and may_see(tx, actor.person, mission)
+
+
+def may_steer(tx: Transaction, person: Person, mission: Mission) -> bool:
+    """Stop it, revise it or start it again."""
+    own = person.id == mission.requester
+    return own or bool(person.roles & {APPROVER, ADMIN}) or decides_on(tx, person, mission)

@@ -1,0 +1,112 @@
+"""A talk with a model that must end in JSON of a given schema. We validate every answer."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from core.attempt import Attempt
+from core.audit import notice, record
+from core.desk import Desk
+from core.masking import Contacts
+from core.models.calling import ask_model
+from core.models.contract import (
+    Json,
+    ModelError,
+    ModelRequest,
+    ModelTurn,
+    ToolOffer,
+    ToolRequest,
+    Turn,
+    UserTurn,
+)
+from core.models.parsing import NotJson, OffSchema, UnusableAnswer, read_answer
+from storage.transaction import Transaction
+
+MOST_CORRECTIONS = 2
+
+
+@dataclass
+class Conversation:
+    attempt: Attempt
+    key: str
+    name: str
+    system: str
+    schema: Mapping[str, Any]
+    model: str | None
+    tools: tuple[ToolOffer, ...] = ()
+    accepted: Mapping[str, Any] | None = None
+    """What an answer must fit, where that is less than the model is asked for."""
+    check: Callable[[Json], str | None] = lambda value: None
+    """Names a fault that the schema cannot express."""
+    _turns: list[Turn] = field(default_factory=list)
+    _contacts: Contacts = field(default_factory=Contacts)
+    _corrections: int = 0
+
+    def add(self, *turns: Turn) -> None:
+        desk = self.attempt.desk
+        for turn in turns:
+            text = desk.masker.mask(turn.text)
+            hidden = self._contacts.hide(text) if desk.rules.privacy.mask_contacts else text
+            self._turns.append(replace(turn, text=hidden))
+
+    def restore(self, value: Any) -> Any:
+        """Put back the addresses and numbers that the model did not see."""
+        return self._contacts.restore_json(value)
+
+    async def next(self) -> Json | tuple[ToolRequest, ...]:
+        """The final answer, or the tools that the model wants to call first."""
+        while True:
+            request = ModelRequest(
+                name=self.name,
+                system=self.system,
+                turns=tuple(self._turns),
+                schema=self.schema,
+                tools=self.tools,
+            )
+            key = f"{self.key}/{len(self._turns)}"
+            turn = await ask_model(self.attempt, key, request, self.model)
+            self._turns.append(turn)
+            if turn.tool_requests:
+                return turn.tool_requests
+            try:
+                return await self._read(turn, key)
+            except UnusableAnswer as error:
+                await self._correct(error, key)
+
+    async def _read(self, turn: ModelTurn, key: str) -> Json:
+        reading = await asyncio.to_thread(read_answer, turn.text, self.accepted or self.schema)
+        if fault := self.check(reading.value):
+            raise OffSchema(fault)
+        if reading.unwrapped:
+            await self._note("agent.output_unwrapped", key)
+        if reading.repaired:
+            await self._note("agent.output_repaired", key)
+        restored: Json = self.restore(reading.value)
+        return restored
+
+    async def _correct(self, error: UnusableAnswer, key: str) -> None:
+        if self._corrections == MOST_CORRECTIONS:
+            raise ModelError(
+                f"the model's answer for the step {self.name} was still unusable after "
+                f"{MOST_CORRECTIONS} corrections ({str(error)[:200]})",
+                remedy="Retry, or ask an admin for a model that follows a JSON schema better.",
+            ) from error
+        self._corrections += 1
+        kind = "agent.json_parse_retry" if isinstance(error, NotJson) else "agent.schema_correction"
+        await self._note(kind, key, str(error))
+        self.add(
+            UserTurn(f"That answer cannot be used. {error}\nGive the whole JSON object again.")
+        )
+
+    async def _note(self, kind: str, key: str, error: str = "") -> None:
+        details = {"step": self.name, "call": key} | ({"error": error} if error else {})
+        await self.attempt.write(_note_once, self.attempt.log, kind, details)
+
+
+def _note_once(desk: Desk, tx: Transaction, log: str, kind: str, details: Json) -> None:
+    # A resumed mission reads its recorded answers again, and must not log them twice.
+    if all(tx.load_json(event.blob) != details for event in tx.events.all(log=log, kind=kind)):
+        record(tx, log, kind, details)
+        if "error" in details:
+            notice(tx, log, "low", "The model's answer had to be corrected.")

@@ -1,0 +1,55 @@
+"""What was spent this month, and on what."""
+
+from dataclasses import dataclass
+from datetime import datetime, time
+from decimal import Decimal
+
+from core.desk import Desk
+from core.models.budgets import periods
+from core.people.identity import name_of
+from core.wording import counted, dollars
+from storage.queries.spend import spend_by
+from storage.tables.missions import Spend
+from storage.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Share:
+    name: str
+    cost: Decimal
+    tokens: int
+    unpriced_tokens: int
+
+    @property
+    def words(self) -> str:
+        if self.unpriced_tokens and not self.cost:
+            return f"{counted(self.tokens, 'token')}, price unknown"
+        unknown = f", {self.unpriced_tokens:,} of unknown price" if self.unpriced_tokens else ""
+        return f"{dollars(self.cost)}, {counted(self.tokens, 'token')}{unknown}"
+
+
+@dataclass(frozen=True)
+class UsageReport:
+    budgets: dict[str, str]
+    groups: dict[str, list[Share]]
+
+
+def usage_this_month(desk: Desk, tx: Transaction, person: str | None) -> UsageReport:
+    since = datetime.combine(tx.now.astimezone(desk.zone).date().replace(day=1), time(), desk.zone)
+    caps = (desk.rules.budgets.day, desk.rules.budgets.month)
+    spent = [tx.spend.get(period) or Spend(id=period) for period in periods(desk, tx)]
+    return UsageReport(
+        budgets={
+            label: f"{dollars(row.cost)} of {dollars(cap + row.granted_cost)}"
+            for label, row, cap in zip(
+                ("Team, today", "Team, this month"), spent, caps, strict=True
+            )
+        },
+        groups={
+            column: [
+                Share(name_of(tx, name) if column == "person" else name, cost, tokens, unpriced)
+                for name, cost, tokens, unpriced in spend_by(tx, column, since, person)
+            ]
+            for column in ("crew", "person", "model")
+        },
+    )

@@ -1,0 +1,134 @@
+"""Putting cards into the outbox, in the transaction of the change that they show."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from core.channels import current_address
+from core.chat.addresses import Address, Thread
+from core.chat.cards import Card
+from core.codec import decode, encode
+from core.desk import Desk
+from core.ids import random_id
+from core.people.identity import Actor, Person
+from storage.statuses import OutboxStatus
+from storage.tables.chat import OutboxItem, PostedButton
+from storage.transaction import Transaction
+
+UNOPENED = "@"
+"""Starts the chat id of a direct chat that is not open yet. The user's id follows."""
+
+
+def thread_of(item: OutboxItem) -> Thread:
+    return Thread(Address.parse(item.address), item.root)
+
+
+def card_of(tx: Transaction, item: OutboxItem) -> Card:
+    return decode(Card, tx.load_json(item.card)) if item.card else Card()
+
+
+def post(
+    desk: Desk,
+    tx: Transaction,
+    to: Thread,
+    card: Card,
+    *,
+    subject: str | None = None,
+    mission: str | None = None,
+    droppable: bool = False,
+    private_to: str | None = None,
+) -> OutboxItem:
+    """`subject` lets `redraw` find the card again."""
+    address = current_address(tx, to.address)
+    shown = desk.platforms[address.platform].reads_outbox
+    item = tx.outbox.add(
+        OutboxItem(
+            key=random_id(),
+            address=str(address),
+            room=address.room,
+            root=to.root,
+            card=tx.store(encode(card)),
+            subject=subject,
+            mission_id=mission,
+            droppable=droppable,
+            private_to=private_to,
+            status=OutboxStatus.SENT if shown else OutboxStatus.PENDING,
+            created_at=tx.now,
+        )
+    )
+    _register_buttons(tx, item, card)
+    return item
+
+
+def post_privately(desk: Desk, tx: Transaction, actor: Actor, card: Card) -> None:
+    if actor.thread:
+        post(desk, tx, actor.thread, card, private_to=None if actor.direct else actor.user)
+
+
+def react(desk: Desk, tx: Transaction, where: Thread, message: str) -> None:
+    if not desk.platforms[where.address.platform].reads_outbox:
+        tx.outbox.add(
+            OutboxItem(
+                key=random_id(),
+                address=str(where.address),
+                room=where.address.room,
+                root=where.root,
+                card=None,
+                react_to=message,
+                droppable=True,
+                status=OutboxStatus.PENDING,
+                created_at=tx.now,
+            )
+        )
+
+
+def redraw(
+    desk: Desk, tx: Transaction, subject: str, draw: Callable[[Card, Thread], Card]
+) -> list[OutboxItem]:
+    """Change every copy of a card. An edit that is still queued is replaced."""
+    items = tx.outbox.all(subject=subject)
+    for item in items:
+        old = card_of(tx, item)
+        new = draw(old, thread_of(item))
+        if new == old:
+            continue
+        shown = desk.platforms[thread_of(item).address.platform].reads_outbox
+        resend = not shown and item.status == OutboxStatus.SENT
+        tx.outbox.update(
+            item.id,
+            card=tx.store(encode(new)),
+            version=item.version + 1,
+            status=OutboxStatus.PENDING if resend else item.status,
+        )
+        tx.blobs.remove(id=item.card)
+        _register_buttons(tx, item, new)
+    return items
+
+
+def settle_cards(desk: Desk, tx: Transaction, subject: str, outcome: str) -> None:
+    """Replace a card's first footer line with what came of it, and take its buttons away."""
+
+    def settled(card: Card, _: Thread) -> Card:
+        return replace(card, footer=((outcome,), *card.footer[1:]), buttons=())
+
+    redraw(desk, tx, subject, settled)
+
+
+def remove_buttons(desk: Desk, tx: Transaction, subject: str) -> None:
+    redraw(desk, tx, subject, lambda card, _: replace(card, buttons=()))
+
+
+def _register_buttons(tx: Transaction, item: OutboxItem, card: Card) -> None:
+    for button in card.buttons:
+        if not tx.buttons.change({"outbox_id": item.id}, button=button.id, room=item.room):
+            tx.buttons.add(PostedButton(button=button.id, room=item.room, outbox_id=item.id))
+
+
+def direct_threads(desk: Desk, tx: Transaction, person: Person, prefer: str = "") -> list[Thread]:
+    """One direct chat with the person: on a chat platform if they have one, else the browser's."""
+    for platform in sorted(desk.switched_on, key=lambda name: (name != prefer, name)):
+        if user := person.user_on(platform):
+            account = tx.accounts.get(f"{platform}:{user}")
+            chat = account.direct_chat if account and account.direct_chat else UNOPENED + user
+            return [Thread(Address(platform, chat))]
+    doors = (name for name, platform in desk.platforms.items() if platform.reads_outbox)
+    return [Thread(Address(door, person.id)) for door in doors]

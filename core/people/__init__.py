@@ -1,0 +1,1 @@
+"""Who someone is, what they may do, and how they get in."""

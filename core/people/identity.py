@@ -1,0 +1,165 @@
+"""From an account to the person behind it. Rights are read afresh every time."""
+
+import hmac
+import secrets
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from core.channels import channel_settings
+from core.chat.addresses import Thread
+from core.chat.events import Author
+from core.desk import Desk
+from core.errors import Refusal
+from core.screening import show_invisible
+from core.wording import excerpt
+from storage.database import Database
+from storage.tables.people import Account, PersonRow
+from storage.tables.record import Fact
+from storage.transaction import Transaction
+
+MEMBER, APPROVER, ADMIN = "member", "approver", "admin"
+OPERATOR = "operator"
+_SALT = "person_salt"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Person:
+    id: str
+    handle: str
+    name: str
+    roles: frozenset[str]
+    accounts: tuple[str, ...]
+    timezone: ZoneInfo | None
+
+    def user_on(self, platform: str) -> str | None:
+        users = (account.partition(":") for account in self.accounts)
+        return next((user for where, _, user in users if where == platform), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Actor:
+    """A person at a door."""
+
+    person: Person
+    door: str
+    user: str = ""
+    thread: Thread | None = None
+    direct: bool = True
+    """Nobody else sees what they are shown."""
+
+
+def prepare_identities(db: Database) -> None:
+    """Ids are keyed hashes: a read can work one out, and a receipt's reader cannot."""
+    with db.snapshot() as tx:
+        if tx.facts.get(_SALT):
+            return
+    with db.transaction() as tx:
+        tx.lock(_SALT)
+        if not tx.facts.get(_SALT):
+            tx.facts.add(Fact(id=_SALT, value=secrets.token_hex(16)))
+
+
+def person_at(desk: Desk, tx: Transaction, platform: str, user: str) -> Person:
+    if desk.platforms[platform].reads_outbox:
+        return person_by_id(desk, tx, user)
+    return person_by_handle(desk, tx, f"{platform}:{user}")
+
+
+def person_by_id(desk: Desk, tx: Transaction, person_id: str) -> Person:
+    """As they are now: an account that has since been listed leads to its person."""
+    return person_by_handle(desk, tx, tx.people.need(person_id).handle)
+
+
+def local_person(desk: Desk, tx: Transaction) -> Person:
+    return person_by_handle(desk, tx, _local_handle(desk))
+
+
+def _local_handle(desk: Desk) -> str:
+    return next((key for key, entry in desk.rules.people.items() if entry.local), OPERATOR)
+
+
+def person_by_handle(desk: Desk, tx: Transaction, handle: str) -> Person:
+    people = desk.rules.people
+    if ":" in handle:
+        handle = next((key for key, entry in people.items() if handle in entry.accounts), handle)
+    person_id = hmac.digest(tx.facts.need(_SALT).value.encode(), handle.encode(), "sha256").hex()
+    row = tx.people.get(person_id[:16])
+    zone = row.timezone if row else None
+    if entry := people.get(handle):
+        name = entry.name or handle[:1].upper() + handle[1:]
+        roles, accounts, zone = set(entry.roles), entry.accounts, entry.timezone or zone
+    elif ":" in handle:
+        account = tx.accounts.get(handle)
+        name = account.name if account and account.name else handle.partition(":")[2]
+        roles, accounts = {MEMBER, APPROVER} if handle in desk.allowed else set(), [handle]
+    else:
+        name, accounts = row.name if row else handle.capitalize(), []
+        roles = {MEMBER, APPROVER, ADMIN} if handle == _local_handle(desk) else set()
+    if accounts:
+        roles |= {grant.role for grant in tx.grants.all(account=tuple(accounts))}
+    if handle in desk.rules.bots.allow:
+        roles = {MEMBER}
+    return Person(
+        id=person_id[:16],
+        handle=handle,
+        name=name,
+        roles=frozenset(roles),
+        accounts=tuple(accounts),
+        timezone=ZoneInfo(zone) if zone else None,
+    )
+
+
+def everyone(desk: Desk, tx: Transaction) -> list[Person]:
+    """All who have a role."""
+    granted = [grant.account for grant in tx.grants.all()]
+    handles = [*desk.rules.people, *sorted(desk.allowed), *granted, _local_handle(desk)]
+    people = {p.id: p for p in (person_by_handle(desk, tx, handle) for handle in handles)}
+    return [person for person in people.values() if person.roles]
+
+
+def remember_person(tx: Transaction, person: Person) -> Person:
+    """Make sure that rows can point to this person."""
+    row = tx.people.get(person.id)
+    if row is None:
+        tx.people.add(PersonRow(id=person.id, handle=person.handle, name=person.name))
+    elif row.name != person.name:
+        tx.people.update(person.id, name=person.name)
+    return person
+
+
+def meet(
+    desk: Desk, tx: Transaction, platform: str, author: Author, direct_chat: str | None = None
+) -> Person:
+    """Note what the platform says about an author, and return the person."""
+    if not desk.platforms[platform].reads_outbox:
+        account_id = f"{platform}:{author.id}"
+        known = tx.accounts.get(account_id) or tx.accounts.add(Account(id=account_id, name=""))
+        name = excerpt(show_invisible(author.name), 40) or known.name
+        direct_chat = direct_chat or known.direct_chat
+        if (name, direct_chat) != (known.name, known.direct_chat):
+            tx.accounts.update(account_id, name=name, direct_chat=direct_chat)
+        if author.name and author.is_guest != known.is_guest:
+            tx.accounts.update(account_id, is_guest=author.is_guest)
+    return remember_person(tx, person_at(desk, tx, platform, author.id))
+
+
+def name_of(tx: Transaction, person_id: str) -> str:
+    return tx.people.need(person_id).name
+
+
+def may_ask(desk: Desk, tx: Transaction, person: Person, thread: Thread | None) -> bool:
+    if MEMBER in person.roles:
+        return True
+    if thread is None or channel_settings(desk, tx, thread.address).members != "everyone":
+        return False
+    return not tx.accounts.count(id=person.accounts, is_guest=True)
+
+
+def require_member(desk: Desk, tx: Transaction, actor: Actor) -> None:
+    if not may_ask(desk, tx, actor.person, actor.thread):
+        raise Refusal("Only someone with the member role can ask for work. An admin can grant it.")
+
+
+def require_admin(actor: Actor, act: str) -> None:
+    if ADMIN not in actor.person.roles:
+        raise Refusal(f"Only an admin can {act}.")

@@ -1,0 +1,64 @@
+"""Single-use sign-in links, and the browser sessions that they open. Only hashes are stored."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+from urllib.parse import urlencode
+
+from core.audit import record_for_gateway
+from core.desk import Desk
+from core.errors import Refusal
+from core.people.identity import Person, person_by_id, remember_person
+from storage.rows import AtLeast, Below
+from storage.tables.people import SignIn
+from storage.transaction import Transaction
+
+LINK_LIFE = timedelta(minutes=30)
+SESSION_LIFE = timedelta(days=14)
+
+
+def _hash(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _issue(tx: Transaction, kind: str, person: Person, life: timedelta) -> str:
+    secret = secrets.token_urlsafe(24)
+    tx.sign_ins.remove(expires_at=Below(tx.now))
+    tx.sign_ins.add(SignIn(id=_hash(secret), kind=kind, person=person.id, expires_at=tx.now + life))
+    return secret
+
+
+def _holder(desk: Desk, tx: Transaction, kind: str, secret: str) -> Person | None:
+    row = tx.sign_ins.first(id=_hash(secret), kind=kind, expires_at=AtLeast(tx.now))
+    person = person_by_id(desk, tx, row.person) if row else None
+    return person if person and person.roles else None
+
+
+def sign_in_link(desk: Desk, tx: Transaction, person: Person, then: str = "") -> str:
+    """`then` is the path to show after signing in."""
+    secret = _issue(tx, "link", remember_person(tx, person), LINK_LIFE)
+    return f"{desk.base_url}/login/{secret}" + (f"?{urlencode({'then': then})}" if then else "")
+
+
+def link_holder(desk: Desk, tx: Transaction, secret: str) -> Person | None:
+    return _holder(desk, tx, "link", secret)
+
+
+def sign_in(desk: Desk, tx: Transaction, secret: str) -> str:
+    """Use up a link, and return the new session's secret."""
+    person = link_holder(desk, tx, secret)
+    if person is None or not tx.sign_ins.remove(id=_hash(secret)):
+        raise Refusal(
+            "This sign-in link was used already or has expired. "
+            "Write login to the bot, or run countersign login, for a new one."
+        )
+    record_for_gateway(tx, "person.signed_in", {"person": person.id})
+    return _issue(tx, "session", remember_person(tx, person), SESSION_LIFE)
+
+
+def session_holder(desk: Desk, tx: Transaction, secret: str) -> Person | None:
+    return _holder(desk, tx, "session", secret)
+
+
+def sign_out(desk: Desk, tx: Transaction, secret: str) -> None:
+    tx.sign_ins.remove(id=_hash(secret), kind="session")

@@ -1,0 +1,1 @@
+"""Signed receipts and their bundles."""

@@ -1,0 +1,126 @@
+"""Signs what the rows say about a mission. Nothing that a model wrote has a say in it."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from decimal import Decimal
+
+from core.audit import FIRST_LINK
+from core.desk import Desk
+from core.models.contract import Json
+from core.models.offline import OFFLINE
+from core.receipts.signing import payload_of
+from storage.statuses import CallStatus
+from storage.tables.missions import Mission, ModelCall
+from storage.tables.record import Receipt
+from storage.transaction import Transaction
+
+PREDICATE_TYPE = "urn:countersign:receipt:v1"
+_RISKS = ("low", "medium", "high")
+
+
+def mission_cost(mission: Mission) -> Decimal | None:
+    return None if mission.unpriced_tokens else mission.cost
+
+
+def latest_receipt(tx: Transaction, mission_id: str) -> Receipt | None:
+    return tx.receipts.first("-id", mission_id=mission_id)
+
+
+def receipt_url(desk: Desk, mission: Mission) -> str:
+    return f"{desk.base_url}/r/{mission.receipt_token}"
+
+
+def predicate_of(receipt: Receipt) -> Json:
+    predicate: Json = json.loads(payload_of(receipt.envelope))["predicate"]
+    return predicate
+
+
+def issue_receipt(desk: Desk, tx: Transaction, mission_id: str) -> Receipt:
+    mission = tx.missions.need(mission_id)
+    lines = [event.line for event in tx.events.all("seq", log=mission.id)]
+    digest = hashlib.sha256("".join(lines).encode()).hexdigest()
+    tx.lock("receipts")
+    previous = tx.receipts.first("-id")
+    statement = {
+        "_type": "https://in-toto.io/Statement/v1",
+        "subject": [{"name": "events.jsonl", "digest": {"sha256": digest}}],
+        "predicateType": PREDICATE_TYPE,
+        "predicate": _predicate(tx, mission)
+        | {"previous": previous.hash if previous else FIRST_LINK},
+    }
+    return tx.receipts.add(
+        Receipt(
+            mission_id=mission.id,
+            status=mission.status,
+            events=len(lines),
+            hash=digest,
+            envelope=desk.signer.seal(json.dumps(statement, indent=1).encode()),
+            issued_at=tx.now,
+        )
+    )
+
+
+def _predicate(tx: Transaction, mission: Mission) -> Json:
+    own = tx.model_calls.all(log=mission.id)
+    triage = tx.model_calls.all(log=mission.inbox_id) if mission.inbox_id else []
+    calls = [*triage, *own]
+    notices = tx.notices.all(log=mission.id)
+    return {
+        "mission": mission.id,
+        "crew": mission.crew,
+        "status": mission.status,
+        "requester": mission.requester,
+        "parent": mission.parent and {"mission": mission.parent, "relation": mission.relation},
+        "started_at": mission.created_at.isoformat(),
+        "issued_at": tx.now.isoformat(),
+        "offline": any(call.model == OFFLINE for call in calls),
+        "models": [
+            {"name": name} | _totals([call for call in calls if call.model == name])
+            for name in dict.fromkeys(call.model for call in calls)
+        ],
+        "cost": {"usd": _amount(mission_cost(mission)), "triage_usd": _totals(triage)["cost_usd"]},
+        "calls": [
+            {"step": c.step, "model": c.model, "status": c.status, "latency_ms": c.latency_ms}
+            | _totals([c])
+            for c in calls
+        ],
+        "tools": [
+            {"step": c.step, "tool": c.tool, "status": c.status, "latency_ms": c.latency_ms}
+            for c in tx.tool_calls.all(mission_id=mission.id)
+        ],
+        "risk": {
+            "level": max((row.risk for row in notices), key=_RISKS.index, default="low"),
+            "reasons": [row.text for row in notices],
+        },
+        "decisions": [
+            {
+                "approval": approval.id,
+                "kind": approval.kind,
+                "revision": vote.revision,
+                "digest": vote.digest,
+                "person": vote.person,
+                "choice": vote.choice,
+                "door": vote.door,
+                "at": vote.cast_at.isoformat(),
+            }
+            for approval in tx.approvals.all("created_at", mission_id=mission.id)
+            for vote in tx.votes.all(approval_id=approval.id)
+        ],
+    }
+
+
+def _totals(calls: Sequence[ModelCall]) -> Json:
+    unpriced = any(c.cost is None and c.status == CallStatus.FINISHED for c in calls)
+    cost = None if unpriced else sum((call.cost or 0 for call in calls), Decimal(0))
+    return {
+        "attempts": len(calls),
+        "input_tokens": sum(call.input_tokens for call in calls),
+        "cached_tokens": sum(call.cached_tokens for call in calls),
+        "output_tokens": sum(call.output_tokens for call in calls),
+        "cost_usd": _amount(cost),
+    }
+
+
+def _amount(cost: Decimal | None) -> str | None:
+    return None if cost is None else f"{cost.normalize():f}"

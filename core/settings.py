@@ -1,0 +1,143 @@
+"""The part of config.yaml that the rules read."""
+
+from datetime import timedelta
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from core.chat.addresses import Address
+from core.config import Duration, Section
+
+ApprovalKindName = Literal[
+    "EMAIL_DRAFT",
+    "TRADE_SIMULATION",
+    "REPORT_EXPORT",
+    "FOLLOW_UP",
+    "FORM_ACTION",
+    "TOOL_CALL",
+    "MEMORY",
+    "SKILL",
+    "EXTERNAL",
+]
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        from difflib import get_close_matches
+        from zoneinfo import available_timezones
+
+        nearest = get_close_matches(name, available_timezones(), 1, 0.5) or ["Europe/Berlin"]
+        raise ValueError(f"{name!r} is not a time zone. Did you mean {nearest[0]}?") from None
+    return name
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Zone = Annotated[str, AfterValidator(_known_zone)]
+AddressText = Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))]
+Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+class PersonSettings(Section):
+    """Every other key is a platform's name, with the person's user id there."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Words] = Field(init=False)
+
+    roles: Words = Field(("member",), description="member, approver, admin, or roles of your own.")
+    name: str | None = Field(None, description="The name on cards. Default: the key, capitalised.")
+    timezone: Zone | None = Field(None, description="For this person's schedules and deadlines.")
+    local: bool = Field(False, description="The terminal and its sign-in link act as this person.")
+
+    @property
+    def accounts(self) -> list[str]:
+        listed = self.__pydantic_extra__.items()
+        return [f"{platform}:{user.strip()}" for platform, users in listed for user in users]
+
+
+class PolicySettings(Section):
+    """What is left out comes from `approvals.default`."""
+
+    role: str = Field("approver", description="Who may decide.")
+    quorum: int = Field(1, ge=1, description="How many different people must approve.")
+    self_approval: bool = Field(True, description="false bars the requester and the editor.")
+    expires: Duration = Field(timedelta(days=7), description="How long a card stays open.")
+    remind: Duration = Field(timedelta(days=1), description="Time between reminders; 0s for none.")
+    notify: Literal["mention", "dm", "none"] = Field(
+        "mention", description="How those who may decide hear of a card."
+    )
+    escalate_to: str | None = Field(None, description="A second role that may decide later.")
+    escalate_after: Duration = Field(timedelta(days=2), description="When that role joins in.")
+
+
+Policies = dict[Literal["default"] | ApprovalKindName, PolicySettings]
+
+
+class ChannelSettings(Section):
+    listen: Literal["mention", "all"] = Field("mention", description="all: triage every message.")
+    members: Literal["listed", "everyone"] = Field(
+        "listed", description="everyone: anyone but guests may ask here, but not approve."
+    )
+    confirm: bool = Field(False, description="Show triage's proposal with a Start button.")
+    crews: Words | None = Field(None, description="The crews that work here. Default: all.")
+    instructions: str = Field("", description="Given to triage and to every agent.")
+    approvals_to: AddressText | None = Field(None, description="Also gets a copy of each card.")
+    approvals: Policies = Field({}, description="Tightens the approval policies here.")
+
+
+class Budgets(Section):
+    mission: Decimal = Field(Decimal(1), ge=0, description="US dollars for one mission.")
+    day: Decimal = Field(Decimal(20), ge=0, description="US dollars for one day.")
+    month: Decimal = Field(Decimal(200), ge=0, description="US dollars for one month.")
+    mission_tokens: int = Field(500_000, ge=0, description="For models with no known price.")
+    day_tokens: int = Field(10_000_000, ge=0, description="For models with no known price.")
+    month_tokens: int = Field(100_000_000, ge=0, description="For models with no known price.")
+
+
+class Delivery(Section):
+    pace: bool = Field(True, description="false: do not slow down ahead of the platforms' limits.")
+
+
+class Limits(Section):
+    message_characters: int = Field(60_000, ge=1, description="One message with its quotes.")
+    file_megabytes: int = Field(20, ge=1, description="One attached file.")
+    files: int = Field(10, ge=0, description="Files in one request.")
+    requests_per_minute: int = Field(240, ge=1, description="For each person.")
+    concurrency: int = Field(64, ge=1, description="Jobs that run at once in one process.")
+
+
+class Privacy(Section):
+    mask_contacts: bool = Field(
+        False, description="Hide e-mail addresses and phone numbers from the model."
+    )
+
+
+class Bots(Section):
+    allow: Words = Field((), description="Bots that may ask, each as PLATFORM:USER.")
+    turns: int = Field(5, ge=1, description="Their messages in one chat, with no person between.")
+
+
+class ScheduleRules(Section):
+    shortest_interval: Duration = Field(timedelta(minutes=5), description="Between two runs.")
+    per_person: int = Field(20, ge=0, description="Schedules that one person may keep.")
+    stale_after: Duration = Field(timedelta(hours=6), description="A later run is skipped.")
+    pause_after: int = Field(3, ge=1, description="Failures in a row that pause a schedule.")
+
+
+class Rules(Section):
+    timezone: Zone | None = Field(None, description="The team's time zone. Default: the host's.")
+    people: dict[str, PersonSettings] = Field({}, description="One person, several platforms.")
+    channels: dict[AddressText, ChannelSettings] = Field({}, description="Settings by address.")
+    approvals: Policies = Field({}, description="`default`, and a policy for each approval kind.")
+    budgets: Budgets = Field(default_factory=Budgets)
+    delivery: Delivery = Field(default_factory=Delivery)
+    limits: Limits = Field(default_factory=Limits)
+    privacy: Privacy = Field(default_factory=Privacy)
+    bots: Bots = Field(default_factory=Bots)
+    schedules: ScheduleRules = Field(default_factory=ScheduleRules)

@@ -1,0 +1,89 @@
+"""The rows of a tool call."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from core.audit import notice, record, record_blob
+from core.missions.crew import Step
+from core.missions.run import Run
+from core.models.contract import Json
+from core.tools.contract import ToolFailed
+from core.wording import listing
+from storage.statuses import CallStatus
+from storage.tables.missions import ToolCall
+from storage.transaction import Transaction
+
+
+class ToolRefused(ToolFailed):
+    """A person said no."""
+
+
+@dataclass(frozen=True)
+class Call:
+    key: str
+    """Its place in the run, the same after a restart."""
+    step: Step
+    tool: str
+    arguments: Any
+    problem: str = ""
+    """Why it must not run, if that is known already."""
+
+
+def start_row(tx: Transaction, run: Run, call: Call, reads_web: bool = False) -> ToolCall:
+    details = {"tool": call.tool, "step": call.step.name, "arguments": call.arguments}
+    return tx.tool_calls.add(
+        ToolCall(
+            mission_id=run.mission.id,
+            draft=run.draft,
+            key=call.key,
+            step=call.step.name,
+            tool=call.tool,
+            status=CallStatus.STARTED,
+            arguments=record(tx, run.mission.id, "tool.called", details),
+            reads_web=reads_web,
+            started_at=tx.now,
+        )
+    )
+
+
+def arguments_of(tx: Transaction, row: ToolCall) -> Any:
+    return tx.load_json(row.arguments)["arguments"]
+
+
+def finish_row(tx: Transaction, row: ToolCall, result: Json, latency_ms: int) -> None:
+    blob = tx.store(result)
+    tx.tool_calls.update(row.id, status=CallStatus.FINISHED, result=blob, latency_ms=latency_ms)
+    record_blob(tx, row.mission_id, "tool.result", blob)
+
+
+def fail_row(tx: Transaction, row: ToolCall, error: ToolFailed, latency_ms: int = 0) -> None:
+    refused = isinstance(error, ToolRefused)
+    details = {"tool": row.tool, "error": str(error), "refused": refused}
+    blob = record(tx, row.mission_id, "tool.refused" if refused else "tool.failed", details)
+    tx.tool_calls.update(row.id, status=CallStatus.FAILED, result=blob, latency_ms=latency_ms)
+    if not refused:
+        notice(tx, row.mission_id, "medium", f"A call of {row.tool} failed.")
+
+
+def outcome_of(tx: Transaction, row: ToolCall) -> Json | ToolFailed:
+    stored: Json = tx.load_json(row.result or "")
+    if row.status == CallStatus.FINISHED:
+        return stored
+    return (ToolRefused if stored["refused"] else ToolFailed)(stored["error"])
+
+
+def close_lost_tool_calls(tx: Transaction, mission_id: str) -> None:
+    for row in tx.tool_calls.all(mission_id=mission_id, status=CallStatus.STARTED):
+        tx.tool_calls.update(row.id, status=CallStatus.LOST)
+        record(tx, mission_id, "tool.lost", {"tool": row.tool, "step": row.step})
+        notice(tx, mission_id, "medium", f"A call of {row.tool} was interrupted.")
+
+
+def tools_that_ran(tx: Transaction, mission_id: str) -> str:
+    rows, sentences = tx.tool_calls.all(mission_id=mission_id), []
+    if ran := {row.tool: None for row in rows if row.status == CallStatus.FINISHED}:
+        sentences.append(f"{listing(ran)} had run.")
+    unknown = (CallStatus.STARTED, CallStatus.LOST)
+    if unsure := {row.tool: None for row in rows if row.status in unknown}:
+        sentences.append(f"{listing(unsure)} may have run.")
+    return " ".join(sentences)

@@ -1,0 +1,88 @@
+"""The team's own state, as far as every chat that a mission reports to may see it."""
+
+from collections import Counter
+from collections.abc import Callable
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+from core.approvals.cards import NOUNS
+from core.approvals.content import current_content
+from core.desk import Desk
+from core.missions.brief import brief_of
+from core.missions.threads import may_see, shown_in, threads_of
+from core.models.contract import Json
+from core.people.identity import person_by_id
+from core.receipts.issuing import mission_cost
+from core.wording import dollars, excerpt, moment
+from storage.rows import AtLeast
+from storage.statuses import ApprovalStatus
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+_MOST_ROWS = 20
+
+
+def _visibility(desk: Desk, tx: Transaction, viewer: Mission) -> Callable[[str], bool]:
+    person = person_by_id(desk, tx, viewer.requester)
+    rooms = [thread.address.room for thread in threads_of(tx, viewer.id)]
+
+    def visible(mission_id: str) -> bool:
+        mission = tx.missions.need(mission_id)
+        if rooms and all(shown_in(tx, room, mission) for room in rooms):
+            return True
+        return viewer.private and may_see(tx, person, mission)
+
+    return visible
+
+
+def approved_data(desk: Desk, tx: Transaction, viewer: Mission, kind: str) -> list[Json]:
+    visible = _visibility(desk, tx, viewer)
+    return [
+        {
+            "mission": approval.mission_id,
+            "at": str(approval.settled_at).replace(" ", "T"),
+            "data": data,
+        }
+        for approval in tx.approvals.all("settled_at", kind=kind, status=ApprovalStatus.APPROVED)
+        if visible(approval.mission_id) and (data := current_content(tx, approval).data)
+    ]
+
+
+def team_state(desk: Desk, tx: Transaction, viewer: Mission, zone: ZoneInfo) -> Json:
+    visible = _visibility(desk, tx, viewer)
+    pending = tx.approvals.all("-created_at", 500, status=ApprovalStatus.PENDING)
+    deadlines = tx.deadlines.all("due_at", 500, status=("open", "reminded", "due"))
+    midnight = datetime.combine(tx.now.astimezone(zone).date(), time(), zone)
+    since = tx.missions.all("created_at", created_at=AtLeast(midnight - timedelta(1)))
+    yesterday = [m for m in since if m.created_at < midnight and visible(m.id)]
+    costs = [mission_cost(mission) for mission in yesterday]
+    return {
+        "open_approvals": [
+            {
+                "mission": approval.mission_id,
+                "what": NOUNS[approval.kind],
+                "title": excerpt(current_content(tx, approval).text),
+                "expires": moment(approval.expires_at, zone),
+            }
+            for approval in [a for a in pending if visible(a.mission_id)][:_MOST_ROWS]
+        ],
+        "deadlines": [
+            {"mission": d.mission_id, "title": tx.load_text(d.title), "due": moment(d.due_at, zone)}
+            for d in [d for d in deadlines if visible(d.mission_id)][:_MOST_ROWS]
+        ],
+        "yesterday": {
+            "count": len(yesterday),
+            "by_status": dict(Counter(mission.status.lower() for mission in yesterday)),
+            "spend": dollars(None if None in costs else sum(filter(None, costs), Decimal(0))),
+            "missions": [
+                {
+                    "mission": mission.id,
+                    "crew": mission.crew,
+                    "status": mission.status.lower(),
+                    "objective": excerpt(brief_of(tx, mission).objective),
+                }
+                for mission in yesterday[-_MOST_ROWS:]
+            ],
+        },
+    }

@@ -1,0 +1,39 @@
+"""Amounts, times and lists, as a person would write them."""
+
+from collections.abc import Iterable
+from datetime import datetime, tzinfo
+from decimal import Decimal
+
+
+def dollars(amount: Decimal | None) -> str:
+    if amount is None:
+        return "cost unknown"
+    if amount == 0 or amount >= Decimal("0.1"):
+        return f"${amount:,.2f}"
+    if amount < Decimal("0.0001"):
+        return "under $0.0001"
+    return "$" + f"{amount:.4f}".rstrip("0").ljust(4, "0")
+
+
+def moment(instant: datetime, zone: tzinfo) -> str:
+    local = instant.astimezone(zone)
+    return f"{local:%a} {local.day} {local:%b, %H:%M %Z}"
+
+
+def listing(names: Iterable[str], last: str = "and") -> str:
+    *first, final = list(names) or ["nobody"]
+    return f"{', '.join(first)} {last} {final}" if first else final
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def excerpt(text: str, length: int = 80) -> str:
+    line = " ".join(text[: length * 4].split())
+    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def sentence(text: str) -> str:
+    text = text.strip()
+    return text if not text or text[-1] in ".?!" else text + "."

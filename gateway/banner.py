@@ -1,0 +1,57 @@
+"""What a starting gateway prints: what is on, what is off, what is amiss, and the way in."""
+
+from core.approvals.policy import unmeetable
+from core.desk import Desk
+from core.people.identity import everyone, local_person
+from core.people.sign_in import sign_in_link
+from core.wording import counted
+from gateway.platforms import PLATFORMS
+from gateway.wiring import Gateway
+from storage.transaction import Transaction
+
+
+def banner(desk: Desk, tx: Transaction, gateway: Gateway) -> str:
+    people, rows = everyone(desk, tx), []
+    for name, platform in PLATFORMS.items():
+        known = sum(person.user_on(name) is not None for person in people)
+        if name not in desk.switched_on:
+            state = f"off  set {' and '.join(platform.TOKENS)} to switch it on"
+        elif known:
+            state = f"on   {counted(known, 'account')} with access"
+        else:
+            state = f"on   nobody has access yet; set {name.upper()}_ALLOWED_USERS"
+        rows.append((platform.CAPABILITIES.title, state))
+    model = "off  the offline responder serves; set COUNTERSIGN_MODEL_URL and COUNTERSIGN_MODEL"
+    if desk.models.configured:
+        model = f"on   {', then '.join(link.name for link in desk.models.chain(None))}"
+    rows += [
+        ("Model", model),
+        ("Crews", ", ".join(desk.crews.all())),
+        ("Home", str(gateway.home)),
+        ("Receipts", f"signed with key {desk.signer.key_id}"),
+    ]
+    person = local_person(desk, tx)
+    return "\n".join(
+        [
+            "Countersign is running.\n",
+            *(f"  {label:<9} {state}" for label, state in rows),
+            *(f"\nWarning: {warning}" for warning in settings_warnings(desk, tx)),
+            f"\nSign in as {person.name} and try it (the link works once):",
+            f"  {sign_in_link(desk, tx, person)}\n",
+        ]
+    )
+
+
+def settings_warnings(desk: Desk, tx: Transaction) -> list[str]:
+    channels, crews = desk.rules.channels, desk.crews.all()
+    scopes = {f"channels.{address}.": c.approvals for address, c in channels.items() if c.approvals}
+    scopes |= {
+        f"the crew {name}'s ": crew.approvals for name, crew in crews.items() if crew.approvals
+    }
+    unknown = [
+        f"channels.{address}.crews names {name}, which is not a crew."
+        for address, channel in channels.items()
+        for name in channel.crews or ()
+        if name not in crews
+    ]
+    return [*unmeetable(desk, tx, scopes), *unknown, *desk.crews.problems().values()]

@@ -1,0 +1,171 @@
+"""countersign schedules"""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import typer
+
+from core.desk import Desk
+from core.errors import Refusal
+from core.people.identity import name_of
+from core.schedules.cards import coming_runs, facts, timing
+from core.schedules.finding import CONFIRMED, addresses_of, may_manage, when_of
+from core.schedules.managing import delete_schedule, pause_schedule, resume_schedule, run_now
+from core.schedules.proposing import add_schedule
+from core.schedules.when import describe, parse_when, read_zone
+from core.schedules.wishes import Wish
+from core.screening import show_invisible
+from core.wording import excerpt
+from gateway.cli.shell import AsJson, at_the_desk, new_app, print_listing
+from storage.tables.schedules import Schedule
+from storage.transaction import Transaction
+
+app = new_app("Add, preview and manage schedules.")
+
+Phrase = Annotated[
+    str, typer.Argument(metavar="WHEN", help='Words, as in "every weekday at 7:30", or cron.')
+]
+Id = Annotated[str, typer.Argument(metavar="ID")]
+Zone = Annotated[
+    str, typer.Option("--tz", metavar="ZONE", help="Default: yours, or else the team's.")
+]
+
+
+@app.command()
+def add(
+    when: Phrase,
+    text: Annotated[str, typer.Argument(help="What each run is to do.")],
+    crew: Annotated[str, typer.Option(help="Default: chosen by keywords, or briefing.")] = "",
+    to: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="Repeat it for several. Default: your direct chat."),
+    ] = None,
+    zone: Zone = "",
+    input_from: Annotated[
+        str | None, typer.Option(metavar="ID", help="Read that schedule's latest result.")
+    ] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", help="With no news, post nothing.")] = False,
+) -> None:
+    """Add a schedule, and show what was understood."""
+    addresses = tuple(address.strip() for given in to or () for address in given.split(","))
+    wish = Wish(
+        when=when,
+        task=text,
+        crew=crew,
+        addresses=addresses,
+        input_from=input_from,
+        quiet=quiet,
+        zone=zone,
+    )
+    with at_the_desk(writing=True) as (desk, tx, actor):
+        schedule = add_schedule(desk, tx, actor, wish)
+        pairs, unconnected = facts(tx, schedule).pairs, _unconnected(desk, tx, schedule)
+    typer.echo(f"Schedule {schedule.id} is added.")
+    for label, value in pairs:
+        typer.echo(f"{label}: {show_invisible(value)}")
+    for title in unconnected:
+        typer.echo(f"{title} has no token here. The gateway needs one to deliver there.", err=True)
+
+
+def _unconnected(desk: Desk, tx: Transaction, schedule: Schedule) -> list[str]:
+    names = {address.platform for address in addresses_of(tx, schedule)} - desk.switched_on
+    platforms = (desk.platforms[name] for name in sorted(names))
+    return [platform.title for platform in platforms if not platform.reads_outbox]
+
+
+@app.command("list")
+def list_schedules(as_json: AsJson = False) -> None:
+    """Every schedule that you may manage, newest first."""
+    with at_the_desk() as (_, tx, actor):
+        every = tx.schedules.all("-created_at", status=CONFIRMED)
+        rows = [_row(tx, schedule, as_json) for schedule in every if may_manage(actor, schedule)]
+    columns = ["id", "status", "when", "next_run", "crew", "to", "text"]
+    print_listing(
+        rows, columns, as_json, "There are no schedules. Try `countersign schedules add`."
+    )
+
+
+def _row(tx: Transaction, schedule: Schedule, in_full: bool) -> dict[str, Any]:
+    when, to = when_of(schedule), [str(address) for address in addresses_of(tx, schedule)]
+    runs = tx.schedule_runs.all("-id", 1, schedule=schedule.id)
+    return {
+        "id": schedule.id,
+        "status": schedule.status,
+        "when": describe(when) if in_full else timing(when),
+        "timezone": when.zone.key,
+        "next_run": schedule.next_due and schedule.next_due.astimezone(when.zone).isoformat(),
+        "crew": schedule.crew,
+        "to": to if in_full else ",".join(to),
+        "text": schedule.text if in_full else excerpt(schedule.text, 40),
+        "owner": name_of(tx, schedule.owner),
+        "input_from": schedule.input_from,
+        "quiet": schedule.quiet,
+        "pause_reason": schedule.pause_reason,
+        "last_run": {"outcome": runs[0].outcome, "mission": runs[0].mission_id} if runs else None,
+    }
+
+
+@app.command()
+def run(schedule: Id) -> None:
+    """Run it once now. Its due times stay as they are."""
+    with at_the_desk(writing=True) as (desk, tx, actor):
+        mission = run_now(desk, tx, actor, schedule)
+    typer.echo(f"Schedule {schedule} runs as mission {mission.id}.")
+
+
+@app.command()
+def pause(schedule: Id) -> None:
+    """Let no more runs start."""
+    with at_the_desk(writing=True) as (desk, tx, actor):
+        pause_schedule(desk, tx, actor, schedule)
+    typer.echo(f"Schedule {schedule} is paused.")
+
+
+@app.command()
+def resume(schedule: Id) -> None:
+    """Go on from the next due time."""
+    with at_the_desk(writing=True) as (desk, tx, actor):
+        resume_schedule(desk, tx, actor, schedule)
+    typer.echo(f"Schedule {schedule} is active again.")
+
+
+@app.command()
+def delete(schedule: Id) -> None:
+    """Delete it. Its missions and their receipts stay."""
+    with at_the_desk(writing=True) as (desk, tx, actor):
+        delete_schedule(desk, tx, actor, schedule)
+    typer.echo(f"Schedule {schedule} is deleted.")
+
+
+@app.command()
+def preview(
+    when: Phrase,
+    zone: Zone = "",
+    after: Annotated[
+        str, typer.Option(metavar="ISO", help="Default: now. With no offset, it is in the zone.")
+    ] = "",
+    count: Annotated[int, typer.Option(min=1, max=10_000, help="How many times to print.")] = 5,
+) -> None:
+    """Print the next times, one a line. Stores nothing and calls no model."""
+    if zone:
+        known, now = read_zone(zone), datetime.now(UTC)
+    else:
+        with at_the_desk() as (desk, tx, actor):
+            known, now = actor.person.timezone or desk.zone, tx.now
+    start = _instant(after) if after else now
+    if start.tzinfo is None:
+        start = start.replace(tzinfo=parse_when(when, known, start.replace(tzinfo=known)).zone)
+    read = parse_when(when, known, start)
+    for due in coming_runs(read, start, count):
+        typer.echo(due.astimezone(read.zone).isoformat())
+
+
+def _instant(text: str) -> datetime:
+    try:
+        instant = datetime.fromisoformat(text)
+    except ValueError as error:
+        hint = f"{text!r} is not an ISO 8601 time. Write it like 2027-03-28T00:00:00Z."
+        raise typer.BadParameter(hint, param_hint="--after") from error
+    if not 1970 <= instant.year <= 2900:
+        raise Refusal("--after must lie between the years 1970 and 2900.")
+    return instant

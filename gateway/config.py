@@ -1,0 +1,65 @@
+"""config.yaml as a whole."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+
+from pydantic import Field
+
+from adapters.models.settings import ModelsSettings, Price
+from core.chat.addresses import Address
+from core.errors import BadSetting
+from core.settings import PersonSettings, Rules
+from core.wording import listing
+from core.yaml_file import load_model
+from crews.tools.market.settings import MarketSettings
+from crews.tools.settings import ToolsSettings
+from crews.tools.web.settings import NetworkSettings
+from gateway.platforms import PLATFORMS
+
+
+class Config(Rules):
+    models: ModelsSettings = Field(default_factory=ModelsSettings)
+    prices: dict[str, Price] = Field({}, description="US dollars per million tokens, by model.")
+    network: NetworkSettings = Field(default_factory=NetworkSettings)
+    market_data: MarketSettings = Field(default_factory=MarketSettings)
+    tools: ToolsSettings = Field(default_factory=ToolsSettings)
+
+
+def read_config(home: Path) -> Config:
+    path = home / "config.yaml"
+    config = load_model(path, Config, "config.yaml") if path.exists() else Config()
+    if mistakes := [*_people_mistakes(config), *_address_mistakes(config)]:
+        raise BadSetting("\n".join(f"config.yaml: {mistake}" for mistake in mistakes))
+    return config
+
+
+def _nearest(word: str, known: list[str]) -> str:
+    close = get_close_matches(word.lower(), known, 1)
+    return f"Did you mean {close[0]}?" if close else f"Use {listing(known, 'or')}."
+
+
+def _people_mistakes(config: Config) -> Iterator[str]:
+    owners: dict[str, str] = {}
+    for key, entry in config.people.items():
+        if ":" in key:
+            yield f"people.{key} has a colon in its name. Put the id inside, as in {{slack: U123}}."
+        for name in entry.model_extra or {}:
+            if name not in PLATFORMS:
+                known = [*PLATFORMS, *PersonSettings.model_fields]
+                yield f"people.{key}.{name} is not a setting. {_nearest(name, known)}"
+        for account in entry.accounts:
+            if owners.setdefault(account, key) != key:
+                yield f"people.{key} and people.{owners[account]} both have {account}. Keep one."
+    if len(local := [key for key, entry in config.people.items() if entry.local]) > 1:
+        yield f"people: {listing(local)} are each marked local. Only one person can be."
+
+
+def _address_mistakes(config: Config) -> Iterator[str]:
+    addresses = {f"channels.{address}": address for address in config.channels}
+    for address, channel in config.channels.items():
+        if channel.approvals_to:
+            addresses[f"channels.{address}.approvals_to"] = channel.approvals_to
+    for key, address in addresses.items():
+        if (platform := Address.parse(address).platform) not in PLATFORMS:
+            yield f"{key}: {platform} is not a platform. {_nearest(platform, [*PLATFORMS])}"

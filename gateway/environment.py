@@ -1,0 +1,90 @@
+"""The home folder and the environment, with .env beneath it."""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from dotenv.parser import parse_stream
+
+from core.errors import BadSetting
+
+DEFAULT_LISTEN = "127.0.0.1:8470"
+_SECRET_NAME = re.compile(r"TOKEN|KEY|SECRET|PASSWORD|CREDENTIAL")
+_PLAIN_NAME = re.compile(r"_(URL|BASE|USERS|MODEL|LISTEN|VOICE|HOME|CHROMIUM|OFFSET|FORMAT|LEVEL)$")
+
+
+def home_folder() -> Path:
+    home = Path(os.environ.get("COUNTERSIGN_HOME") or "~/.countersign").expanduser().absolute()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadSetting(
+            f"The home folder {home} cannot be made: {error.strerror}. "
+            "Set COUNTERSIGN_HOME to a folder that you may write to."
+        ) from error
+    return home
+
+
+def read_dotenv(path: Path) -> dict[str, str]:
+    try:
+        data = path.read_bytes()
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise BadSetting(f".env cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise BadSetting(".env is not UTF-8 text. Save it again as UTF-8.") from error
+    values = {}
+    for binding in parse_stream(io.StringIO(text)):
+        if binding.error or (binding.key and binding.value is None):
+            source = binding.original.string
+            line = binding.original.line + source[: len(source) - len(source.lstrip())].count("\n")
+            raise BadSetting(f".env:{line}: write NAME=value, and close any quotation mark.")
+        if binding.key and binding.value is not None:
+            values[binding.key] = binding.value
+    return values
+
+
+def read_environment(home: Path) -> tuple[dict[str, str], set[str]]:
+    """The variables that are not empty, and the values among them that are secret."""
+    stored = read_dotenv(home / ".env")
+    env = {name: value.strip() for name, value in {**stored, **os.environ}.items()}
+    secrets = {
+        value
+        for name, value in (*stored.items(), *env.items())
+        if not _PLAIN_NAME.search(name) and (name in stored or _SECRET_NAME.search(name))
+    }
+    return {name: value for name, value in env.items() if value}, secrets
+
+
+@dataclass(frozen=True)
+class WebAddress:
+    host: str
+    port: int
+    public_url: str
+    """Empty when links can be opened only on this machine or its network."""
+
+    @property
+    def base_url(self) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return self.public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+
+def web_address(env: Mapping[str, str]) -> WebAddress:
+    listen = env.get("COUNTERSIGN_LISTEN", DEFAULT_LISTEN)
+    found = re.fullmatch(r"(?:\[([0-9a-fA-F:]+)\]|([\w.-]*)):(\d{1,5})", listen)
+    if not found or not 0 < int(found[3]) < 65536:
+        raise BadSetting(
+            f"COUNTERSIGN_LISTEN is {listen!r}. Write HOST:PORT, as in {DEFAULT_LISTEN}."
+        )
+    public = env.get("COUNTERSIGN_PUBLIC_URL", "").rstrip("/")
+    if public and not (re.fullmatch(r"https?://[^\s?#@]+", public) and urlsplit(public).hostname):
+        raise BadSetting(
+            "COUNTERSIGN_PUBLIC_URL is not a web address. Write it as https://countersign.example."
+        )
+    return WebAddress(found[1] or found[2] or "127.0.0.1", int(found[3]), public)

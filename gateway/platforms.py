@@ -1,0 +1,24 @@
+"""The chat platforms. A further one is a folder in adapters/ and a line here."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from adapters import discord, slack, telegram
+from core.chat.contract import Capabilities, ChatAdapter
+
+
+class Platform(Protocol):
+    @property
+    def CAPABILITIES(self) -> Capabilities: ...
+
+    @property
+    def TOKENS(self) -> tuple[str, ...]: ...
+
+    def build(self, env: Mapping[str, str]) -> ChatAdapter: ...
+
+
+PLATFORMS: dict[str, Platform] = {
+    "slack": slack,
+    "telegram": telegram,
+    "discord": discord,
+}

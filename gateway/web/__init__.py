@@ -1,0 +1,1 @@
+"""The web server: health, sign-in, the browser chat and receipts."""

@@ -1,0 +1,151 @@
+"""Puts the parts together from the home folder and the environment."""
+
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from adapters import local
+from adapters.models import build_models
+from adapters.models.prices import configured_cost, published_cost
+from core.config import parse_duration
+from core.desk import Desk
+from core.errors import BadSetting
+from core.masking import Masker
+from core.models.contract import Usage
+from core.people.identity import Actor, local_person, prepare_identities
+from core.receipts.signing import Signer
+from crews.loader import CrewShelf
+from crews.tools.registry import Toolbox
+from gateway.config import Config, read_config
+from gateway.environment import WebAddress, home_folder, read_environment, web_address
+from gateway.platforms import PLATFORMS
+from storage.database import Clock, Database
+from storage.locks import is_held
+from storage.migrations import NewerDatabase, migrate
+from storage.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Gateway:
+    home: Path
+    env: Mapping[str, str]
+    config: Config
+    web: WebAddress
+    toolbox: Toolbox
+    desk: Desk
+
+    @property
+    def lock_file(self) -> Path:
+        return self.home / "gateway.lock"
+
+    @property
+    def is_running(self) -> bool:
+        """Some process holds the lock, and so runs jobs and sends the outbox."""
+        return is_held(self.lock_file)
+
+
+def terminal_actor(desk: Desk, tx: Transaction) -> Actor:
+    return Actor(person=local_person(desk, tx), door="terminal")
+
+
+def assemble(clock: Clock | None = None) -> Gateway:
+    """Raises `BadSetting`. Connects to nothing but the database."""
+    home = home_folder()
+    env, secrets = read_environment(home)
+    config, web = read_config(home), web_address(env)
+    named = [
+        *config.models.key_variables,
+        *(header.env for header in config.network.headers.values()),
+    ]
+    toolbox = Toolbox(home, env, config.tools, config.network, config.market_data)
+
+    def price_of(provider: str, model: str, usage: Usage) -> Decimal | None:
+        price = config.prices.get(model)
+        return configured_cost(price, usage) if price else published_cost("https://", model, usage)
+
+    desk = Desk(
+        rules=config,
+        timezone=ZoneInfo(config.timezone) if config.timezone else _host_zone(),
+        platforms={name: platform.CAPABILITIES for name, platform in PLATFORMS.items()}
+        | {local.PLATFORM: local.CAPABILITIES},
+        switched_on=frozenset(name for name in PLATFORMS if _is_on(name, env)),
+        allowed=frozenset(f"{name}:{user}" for name in PLATFORMS for user in _allowed(name, env)),
+        crews=CrewShelf(home / "crews", toolbox.may_exist),
+        tools=toolbox,
+        models=build_models(env, config.models, config.prices),
+        price_of=price_of,
+        signer=Signer(home / "signing.key"),
+        masker=Masker(secrets | {env[name] for name in named if name in env}),
+        base_url=web.base_url,
+        links_are_public=bool(web.public_url),
+        trusted_hosts=tuple(config.network.trusted),
+        db=_open_database(home, env, clock or _clock(env)),
+    )
+    return Gateway(home, env, config, web, toolbox, desk)
+
+
+@asynccontextmanager
+async def closing(gateway: Gateway) -> AsyncIterator[Gateway]:
+    try:
+        yield gateway
+    finally:
+        await gateway.toolbox.close()
+        await gateway.desk.models.close()
+        gateway.desk.db.close()
+
+
+def _is_on(name: str, env: Mapping[str, str]) -> bool:
+    tokens = PLATFORMS[name].TOKENS
+    missing = [token for token in tokens if token not in env]
+    if missing and len(missing) < len(tokens):
+        title = PLATFORMS[name].CAPABILITIES.title
+        raise BadSetting(f"{missing[0]} is not set. {title} needs {' and '.join(tokens)}.")
+    return not missing
+
+
+def _allowed(name: str, env: Mapping[str, str]) -> list[str]:
+    variable = f"{name.upper()}_ALLOWED_USERS"
+    users = [user for user in re.split(r"[,;\s]+", env.get(variable, "")) if user]
+    for user in users:
+        if not (user.isascii() and user.isalnum()):
+            raise BadSetting(
+                f"{variable} has {user!r}, which is not a user id. List ids with commas between "
+                "them; the bot tells a stranger theirs."
+            )
+    return users
+
+
+def _host_zone() -> ZoneInfo | None:
+    from tzlocal import get_localzone_name
+
+    try:
+        return ZoneInfo(get_localzone_name())
+    except (LookupError, ValueError, TypeError, OSError):
+        return None
+
+
+def _clock(env: Mapping[str, str]) -> Clock:
+    try:
+        offset = parse_duration(env.get("COUNTERSIGN_CLOCK_OFFSET", timedelta(0)))
+    except ValueError as error:
+        raise BadSetting(f"COUNTERSIGN_CLOCK_OFFSET: {error}.") from error
+    return lambda: datetime.now(UTC) + offset
+
+
+def _open_database(home: Path, env: Mapping[str, str], clock: Clock) -> Database:
+    if "COUNTERSIGN_DATABASE_URL" in env:
+        raise BadSetting(
+            "COUNTERSIGN_DATABASE_URL is set, but this release uses SQLite only. Unset it."
+        )
+    db = Database(home / "countersign.db", clock)
+    try:
+        migrate(db)
+    except NewerDatabase as error:
+        raise BadSetting(str(error)) from error
+    prepare_identities(db)
+    return db

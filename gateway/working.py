@@ -1,0 +1,58 @@
+"""Runs jobs in this process."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from core.desk import Desk
+from core.jobs import make_runner
+from crews.demo_site import serve_demo_site
+from storage.tables.record import Fact
+from storage.transaction import Transaction
+
+_DEMO_PORT = "demo_port"
+
+
+@asynccontextmanager
+async def working(desk: Desk, *, own_jobs_only: bool = False) -> AsyncIterator[None]:
+    """With `own_jobs_only`, jobs queued here are run here, and no others."""
+    runner = make_runner(desk)
+    desk.db.holder = runner.id if own_jobs_only else None
+    async with _demo_site(desk), asyncio.TaskGroup() as group:
+        tasks = [
+            group.create_task(runner.run()),
+            group.create_task(desk.db.notice_other_processes()),
+        ]
+        # The runner takes its lock now, before anything is reserved for it.
+        await asyncio.sleep(0)
+        failure: BaseException | None = None
+        try:
+            yield
+        except Exception as error:
+            # Raised inside the group, it would reach the caller wrapped in an ExceptionGroup.
+            failure = error
+        for task in tasks:
+            task.cancel()
+    if failure:
+        raise failure
+
+
+@asynccontextmanager
+async def _demo_site(desk: Desk) -> AsyncIterator[None]:
+    """On the port of last time where that is free, so that a waiting mission finds it again."""
+    known = await desk.db.read(lambda tx: tx.facts.get(_DEMO_PORT))
+    async with AsyncExitStack() as stack:
+        try:
+            desk.demo_url = await stack.enter_async_context(
+                serve_demo_site(int(known.value) if known else 0)
+            )
+        except OSError:
+            desk.demo_url = await stack.enter_async_context(serve_demo_site(0))
+        if known is None:
+            await desk.write(_keep_port, desk.demo_url.split("/")[2].rpartition(":")[2])
+        yield
+
+
+def _keep_port(desk: Desk, tx: Transaction, port: str) -> None:
+    if not tx.facts.get(_DEMO_PORT):
+        tx.facts.add(Fact(id=_DEMO_PORT, value=port))

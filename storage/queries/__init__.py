@@ -1,0 +1,1 @@
+"""Queries that need more than conditions on one table."""

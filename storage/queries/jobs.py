@@ -1,0 +1,48 @@
+"""Which jobs may run now."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from storage.schema import TABLES
+from storage.statuses import JobStatus
+from storage.tables.jobs import Job
+from storage.transaction import Transaction
+
+_jobs = TABLES[Job]
+_running = _jobs.alias()
+_DUE = (
+    sa.select(_jobs)
+    .where(
+        _jobs.c.status == JobStatus.QUEUED,
+        _jobs.c.run_at <= sa.bindparam("now"),
+        _jobs.c.holder.is_not_distinct_from(sa.bindparam("holder")),
+        sa.func.coalesce(_jobs.c.person, "").not_in(sa.bindparam("busy", expanding=True)),
+        ~sa.exists().where(
+            _running.c.subject == _jobs.c.subject, _running.c.status == JobStatus.RUNNING
+        ),
+    )
+    .order_by(_jobs.c.rank, _jobs.c.id)
+    .limit(sa.bindparam("limit", type_=sa.Integer))
+)
+_HOLDERS = (
+    sa.select(_jobs.c.holder)
+    .where(
+        sa.or_(
+            _jobs.c.status == JobStatus.RUNNING,
+            sa.and_(_jobs.c.status == JobStatus.QUEUED, _jobs.c.run_at <= sa.bindparam("now")),
+        ),
+        _jobs.c.holder.is_not(None),
+    )
+    .distinct()
+)
+
+
+def due_jobs(tx: Transaction, holder: str | None, busy: Collection[str], limit: int) -> list[Job]:
+    """Jobs that are due, whose subject is free, and that are not the work of a busy person."""
+    values = {"now": tx.now, "holder": holder, "busy": list(busy), "limit": limit}
+    return tx.jobs.read(tx.connection.execute(_DUE, values))
+
+
+def job_holders(tx: Transaction) -> set[str]:
+    return set(tx.connection.execute(_HOLDERS, {"now": tx.now}).scalars())

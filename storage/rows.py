@@ -1,0 +1,163 @@
+"""Plain reads and writes on one table. A condition is `column=value`, a tuple, or a comparison."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Generic
+
+import sqlalchemy as sa
+
+from storage.schema import TABLES, Row
+
+
+@dataclass(frozen=True)
+class Below:
+    value: object
+
+
+@dataclass(frozen=True)
+class AtMost:
+    value: object
+
+
+@dataclass(frozen=True)
+class AtLeast:
+    value: object
+
+
+@dataclass(frozen=True)
+class Not:
+    value: object
+
+
+_Shape = tuple[tuple[str, str], ...]
+
+
+def _split(where: Mapping[str, object]) -> tuple[_Shape, dict[str, object]]:
+    shape, values = [], {}
+    for name, value in where.items():
+        test = "in" if isinstance(value, tuple) else "is"
+        if isinstance(value, Below | AtMost | AtLeast | Not):
+            test, value = type(value).__name__, value.value
+        if value is None:
+            test = "null" if test == "is" else "set"
+        else:
+            values[f"where_{name}"] = value
+        shape.append((name, test))
+    return tuple(shape), values
+
+
+def _conditions(table: sa.Table, shape: _Shape) -> list[sa.ColumnElement[bool]]:
+    conditions: list[sa.ColumnElement[bool]] = []
+    for name, test in shape:
+        column = table.c[name]
+        value: Any = sa.bindparam(f"where_{name}", type_=column.type, expanding=test == "in")
+        match test:
+            case "is":
+                conditions.append(column == value)
+            case "in":
+                conditions.append(column.in_(value))
+            case "null":
+                conditions.append(column.is_(None))
+            case "set":
+                conditions.append(column.is_not(None))
+            case "Below":
+                conditions.append(column < value)
+            case "AtMost":
+                conditions.append(column <= value)
+            case "AtLeast":
+                conditions.append(column >= value)
+            case "Not":
+                conditions.append(column != value)
+    return conditions
+
+
+# Building a statement costs more than running it, so each shape is built once.
+@cache
+def _select(table: sa.Table, shape: _Shape, order: str, limit: int | None, lock: bool) -> Any:
+    keys = [table.c[k[1:]].desc() if k[0] == "-" else table.c[k] for k in order.split()]
+    query = sa.select(table).where(*_conditions(table, shape)).order_by(*keys).limit(limit)
+    return query.with_for_update(key_share=True) if lock else query
+
+
+@cache
+def _statement(verb: str, table: sa.Table, shape: _Shape = ()) -> Any:
+    if verb == "insert":
+        return sa.insert(table)
+    count = sa.select(sa.func.count()).select_from(table)
+    statement: Any = {"count": count, "update": sa.update(table), "delete": sa.delete(table)}[verb]
+    return statement.where(*_conditions(table, shape))
+
+
+class Rows(Generic[Row]):
+    def __init__(self, connection: sa.Connection, row_type: type[Row], touched: set[str]) -> None:
+        self._connection = connection
+        self._row_type = row_type
+        self._table = TABLES[row_type]
+        self._touched = touched
+
+    def add(self, row: Row) -> Row:
+        self._touched.add(self._table.name)
+        values = dict(vars(row))
+        numbered = values["id"] == 0
+        if numbered:
+            del values["id"]
+        result = self._connection.execute(_statement("insert", self._table), values)
+        if not numbered:
+            return row
+        key: Any = result.inserted_primary_key
+        return dataclasses.replace(row, id=key[0])  # type: ignore[type-var]
+
+    def get(self, id: str | int) -> Row | None:
+        return self.first(id=id)
+
+    def need(self, id: str | int, *, lock: bool = False) -> Row:
+        """The row that another one points to. With `lock`, others wait until we commit."""
+        rows = self._read({"id": id}, "", None, lock)
+        if not rows:
+            raise LookupError(f"{self._table.name} has no row {id}")
+        return rows[0]
+
+    def first(self, order: str = "", **where: object) -> Row | None:
+        rows = self._read(where, order, 1, False)
+        return rows[0] if rows else None
+
+    def all(self, order: str = "id", limit: int | None = None, **where: object) -> list[Row]:
+        """`order` names columns, with a minus for descending: "-created_at id"."""
+        return self._read(where, order, limit, False)
+
+    def count(self, **where: object) -> int:
+        shape, values = _split(where)
+        statement = _statement("count", self._table, shape)
+        return int(self._connection.execute(statement, values).scalar_one())
+
+    def update(self, id: str | int, **values: object) -> None:
+        self.change(values, id=id)
+
+    def change(self, values: Mapping[str, object], **where: object) -> int:
+        """A conditional update. The count says who won."""
+        return self._write("update", where, values)
+
+    def remove(self, **where: object) -> int:
+        return self._write("delete", where, {})
+
+    def _write(self, verb: str, where: Mapping[str, object], values: Mapping[str, object]) -> int:
+        shape, bound = _split(where)
+        statement = _statement(verb, self._table, shape)
+        count = self._connection.execute(statement, {**bound, **values}).rowcount
+        if count:
+            self._touched.add(self._table.name)
+        return count
+
+    def _read(
+        self, where: Mapping[str, object], order: str, limit: int | None, lock: bool
+    ) -> list[Row]:
+        shape, values = _split(where)
+        result = self._connection.execute(_select(self._table, shape, order, limit, lock), values)
+        return self.read(result)
+
+    def read(self, result: sa.Result[Any]) -> list[Row]:
+        """The rows of a query that selected this table."""
+        names = tuple(result.keys())
+        return [self._row_type(**dict(zip(names, row, strict=True))) for row in result]

@@ -1,0 +1,165 @@
+"""Runs the jobs table's rows in this process, and takes over those of dead processes."""
+
+import asyncio
+import logging
+import secrets
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+
+from storage.database import Database
+from storage.locks import holding, is_held
+from storage.queries.jobs import due_jobs, job_holders
+from storage.rows import AtLeast
+from storage.statuses import JobStatus
+from storage.tables.jobs import Job
+from storage.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+MAX_FAILURES = 3
+# The wall clock can jump, or run on while the machine sleeps, and a timer notices neither.
+_LONGEST_SLEEP = 30.0
+
+
+class Superseded(BaseException):
+    """This attempt was stopped or taken over, and may commit nothing more."""
+
+
+def check_attempt(tx: Transaction, job: Job) -> None:
+    current = tx.jobs.need(job.id, lock=True)
+    if (current.status, current.attempt) != (JobStatus.RUNNING, job.attempt):
+        raise Superseded
+
+
+def cancel_jobs(tx: Transaction, subject: str) -> None:
+    live = (JobStatus.QUEUED, JobStatus.RUNNING)
+    tx.jobs.change(
+        {"status": JobStatus.CANCELLED, "ended_at": tx.now}, subject=subject, status=live
+    )
+
+
+@dataclass(frozen=True)
+class _Outlook:
+    has_work: bool
+    sleep: float
+    dead_holders: list[str]
+    superseded: list[int]
+
+
+class Runner:
+    def __init__(
+        self,
+        db: Database,
+        perform: Callable[[Job], Awaitable[None]],
+        give_up: Callable[[Transaction, Job, Exception], str],
+        concurrency: int,
+    ) -> None:
+        """`give_up` tells whoever waits for a job that keeps failing, and returns the reason."""
+        self.id = secrets.token_hex(8)
+        self._db = db
+        self._perform = perform
+        self._give_up = give_up
+        self._concurrency = concurrency
+        self._running: dict[int, tuple[Job, asyncio.Task[None]]] = {}
+
+    async def run(self) -> None:
+        """Runs until cancelled. With `db.holder` set, it takes only the jobs reserved for it."""
+        lock = self._lock_file(self.id)
+        try:
+            with holding(lock), self._db.watching("jobs") as changed:
+                while True:
+                    changed.clear()
+                    sleep = await self._take_work(changed)
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(sleep):
+                            await changed.wait()
+        finally:
+            tasks = [task for _, task in self._running.values()]
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            lock.unlink(missing_ok=True)
+
+    async def _take_work(self, changed: asyncio.Event) -> float:
+        running = [job for job, _ in self._running.values()]
+        outlook = await self._db.read(lambda tx: self._look(tx, running))
+        for job_id in outlook.superseded:
+            if job_id in self._running:
+                self._running[job_id][1].cancel()
+        if outlook.has_work or outlook.dead_holders:
+            for job in await self._db.write(lambda tx: self._claim(tx, running, outlook)):
+                task = asyncio.create_task(self._attempt(job))
+                self._running[job.id] = (job, task)
+                task.add_done_callback(lambda done: self._forget(done, changed))
+        return outlook.sleep
+
+    def _forget(self, task: asyncio.Task[None], changed: asyncio.Event) -> None:
+        self._running = {id: held for id, held in self._running.items() if held[1] is not task}
+        changed.set()
+
+    def _lock_file(self, holder: str) -> Path:
+        return self._db.path.parent / "runners" / holder
+
+    def _pick(self, tx: Transaction, running: list[Job]) -> list[Job]:
+        share = max(1, self._concurrency * 3 // 4)
+        load = Counter(job.person for job in running)
+        busy = [person for person, count in load.items() if person and count >= share]
+        picked: dict[str, Job] = {}
+        for job in due_jobs(tx, self._db.holder, busy, max(0, self._concurrency - len(running))):
+            if job.subject not in picked and not (job.person and load[job.person] >= share):
+                picked[job.subject] = job
+                load[job.person] += 1
+        return list(picked.values())
+
+    def _look(self, tx: Transaction, running: list[Job]) -> _Outlook:
+        others = job_holders(tx) - {self.id}
+        held = {job.id for job in tx.jobs.all(status=JobStatus.RUNNING, holder=self.id)}
+        later = tx.jobs.first("run_at", status=JobStatus.QUEUED, run_at=AtLeast(tx.now))
+        sleep = (later.run_at - tx.now).total_seconds() if later else _LONGEST_SLEEP
+        return _Outlook(
+            has_work=bool(self._pick(tx, running)),
+            sleep=min(sleep, 1.0 if others else _LONGEST_SLEEP),
+            dead_holders=[holder for holder in others if not is_held(self._lock_file(holder))],
+            superseded=[job.id for job in running if job.id not in held],
+        )
+
+    def _claim(self, tx: Transaction, running: list[Job], outlook: _Outlook) -> list[Job]:
+        for holder in outlook.dead_holders:
+            live = (JobStatus.QUEUED, JobStatus.RUNNING)
+            tx.jobs.change({"status": JobStatus.QUEUED, "holder": None}, holder=holder, status=live)
+            self._lock_file(holder).unlink(missing_ok=True)
+        claimed = []
+        for job in self._pick(tx, running):
+            values = {"status": JobStatus.RUNNING, "attempt": job.attempt + 1, "holder": self.id}
+            if tx.jobs.change(values, id=job.id, status=JobStatus.QUEUED):
+                claimed.append(replace(job, status=JobStatus.RUNNING, attempt=job.attempt + 1))
+        return claimed
+
+    async def _attempt(self, job: Job) -> None:
+        try:
+            await self._perform(job)
+        except Superseded:
+            return
+        except Exception as error:
+            log.exception("Job %s (%s %s) failed.", job.id, job.kind, job.subject)
+            failure = error
+            await self._db.write(lambda tx: self._fail(tx, job, failure))
+        else:
+            await self._db.write(lambda tx: self._end(tx, job, JobStatus.DONE, ended_at=tx.now))
+
+    def _end(self, tx: Transaction, job: Job, status: JobStatus, **values: object) -> int:
+        this_attempt = {"id": job.id, "attempt": job.attempt, "status": JobStatus.RUNNING}
+        return tx.jobs.change({"status": status, **values}, **this_attempt)
+
+    def _fail(self, tx: Transaction, job: Job, error: Exception) -> None:
+        failures = job.failures + 1
+        noted = {"failures": failures, "error": type(error).__name__}
+        if failures < MAX_FAILURES:
+            retry_at = tx.now + timedelta(seconds=failures)
+            self._end(tx, job, JobStatus.QUEUED, run_at=retry_at, holder=self._db.holder, **noted)
+        elif self._end(tx, job, JobStatus.FAILED, ended_at=tx.now, **noted):
+            tx.jobs.update(job.id, error=self._give_up(tx, job, error))

@@ -1,0 +1,118 @@
+"""What came in from the chats, and what goes out to them.
+
+`room` is an address without its topic. `root` is the message that began the thread.
+"""
+
+from datetime import datetime
+
+from storage.schema import table
+from storage.statuses import InboxStatus, OutboxStatus
+
+
+@table(
+    "inbox",
+    unique=["room message"],
+    indexes=["person received_at", "room root", "joined_to", "status", "received_at"],
+)
+class InboxItem:
+    id: str
+    address: str
+    room: str
+    root: str
+    message: str
+    user: str
+    person: str
+    direct: bool
+    addressed: bool
+    link: str
+    album: str
+    content: str
+    status: InboxStatus
+    joined_to: str | None = None
+    continues: str | None = None
+    """The item whose clarifying question this one answers."""
+    crew: str | None = None
+    """Named by `run`, which skips triage."""
+    received_at: datetime
+
+
+@table("cursors", unique=["platform name"])
+class Cursor:
+    id: int = 0
+    platform: str
+    name: str
+    position: str
+
+
+@table("outbox", indexes=["status room id", "subject", "room id", "room not_before", "mission_id"])
+class OutboxItem:
+    """One message. An edit replaces `card` and raises `version`, so only the newest is sent."""
+
+    id: int = 0
+    key: str
+    address: str
+    room: str
+    root: str
+    card: str | None
+    """None for a reaction to the message `react_to`."""
+    react_to: str | None = None
+    private_to: str | None = None
+    subject: str | None = None
+    """What the card shows, if it may be redrawn."""
+    mission_id: str | None = None
+    droppable: bool = False
+    status: OutboxStatus
+    version: int = 1
+    sent_version: int = 0
+    attempts: int = 0
+    not_before: datetime | None = None
+    error: str | None = None
+    created_at: datetime
+
+
+@table("posts", unique=["outbox_id part"], indexes=["room message"])
+class Post:
+    """One part of an outbox item. Without `message`, its outcome is not known yet."""
+
+    id: int = 0
+    outbox_id: int
+    part: int
+    room: str
+    root: str
+    message: str | None = None
+    link: str = ""
+    started_at: datetime
+    unknown_outcomes: int = 0
+    in_doubt: bool = True
+
+
+@table("buttons", unique=["button room"])
+class PostedButton:
+    """A tap counts only in a chat where its button was posted."""
+
+    id: int = 0
+    button: str
+    room: str
+    outbox_id: int
+
+
+@table("questions", indexes=["room user"])
+class Question:
+    """The bot asked this person for something, and their next message here is the answer."""
+
+    id: int = 0
+    room: str
+    root: str
+    user: str
+    outbox_id: int | None
+    """The post that asked, if the question has one to itself."""
+    purpose: str
+    subject: str
+    expires_at: datetime
+
+
+@table("chat_moves", indexes=["new_room"])
+class ChatMove:
+    id: str
+    """The old room."""
+    new_room: str

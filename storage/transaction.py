@@ -1,0 +1,154 @@
+"""One transaction, and the tables as seen from inside it."""
+
+import hashlib
+import json
+import secrets
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import Any, Generic
+
+import sqlalchemy as sa
+
+from storage.rows import Rows
+from storage.schema import Json, Row
+from storage.statuses import JobKind
+from storage.tables.approvals import Approval, Revision, Vote
+from storage.tables.chat import (
+    ChatMove,
+    Cursor,
+    InboxItem,
+    OutboxItem,
+    Post,
+    PostedButton,
+    Question,
+)
+from storage.tables.jobs import Job
+from storage.tables.missions import (
+    BudgetHold,
+    Deadline,
+    Deliverable,
+    Destination,
+    FileRow,
+    Mission,
+    ModelCall,
+    Notice,
+    Spend,
+    StepResult,
+    ToolCall,
+)
+from storage.tables.people import Account, Grant, Pairing, PersonRow, SignIn
+from storage.tables.record import Blob, Event, Fact, Receipt
+from storage.tables.schedules import Schedule, ScheduleRun
+
+SALT_LENGTH = 33
+
+
+class Erased(LookupError):
+    """The content was erased, and only its hash remains."""
+
+
+class _Table(Generic[Row]):
+    def __init__(self, row_type: type[Row]) -> None:
+        self._row_type = row_type
+
+    def __get__(self, tx: "Transaction", owner: type) -> Rows[Row]:
+        return Rows(tx.connection, self._row_type, tx.touched)
+
+
+class Transaction:
+    accounts = _Table(Account)
+    approvals = _Table(Approval)
+    blobs = _Table(Blob)
+    budget_holds = _Table(BudgetHold)
+    buttons = _Table(PostedButton)
+    chat_moves = _Table(ChatMove)
+    cursors = _Table(Cursor)
+    deadlines = _Table(Deadline)
+    deliverables = _Table(Deliverable)
+    destinations = _Table(Destination)
+    events = _Table(Event)
+    facts = _Table(Fact)
+    files = _Table(FileRow)
+    grants = _Table(Grant)
+    inbox = _Table(InboxItem)
+    jobs = _Table(Job)
+    missions = _Table(Mission)
+    model_calls = _Table(ModelCall)
+    notices = _Table(Notice)
+    outbox = _Table(OutboxItem)
+    pairings = _Table(Pairing)
+    people = _Table(PersonRow)
+    posts = _Table(Post)
+    questions = _Table(Question)
+    receipts = _Table(Receipt)
+    revisions = _Table(Revision)
+    schedule_runs = _Table(ScheduleRun)
+    schedules = _Table(Schedule)
+    sign_ins = _Table(SignIn)
+    spend = _Table(Spend)
+    steps = _Table(StepResult)
+    tool_calls = _Table(ToolCall)
+    votes = _Table(Vote)
+
+    def __init__(self, connection: sa.Connection, now: datetime, holder: str | None) -> None:
+        self.connection = connection
+        self.now = now
+        self.touched: set[str] = set()
+        """The tables that it changed, so that whoever waits for them can be woken."""
+        self._holder = holder
+
+    def store(self, content: bytes | str | Json) -> str:
+        """Keep content as a blob, and return its hash. Salt keeps erased content unguessable."""
+        if isinstance(content, dict):
+            content = json.dumps(content, ensure_ascii=False, indent=1, default=str)
+        if isinstance(content, str):
+            content = content.encode(errors="replace")
+        data = secrets.token_hex(16).encode() + b"\n" + content
+        return self.blobs.add(Blob(id=hashlib.sha256(data).hexdigest(), data=data)).id
+
+    def load(self, blob: str) -> bytes:
+        row = self.blobs.get(blob)
+        if row is None:
+            raise Erased(blob)
+        return row.data[SALT_LENGTH:]
+
+    def load_text(self, blob: str) -> str:
+        return self.load(blob).decode(errors="replace")
+
+    def load_json(self, blob: str) -> Any:
+        return json.loads(self.load(blob))
+
+    def enqueue(
+        self,
+        kind: JobKind,
+        subject: str,
+        *,
+        at: datetime | None = None,
+        person: str | None = None,
+        rank: int = 1,
+        details: Json | None = None,
+    ) -> None:
+        self.jobs.add(
+            Job(
+                kind=kind,
+                subject=subject,
+                details=details,
+                person=person,
+                rank=rank,
+                holder=None if at else self._holder,
+                run_at=at or self.now,
+                created_at=self.now,
+            )
+        )
+
+    def savepoint(self) -> AbstractContextManager[object]:
+        """If the block raises, only its own changes are undone."""
+        return self.connection.begin_nested()
+
+    def lock(self, name: str) -> None:
+        """Make other transactions that lock this name wait until this one ends."""
+        # SQLite has one writer at a time, so there the whole database is locked already.
+        if self.connection.dialect.name == "postgresql":
+            self.connection.execute(
+                sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(name)))
+            )

@@ -1,0 +1,111 @@
+"""The plumbing that journeys and rule tests share."""
+
+import os
+import shutil
+from datetime import UTC, datetime
+from importlib import import_module
+
+import pytest
+
+from storage.database import Database
+from storage.migrations import migrate
+from tests.fakes.gateway import GatewayProcess
+from tests.fakes.model import FakeModel
+
+PLATFORMS = ("slack", "telegram", "discord")
+REPLY_DESK = """
+name: reply_desk
+description: Drafts a reply to a customer.
+steps:
+  - name: writer
+    prompt: Write a short, kind reply.
+    output:
+      type: object
+      properties: {subject: {type: string}, body: {type: string}}
+      required: [subject, body]
+deliverable:
+  kind: DRAFT
+  title: "{{ writer.subject }}"
+  body: "{{ writer.body }}"
+  approval: EMAIL_DRAFT
+"""
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI") and "install" in str(report.longrepr):
+        report.outcome = "failed"
+    return report
+
+
+def fake_chat(platform):
+    return getattr(import_module(f"tests.fakes.{platform}"), f"Fake{platform.capitalize()}")()
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """Migrating takes a second, so most tests start from a copy."""
+    db = Database(tmp_path_factory.mktemp("empty") / "countersign.db", lambda: datetime.now(UTC))
+    migrate(db)
+    db.close()
+    return db.path
+
+
+@pytest.fixture
+async def model():
+    async with FakeModel() as fake:
+        yield fake
+
+
+@pytest.fixture
+async def offline_gateway(tmp_path, empty_database):
+    """Not started yet. It has the crew reply_desk, and no model."""
+    process = GatewayProcess(tmp_path / "home")
+    shutil.copy(empty_database, process.home)
+    process.add_crew(REPLY_DESK)
+    yield process
+    await process.kill()
+    print(process.log)
+    assert "Traceback" not in process.log
+
+
+@pytest.fixture
+async def gateway(model, offline_gateway):
+    """Not started yet. Its model is `model`, and its writer always has a draft."""
+    offline_gateway.env |= model.env
+    model.always("writer", {"subject": "Your return", "body": "Bring the bike in any weekday."})
+    yield offline_gateway
+    await offline_gateway.kill()
+
+
+@pytest.fixture(params=PLATFORMS)
+async def chat(request, gateway):
+    """Each platform in turn, connected to `gateway`. Narrow it with `indirect` parameters."""
+    async with fake_chat(request.param) as fake:
+        gateway.connect(fake)
+        yield fake
+        await gateway.kill()
+        assert fake.refused == []
+
+
+@pytest.fixture
+async def chats(gateway):
+    """All three platforms at once, by name."""
+    async with fake_chat("slack") as a, fake_chat("telegram") as b, fake_chat("discord") as c:
+        for fake in (a, b, c):
+            gateway.connect(fake)
+        yield {fake.platform: fake for fake in (a, b, c)}
+        await gateway.kill()
+        assert a.refused + b.refused + c.refused == []
+
+
+@pytest.fixture
+async def office(gateway, caplog):
+    """Not started yet."""
+    from tests.fakes.office import Office
+
+    office = Office(gateway)
+    yield office
+    await office.stop()
+    assert [record for record in caplog.get_records("call") if record.exc_info] == []
