@@ -1,9 +1,9 @@
 name: life_admin
 description: >-
-  Writes a letter or email to a company, landlord or authority: refunds, complaints,
-  cancellations, disputes, reminders and requests. Reads attached bills and keeps the deadline.
-keywords: [refund, charged, overcharged, billed, invoice, cancel, complaint, complain, dispute,
-  letter, email, landlord, deposit, subscription, insurance, owes, draft, write]
+  Writes our letter or email to a company, landlord or authority: a refund, complaint,
+  cancellation, dispute or request. Reads attached bills and keeps track of the deadline.
+keywords: [refund, charged, overcharged, billed, invoice, cancel, complain, dispute, letter, email,
+  landlord, deposit, subscription, insurance, owes, money back, write to]
 
 steps:
   - name: documents
@@ -19,21 +19,21 @@ steps:
     prompt: |
       You prepare the file for a letter that a colleague will write. Do not write the letter.
 
-      From the request and the documents, set down who it goes to, what happened and what the
+      From the request and any documents, set down who it goes to, what happened and what the
       requester wants done. Copy names, references, amounts and dates exactly. Where a document
-      and the request disagree, give both and say which says what.
+      and the request disagree, give both versions and say which comes from where.
 
-      List as missing only what the recipient needs in order to act and cannot look up from the
-      references given. An order number is enough to find an order's amount and date.
+      List as missing only what the recipient needs in order to act and cannot look up. An order
+      number, for one, lets a shop find the amount and the date for itself.
 
-      A deadline is a day by which the requester needs the outcome or must act. Work out "by
-      Friday" from today's date. If no day is named, there is no deadline: do not suggest one.
+      A deadline is a day by which the requester needs the outcome or has to act. Work out "by
+      Friday" from today's date. If no day is named there is no deadline: do not suggest one.
     output:
       type: object
       properties:
         recipient: {type: string, description: The company or person. Empty if not named.}
-        address: {type: string, description: Their email address. Empty if not given.}
-        wanted: {type: string, description: "The outcome in a few words, as in: Refund from Acme"}
+        address: {type: string, description: The recipient's email address. Empty if not given.}
+        wanted: {type: string, description: "The outcome in a few words, such as: Refund from Acme"}
         known: {type: array, items: {type: string}, description: One fact each.}
         missing: {type: array, items: {type: string}, description: A few words each.}
         deadline: {type: string, description: YYYY-MM-DD. Empty if there is none.}
@@ -41,26 +41,144 @@ steps:
     offline:
       recipient: "{{ clues.company }}"
       address: "{{ clues.emails[0] or '' }}"
-      wanted: "{{ objective | truncate(80) }}"
+      wanted: |-
+        {% set text = request | lower %}
+        {% if ('twice' in text or 'double' in text) and ('charg' in text or 'billed' in text) %}
+        Refund of a duplicate charge
+        {%- elif 'refund' in text or 'money back' in text or 'overcharged' in text %}
+        Refund
+        {%- elif 'cancel ' in text %}
+        Cancellation
+        {%- else %}
+        Reply
+        {%- endif %}
+        {{- ' for ' ~ clues.references[0] if clues.references }}
       known: "{{ clues.references + clues.amounts }}"
       deadline: "{{ clues.due }}"
 
   - name: letter
     title: Writing the letter
     prompt: |
-      Write the letter as the requester, ready to send.
-    output: &letter
+      Write the letter in the requester's voice, ready to send, from the facts that were
+      established. A busy clerk should be able to act on it after one reading.
+
+      - The subject names what is wanted, and the reference.
+      - The first sentence says what the letter is about. Then come the facts in the order in
+        which they happened, then one clear request, with its deadline if there is one.
+      - Be courteous and firm. No apology for writing, no anger and no filler. Make no threat and
+        cite no law unless the requester asked for that.
+      - Keep it under 200 words unless the facts need more. Plain text, no Markdown.
+      - Mark each fact that is listed as missing, where it belongs. Do without any other detail
+        that you lack, such as a postal address or the name of a clerk.
+      - Sign with the requester's name.
+
+      For a follow-up, refer to the earlier letter, say that its deadline has passed, and ask
+      again in fewer words. Do not claim that there was no answer unless the request says so.
+    output:
+      type: object
+      properties:
+        subject: {type: string}
+        body: {type: string, description: From the greeting to the signature.}
+      required: [subject, body]
+    offline:
+      subject: |-
+        {{ 'Follow-up: ' if follow_up }}
+        {{- facts.wanted | replace('Reply for', 'About') | replace('Reply', 'A request') }}
+      body: |-
+        {% set words = request.lower().split() %}
+        {% set we, us = ('We', 'us') if 'we' in words or 'us' in words or 'our' in words else ('I', 'me') %}
+        {% set matter = clues.references | unique | join(' and ') %}
+        {% set sum = ' of ' ~ clues.amounts[0] if clues.amounts | unique | list | length == 1 else '' %}
+        {% set by = ' by ' ~ clues.due_words if clues.due_words else '' %}
+        Dear {{ facts.recipient ~ ' team' if facts.recipient else 'Sir or Madam' }},
+
+        {% if follow_up %}
+        {{ we }} wrote to you about {{ matter or '[MISSING: what the first letter was about]' }}. The date given in that letter has passed, and the matter is still open.
+
+        Please tell {{ us }} where it stands and when it will be settled.
+        {% elif 'duplicate' in facts.wanted %}
+        You have charged {{ us }} twice for {{ matter or '[MISSING: the order or invoice number]' }}. Only one payment was due.
+
+        Please refund the duplicate charge{{ sum }} to the original payment method{{ by }}, and confirm in writing once you have done so. If you need anything from {{ us }} to trace the two payments, please say so straight away.
+        {% elif 'Refund' in facts.wanted %}
+        {{ we }} would like a refund{{ sum }} for {{ matter or '[MISSING: the order or invoice number]' }}, because [MISSING: the reason].
+
+        Please return the money to the original payment method{{ by }}, and confirm in writing once you have done so.
+        {% elif 'Cancellation' in facts.wanted %}
+        {{ we }} would like to cancel {{ matter or '[MISSING: what is cancelled, and its number]' }} at the earliest possible date.
+
+        Please confirm the cancellation in writing{{ by }}, with the date on which it takes effect.
+        {% else %}
+        {{ we }} would like your help with the following:
+
+        {{ objective }}
+
+        Please reply in writing{{ by }}.
+        {% endif %}
+
+        Kind regards,
+        {{ requester }}
+
+  - name: review
+    title: Checking it against the request
+    prompt: |
+      You are the last reader before the letter goes for signature. Check it against the request
+      and the documents themselves, not against the summary of the facts.
+
+      1. Is every name, reference, amount and date in a source? Remove one that is not, or mark
+         it as missing if the letter cannot do without it.
+      2. Does it ask for all that the requester wants, and admit or promise nothing more?
+      3. Is every note on an earlier draft carried out?
+
+      Return the whole letter, corrected where it fails and otherwise word for word as it was.
+      Add a note only for something that the signer should know and cannot see in the letter,
+      such as a document that contradicts the request. Most letters need none.
+    output:
       type: object
       properties:
         subject: {type: string}
         body: {type: string}
+        enclosures:
+          type: array
+          items: {type: string}
+          description: Names of the attached files that the letter says it encloses.
+        notes: {type: array, items: {type: string}, description: One sentence each.}
       required: [subject, body]
     offline:
-      subject: "Refund request: {{ clues.references | join(', ') }}"
-      body: "{{ objective }}"
+      subject: "{{ letter.subject }}"
+      body: "{{ letter.body }}"
+      notes:
+        - "{{ 'Without a model, nothing is taken from the attachments.' if attachments else '' }}"
+        - >-
+          {{ 'Without a model, only amounts, references and dates are taken from a note.
+          Edit changes the wording.' if changes else '' }}
+
+  - name: deadline
+    title: Noting the deadline
+    when: "{{ facts.deadline and not follow_up }}"
+    tool: deadline_create
+    with:
+      title: "{{ (facts.wanted or objective) | truncate(150) }}"
+      due: "{{ facts.deadline }}"
+    optional: true
 
 deliverable:
   kind: DRAFT
-  title: "{{ letter.subject }}"
-  body: "{{ letter.body }}"
   approval: EMAIL_DRAFT
+  check_facts: true
+  to: "{{ facts.address }}"
+  title: "{{ review.subject }}"
+  body: "{{ review.body }}"
+  files: "{{ review.enclosures }}"
+  notes: |
+    {% for note in review.notes %}
+    {{ note }}
+    {% endfor %}
+    {% for document in documents if document.error %}
+    Not read: {{ document.error }}
+    {% endfor %}
+    {% if deadline.error %}
+    No reminder is set. {{ deadline.error }}
+    {% elif deadline %}
+    The deadline is {{ deadline.due[:10] }}. This thread gets a reminder before then.
+    {% endif %}
