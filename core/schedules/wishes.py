@@ -26,6 +26,12 @@ _QUIET = re.compile(
     r"|(?:notify|ping|alert|warn) (?:me|us) (?:if|when)|(?:stay|keep) (?:silent|quiet))\b",
     re.IGNORECASE,
 )
+_MASK = "\ufffc"
+_TAIL = re.compile(
+    rf"[,.]? (?:and |but )?{_QUIET.pattern}.*"
+    rf"|(?::| on| about)\s{_MASK}(?:(?:[,\s]|and){{1,8}}{_MASK})*\.?$",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,11 +84,11 @@ def asks_for_silence(text: str) -> bool:
 def crew_by_keywords(text: str, crews: Mapping[str, Crew]) -> str:
     words = _LINK.sub(" ", text).lower()
 
-    def score(name: str) -> tuple[int, bool]:
-        patterns = (rf"\b{re.escape(word.lower())}" for word in crews[name].keywords)
-        return sum(bool(re.search(pattern, words)) for pattern in patterns), name == DEFAULT_CREW
-
-    return max(crews, key=score, default=DEFAULT_CREW)
+    scores = {DEFAULT_CREW: 0} | {
+        name: sum(bool(re.search(rf"\b{re.escape(word.lower())}", words)) for word in crew.keywords)
+        for name, crew in crews.items()
+    }
+    return max(scores, key=scores.__getitem__)
 
 
 def with_links(task: str, written: str) -> str:
@@ -96,9 +102,20 @@ def split_timing(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[str, 
     """(timing, task), or None when in doubt."""
     # The digits and words in a link would pass for more of the timing.
     links = iter(_LINK.findall(text))
-    masked = _LINK.sub("\ufffc", text.replace("\ufffc", ""))
-    parts = split_request(masked, zone, now) or split_single_run(masked, zone, now)
-    return parts and (parts[0], re.sub("\ufffc", lambda _: next(links), parts[1]))
+    masked = _LINK.sub(_MASK, text.replace(_MASK, ""))
+    parts = _split(masked, zone, now)
+    if parts is None and (tail := _TAIL.search(masked)):
+        # The timing may stand just before the links or the condition that end the request.
+        head, rest = masked[: tail.start()], tail[0]
+        if before := _split(head, zone, now):
+            parts = before[0], before[1] + rest
+        elif alone := _split(f"{head}, {_MASK}", zone, now):
+            parts = alone[0], rest.lstrip(" ,:")
+    return parts and (parts[0], re.sub(_MASK, lambda _: next(links), parts[1]))
+
+
+def _split(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[str, str] | None:
+    return split_request(text, zone, now) or split_single_run(text, zone, now)
 
 
 def _without(pattern: re.Pattern[str], text: str) -> str:

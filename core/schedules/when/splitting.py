@@ -31,7 +31,7 @@ NOT_A_REQUEST = re.compile(
     r"|stop|cancel|pause|delete|don't|move|change|make it)\b"
 )
 REMINDER = re.compile(r"(?i)(?:please )?remind (?:me|us) ")
-REMINDER_BODY = re.compile(REMINDER.pattern + r"(?:to|about|that|of)\b")
+REMINDER_BODY = re.compile(REMINDER.pattern + r"(?:to|about|that|of) (?!\d)")
 ORDER = re.compile(
     r"(?i)(?:please )?(?:send|remind|tell|give|brief|check|run|audit|summari[sz]e|post|fetch)\b"
 )
@@ -42,7 +42,7 @@ def split_request(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[str,
 
     `parse_when` may still refuse the phrase, with `Impossible` or `ZoneNeeded`.
     """
-    text = text.strip()
+    lead, text = _without_reminder(text)
     gaps = [gap.start() for gap in re.finditer(r"\s+", text)]
     zone = zone or ZoneInfo("UTC")
     if _recurs(text, zone, now):
@@ -54,10 +54,10 @@ def split_request(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[str,
             unclear = CONTINUES.match(respell(rest[:80])) or (
                 not set_apart and _may_end_in_request(phrase)
             )
-            if unclear or STATEMENT.match(rest.lower()):
+            if not REMINDER_BODY.match(lead + rest) and (unclear or STATEMENT.match(rest.lower())):
                 return None
-            return _unless_more_timing(phrase, rest)
-    if NOT_A_REQUEST.match(text.lower()):
+            return _unless_more_timing(phrase, lead + rest)
+    if NOT_A_REQUEST.match((lead + text).lower()):
         return None
     for cut in gaps[-MOST_WORDS:]:
         rest, phrase = text[:cut].strip(PUNCTUATION), text[cut:].strip(PUNCTUATION + ".!?")
@@ -66,7 +66,7 @@ def split_request(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[str,
             marked = re.search(r"(?i)\b(?:every|each|everyday|daily|weekly|monthly)\b", phrase)
             if not marked or LEADS_IN.search(rest.lower()):
                 return None
-            return _unless_more_timing(phrase, rest)
+            return _unless_more_timing(phrase, lead + rest)
     return None
 
 
@@ -74,9 +74,7 @@ def split_single_run(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[s
     """The same for one run. A time in a request is mostly about its subject, so it counts only
     before an order ("in 20 minutes check the site") or in a reminder.
     """
-    text, zone = text.strip(), zone or ZoneInfo("UTC")
-    opening = REMINDER.match(text)
-    lead, text = (opening[0], text[opening.end() :]) if opening else ("", text)
+    (lead, text), zone = _without_reminder(text), zone or ZoneInfo("UTC")
     gaps = [gap.start() for gap in re.finditer(r"\s+", text)]
     for cut in reversed(gaps[:MOST_WORDS]):
         phrase, rest = text[:cut].strip(PUNCTUATION), lead + text[cut:].strip(PUNCTUATION)
@@ -89,6 +87,13 @@ def split_single_run(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[s
             plain = re.match(r"(?i)to\b", rest) and not LEADS_IN.search(rest.lower())
             return _unless_more_timing(phrase, lead + rest) if plain else None
     return None
+
+
+def _without_reminder(text: str) -> tuple[str, str]:
+    """Its opening "remind me ", if it has one, and the rest."""
+    text = text.strip()
+    opening = REMINDER.match(text)
+    return (opening[0], text[opening.end() :]) if opening else ("", text)
 
 
 def _happens_once(phrase: str, zone: ZoneInfo, now: datetime) -> bool:

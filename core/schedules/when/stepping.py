@@ -18,6 +18,8 @@ from core.schedules.when.rules import Calendar, Cycle, Interval, Once, When
 MINUTE = timedelta(minutes=1)
 LONGEST_CLOCK_CHANGE = timedelta(hours=3)
 HORIZON_YEARS = 50
+# Well short of the year at which dates overflow.
+LAST_YEAR = 9000
 # More than a day of the busiest line, so that the gap across midnight is seen.
 RUNS_SAMPLED = 1500
 
@@ -25,6 +27,8 @@ RUNS_SAMPLED = 1500
 def next_after(when: When, instant: datetime) -> datetime | None:
     """The first due time strictly after `instant`, or None if there are no more."""
     instant = instant.astimezone(UTC)
+    if instant.year > LAST_YEAR:
+        return None
     match when.rule:
         case Once(at):
             return at if at > instant else None
