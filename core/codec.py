@@ -2,6 +2,7 @@
 
 import dataclasses
 import types
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -20,9 +21,7 @@ def decode(kind: type[Value], stored: Json) -> Value:
     return kind(**{name: _decode(stored[name], hints[name]) for name in hints if name in stored})
 
 
-@cache
-def _hints(kind: Any) -> dict[str, Any]:
-    return get_type_hints(kind)
+_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 @cache

@@ -48,7 +48,7 @@ class Desk:
     crews: Crews
     tools: Tools
     models: Models
-    price_of: Callable[[str, str, Usage], Decimal | None]
+    price_of: Callable[[str, Usage], Decimal | None]
     """For a provider's model that a tool calls. May block."""
     signer: "Signer"
     masker: Masker

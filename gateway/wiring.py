@@ -64,9 +64,9 @@ def assemble(clock: Clock | None = None) -> Gateway:
     ]
     toolbox = Toolbox(home, env, config.tools, config.network, config.market_data)
 
-    def price_of(provider: str, model: str, usage: Usage) -> Decimal | None:
+    def price_of(model: str, usage: Usage) -> Decimal | None:
         price = config.prices.get(model)
-        return configured_cost(price, usage) if price else published_cost("https://", model, usage)
+        return configured_cost(price, usage) if price else published_cost("", model, usage)
 
     desk = Desk(
         rules=config,

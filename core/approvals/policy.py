@@ -123,7 +123,8 @@ def awaited(desk: Desk, tx: Transaction, approval: Approval, revision: Revision)
 
 def unmeetable(desk: Desk, tx: Transaction, scopes: dict[str, Policies]) -> list[str]:
     """A warning for each policy that too few people could sign. `scopes` tighten the team's."""
-    people, found = everyone(desk, tx), {}
+    people = everyone(desk, tx)
+    found: dict[object, str] = {}
     for scope, local in {"": {}, **scopes}.items():
         for kind in ApprovalKind:
             policy = policy_for(desk, kind, [local])

@@ -159,7 +159,7 @@ def _route(
         _join(desk, tx, item, lead)
         return
     crew = find_crew(desk, tx, command.target, message.address).name if command else None
-    continues = question and question.subject
+    continues = question.subject if question else None
     tx.inbox.update(item.id, status=InboxStatus.NEW, crew=crew, continues=continues)
     if item.addressed and actor.thread:
         react(desk, tx, actor.thread, message.id)

@@ -23,7 +23,7 @@ from core.models.conversation import Conversation
 from core.models.offline import answer_offline
 from core.outbox.queue import post
 from core.people.identity import Actor
-from core.schedules.requests import names_a_time, schedule_context
+from core.schedules.requests import change_from_message, names_a_time, schedule_context
 from core.wording import excerpt, moment, sentence
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
@@ -43,7 +43,7 @@ async def triage_inbox(desk: Desk, job: Job) -> None:
         case = await desk.read(_case_of, item)
         if item.crew:
             await attempt.write(start_named_crew, item, case)
-        else:
+        elif not (case.about_schedule and await attempt.write(_change_schedule, item, case)):
             await attempt.write(carry_out, item, case, await _decide(attempt, item, case))
     except Refusal as refusal:
         await attempt.write(_refuse, item, str(refusal))
@@ -90,6 +90,7 @@ def _case_of(desk: Desk, tx: Transaction, item: InboxItem) -> Case:
         "for a crew, ignore it."
     )
     changes = ("request.received", "request.edited", "request.deleted", "request.retried")
+    schedule = tuple(schedule_context(desk, tx, actor))
     return Case(
         text="\n".join(s.text for s in said if s.text),
         exchange="\n".join(filter(None, lines)),
@@ -98,13 +99,14 @@ def _case_of(desk: Desk, tx: Transaction, item: InboxItem) -> Case:
         crews=crews_for(desk, tx, thread.address),
         instructions=channel_settings(desk, tx, thread.address).instructions,
         setting=setting,
-        context=() if item.crew else _context(desk, tx, actor, item),
+        context=() if item.crew else (*schedule, *_context(desk, tx, actor, item)),
+        about_schedule=item.addressed and bool(schedule),
         version=tx.events.count(log=item.id, kind=changes),
     )
 
 
 def _context(desk: Desk, tx: Transaction, actor: Actor, item: InboxItem) -> tuple[Quote, ...]:
-    quotes = list(schedule_context(desk, tx, actor))
+    quotes = []
     rows = [
         f"{m.id} · {moment(m.created_at, desk.zone)} · {m.crew} · {status_words(m)} · "
         + excerpt(brief_of(tx, m).objective, 100)
@@ -115,6 +117,14 @@ def _context(desk: Desk, tx: Transaction, actor: Actor, item: InboxItem) -> tupl
     if (mission := current_mission(desk, tx, actor, item)) and (text := latest_text(tx, mission)):
         quotes.append(Quote(f"draft or result of the current mission, {mission.id}", text[:1500]))
     return tuple(quotes)
+
+
+def _change_schedule(desk: Desk, tx: Transaction, item: InboxItem, case: Case) -> bool:
+    """ "Move it to 8" needs no model."""
+    changed = change_from_message(desk, tx, author_of(desk, tx, item), item, case.text)
+    if changed:
+        tx.inbox.update(item.id, status=InboxStatus.HANDLED)
+    return changed
 
 
 def _refuse(desk: Desk, tx: Transaction, item: InboxItem, reason: str) -> None:

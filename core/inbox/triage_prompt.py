@@ -80,6 +80,7 @@ class Case:
     instructions: str
     setting: str
     context: tuple[Quote, ...]
+    about_schedule: bool
     version: int
     """Rises whenever the request changes, so that an answer to an older form is not reused."""
 

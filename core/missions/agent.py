@@ -31,7 +31,7 @@ async def run_agent(run: Run, step: Step, outputs: Mapping[str, Any]) -> Json:
         name=step.name,
         system=system_prompt(step),
         schema=step.answer_schema,
-        model=step.model or (run.plan and run.plan.model),
+        model=step.model or (run.plan.model if run.plan else None),
         tools=offers,
     )
     talk.add(UserTurn(task_prompt(run, outputs)))

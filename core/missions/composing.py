@@ -9,12 +9,12 @@ from core.approvals.content import Content
 from core.audit import warnings
 from core.desk import Desk
 from core.files import StoredFile
+from core.missions.clues import EMAIL
 from core.missions.crew import DeliverableSpec, Result
 from core.missions.run import Run
 from core.missions.steps import variables
 from core.missions.templates import render, render_text
 from core.models.contract import Json
-from core.models.offline import EMAIL
 from core.wording import listing
 from storage.statuses import CallStatus
 from storage.transaction import Transaction

@@ -59,7 +59,7 @@ def hand_over(
     keep_approved(desk, tx, mission, approval)
     revision, crew = current_revision(tx, approval), crew_of(tx, mission)
     content, mail = load_content(tx, revision.digest), approval.kind in MAIL_KINDS
-    kind = crew.deliverable.kind if crew else DeliverableKind.DRAFT
+    kind: str = crew.deliverable.kind if crew else DeliverableKind.DRAFT
     files: tuple[StoredFile, ...] = ()
     if sequel:
         kind, content = sequel

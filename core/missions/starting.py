@@ -73,8 +73,8 @@ def create_mission(
             status=MissionStatus.DRAFT,
             requester=remember_person(tx, requester).id,
             private=private,
-            inbox_id=item and item.id,
-            parent=parent and parent.id,
+            inbox_id=item.id if item else None,
+            parent=parent.id if parent else None,
             relation=relation,
             schedule=schedule,
             receipt_token=secrets.token_urlsafe(16),
@@ -90,7 +90,7 @@ def create_mission(
     record_blob(tx, mission.id, "mission.brief", mission.brief)
     if mission.crew_file:
         record_blob(tx, mission.id, "mission.crew", mission.crew_file)
-    for source in filter(None, [parent and parent.id, item and item.id]):
+    for source in filter(None, [mission.parent, mission.inbox_id]):
         inherit_files(tx, mission, source, attached=True)
     for found in {found for quote in brief.quotes for found in screen(quote.text)}:
         notice(tx, mission.id, "high", f"Quoted text holds {found}.", on_card=True)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
+from core.missions.filters import FILTERS, TESTS
+
 if TYPE_CHECKING:
     from jinja2.sandbox import SandboxedEnvironment
 
@@ -42,12 +44,15 @@ def environment() -> "SandboxedEnvironment":
                 return obj[attribute]
             return super().getattr(obj, attribute)
 
-    return KeysFirst(
+    sandbox = KeysFirst(
         undefined=ChainableUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: "" if value is None else value,
     )
+    sandbox.filters.update(FILTERS)
+    sandbox.tests.update(TESTS)
+    return sandbox
 
 
 @lru_cache(maxsize=512)

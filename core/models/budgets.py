@@ -114,7 +114,7 @@ def hold_for_budget(
     tell = (first or over.period == MISSION) and all(admin.id != asker for admin in admins)
     direct = [where for admin in admins if tell for where in direct_threads(desk, tx, admin)]
     for thread in [*threads, *direct]:
-        post(desk, tx, thread, card, subject=f"hold:{log}", mission=mission and mission.id)
+        post(desk, tx, thread, card, subject=f"hold:{log}", mission=log if mission else None)
     if over.period != MISSION:
         tx.enqueue(JobKind.RELEASE_BUDGET, hold.id, at=_next_period(desk, tx, over.period))
 

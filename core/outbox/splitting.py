@@ -8,6 +8,7 @@ from core.chat.cards import (
     Block,
     Card,
     Fields,
+    Line,
     Prose,
     Styled,
     Text,
@@ -24,7 +25,8 @@ MOST_MESSAGES = 6
 _LONGEST_MESSAGE = 16_000
 # The footer changes when a card settles. Cutting as if it were always this long keeps the
 # cuts in the same places, so that an edit touches the last message only.
-_ROOM_FOR_FOOTER = (("x" * 400, *[Styled("x", "bold"), " "] * 12),)
+_STYLED: Line = (Styled("x", "bold"), " ")
+_ROOM_FOR_FOOTER: tuple[Line, ...] = (("x" * 400, *_STYLED * 12),)
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 
 

@@ -112,7 +112,7 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
 
 def _totals(calls: Sequence[ModelCall]) -> Json:
     unpriced = any(c.cost is None and c.status == CallStatus.FINISHED for c in calls)
-    cost = None if unpriced else sum((call.cost or 0 for call in calls), Decimal(0))
+    cost = None if unpriced else sum((call.cost or Decimal(0) for call in calls), Decimal(0))
     return {
         "attempts": len(calls),
         "input_tokens": sum(call.input_tokens for call in calls),

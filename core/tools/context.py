@@ -115,7 +115,7 @@ class Context:
             step=self._call.tool,
             model=model,
             body=body,
-            most_cost=await asyncio.to_thread(price, details["provider"], model, guess),
+            most_cost=await asyncio.to_thread(price, model, guess),
             most_tokens=guess.input_tokens + guess.output_tokens,
         )
         call, began = await open_call(self._run, opening), time.monotonic()
@@ -126,7 +126,7 @@ class Context:
             closing = replace(closing, raw=raw, error=f"HTTP {reply.status}")
             if reply.status < 400:
                 usage = reply.usage
-                cost = usage and await asyncio.to_thread(price, details["provider"], model, usage)
+                cost = await asyncio.to_thread(price, model, usage) if usage else None
                 closing = replace(closing, usage=usage or guess, cost=cost, error=None)
             return reply
         finally:
