@@ -3,12 +3,21 @@
 import sys
 from importlib import import_module
 
-from core.errors import BadSetting, Refusal
-
 COMMANDS = {
     "run": ("run", "Start the gateway."),
-    "missions": ("missions", "List, show and stop missions."),
+    "ask": ("ask", "Make one request from this terminal, from draft to receipt."),
+    "login": ("login", "Print a link that signs you in to the browser."),
+    "missions": ("missions", "List, show, stop and retry missions."),
+    "approvals": ("approvals", "List, read and decide approvals."),
+    "receipts": ("receipts", "List, export and verify receipts."),
     "schedules": ("schedules", "Add, preview and manage schedules."),
+    "crews": ("crews", "List the crews, and check a crew file."),
+    "tools": ("tools", "List the tools, and call one."),
+    "access": ("access", "See who has access, let people in, and withdraw access."),
+    "budget": ("budget", "See what was spent, and grant more."),
+    "jobs": ("jobs", "List, retry and cancel background jobs."),
+    "outbox": ("outbox", "See what was not delivered, and send it again."),
+    "slack-manifest": ("slack_manifest", "Print the Slack app's manifest."),
 }
 """Each command's module in this package, which has a Typer `app`, and its line in the help."""
 
@@ -20,24 +29,29 @@ def _usage() -> str:
         "Usage: countersign COMMAND [OPTIONS]\n\n"
         "Chat requests become drafts, decisions and signed receipts.\n\n"
         f"Commands:\n{rows}\n\n"
-        "`countersign COMMAND --help` explains one."
+        "`countersign COMMAND --help` explains one. `countersign --version` names the release."
     )
 
 
 def main() -> None:
     name, *arguments = sys.argv[1:] or ["--help"]
+    if name == "help" and arguments:
+        name, arguments = arguments[0], [*arguments[1:], "--help"]
     if name in ("--help", "-h", "help"):
         print(_usage())
-        return
-    if name not in COMMANDS:
+    elif name in ("--version", "-V"):
+        from importlib.metadata import version
+
+        print(f"countersign {version('countersign-gateway')}")
+    elif name in COMMANDS:
+        from gateway.cli.exits import with_plain_errors
+
+        with with_plain_errors(arguments):
+            app = import_module(f"gateway.cli.{COMMANDS[name][0]}").app
+            app(arguments, prog_name=f"countersign {name}")
+    else:
         from difflib import get_close_matches
 
         hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name, COMMANDS, 1))
         print(f"There is no command {name}.{hint}\n\n{_usage()}", file=sys.stderr)
         sys.exit(2)
-    app = import_module(f"gateway.cli.{COMMANDS[name][0]}").app
-    try:
-        app(arguments, prog_name=f"countersign {name}")
-    except (BadSetting, Refusal) as error:
-        print(error, file=sys.stderr)
-        sys.exit(2 if isinstance(error, BadSetting) else 1)

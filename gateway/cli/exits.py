@@ -1,0 +1,53 @@
+"""Bad input ends a command with a message and an exit status, never with a traceback."""
+
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NoReturn
+
+from core.errors import BadSetting, Refusal
+from core.screening import show_invisible
+
+FAILED, WRONG_USAGE = 1, 2
+
+
+@contextmanager
+def with_plain_errors(arguments: Sequence[str]) -> Iterator[None]:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    for argument in arguments:
+        if argument.encode(errors="ignore").decode() != argument:
+            _end(f"{argument!a} is not UTF-8 text. Check the terminal's encoding.", WRONG_USAGE)
+    try:
+        yield
+    except BadSetting as error:
+        _end(str(error), WRONG_USAGE)
+    except Refusal as error:
+        _end(str(error), FAILED)
+    except Exception as error:
+        if explanation := _explained(error):
+            _end(explanation, FAILED)
+        raise
+
+
+def _explained(error: BaseException) -> str | None:
+    # Imported here because most commands that succeed never need the database's library.
+    from storage.database import StorageUnavailable
+    from storage.transaction import Erased
+
+    match error:
+        case BaseExceptionGroup():
+            return _explained(error.exceptions[0])
+        case StorageUnavailable():
+            return f"{error} Nothing has changed; try again."
+        case Erased():
+            return "That content was erased. Its receipt still verifies."
+        case OSError(strerror=str(reason)):
+            return f"{error.filename}: {reason}." if error.filename else f"{reason}."
+    return None
+
+
+def _end(message: str, status: int) -> NoReturn:
+    print(show_invisible(message), file=sys.stderr)
+    sys.exit(status)
