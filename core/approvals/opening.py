@@ -29,6 +29,11 @@ _RISKY = {
 
 def mission_policy(desk: Desk, tx: Transaction, mission: Mission, kind: ApprovalKind) -> Policy:
     crew = crew_of(tx, mission)
+    if crew is None and mission.parent and mission.relation in ("retry", "reopen"):
+        earlier = tx.approvals.first(mission_id=mission.parent, kind=kind)
+        # What was one person's to decide does not become the team's by being asked again.
+        if earlier and policy_of(earlier).only:
+            return policy_of(earlier)
     origin = brief_of(tx, mission).origin
     addresses = {thread.address for thread in threads_of(tx, mission.id)}
     addresses |= {Address.parse(origin)} if origin else set()
@@ -37,7 +42,13 @@ def mission_policy(desk: Desk, tx: Transaction, mission: Mission, kind: Approval
 
 
 def open_approval(
-    desk: Desk, tx: Transaction, mission: Mission, ask: Ask, policy: Policy | None = None
+    desk: Desk,
+    tx: Transaction,
+    mission: Mission,
+    ask: Ask,
+    policy: Policy | None = None,
+    *,
+    post_now: bool = True,
 ) -> Approval:
     """Ask for the first time, or again with a new revision after changes were requested."""
     approval = tx.approvals.first(mission_id=mission.id, key=ask.key)
@@ -60,11 +71,17 @@ def open_approval(
         )
     if ask.kind in _RISKY:
         notice(tx, mission.id, "medium", _RISKY[ask.kind])
-    return add_revision(desk, tx, approval, ask.content)
+    return add_revision(desk, tx, approval, ask.content, post_now=post_now)
 
 
 def add_revision(
-    desk: Desk, tx: Transaction, approval: Approval, content: Content, editor: str | None = None
+    desk: Desk,
+    tx: Transaction,
+    approval: Approval,
+    content: Content,
+    editor: str | None = None,
+    *,
+    post_now: bool = True,
 ) -> Approval:
     """Votes belong to a revision, so the earlier ones lapse."""
     earlier = current_revision(tx, approval) if approval.revision else None
@@ -95,8 +112,10 @@ def add_revision(
         record_blob(tx, approval.mission_id, "approval.file", file.blob, seen=True)
     if earlier:
         redraw_revision(desk, tx, earlier)
-    post_cards(desk, tx, approval, revision)
-    watch(tx, approval)
+    cancel_jobs(tx, approval.id)
+    if post_now:
+        post_cards(desk, tx, approval, revision)
+    tx.enqueue(JobKind.WATCH_APPROVAL, approval.id, at=next_alarm(approval) if post_now else tx.now)
     return approval
 
 
@@ -148,11 +167,6 @@ def next_alarm(approval: Approval) -> datetime:
     if policy.escalate_to and not approval.escalated:
         times.append(approval.created_at + timedelta(seconds=policy.escalate_after))
     return min(times)
-
-
-def watch(tx: Transaction, approval: Approval) -> None:
-    cancel_jobs(tx, approval.id)
-    tx.enqueue(JobKind.WATCH_APPROVAL, approval.id, at=next_alarm(approval))
 
 
 def close_approval(desk: Desk, tx: Transaction, approval: Approval, status: ApprovalStatus) -> bool:

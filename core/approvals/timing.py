@@ -14,7 +14,7 @@ from core.missions.ending import end_mission
 from core.missions.threads import threads_of
 from core.outbox.queue import post, thread_of
 from core.wording import moment
-from storage.runner import check_attempt
+from storage.runner import cancel_jobs, check_attempt
 from storage.statuses import ApprovalStatus, JobKind, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.jobs import Job
@@ -25,11 +25,24 @@ def watch_approval(desk: Desk, tx: Transaction, job: Job) -> None:
     tx.lock(tx.approvals.need(job.subject).mission_id)
     check_attempt(tx, job)
     approval = tx.approvals.need(job.subject)
-    if approval.status != ApprovalStatus.PENDING or next_alarm(approval) > tx.now:
+    if approval.status != ApprovalStatus.PENDING:
         return
+    revision = current_revision(tx, approval)
     if approval.expires_at <= tx.now:
         _expire(desk, tx, approval)
         return
+    if not tx.outbox.first(subject=revision_subject(revision.id)):
+        post_cards(desk, tx, approval, revision)
+        tx.approvals.update(approval.id, reminded_at=tx.now)
+        approval = tx.approvals.need(approval.id)
+    if next_alarm(approval) <= tx.now:
+        approval = _ring(desk, tx, approval)
+    # Also ends this job, so that a crash just after the commit cannot leave two that watch.
+    cancel_jobs(tx, approval.id)
+    tx.enqueue(JobKind.WATCH_APPROVAL, approval.id, at=next_alarm(approval))
+
+
+def _ring(desk: Desk, tx: Transaction, approval: Approval) -> Approval:
     policy = policy_of(approval)
     escalation = approval.created_at + timedelta(seconds=policy.escalate_after)
     escalating = bool(policy.escalate_to) and not approval.escalated and escalation <= tx.now
@@ -38,7 +51,7 @@ def watch_approval(desk: Desk, tx: Transaction, job: Job) -> None:
     kind = "approval.escalated" if escalating else "approval.reminded"
     record(tx, approval.mission_id, kind, {"approval": approval.id}, seen=True)
     _remind(desk, tx, approval, escalating)
-    tx.enqueue(JobKind.WATCH_APPROVAL, approval.id, at=next_alarm(approval))
+    return approval
 
 
 def _expire(desk: Desk, tx: Transaction, approval: Approval) -> None:

@@ -7,7 +7,7 @@ from core.approvals.policy import barred, policy_of, signers
 from core.audit import record, record_for_gateway
 from core.desk import Desk
 from core.errors import Refusal
-from core.people.identity import Actor, may_ask, remember_person
+from core.people.identity import Actor, Scope, may_ask, remember_person, require_scope
 from core.wording import counted, listing
 from storage.statuses import LIVE, ApprovalStatus, Choice, JobKind, MissionStatus
 from storage.tables.approvals import Approval, Revision, Vote
@@ -25,6 +25,7 @@ def open_revision(
     desk: Desk, tx: Transaction, actor: Actor, revision_id: str, verb: str
 ) -> tuple[Approval, Revision]:
     """The revision, if it is still open and the actor may act on it."""
+    require_scope(actor, Scope.APPROVE)
     revision = tx.revisions.get(revision_id)
     if revision is None:
         raise Refusal("I have no record of that card, so nothing has changed.")

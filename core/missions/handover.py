@@ -3,16 +3,18 @@
 from dataclasses import replace
 from datetime import datetime
 
+from core.approvals.applying import APPLY
 from core.approvals.cards import NOUNS, content_blocks, remarks
 from core.approvals.content import MAIL_KINDS, Content, current_revision, load_content
 from core.audit import record_blob
 from core.chat.cards import Block, Button, Card, Prose, Text, say
 from core.codec import encode
 from core.desk import Desk
+from core.errors import Refusal
 from core.files import StoredFile
 from core.inbox.questions import await_reason
 from core.missions.brief import brief_of, crew_of
-from core.missions.ending import end_mission
+from core.missions.ending import end_mission, fail_mission
 from core.missions.threads import threads_of
 from core.people.identity import name_of
 from core.wording import excerpt, listing, sentence
@@ -56,6 +58,9 @@ def hand_over(
     sequel: tuple[str, Content] | None = None,
 ) -> None:
     """Release exactly the revision that was signed. `sequel` is what the crew made of it."""
+    if mission.crew_file is None and approval.kind in APPLY:
+        _apply(desk, tx, mission, approval)
+        return
     keep_approved(desk, tx, mission, approval)
     revision, crew = current_revision(tx, approval), crew_of(tx, mission)
     content, mail = load_content(tx, revision.digest), approval.kind in MAIL_KINDS
@@ -80,6 +85,17 @@ def hand_over(
         files=files,
     )
     end_mission(desk, tx, mission.id, MissionStatus.COMPLETED, card)
+
+
+def _apply(desk: Desk, tx: Transaction, mission: Mission, approval: Approval) -> None:
+    content = load_content(tx, current_revision(tx, approval).digest)
+    try:
+        with tx.savepoint():
+            card = APPLY[approval.kind](desk, tx, mission, approval, content)
+    except Refusal as refusal:
+        fail_mission(desk, tx, mission.id, str(refusal))
+    else:
+        end_mission(desk, tx, mission.id, MissionStatus.COMPLETED, card)
 
 
 def end_rejected(desk: Desk, tx: Transaction, mission: Mission, approval: Approval) -> None:

@@ -3,6 +3,7 @@
 import hmac
 import secrets
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from zoneinfo import ZoneInfo
 
 from core.channels import channel_settings
@@ -20,6 +21,15 @@ from storage.transaction import Transaction
 MEMBER, APPROVER, ADMIN = "member", "approver", "admin"
 OPERATOR = "operator"
 _SALT = "person_salt"
+
+
+class Scope(StrEnum):
+    """What a token may do with its person's rights."""
+
+    READ = auto()
+    ASK = auto()
+    APPROVE = auto()
+    MANAGE = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +56,9 @@ class Actor:
     thread: Thread | None = None
     direct: bool = True
     """Nobody else sees what they are shown."""
+    token: str = ""
+    """The name of the token that acts for them, if one does."""
+    scopes: frozenset[Scope] = frozenset(Scope)
 
 
 def prepare_identities(db: Database) -> None:
@@ -158,6 +171,14 @@ def may_ask(desk: Desk, tx: Transaction, person: Person, thread: Thread | None) 
 def require_member(desk: Desk, tx: Transaction, actor: Actor) -> None:
     if not may_ask(desk, tx, actor.person, actor.thread):
         raise Refusal("Only someone with the member role can ask for work. An admin can grant it.")
+
+
+def require_scope(actor: Actor, scope: Scope) -> None:
+    if scope not in actor.scopes:
+        raise Refusal(
+            f"The token {actor.token} may not {scope}. That needs one made with "
+            f"`countersign tokens create NAME --scope {scope}`."
+        )
 
 
 def require_admin(actor: Actor, act: str) -> None:

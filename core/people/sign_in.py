@@ -17,19 +17,21 @@ LINK_LIFE = timedelta(minutes=30)
 SESSION_LIFE = timedelta(days=14)
 
 
-def _hash(secret: str) -> str:
+def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def _issue(tx: Transaction, kind: str, person: Person, life: timedelta) -> str:
     secret = secrets.token_urlsafe(24)
     tx.sign_ins.remove(expires_at=Below(tx.now))
-    tx.sign_ins.add(SignIn(id=_hash(secret), kind=kind, person=person.id, expires_at=tx.now + life))
+    tx.sign_ins.add(
+        SignIn(id=hash_secret(secret), kind=kind, person=person.id, expires_at=tx.now + life)
+    )
     return secret
 
 
 def _holder(desk: Desk, tx: Transaction, kind: str, secret: str) -> Person | None:
-    row = tx.sign_ins.first(id=_hash(secret), kind=kind, expires_at=AtLeast(tx.now))
+    row = tx.sign_ins.first(id=hash_secret(secret), kind=kind, expires_at=AtLeast(tx.now))
     person = person_by_id(desk, tx, row.person) if row else None
     return person if person and person.roles else None
 
@@ -47,7 +49,7 @@ def link_holder(desk: Desk, tx: Transaction, secret: str) -> Person | None:
 def sign_in(desk: Desk, tx: Transaction, secret: str) -> str:
     """Use up a link, and return the new session's secret."""
     person = link_holder(desk, tx, secret)
-    if person is None or not tx.sign_ins.remove(id=_hash(secret)):
+    if person is None or not tx.sign_ins.remove(id=hash_secret(secret)):
         raise Refusal(
             "This sign-in link was used already or has expired. "
             "Write login to the bot, or run countersign login, for a new one."
@@ -61,4 +63,4 @@ def session_holder(desk: Desk, tx: Transaction, secret: str) -> Person | None:
 
 
 def sign_out(desk: Desk, tx: Transaction, secret: str) -> None:
-    tx.sign_ins.remove(id=_hash(secret), kind="session")
+    tx.sign_ins.remove(id=hash_secret(secret), kind="session")

@@ -1,0 +1,1 @@
+"""Other programs: they ask for approvals, and approvals set them off."""

@@ -1,0 +1,60 @@
+"""countersign tokens"""
+
+from typing import Annotated
+
+import typer
+
+from core.people.identity import Scope, name_of
+from core.people.tokens import DEFAULT_SCOPES, create_token, revoke_token
+from core.wording import listing
+from gateway.cli.shell import AsJson, at_the_desk, new_app, print_listing
+
+app = new_app("Create, list and revoke tokens for the HTTP API.")
+
+
+@app.command()
+def create(
+    name: str,
+    scope: Annotated[
+        list[Scope] | None,
+        typer.Option(help="What it may do; repeat for more. Default: read and ask."),
+    ] = None,
+    person: Annotated[
+        str | None, typer.Option(help="A key under `people` to act as. Default: you.")
+    ] = None,
+) -> None:
+    """Print a new token. It is shown only this once."""
+    scopes = list(dict.fromkeys(scope or DEFAULT_SCOPES))
+    with at_the_desk(writing=True) as (desk, tx, actor):
+        secret = create_token(desk, tx, actor, name, scopes, person)
+    typer.echo(f"The token {name} may {listing(scopes)}. It is not shown again.", err=True)
+    typer.echo(secret)
+
+
+@app.command("list")
+def list_tokens(as_json: AsJson = False) -> None:
+    """Every token, without its secret."""
+    with at_the_desk() as (_, tx, _):
+        rows = [
+            {
+                "id": token.id,
+                "status": "REVOKED" if token.revoked_at else "ACTIVE",
+                "name": token.name,
+                "scopes": token.scopes if as_json else ", ".join(token.scopes),
+                "person": name_of(tx, token.person),
+                "created_at": token.created_at.isoformat(timespec="seconds"),
+            }
+            for token in tx.api_tokens.all("-created_at")
+        ]
+    columns = ["name", "status", "scopes", "person", "created_at"]
+    print_listing(
+        rows, columns, as_json, "There is no token. Try `countersign tokens create NAME`."
+    )
+
+
+@app.command()
+def revoke(name: str) -> None:
+    """Make a token stop working at once."""
+    with at_the_desk(writing=True) as (desk, tx, actor):
+        revoke_token(desk, tx, actor, name)
+    typer.echo(f"The token {name} is revoked.")

@@ -1,0 +1,5 @@
+"""/api/v1/approvals"""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/approvals", tags=["approvals"])
