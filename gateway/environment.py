@@ -17,8 +17,15 @@ _SECRET_NAME = re.compile(r"TOKEN|KEY|SECRET|PASSWORD|CREDENTIAL")
 _PLAIN_NAME = re.compile(r"_(URL|BASE|USERS|MODEL|LISTEN|VOICE|HOME|CHROMIUM|OFFSET|FORMAT|LEVEL)$")
 
 
+def home_path() -> Path:
+    try:
+        return Path(os.environ.get("COUNTERSIGN_HOME") or "~/.countersign").expanduser().absolute()
+    except RuntimeError as error:
+        raise BadSetting("~ names no folder here. Set COUNTERSIGN_HOME to a full path.") from error
+
+
 def home_folder() -> Path:
-    home = Path(os.environ.get("COUNTERSIGN_HOME") or "~/.countersign").expanduser().absolute()
+    home = home_path()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

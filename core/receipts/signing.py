@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from core.errors import BadSetting
 
+KEY_FILE = "signing.key"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 
 
@@ -80,10 +81,15 @@ class Signer:
 
     @cached_property
     def _key(self) -> Ed25519PrivateKey:
-        if not self._path.exists():
-            self._make_key()
         try:
+            if not self._path.exists():
+                self._make_key()
             key = pem.load_pem_private_key(self._path.read_bytes(), None)
+        except OSError as error:
+            raise BadSetting(
+                f"{self._path} cannot be used: {error.strerror}. It must be a file that the "
+                "gateway's user may read, in a folder that this user may write to."
+            ) from error
         except (ValueError, TypeError, UnsupportedAlgorithm):
             key = None
         if not isinstance(key, Ed25519PrivateKey):

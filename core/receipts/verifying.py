@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import lzma
 import zipfile
 import zlib
 from collections import Counter
@@ -13,6 +14,16 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from core.receipts.signing import BadEnvelope, open_envelope
 
 LARGEST_FILE = 128 << 20
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+    ValueError,
+)
 
 
 class BadBundle(Exception):
@@ -30,9 +41,9 @@ class Verified:
 def verify_bundle(file: IO[bytes], key: Ed25519PublicKey, *, complete: bool = False) -> Verified:
     try:
         archive = zipfile.ZipFile(file)
-    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
+    except _DAMAGE as error:
         raise BadBundle("The file is not a zip, or it is damaged.") from error
-    names = Counter(entry.filename for entry in archive.infolist() if not entry.is_dir())
+    names = Counter(entry.filename for entry in archive.infolist() if entry.filename != "blobs/")
     if doubled := [name for name, count in names.items() if count > 1]:
         raise BadBundle(f"{doubled[0]} is in the bundle twice.")
     try:
@@ -44,9 +55,10 @@ def verify_bundle(file: IO[bytes], key: Ed25519PublicKey, *, complete: bool = Fa
     if digest != statement["subject"][0]["digest"]["sha256"]:
         raise BadBundle("events.jsonl was altered: it is not the log that was signed.")
     blobs = _follow_links(log)
+    named = set(blobs)
     for name in sorted(names.keys() - {"receipt.json", "events.jsonl"}):
         folder, _, blob = name.partition("/")
-        if folder != "blobs" or blob not in blobs:
+        if folder != "blobs" or blob not in named:
             raise BadBundle(f"{name} does not belong to this receipt.")
         if hashlib.sha256(_read(archive, name)).hexdigest() != blob:
             raise BadBundle(f"{name} was altered: its content does not match its name.")
@@ -60,10 +72,12 @@ def _read(archive: zipfile.ZipFile, name: str) -> bytes:
     try:
         if archive.getinfo(name).file_size > LARGEST_FILE:
             raise BadBundle(f"{name} is larger than any file of a receipt.")
-        return archive.read(name)
+        with archive.open(name) as file:
+            # Without a size, one read unpacks a whole gigabyte before it heeds the stated size.
+            return file.read(LARGEST_FILE + 1)
     except KeyError as error:
         raise BadBundle(f"{name} is missing.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+    except _DAMAGE as error:
         raise BadBundle(f"{name} is damaged.") from error
 
 

@@ -1,38 +1,127 @@
 """countersign missions"""
 
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
-from core.missions.brief import brief_of
-from core.missions.ending import stop_mission
-from core.receipts.issuing import mission_cost
-from core.wording import excerpt
-from gateway.cli.shell import AsJson, at_the_desk, new_app, print_listing
+from core.errors import Refusal
+from core.wording import dollars, excerpt
+from gateway.cli.files import Folder, save_files
+from gateway.cli.shell import (
+    AsJson,
+    Limit,
+    WithStatus,
+    at_the_desk,
+    instant,
+    new_app,
+    print_json,
+    print_listing,
+    status_filter,
+    tell,
+)
+from storage.statuses import MissionStatus
 
-app = new_app("List, show and stop missions.")
+if TYPE_CHECKING:
+    from core.desk import Desk
+    from storage.tables.missions import Mission
+    from storage.transaction import Transaction
+
+app = new_app("List, show, stop and retry missions.")
+
+Id = Annotated[str, typer.Argument(metavar="ID")]
+_PAGE = 500
+
+
+def mission_named(tx: "Transaction", typed: str) -> "Mission":
+    mission = tx.missions.get(typed.strip().lower())
+    if mission is None:
+        raise Refusal(f"There is no mission {typed}. `countersign missions list` shows them.")
+    return mission
 
 
 @app.command("list")
-def list_missions(as_json: AsJson = False) -> None:
+def list_missions(status: WithStatus = "", limit: Limit = None, as_json: AsJson = False) -> None:
     """Every mission, newest first."""
-    with at_the_desk() as (_, tx, _):
+    where = status_filter(MissionStatus, status)
+    with at_the_desk() as (desk, tx, _):
+        every = tx.missions.all("-created_at", limit, **where)
+        pages = (every[at : at + _PAGE] for at in range(0, len(every), _PAGE))
+        rows = [row for page in pages for row in _rows(desk, tx, page)]
+    if not as_json:
         rows = [
-            {
-                "id": mission.id,
-                "status": mission.status,
-                "crew": mission.crew,
-                "cost_usd": None if (cost := mission_cost(mission)) is None else float(cost),
-                "created_at": mission.created_at.isoformat(timespec="seconds"),
-                "objective": excerpt(brief_of(tx, mission).objective, 60),
-            }
-            for mission in tx.missions.all("-created_at")
+            row | {"cost": dollars(row["cost_usd"]), "objective": excerpt(row["objective"], 50)}
+            for row in rows
         ]
-    columns = ["id", "status", "crew", "cost_usd", "created_at", "objective"]
-    print_listing(rows, columns, as_json, "No mission has run yet. Try `countersign ask`.")
+    columns = ["id", "status", "crew", "cost", "created_at", "objective"]
+    empty = "No mission has that status." if status else "No mission has run yet."
+    print_listing(rows, columns, as_json, f"{empty} `countersign ask` starts one.")
+
+
+def _rows(desk: "Desk", tx: "Transaction", missions: Sequence["Mission"]) -> list[dict[str, Any]]:
+    from core.receipts.issuing import mission_cost
+    from storage.transaction import SALT_LENGTH
+
+    briefs = tx.blobs.all(id=tuple(mission.brief for mission in missions))
+    objectives = {blob.id: json.loads(blob.data[SALT_LENGTH:])["objective"] for blob in briefs}
+    return [
+        {
+            "id": mission.id,
+            "status": mission.status,
+            "crew": mission.crew,
+            "cost_usd": mission_cost(mission),
+            "created_at": instant(desk, mission.created_at),
+            "ended_at": instant(desk, mission.ended_at),
+            "parent": mission.parent,
+            "schedule": mission.schedule,
+            "objective": objectives.get(mission.brief, "(erased)"),
+        }
+        for mission in missions
+    ]
 
 
 @app.command()
-def stop(mission: str) -> None:
+def show(
+    mission_id: Id,
+    save: Annotated[bool, typer.Option("--save", help="Save its files.")] = False,
+    folder: Folder = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """How a mission stands: its steps, tool calls, approvals, result, files and receipt."""
+    from gateway.cli.mission_report import files_of, print_report, report_on
+
+    with at_the_desk() as (desk, tx, _):
+        mission = mission_named(tx, mission_id)
+        report = _rows(desk, tx, [mission])[0] | report_on(desk, tx, mission)
+        files = files_of(tx, mission)
+        saved = save_files(desk, tx, files, mission.id, folder) if save or folder else []
+    report["files"] = [file.name for file in files]
+    if as_json:
+        print_json(report)
+    else:
+        print_report(report)
+    for path in saved:
+        tell(f"Saved {path}", aside=as_json)
+
+
+@app.command()
+def stop(mission_id: Id) -> None:
     """Stop a mission that is running or waiting."""
+    from core.missions.ending import stop_mission
+
     with at_the_desk(writing=True) as (desk, tx, actor):
-        stop_mission(desk, tx, actor, mission)
-    typer.echo(f"Mission {mission} is stopped.")
+        mission = mission_named(tx, mission_id)
+        stop_mission(desk, tx, actor, mission.id)
+    tell(f"Mission {mission.id} is stopped.")
+
+
+@app.command()
+def retry(mission_id: Id) -> None:
+    """Go on from a mission that failed or was stopped, reusing what it had done."""
+    from core.missions.linking import retry_mission
+
+    with at_the_desk(writing=True) as (desk, tx, actor):
+        earlier = mission_named(tx, mission_id)
+        mission = retry_mission(desk, tx, actor, earlier.id)
+    tell(f"Mission {earlier.id} goes on as mission {mission.id}.")

@@ -1,14 +1,20 @@
 """What every command shares: its Typer app, the gateway's parts, and how listings are printed."""
 
 import json
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from core.errors import Refusal
 from core.screening import show_invisible
+from core.wording import listing
 
 if TYPE_CHECKING:
     from core.desk import Desk
@@ -16,6 +22,13 @@ if TYPE_CHECKING:
     from storage.transaction import Transaction
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON array.")]
+Limit = Annotated[
+    int | None, typer.Option(min=1, max=10**9, metavar="N", help="Only the newest N.")
+]
+WithStatus = Annotated[str, typer.Option("--status", help="Only those with this status.")]
+Status = TypeVar("Status", bound=StrEnum)
+
+_LARGEST_INPUT = 8 << 20
 
 
 def new_app(help: str | None = None) -> typer.Typer:
@@ -34,37 +47,85 @@ def new_app(help: str | None = None) -> typer.Typer:
 def at_the_desk(*, writing: bool = False) -> Iterator[tuple["Desk", "Transaction", "Actor"]]:
     """One transaction, as the terminal's person. Says so if its work has to wait for a gateway."""
     from gateway.wiring import assemble, terminal_actor
-    from storage.database import StorageUnavailable
 
     gateway = assemble()
     db = gateway.desk.db
     try:
         with db.transaction() if writing else db.snapshot() as tx:
             yield gateway.desk, tx, terminal_actor(gateway.desk, tx)
-    except StorageUnavailable as error:
-        raise Refusal(f"{error} Nothing has changed; try again.") from error
+            left_over = _leaves_work(tx)
     finally:
         db.close()
-    if tx.touched & {"jobs", "outbox"} and not gateway.is_running:
+    if left_over and not gateway.is_running:
         typer.echo(
             "No gateway is running, so the rest is queued until `countersign run`.", err=True
         )
+
+
+def _leaves_work(tx: "Transaction") -> bool:
+    jobs = "jobs" in tx.touched and tx.jobs.first(status="QUEUED")
+    return bool(jobs or ("outbox" in tx.touched and tx.outbox.first(status="PENDING")))
+
+
+def read_input(path: Path) -> str:
+    """The text of a file, or of standard input for "-"."""
+    piped = str(path) == "-"
+    with sys.stdin.buffer if piped else path.open("rb") as source:
+        data = source.read(_LARGEST_INPUT + 1)
+    name = "Standard input" if piped else path
+    if len(data) > _LARGEST_INPUT:
+        raise Refusal(f"{name} is over {_LARGEST_INPUT >> 20} MB, which is too long for a text.")
+    try:
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Refusal(f"{name} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def status_filter(kind: type[Status], typed: str) -> dict[str, Any]:
+    if typed and typed.upper() not in kind.__members__:
+        raise typer.BadParameter(f"use {listing(kind, 'or')}.", param_hint="--status")
+    return {"status": kind(typed.upper())} if typed else {}
+
+
+def instant(desk: "Desk", at: datetime | None) -> str | None:
+    """ISO 8601, in the team's time zone."""
+    return at and at.astimezone(desk.zone).isoformat(timespec="seconds")
+
+
+def tell(text: str, *, aside: bool = False) -> None:
+    """`aside` goes to standard error. Either way, control characters are spelled out."""
+    typer.echo(show_invisible(text), err=aside)
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2, default=_jsonable))
+
+
+def print_facts(facts: Mapping[str, object]) -> None:
+    """One labelled value a line. Empty ones are left out."""
+    given = {name: value for name, value in facts.items() if value not in (None, "")}
+    width = max(map(len, given))
+    for name, value in given.items():
+        typer.echo(f"{name:<{width}}  {_cell(value)}")
 
 
 def print_listing(
     rows: Sequence[Mapping[str, Any]], columns: Sequence[str], as_json: bool, empty: str
 ) -> None:
     if as_json:
-        typer.echo(json.dumps(rows, indent=2, default=str))
+        print_json(rows)
     elif not rows:
         typer.echo(empty)
     else:
         table = [[name.upper().replace("_", " ") for name in columns]]
         table += [[_cell(row[name]) for name in columns] for row in rows]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for line in table:
-            typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+        typer.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in table))
 
 
 def _cell(value: object) -> str:
     return "-" if value is None else show_invisible(" ".join(str(value).split()))
+
+
+def _jsonable(value: object) -> float | str:
+    return float(value) if isinstance(value, Decimal) else str(value)

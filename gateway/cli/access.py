@@ -1,0 +1,72 @@
+"""countersign access"""
+
+from typing import Annotated, Any
+
+import typer
+
+from gateway.cli.shell import AsJson, at_the_desk, new_app, print_listing, tell
+
+app = new_app("See who has access, let people in, and withdraw access.")
+
+Code = Annotated[str, typer.Argument(help="The pairing code that the bot gave them.")]
+Account = Annotated[str, typer.Argument(help="PLATFORM:USER, as in telegram:1001.")]
+
+
+@app.command("list")
+def list_access(as_json: AsJson = False) -> None:
+    """Open pairing codes, then everyone who has a role."""
+    from core.people.identity import everyone, person_by_handle
+    from storage.rows import AtLeast
+
+    with at_the_desk() as (desk, tx, _):
+        codes = tx.pairings.all("-created_at", outcome=None, expires_at=AtLeast(tx.now))
+        entries = [(c.id, "PENDING", person_by_handle(desk, tx, c.account)) for c in codes]
+        entries += [(person.handle, "ACTIVE", person) for person in everyone(desk, tx)]
+    rows: list[dict[str, Any]] = []
+    for name, status, person in entries:
+        lists = {"roles": sorted(person.roles), "accounts": list(person.accounts)}
+        joined = {key: ",".join(values) or None for key, values in lists.items()}
+        row = {"id": name, "status": status, "name": person.name, "person": person.id}
+        rows.append({**row, **(lists if as_json else joined)})
+    columns = ["id", "status", "name", "roles", "accounts", "person"]
+    print_listing(rows, columns, as_json, "Nobody has access.")
+
+
+def _decide(code: str, *, accepted: bool) -> None:
+    from core.people.pairing import decide_pairing
+
+    with at_the_desk(writing=True) as (desk, tx, actor):
+        outcome = decide_pairing(desk, tx, actor, code, accepted)
+    tell(outcome)
+
+
+@app.command()
+def accept(code: Code) -> None:
+    """Make a member of someone who asked for access."""
+    _decide(code, accepted=True)
+
+
+@app.command()
+def decline(code: Code) -> None:
+    """Turn down a request for access."""
+    _decide(code, accepted=False)
+
+
+@app.command()
+def grant(account: Account) -> None:
+    """Make a member of an account, without a code. Other roles are given in config.yaml."""
+    from core.people.pairing import grant_access
+
+    with at_the_desk(writing=True) as (desk, tx, actor):
+        outcome = grant_access(desk, tx, actor, account)
+    tell(outcome)
+
+
+@app.command()
+def withdraw(account: Account) -> None:
+    """Take back what `accept` or `grant` gave."""
+    from core.people.pairing import withdraw_access
+
+    with at_the_desk(writing=True) as (desk, tx, actor):
+        outcome = withdraw_access(desk, tx, actor, account)
+    tell(outcome)

@@ -1,0 +1,69 @@
+"""countersign ask"""
+
+import asyncio
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway.cli.files import Attached, Folder, read_attachment
+from gateway.cli.shell import new_app, read_input
+
+app = new_app()
+
+
+@app.command()
+def ask(
+    text: Annotated[
+        str, typer.Argument(help="What you need, in your own words. - reads standard input.")
+    ] = "",
+    crew: Annotated[str, typer.Option(help="Give it to this crew, without triage.")] = "",
+    files: Attached = None,
+    approve: Annotated[
+        bool,
+        typer.Option("--approve", help="Vote for every approval, tool calls and gaps included."),
+    ] = False,
+    folder: Folder = None,
+    resume: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Go on with an earlier request, or add TEXT to it."),
+    ] = None,
+) -> None:
+    """Make one request: progress, the draft, your decision, the receipt.
+
+    With no terminal and no --approve, an approval is left pending. The exit status is 1 if the
+    work failed, was rejected or was stopped.
+    """
+    text = (read_input(Path("-")) if text == "-" else text).strip()
+    if not (text or files or resume):
+        raise typer.BadParameter('say what you need, as in: countersign ask "Cancel my gym".')
+    asyncio.run(_ask(text, crew, files or [], approve, folder, resume))
+
+
+async def _ask(
+    text: str, crew: str, paths: list[Path], approve: bool, folder: Path | None, resume: str | None
+) -> None:
+    from gateway.cli.conversation import Conversation
+    from gateway.cli.terminal_chat import chat_id, open_chat, send, thread_of, working_here
+    from gateway.wiring import assemble
+
+    gateway = assemble()
+    files = [read_attachment(gateway.desk, path) for path in paths]
+    async with working_here(gateway) as desk:
+        actor = await desk.write(open_chat, resume)
+        conversation = Conversation(desk, actor, approve=approve, folder=folder)
+        await conversation.skip_history()
+        if text or files:
+            await desk.write(send, actor, text, files, crew)
+        try:
+            went_well = await conversation.follow()
+        except asyncio.CancelledError:
+            print(
+                "\nNothing is lost. The gateway goes on with it, and so does "
+                f"`countersign ask --resume {chat_id(thread_of(actor))}`.",
+                file=sys.stderr,
+            )
+            raise
+    if not went_well:
+        raise typer.Exit(1)

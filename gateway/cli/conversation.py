@@ -1,0 +1,193 @@
+"""Follows a terminal's chat: shows its cards, and puts its buttons and questions to the person."""
+
+import asyncio
+from collections.abc import Awaitable
+from dataclasses import replace
+from pathlib import Path
+
+from adapters.local.terminal import Screen
+from adapters.local.terminal_editor import edited
+from adapters.local.terminal_input import choose, is_interactive, read_line
+from core.actions import form_for, press
+from core.approvals.content import current_revision
+from core.approvals.voting import cast_vote
+from core.chat.cards import Card, plain_line
+from core.chat.events import Author, Form, Tap
+from core.desk import Desk
+from core.errors import Refusal
+from core.people.identity import Actor
+from gateway.cli.files import save_files
+from gateway.cli.terminal_chat import Standing, chat_id, look, next_standing, send, thread_of
+from storage.statuses import Choice, InboxStatus, MissionStatus
+from storage.tables.approvals import Approval
+from storage.tables.chat import OutboxItem
+from storage.transaction import Transaction
+
+_LEAVE = "Leave it"
+_ENDED_BADLY = (MissionStatus.FAILED, MissionStatus.REJECTED, MissionStatus.CANCELLED)
+
+
+class _Overtaken(Exception):
+    """The chat changed while the person was being asked."""
+
+
+class Conversation:
+    def __init__(self, desk: Desk, actor: Actor, *, approve: bool, folder: Path | None) -> None:
+        self._desk = desk
+        self._actor = actor
+        self._thread = thread_of(actor)
+        self._approve = approve
+        self._folder = folder
+        self._screen = Screen()
+        self._interactive = is_interactive()
+        self._shown: dict[int, Card] = {}
+        self._left: set[int] = set()
+        self._voted: set[tuple[str, int]] = set()
+        self._refused = False
+
+    async def skip_history(self) -> None:
+        """Leave out what an earlier run showed and nobody has to act on any more."""
+        standing = await look(self._desk, self._thread)
+        for item, card in standing.cards[:-1]:
+            if not (card.buttons or card.files):
+                self._shown[item.id] = card
+
+    async def follow(self) -> bool:
+        """Until nothing runs and nothing more can be decided here. False if something failed."""
+        standing = await look(self._desk, self._thread)
+        while True:
+            await self._show(standing)
+            if standing.jobs:
+                with self._screen.busy(standing.activity):
+                    standing = await next_standing(self._desk, self._thread, standing)
+                continue
+            try:
+                if not await self._act(standing):
+                    break
+            except Refusal as refusal:
+                self._screen.remark(str(refusal), warning=True)
+            except _Overtaken:
+                pass
+            standing = await look(self._desk, self._thread)
+        self._say_what_is_open(standing)
+        return not (self._refused or _went_wrong(standing))
+
+    async def _show(self, standing: Standing) -> None:
+        for item, card in standing.cards:
+            before, self._shown[item.id] = self._shown.get(item.id), card
+            if before is None or before.blocks != card.blocks:
+                self._screen.card(card)
+                await self._save(item, card)
+            elif card.footer and before.footer[:1] != card.footer[:1]:
+                self._screen.line(card.footer[0])
+
+    async def _save(self, item: OutboxItem, card: Card) -> None:
+        mission = item.mission_id or chat_id(self._thread)
+        try:
+            for path in await self._desk.read(save_files, card.files, mission, self._folder):
+                self._screen.line((f"Saved {path}",))
+        except Refusal as refusal:
+            self._screen.remark(str(refusal), warning=True)
+            self._refused = True
+
+    async def _act(self, standing: Standing) -> bool:
+        """False when there is nothing left to do."""
+        if standing.asked and self._interactive:
+            answer = await self._unless_overtaken(read_line("\nYour answer >"), standing)
+            if answer:
+                await self._desk.write(send, self._actor, answer)
+            return answer is not None
+        if self._approve:
+            return await self._approve_next(standing)
+        offered = [(i, c) for i, c in standing.cards if c.buttons and i.id not in self._left]
+        if offered and self._interactive:
+            await self._offer(*offered[-1], standing)
+        return bool(offered) and self._interactive
+
+    async def _approve_next(self, standing: Standing) -> bool:
+        for approval in standing.pending:
+            if (approval.id, approval.revision) not in self._voted:
+                self._voted.add((approval.id, approval.revision))
+                try:
+                    await self._desk.write(self._vote, approval)
+                except Refusal:
+                    self._refused = True
+                    raise
+                return True
+        return False
+
+    def _vote(self, desk: Desk, tx: Transaction, approval: Approval) -> None:
+        shown = current_revision(tx, approval)
+        cast_vote(desk, tx, self._actor, shown.id, Choice.APPROVE, despite_gaps=True)
+
+    async def _offer(self, item: OutboxItem, card: Card, standing: Standing) -> None:
+        self._screen.line(())
+        if item != standing.cards[-1][0]:
+            about = [card.title, *map(plain_line, card.footer[1:2])]
+            self._screen.line((" · ".join(filter(None, about)),), style="bold")
+        buttons = {button.label: button.id for button in card.buttons}
+        label = await self._unless_overtaken(choose([*buttons, _LEAVE]), standing)
+        if label is None:
+            self._interactive = False
+        elif label == _LEAVE:
+            self._left.add(item.id)
+        else:
+            author = Author(id=self._actor.user)
+            tap = Tap(address=self._thread.address, author=author, button=buttons[label])
+            form = await self._desk.read(form_for, tap, self._actor.door)
+            await (self._fill_in(tap, form) if form else self._press(tap))
+
+    async def _fill_in(self, tap: Tap, form: Form) -> None:
+        tap = replace(tap, button=form.id)
+        if any(field.value for field in form.inputs):
+            async with edited(form.inputs) as values:
+                await self._press(replace(tap, values=values))
+            return
+        values = {field.name: await read_line(f"{field.label} >") or "" for field in form.inputs}
+        if any(values.values()):
+            await self._press(replace(tap, values=values))
+
+    async def _press(self, tap: Tap) -> None:
+        if toast := await self._desk.write(press, tap, self._actor.door):
+            self._screen.remark(toast.text)
+
+    async def _unless_overtaken(
+        self, asking: Awaitable[str | None], standing: Standing
+    ) -> str | None:
+        """Somebody may decide in the browser, or in a chat that has a copy of the card."""
+        answer = asyncio.ensure_future(asking)
+        change = asyncio.create_task(next_standing(self._desk, self._thread, standing))
+        try:
+            await asyncio.wait([answer, change], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            answer.cancel()
+            change.cancel()
+            await asyncio.wait([answer, change])
+        if answer.cancelled():
+            change.result()
+            raise _Overtaken
+        return answer.result()
+
+    def _say_what_is_open(self, standing: Standing) -> None:
+        resume = f"countersign ask --resume {chat_id(self._thread)}"
+        lines = [
+            f"Approval {approval.id} is pending. Decide with `countersign approvals approve "
+            f"{approval.id}` or `countersign approvals reject {approval.id}`."
+            for approval in standing.pending
+        ]
+        if standing.asked:
+            lines.append(f'Answer with `{resume} "YOUR ANSWER"`.')
+        elif lines or any(card.buttons for _, card in standing.cards):
+            lines.append(f"`{resume}` goes on from here.")
+        elif not standing.cards:
+            lines.append("I found nothing to do in that. Say what you need, or name a --crew.")
+        if lines:
+            self._screen.line(("\n", "\n".join(lines)))
+
+
+def _went_wrong(standing: Standing) -> bool:
+    continued = {mission.parent for mission in standing.missions}
+    if any(m.status in _ENDED_BADLY and m.id not in continued for m in standing.missions):
+        return True
+    unread = (InboxStatus.FAILED, InboxStatus.REFUSED, InboxStatus.WITHDRAWN)
+    return any(request.status in unread for request in standing.requests[-1:])

@@ -1,0 +1,147 @@
+"""countersign receipts"""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from core.errors import BadSetting, Refusal
+from core.wording import counted
+from gateway.cli.missions import mission_named
+from gateway.cli.shell import (
+    AsJson,
+    Limit,
+    at_the_desk,
+    instant,
+    new_app,
+    print_facts,
+    print_listing,
+    tell,
+)
+
+app = new_app("List, export and verify receipts.")
+
+_LARGEST_KEY = 10_000
+
+
+@app.command("list")
+def list_receipts(limit: Limit = None, as_json: AsJson = False) -> None:
+    """Every receipt, newest first. A mission gets one when it waits and one when it ends."""
+    with at_the_desk() as (desk, tx, _):
+        rows = [
+            {
+                "id": receipt.id,
+                "status": receipt.status,
+                "mission": receipt.mission_id,
+                "issued_at": instant(desk, receipt.issued_at),
+                "events": receipt.events,
+                "hash": receipt.hash if as_json else receipt.hash[:12],
+            }
+            for receipt in tx.receipts.all("-id", limit)
+        ]
+    columns = ["id", "status", "mission", "issued_at", "events", "hash"]
+    print_listing(rows, columns, as_json, "No receipt has been issued yet.")
+
+
+@app.command()
+def export(
+    mission_id: Annotated[str, typer.Argument(metavar="MISSION")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="F.zip", dir_okay=False, help="Default: receipt-MISSION.zip."),
+    ] = None,
+    number: Annotated[
+        int | None,
+        typer.Option("--id", min=1, max=2**31 - 1, help="An earlier receipt, as `list` names it."),
+    ] = None,
+) -> None:
+    """Write a mission's latest receipt as a complete bundle, prompts and answers included."""
+    from core.receipts.bundle import bundle
+
+    with at_the_desk() as (_, tx, _):
+        mission = mission_named(tx, mission_id)
+        receipt = tx.receipts.first(
+            "-id", mission_id=mission.id, **{"id": number} if number else {}
+        )
+        if receipt is None and number:
+            raise Refusal(f"Mission {mission.id} has no receipt {number}. `list` shows its own.")
+        if receipt is None:
+            raise Refusal(f"Mission {mission.id} gets its receipt when it waits or ends.")
+        data = bundle(tx, receipt, complete=True)
+    out = out or Path(f"receipt-{mission.id}.zip")
+    try:
+        out.write_bytes(data)
+    except OSError as error:
+        raise Refusal(f"{out} cannot be written: {error.strerror}. Name another --out.") from error
+    tell(f"Wrote {out}. Integrity hash: {receipt.hash}", aside=out == Path("/dev/stdout"))
+
+
+@app.command()
+def verify(
+    file: Annotated[Path, typer.Argument(metavar="F.zip", exists=True, dir_okay=False)],
+    key_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--key",
+            metavar="F.pem",
+            exists=True,
+            dir_okay=False,
+            help="The gateway's public key. Default: that of this home folder.",
+        ),
+    ] = None,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="Fail if any content is withheld.")
+    ] = False,
+) -> None:
+    """Check a bundle's signature, log and content. With --key it needs no home folder."""
+    from core.receipts.signing import key_id, read_public_key
+    from core.receipts.verifying import BadBundle, verify_bundle
+
+    try:
+        key = read_public_key(_key_text(key_file))
+    except ValueError as error:
+        raise BadSetting(f"{key_file} {error}.") from error
+    try:
+        with file.open("rb") as source:
+            packed = source if source.seekable() else io.BytesIO(source.read())
+            verified = verify_bundle(packed, key, complete=complete)
+    except BadBundle as error:
+        raise Refusal(f"{file} does not verify. {error}") from error
+    facts, withheld = verified.predicate, verified.withheld
+    tell(f"{file} is verified.")
+    print_facts(
+        {
+            "Mission": f"{facts['mission']} ({facts['crew']})",
+            "Status": facts["status"] + ", by the offline responder" * facts["offline"],
+            "Issued": facts["issued_at"],
+            "Integrity hash": verified.hash,
+            "Previous": facts["previous"],
+            "Key": key_id(key),
+            "Events": verified.events,
+            "Content": f"{counted(len(withheld), 'blob')} withheld" if withheld else "complete",
+        }
+    )
+
+
+def _key_text(key_file: Path | None) -> bytes:
+    if key_file:
+        with key_file.open("rb") as source:
+            return source.read(_LARGEST_KEY)
+    from core.receipts.signing import KEY_FILE, Signer
+    from gateway.environment import home_path
+
+    # A key made now could have signed nothing, and every bundle would look forged.
+    if not (own := home_path() / KEY_FILE).exists():
+        raise BadSetting(f"There is no {own}. Give the gateway's public key with --key.")
+    return Signer(own).public_pem().encode()
+
+
+@app.command()
+def key() -> None:
+    """Print the public key as PEM."""
+    from core.receipts.signing import KEY_FILE, Signer
+    from gateway.environment import home_folder
+
+    sys.stdout.write(Signer(home_folder() / KEY_FILE).public_pem())

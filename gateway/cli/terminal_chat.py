@@ -1,0 +1,158 @@
+"""A chat that lives in a terminal: one thread, whose jobs run in the command's own process."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+
+from adapters.local import PLATFORM
+from core.chat.addresses import Address, Thread
+from core.chat.cards import Card, plain_block
+from core.chat.events import Author, Message
+from core.desk import Desk
+from core.errors import Refusal
+from core.files import File
+from core.ids import random_id, short_id
+from core.inbox.questions import CLARIFY
+from core.inbox.receiving import receive
+from core.job_control import UNFINISHED, adopt_jobs
+from core.missions.starting import find_crew
+from core.missions.threads import threads_of
+from core.outbox.queue import card_of
+from core.people.identity import Actor, remember_person, require_member
+from gateway.logs import start_logging
+from gateway.wiring import Gateway, closing, terminal_actor
+from gateway.working import working
+from storage.rows import AtLeast
+from storage.statuses import ApprovalStatus
+from storage.tables.approvals import Approval
+from storage.tables.chat import InboxItem, OutboxItem
+from storage.tables.jobs import Job
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+_PREFIX = "terminal-"
+_ROOT = "first"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """All that the chat shows, at one instant."""
+
+    cards: list[tuple[OutboxItem, Card]]
+    activity: str
+    requests: list[InboxItem]
+    missions: list[Mission]
+    jobs: list[Job]
+    pending: list[Approval]
+    asked: bool
+    """A clarifying question waits for its answer."""
+
+
+@asynccontextmanager
+async def working_here(gateway: Gateway) -> AsyncIterator[Desk]:
+    desk = gateway.desk
+    start_logging(desk.masker, logging.WARNING)
+    async with closing(gateway):
+        # A key that cannot sign would otherwise show only when the mission tries to end.
+        desk.signer.public_pem()
+        async with working(desk, own_jobs_only=True):
+            yield desk
+
+
+def thread_named(chat: str) -> Thread:
+    return Thread(Address(PLATFORM, _PREFIX + chat), _ROOT)
+
+
+def chat_id(thread: Thread) -> str:
+    return thread.address.chat.removeprefix(_PREFIX)
+
+
+def open_chat(desk: Desk, tx: Transaction, earlier: str | None = None) -> Actor:
+    """The terminal's person in a new chat, or in the one of an `earlier` chat or mission."""
+    actor = terminal_actor(desk, tx)
+    require_member(desk, tx, actor)
+    remember_person(tx, actor.person)
+    if earlier is None:
+        while _is_used(tx, thread := thread_named(short_id())):
+            pass
+    else:
+        thread = _earlier_thread(tx, earlier.lower())
+    return replace(actor, user=actor.person.id, thread=thread)
+
+
+def _is_used(tx: Transaction, thread: Thread) -> bool:
+    room = thread.address.room
+    return bool(tx.inbox.first(room=room) or tx.outbox.first(room=room))
+
+
+def _earlier_thread(tx: Transaction, name: str) -> Thread:
+    for thread in [thread_named(name), *threads_of(tx, name)]:
+        if thread == thread_named(chat_id(thread)) and _is_used(tx, thread):
+            return thread
+    raise Refusal(f"No request {name} was made in a terminal, so there is none to resume.")
+
+
+def thread_of(actor: Actor) -> Thread:
+    assert actor.thread is not None
+    return actor.thread
+
+
+def send(
+    desk: Desk, tx: Transaction, actor: Actor, text: str, files: Sequence[File] = (), crew: str = ""
+) -> None:
+    thread = thread_of(actor)
+    if crew:
+        text = f"run {find_crew(desk, tx, crew, thread.address).name} {text}"
+    first = not _is_used(tx, thread)
+    message = Message(
+        address=thread.address,
+        id=_ROOT if first else random_id(),
+        root="" if first else _ROOT,
+        author=Author(id=actor.user, name=actor.person.name),
+        text=text,
+        direct=True,
+    )
+    receive(desk, tx, message, files, door=actor.door)
+
+
+def _standing(desk: Desk, tx: Transaction, thread: Thread) -> Standing:
+    room = thread.address.room
+    posts = [(item, card_of(tx, item)) for item in tx.outbox.all(room=room)]
+    requests = tx.inbox.all("received_at", room=room)
+    ids = tuple(row.mission_id for row in tx.destinations.all(room=room))
+    jobs = tx.jobs.all(subject=(*ids, *(item.id for item in requests)), status=UNFINISHED)
+    progress = [
+        plain_block(card.blocks[0])
+        for item, card in posts
+        if item.droppable and card.blocks and any(job.subject == item.mission_id for job in jobs)
+    ]
+    activity = " ".join(text for text in dict.fromkeys(progress) if text.endswith("…"))
+    return Standing(
+        cards=[(item, card) for item, card in posts if not item.droppable],
+        activity=activity or ("Working on it…" if ids else "Reading the request…"),
+        requests=requests,
+        missions=tx.missions.all("created_at", id=ids),
+        jobs=jobs,
+        pending=tx.approvals.all("created_at", mission_id=ids, status=ApprovalStatus.PENDING),
+        asked=bool(tx.questions.first(room=room, purpose=CLARIFY, expires_at=AtLeast(tx.now))),
+    )
+
+
+async def look(desk: Desk, thread: Thread) -> Standing:
+    """Also takes on the chat's jobs that another command queued, or that an earlier run left."""
+    standing = await desk.read(_standing, thread)
+    if free := [job.id for job in standing.jobs if job.holder is None]:
+        await desk.write(adopt_jobs, free)
+    return standing
+
+
+async def next_standing(desk: Desk, thread: Thread, known: Standing) -> Standing:
+    with desk.db.watching("outbox", "jobs") as changed:
+        while (standing := await look(desk, thread)) == known:
+            # A question's expiry changes no row.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), 30)
+            changed.clear()
+    return standing

@@ -1,0 +1,131 @@
+"""countersign tools"""
+
+import asyncio
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from core.errors import Refusal
+from core.wording import excerpt
+from gateway.cli.files import Attached, Folder, read_attachment, save_files
+from gateway.cli.shell import AsJson, new_app, print_json, print_listing, read_input, tell
+
+if TYPE_CHECKING:
+    from core.desk import Desk
+    from core.people.identity import Actor
+    from core.tools.single import Outcome
+
+app = new_app("List the tools, and call one.")
+
+_PATH_ARGUMENTS = {"document_extract": "path", "vision_analyze": "file"}
+"""Agents name an attachment in these. Here they are paths, and the file is attached."""
+
+
+@app.command("list")
+def list_tools(as_json: AsJson = False) -> None:
+    """Every tool, and what an unavailable one lacks. --json has each one's arguments."""
+    rows, problems = asyncio.run(_rows())
+    if not as_json:
+        rows = [row | {"does": excerpt(row["description"], 60)} for row in rows]
+    print_listing(rows, ["id", "status", "does"], as_json, "There are no tools.")
+    lacking = [f"{row['id']}: {row['remedy']}" for row in rows if row["remedy"] and not as_json]
+    for line in (*lacking, *problems):
+        tell(f"\n{line}", aside=as_json)
+
+
+async def _rows() -> tuple[list[dict[str, Any]], list[str]]:
+    from gateway.wiring import assemble, closing
+
+    async with closing(assemble()) as gateway:
+        tools, mask = await gateway.toolbox.all(), gateway.desk.masker.mask
+        rows = [
+            {
+                "id": name,
+                "name": name,
+                "status": "UNAVAILABLE" if t.unavailable else "GATED" if t.gated else "AVAILABLE",
+                "gated": t.gated,
+                "remedy": mask(t.unavailable) or None,
+                "description": t.description,
+                "arguments": t.arguments,
+            }
+            for name, t in sorted(tools.items())
+        ]
+        return rows, [mask(problem) for problem in gateway.toolbox.problems]
+
+
+@app.command()
+def call(
+    name: str,
+    typed: Annotated[
+        str, typer.Argument(metavar="JSON", help="The arguments. - reads standard input.")
+    ] = "{}",
+    files: Attached = None,
+    folder: Folder = None,
+) -> None:
+    """Run one tool under the usual guards, and print its result as JSON.
+
+    The call is a mission with a receipt. Your vote is cast for a gated tool, and the policy says
+    whether that is enough.
+    """
+    from core.models.parsing import NotJson, load_json
+
+    try:
+        arguments = load_json(read_input(Path("-")) if typed == "-" else typed)
+    except NotJson as error:
+        raise typer.BadParameter(str(error), param_hint="JSON") from error
+    if not isinstance(arguments, dict):
+        raise typer.BadParameter('write an object, as in \'{"url": "…"}\'.', param_hint="JSON")
+    asyncio.run(_call(name, arguments, files or [], folder))
+
+
+async def _call(
+    name: str, arguments: dict[str, Any], paths: list[Path], folder: Path | None
+) -> None:
+    from core.receipts.issuing import latest_receipt
+    from core.tools.single import start_tool_call
+    from gateway.cli.terminal_chat import open_chat, working_here
+    from gateway.wiring import assemble
+
+    async with working_here(assemble()) as desk:
+        if await desk.tools.get(name) is None:
+            nearest = get_close_matches(name, await desk.tools.all(), 1)
+            hint = f"Did you mean {nearest[0]}?" if nearest else "`countersign tools list` has all."
+            raise Refusal(f"There is no tool named {name}. {hint}")
+        files = [read_attachment(desk, path) for path in paths]
+        key = _PATH_ARGUMENTS.get(name, "")
+        if key and isinstance(path := arguments.get(key), str) and path and not files:
+            files = [read_attachment(desk, Path(path))]
+            arguments = arguments | {key: files[0].name}
+        actor = await desk.write(open_chat)
+        mission = await desk.write(start_tool_call, actor, name, arguments, files)
+        outcome = await _outcome(desk, actor, mission.id)
+        if outcome.result is not None:
+            print_json(outcome.result)
+        for saved in await desk.read(save_files, outcome.files, mission.id, folder):
+            tell(f"Saved {saved}", aside=True)
+        receipt = await desk.db.read(lambda tx: latest_receipt(tx, mission.id))
+    ids = f"Mission {mission.id}" + (f" · Receipt {receipt.hash[:12]}" if receipt else "")
+    if outcome.result is None:
+        raise Refusal(f"{outcome.error or _waiting(mission.id)}\n{ids}")
+    tell(ids, aside=True)
+
+
+async def _outcome(desk: "Desk", actor: "Actor", mission_id: str) -> "Outcome":
+    from core.tools.single import tool_call_outcome, vote_for_caller
+    from gateway.cli.terminal_chat import look, next_standing, thread_of
+
+    while True:
+        standing = await look(desk, thread_of(actor))
+        while standing.jobs:
+            standing = await next_standing(desk, thread_of(actor), standing)
+        if not (standing.pending and await desk.write(vote_for_caller, actor, mission_id)):
+            return await desk.read(tool_call_outcome, mission_id)
+
+
+def _waiting(mission_id: str) -> str:
+    return (
+        "The call waits for a decision that your vote does not settle. "
+        f"`countersign ask --resume {mission_id}` shows what it needs, and goes on from there."
+    )
