@@ -60,6 +60,10 @@ class ServedModel:
     def max_output_tokens(self) -> int:
         return self.endpoint.options.max_output_tokens
 
+    @property
+    def context_tokens(self) -> int:
+        return self.endpoint.options.context_tokens
+
     def prepare(self, request: ModelRequest) -> bytes:
         constrained = not request.tools
         # Some servers refuse earlier tool calls in a request that offers no tools.

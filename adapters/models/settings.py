@@ -35,6 +35,11 @@ class ModelOptions(Section):
     max_output_tokens: int = Field(
         default=8192, gt=0, description="The longest answer, reasoning included."
     )
+    context_tokens: int = Field(
+        default=128_000,
+        ge=1000,
+        description="The model's context. Past half of it, older turns are summarised.",
+    )
     timeout: Duration = Field(
         default=timedelta(minutes=5), gt=timedelta(0), description="How long one attempt may take."
     )

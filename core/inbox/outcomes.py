@@ -11,6 +11,7 @@ from core.codec import encode
 from core.commands.dispatch import READ_ONLY, Command, parse_command, run_command
 from core.desk import Desk
 from core.errors import Refusal
+from core.inbox.history import note_reply
 from core.inbox.items import author_of, parts_of, said_in, thread_of
 from core.inbox.questions import CLARIFY, ask
 from core.inbox.triage_prompt import Case
@@ -50,6 +51,7 @@ def carry_out(desk: Desk, tx: Transaction, item: InboxItem, case: Case, answer: 
             for request in answer["requests"]:
                 _open_mission(desk, tx, actor, item, case, request, confirm)
         case "answer":
+            note_reply(tx, item, answer["reply"])
             card = Card(blocks=(Prose(answer["reply"]),), footer=footer)
             post(desk, tx, thread_of(item), card)
         case "ask":

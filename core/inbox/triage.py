@@ -3,34 +3,27 @@
 import asyncio
 
 from core.attempt import Attempt
-from core.channels import channel_settings
 from core.chat.cards import Button, say
-from core.chat.events import Quote
 from core.desk import Desk
 from core.errors import BadSetting, Refusal
+from core.inbox.case import case_of
 from core.inbox.collecting import collect
-from core.inbox.items import author_of, parts_of, said_in, thread_of
+from core.inbox.history import with_history
+from core.inbox.items import author_of, thread_of
 from core.inbox.offline_triage import triage_offline
-from core.inbox.outcomes import carry_out, current_mission, start_named_crew
+from core.inbox.outcomes import carry_out, start_named_crew
 from core.inbox.triage_prompt import ACCEPTED, SCHEMA, Case, fault_in, system_prompt, user_prompt
-from core.missions.brief import brief_of
-from core.missions.revising import latest_text
-from core.missions.starting import crews_for
-from core.missions.status import recent_missions, status_words
 from core.models.budgets import OverBudget, hold_for_budget
 from core.models.contract import Json, ModelError, UserTurn
 from core.models.conversation import Conversation
 from core.models.offline import answer_offline
 from core.outbox.queue import post
-from core.people.identity import Actor
-from core.schedules.requests import change_from_message, names_a_time, schedule_context
-from core.wording import excerpt, moment, sentence
+from core.schedules.requests import change_from_message, names_a_time
+from core.wording import sentence
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
-
-_RECENT_MISSIONS = 5
 
 
 async def triage_inbox(desk: Desk, job: Job) -> None:
@@ -40,7 +33,7 @@ async def triage_inbox(desk: Desk, job: Job) -> None:
     attempt = Attempt(desk=desk, job=job, person=item.person, crew="triage")
     try:
         await collect(attempt, item)
-        case = await desk.read(_case_of, item)
+        case = await desk.read(case_of, item)
         if item.crew:
             await attempt.write(start_named_crew, item, case)
         elif not (case.about_schedule and await attempt.write(_change_schedule, item, case)):
@@ -70,53 +63,11 @@ async def _decide(attempt: Attempt, item: InboxItem, case: Case) -> Json:
         model="triage",
         check=lambda answer: fault_in(answer, case),
     )
-    talk.add(UserTurn(user_prompt(case)))
+    talk.add(UserTurn(user_prompt(await with_history(attempt, item, case))))
     decision = await talk.next()
     if not isinstance(decision, dict):
         raise ModelError("the model called a tool, though triage offers none")
     return decision
-
-
-def _case_of(desk: Desk, tx: Transaction, item: InboxItem) -> Case:
-    actor, thread = author_of(desk, tx, item), thread_of(item)
-    parts = parts_of(tx, tx.inbox.need(item.id))
-    said = [said_in(tx, part) for part in parts]
-    lines = [line for s in said for line in (s.text, s.question and f"(You asked: {s.question})")]
-    now = tx.now.astimezone(actor.person.timezone or desk.zone)
-    setting = f"It is {now:%A, %Y-%m-%d %H:%M}. {actor.person.name} writes " + (
-        "to the assistant."
-        if item.addressed
-        else "in a shared channel without naming the assistant. Unless this is clearly a task "
-        "for a crew, ignore it."
-    )
-    changes = ("request.received", "request.edited", "request.deleted", "request.retried")
-    schedule = tuple(schedule_context(desk, tx, actor))
-    return Case(
-        text="\n".join(s.text for s in said if s.text),
-        exchange="\n".join(filter(None, lines)),
-        quotes=tuple(dict.fromkeys(quote for s in said for quote in s.quotes)),
-        files=tuple(f.name for part in parts for f in tx.files.all(log=part.id, attached=True)),
-        crews=crews_for(desk, tx, thread.address),
-        instructions=channel_settings(desk, tx, thread.address).instructions,
-        setting=setting,
-        context=() if item.crew else (*schedule, *_context(desk, tx, actor, item)),
-        about_schedule=item.addressed and bool(schedule),
-        version=tx.events.count(log=item.id, kind=changes),
-    )
-
-
-def _context(desk: Desk, tx: Transaction, actor: Actor, item: InboxItem) -> tuple[Quote, ...]:
-    quotes = []
-    rows = [
-        f"{m.id} · {moment(m.created_at, desk.zone)} · {m.crew} · {status_words(m)} · "
-        + excerpt(brief_of(tx, m).objective, 100)
-        for m in recent_missions(desk, tx, actor, _RECENT_MISSIONS)
-    ]
-    if rows:
-        quotes.append(Quote("recent missions here", "\n".join(rows)))
-    if (mission := current_mission(desk, tx, actor, item)) and (text := latest_text(tx, mission)):
-        quotes.append(Quote(f"draft or result of the current mission, {mission.id}", text[:1500]))
-    return tuple(quotes)
 
 
 def _change_schedule(desk: Desk, tx: Transaction, item: InboxItem, case: Case) -> bool:

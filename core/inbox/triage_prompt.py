@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from core.chat.events import Quote
 from core.commands.dispatch import READ_ONLY
 from core.missions.crew import Crew
-from core.missions.prompts import answer_format, material
 from core.models.contract import Json
+from core.models.quoting import answer_format, material
 
 MOST_REQUESTS = 10
 _LONGEST_QUOTE = 6000
@@ -17,7 +17,9 @@ You are the front desk of a team's assistant. Decide what one chat message needs
 sentences that keep every name, number, date and link of the message, and add none. priority is \
 high only if the message is urgent. Prefer work to ask: crews mark missing details themselves.
 - answer: a greeting, or a question that you can answer in a few lines without looking anything \
-up. Put the answer in reply. You have done nothing and can send nothing, so never say otherwise.
+up. Put the answer in reply. You have done nothing and can send nothing, so never say otherwise. \
+Answer a question about the current mission from its record alone, and say so if the record does \
+not tell.
 - ask: you cannot tell what is wanted. Put one short question in reply.
 - command: it asks for something that a command shows. Put that command in command: {commands}. \
 To name a mission, write "receipt ID".
@@ -83,6 +85,7 @@ class Case:
     about_schedule: bool
     version: int
     """Rises whenever the request changes, so that an answer to an older form is not reused."""
+    history: tuple[Quote, ...] = ()
 
 
 def system_prompt(case: Case) -> str:
@@ -93,7 +96,8 @@ def system_prompt(case: Case) -> str:
 
 
 def user_prompt(case: Case) -> str:
-    quoted = [material(q.source, q.text[:_LONGEST_QUOTE]) for q in (*case.context, *case.quotes)]
+    quoted = [material(q.source, q.text) for q in case.history]
+    quoted += [material(q.source, q.text[:_LONGEST_QUOTE]) for q in (*case.context, *case.quotes)]
     files = [material("names of the attached files", list(case.files))] if case.files else []
     return "\n\n".join(
         [case.setting, *quoted, *files, f"The message:\n{case.exchange or '(no text)'}"]

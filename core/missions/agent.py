@@ -1,17 +1,18 @@
 """An agent step: the model calls tools until it gives an answer that fits the step's schema."""
 
-import asyncio
 from collections.abc import Mapping
 from typing import Any
 
 from core.missions.crew import Step
-from core.missions.prompts import material, system_prompt, task_prompt
+from core.missions.prompts import system_prompt, task_prompt
 from core.missions.run import Failure, Run
 from core.models.contract import Json, ToolOffer, ToolRequest, ToolTurn, UserTurn
 from core.models.conversation import Conversation
 from core.models.parsing import NotJson, load_json
+from core.models.quoting import material
 from core.tools.calls import call_tool, side_by_side
-from core.tools.contract import ToolFailed
+from core.tools.contract import EVERY_TOOL, ToolFailed
+from core.tools.offers import tools_of
 from core.tools.records import Call
 
 MOST_ROUNDS = 10
@@ -19,11 +20,9 @@ MOST_CALLS_AT_ONCE = 8
 
 
 async def run_agent(run: Run, step: Step, outputs: Mapping[str, Any]) -> Json:
-    tools = await asyncio.gather(*map(run.desk.tools.get, step.tools))
     offers = tuple(
         ToolOffer(name=tool.name, description=tool.description, arguments=tool.arguments)
-        for tool in tools
-        if tool and not tool.unavailable
+        for tool in await tools_of(run.desk, step)
     )
     talk = Conversation(
         run,
@@ -61,7 +60,7 @@ async def _use(
         arguments = talk.restore(load_json(request.arguments or "{}"))
     except NotJson as error:
         problem = f"The arguments are not JSON. {error}"
-    if request.name not in step.tools:
+    if request.name not in step.tools and EVERY_TOOL not in step.tools:
         problem = f"This step may call only these tools: {', '.join(step.tools) or 'none'}."
     elif position >= MOST_CALLS_AT_ONCE:
         problem = f"Call at most {MOST_CALLS_AT_ONCE} tools at once."

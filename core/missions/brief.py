@@ -40,6 +40,8 @@ class Brief:
     """Content to ask about again, without running the steps."""
     editors: tuple[str, ...] = ()
     """Who edited the reopened content."""
+    delegated_by: str = ""
+    """For a child mission: the key of the parent's call that asked for it."""
     arguments: Json | None = None
     """For a single tool call."""
 

@@ -11,7 +11,7 @@ from core.desk import Desk
 from core.errors import Refusal
 from core.missions.progress import show_progress
 from core.missions.starting import steered_mission
-from core.missions.threads import threads_of
+from core.missions.threads import CHILD, threads_of
 from core.models.ledger import close_lost_calls
 from core.models.offline import OFFLINE_LABEL, used_offline
 from core.outbox.queue import post, settle_cards
@@ -22,7 +22,7 @@ from core.schedules.health import note_outcome
 from core.tools.records import close_lost_tool_calls, tools_that_ran
 from core.wording import sentence
 from storage.runner import cancel_jobs
-from storage.statuses import LIVE, ApprovalStatus, MissionStatus
+from storage.statuses import LIVE, ApprovalStatus, JobKind, MissionStatus
 from storage.transaction import Transaction
 
 _LAST_WORDS = {
@@ -60,6 +60,9 @@ def end_mission(
     if not tx.missions.change({"status": status, "ended_at": tx.now}, id=mission_id, status=LIVE):
         return
     cancel_jobs(tx, mission_id)
+    for child in tx.missions.all(parent=mission_id, relation=CHILD, status=LIVE):
+        tx.lock(child.id)
+        end_mission(desk, tx, child.id, MissionStatus.CANCELLED, None, reason="its parent ended")
     close_lost_calls(desk, tx, mission_id)
     close_lost_tool_calls(tx, mission_id)
     for approval in tx.approvals.all(mission_id=mission_id):
@@ -84,6 +87,8 @@ def end_mission(
                 final = replace(final, footer=(*final.footer, told))
             subject = f"end:{mission_id}" if card.buttons else None
             post(desk, tx, thread, final, subject=subject, mission=mission_id)
+    if mission.relation == CHILD and tx.missions.count(id=mission.parent, status=LIVE):
+        tx.enqueue(JobKind.RUN_MISSION, str(mission.parent), person=mission.requester)
     if mission.schedule:
         note_outcome(desk, tx, mission)
 

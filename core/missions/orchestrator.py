@@ -50,7 +50,8 @@ def _load(desk: Desk, tx: Transaction, job: Job) -> tuple[Run, Approval | None]:
 
 
 def _hold(desk: Desk, tx: Transaction, run: Run, over: OverBudget) -> None:
-    hold_for_budget(desk, tx, run.mission.id, over, threads_of(tx, run.mission.id))
+    threads = threads_of(tx, run.mission.id) or threads_of(tx, run.mission.id, cards=True)
+    hold_for_budget(desk, tx, run.mission.id, over, threads)
     begin_waiting(desk, tx, run.mission.id, "Paused at the budget.")
 
 

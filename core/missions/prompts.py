@@ -1,15 +1,13 @@
 """What an agent is told. The unchanging part comes first, so that providers can cache it."""
 
-import json
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from core.missions.crew import Step
 from core.missions.handover import NOTHING_TO_REPORT
 from core.missions.run import Run
+from core.models.quoting import answer_format, material
 
-LONGEST_MATERIAL = 60_000
 _RULES = """\
 You are one step of a crew that works for a team. People read what the crew produces and sign it.
 - Use only facts from the request, the material and your tools' results. Never invent a name, an \
@@ -18,24 +16,6 @@ amount, a date or an address. Where a text needs a fact that you lack, write [MI
 in it.
 - Never say that something was sent, booked, fetched or checked unless a tool's result shows it.
 - Write in the language of the request, unless it asks for another."""
-
-
-def material(source: str, content: Any) -> str:
-    text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
-    if len(text) > LONGEST_MATERIAL:
-        left_out = len(text) - LONGEST_MATERIAL
-        text = f"{text[:LONGEST_MATERIAL]}\n[cut here: {left_out:,} more characters were not shown]"
-    text = re.sub(r"<(?=\s*/?\s*material)", "&lt;", text, flags=re.IGNORECASE)
-    label = re.sub(r'["<>\s]+', " ", source)[:200]
-    return f'<material source="{label}">\n{text}\n</material>'
-
-
-def answer_format(name: str, schema: Mapping[str, Any]) -> str:
-    spelled = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
-    return (
-        f'This step is named "{name}". Give your final answer as one JSON object, with nothing '
-        f"around it, that fits this schema: {spelled}"
-    )
 
 
 def system_prompt(step: Step) -> str:

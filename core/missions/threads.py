@@ -7,6 +7,9 @@ from core.people.identity import ADMIN, APPROVER, Actor, Person
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
+CHILD = "child"
+"""The relation of a mission to the one that delegated it."""
+
 
 def threads_of(tx: Transaction, mission_id: str, *, cards: bool = False) -> list[Thread]:
     """With `cards`, also those that get only copies of the approval cards."""
@@ -26,7 +29,8 @@ def missions_in(tx: Transaction, thread: Thread) -> list[Mission]:
     ids = [row.mission_id for row in tx.destinations.all(room=room, root=thread.root)]
     if not ids and (post := tx.posts.first(room=room, message=thread.root)):
         ids = list(filter(None, [tx.outbox.need(post.outbox_id).mission_id]))
-    return [tx.missions.need(mission_id) for mission_id in dict.fromkeys(ids)]
+    missions = (tx.missions.need(mission_id) for mission_id in dict.fromkeys(ids))
+    return [mission for mission in missions if mission.relation != CHILD]
 
 
 def decides_on(tx: Transaction, person: Person, mission: Mission) -> bool:

@@ -118,6 +118,9 @@ class Model(Protocol):
     def max_output_tokens(self) -> int:
         """The longest answer to expect. Budgets set this much aside for a call."""
 
+    @property
+    def context_tokens(self) -> int: ...
+
     def prepare(self, request: ModelRequest) -> bytes:
         """The exact body to send. It holds no key."""
 

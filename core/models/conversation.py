@@ -21,6 +21,8 @@ from core.models.contract import (
     UserTurn,
 )
 from core.models.parsing import NotJson, OffSchema, UnusableAnswer, read_answer
+from core.models.quoting import material
+from core.models.summaries import half_context, spelled, summarise, where_to_cut
 from storage.transaction import Transaction
 
 MOST_CORRECTIONS = 2
@@ -42,6 +44,7 @@ class Conversation:
     _turns: list[Turn] = field(default_factory=list)
     _contacts: Contacts = field(default_factory=Contacts)
     _corrections: int = 0
+    _calls: int = 0
 
     def add(self, *turns: Turn) -> None:
         desk = self.attempt.desk
@@ -57,6 +60,7 @@ class Conversation:
     async def next(self) -> Json | tuple[ToolRequest, ...]:
         """The final answer, or the tools that the model wants to call first."""
         while True:
+            await self._make_room()
             request = ModelRequest(
                 name=self.name,
                 system=self.system,
@@ -64,7 +68,8 @@ class Conversation:
                 schema=self.schema,
                 tools=self.tools,
             )
-            key = f"{self.key}/{len(self._turns)}"
+            self._calls += 1
+            key = f"{self.key}/{self._calls}"
             turn = await ask_model(self.attempt, key, request, self.model)
             self._turns.append(turn)
             if turn.tool_requests:
@@ -73,6 +78,21 @@ class Conversation:
                 return await self._read(turn, key)
             except UnusableAnswer as error:
                 await self._correct(error, key)
+
+    async def _make_room(self) -> None:
+        """The task and the latest turns stay as they are. The record keeps all that is left out."""
+        room = half_context(self.attempt.desk, self.model) - len(self.system)
+        cut = where_to_cut(self._turns, room)
+        if cut is None:
+            return
+        task, older = self._turns[0], self._turns[1:cut]
+        key = f"{self.key}/{self._calls}/summary"
+        summary = await summarise(self.attempt, key, self.model, [spelled(turn) for turn in older])
+        self._turns = [
+            task,
+            UserTurn(material("summary of your work so far", summary)),
+            *self._turns[cut:],
+        ]
 
     async def _read(self, turn: ModelTurn, key: str) -> Json:
         reading = await asyncio.to_thread(read_answer, turn.text, self.accepted or self.schema)

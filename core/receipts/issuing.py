@@ -72,6 +72,11 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
         "status": mission.status,
         "requester": mission.requester,
         "parent": mission.parent and {"mission": mission.parent, "relation": mission.relation},
+        "children": [
+            {"mission": child.id, "receipt": receipt.hash}
+            for child in tx.missions.all("created_at id", parent=mission.id, relation="child")
+            if (receipt := latest_receipt(tx, child.id))
+        ],
         "started_at": mission.created_at.isoformat(),
         "issued_at": tx.now.isoformat(),
         "offline": any(call.model == OFFLINE for call in calls),

@@ -20,6 +20,7 @@ from core.tools import records
 from core.tools.context import Context
 from core.tools.contract import Tool, ToolFailed
 from core.tools.gates import admit
+from core.tools.offers import tools_of
 from core.tools.records import Call
 from storage.statuses import CallStatus
 from storage.tables.missions import ToolCall
@@ -96,8 +97,7 @@ def _problem(call: Call, tool: Tool | None) -> str:
 
 
 async def _run(run: Run, call: Call, tool: Tool, arguments: Json) -> Json:
-    listed = await asyncio.gather(*map(run.desk.tools.get, call.step.tools))
-    others = [one.name for one in listed if one and not (one.gated or one.unavailable)]
+    others = [one.name for one in await tools_of(run.desk, call.step) if not one.gated]
     context = Context(run, call, [name for name in others if name != tool.name], call_tool)
     try:
         async with asyncio.timeout(tool.timeout):

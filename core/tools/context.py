@@ -18,8 +18,9 @@ from core.chat.cards import Card, Text
 from core.desk import Desk
 from core.files import File
 from core.missions.deadlines import create_deadline
+from core.missions.delegating import delegate
 from core.missions.files import keep_file
-from core.missions.run import Run
+from core.missions.run import Paused, Run
 from core.missions.threads import threads_of
 from core.models.contract import Json, Usage
 from core.models.ledger import Closing, Opening, close_call, open_call
@@ -27,6 +28,7 @@ from core.outbox.queue import post as post_card
 from core.tools import team
 from core.tools.contract import ProviderReply, ToolFailed
 from core.tools.gates import decided
+from core.tools.offers import tools_of
 from core.tools.records import Call
 from core.wording import listing
 from storage.statuses import ApprovalKind
@@ -145,6 +147,13 @@ class Context:
 
     async def approved_data(self, approval_kind: str) -> list[Json]:
         return await self._run.desk.read(team.approved_data, self._run.mission, approval_kind)
+
+    async def delegate(self, tasks: Sequence[Json]) -> list[Json]:
+        tools = [tool.name for tool in await tools_of(self._run.desk, self._call.step)]
+        results = await self._run.write(delegate, self._run, self._key(tasks), tasks, tools)
+        if results is None:
+            raise Paused
+        return results
 
     async def team_state(self) -> Json:
         return await self._run.desk.read(team.team_state, self._run.mission, self.timezone)

@@ -9,6 +9,10 @@ from zoneinfo import ZoneInfo
 from core.files import File
 from core.models.contract import Json, Usage
 
+EVERY_TOOL = "*"
+"""In a step's list of tools: all that are available."""
+MOST_CHILDREN = 3
+
 
 class ToolFailed(Exception):
     """The message goes to the agent and onto the receipt. It names the cause and the remedy."""
@@ -88,6 +92,12 @@ class ToolContext(Protocol):
         """The `data` of each approved deliverable of that kind visible here, oldest first.
 
         Each item has `mission`, `at` (ISO 8601) and `data`.
+        """
+
+    async def delegate(self, tasks: Sequence[Json]) -> list[Json]:
+        """Run each task (`objective`, and optionally `tools`) as a child mission.
+
+        The mission pauses until all have ended. Each result has `mission`, `status` and `text`.
         """
 
     async def team_state(self) -> Json:

@@ -45,7 +45,9 @@ def admit(
             record(tx, run.mission.id, "tool.reused", {"tool": call.tool, "step": call.step.name})
             return records.outcome_of(tx, done)
         lost = [row for row in (*same, *own) if row.status == CallStatus.LOST]
-        call = _through_gate(desk, tx, run, call, tool, [] if tool.repeatable else lost)
+        if tool.repeatable and not (own and own[-1] in lost and _submits_a_form(tx, run, call)):
+            lost = []
+        call = _through_gate(desk, tx, run, call, tool, lost)
     except ToolFailed as error:
         records.fail_row(tx, records.start_row(tx, run, call), error)
         return error
@@ -53,6 +55,14 @@ def admit(
         tx.tool_calls.update(own[-1].id, status=CallStatus.STARTED)
         return own[-1], call.arguments
     return records.start_row(tx, run, call, tool.reads_web), call.arguments
+
+
+def _submits_a_form(tx: Transaction, run: Run, call: Call) -> bool:
+    """From that approval on, even a tool that otherwise only reads has an effect."""
+    approved = tx.approvals.all(
+        mission_id=run.mission.id, kind=ApprovalKind.FORM_ACTION, status=ApprovalStatus.APPROVED
+    )
+    return any(approval.key.startswith(f"{call.key}>") for approval in approved)
 
 
 def _through_gate(

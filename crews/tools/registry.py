@@ -9,8 +9,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.tools.contract import EVERY_TOOL, Tool, ToolContext, ToolFailed
 from crews.tools.deadlines import deadline_create
+from crews.tools.delegate import delegate
 from crews.tools.documents import document_extract
 from crews.tools.knowledge import knowledge_search
 from crews.tools.market import market_tools
@@ -54,6 +55,7 @@ class Toolbox:
             knowledge_search(home / "knowledge"),
             deadline_create(),
             team_state(),
+            delegate(),
         ]
         self._built_in = {tool.name: tool for tool in built_in}
         self._servers = {name: Server(name, entry, home, env) for name, entry in tools.mcp.items()}
@@ -84,7 +86,8 @@ class Toolbox:
 
     def may_exist(self, name: str) -> bool:
         """Starts no server. Only a plugin's code knows its names, so any other name loads those."""
-        return name in self._built_in or bool(self._server_of(name)) or name in self._load_plugins()
+        known = name == EVERY_TOOL or name in self._built_in or bool(self._server_of(name))
+        return known or name in self._load_plugins()
 
     @property
     def problems(self) -> list[str]:

@@ -1,0 +1,86 @@
+"""What was said earlier in a conversation, so that "and the second one?" can be understood."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from core.attempt import Attempt
+from core.audit import record
+from core.chat.events import Quote
+from core.desk import Desk
+from core.inbox.items import said_in
+from core.inbox.triage_prompt import Case
+from core.masking import Contacts
+from core.models.summaries import half_context, summarise
+from core.people.identity import name_of
+from storage.rows import AtLeast
+from storage.statuses import InboxStatus
+from storage.tables.chat import InboxItem
+from storage.transaction import Transaction
+
+_REPLIED, _SUMMARISED = "request.answered", "conversation.summarised"
+# At the top level of a direct chat there is no thread to tell conversations apart.
+_SAME_CONVERSATION = timedelta(minutes=15)
+_MOST_EXCHANGES = 200
+_MOST_CHARACTERS = 24_000
+
+
+@dataclass(frozen=True)
+class _Exchange:
+    item: str
+    text: str
+
+
+def note_reply(tx: Transaction, item: InboxItem, reply: str) -> None:
+    record(tx, item.id, _REPLIED, {"text": reply}, seen=True)
+
+
+def _earlier(desk: Desk, tx: Transaction, item: InboxItem) -> list[_Exchange]:
+    """Oldest first. A summary stands for its own exchange and all before it."""
+    if item.root != item.message:
+        where: dict[str, object] = {"root": item.root}
+    elif item.direct:
+        where = {"received_at": AtLeast(item.received_at - _SAME_CONVERSATION)}
+    else:
+        return []
+    exchanges = []
+    handled = InboxStatus.HANDLED
+    for old in tx.inbox.all(
+        "-received_at", _MOST_EXCHANGES, room=item.room, status=handled, **where
+    ):
+        events = {e.kind: e.blob for e in tx.events.all(log=old.id, kind=(_REPLIED, _SUMMARISED))}
+        if not all(tx.blobs.count(id=blob) for blob in (old.content, *events.values())):
+            continue
+        if _SUMMARISED in events:
+            summary = tx.load_json(events[_SUMMARISED])["text"]
+            exchanges.append(_Exchange(old.id, f"In short, up to here: {summary}"))
+            break
+        if _REPLIED in events:
+            asked = f"{name_of(tx, old.person)}: {said_in(tx, old).text}"
+            exchanges.append(
+                _Exchange(old.id, f"{asked}\nYou: {tx.load_json(events[_REPLIED])['text']}")
+            )
+    return exchanges[::-1]
+
+
+async def with_history(attempt: Attempt, item: InboxItem, case: Case) -> Case:
+    desk = attempt.desk
+    exchanges = await desk.read(_earlier, item)
+    texts = [exchange.text for exchange in exchanges]
+    room = min(half_context(desk, "triage"), _MOST_CHARACTERS)
+    if sum(map(len, texts)) > room:
+        cut = next(at for at in range(1, len(texts) + 1) if sum(map(len, texts[at:])) <= room // 3)
+        contacts = Contacts()
+        older = [contacts.hide(t) if desk.rules.privacy.mask_contacts else t for t in texts[:cut]]
+        summary = contacts.restore(
+            await summarise(attempt, f"summary/{case.version}", "triage", older)
+        )
+        await attempt.write(_keep_summary, exchanges[cut - 1].item, summary)
+        texts = [f"In short, up to here: {summary}", *texts[cut:]]
+    return replace(
+        case, history=(Quote("the conversation so far", "\n\n".join(texts)),) if texts else ()
+    )
+
+
+def _keep_summary(desk: Desk, tx: Transaction, item_id: str, summary: str) -> None:
+    tx.lock(item_id)
+    record(tx, item_id, _SUMMARISED, {"text": summary})

@@ -1,0 +1,33 @@
+"""A short account of what a mission did, from which "why did you say that?" is answered."""
+
+import json
+
+from core.missions.brief import brief_of
+from core.people.identity import name_of
+from core.tools.records import arguments_of
+from core.wording import excerpt
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+_MOST_ROWS = 8
+
+
+def account_of(tx: Transaction, mission: Mission) -> str:
+    def brief(value: object, length: int) -> str:
+        return excerpt(json.dumps(value, ensure_ascii=False), length)
+
+    lines = [
+        f"Asked by {name_of(tx, mission.requester)}: {excerpt(brief_of(tx, mission).request, 500)}"
+    ]
+    for call in tx.tool_calls.all(mission_id=mission.id)[-_MOST_ROWS:]:
+        lines.append(
+            f"Tool {call.tool} {brief(arguments_of(tx, call), 150)}: {call.status.lower()}"
+        )
+    for step in tx.steps.all(mission_id=mission.id)[-_MOST_ROWS:]:
+        lines.append(f"Step {step.name} gave: {brief(tx.load_json(step.output)['output'], 500)}")
+    for approval in tx.approvals.all("created_at", mission_id=mission.id)[-_MOST_ROWS:]:
+        for vote in tx.votes.all(approval_id=approval.id):
+            who = name_of(tx, vote.person)
+            note = excerpt(tx.load_text(vote.note), 200) if vote.note else ""
+            lines.append(f"{who}, revision {vote.revision}: {vote.choice.lower()} {note}")
+    return "\n".join([*lines, *(row.text for row in tx.notices.all(log=mission.id))])

@@ -1,0 +1,112 @@
+"""Child missions: a context of their own, no more tools than the parent, a share of its budget."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from core.audit import notice, record
+from core.desk import Desk
+from core.missions.brief import Brief, brief_of
+from core.missions.crew import Crew
+from core.missions.revising import latest_text
+from core.missions.run import Run
+from core.missions.starting import create_mission, start_mission
+from core.missions.threads import CHILD, threads_of
+from core.models.contract import Json
+from core.people.identity import person_by_id
+from core.receipts.issuing import latest_receipt
+from core.tools.contract import MOST_CHILDREN, ToolFailed
+from core.wording import listing
+from storage.statuses import LIVE
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+_PROMPT = (
+    "A colleague has handed you one part of a larger request. Do that part only, and report what "
+    "you found, with its sources, in a form that they can use without seeing your work."
+)
+
+
+def delegate(
+    desk: Desk, tx: Transaction, run: Run, key: str, tasks: Sequence[Json], tools: Sequence[str]
+) -> list[Json] | None:
+    """The children's results, or None while any of them is at work."""
+    if run.mission.relation == CHILD:
+        raise ToolFailed("A delegated task cannot be delegated again. Do it yourself.")
+    children = tx.missions.all("created_at id", parent=run.mission.id, relation=CHILD)
+    own = [child for child in children if brief_of(tx, child).delegated_by == key]
+    if own:
+        return None if any(child.status in LIVE for child in own) else _collect(desk, tx, run, own)
+    if len(tasks) + sum(child.status in LIVE for child in children) > MOST_CHILDREN:
+        raise ToolFailed(f"At most {MOST_CHILDREN} delegated tasks run at once. Ask for fewer.")
+    allowed = [name for name in tools if name != "delegate"]
+    if beyond := [name for task in tasks for name in task.get("tools", ()) if name not in allowed]:
+        raise ToolFailed(f"A delegated task can have only your own tools, not {listing(beyond)}.")
+    for task in tasks:
+        _start_child(desk, tx, run, key, task["objective"], task.get("tools", allowed))
+    return None
+
+
+def _start_child(
+    desk: Desk, tx: Transaction, run: Run, key: str, objective: str, tools: Sequence[str]
+) -> None:
+    parent = tx.missions.need(run.mission.id)
+    crew = {
+        "name": parent.crew,
+        "description": "A delegated task.",
+        "model": run.plan and run.plan.model,
+        "approvals": run.plan.approvals if run.plan else {},
+        "steps": [{"name": "delegated", "prompt": _PROMPT, "tools": list(tools)}],
+        "deliverable": {"kind": "REPORT", "body": "{{ delegated.text }}"},
+    }
+    # The objective is a model's, so the URLs that need no approval stay those that people wrote.
+    brief = Brief(
+        objective=objective, request=run.brief.request, origin=run.brief.origin, delegated_by=key
+    )
+    child = create_mission(
+        desk,
+        tx,
+        Crew.model_validate(crew),
+        brief,
+        person_by_id(desk, tx, parent.requester),
+        threads_of(tx, parent.id),
+        private=parent.private,
+        priority=parent.priority,
+        parent=parent,
+        relation=CHILD,
+    )
+    # The thread sees a child's approval cards, and hears the rest from the parent.
+    tx.destinations.change({"cards_only": True}, mission_id=child.id)
+    for old in tx.notices.all(log=parent.id, on_card=True, risk="high"):
+        notice(tx, child.id, "high", old.text, on_card=True)
+    _share_budget(desk, tx, parent, child)
+    record(tx, parent.id, "mission.delegated", {"mission": child.id, "objective": objective})
+    start_mission(desk, tx, child)
+
+
+def _share_budget(desk: Desk, tx: Transaction, parent: Mission, child: Mission) -> None:
+    """A budget counts from its `granted` mark, so a lower mark leaves only a share."""
+    caps, shares = desk.rules.budgets, MOST_CHILDREN + 1
+    cost = max(caps.mission - parent.cost + parent.granted_cost, Decimal(0)) / shares
+    tokens = max(caps.mission_tokens - parent.unpriced_tokens + parent.granted_tokens, 0) // shares
+    tx.missions.update(
+        child.id, granted_cost=cost - caps.mission, granted_tokens=tokens - caps.mission_tokens
+    )
+
+
+def _collect(desk: Desk, tx: Transaction, run: Run, children: list[Mission]) -> list[Json]:
+    parent, results = tx.missions.need(run.mission.id), []
+    tx.missions.update(
+        parent.id,
+        granted_cost=parent.granted_cost - sum(child.cost for child in children),
+        granted_tokens=parent.granted_tokens - sum(child.unpriced_tokens for child in children),
+    )
+    for child in children:
+        receipt = latest_receipt(tx, child.id)
+        ending = tx.load_json(tx.events.all(log=child.id, kind="mission.ended")[0].blob)
+        summary = {"mission": child.id, "status": child.status, "receipt": receipt and receipt.hash}
+        record(tx, parent.id, "mission.child_ended", summary)
+        for old in tx.notices.all(log=child.id, on_card=True, risk="high"):
+            notice(tx, parent.id, "high", old.text, on_card=True)
+        text = latest_text(tx, child) or ending["reason"]
+        results.append(summary | {"objective": brief_of(tx, child).objective, "text": text})
+    return results

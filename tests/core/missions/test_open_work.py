@@ -1,0 +1,152 @@
+"""Follow-ups, long talks and delegation."""
+
+from core.receipts.issuing import predicate_of
+from tests.fakes.model import Calls, Held
+from tests.fakes.server import until
+
+ASK = "run reply_desk Dana wants to return her bike"
+FOLLOW_UP = {"intent": "follow_up"}
+
+
+def tasks(*objectives, **more):
+    return Calls(("delegate", {"tasks": [{"objective": text} | more for text in objectives]}))
+
+
+async def test_a_follow_up_revises_the_pending_draft(office, model):
+    model.script("triage", FOLLOW_UP)
+    await office.start()
+    root = await office.say("ben", ASK)
+    first = office.last(button="Approve")
+    model.script("writer", {"subject": "Rückgabe", "body": "Bring es vorbei."})
+
+    await office.say("ben", "shorter, and in German", under=root, addressed=True)
+
+    assert "Changes requested by Ben" in office.again(first).text
+    assert "revision 2" in office.last("Bring es vorbei.", button="Approve").text
+    assert "shorter, and in German" in model.calls[-1].text
+
+
+async def test_a_follow_up_in_a_direct_chat_starts_a_linked_mission_after_the_end(office, model):
+    model.script("triage", FOLLOW_UP)
+    await office.start()
+    await office.say("ana", ASK, to="direct")
+    await office.tap("ana", office.last(button="Approve"), "Approve")
+
+    await office.say("ana", "shorter", to="direct")
+
+    [ended], [linked] = (
+        office.rows("missions", status=s) for s in ("COMPLETED", "WAITING_APPROVAL")
+    )
+    assert linked.parent == ended.id
+    assert "Bring the bike in any weekday." in model.calls[-1].text
+
+
+async def test_someone_else_cannot_revise_a_draft_by_talking_to_it(office, model):
+    model.script("triage", FOLLOW_UP)
+    await office.start()
+    root = await office.say("cho", ASK)
+
+    await office.say("ben", "make it rude", under=root, addressed=True)
+
+    assert "approver role" in office.last().text
+    assert office.rows("approvals")[0].status == "PENDING"
+
+
+async def test_a_question_about_a_mission_is_answered_from_its_record(office, model):
+    model.script("triage", {"intent": "answer", "reply": "Ana asked for it."})
+    await office.start()
+    root = await office.say("ben", ASK)
+    await office.tap(
+        "ana", office.last(button="Approve"), "Request changes", {"note": "Say weekday"}
+    )
+
+    await office.say("ben", "why did you say that?", under=root, addressed=True)
+
+    assert "Ana, revision 1: request_changes Say weekday" in model.calls[-1].text
+    assert office.last().text == "Ana asked for it."
+
+
+async def test_the_older_part_of_a_long_conversation_is_summarised_once(office, model):
+    office.setup.config["models"] = {"context_tokens": 2000}
+    model.always("triage", {"intent": "answer", "reply": "Noted. " + "word " * 150})
+    model.always("summary", {"text": "They counted from zero."})
+    await office.start()
+
+    for number in range(7):
+        await office.wait("1s")
+        await office.say("ben", f"number-{number}", to="direct")
+
+    last = model.calls_to("triage")[-1].text
+    assert "They counted from zero." in last and "number-5" in last and "number-0" not in last
+    assert "number-0" in model.calls_to("summary")[0].text
+    assert not any("number-0" in call.text for call in model.calls_to("summary")[1:])
+
+
+async def test_a_long_tool_loop_is_summarised_and_each_call_keeps_its_result(office, model):
+    office.setup.config["models"] = {"context_tokens": 6000}
+    rounds = [Calls(("python_rpc", {"code": f"'round-{n} ' * 250"})) for n in range(6)]
+    model.script("assistant", *rounds, {"text": "Done."})
+    model.always("summary", {"text": "The early rounds went well."})
+    await office.start()
+
+    await office.say("ben", "run assistant count")
+
+    last = model.calls[-1].text
+    assert "The early rounds went well." in last and "round-5" in last and "round-0" not in last
+    assert model.refused == []
+    assert len(office.rows("tool_calls", status="FINISHED")) == 6
+
+
+async def test_children_work_apart_and_the_parents_receipt_names_their_hashes(office, model):
+    model.script("assistant", tasks("Price apples", "Price pears"), {"text": "Both are cheap."})
+    model.always(
+        "delegated", lambda call: {"text": "One euro." if "apples" in call.text else "Two."}
+    )
+    await office.start()
+
+    await office.say("ben", "run assistant compare fruit")
+
+    children = office.rows("missions", relation="child")
+    assert all(("apples" in c.text) != ("pears" in c.text) for c in model.calls_to("delegated"))
+    assert all("delegate" not in call.tools for call in model.calls_to("delegated"))
+    assert "One euro." in model.calls[-1].text and "Two." in model.calls[-1].text
+    assert len(office.shown("Receipt")) == 1
+    named = {row["receipt"] for row in predicate_of(office.rows("receipts")[-1])["children"]}
+    assert named == {office.rows("receipts", mission_id=child.id)[-1].hash for child in children}
+
+
+async def test_a_child_gets_no_tool_that_its_parent_lacks_and_only_three_run(office, model):
+    both = Calls(*tasks("a", "b").calls, *tasks("c", "d").calls)
+    model.script("assistant", tasks("x", tools=["web_search"]), both, {"text": "Enough."})
+    model.always("delegated", {"text": "Fine."})
+    await office.start()
+
+    await office.say("ben", "run assistant too much")
+
+    assert "only your own tools" in model.calls[-1].text and "At most 3" in model.calls[-1].text
+    assert len(office.rows("missions", relation="child")) == 2
+
+
+async def test_a_child_pauses_at_its_share_of_the_budget(office, model):
+    office.setup.config |= {"prices": {"fake-model": {"input": 0, "output": 4000}}}
+    model.script("assistant", tasks("Count"))
+    model.always("delegated", Calls(("python_rpc", {"code": "'" + "x" * 300 + "'"})))
+    await office.start()
+
+    await office.say("ben", "run assistant count")
+
+    [child] = office.rows("missions", relation="child")
+    assert (child.status, len(model.calls_to("delegated"))) == ("WAITING_APPROVAL", 1)
+    assert child.cost < 1 and office.last(button="Grant more")
+
+
+async def test_stopping_a_mission_stops_its_children(office, model):
+    model.script("assistant", tasks("Wait"))
+    model.script("delegated", Held({"text": "Never."}))
+    await office.start()
+    root = await office.say("ben", "run assistant wait", settle=False)
+    await until(lambda: model.calls_to("delegated"))
+
+    await office.say("ben", "stop", under=root)
+
+    assert [mission.status for mission in office.rows("missions")] == ["CANCELLED"] * 2

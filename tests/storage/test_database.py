@@ -1,0 +1,105 @@
+"""Tables, transactions and the job runner."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from storage.database import Database
+from storage.migrations import NewerDatabase, migrate
+from storage.runner import Runner, Superseded, cancel_jobs, check_attempt
+from storage.schema import metadata
+from storage.statuses import JobKind
+from storage.tables.missions import Spend
+from tests.fakes.server import until
+
+NOW = datetime(2027, 3, 2, 13, 5, tzinfo=UTC)
+
+
+@pytest.fixture
+def db(tmp_path):
+    database = Database(tmp_path / "countersign.db", lambda: NOW)
+    migrate(database)
+    yield database
+    database.close()
+
+
+def jobs(db, **where):
+    with db.snapshot() as tx:
+        return tx.jobs.all(**where)
+
+
+def test_the_migrations_lead_to_todays_tables(db):
+    def declared(name, kind, parents):
+        return kind != "table" or not name.startswith("search")
+
+    with db.snapshot() as tx:
+        context = MigrationContext.configure(tx.connection, opts={"include_name": declared})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_a_database_from_a_later_release_is_refused(db):
+    with db.transaction() as tx:
+        tx.connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+
+    with pytest.raises(NewerDatabase, match="9999"):
+        migrate(db)
+
+
+def test_money_comes_back_exact_and_equal_content_gets_different_hashes(db):
+    with db.transaction() as tx:
+        tx.spend.add(Spend(id="2027-03", cost=Decimal("0.100000003")))
+        one, other = tx.store("same"), tx.store("same")
+
+    with db.snapshot() as tx:
+        assert tx.spend.need("2027-03").cost == Decimal("0.100000003")
+        assert one != other and tx.load(one) == tx.load(other) == b"same"
+
+
+def test_a_job_is_queued_only_if_its_transaction_commits(db):
+    with pytest.raises(ZeroDivisionError), db.transaction() as tx:
+        tx.enqueue(JobKind.RUN_MISSION, "a")
+        raise ZeroDivisionError
+
+    assert jobs(db) == []
+
+
+async def test_one_job_runs_for_a_subject_and_nobody_takes_every_slot(db):
+    with db.transaction() as tx:
+        for subject in "aabcdef":
+            tx.enqueue(JobKind.RUN_MISSION, subject, person="flooder")
+        tx.enqueue(JobKind.RUN_MISSION, "z", person="other")
+        tx.enqueue(JobKind.RUN_MISSION, "later", at=NOW + timedelta(hours=1))
+    runner = asyncio.create_task(Runner(db, lambda job: asyncio.Event().wait(), None, 4).run())
+
+    await until(lambda: len(jobs(db, status="RUNNING")) == 4)
+
+    assert [job.subject for job in jobs(db, status="RUNNING")] == ["a", "b", "c", "z"]
+    runner.cancel()
+    await asyncio.wait([runner])
+
+
+async def test_an_attempt_that_was_taken_over_or_stopped_cannot_commit(db):
+    attempts = []
+
+    async def perform(job):
+        attempts.append(job)
+        await asyncio.Event().wait()
+
+    await db.write(lambda tx: tx.enqueue(JobKind.RUN_MISSION, "a"))
+    for count in (1, 2):
+        runner = asyncio.create_task(Runner(db, perform, None, 4).run())
+        await until(lambda: len(attempts) == count)  # noqa: B023
+        runner.cancel()
+        await asyncio.wait([runner])
+
+    with db.transaction() as tx:
+        check_attempt(tx, attempts[1])
+        with pytest.raises(Superseded):
+            check_attempt(tx, attempts[0])
+        cancel_jobs(tx, "a")
+        with pytest.raises(Superseded):
+            check_attempt(tx, attempts[1])
