@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from core.chat.addresses import Address
 from core.config import Duration, Section
+from core.external.settings import EffectSettings
 
 ApprovalKindName = Literal[
     "EMAIL_DRAFT",
@@ -130,14 +131,26 @@ class ScheduleRules(Section):
     pause_after: int = Field(3, ge=1, description="Failures in a row that pause a schedule.")
 
 
+class Retention(Section):
+    content: Duration | None = Field(
+        None, description="Erase a mission's content this long after it ended. Default: never."
+    )
+    posts: Duration = Field(timedelta(days=90), description="Keep our copies of sent posts.")
+    jobs: Duration = Field(timedelta(days=30), description="Keep finished jobs.")
+
+
 class Rules(Section):
     timezone: Zone | None = Field(None, description="The team's time zone. Default: the host's.")
     people: dict[str, PersonSettings] = Field({}, description="One person, several platforms.")
     channels: dict[AddressText, ChannelSettings] = Field({}, description="Settings by address.")
     approvals: Policies = Field({}, description="`default`, and a policy for each approval kind.")
+    after_approval: dict[str, EffectSettings] = Field(
+        {}, description="Webhooks and posts that an approval sets off, each under a name."
+    )
     budgets: Budgets = Field(default_factory=Budgets)
     delivery: Delivery = Field(default_factory=Delivery)
     limits: Limits = Field(default_factory=Limits)
     privacy: Privacy = Field(default_factory=Privacy)
+    retention: Retention = Field(default_factory=Retention)
     bots: Bots = Field(default_factory=Bots)
     schedules: ScheduleRules = Field(default_factory=ScheduleRules)

@@ -32,6 +32,10 @@ class StorageUnavailable(Exception):
     """The database is locked or its disk is full. Nothing was stored; try again later."""
 
 
+class UnusableDatabase(Exception):
+    """The file is damaged or read-only, and waiting will not help."""
+
+
 def _engine(path: Path, begin: str) -> sa.Engine:
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path)),
@@ -42,7 +46,12 @@ def _engine(path: Path, begin: str) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, record: object) -> None:
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        for pragma in (
+            "journal_mode=WAL",
+            "synchronous=FULL",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+        ):
             connection.execute(f"PRAGMA {pragma}")
 
     sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
@@ -81,8 +90,18 @@ class Database:
         try:
             with engine.begin() as connection:
                 yield Transaction(connection, self.clock(), self.holder)
-        except sa.exc.OperationalError as error:
-            if not getattr(error.orig, "sqlite_errorname", "").startswith(_PASSING_TROUBLE):
+        except sa.exc.DatabaseError as error:
+            name = getattr(error.orig, "sqlite_errorname", "")
+            if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+                raise UnusableDatabase(
+                    f"{self.path} is damaged: {error.orig}. Restore a backup with "
+                    "`countersign restore`, or move the file away to start afresh."
+                ) from error
+            if name.startswith("SQLITE_READONLY"):
+                raise UnusableDatabase(
+                    f"{self.path} is read-only. Run this as the user who owns its folder."
+                ) from error
+            if not name.startswith(_PASSING_TROUBLE):
                 raise
             raise StorageUnavailable(f"The database is not available: {error.orig}.") from error
 

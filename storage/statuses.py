@@ -88,6 +88,9 @@ class JobKind(_Upper):
     WATCH_DEADLINE = auto()
     RUN_SCHEDULE = auto()
     RELEASE_BUDGET = auto()
+    TIDY_UP = auto()
+    DISPATCH = auto()
+    CALL_BACK = auto()
 
 
 class JobStatus(_Upper):

@@ -22,6 +22,8 @@ from storage.tables.chat import (
     PostedButton,
     Question,
 )
+from storage.tables.evals import EvalResult, EvalRun
+from storage.tables.external import ApiToken, Dispatch, ExternalRequest
 from storage.tables.jobs import Job
 from storage.tables.missions import (
     BudgetHold,
@@ -39,6 +41,7 @@ from storage.tables.missions import (
 from storage.tables.people import Account, Grant, Pairing, PersonRow, SignIn
 from storage.tables.record import Blob, Event, Fact, Receipt
 from storage.tables.schedules import Schedule, ScheduleRun
+from storage.tables.trust import Outcome, RemovedReceipt, Tally
 
 SALT_LENGTH = 33
 
@@ -57,6 +60,7 @@ class _Table(Generic[Row]):
 
 class Transaction:
     accounts = _Table(Account)
+    api_tokens = _Table(ApiToken)
     approvals = _Table(Approval)
     blobs = _Table(Blob)
     budget_holds = _Table(BudgetHold)
@@ -66,7 +70,11 @@ class Transaction:
     deadlines = _Table(Deadline)
     deliverables = _Table(Deliverable)
     destinations = _Table(Destination)
+    dispatches = _Table(Dispatch)
+    eval_results = _Table(EvalResult)
+    eval_runs = _Table(EvalRun)
     events = _Table(Event)
+    external_requests = _Table(ExternalRequest)
     facts = _Table(Fact)
     files = _Table(FileRow)
     grants = _Table(Grant)
@@ -76,17 +84,20 @@ class Transaction:
     model_calls = _Table(ModelCall)
     notices = _Table(Notice)
     outbox = _Table(OutboxItem)
+    outcomes = _Table(Outcome)
     pairings = _Table(Pairing)
     people = _Table(PersonRow)
     posts = _Table(Post)
     questions = _Table(Question)
     receipts = _Table(Receipt)
+    removed_receipts = _Table(RemovedReceipt)
     revisions = _Table(Revision)
     schedule_runs = _Table(ScheduleRun)
     schedules = _Table(Schedule)
     sign_ins = _Table(SignIn)
     spend = _Table(Spend)
     steps = _Table(StepResult)
+    tallies = _Table(Tally)
     tool_calls = _Table(ToolCall)
     votes = _Table(Vote)
 

@@ -20,6 +20,7 @@ from core.receipts.issuing import issue_receipt
 from core.receipts.posting import with_receipt
 from core.schedules.health import note_outcome
 from core.tools.records import close_lost_tool_calls, tools_that_ran
+from core.trust.recording import enter_in_ledger
 from core.wording import sentence
 from storage.runner import cancel_jobs
 from storage.statuses import LIVE, ApprovalStatus, JobKind, MissionStatus
@@ -74,6 +75,7 @@ def end_mission(
     details = {"status": status, "reason": reason}
     record(tx, mission_id, "mission.ended", details, seen=card is not None)
     receipt, mission = issue_receipt(desk, tx, mission_id), tx.missions.need(mission_id)
+    enter_in_ledger(desk, tx, mission)
     show_progress(desk, tx, mission, _LAST_WORDS[status])
     if card is not None:
         if used_offline(tx, mission_id):

@@ -9,12 +9,16 @@ from storage.tables.missions import FileRow
 from storage.transaction import Transaction
 
 
+def safe_name(name: str) -> str:
+    last = re.split(r"[/\\]", name)[-1]
+    return re.sub(r"[^\w .()+,@-]", "_", last)[-120:].strip(" .") or "file"
+
+
 def keep_file(
     tx: Transaction, log: str, file: File, *, attached: bool, seen: bool
 ) -> tuple[StoredFile, bool]:
     """Store a file under a safe name that is free. The flag is false if it was there already."""
-    safe = re.sub(r"[^\w .()+,@-]", "_", re.split(r"[/\\]", file.name)[-1]).strip(" .")[-120:]
-    path = PurePosixPath(safe or "file")
+    path = PurePosixPath(safe_name(file.name))
     name, number = path.name, 1
     while row := tx.files.first(log=log, name=name):
         if row.size == len(file.data) and tx.load(row.blob) == file.data:

@@ -70,6 +70,7 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
         "mission": mission.id,
         "crew": mission.crew,
         "status": mission.status,
+        "demo": mission.demo,
         "requester": mission.requester,
         "parent": mission.parent and {"mission": mission.parent, "relation": mission.relation},
         "children": [

@@ -5,6 +5,7 @@ from importlib import import_module
 
 COMMANDS = {
     "run": ("run", "Start the gateway."),
+    "tokens": ("tokens", "Create, list and revoke tokens for the HTTP API."),
     "ask": ("ask", "Make one request from this terminal, from draft to receipt."),
     "login": ("login", "Print a link that signs you in to the browser."),
     "missions": ("missions", "List, show, stop and retry missions."),

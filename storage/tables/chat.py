@@ -12,7 +12,14 @@ from storage.statuses import InboxStatus, OutboxStatus
 @table(
     "inbox",
     unique=["room message"],
-    indexes=["person received_at", "room root", "joined_to", "status", "received_at"],
+    indexes=[
+        "person received_at",
+        "room root",
+        "joined_to",
+        "status",
+        "received_at",
+        "erased_at received_at",
+    ],
 )
 class InboxItem:
     id: str
@@ -34,6 +41,7 @@ class InboxItem:
     crew: str | None = None
     """Named by `run`, which skips triage."""
     received_at: datetime
+    erased_at: datetime | None = None
 
 
 @table("cursors", unique=["platform name"])

@@ -18,6 +18,8 @@ from storage.statuses import CallStatus, DeliverableKind, MissionStatus
         "inbox_id",
         "parent",
         "schedule created_at",
+        "erased_at ended_at",
+        "demo",
     ],
 )
 class Mission:
@@ -45,6 +47,9 @@ class Mission:
     """What had been spent when an admin last granted more. The budget counts from there."""
     created_at: datetime
     ended_at: datetime | None = None
+    erased_at: datetime | None = None
+    """Its content is gone. Its rows, log and receipts remain."""
+    demo: bool = False
 
 
 @table("destinations", indexes=["mission_id", "room root", "room id"])

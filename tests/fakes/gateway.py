@@ -122,7 +122,13 @@ class GatewayProcess:
         self.write_config()
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(
-            COMMAND, *map(str, arguments), env=self.env, stdin=pipe, stdout=pipe, stderr=pipe
+            COMMAND,
+            *map(str, arguments),
+            env=self.env,
+            cwd=self.home.parent,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
         )
         out, err = await process.communicate((stdin or "").encode())
         return Ran(process.returncode, out.decode(), err.decode())
