@@ -50,7 +50,7 @@ def _waiting_for_zone(tx: Transaction, actor: Actor, proposal_id: str) -> Schedu
 
 def zone_form(desk: Desk, tx: Transaction, actor: Actor, subject: str) -> Form:
     _waiting_for_zone(tx, actor, subject)
-    field = Input("zone", "Your city or time zone", multiline=False)
+    field = Input(name="zone", label="Your city or time zone", multiline=False)
     return Form(id=f"zone:{subject}", title="Your time zone", submit="Save", inputs=(field,))
 
 

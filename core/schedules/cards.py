@@ -56,7 +56,7 @@ def facts(tx: Transaction, schedule: Schedule, to: Thread | None = None) -> Fiel
     if schedule.input_from:
         pairs.append(("Input", f"the latest result of schedule {schedule.input_from}"))
     if schedule.quotes:
-        pairs.append(("Also reads", "the text that the request quoted"))
+        pairs.append(("Also reads", "the messages that the request quoted or stood under"))
     if schedule.quiet:
         pairs.append(("With nothing to report", "stays silent"))
     return Fields(tuple(pairs))

@@ -9,7 +9,7 @@ from core.missions.threads import missions_in
 from core.people.identity import ADMIN, Actor, name_of
 from core.schedules.when import When
 from storage.statuses import LIVE, ScheduleStatus
-from storage.tables.chat import InboxItem, OutboxItem
+from storage.tables.chat import OutboxItem
 from storage.tables.schedules import Schedule
 from storage.transaction import Transaction
 
@@ -72,7 +72,7 @@ def require_manager(tx: Transaction, actor: Actor, schedule: Schedule, verb: str
         raise Refusal(f"Only {name_of(tx, schedule.owner)} or an admin can {verb} this schedule.")
 
 
-def schedule_in(tx: Transaction, thread: Thread) -> Schedule | None:
+def _schedule_in(tx: Transaction, thread: Thread) -> Schedule | None:
     """The one that was made in this thread, or whose card or report began it."""
     if not thread.root:
         return None
@@ -87,13 +87,17 @@ def schedule_in(tx: Transaction, thread: Thread) -> Schedule | None:
     return _behind_post(tx, tx.outbox.need(first.outbox_id)) if first else None
 
 
-def schedule_meant(tx: Transaction, actor: Actor, item: InboxItem) -> Schedule | None:
-    if actor.thread and (here := schedule_in(tx, actor.thread)):
+def schedule_meant(tx: Transaction, actor: Actor) -> Schedule | None:
+    if actor.thread is None:
+        return None
+    room, root = actor.thread.address.room, actor.thread.root
+    if here := _schedule_in(tx, actor.thread):
         return here
     # In a direct chat people write below a post, without replying to it.
-    if item.direct and item.root == item.message:
-        latest = tx.outbox.first("-id", room=item.room, droppable=False)
-        return _behind_post(tx, latest) if latest else None
+    if actor.direct and not tx.posts.first(room=room, message=root):
+        latest = tx.outbox.first("-id", room=room, droppable=False)
+        answered = tx.outbox.first(room=room, root=root, droppable=False)
+        return _behind_post(tx, latest) if latest and not answered else None
     return None
 
 

@@ -13,7 +13,7 @@ from core.missions.starting import crews_for
 from core.models.contract import Json
 from core.people.identity import Actor
 from core.schedules.cards import timing
-from core.schedules.finding import schedule_in, schedule_meant, when_of
+from core.schedules.finding import schedule_meant, when_of
 from core.schedules.proposing import propose_change, propose_schedule
 from core.schedules.when import Unreadable, is_change
 from core.schedules.wishes import (
@@ -30,7 +30,11 @@ from storage.transaction import Transaction
 
 EXAMPLE = "schedule every weekday at 7:30: a briefing on https://example.com/feed"
 _COMMAND = re.compile(r"\s*/?schedule\s+([^\n]+?):\s+(.+)", re.IGNORECASE | re.DOTALL)
-_CHANGE = re.compile(r"\b(move|change|shift|push|reschedule|instead|earlier|later)\b", re.I)
+_CHANGE = re.compile(
+    r"\b(?:(?:move|change|shift|push|make) (?:it|this|that|the (?:schedule|time))|reschedule"
+    r"|instead|(?:minutes?|hours?|days?|bit) (?:earlier|later))\b",
+    re.IGNORECASE,
+)
 
 
 def names_a_time(desk: Desk, text: str) -> bool:
@@ -56,13 +60,13 @@ def read_wish(desk: Desk, when: str, text: str) -> Wish:
 
 def quotes_in(tx: Transaction, item: InboxItem) -> tuple[Quote, ...]:
     said = [said_in(tx, part) for part in parts_of(tx, tx.inbox.need(item.id))]
-    if any(part.attachments for part in said):
+    if any(part.attachments for part in said) or tx.files.count(log=item.id, attached=True):
         raise Refusal("A schedule cannot keep attached files. Give a link, or paste the text.")
     return tuple(dict.fromkeys(quote for part in said for quote in part.quotes))
 
 
 def schedule_context(desk: Desk, tx: Transaction, actor: Actor) -> Iterable[Quote]:
-    if actor.thread and (schedule := schedule_in(tx, actor.thread)):
+    if schedule := schedule_meant(tx, actor):
         about = f"{timing(when_of(schedule))} · {schedule.crew} · {schedule.text[:500]}"
         yield Quote("this thread's schedule", about)
 
@@ -71,7 +75,7 @@ def change_from_message(
     desk: Desk, tx: Transaction, actor: Actor, item: InboxItem, text: str
 ) -> bool:
     """Whether this gave a schedule a new timing to confirm. Refuses one that cannot be."""
-    schedule = schedule_meant(tx, actor, item)
+    schedule = schedule_meant(tx, actor)
     if schedule is None or not is_change(text):
         return False
     propose_change(desk, tx, actor, thread_of(item), schedule, text)
@@ -86,7 +90,7 @@ def schedule_from_triage(
     thread, proposal = thread_of(item), _proposal_in(answer)
     wish = _own_wish(desk, tx, actor, text)
     if not wish.when:
-        existing = schedule_meant(tx, actor, item)
+        existing = schedule_meant(tx, actor)
         same_task = existing and proposal.task in ("", existing.text)
         if existing and proposal.when and (same_task or _CHANGE.search(text)):
             propose_change(desk, tx, actor, thread, existing, proposal.when)

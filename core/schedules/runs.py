@@ -46,7 +46,7 @@ def run_schedule(desk: Desk, tx: Transaction, job: Job) -> None:
     elif job.failures + 1 >= MAX_FAILURES:
         # Were this last attempt to fail too, the schedule would look active and never run again.
         pause_and_tell(desk, tx, schedule, "A fault in the gateway kept it from starting.")
-    elif until := _waits_until(tx, schedule, due):
+    elif until := _waits_until(desk, tx, schedule, due):
         wake_at(tx, schedule, until)
     else:
         _take_turn(desk, tx, schedule, due)
@@ -56,7 +56,9 @@ def run_schedule(desk: Desk, tx: Transaction, job: Job) -> None:
             wake_followers(tx, schedule)
 
 
-def _waits_until(tx: Transaction, schedule: Schedule, due: datetime) -> datetime | None:
+def _waits_until(desk: Desk, tx: Transaction, schedule: Schedule, due: datetime) -> datetime | None:
+    if tx.now - due > desk.rules.schedules.stale_after:
+        return None
     # A single run has no later turn, so it waits where another would be skipped.
     if not when_of(schedule).repeats and obstacle(tx, schedule):
         return tx.now + timedelta(minutes=1)
@@ -81,10 +83,10 @@ def _take_turn(desk: Desk, tx: Transaction, schedule: Schedule, due: datetime) -
     # After the clock was set back, a due time can come round again.
     if tx.schedule_runs.first(schedule=schedule.id, due_at=due):
         return
-    if tx.now - due > desk.rules.schedules.stale_after:
-        _skip(desk, tx, moved, due, "stale", "I was not running then, and it is too late now.")
-    elif reason := obstacle(tx, schedule):
+    if reason := obstacle(tx, schedule):
         _skip(desk, tx, moved, due, "overlap", reason)
+    elif tx.now - due > desk.rules.schedules.stale_after:
+        _skip(desk, tx, moved, due, "stale", "I was not running then, and it is too late now.")
     else:
         late = tx.now - due > LATE_AFTER
         label = f"Late: this was due {moment(due, when_of(schedule).zone)}." if late else ""
@@ -185,11 +187,11 @@ def _skip(
         return
     when = when_of(schedule)
     lines = [f"Skipped the run due {run_time(due, when, tx.now)}: {excerpt(schedule.text)}", reason]
-    if outcome == "overlap":
+    if outcome == "overlap" and schedule.next_due:
         lines.append("Runs go on once that is over.")
     elif schedule.next_due:
         lines.append(f"The next run is {run_time(schedule.next_due, when, tx.now)}.")
-    buttons = (run_button(schedule),) if outcome == "stale" else ()
+    buttons = (run_button(schedule),) if outcome == "stale" or not schedule.next_due else ()
     card = say("\n".join([*lines, f"Schedule {schedule.id}"]), buttons=buttons)
     for thread in _threads(desk, tx, schedule):
         post(desk, tx, thread, card)

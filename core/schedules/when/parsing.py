@@ -30,6 +30,7 @@ CRON_LINE = re.compile(rf"[\d*,/-]+ [\d*,/-]+ [\d*?,/lw-]+(?: {CRON_FIELD}){{1,4
 TIMESTAMP = re.compile(
     r"(?:at )?(2\d{3}-\d\d-\d\d[t ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:z|[+-][\d:]+)?)"
 )
+PAST = re.compile(r"(?:(?:at )?\d\S* )?yesterday\b.*|\w+ \w+ ago")
 WITHIN_A_DAY = ("second", "minute", "hour")
 LONGEST_CYCLE = {"day": 366, "week": 104, "month": 60}
 ONE_DAY = timedelta(days=1)
@@ -43,6 +44,8 @@ def parse_when(text: str, zone: ZoneInfo | None, now: datetime) -> When:
     check_length(text)
     now = now.astimezone(UTC)
     phrase, zone_name = take_zone(text)
+    if PAST.fullmatch(phrase):
+        raise Impossible(f'"{phrase}" is in the past.', "tomorrow at 8am")
     said = read_exact(phrase) or read_clauses(phrase)
     if zone_name:
         zone = read_zone(zone_name)
