@@ -15,7 +15,7 @@ import yaml
 from tests.fakes.server import until
 
 COMMAND = str(Path(sys.executable).with_name("countersign"))
-_PASSED_ON = ("PATH", "HOME", "LANG", "TMPDIR")
+_PASSED_ON = ("PATH", "HOME", "LANG", "TMPDIR", "PYTHONPATH")
 
 
 def free_port():
