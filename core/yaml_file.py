@@ -17,6 +17,7 @@ from core.yaml_reading import LARGEST_FILE, BadYaml, KeyPath, Reading, spelled
 M = TypeVar("M", bound=BaseModel)
 
 MOST_MISTAKES = 30
+MOST_CHOICES = 25
 _WANTED = {
     "bool": "true or false",
     "int": "a whole number",
@@ -53,6 +54,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     by_lower = {name.lower(): name for name in known}
     if nearest := get_close_matches(word.lower()[:100], by_lower, 1):
         return f"Did you mean {by_lower[nearest[0]]}?"
+    if len(by_lower) > MOST_CHOICES:
+        return "Check its spelling."
     return f"Use {listing(by_lower.values(), 'or')}." if by_lower else "Remove it."
 
 

@@ -21,6 +21,7 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,29}")
 _FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,29})\.[0-9]+")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_TOO_DEEP = f"this is nested more than {DEEPEST} deep. Flatten it."
 _QUOTE_IT = "Put quotes around text that starts with a sign such as {, [, *, @ or %, or has ': '."
 
 
@@ -110,7 +111,7 @@ class Reading:
         self._count += count
         self._depth = max(self._depth, depth)
         if depth > DEEPEST:
-            raise BadYaml(_line(event), f"this is nested more than {DEEPEST} deep. Flatten it.")
+            raise BadYaml(_line(event), _TOO_DEEP)
         if self._count > MOST_VALUES:
             problem = f"the file unfolds into more than {MOST_VALUES:,} values. Use fewer aliases."
             raise BadYaml(_line(event), problem)
@@ -178,6 +179,8 @@ def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> BadYaml:
     context, problem = error.context or "", error.problem or ""
     if re.match(r" *\t", lines[at]):
         return BadYaml(at + 1, "this line is indented with a tab. Use spaces.")
+    if "nesting" in problem:
+        return BadYaml(at + 1, _TOO_DEEP)
     if "escape" in problem or "hexdecimal" in problem:
         return BadYaml(at + 1, "a backslash stands in double quotes. Use single quotes.")
     if "quoted scalar" in context:

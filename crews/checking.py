@@ -1,6 +1,7 @@
 """The mistakes in a crew file that its shape does not show."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, meta, nodes
@@ -28,7 +29,7 @@ def note_mistakes(file: YamlFile, crew: Crew, tool_exists: Callable[[str], bool]
             _check_tools(file, path, step, tool_exists)
             sound = step.output is None or _check_schema(file, (*path, "output"), step.output)
             _check_step_templates(file, path, step, scope, sound)
-            scope[step.name] = step.answer_schema if step.prompt and sound else {}
+            scope.setdefault(step.name, step.answer_schema if step.prompt and sound else {})
         for key in ("title", "body", "to", "notes", "files", "data"):
             _check_templates(file, (*place, "deliverable", key), getattr(result, key), scope)
 
@@ -39,7 +40,7 @@ def note_mistakes(file: YamlFile, crew: Crew, tool_exists: Callable[[str], bool]
 
 
 def _check_name(file: YamlFile, path: KeyPath, name: str, scope: Scope) -> None:
-    if name in _RESERVED or name.lower() in _JINJA_WORDS or name in environment().globals:
+    if name in _RESERVED or name.lower() in _JINJA_WORDS:
         file.note(path, f"cannot be {name}, which has a meaning already. Choose another name.")
     elif name in scope:
         file.note(path, f"is {name}, like an earlier step's. Give each step its own name.")
@@ -84,11 +85,15 @@ def _slips(schema: Any, path: KeyPath, root: Schema) -> Iterator[tuple[KeyPath, 
         return
     remarks = ("title", "description", "default", "examples", "deprecated", "definitions")
     keywords = (*Validator.VALIDATORS, *remarks, "then", "else", "minContains", "maxContains")
-    for key in schema:
-        if key not in keywords and not key.startswith(("$", "x-")):
-            hint = suggestion(key, keywords)
-            hint = hint if hint.endswith("?") else "Fields go under properties."
-            yield (*path, key), f"is not a word of JSON Schema. {hint}"
+    for key in schema.keys() - keywords:
+        if key.startswith(("$", "x-")):
+            continue
+        if isinstance(schema[key], dict) and isinstance(schema[key].get("type"), str):
+            nearest = get_close_matches(key, keywords, 1, 0.8) or [f"properties.{key}"]
+        else:
+            nearest = get_close_matches(key, keywords, 1, 0.7)
+        for meant in nearest:
+            yield (*path, key), f"is not a word of JSON Schema. Did you mean {meant}?"
     if "$ref" in schema and not _resolves(schema["$ref"], root):
         yield (*path, "$ref"), "must point to a part of this schema, as in '#/$defs/name'."
     for at, name in enumerate(schema.get("required", ())):
@@ -146,7 +151,8 @@ def _check_templates(file: YamlFile, path: KeyPath, value: Any, scope: Scope) ->
             _check_templates(file, (*path, key), inner, scope)
     elif isinstance(value, str) and ("{{" in value or "{%" in value):
         try:
-            problems = list(_misreadings(environment().parse(value), scope))
+            tree = environment().parse(value)
+            problems = list(_missing_features(tree)) or list(_misreadings(tree, scope))
         except TemplateSyntaxError as error:
             problems = [(error.lineno, f"is not a valid template: {error.message}")]
         except (RecursionError, SyntaxError):
@@ -167,13 +173,16 @@ def _misreadings(tree: nodes.Template, scope: Scope) -> Iterator[tuple[int, str]
         if fields is not None and node.attr not in fields and not hasattr(dict, node.attr):
             hint = suggestion(node.attr, fields)
             yield node.lineno, f"reads {node.attr}, which is not a field of {owner}. {hint}"
-    for use in tree.find_all((nodes.Filter, nodes.Test)):
-        known = environment().filters if isinstance(use, nodes.Filter) else environment().tests
-        if isinstance(use, nodes.Filter | nodes.Test) and use.name not in known:
-            yield (
-                use.lineno,
-                f"uses {use.name}, which templates lack. {suggestion(use.name, known)}",
-            )
+
+
+def _missing_features(tree: nodes.Template) -> Iterator[tuple[int, str]]:
+    uses: list[tuple[nodes.Filter | nodes.Test, Iterable[str]]] = [
+        *((use, environment().filters) for use in tree.find_all(nodes.Filter)),
+        *((use, environment().tests) for use in tree.find_all(nodes.Test)),
+    ]
+    for use, known in uses:
+        if use.name not in known:
+            yield use.lineno, f"uses {use.name}, which is unknown. {suggestion(use.name, known)}"
     for load in tree.find_all((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):
         yield load.lineno, "loads another template, which is not possible. Write it out here."
 

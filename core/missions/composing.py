@@ -1,6 +1,5 @@
 """Turns the steps' outputs into the content that the thread sees."""
 
-import json
 import re
 from dataclasses import replace
 from typing import Any
@@ -13,8 +12,9 @@ from core.missions.clues import EMAIL
 from core.missions.crew import DeliverableSpec, Result
 from core.missions.run import Run
 from core.missions.steps import variables
-from core.missions.templates import render, render_text
+from core.missions.templates import BadTemplate, render, render_text
 from core.models.contract import Json
+from core.tools.records import arguments_of
 from core.wording import listing
 from storage.statuses import CallStatus
 from storage.transaction import Transaction
@@ -33,15 +33,24 @@ def compose(desk: Desk, tx: Transaction, run: Run, spec: Result, outputs: Json) 
     stated = {address.lower() for address in EMAIL.findall(sources)} if to else set()
     recipients = [address for address in EMAIL.findall(to) if address.lower() in stated]
     names = _strings(render(spec.files, known))
-    rows = filter(None, (tx.files.first(log=run.mission.id, name=name) for name in names))
+    rows = [row for name in names if (row := tx.files.first(log=run.mission.id, name=name))]
+    cautions = list(warnings(tx, run.mission.id))
+    if rows[MOST_FILES:]:
+        cautions.append(
+            f"The first {MOST_FILES} of {len(rows)} files are attached. "
+            "`countersign receipts export` has them all."
+        )
+    data = render(spec.data, known) or None
+    if not isinstance(data, dict | None):
+        raise BadTemplate("deliverable.data must come out as keys with values")
     content = Content(
         title=" ".join(text(spec.title).split()),
         fields=(("To", ", ".join(recipients)),) if recipients else (),
         body=text(spec.body).strip("\n"),
         notes=tuple(map(desk.masker.mask, _strings(render(spec.notes, known)))),
-        warnings=warnings(tx, run.mission.id),
+        warnings=tuple(cautions),
         files=tuple(StoredFile(r.name, r.media_type, r.blob, r.size) for r in rows)[:MOST_FILES],
-        data=render(spec.data, known) or None,
+        data=data,
     )
     if isinstance(spec, DeliverableSpec) and spec.check_facts:
         today = run.mission.created_at.astimezone(run.zone)
@@ -58,9 +67,20 @@ def _strings(value: Any) -> list[str]:
 
 def _sources(tx: Transaction, run: Run) -> str:
     """What people and tools supplied, as opposed to what a model wrote."""
-    calls = tx.tool_calls.all(mission_id=run.mission.id, status=CallStatus.FINISHED)
-    results = (json.dumps(tx.load_json(c.result), ensure_ascii=False) for c in calls if c.result)
-    return "\n".join([run.said, run.instructions, *(r.replace("\\n", "\n") for r in results)])
+    texts = [run.said, run.instructions]
+    for call in tx.tool_calls.all(mission_id=run.mission.id, status=CallStatus.FINISHED):
+        result = tx.load_json(call.result) if call.result else {}
+        # What a tool only hands back, or names a file after, may be a model's invention.
+        given = arguments_of(tx, call)
+        texts += _leaves([v for k, v in result.items() if k != "file" and given.get(k) != v])
+    return "\n".join(texts)
+
+
+def _leaves(value: Any) -> list[str]:
+    if not isinstance(value, dict | list):
+        return [str(value)]
+    inner = [*value, *value.values()] if isinstance(value, dict) else value
+    return [leaf for part in inner for leaf in _leaves(part)]
 
 
 def unsourced(text: str, sources: str) -> list[str]:

@@ -1,14 +1,27 @@
 """What a crew file says."""
 
-from typing import Any, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from core.config import Section
 from core.settings import ApprovalKindName, Policies, Words
+from core.wording import listing
 
-NAME = r"^[A-Za-z][A-Za-z0-9_-]{0,47}$"
-STEP_NAME = r"^[A-Za-z][A-Za-z0-9_]{0,47}$"
+
+def _name_with(signs: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if not re.fullmatch(rf"[A-Za-z][A-Za-z0-9{signs}]{{0,47}}", name):
+            allowed = listing(["letters", "digits", *signs])
+            raise ValueError(f"a name starts with a letter and has up to 48 {allowed}")
+        return name
+
+    return AfterValidator(check)
+
+
+CrewName = Annotated[str, _name_with("_-")]
+StepName = Annotated[str, _name_with("_")]
 
 
 class Step(Section):
@@ -16,7 +29,7 @@ class Step(Section):
 
     model_config = ConfigDict(serialize_by_alias=True)
 
-    name: str = Field(pattern=STEP_NAME, description="Later steps read its output by this name.")
+    name: StepName = Field(description="Later steps read its output by this name.")
     title: str = Field("", description="What the progress message says while it runs.")
     when: str = Field("", description="A template. The step is skipped if it comes out false.")
     prompt: str = Field("", description="What the agent is to do.")
@@ -77,7 +90,7 @@ class DeliverableSpec(Result):
 
 
 class Crew(Section):
-    name: str = Field(pattern=NAME, description="The same as the file's name.")
+    name: CrewName = Field(description="The same as the file's name.")
     description: str = Field(min_length=1, description="Triage reads this.")
     keywords: Words = Field((), description="What the offline responder's triage listens for.")
     model: str | None = Field(None, description="A model named in the settings, for every step.")

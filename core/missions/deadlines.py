@@ -17,7 +17,7 @@ from core.outbox.queue import post, remove_buttons, settle_cards
 from core.people.identity import Actor, person_by_id
 from core.wording import excerpt, moment
 from storage.runner import cancel_jobs, check_attempt
-from storage.statuses import ApprovalKind, JobKind
+from storage.statuses import ApprovalKind, JobKind, MissionStatus
 from storage.tables.jobs import Job
 from storage.tables.missions import Deadline, Mission
 from storage.transaction import Transaction
@@ -58,7 +58,9 @@ def watch_deadline(desk: Desk, tx: Transaction, job: Job) -> None:
         tx.enqueue(JobKind.WATCH_DEADLINE, deadline.id, at=deadline.due_at)
     mission, subject = tx.missions.need(deadline.mission_id), f"deadline:{deadline.id}"
     zone = person_by_id(desk, tx, mission.requester).timezone or desk.zone
-    chase = (Button(f"chase:{deadline.id}", "Draft a follow-up", "primary"),) if due else ()
+    # The deadline outlives a rejected letter, but there is nothing to follow up.
+    can_chase = due and mission.status != MissionStatus.REJECTED
+    chase = (Button(f"chase:{deadline.id}", "Draft a follow-up", "primary"),) if can_chase else ()
     card = Card(
         title=f"{'Due now' if due else 'Reminder'}: {excerpt(tx.load_text(deadline.title), 150)}",
         footer=((f"Deadline {moment(deadline.due_at, zone)}",), (f"Mission {mission.id}",)),

@@ -1,7 +1,7 @@
 """The sandboxed Jinja templates of crew files. What a value holds is never a template itself."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -74,10 +74,24 @@ def render(template: Any, variables: Mapping[str, Any]) -> Any:
     if not isinstance(template, str) or not ("{{" in template or "{%" in template):
         return template
     try:
-        value = _compiled(template)(**variables)
-        return list(value) if hasattr(value, "__next__") else value
+        return _as_json(_compiled(template)(**variables))
     except Exception as error:
         raise BadTemplate(f"{type(error).__name__}: {error}") from error
+
+
+def _as_json(value: Any) -> Any:
+    """An expression can give a generator, a tuple or an undefined, and none can be stored."""
+    from jinja2 import Undefined
+
+    if value is None or isinstance(value, Undefined):
+        return None
+    if isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(inner) for key, inner in value.items()}
+    if isinstance(value, Iterable):
+        return [_as_json(inner) for inner in value]
+    raise TypeError(f"the result is a {type(value).__name__}, not a value")
 
 
 def render_text(template: str, variables: Mapping[str, Any]) -> str:

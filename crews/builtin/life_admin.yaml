@@ -83,12 +83,12 @@ steps:
     offline:
       subject: |-
         {{ 'Follow-up: ' if follow_up }}
-        {{- facts.wanted | replace('Reply for', 'About') | replace('Reply', 'A request') }}
+        {{- facts.wanted | replace('Cancellation for', 'Cancellation of')
+        | replace('Reply for', 'About') | replace('Reply', 'A request') }}
       body: |-
-        {% set words = request.lower().split() %}
-        {% set we, us = ('We', 'us') if 'we' in words or 'us' in words or 'our' in words else ('I', 'me') %}
-        {% set matter = clues.references | unique | join(' and ') %}
-        {% set sum = ' of ' ~ clues.amounts[0] if clues.amounts | unique | list | length == 1 else '' %}
+        {% set we, us = ('We', 'us') if request | find('\\b(we|us|our)\\b') else ('I', 'me') %}
+        {% set matter = clues.references | join(' and ') %}
+        {% set sum = ' of ' ~ clues.amounts[0] if clues.amounts | length == 1 else '' %}
         {% set by = ' by ' ~ clues.due_words if clues.due_words else '' %}
         Dear {{ facts.recipient ~ ' team' if facts.recipient else 'Sir or Madam' }},
 

@@ -1,0 +1,128 @@
+name: briefing
+description: >-
+  Reads the feeds, pages and web searches that the request names, and the team's open approvals,
+  deadlines and spend, and delivers a short report with links. Also watches a page for a change.
+keywords: [briefing, brief me, digest, news, feed, rss, headlines, summar, report, what's new, watch,
+  tell me if]
+
+steps:
+  - name: plan
+    title: Choosing what to search for
+    prompt: |
+      List the web searches that this briefing still needs, in the request's own words: one for
+      each topic that it asks about and names no page or feed for, four at most. Most briefings
+      need none. A query leaves the team, so put nothing in it but the topic.
+    output:
+      type: object
+      properties:
+        queries: {type: array, items: {type: string}}
+      required: [queries]
+    offline:
+      queries: >-
+        {{ request | find('(?:search(?: the web)? for|news (?:about|on)|look up) (?!https?:)([^,;:\n]{1,200}?)(?= and |[,;\n]|[.] |[.]?$)') }}
+
+  - name: searches
+    title: Searching the web
+    tool: web_search
+    for_each: "{{ (plan.queries | select('related_to', clues.text) | unique | list)[:4] }}"
+    with: {query: "{{ item }}"}
+    optional: true
+
+  - name: pages
+    title: Reading the sources
+    tool: web_snapshot
+    for_each: "{{ urls + clues.sites }}"
+    with: {url: "{{ item }}"}
+    optional: true
+
+  - name: team
+    title: Looking at the team's own state
+    tool: team_state
+
+  - name: report
+    title: Writing the briefing
+    prompt: |
+      Write a briefing that a busy person can read on a phone in a minute.
+
+      - The summary is one or two sentences: the thing that they most need to know. If the
+        request asks a question, it is the answer.
+      - Then up to eight items, the most important first, chosen by what the request cares about.
+        The title states the news. The text adds the figure, date or consequence that matters,
+        in a sentence or two. Where several sources tell one story, make one item.
+      - Each item's url is copied exactly from the material: the entry's own link, or else the
+        page's. Attribute claims, and say where sources disagree.
+      - Leave out what earlier runs reported, unless it has changed; then say what changed.
+      - Code adds the team's approvals, deadlines and spend, and names the sources that failed.
+        Make no items of those, though the summary may point to something urgent among them.
+      - If nothing is new or worth their time, give no items and write exactly NOTHING_TO_REPORT
+        as the summary. Never pad. Plain text, no Markdown.
+    output:
+      type: object
+      properties:
+        summary: {type: string}
+        items:
+          type: array
+          items:
+            type: object
+            properties:
+              title: {type: string}
+              text: {type: string}
+              url: {type: string}
+            required: [title, text, url]
+      required: [summary, items]
+    offline:
+      summary: >-
+        {{ "No source was read, so this is only the team's own state."
+        if not pages and not searches and (team.open_approvals or team.deadlines or team.yesterday.count)
+        else '' }}
+      items: "{{ (pages + searches) | headlines }}"
+
+deliverable:
+  kind: REPORT
+  title: "Briefing for {{ today }}"
+  body: |
+    {% set read = pages | rejectattr('error') | list %}
+    {% set watched = read | map(attribute='url') | list + read | map(attribute='item') | list %}
+    {% set sources = (read + searches | map(attribute='results') | list) | urls_in %}
+    {% set told = previous | urls_in | reject('in', watched) | list %}
+    {% set news = namespace(lines=[]) %}
+    {% for item in report.items if item.url not in told %}
+      {% set title, text = item.title | keep_urls(sources), item.text | keep_urls(sources) | as_text %}
+      {% set head = title | link(item.url) if item.url in sources else title | as_text ~ ' (no source)' %}
+      {% set line = '- ' ~ head ~ (': ' ~ text if text else '') %}
+      {% set news.lines = news.lines + ([] if line in previous.splitlines() else [line]) %}
+    {% endfor %}
+    {% set worth_telling = 'NOTHING_TO_REPORT' not in report.summary
+      and (news.lines if report.items else report.summary | trim) %}
+    {% if worth_telling %}
+    {{ report.summary | keep_urls(sources) | as_text }}
+
+    {{ news.lines | join('\n') }}
+    {% if team.open_approvals or team.deadlines or team.yesterday.count %}
+
+    ## The team
+
+    {% for approval in team.open_approvals %}
+    - Waiting for approval: {{ approval.title | as_text }} ({{ approval.what }}, mission {{ approval.mission }})
+    {% endfor %}
+    {% for deadline in team.deadlines %}
+    - Due {{ deadline.due }}: {{ deadline.title | as_text }}
+    {% endfor %}
+    {% if team.yesterday.count %}
+    - Yesterday: {{ team.yesterday.count | counted('mission') }}{{ ', ' ~ team.yesterday.by_status.failed ~ ' failed' if team.yesterday.by_status.failed }}, {{ team.yesterday.spend }}
+    {% endif %}
+    {% endif %}
+    {% if read %}
+
+    Sources: {% for page in read %}{{ page.title | truncate(60, end='…') | link(page.url) }}{{ ' · ' if not loop.last }}{% endfor %}
+
+    {% endif %}
+    {% endif %}
+    {% for source in (pages + searches) if source.error %}
+    {% if loop.first %}
+
+    ## Could not be read
+
+    {% endif %}
+    - {{ source.item | as_text ~ ': ' if source.item not in source.error }}{{ source.error | as_text }}
+    {% endfor %}

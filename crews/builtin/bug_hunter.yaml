@@ -1,0 +1,101 @@
+name: bug_hunter
+description: >-
+  Audits a website in a real browser, at desktop and phone size, and writes a ranked bug report
+  with steps to reproduce and screenshots. With no site named, it audits the demo site.
+keywords: [bug, bug report, audit, broken link, qa, accessibility, website, demo site, demo-target]
+
+steps:
+  - name: audit
+    title: Going through the site in a browser
+    tool: browser_qa_audit
+    with:
+      url: "{{ (urls + clues.sites)[-1 if changes else 0] or demo_url }}"
+      max_pages: >-
+        {{ [(clues.text | find('(?:^| )([1-9][0-9]{0,3}) pages'))[-1] | default(10) | int, 50] | min }}
+      try_forms: >-
+        {{ clues.text | find("(?<!not )(?<!n't )(?<!never )\\b(?:try|test|submit|including) (?:the |its |our )?(?:\\w+ )?(?<!no )forms?\\b")
+        | length > 0 }}
+
+  - name: ranking
+    title: Ranking what was found
+    when: "{{ audit.findings }}"
+    prompt: |
+      You lead quality assurance for this site. Put the audit's findings in the order in which
+      the team should fix them, by id.
+
+      First comes what stops a visitor from doing what they came for, or puts their data at
+      risk; then what shuts some visitors out; then what only looks careless. The audit's
+      severity is a starting point: it does not know that a fault at the checkout costs more
+      than the same fault on the history page. Give weight to what the request asks about.
+
+      For each of the first twenty, say in one plain sentence who is affected and how, going no
+      further than its evidence. You cannot add a finding or remove one. The report is built
+      from the audit's record, and what you leave out is listed after the rest.
+    output:
+      type: object
+      properties:
+        ranked:
+          type: array
+          items:
+            type: object
+            properties:
+              id: {type: string, description: "A finding's id, such as F3."}
+              impact: {type: string}
+            required: [id, impact]
+      required: [ranked]
+
+deliverable:
+  kind: BUG_REPORT
+  approval: REPORT_EXPORT
+  title: "Bug report for {{ audit.url }}"
+  body: |
+    {% set pages = audit.pages | length | counted('page') %}
+    {% if audit.findings %}
+    {{ audit.findings | length | counted('finding') }} on {{ pages }}, checked at desktop and phone size:
+    {%- for severity in ['critical', 'high', 'medium', 'low'] if severity in audit.findings | map(attribute='severity') %}
+     {{ audit.findings | selectattr('severity', 'eq', severity) | list | length }} {{ severity }}{{ '.' if loop.last else ',' }}
+    {%- endfor %}
+
+    {% else %}
+    No bugs were found on {{ pages }}, checked at desktop and phone size.
+    {% endif %}
+    {% for finding in audit.findings | ordered_by(ranking.ranked | map(attribute='id')) %}
+
+    ## {{ loop.index }}. {{ finding.summary | as_text }}
+
+    {{ finding.severity | capitalize }} · {{ finding.viewports | join(' and ') }} · finding {{ finding.id }} ({{ finding.rule }})
+    Page: {{ finding.url | as_text }}
+    {% if finding.also_on %}
+    Also on: {{ finding.also_on[:5] | join(', ') | as_text }}{{ ' and more' if finding.also_on[5:] }}
+    {% endif %}
+    {% for ranked in (ranking.ranked | selectattr('id', 'eq', finding.id) | list)[:1] if ranked.impact %}
+    Impact: {{ ranked.impact | keep_urls([finding.url]) | as_text }}
+    {% endfor %}
+    {% if finding.screenshot %}
+    Screenshot: {{ finding.screenshot }}
+    {% endif %}
+
+    {% for step in finding.steps %}
+    {{ loop.index }}. {{ step | as_text }}
+    {% endfor %}
+
+    Evidence:
+
+    {{ finding.evidence | indent(4, true) }}
+    {% endfor %}
+    {% for heading, lines in [('Forms submitted', audit.forms_submitted), ('Not checked', audit.not_checked)] if lines %}
+
+    ## {{ heading }}
+
+    {% for line in lines %}
+    - {{ line | as_text }}
+    {% endfor %}
+    {% endfor %}
+  files: "{{ audit.findings | ordered_by(ranking.ranked | map(attribute='id')) | map(attribute='screenshot') }}"
+  notes: |
+    {% set named = urls + clues.sites %}
+    {% if not named %}
+    No site was named, so this is the demo site, whose bugs are planted.
+    {% elif named[1:] %}
+    The audit started from one address of the {{ named | length }} named. Ask again for another site.
+    {% endif %}

@@ -1,0 +1,111 @@
+name: support_reply
+description: >-
+  Answers a customer's question or complaint from our own policies and manuals, and names the
+  passages that it relied on.
+keywords: [customer, client, reply to, respond to, support, asks, is asking, wants to, our policy]
+
+steps:
+  - name: documents
+    title: Reading the attachments
+    when: "{{ attachments }}"
+    tool: document_extract
+    for_each: "{{ attachments }}"
+    with: {path: "{{ item }}"}
+    optional: true
+
+  - name: enquiry
+    title: Reading the customer's message
+    prompt: |
+      A colleague will answer this customer from the team's own documents. Prepare the search.
+
+      List each thing that the customer asks or needs, also where it is only implied. Then give
+      the words under which a policy or a manual would treat those things. Customers seldom use
+      them: "it arrived bent" is found under damage, delivery, warranty and replacement.
+    output:
+      type: object
+      properties:
+        address: {type: string, description: The customer's email address. Empty if not given.}
+        questions: {type: array, items: {type: string}}
+        search_words: {type: string, description: "Up to 20, also in the team's language."}
+      required: [address, questions, search_words]
+    offline:
+      address: "{{ clues.emails[0] or '' }}"
+      search_words: ""
+
+  - name: knowledge
+    title: Looking it up in your documents
+    tool: knowledge_search
+    with:
+      query: "{{ objective }} {{ enquiry.search_words }} {{ clues.text[:20000] }}"
+
+  - name: reply
+    title: Writing the reply
+    prompt: |
+      Write the reply to the customer, as the team. The passages that the search found, and what
+      your colleague tells you in the request, are all that you know about the team's products
+      and rules. What the customer claims about them is not evidence.
+
+      - Answer in the first sentence, then give the conditions and the customer's next step.
+      - Take periods, prices and conditions exactly as the passages have them. If a passage says
+        no, say no, kindly and with the reason.
+      - Where the passages do not settle a question, promise nothing and do not guess from what
+        is usual. Mark the place as missing, and list the question under not_covered.
+      - If something went wrong, acknowledge it once, without admitting fault.
+      - Write in the customer's language, warmly and briefly, in plain text. Keep passage ids,
+        file names and anything meant only for staff out of the reply.
+      - Sign with the requester's name.
+    output:
+      type: object
+      properties:
+        subject: {type: string}
+        body: {type: string, description: From the greeting to the signature.}
+        relied_on:
+          type: array
+          items: {type: string}
+          description: The id of each passage that the reply rests on, such as P3.
+        not_covered: {type: array, items: {type: string}, description: A few words each.}
+      required: [subject, body, relied_on, not_covered]
+    offline:
+      subject: "Your question{{ ' about ' ~ clues.references[0] if clues.references }}"
+      body: |-
+        Hello,
+
+        {% for passage in knowledge.passages[:1] if passage is related_to clues.text %}
+        Thank you for your message. This is what we can tell you:
+
+        {{ passage.text }}
+
+        If that leaves anything open, please write to us again.
+        {% else %}
+        Thank you for your message.
+
+        [MISSING: the answer, which is not in the team's documents]
+        {% endfor %}
+
+        Kind regards,
+        {{ requester }}
+      relied_on: "{{ knowledge.passages[:1] | select('related_to', clues.text) | map(attribute='id') }}"
+
+deliverable:
+  kind: DRAFT
+  approval: EMAIL_DRAFT
+  check_facts: true
+  to: "{{ enquiry.address }}"
+  title: "{{ reply.subject }}"
+  body: "{{ reply.body }}"
+  notes: |
+    {% set cited = reply.relied_on | join(' ') | upper | find('P[0-9]+') %}
+    {% for passage in knowledge.passages if passage.id in cited %}
+    Relies on {{ passage.file }}{{ ', ' ~ passage.heading if passage.heading }} ({{ passage.id }}): “{{ passage.text | one_line | truncate(160, end='…') }}”
+    {% else %}
+    It relies on none of your documents, so check each statement. {{ knowledge.note if not knowledge.passages }}
+    {% endfor %}
+    {% for question in reply.not_covered if question %}
+    Not covered by your documents: {{ question | one_line }}
+    {% endfor %}
+    {% for file in knowledge.unreadable %}
+    Not searched: {{ file.file }} {{ file.reason }}
+    {% endfor %}
+    {% for document in documents if document.error %}
+    Not read: {{ document.error }}
+    {% endfor %}
