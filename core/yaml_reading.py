@@ -22,6 +22,7 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,29}")
 _FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,29})\.[0-9]+")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _TOO_DEEP = f"this is nested more than {DEEPEST} deep. Flatten it."
+_ODD_SPACE = "this line has a no-break space, as pasted text often does. Use plain spaces."
 _QUOTE_IT = "Put quotes around text that starts with a sign such as {, [, *, @ or %, or has ': '."
 
 
@@ -128,6 +129,8 @@ class Reading:
         while not isinstance(key := next(self._events), yaml.MappingEndEvent):
             if not isinstance(key, yaml.ScalarEvent):
                 raise BadYaml(_line(key), f"{spelled(path)} cannot be read. {_QUOTE_IT}")
+            if "\xa0" in key.value:
+                raise BadYaml(_line(key), _ODD_SPACE)
             inner = (*path, key.value)
             if key.value in found:
                 problem = f"{spelled(inner)} is also on line {self.lines[inner]}. Keep one."
@@ -179,6 +182,11 @@ def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> BadYaml:
     context, problem = error.context or "", error.problem or ""
     if re.match(r" *\t", lines[at]):
         return BadYaml(at + 1, "this line is indented with a tab. Use spaces.")
+    if lines[at].startswith("```"):
+        return BadYaml(at + 1, "``` is Markdown's mark around an example. Remove this line.")
+    for number in range(max(0, min(opened, at - 1)), at + 1):
+        if re.match(r" *(-|[\w-]+:)?\xa0", lines[number]):
+            return BadYaml(number + 1, _ODD_SPACE)
     if "nesting" in problem:
         return BadYaml(at + 1, _TOO_DEEP)
     if "escape" in problem or "hexdecimal" in problem:

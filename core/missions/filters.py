@@ -65,11 +65,7 @@ def ordered_by(items: Iterable[Json], ids: Iterable[str]) -> list[Json]:
 
 def headlines(results: Iterable[Json]) -> list[Json]:
     """The `title`, `text` and `url` of each feed entry, search hit or page that was read."""
-    stories = (
-        story
-        for result in results
-        for story in result.get("entries", result.get("results", [result]))[:ENTRIES_OF_A_FEED]
-    )
+    stories = (story for result in results for story in _stories_of(result)[:ENTRIES_OF_A_FEED])
     return [
         {
             "title": story["title"],
@@ -81,6 +77,10 @@ def headlines(results: Iterable[Json]) -> list[Json]:
         for story in stories
         if "url" in story
     ]
+
+
+def _stories_of(result: Json) -> list[Json]:
+    return next((result[key] for key in ("entries", "results") if key in result), [result])
 
 
 def related_to(value: object, text: str) -> bool:
