@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check crash real-model lock migration
+.PHONY: run test check crash bench real-model real-voice lock migration
 
 run: .venv/ready
 	@$(BIN)/countersign run
@@ -19,14 +19,21 @@ crash: .venv/ready
 	$(BIN)/python -m tests.crash --kills $(or $(KILLS),200) --seed $(or $(SEED),1)
 
 real-model: .venv/ready
-	$(BIN)/pytest -m optional tests/optional
+	$(BIN)/pytest -m optional tests/optional -k llama
+
+real-voice: .venv/ready
+	$(BIN)/pip install -q 'faster-whisper>=1.2,<2'
+	$(BIN)/pytest -m optional tests/optional -k whisper
+
+bench: .venv/ready
+	$(BIN)/python -m tests.bench
 
 migration: .venv/ready
 	$(BIN)/python -m storage.migrations "$(NAME)"
 	$(BIN)/ruff format -q storage/migrations
 
 lock: .venv/ready
-	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --extra dev --extra mcp --extra postgres --universal --python-version 3.11 \
 		--generate-hashes --no-header --no-annotate -q -o deploy/requirements.lock
 
 .venv/ready: deploy/requirements.lock pyproject.toml

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from core.chat.contract import Capabilities, ChatAdapter
 from core.masking import Masker
-from core.models.contract import Models, Usage
+from core.models.contract import Models, Transcriber, Usage
 from core.settings import Rules
 from core.tools.contract import Tool
 from storage.database import Database
@@ -54,6 +54,7 @@ class Desk:
     masker: Masker
     base_url: str
     links_are_public: bool
+    transcriber: Transcriber | None = None
     trusted_hosts: tuple[str, ...] = ()
     demo_url: str = ""
     """Where this process serves the site with planted bugs, if it does."""

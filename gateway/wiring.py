@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 from adapters import local
 from adapters.models import build_models
 from adapters.models.prices import configured_cost, published_cost
+from adapters.speech import build_transcriber
 from core.config import parse_duration
 from core.desk import Desk
 from core.errors import BadSetting
@@ -78,6 +79,7 @@ def assemble(clock: Clock | None = None) -> Gateway:
         crews=CrewShelf(home / "crews", toolbox.may_exist),
         tools=toolbox,
         models=build_models(env, config.models, config.prices),
+        transcriber=build_transcriber(env),
         price_of=price_of,
         signer=Signer(home / "signing.key"),
         masker=Masker(secrets | {env[name] for name in named if name in env}),

@@ -1,13 +1,15 @@
 """Gathers what triage may know about a request."""
 
 import re
+from dataclasses import replace
 
 from core.channels import channel_settings
 from core.chat.events import Quote
 from core.desk import Desk
-from core.inbox.items import author_of, parts_of, said_in, thread_of
+from core.inbox.items import Said, author_of, parts_of, said_in, thread_of
 from core.inbox.outcomes import current_mission
 from core.inbox.triage_prompt import Case
+from core.inbox.voice import transcripts
 from core.missions.account import account_of
 from core.missions.brief import brief_of
 from core.missions.revising import latest_text
@@ -26,7 +28,7 @@ _QUESTION = re.compile(r"[?？؟]|\b(why|how|where|what|which|who|explain)\b", r
 def case_of(desk: Desk, tx: Transaction, item: InboxItem) -> Case:
     actor, thread = author_of(desk, tx, item), thread_of(item)
     parts = parts_of(tx, tx.inbox.need(item.id))
-    said = [said_in(tx, part) for part in parts]
+    said = [_with_speech(tx, part) for part in parts]
     lines = [line for s in said for line in (s.text, s.question and f"(You asked: {s.question})")]
     now = tx.now.astimezone(actor.person.timezone or desk.zone)
     setting = f"It is {now:%A, %Y-%m-%d %H:%M}. {actor.person.name} writes " + (
@@ -49,6 +51,11 @@ def case_of(desk: Desk, tx: Transaction, item: InboxItem) -> Case:
         about_schedule=item.addressed and bool(schedule),
         version=tx.events.count(log=item.id, kind=changes),
     )
+
+
+def _with_speech(tx: Transaction, item: InboxItem) -> Said:
+    said = said_in(tx, item)
+    return replace(said, text="\n".join(filter(None, [said.text, *transcripts(tx, item)])))
 
 
 def _context(

@@ -13,6 +13,7 @@ from core.inbox.items import author_of, thread_of
 from core.inbox.offline_triage import triage_offline
 from core.inbox.outcomes import carry_out, start_named_crew
 from core.inbox.triage_prompt import ACCEPTED, SCHEMA, Case, fault_in, system_prompt, user_prompt
+from core.inbox.voice import listen
 from core.models.budgets import OverBudget, hold_for_budget
 from core.models.contract import Json, ModelError, UserTurn
 from core.models.conversation import Conversation
@@ -33,6 +34,8 @@ async def triage_inbox(desk: Desk, job: Job) -> None:
     attempt = Attempt(desk=desk, job=job, person=item.person, crew="triage")
     try:
         await collect(attempt, item)
+        if item.addressed:
+            await listen(attempt, item)
         case = await desk.read(case_of, item)
         if item.crew:
             await attempt.write(start_named_crew, item, case)

@@ -69,5 +69,10 @@ def load_run(desk: Desk, tx: Transaction, job: Job) -> Run:
         requester=requester.name,
         zone=requester.timezone or desk.zone,
         instructions=channel_settings(desk, tx, origin).instructions,
-        attachments=tuple(file.name for file in tx.files.all(log=mission.id, attached=True)),
+        attachments=tuple(
+            file.name
+            for file in tx.files.all(log=mission.id, attached=True)
+            # What a voice note says is in the request already.
+            if not file.media_type.startswith("audio/")
+        ),
     )

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Protocol
 
+from core.files import File
+
 Json = dict[str, Any]
 
 
@@ -144,3 +146,20 @@ class Models(Protocol):
         """
 
     async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Transcript:
+    text: str
+    usage: Usage | None = None
+
+
+class Transcriber(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def is_billed(self) -> bool: ...
+
+    async def transcribe(self, audio: File) -> Transcript:
+        """One attempt. Raises only `ModelError`."""

@@ -2,6 +2,7 @@ name: assistant
 description: >-
   Takes any task that no other crew fits: looks things up, reads files and pages, calculates,
   compares, summarises, translates and writes. It cannot send anything to anyone.
+keywords: [remind, translate, summarise, summarize]
 steps:
   - name: assistant
     title: Working on it
