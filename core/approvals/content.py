@@ -14,7 +14,17 @@ from storage.transaction import Transaction
 DELIVERABLE = "deliverable"
 """The key of the approval that a mission's result waits for."""
 MAIL_KINDS = (ApprovalKind.EMAIL_DRAFT, ApprovalKind.FOLLOW_UP)
+WEBHOOK, POST = "webhook", "post"
 _GAP = re.compile(r"\[MISSING:?\s*([^\]\n]{0,200})\]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Something that approval sets off, under its name in the settings."""
+
+    name: str
+    way: str
+    target: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +44,8 @@ class Content:
     schema: Json | None = None
     step: str = ""
     """The tool step that turns edited arguments into a new body."""
+    effects: tuple[Effect, ...] = ()
+    """Part of what is signed, so that later settings cannot send the content anywhere else."""
 
     @property
     def gaps(self) -> list[str]:

@@ -1,0 +1,93 @@
+"""One POST to a receiver, at an address that the egress rules chose. No redirect is followed."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing
+from functools import cache
+from typing import TYPE_CHECKING
+
+from core.external.contract import MaybeTaken, NotTaken
+from core.tools.contract import ToolFailed
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
+
+    import httpx
+
+CONNECT_SECONDS = 10
+ANSWER_SECONDS = 30
+
+
+@cache
+def _tls_context() -> "SSLContext":
+    import httpx
+
+    return httpx.create_ssl_context()
+
+
+class HttpWebhooks:
+    def __init__(self, addresses: Callable[[str, int], Awaitable[Sequence[str]]]) -> None:
+        """`addresses` gives those of a host and port that may be reached, or raises."""
+        self._addresses = addresses
+
+    async def check(self, url: str) -> None:
+        await self._resolve(url)
+
+    async def _resolve(self, text: str) -> tuple["httpx.URL", Sequence[str]]:
+        import httpx
+
+        try:
+            url = httpx.URL(text)
+            port = url.port or (443 if url.scheme == "https" else 80)
+            return url, await self._addresses(url.raw_host.decode(), port)
+        except (httpx.InvalidURL, ValueError) as error:
+            raise NotTaken("The URL is not valid.") from error
+        except ToolFailed as error:
+            raise NotTaken(str(error)) from error
+
+    async def send(self, url: str, body: bytes, headers: Mapping[str, str]) -> int:
+        import httpx
+
+        target, addresses = await self._resolve(url)
+        fixed = {"Host": target.netloc.decode(), "User-Agent": "Countersign"}
+        options = {
+            "sni_hostname": target.raw_host.decode(),
+            "timeout": {"connect": CONNECT_SECONDS},
+        }
+        reason = ""
+        async with httpx.AsyncHTTPTransport(verify=await asyncio.to_thread(_tls_context)) as http:
+            for address in addresses:
+                request = httpx.Request(
+                    "POST",
+                    target.copy_with(host=address),
+                    headers={**headers, **fixed},
+                    content=body,
+                    extensions=options,
+                )
+                try:
+                    async with asyncio.timeout(ANSWER_SECONDS):
+                        response = await http.handle_async_request(request)
+                except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+                    reason = str(error).rstrip(".") or "it took too long"
+                except TimeoutError as error:
+                    raise MaybeTaken(f"No answer came in {ANSWER_SECONDS} seconds.") from error
+                except httpx.HTTPError as error:
+                    raise MaybeTaken("The connection broke before an answer came.") from error
+                else:
+                    async with aclosing(response):
+                        return _taken(response.status_code)
+        raise NotTaken(f"No connection could be made: {reason}.")
+
+
+def _taken(status: int) -> int:
+    # A server that fails, or a proxy in front of it, may have done the work first.
+    if status >= 500:
+        raise MaybeTaken(f"The receiver answered {status}.")
+    if status >= 400:
+        raise NotTaken(f"The receiver answered {status}.")
+    # Some receivers do the work and then redirect to its result.
+    if status in (302, 303):
+        raise MaybeTaken(f"The receiver answered {status}, and a redirect is not followed.")
+    if status >= 300:
+        raise NotTaken(f"The receiver answered {status}, and a redirect is not followed.")
+    return status
