@@ -58,7 +58,7 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
     connections = [Connection(desk, name, gateway.env) for name in sorted(desk.switched_on)]
     adapters = [await connection.build() for connection in connections]
     settings = uvicorn.Config(
-        build_app(gateway),
+        build_app(gateway, stop),
         log_config=None,
         access_log=False,
         server_header=False,
