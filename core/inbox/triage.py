@@ -67,10 +67,7 @@ async def _decide(attempt: Attempt, item: InboxItem, case: Case) -> Json:
         check=lambda answer: fault_in(answer, case),
     )
     talk.add(UserTurn(user_prompt(await with_history(attempt, item, case))))
-    decision = await talk.next()
-    if not isinstance(decision, dict):
-        raise ModelError("the model called a tool, though triage offers none")
-    return decision
+    return await talk.answer()
 
 
 def _change_schedule(desk: Desk, tx: Transaction, item: InboxItem, case: Case) -> bool:

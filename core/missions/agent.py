@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from core.missions.crew import Step
+from core.missions.panel import ask_panel
 from core.missions.prompts import system_prompt, task_prompt
 from core.missions.run import Failure, Run
 from core.models.contract import Json, ToolOffer, ToolRequest, ToolTurn, UserTurn
@@ -33,7 +34,8 @@ async def run_agent(run: Run, step: Step, outputs: Mapping[str, Any]) -> Json:
         model=step.model or (run.plan.model if run.plan else None),
         tools=offers,
     )
-    talk.add(UserTurn(task_prompt(run, outputs)))
+    task = task_prompt(run, outputs)
+    talk.add(UserTurn(f"{task}\n\n{await ask_panel(run, step, task)}" if step.panel else task))
     for round_number in range(MOST_ROUNDS + 1):
         answer = await talk.next()
         if isinstance(answer, dict):

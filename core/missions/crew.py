@@ -38,6 +38,9 @@ class Step(Section):
         None, description="JSON Schema of the agent's answer. Default: one string, `text`."
     )
     model: str | None = Field(None, description="A model named in the settings.")
+    panel: Words = Field(
+        (), max_length=5, description="Models that each answer first. `model` combines the answers."
+    )
     offline: dict[str, Any] | None = Field(
         None, description="Templates for the answer that the offline responder gives."
     )
@@ -54,6 +57,8 @@ class Step(Section):
             raise ValueError("tools, output, model and offline belong to a step with a prompt")
         if self.prompt and (self.arguments or self.for_each or self.optional):
             raise ValueError("with, for_each and optional belong to a step with a tool")
+        if self.panel and (self.tool or self.tools):
+            raise ValueError("a step with a panel calls no tools; fetch in an earlier step")
         return self
 
     @property

@@ -6,12 +6,13 @@ from typing import Any
 from core.audit import record_blob
 from core.desk import Desk
 from core.missions.agent import run_agent
+from core.missions.clues import find_clues
 from core.missions.crew import Step
 from core.missions.progress import show_progress
 from core.missions.run import Failure, Run
 from core.missions.templates import render
 from core.models.contract import Json
-from core.models.offline import answer_offline, example_of, find_clues
+from core.models.offline import answer_offline, example_of
 from core.tools.calls import call_tool, side_by_side
 from core.tools.contract import ToolFailed
 from core.tools.provenance import urls_in

@@ -57,6 +57,13 @@ class Conversation:
         """Put back the addresses and numbers that the model did not see."""
         return self._contacts.restore_json(value)
 
+    async def answer(self) -> Json:
+        """For a talk without tools."""
+        answer = await self.next()
+        if not isinstance(answer, dict):
+            raise ModelError(f"the model called a tool, though {self.name} offers none")
+        return answer
+
     async def next(self) -> Json | tuple[ToolRequest, ...]:
         """The final answer, or the tools that the model wants to call first."""
         while True:

@@ -7,7 +7,6 @@ from typing import Any
 from core.attempt import Attempt
 from core.audit import notice, record
 from core.desk import Desk
-from core.missions.clues import find_clues as find_clues
 from core.models.contract import Json
 from storage.statuses import CallStatus
 from storage.tables.missions import ModelCall

@@ -115,6 +115,8 @@ class Tool:
     run: Callable[[ToolContext, Json], Awaitable[Json]]
     repeatable: bool = False
     """Running it again after a crash does no harm."""
+    reads_desk: bool = False
+    """Its result is our own present state, so a revision or a linked mission asks again."""
     gated: bool = False
     """Each call waits for a `TOOL_CALL` approval."""
     url_arguments: tuple[str, ...] = ()

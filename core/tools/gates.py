@@ -38,6 +38,7 @@ def admit(
             row
             for row in rows
             if row.draft < run.draft
+            and not tool.reads_desk
             and row.tool == call.tool
             and records.arguments_of(tx, row) == call.arguments
         ]

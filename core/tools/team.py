@@ -7,7 +7,7 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from core.approvals.cards import NOUNS
-from core.approvals.content import current_content
+from core.approvals.content import Content, current_content
 from core.desk import Desk
 from core.missions.brief import brief_of
 from core.missions.threads import may_see, shown_in, threads_of
@@ -49,6 +49,10 @@ def approved_data(desk: Desk, tx: Transaction, viewer: Mission, kind: str) -> li
     ]
 
 
+def _headline(content: Content) -> str:
+    return excerpt(content.title or content.body)
+
+
 def team_state(desk: Desk, tx: Transaction, viewer: Mission, zone: ZoneInfo) -> Json:
     visible = _visibility(desk, tx, viewer)
     pending = tx.approvals.all("-created_at", 500, status=ApprovalStatus.PENDING)
@@ -62,7 +66,7 @@ def team_state(desk: Desk, tx: Transaction, viewer: Mission, zone: ZoneInfo) -> 
             {
                 "mission": approval.mission_id,
                 "what": NOUNS[approval.kind],
-                "title": excerpt(current_content(tx, approval).text),
+                "title": _headline(current_content(tx, approval)),
                 "expires": moment(approval.expires_at, zone),
             }
             for approval in [a for a in pending if visible(a.mission_id)][:_MOST_ROWS]

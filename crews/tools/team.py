@@ -15,5 +15,6 @@ def team_state() -> Tool:
         result={"type": "object"},
         run=run,
         repeatable=True,
+        reads_desk=True,
         timeout=30,
     )

@@ -56,6 +56,7 @@ def trade_journal() -> Tool:
         },
         run=_run,
         repeatable=True,
+        reads_desk=True,
         timeout=240,
     )
 

@@ -1,7 +1,7 @@
 """Follow-ups, long talks and delegation."""
 
 from core.receipts.issuing import predicate_of
-from tests.fakes.model import Calls, Held
+from tests.fakes.model import Calls, Held, Http
 from tests.fakes.server import until
 
 ASK = "run reply_desk Dana wants to return her bike"
@@ -150,3 +150,25 @@ async def test_stopping_a_mission_stops_its_children(office, model):
     await office.say("ben", "stop", under=root)
 
     assert [mission.status for mission in office.rows("missions")] == ["CANCELLED"] * 2
+
+
+async def test_a_panel_answers_apart_and_one_model_combines_the_answers(office, model):
+    named = {name: {"model": f"model-{name}"} for name in "abc"}
+    office.setup.config["models"] = {"named": named}
+    office.setup.add_crew(
+        """
+        name: council
+        description: Asks three.
+        steps: [{name: verdict, prompt: Decide., panel: [a, b, c]}]
+        deliverable: {kind: REPORT, body: "{{ verdict.text }}"}
+        """
+    )
+    answers = {"model-a": {"text": "Aye."}, "model-b": {"text": "Nay."}, "model-c": Http(401, "no")}
+    model.always("verdict", lambda call: answers.get(call.model, {"text": "It is split."}))
+    await office.start()
+
+    await office.say("ben", "run council should we?")
+
+    assert model.calls[-1].model == "fake-model"
+    assert "Aye." in model.calls[-1].text and "Nay." in model.calls[-1].text
+    assert "The panel's model c failed" in office.last("It is split.").text

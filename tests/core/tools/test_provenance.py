@@ -4,7 +4,7 @@ from core.tools.provenance import on_trusted_host, stands_in
 
 TEXT = (
     "See https://shop.example/returns, [this](https://a.example/x_(y)) and news.example/feed. "
-    "Mail dana@mail.example (or https://b.example/?q=1)."
+    "Mail dana@mail.example (or https://b.example/?q=1), or localhost:3000/shop."
 )
 
 
@@ -16,6 +16,7 @@ TEXT = (
         "https://a.example/x_(y)",
         "https://news.example/feed",
         "https://b.example/?q=1",
+        "http://localhost:3000/shop",
     ],
 )
 def test_a_url_that_was_written_out_is_vouched_for(url):

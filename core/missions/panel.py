@@ -1,0 +1,43 @@
+"""One question put to several models, whose answers another one combines."""
+
+from core.audit import notice
+from core.missions.crew import Step
+from core.missions.prompts import system_prompt
+from core.missions.run import Run
+from core.models.contract import ModelError, UserTurn
+from core.models.conversation import Conversation
+from core.models.quoting import material
+from core.tools.calls import side_by_side
+
+_COMBINE = (
+    "Colleagues answered this separately, above. Give the one best answer. Keep what they agree "
+    "on and the material supports; where they differ, decide by the evidence, and say that they "
+    "differed if it matters."
+)
+
+
+async def ask_panel(run: Run, step: Step, task: str) -> str:
+    """The answers as material. The step goes on without a member that fails, unless all do."""
+
+    async def ask(seat: int, model: str) -> str | ModelError:
+        talk = Conversation(
+            run,
+            key=f"{run.draft}/{step.name}/panel{seat}",
+            name=step.name,
+            system=system_prompt(step),
+            schema=step.answer_schema,
+            model=model,
+        )
+        talk.add(UserTurn(task))
+        try:
+            return material(f"answer {seat}", await talk.answer())
+        except ModelError as error:
+            text = f"The panel's model {model} failed, so its answer is missing."
+            await run.write(lambda _, tx: notice(tx, run.log, "medium", text, on_card=True))
+            return error
+
+    outcomes = await side_by_side(ask(seat, model) for seat, model in enumerate(step.panel, 1))
+    answers = [outcome for outcome in outcomes if isinstance(outcome, str)]
+    if not answers:
+        raise next(outcome for outcome in outcomes if isinstance(outcome, ModelError))
+    return "\n\n".join([*answers, _COMBINE])
