@@ -4,9 +4,14 @@ They show the outbox's cards themselves, so there is no connection. A user is a 
 person's browser chat has that id too.
 """
 
+from core.chat.addresses import Address
 from core.chat.contract import Capabilities
 
 PLATFORM = "local"
 CAPABILITIES = Capabilities(
     title="Browser and terminal", form_limit=1_000_000, upload_limit=1 << 30, reads_outbox=True
 )
+
+
+def own_chat(person_id: str) -> Address:
+    return Address(PLATFORM, person_id)

@@ -1,1 +1,1 @@
-"""The web server: health, sign-in, the browser chat and receipts."""
+"""The web server: health, sign-in, the browser chat, receipts and the control room."""

@@ -1,0 +1,38 @@
+"""Files that leave through the browser."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from urllib.parse import quote
+
+from starlette.responses import Response
+
+PICTURES = ("image/png", "image/jpeg", "image/webp", "image/gif")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+
+
+def download(name: str, media_type: str, data: bytes) -> Response:
+    """Always saved and never shown as a page, because a user or a model chose its content."""
+    plain = re.sub(r"[^A-Za-z0-9 ._-]", "_", name)
+    headers = {
+        "Content-Disposition": (
+            f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name, safe='')}"
+        ),
+        "Content-Security-Policy": "default-src 'none'; sandbox",
+    }
+    harmless = media_type in (*PICTURES, "application/zip", "message/rfc822", "text/csv")
+    return Response(data, 200, headers, media_type if harmless else "application/octet-stream")
+
+
+def spreadsheet(name: str, head: Sequence[str], rows: Iterable[Sequence[object]]) -> Response:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+    writer.writerow(head)
+    writer.writerows([_cell(value) for value in row] for row in rows)
+    # Without the byte order mark, Excel reads UTF-8 as the system's code page.
+    return download(name, "text/csv", text.getvalue().encode("utf-8-sig", errors="replace"))
+
+
+def _cell(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

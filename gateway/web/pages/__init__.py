@@ -1,0 +1,1 @@
+"""One module for each page. `gateway.web.routes` says who may open which."""

@@ -1,0 +1,86 @@
+"""Chromium on the gateway's own pages, and a plain client that fills in the same forms."""
+
+import re
+import shutil
+from contextlib import asynccontextmanager
+from html import unescape
+
+import httpx
+import pytest
+
+from core.people.identity import person_by_handle
+from core.people.sign_in import sign_in_link
+from gateway.web.app import build_app
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium: apt install chromium")
+
+
+@asynccontextmanager
+async def browser_page(**settings):
+    """Fails if a script broke or the content security policy had to stop something."""
+    from playwright.async_api import async_playwright
+
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=CHROMIUM)
+        page = await (await browser.new_context(**settings)).new_page()
+        page.set_default_timeout(60_000)
+        faults = []
+        page.on("pageerror", faults.append)
+        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+        try:
+            yield page
+        finally:
+            await browser.close()
+        assert faults == []
+
+
+async def sign_in_from_banner(page, gateway):
+    await page.goto(re.findall(r"http\S+/login/\S+", gateway.log)[-1])
+    await page.get_by_role("button", name="Sign in").click()
+    await page.wait_for_url("**/chat")
+
+
+def words(response):
+    """A page's text."""
+    return " ".join(unescape(re.sub(r"<[^>]+>", " ", response.text)).split())
+
+
+class Visitor(httpx.AsyncClient):
+    """Someone at an `Office`'s pages, without a browser."""
+
+    def __init__(self, office, app=None):
+        self.office = office
+        self.app = app or build_app(office.gateway)
+        self.csrf = ""
+        super().__init__(
+            transport=httpx.ASGITransport(self.app),
+            base_url=office.desk.base_url,
+            follow_redirects=True,
+        )
+
+    async def link_for(self, handle, then=""):
+        def issue(desk, tx):
+            return sign_in_link(desk, tx, person_by_handle(desk, tx, handle), then)
+
+        return await self.office.desk.write(issue)
+
+    async def sign_in(self, handle):
+        page = await self.post(await self.link_for(handle))
+        self.csrf = re.search(r'name="csrf" value="(\w+)"', page.text)[1]
+        return self
+
+    async def read(self, path):
+        response = await self.get(path)
+        assert response.status_code == 200, words(response)
+        return words(response)
+
+    async def submit(self, path, files=None, **fields):
+        response = await self.post(path, data={"csrf": self.csrf, **fields}, files=files)
+        await self.office.settle()
+        return response
+
+    async def button(self, label):
+        """The id behind the last button with that label in their chat."""
+        page = await self.get("/chat")
+        return re.findall(rf'name="button" value="([^"]+)">{label}<', page.text)[-1]
