@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = 36500 * 86400
@@ -13,7 +13,7 @@ _LONGEST = 36500 * 86400
 def parse_duration(value: object) -> timedelta:
     if isinstance(value, timedelta):
         return value
-    found = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([smhd])\s*", str(value))
+    found = re.fullmatch(r"\s*(\d{1,10}(?:\.\d+)?)\s*([smhd])\s*", str(value))
     if not found:
         raise ValueError(f"{value!r} is not a duration. Write a number and s, m, h or d, as in 7d")
     seconds = float(found[1]) * _UNITS[found[2]]
@@ -22,7 +22,11 @@ def parse_duration(value: object) -> timedelta:
     return timedelta(seconds=seconds)
 
 
-Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(parse_duration),
+    PlainSerializer(lambda span: f"{span.total_seconds():f}s", str, when_used="json"),
+]
 
 
 class Section(BaseModel):

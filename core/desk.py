@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, Protocol, TypeVar
 from zoneinfo import ZoneInfo
 
 from core.chat.contract import Capabilities, ChatAdapter
+from core.external.contract import Webhooks
 from core.masking import Masker
 from core.models.contract import Models, Transcriber, Usage
 from core.settings import Rules
@@ -52,6 +53,7 @@ class Desk:
     """For a provider's model that a tool calls. May block."""
     signer: "Signer"
     masker: Masker
+    webhooks: Webhooks
     base_url: str
     links_are_public: bool
     transcriber: Transcriber | None = None

@@ -60,6 +60,9 @@ def _address_mistakes(config: Config) -> Iterator[str]:
     for address, channel in config.channels.items():
         if channel.approvals_to:
             addresses[f"channels.{address}.approvals_to"] = channel.approvals_to
+    for name, effect in config.after_approval.items():
+        if effect.post_to:
+            addresses[f"after_approval.{name}.post_to"] = effect.post_to
     for key, address in addresses.items():
         if (platform := Address.parse(address).platform) not in PLATFORMS:
             yield f"{key}: {platform} is not a platform. {_nearest(platform, [*PLATFORMS])}"

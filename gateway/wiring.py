@@ -13,6 +13,7 @@ from adapters import local
 from adapters.models import build_models
 from adapters.models.prices import configured_cost, published_cost
 from adapters.speech import build_transcriber
+from adapters.webhooks import HttpWebhooks
 from core.config import parse_duration
 from core.desk import Desk
 from core.errors import BadSetting
@@ -69,6 +70,11 @@ def assemble(clock: Clock | None = None) -> Gateway:
         price = config.prices.get(model)
         return configured_cost(price, usage) if price else published_cost("", model, usage)
 
+    async def reachable(host: str, port: int) -> list[str]:
+        from crews.tools.web.guard import Guard
+
+        return await Guard(config.network.allow).addresses(host, port)
+
     desk = Desk(
         rules=config,
         timezone=ZoneInfo(config.timezone) if config.timezone else _host_zone(),
@@ -81,6 +87,7 @@ def assemble(clock: Clock | None = None) -> Gateway:
         models=build_models(env, config.models, config.prices),
         transcriber=build_transcriber(env),
         price_of=price_of,
+        webhooks=HttpWebhooks(reachable),
         signer=Signer(home / "signing.key"),
         masker=Masker(secrets | {env[name] for name in named if name in env}),
         base_url=web.base_url,

@@ -9,6 +9,7 @@ from core.audit import record
 from core.chat.cards import Button, Card, Mention, Text, say
 from core.desk import Desk
 from core.errors import Refusal
+from core.external.records import tie_up, what_left
 from core.missions.progress import show_progress
 from core.missions.starting import steered_mission
 from core.missions.threads import CHILD, threads_of
@@ -66,6 +67,7 @@ def end_mission(
         end_mission(desk, tx, child.id, MissionStatus.CANCELLED, None, reason="its parent ended")
     close_lost_calls(desk, tx, mission_id)
     close_lost_tool_calls(tx, mission_id)
+    tie_up(desk, tx, mission_id)
     for approval in tx.approvals.all(mission_id=mission_id):
         revising = approval.status == ApprovalStatus.NEEDS_CHANGES and approval.key == DELIVERABLE
         if approval.status == ApprovalStatus.PENDING or revising:
@@ -95,12 +97,17 @@ def end_mission(
         note_outcome(desk, tx, mission)
 
 
+def _what_happened(tx: Transaction, mission_id: str) -> str:
+    left = what_left(tx, mission_id) or "Nothing was handed over."
+    return f"{tools_that_ran(tx, mission_id)} {left}".strip()
+
+
 def fail_mission(
     desk: Desk, tx: Transaction, mission_id: str, cause: str, remedy: str = ""
 ) -> None:
     cause = sentence(desk.masker.mask(cause))
     crew = tx.missions.need(mission_id).crew
-    happened = f"{tools_that_ran(tx, mission_id)} Nothing was handed over.".strip()
+    happened = _what_happened(tx, mission_id)
     card = Card(
         blocks=(Text(("\n".join(filter(None, [f"{crew} failed: {cause}", happened, remedy])),)),),
         buttons=(Button(f"retry:{mission_id}", "Retry"),),
@@ -117,6 +124,6 @@ def stop_mission(desk: Desk, tx: Transaction, actor: Actor, mission_id: str) -> 
     record(tx, mission.id, "mission.stopped", details, seen=True)
     if mission.status == MissionStatus.DRAFT:
         settle_cards(desk, tx, f"proposal:{mission.id}", f"Cancelled by {name}")
-    happened = f"{tools_that_ran(tx, mission.id)} Nothing was handed over.".strip()
+    happened = _what_happened(tx, mission.id)
     card = say(f"Stopped by {name}. {happened}")
     end_mission(desk, tx, mission.id, MissionStatus.CANCELLED, card, reason="stopped")

@@ -8,6 +8,7 @@ from core.chat.addresses import Address
 from core.chat.cards import say
 from core.chat.contract import DeliveryError, OutcomeUnknown, Posted, TryLater
 from core.desk import Desk
+from core.external.records import note_delivery
 from core.outbox.queue import card_of, direct_threads, post, thread_of
 from core.people.identity import person_by_id
 from storage.rows import Not
@@ -55,6 +56,7 @@ def finish_item(desk: Desk, tx: Transaction, item: OutboxItem) -> None:
     sent = {"sent_version": item.version, "attempts": 0, "not_before": None, "error": None}
     if not tx.outbox.change(sent | {"status": OutboxStatus.SENT}, id=item.id, version=item.version):
         tx.outbox.change(sent, id=item.id)
+    note_delivery(tx, item)
 
 
 def note_failure(desk: Desk, tx: Transaction, item: OutboxItem, error: DeliveryError) -> None:
@@ -74,6 +76,7 @@ def note_failure(desk: Desk, tx: Transaction, item: OutboxItem, error: DeliveryE
     elif hopeless:
         tx.outbox.update(item.id, status=OutboxStatus.FAILED, attempts=attempts, error=reason)
         _report(desk, tx, item, reason)
+        note_delivery(tx, item)
     else:
         tx.outbox.update(item.id, attempts=attempts, error=reason)
     wait = error.wait if isinstance(error, TryLater) else None

@@ -5,8 +5,10 @@ import json
 from collections.abc import Sequence
 from decimal import Decimal
 
+from core.approvals.content import current_revision
 from core.audit import FIRST_LINK
 from core.desk import Desk
+from core.external.records import for_the_receipt
 from core.models.contract import Json
 from core.models.offline import OFFLINE
 from core.receipts.signing import payload_of
@@ -99,6 +101,18 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
             "level": max((row.risk for row in notices), key=_RISKS.index, default="low"),
             "reasons": [row.text for row in notices],
         },
+        "approvals": [
+            {
+                "id": approval.id,
+                "status": approval.status,
+                "revision": approval.revision,
+                "digest": current_revision(tx, approval).digest,
+                "quorum": approval.policy["quorum"],
+                "signers": approval.signers or [],
+            }
+            for approval in tx.approvals.all("created_at", mission_id=mission.id)
+        ],
+        "after_approval": for_the_receipt(tx, mission.id),
         "decisions": [
             {
                 "approval": approval.id,

@@ -17,6 +17,8 @@ class Approval:
     revision: int
     policy: Json
     escalated: bool = False
+    signers: list[str] | None = None
+    """Those whose votes met the quorum. A vote whose person had lost the role is not here."""
     reminded_at: datetime
     """When the approvers last heard of it."""
     created_at: datetime
