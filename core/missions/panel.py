@@ -19,7 +19,9 @@ _COMBINE = (
 async def ask_panel(run: Run, step: Step, task: str) -> str:
     """The answers as material. The step goes on without a member that fails, unless all do."""
 
-    async def ask(seat: int, model: str) -> str | ModelError:
+    failures: list[ModelError] = []
+
+    async def ask(seat: int, model: str) -> str:
         talk = Conversation(
             run,
             key=f"{run.draft}/{step.name}/panel{seat}",
@@ -34,10 +36,10 @@ async def ask_panel(run: Run, step: Step, task: str) -> str:
         except ModelError as error:
             text = f"The panel's model {model} failed, so its answer is missing."
             await run.write(lambda _, tx: notice(tx, run.log, "medium", text, on_card=True))
-            return error
+            failures.append(error)
+            return ""
 
     outcomes = await side_by_side(ask(seat, model) for seat, model in enumerate(step.panel, 1))
-    answers = [outcome for outcome in outcomes if isinstance(outcome, str)]
-    if not answers:
-        raise next(outcome for outcome in outcomes if isinstance(outcome, ModelError))
-    return "\n\n".join([*answers, _COMBINE])
+    if not any(outcomes):
+        raise failures[0]
+    return "\n\n".join([*filter(None, outcomes), _COMBINE])
