@@ -47,7 +47,8 @@ def carry_out(desk: Desk, tx: Transaction, item: InboxItem, case: Case, answer: 
         case "work":
             if not item.addressed:
                 react(desk, tx, thread_of(item), item.message)
-            confirm = channel_settings(desk, tx, thread_of(item).address).confirm
+            wanted = any(part.confirm for part in parts_of(tx, item))
+            confirm = wanted or channel_settings(desk, tx, thread_of(item).address).confirm
             for request in answer["requests"]:
                 _open_mission(desk, tx, actor, item, case, request, confirm)
         case "answer":

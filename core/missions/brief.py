@@ -1,4 +1,4 @@
-"""What a mission was asked to do. It is fixed when the mission is made."""
+"""What a mission was asked to do. It is fixed when the mission starts."""
 
 from dataclasses import dataclass
 from functools import lru_cache

@@ -40,6 +40,8 @@ class InboxItem:
     """The item whose clarifying question this one answers."""
     crew: str | None = None
     """Named by `run`, which skips triage."""
+    confirm: bool = False
+    """Its author wants to see triage's proposal before anything starts."""
     received_at: datetime
     erased_at: datetime | None = None
 

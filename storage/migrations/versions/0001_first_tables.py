@@ -188,6 +188,7 @@ def upgrade() -> None:
         sa.Column("joined_to", sa.Text(), nullable=True),
         sa.Column("continues", sa.Text(), nullable=True),
         sa.Column("crew", sa.Text(), nullable=True),
+        sa.Column("confirm", sa.Boolean(), nullable=False),
         sa.Column("received_at", sa.DateTime(), nullable=False),
         sa.Column("erased_at", sa.DateTime(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
