@@ -24,6 +24,7 @@ from storage.tables.chat import (
 )
 from storage.tables.evals import EvalResult, EvalRun
 from storage.tables.external import ApiToken, Dispatch, ExternalRequest
+from storage.tables.idempotency import IdempotencyKey
 from storage.tables.jobs import Job
 from storage.tables.missions import (
     BudgetHold,
@@ -78,6 +79,7 @@ class Transaction:
     facts = _Table(Fact)
     files = _Table(FileRow)
     grants = _Table(Grant)
+    idempotency_keys = _Table(IdempotencyKey)
     inbox = _Table(InboxItem)
     jobs = _Table(Job)
     missions = _Table(Mission)

@@ -171,6 +171,17 @@ def upgrade() -> None:
     )
     op.create_index("grants_by_account_role", "grants", ["account", "role"], unique=True)
     op.create_table(
+        "idempotency_keys",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "idempotency_keys_by_created_at", "idempotency_keys", ["created_at"], unique=False
+    )
+    op.create_table(
         "inbox",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("address", sa.Text(), nullable=False),
