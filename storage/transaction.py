@@ -3,7 +3,8 @@
 import hashlib
 import json
 import secrets
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, Generic
 
@@ -26,6 +27,7 @@ from storage.tables.evals import EvalResult, EvalRun
 from storage.tables.external import ApiToken, Dispatch, ExternalRequest
 from storage.tables.idempotency import IdempotencyKey
 from storage.tables.jobs import Job
+from storage.tables.keys import SigningKey
 from storage.tables.missions import (
     BudgetHold,
     Deadline,
@@ -97,6 +99,7 @@ class Transaction:
     schedule_runs = _Table(ScheduleRun)
     schedules = _Table(Schedule)
     sign_ins = _Table(SignIn)
+    signing_keys = _Table(SigningKey)
     spend = _Table(Spend)
     steps = _Table(StepResult)
     tallies = _Table(Tally)
@@ -108,6 +111,8 @@ class Transaction:
         self.now = now
         self.touched: set[str] = set()
         """The tables that it changed, so that whoever waits for them can be woken."""
+        self.news: list[tuple[str, str]] = []
+        """Lines for the log, each with its mission's id. They are written once it has committed."""
         self._holder = holder
 
     def store(self, content: bytes | str | Json) -> str:
@@ -154,9 +159,16 @@ class Transaction:
             )
         )
 
-    def savepoint(self) -> AbstractContextManager[object]:
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
         """If the block raises, only its own changes are undone."""
-        return self.connection.begin_nested()
+        known = len(self.news)
+        try:
+            with self.connection.begin_nested():
+                yield
+        except BaseException:
+            del self.news[known:]
+            raise
 
     def lock(self, name: str) -> None:
         """Make other transactions that lock this name wait until this one ends."""

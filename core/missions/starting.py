@@ -126,6 +126,7 @@ def inherit_files(tx: Transaction, mission: Mission, source: str, *, attached: b
 
 def start_mission(desk: Desk, tx: Transaction, mission: Mission) -> None:
     tx.missions.update(mission.id, status=MissionStatus.RUNNING)
+    tx.news.append((mission.id, f"Started {mission.crew}."))
     if crew := crew_of(tx, mission):
         first = next((step for step in crew.steps if not step.when), crew.steps[0])
         begin_progress(desk, tx, mission, f"{first.title or 'Working on it'}…")

@@ -79,6 +79,10 @@ class Signer:
     def __init__(self, path: Path) -> None:
         self._path = path
 
+    @property
+    def path(self) -> Path:
+        return self._path
+
     @cached_property
     def _key(self) -> Ed25519PrivateKey:
         try:

@@ -442,6 +442,13 @@ def upgrade() -> None:
     )
     op.create_index("sign_ins_by_expires_at", "sign_ins", ["expires_at"], unique=False)
     op.create_table(
+        "signing_keys",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("public_pem", sa.Text(), nullable=False),
+        sa.Column("listed_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "spend",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("cost", sa.BigInteger(), nullable=False),
