@@ -22,7 +22,7 @@ from core.desk import Desk
 from core.errors import Refusal
 from core.inbox.amending import note_deletion, note_edit
 from core.inbox.receiving import receive
-from core.outbox.outcomes import move_chat
+from core.outbox.moving import move_chat
 from core.outbox.queue import post, thread_of
 from storage.tables.chat import Cursor
 from storage.transaction import Transaction

@@ -5,17 +5,21 @@ import logging
 import random
 import time
 from collections.abc import Mapping
+from datetime import datetime
 
-from core.chat.contract import ChatAdapter
+from core.chat.contract import ChatAdapter, TryLater
 from core.desk import Desk
 from core.errors import BadSetting
+from core.health import LONG_OUTAGE, report_outage
 from core.intake import ChatIntake
 from core.outbox.sender import Sender
 from gateway.platforms import PLATFORMS
 
 log = logging.getLogger(__name__)
 
-_FIRST_WAIT, _LONGEST_WAIT = 0.25, 30.0
+_FIRST_WAIT = 0.25
+# Knocking at a server that is down costs nothing, and finds it soon after it is back.
+_LONGEST_WAIT_WHILE_DOWN, _LONGEST_WAIT_WHILE_FLAPPING = 5.0, 30.0
 # Discord resets a token after a thousand sign-ins in a day, so a refused one is tried seldom.
 _WAIT_AFTER_BAD_SETTING = 300.0
 _STEADY_AFTER = 10.0
@@ -32,6 +36,8 @@ class Connection:
         users = [a.partition(":")[2] for a in accounts if a.startswith(f"{name}:")]
         self._env = {**env, f"{name.upper()}_ALLOWED_USERS": ",".join(users)}
         self._sending: tuple[Sender, asyncio.Task[None]] | None = None
+        self._down_since: datetime | None = None
+        self._reported = False
         desk.outages[name] = "Connecting."
 
     async def build(self) -> ChatAdapter:
@@ -41,36 +47,42 @@ class Connection:
         """Runs until cancelled."""
         wait = _FIRST_WAIT
         while True:
-            began = time.monotonic()
+            up, began, at_least = asyncio.Event(), time.monotonic(), 0.0
             try:
-                await self._serve(adapter)
+                await self._serve(adapter, up)
             except* BadSetting as refused:
                 self._down(str(refused.exceptions[0]))
-                wait, began = _WAIT_AFTER_BAD_SETTING, time.monotonic()
+                at_least = _WAIT_AFTER_BAD_SETTING
             except* Exception as failed:
                 error = failed.exceptions[0]
                 log.debug("%s failed.", self._title, exc_info=error)
                 self._down(str(error) or type(error).__name__)
-            if time.monotonic() - began > _STEADY_AFTER:
+                at_least = (error.wait if isinstance(error, TryLater) else None) or 0
+            if up.is_set() and time.monotonic() - began > _STEADY_AFTER:
                 wait = _FIRST_WAIT
-            await asyncio.sleep(wait * random.uniform(0.8, 1.2))
-            wait = min(wait * 2, _LONGEST_WAIT)
+            wait = min(
+                wait, _LONGEST_WAIT_WHILE_FLAPPING if up.is_set() else _LONGEST_WAIT_WHILE_DOWN
+            )
+            await self._report_long_outage()
+            await asyncio.sleep(max(at_least, wait * random.uniform(0.8, 1.2)))
+            wait *= 2
             adapter = await self.build()
 
-    async def _serve(self, adapter: ChatAdapter) -> None:
-        up = asyncio.Event()
+    async def _serve(self, adapter: ChatAdapter, up: asyncio.Event) -> None:
+        sender = Sender(self._desk, self._name, adapter)
 
         def report(reason: str | None) -> None:
             if reason is not None:
-                self._down(reason)
-            elif self._desk.outages.pop(self._name, None):
+                self._down(reason or "The connection was interrupted.")
+            elif self._desk.outages.pop(self._name, None) is not None:
                 log.info("%s is connected.", self._title)
                 self._desk.connected[self._name] = adapter
+                self._down_since, self._reported = None, False
+                sender.try_again_now()
                 up.set()
 
         async def send() -> None:
             await up.wait()
-            sender = Sender(self._desk, self._name, adapter)
             self._sending = (sender, tasks.create_task(sender.run()))
 
         try:
@@ -81,12 +93,19 @@ class Connection:
         finally:
             self._sending = None
 
+    async def _report_long_outage(self) -> None:
+        since = self._down_since
+        if since and not self._reported and self._desk.db.clock() - since >= LONG_OUTAGE:
+            self._reported = True
+            await self._desk.write(report_outage, self._name, since)
+
     def _down(self, reason: str) -> None:
         reason = self._desk.masker.mask(reason)
         if self._desk.outages.get(self._name) != reason:
             log.warning("%s is down. %s", self._title, reason)
         self._desk.outages[self._name] = reason
         self._desk.connected.pop(self._name, None)
+        self._down_since = self._down_since or self._desk.db.clock()
 
     async def finish_sending(self) -> None:
         """A send that is cut off has an unknown outcome, and on Telegram that means a duplicate."""

@@ -53,6 +53,7 @@ class Reader:
         self._lanes: dict[str, Lane] = {}
         self._history_slots = asyncio.Semaphore(4)
         self._read_from_history: Recent[bool] = Recent()
+        self._addressed: Recent[bool] = Recent()
         self._forwards: Recent[Message] = Recent(100)
         self._joined: dict[str, int] = {}
         self._live_from = 0
@@ -147,7 +148,7 @@ class Reader:
         if message is None:
             return
         message = self._join_forward(replace(message, backlog=backlog), raw)
-        self._directory.texts.put(message.id, message.text)
+        self._remember(message)
         advance = advance and int(message.id) > self._cursors.positions.get(place.channel, 0)
         await self._intake.store(message, cursor(place, int(message.id)) if advance else None)
         if advance:
@@ -159,9 +160,16 @@ class Reader:
         if "content" not in raw or (before is None and not raw.get("edited_timestamp")):
             return
         message = await self._parse(raw, place)
-        if message and message.text != before:
-            self._directory.texts.put(message.id, message.text)
+        if message is None:
+            return
+        # Adding a forgotten mention changes the message, though not its text as we hand it over.
+        if message.text != before or (message.addressed and not self._addressed.get(message.id)):
+            self._remember(message)
             await self._intake.store(MessageEdited(message=message))
+
+    def _remember(self, message: Message) -> None:
+        self._directory.texts.put(message.id, message.text)
+        self._addressed.put(message.id, message.addressed)
 
     async def _parse(self, raw: Payload, place: Place) -> Message | None:
         if not is_written(raw) or author_id(raw) == self._directory.names.bot:

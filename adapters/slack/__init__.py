@@ -16,8 +16,8 @@ CAPABILITIES = Capabilities(
     has_whispers=True,
     reads_history=True,
     # One post a second, with the short bursts that Slack allows.
-    direct_rates=(Rate(3, 3),),
-    group_rates=(Rate(3, 3),),
+    direct_rates=(Rate(6, 6),),
+    group_rates=(Rate(6, 6),),
 )
 TOKENS: tuple[str, ...] = ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")
 

@@ -10,8 +10,9 @@ CAPABILITIES = Capabilities(
     title="Telegram",
     form_limit=0,
     upload_limit=50_000_000,
-    direct_rates=(Rate(1, 1),),
-    group_rates=(Rate(1, 1), Rate(20, 60)),
+    # One post a second, with the short bursts that Telegram allows.
+    direct_rates=(Rate(6, 6),),
+    group_rates=(Rate(6, 6), Rate(20, 60)),
     overall_rates=(Rate(30, 1),),
 )
 TOKENS: tuple[str, ...] = ("TELEGRAM_BOT_TOKEN",)

@@ -77,9 +77,11 @@ def translate(error: TelegramError) -> DeliveryError:
             return Undeliverable(f"Telegram refused the request ({reason}).")
     if isinstance(error.__cause__, _NEVER_SENT):
         return TryLater("Telegram cannot be reached. Check the network and TELEGRAM_API_URL.")
-    # The SDK keeps no status code, so these two are known only by their wording.
+    # The SDK keeps no status code, so these are known only by their wording.
     if "too many requests" in reason.lower():
         return TryLater("Telegram asked for a pause.")
+    if "service unavailable" in reason.lower():
+        return TryLater("Telegram is unavailable.")
     if "too large" in reason.lower():
         return Undeliverable("Telegram refused the file as too large. Its limit is 50 MB.")
     return OutcomeUnknown(f"Telegram gave no clear answer ({reason}).")

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,7 +11,7 @@ from telegram.error import Conflict, InvalidToken, TelegramError
 from adapters.telegram.client import Client
 from adapters.telegram.errors import translate, translated
 from adapters.telegram.parse import Identity, Payload, parse_tap
-from adapters.telegram.reader import Reader
+from adapters.telegram.reader import Reader, forwards_in
 from adapters.telegram.render import render_toast
 from core.chat.contract import Intake, TryLater
 from core.chat.events import ChatEvent, Tap, TapAnswer, Toast
@@ -49,11 +50,10 @@ class Poller:
         try:
             while True:
                 updates = await self._poll(0 if backlog else POLL_SECONDS)
+                read = partial(reader.read, backlog=backlog, forwards=forwards_in(updates))
                 for update in updates:
                     if update["update_id"] not in self._unconfirmed:
-                        self._unconfirmed[update["update_id"]] = self._start(
-                            update, reader, backlog
-                        )
+                        self._unconfirmed[update["update_id"]] = self._start(update, read)
                 backlog = backlog and len(updates) == _BATCH
                 await self._advance()
         finally:
@@ -116,11 +116,11 @@ class Poller:
             del self._unconfirmed[update_id]
             self._offset = update_id + 1
 
-    def _start(self, update: Payload, reader: Reader, backlog: bool) -> _Handling:
+    def _start(self, update: Payload, read: Callable[[Payload], ChatEvent | None]) -> _Handling:
         try:
             if query := update.get("callback_query"):
                 return _Handling(asyncio.create_task(self._tap(parse_tap(query), query["id"])))
-            event = reader.read(update, backlog=backlog)
+            event = read(update)
         except (KeyError, TypeError, ValueError, AttributeError):
             # Left unconfirmed, it would hold up every later update.
             log.exception("Telegram's update %s cannot be read.", update["update_id"])

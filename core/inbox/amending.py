@@ -5,17 +5,20 @@ from dataclasses import replace
 from core.audit import record, record_blob
 from core.chat.cards import say
 from core.chat.events import Message, MessageDeleted
-from core.codec import encode
+from core.codec import decode, encode
 from core.commands.dispatch import parse_command
 from core.desk import Desk
-from core.inbox.items import said_in, thread_of
-from core.inbox.receiving import receive, triage_again
-from core.models.ledger import close_lost_calls
-from core.outbox.queue import post
-from storage.runner import cancel_jobs
+from core.errors import Refusal
+from core.inbox.items import Said, masked, parts_of, said_in, thread_of
+from core.inbox.joining import stop_triage, triage_again
+from core.inbox.limits import check_size
+from core.inbox.receiving import receive
+from core.outbox.queue import post, react
 from storage.statuses import LIVE, InboxStatus
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
+
+_NOT_TAKEN_UP = (InboxStatus.NEW, InboxStatus.IGNORED)
 
 
 def _lead_of(tx: Transaction, item: InboxItem) -> InboxItem:
@@ -31,17 +34,29 @@ def note_edit(desk: Desk, tx: Transaction, message: Message) -> None:
         if message.addressed and not message.direct:
             receive(desk, tx, message)
         return
-    said, lead = said_in(tx, item), _lead_of(tx, item)
-    text = desk.masker.mask(message.text[: desk.rules.limits.message_characters])
-    if text == said.text or item.user != message.author.id:
+    lead, said, text = _lead_of(tx, item), said_in(tx, item), masked(desk, message).text
+    called = message.addressed and not item.addressed and lead.status in _NOT_TAKEN_UP
+    if (text == said.text and not called) or item.user != message.author.id:
+        return
+    try:
+        check_size(desk, message, ())
+    except Refusal as refusal:
+        if lead.addressed:
+            post(desk, tx, thread_of(lead), say(f"I have not read the edit. {refusal}"))
         return
     content = tx.store(encode(replace(said, text=text)))
     tx.inbox.update(item.id, content=content)
     record_blob(tx, lead.id, "request.edited", content, seen=True)
-    if lead.status == InboxStatus.NEW and (lead.crew is None or parse_command(desk, text)):
-        triage_again(desk, tx, replace(lead, album=""))
-    else:
+    if called:
+        tx.inbox.update(lead.id, addressed=True, status=InboxStatus.NEW)
+        react(desk, tx, thread_of(item), item.message)
+    elif lead.status != InboxStatus.NEW:
         _tell(desk, tx, lead, "You edited the request after I had started, so I am using the first")
+        return
+    if item.id == lead.id:
+        command = parse_command(desk, text)
+        tx.inbox.update(lead.id, crew=command.target if command and command.name == "run" else None)
+    triage_again(desk, tx, lead)
 
 
 def note_deletion(desk: Desk, tx: Transaction, deleted: MessageDeleted) -> None:
@@ -53,15 +68,36 @@ def note_deletion(desk: Desk, tx: Transaction, deleted: MessageDeleted) -> None:
     record(tx, lead.id, "request.deleted", {"message": item.message})
     if lead.status != InboxStatus.NEW:
         _tell(desk, tx, lead, "The request was deleted after I had started. I am still using its")
-    elif lead.id != item.id:
-        triage_again(desk, tx, replace(lead, album=""))
-    else:
-        cancel_jobs(tx, item.id)
-        close_lost_calls(desk, tx, item.id)
-        if heir := tx.inbox.first("received_at", joined_to=item.id, status=InboxStatus.JOINED):
-            tx.inbox.change({"joined_to": heir.id}, joined_to=item.id)
-            tx.inbox.update(heir.id, status=InboxStatus.NEW, joined_to=None)
-            triage_again(desk, tx, heir)
+        return
+    stop_triage(desk, tx, lead)
+    tx.files.remove(log=lead.id)
+    if heir := (lead if lead.id != item.id else _pass_on(tx, lead)):
+        _want_files_again(tx, heir)
+        triage_again(desk, tx, heir)
+
+
+def _pass_on(tx: Transaction, lead: InboxItem) -> InboxItem | None:
+    """Make the first of the messages that joined a withdrawn one the request."""
+    joined = tx.inbox.all("received_at", joined_to=lead.id, status=InboxStatus.JOINED)
+    if not joined:
+        return None
+    heir, *others = joined
+    inherited = {"addressed": lead.addressed, "continues": lead.continues}
+    tx.inbox.update(heir.id, status=InboxStatus.NEW, joined_to=None, **inherited)
+    for other in others:
+        tx.inbox.update(other.id, joined_to=heir.id)
+        record_blob(tx, heir.id, "request.received", other.content, seen=True)
+    return tx.inbox.need(heir.id)
+
+
+def _want_files_again(tx: Transaction, lead: InboxItem) -> None:
+    """Fetched files do not say which message they came with, so the rest are fetched afresh."""
+    for part in parts_of(tx, replace(lead, continues=None)):
+        arrival = tx.events.all("seq", 1, log=part.id)[0]
+        attachments = decode(Said, tx.load_json(arrival.blob)).attachments
+        if attachments:
+            said = replace(said_in(tx, part), attachments=attachments)
+            tx.inbox.update(part.id, content=tx.store(encode(said)))
 
 
 def _tell(desk: Desk, tx: Transaction, item: InboxItem, beginning: str) -> None:

@@ -18,6 +18,7 @@ from core.inbox.limits import check_files
 from core.missions.files import keep_file
 from core.missions.threads import missions_in
 from core.outbox.queue import post
+from storage.runner import Superseded
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
 
@@ -41,9 +42,12 @@ async def collect(attempt: Attempt, item: InboxItem) -> None:
         except DeliveryError as error:
             await attempt.write(_give_up_on, item, part, attachment, str(error))
 
-    async with asyncio.TaskGroup() as downloads:
-        for part, attachment in wanted:
-            downloads.create_task(download(part, attachment))
+    try:
+        async with asyncio.TaskGroup() as downloads:
+            for part, attachment in wanted:
+                downloads.create_task(download(part, attachment))
+    except* Superseded:
+        raise Superseded from None
     if unread_thread:
         try:
             quotes = await _patiently(
@@ -60,7 +64,8 @@ def _missing(
     desk: Desk, tx: Transaction, item: InboxItem
 ) -> tuple[list[tuple[InboxItem, Attachment]], bool]:
     wanted = [(part, one) for part in parts_of(tx, item) for one in said_in(tx, part).attachments]
-    check_files(desk, [(attachment.name, attachment.size or 0) for _, attachment in wanted])
+    kept = [(file.name, file.size) for file in tx.files.all(log=item.id, attached=True)]
+    check_files(desk, [*kept, *((one.name, one.size or 0) for one in {one for _, one in wanted})])
     thread = thread_of(item)
     unread_thread = (
         item.root != item.message
@@ -118,7 +123,7 @@ def _keep_thread(desk: Desk, tx: Transaction, item: InboxItem, quotes: list[Quot
     said = said_in(tx, tx.inbox.need(item.id))
     room = desk.rules.limits.message_characters // max(1, len(quotes))
     history = (
-        replace(quote, text=desk.masker.mask(quote.text[: max(room, 2000)])) for quote in quotes
+        replace(quote, text=desk.masker.mask(quote.text)[: max(room, 2000)]) for quote in quotes
     )
     content = tx.store(encode(replace(said, quotes=(*history, *said.quotes))))
     tx.inbox.update(item.id, content=content)

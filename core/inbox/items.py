@@ -1,9 +1,9 @@
 """What an inbox item says, alone or with the messages that belong to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from core.chat.addresses import Address, Thread
-from core.chat.events import Attachment, Quote
+from core.chat.events import Attachment, Message, Quote
 from core.codec import decode
 from core.desk import Desk
 from core.people.identity import Actor, person_by_id
@@ -19,6 +19,17 @@ class Said:
     attachments: tuple[Attachment, ...] = ()
     question: str = ""
     """What the bot asked in return."""
+
+
+def masked(desk: Desk, message: Message) -> Message:
+    """The message as we keep it: without secrets, and cut off where it is too long to be taken."""
+    mask, most = desk.masker.mask, desk.rules.limits.message_characters
+    return replace(
+        message,
+        text=mask(message.text[:most]),
+        quotes=tuple(Quote(mask(q.source), mask(q.text[:most])) for q in message.quotes),
+        attachments=tuple(replace(file, name=mask(file.name)) for file in message.attachments),
+    )
 
 
 def said_in(tx: Transaction, item: InboxItem) -> Said:

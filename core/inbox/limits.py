@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+from core.chat.cards import say
 from core.chat.events import Message
 from core.desk import Desk
 from core.errors import Refusal
 from core.files import File
-from storage.rows import AtLeast
+from core.inbox.items import thread_of
+from core.outbox.queue import post
+from storage.rows import AtLeast, Not
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
@@ -15,19 +18,29 @@ from storage.transaction import Transaction
 _BOT_WINDOW = timedelta(hours=1)
 
 
-def check_limits(
-    desk: Desk, tx: Transaction, item: InboxItem, message: Message, files: Sequence[File]
-) -> None:
-    limits, minute = desk.rules.limits, AtLeast(tx.now - timedelta(minutes=1))
-    if tx.inbox.count(person=item.person, received_at=minute) > limits.requests_per_minute:
-        told = tx.inbox.count(person=item.person, received_at=minute, status=InboxStatus.REFUSED)
-        # Answering every message of a flood would flood the chat as well.
-        raise Refusal(
-            ""
-            if told
-            else f"That is over {limits.requests_per_minute} requests in a minute, so I am not "
-            "taking this one or further ones for now. Wait a minute, then send them again."
+class Flood(Refusal):
+    """One person has sent too many messages."""
+
+
+def check_pace(desk: Desk, tx: Transaction, item: InboxItem) -> None:
+    most, minute = desk.rules.limits.requests_per_minute, AtLeast(tx.now - timedelta(minutes=1))
+    taken = tx.inbox.count(person=item.person, received_at=minute, status=Not(InboxStatus.REFUSED))
+    if taken > most:
+        raise Flood(
+            f"That is over {most} requests in a minute, so I am not taking this one or further "
+            "ones for now. Wait a minute, then send them again."
         )
+
+
+def tell_of_flood(desk: Desk, tx: Transaction, item: InboxItem, flood: Flood) -> None:
+    """Answering every message of a flood would flood the chat as well."""
+    subject, minute = f"flood:{item.person}:{item.room}", AtLeast(tx.now - timedelta(minutes=1))
+    if not tx.outbox.first(subject=subject, created_at=minute):
+        post(desk, tx, thread_of(item), say(str(flood)), subject=subject)
+
+
+def check_size(desk: Desk, message: Message, files: Sequence[File]) -> None:
+    limits = desk.rules.limits
     length = len(message.text) + sum(len(quote.text) for quote in message.quotes)
     if length > limits.message_characters:
         raise Refusal(

@@ -2,118 +2,184 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
+from core.approvals.cards import revision_subject
 from core.chat.addresses import Thread
-from core.chat.cards import Card
-from core.chat.contract import ChatAdapter, Posted, Undeliverable
+from core.chat.cards import Card, say
+from core.chat.contract import (
+    Capabilities,
+    ChatAdapter,
+    DeliveryError,
+    OutcomeUnknown,
+    Posted,
+    Undeliverable,
+)
 from core.desk import Desk
 from core.files import File, StoredFile
 from core.outbox import outcomes
+from core.outbox.moving import ask_for_direct_message, in_direct_chat, send_directly
 from core.outbox.queue import UNOPENED, card_of, thread_of
 from core.outbox.splitting import Part, split
+from storage.rows import AtLeast
+from storage.statuses import OutboxStatus
 from storage.tables.chat import OutboxItem, Post
-from storage.transaction import Transaction
+from storage.transaction import Erased, Transaction
+
+Result = TypeVar("Result")
+Pace = Callable[[], Awaitable[None]]
+
+# A request that was cut off on our side may still be on its way into the platform's history.
+_SECONDS_TO_LAND = 1.0
+
+
+async def deliver(desk: Desk, adapter: ChatAdapter, item_id: int, pace: Pace) -> None:
+    """Raises `DeliveryError`."""
+    try:
+        if delivery := await desk.read(_prepare, adapter, item_id, pace):
+            await delivery.run()
+    except Erased as error:
+        raise Undeliverable("Its content has been erased.") from error
+
+
+def _prepare(
+    desk: Desk, tx: Transaction, adapter: ChatAdapter, item_id: int, pace: Pace
+) -> "_Delivery | None":
+    item = tx.outbox.first(id=item_id, status=OutboxStatus.PENDING)
+    if item is None:
+        return None
+    posts = {post.part: post for post in tx.posts.all(outbox_id=item.id)} if item.card else {}
+    later = {"room": item.room, "root": item.root, "id": AtLeast(item.id), "droppable": False}
+    new_progress = item.droppable and item.card is not None and not item.sent_version
+    overtaken = new_progress and bool(tx.outbox.first(sent_version=AtLeast(1), **later))
+    return _Delivery(desk, adapter, pace, item, card_of(tx, item), posts, overtaken)
 
 
 @dataclass(frozen=True)
-class Parcel:
+class _Delivery:
+    desk: Desk
+    adapter: ChatAdapter
+    pace: Pace
     item: OutboxItem
     card: Card
     posts: dict[int, Post]
+    overtaken: bool
+    """It is progress that was never shown, and the thread has had later news since."""
 
+    @property
+    def thread(self) -> Thread:
+        return thread_of(self.item)
 
-def parcel_of(tx: Transaction, item: OutboxItem) -> Parcel:
-    posts = {post.part: post for post in tx.posts.all(outbox_id=item.id)} if item.card else {}
-    return Parcel(item, card_of(tx, item), posts)
+    @property
+    def platform(self) -> Capabilities:
+        return self.desk.platforms[self.thread.address.platform]
 
+    async def run(self) -> None:
+        if self.item.react_to:
+            await self.adapter.react(self.thread, self.item.react_to)
+            await self.desk.write(outcomes.finish_item, self.item)
+        elif self.item.sent_version:
+            await self._edit()
+        elif self.item.private_to:
+            await self._post_privately(self.item.private_to)
+        elif self.thread.address.chat.startswith(UNOPENED):
+            user = self.thread.address.chat.removeprefix(UNOPENED)
+            moved = in_direct_chat(self.item, await self.adapter.direct_chat(user))
+            await self.desk.write(send_directly, moved, user)
+        else:
+            parts = await self._parts()
+            for number in range(len(parts)):
+                await self._post_part(parts, number)
 
-async def deliver(
-    desk: Desk, adapter: ChatAdapter, parcel: Parcel, pace: Callable[[], Awaitable[None]]
-) -> None:
-    """Raises `DeliveryError`."""
-    item, thread = parcel.item, thread_of(parcel.item)
-    if item.react_to:
-        await adapter.react(thread, item.react_to)
-        await desk.write(outcomes.finish_item, item)
-    elif item.private_to or thread.address.chat.startswith(UNOPENED):
-        await _deliver_privately(desk, adapter, parcel, thread)
-    elif item.sent_version:
-        last = (await _parts(adapter, parcel))[-1]
-        message = parcel.posts[max(parcel.posts)].message
+    async def _parts(self) -> list[Part]:
+        redrawn = self.item.subject is not None
+        return await asyncio.to_thread(split, self.card, self.adapter.fits, redrawn=redrawn)
+
+    async def _edit(self) -> None:
+        last = (await self._parts())[-1]
+        # A whisper has no id, so it stays as it is.
+        message = self.posts[max(self.posts)].message if self.posts else None
         if isinstance(last, Card) and message:
-            await pace()
-            await adapter.edit(thread, message, last)
-        await desk.write(outcomes.finish_item, item)
-    else:
-        parts = await _parts(adapter, parcel)
-        for number, part in enumerate(parts):
-            await _post_part(desk, adapter, parcel, number, part, number == len(parts) - 1, pace)
+            await self.pace()
+            await self.adapter.edit(self.thread, message, last)
+        await self.desk.write(outcomes.finish_item, self.item)
 
+    async def _post_privately(self, user: str) -> None:
+        parts = await self._parts()
+        try:
+            if self.platform.has_whispers and len(parts) == 1 and isinstance(parts[0], Card):
+                card = parts[0]
+                await self._try(0, False, lambda: self.adapter.whisper(self.thread, user, card))
+                await self.desk.write(outcomes.finish_whisper, self.item)
+            else:
+                # The row moves only once a part has arrived, so that a refusal finds the thread.
+                moved = in_direct_chat(self.item, await self.adapter.direct_chat(user))
+                await replace(self, item=moved)._post_part(parts, 0)
+        except Undeliverable:
+            await self.desk.write(ask_for_direct_message, self.item)
 
-async def _parts(adapter: ChatAdapter, parcel: Parcel) -> list[Part]:
-    redrawn = parcel.item.subject is not None
-    return await asyncio.to_thread(split, parcel.card, adapter.fits, redrawn=redrawn)
+    async def _post_part(self, parts: list[Part], number: int) -> None:
+        item, earlier, key = self.item, self.posts.get(number), f"{self.item.key}p{number}"
+        if earlier and earlier.message:
+            return
+        in_doubt = earlier is not None and earlier.in_doubt
+        posted, looked = await self._look_for(key, earlier) if earlier else (None, False)
+        if not posted and item.droppable and (self.overtaken or (in_doubt and not looked)):
+            await self.desk.write(outcomes.drop, item, "Progress is not worth a late copy.")
+            return
+        posted = posted or await self._try(number, looked, lambda: self._send(parts[number], key))
+        # What an earlier attempt left behind may show an older state, so an edit has to follow.
+        shown = 1 if earlier and self.platform.reads_history else item.version
+        last = number == len(parts) - 1
+        await self.desk.write(
+            outcomes.finish_part, replace(item, version=shown), number, posted, last
+        )
 
+    async def _look_for(self, key: str, earlier: Post) -> tuple[Posted | None, bool]:
+        """What an attempt with an unknown outcome left behind, and whether we could look."""
+        if not (earlier.in_doubt and self.platform.reads_history):
+            return None, False
+        age = (self.desk.db.clock() - earlier.started_at).total_seconds()
+        await asyncio.sleep(min(_SECONDS_TO_LAND, _SECONDS_TO_LAND - age))
+        try:
+            return await self.adapter.find(self.thread, key, earlier.started_at), True
+        except Undeliverable:
+            # Without the right to read history, a duplicate is better than a loss.
+            return None, False
 
-async def _post_part(
-    desk: Desk,
-    adapter: ChatAdapter,
-    parcel: Parcel,
-    number: int,
-    part: Part,
-    last: bool,
-    pace: Callable[[], Awaitable[None]],
-) -> None:
-    item, thread, earlier = parcel.item, thread_of(parcel.item), parcel.posts.get(number)
-    if earlier and earlier.message:
-        return
-    key = f"{item.key}p{number}"
-    posted: Posted | None = None
-    doubtful = earlier and (earlier.in_doubt or earlier.unknown_outcomes)
-    if earlier and doubtful and desk.platforms[thread.address.platform].reads_history:
-        posted = await _look_for(adapter, thread, key, earlier)
-    if posted and isinstance(part, Card) and last and item.version > 1:
-        # What got through may show an older state of the card.
-        await adapter.edit(thread, posted.id, part)
-    if posted is None:
-        if isinstance(part, StoredFile):
-            blob = part.blob
-            part = File(part.name, part.media_type, await desk.db.read(lambda tx: tx.load(blob)))
-        await pace()
-        await desk.write(outcomes.begin_part, item, number)
-        if isinstance(part, File):
-            posted = await adapter.upload(thread, part, key)
-        else:
-            posted = await adapter.post(thread, part, key)
-    await desk.write(outcomes.finish_part, item, number, posted, last)
-
-
-async def _look_for(adapter: ChatAdapter, thread: Thread, key: str, earlier: Post) -> Posted | None:
-    try:
-        return await adapter.find(thread, key, earlier.started_at)
-    except Undeliverable:
-        # Without the right to read history, a duplicate is better than a loss.
-        return None
-
-
-async def _deliver_privately(
-    desk: Desk, adapter: ChatAdapter, parcel: Parcel, thread: Thread
-) -> None:
-    item, platform = parcel.item, desk.platforms[thread.address.platform]
-    user = item.private_to or thread.address.chat.removeprefix(UNOPENED)
-    try:
-        if item.private_to and platform.has_whispers and adapter.fits(parcel.card):
-            await adapter.whisper(thread, user, parcel.card)
-            await desk.write(outcomes.finish_item, item)
-        elif item.private_to and adapter.fits(parcel.card):
-            # Posting it from here keeps the thread at hand, in case the person cannot be reached.
-            chat = await adapter.direct_chat(user)
-            await adapter.post(Thread(chat), parcel.card, item.key)
-            await desk.write(outcomes.finish_item, item)
-        else:
-            await desk.write(outcomes.send_directly, item, user, await adapter.direct_chat(user))
-    except Undeliverable:
-        if not item.private_to:
+    async def _try(
+        self, number: int, looked: bool, send: Callable[[], Awaitable[Result]]
+    ) -> Result:
+        await self.pace()
+        await self.desk.write(outcomes.begin_part, self.item, number, looked)
+        try:
+            return await send()
+        except DeliveryError as error:
+            if not isinstance(error, OutcomeUnknown):
+                await self.desk.write(outcomes.note_not_posted, self.item, number)
             raise
-        await desk.write(outcomes.ask_for_direct_message, item)
+
+    async def _send(self, part: Part, key: str) -> Posted:
+        if isinstance(part, Card):
+            return await self.adapter.post(self.thread, part, key)
+        if isinstance(part, File):
+            return await self.adapter.upload(self.thread, part, key)
+        try:
+            return await self.adapter.upload(self.thread, await self._loaded(part), key)
+        except Undeliverable as error:
+            # Nobody may decide on what they could not see. Any other post goes on without its file.
+            if part.size and (self.item.subject or "").startswith(revision_subject("")):
+                raise
+            note = self.desk.masker.mask(f"{part.name} could not be attached. {error}")
+            return await self.adapter.post(self.thread, say(note), key)
+
+    async def _loaded(self, file: StoredFile) -> File:
+        if file.size > self.platform.upload_limit:
+            megabytes = self.platform.upload_limit // 1_000_000
+            raise Undeliverable(
+                f"{self.platform.title} takes files of up to {megabytes} MB. "
+                "`countersign receipts export` has the file."
+            )
+        data = await self.desk.db.read(lambda tx: tx.load(file.blob))
+        return File(file.name, file.media_type, data)

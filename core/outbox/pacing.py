@@ -11,12 +11,11 @@ class Pacer:
         self._rates = rates
         self._sent: deque[float] = deque(maxlen=max((rate.posts for rate in rates), default=0))
 
-    def wait(self, now: float) -> float:
-        """Seconds until the next post may go."""
+    def wait(self, now: float, *, spare: bool = False) -> float:
+        """Seconds until the next post may go. A `spare` one leaves half of the budget to others."""
+        shares = ((max(1, r.posts // 2) if spare else r.posts, r.seconds) for r in self._rates)
         due = (
-            self._sent[-rate.posts] + rate.seconds
-            for rate in self._rates
-            if len(self._sent) >= rate.posts
+            self._sent[-posts] + seconds for posts, seconds in shares if len(self._sent) >= posts
         )
         return max(0.0, max(due, default=now) - now)
 

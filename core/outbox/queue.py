@@ -45,7 +45,8 @@ def post(
             key=random_id(),
             address=str(address),
             room=address.room,
-            root=to.root,
+            # A message's id means nothing in the chat that its own has become.
+            root=to.root if address.room == to.address.room else "",
             card=tx.store(encode(card)),
             subject=subject,
             mission_id=mission,
@@ -130,5 +131,18 @@ def direct_threads(desk: Desk, tx: Transaction, person: Person, prefer: str = ""
             account = tx.accounts.get(f"{platform}:{user}")
             chat = account.direct_chat if account and account.direct_chat else UNOPENED + user
             return [Thread(Address(platform, chat))]
+    return _in_the_browser(desk, person)
+
+
+def other_route(desk: Desk, tx: Transaction, person: Person, failed: Address) -> list[Thread]:
+    """A direct chat with the person that is not the one that failed, on a platform that is up."""
+    for platform in sorted(desk.switched_on, key=lambda name: (name != failed.platform, name)):
+        for thread in direct_threads(desk, tx, person, prefer=platform):
+            if thread.address.room != failed.room and thread.address.platform not in desk.outages:
+                return [thread]
+    return _in_the_browser(desk, person)
+
+
+def _in_the_browser(desk: Desk, person: Person) -> list[Thread]:
     doors = (name for name, platform in desk.platforms.items() if platform.reads_outbox)
     return [Thread(Address(door, person.id)) for door in doors]

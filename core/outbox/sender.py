@@ -4,44 +4,30 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 
 from core.chat.addresses import Address
-from core.chat.contract import ChatAdapter, DeliveryError, Moved, OutcomeUnknown
+from core.chat.contract import (
+    ChatAdapter,
+    DeliveryError,
+    Moved,
+    OutcomeUnknown,
+    TryLater,
+    Undeliverable,
+)
 from core.desk import Desk
-from core.outbox import outcomes
-from core.outbox.delivery import Parcel, deliver, parcel_of
+from core.outbox.delivery import deliver
+from core.outbox.lanes import Lane, waiting_in
+from core.outbox.moving import move_chat
+from core.outbox.outcomes import MOST_UNKNOWN_OUTCOMES, note_failure
 from core.outbox.pacing import Pacer
 from storage.queries.outbox import rooms_with_pending_posts
-from storage.rows import AtLeast
-from storage.statuses import OutboxStatus
-from storage.transaction import Transaction
+from storage.tables.chat import OutboxItem
 
 log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class _Next:
-    parcel: Parcel
-    wait: float
-    direct: bool
-
-
-def _next(desk: Desk, tx: Transaction, room: str) -> _Next | None:
-    pending = {"status": OutboxStatus.PENDING, "room": room}
-    # An edit of a progress message gives way to everything else. A reaction does not queue.
-    item = tx.outbox.first("id", card=None, **pending) or tx.outbox.first("id", **pending)
-    if item and item.droppable and item.sent_version:
-        urgent = tx.outbox.first("id", droppable=False, **pending)
-        fresh = tx.outbox.first("id", sent_version=0, **pending)
-        item = min(filter(None, (urgent, fresh)), key=lambda row: row.id, default=item)
-    if item is None:
-        return None
-    # A limit holds for the whole chat, whichever post ran into it.
-    held = tx.outbox.first("-not_before", room=room, not_before=AtLeast(tx.now))
-    wait = (held.not_before - tx.now).total_seconds() if held and held.not_before else 0
-    latest = tx.inbox.first(room=room) if desk.rules.delivery.pace else None
-    return _Next(parcel_of(tx, item), wait, bool(latest and latest.direct))
+_FIRST_REST, _LONGEST_REST = 0.5, 10.0
+# The wall clock can jump, and a pause that a platform asked for is stored by that clock.
+_LONGEST_SLEEP = 30.0
 
 
 class Sender:
@@ -52,64 +38,106 @@ class Sender:
         self._platform = platform
         self._adapter = adapter
         self._capabilities = desk.platforms[platform]
-        self._overall = Pacer(self._capabilities.overall_rates)
-        self._pacers: dict[str, Pacer] = {}
-        self._busy: set[str] = set()
-        self._stopping = asyncio.Event()
+        self._overall = Pacer(self._capabilities.overall_rates if desk.rules.delivery.pace else ())
+        self._lanes: dict[str, Lane] = {}
+        self._stopping = False
         self._changed = asyncio.Event()
 
     async def run(self) -> None:
         """Runs until cancelled, or until `finish` has been called and the sends under way end."""
-        with self._desk.db.watching("outbox") as changed:
-            self._changed = changed
+        with self._desk.db.watching("outbox") as self._changed:
             async with asyncio.TaskGroup() as chats:
-                while not self._stopping.is_set():
-                    changed.clear()
+                while not self._stopping:
+                    self._changed.clear()
                     for room in await self._desk.db.read(rooms_with_pending_posts):
-                        if room.startswith(f"{self._platform}:") and room not in self._busy:
-                            self._busy.add(room)
-                            chats.create_task(self._empty(room))
-                    await changed.wait()
+                        if room.startswith(f"{self._platform}:"):
+                            await self._stir(room, chats)
+                    self._forget_idle_lanes()
+                    await self._changed.wait()
+
+    def try_again_now(self) -> None:
+        """The platform is back, so what failed need not wait any longer."""
+        for lane in self._lanes.values():
+            lane.rests.clear()
+            lane.stirred.set()
 
     def finish(self) -> None:
-        self._stopping.set()
+        self._stopping = True
         self._changed.set()
+        for lane in self._lanes.values():
+            lane.stirred.set()
 
-    async def _empty(self, room: str) -> None:
-        while not self._stopping.is_set() and (due := await self._desk.read(_next, room)):
-            if due.wait:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._stopping.wait(), min(due.wait, 30))
-            else:
-                await self._send(room, due)
-        self._busy.remove(room)
-        now = time.monotonic()
-        self._pacers = {
-            name: pacer
-            for name, pacer in self._pacers.items()
-            if name in self._busy or not pacer.is_idle(now)
-        }
-        # A row may have arrived between the last look and now.
-        self._changed.set()
+    async def _stir(self, room: str, chats: asyncio.TaskGroup) -> None:
+        if room not in self._lanes:
+            self._lanes[room] = Lane(await self._pacer_for(room))
+        lane = self._lanes[room]
+        lane.stirred.set()
+        if not lane.busy:
+            lane.busy = True
+            chats.create_task(self._empty(room, lane))
 
-    async def _send(self, room: str, due: _Next) -> None:
-        item = due.parcel.item
-        try:
-            await deliver(self._desk, self._adapter, due.parcel, lambda: self._pace(room, due))
-        except Moved as moved:
-            await self._desk.write(outcomes.move_chat, Address.parse(room), moved.new)
-        except DeliveryError as error:
-            await self._desk.write(outcomes.note_failure, item, error)
-        except Exception as error:
-            log.exception("Sending to %s failed.", room)
-            unknown = OutcomeUnknown(f"Sending failed with {type(error).__name__}; see the log.")
-            await self._desk.write(outcomes.note_failure, item, unknown)
-
-    async def _pace(self, room: str, due: _Next) -> None:
+    async def _pacer_for(self, room: str) -> Pacer:
         if not self._desk.rules.delivery.pace:
-            return
-        rates = self._capabilities.direct_rates if due.direct else self._capabilities.group_rates
-        pacers = (self._pacers.setdefault(room, Pacer(rates)), self._overall)
+            return Pacer(())
+        heard = await self._desk.db.read(lambda tx: tx.inbox.first(room=room))
+        direct = heard is not None and heard.direct
+        return Pacer(self._capabilities.direct_rates if direct else self._capabilities.group_rates)
+
+    def _forget_idle_lanes(self) -> None:
+        now = time.monotonic()
+        self._lanes = {
+            room: lane
+            for room, lane in self._lanes.items()
+            if lane.busy or not lane.pacer.is_idle(now)
+        }
+
+    async def _empty(self, room: str, lane: Lane) -> None:
+        while not self._stopping:
+            lane.stirred.clear()
+            waiting = await self._desk.read(waiting_in, room, lane.resting(time.monotonic()))
+            turn = lane.take_turn(waiting, time.monotonic())
+            if isinstance(turn, OutboxItem):
+                await self._send(lane, turn)
+            elif turn is not None:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(turn, _LONGEST_SLEEP)):
+                        await lane.stirred.wait()
+            elif not lane.stirred.is_set():
+                break
+        lane.busy = False
+
+    async def _send(self, lane: Lane, item: OutboxItem) -> None:
+        try:
+            await deliver(self._desk, self._adapter, item.id, lambda: self._pace(lane))
+        except Moved as moved:
+            await self._desk.write(move_chat, Address.parse(item.room), moved.new)
+        except DeliveryError as error:
+            await self._fail(lane, item, error)
+        except Exception as error:
+            log.exception("Sending to %s failed.", item.room)
+            kind = OutcomeUnknown if item.attempts + 1 < MOST_UNKNOWN_OUTCOMES else Undeliverable
+            cause = (
+                f"Sending failed with {type(error).__name__}; the gateway's log has the details."
+            )
+            await self._fail(lane, item, kind(cause))
+
+    async def _fail(self, lane: Lane, item: OutboxItem, error: DeliveryError) -> None:
+        still_pending = await self._desk.write(note_failure, item, error)
+        asked = error.wait if isinstance(error, TryLater) else None
+        if item.react_to:
+            lane.no_reactions_until = time.monotonic() + (asked or 0)
+        elif still_pending and not asked:
+            lane.rests.append((time.monotonic() + self._rest_after(item, error), item))
+
+    def _rest_after(self, item: OutboxItem, error: DeliveryError) -> float:
+        unsent = not item.sent_version
+        if isinstance(error, OutcomeUnknown) and unsent and not self._capabilities.reads_history:
+            # Each further try may be a duplicate, so the few that there are must span an outage.
+            return _FIRST_REST * 5.0 ** min(item.attempts, MOST_UNKNOWN_OUTCOMES - 2)
+        return min(_FIRST_REST * 2.0 ** min(item.attempts, 8), _LONGEST_REST)
+
+    async def _pace(self, lane: Lane) -> None:
+        pacers = (lane.pacer, self._overall)
         while wait := max(pacer.wait(time.monotonic()) for pacer in pacers):
             await asyncio.sleep(wait)
         for pacer in pacers:

@@ -6,14 +6,17 @@ from dataclasses import replace
 
 from core.chat.cards import (
     Block,
+    Button,
     Card,
     Fields,
     Line,
     Prose,
+    Span,
     Styled,
     Text,
     Verbatim,
     plain_block,
+    plain_line,
     plain_text,
 )
 from core.files import File, StoredFile
@@ -23,11 +26,17 @@ Part = Card | File | StoredFile
 
 MOST_MESSAGES = 6
 _LONGEST_MESSAGE = 16_000
-# The footer changes when a card settles. Cutting as if it were always this long keeps the
-# cuts in the same places, so that an edit touches the last message only.
+_SHORTEST_BEGINNING = 200
+# The footer and the buttons change when a card settles. Cutting as if they were always this large
+# keeps the cuts in the same places, so that an edit touches the last message only.
 _STYLED: Line = (Styled("x", "bold"), " ")
-_ROOM_FOR_FOOTER: tuple[Line, ...] = (("x" * 400, *_STYLED * 12),)
+_ROOM_TO_CHANGE = Card(
+    footer=(("x" * 400, *_STYLED * 12),),
+    buttons=tuple(Button(str(number) * 60, "x" * 20, "primary") for number in range(5)),
+)
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
+_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ |:-]+")
+_WORD = re.compile(r"\S+\s*|\s+")
 
 
 class _TooLong(Exception):
@@ -37,26 +46,38 @@ class _TooLong(Exception):
 def split(card: Card, fits: Fits, *, redrawn: bool) -> list[Part]:
     """The last part is a card with the footer and the buttons; all content comes before those."""
     body = Card(title=card.title, blocks=card.blocks)
-    footer = _ROOM_FOR_FOOTER if redrawn else card.footer
+    end = _ROOM_TO_CHANGE if redrawn else _fitted(Card(), card, fits)
     files: list[Part] = list(card.files)
     try:
-        messages = _cut(body, lambda part: fits(replace(part, footer=footer)))
+        messages = _cut(body, lambda p: fits(replace(p, footer=end.footer, buttons=end.buttons)))
     except _TooLong:
         files.insert(0, File("full-text.txt", "text/plain", plain_text(body).encode()))
         pointer = Text(("This is too long to show here. All of it is in the file above.",))
         messages = [Card(title=card.title[:200], blocks=(pointer,))]
-    last = replace(
-        messages.pop(), footer=card.footer, buttons=card.buttons, asks_reply=card.asks_reply
-    )
+    last = _fitted(messages.pop(), card, fits)
+    # Some platforms cannot edit a post that opened the reply box.
+    return [*messages, *files, replace(last, asks_reply=card.asks_reply and not redrawn)]
+
+
+def _fitted(content: Card, card: Card, fits: Fits) -> Card:
+    """The content with the card's buttons, and as much of its footer as there is room for."""
+    last = replace(content, footer=card.footer, buttons=card.buttons)
     while last.footer and not fits(last):
-        last = replace(last, footer=last.footer[:-1])
-    return [*messages, *files, last]
+        longest = max(last.footer, key=lambda line: len(plain_line(line)))
+        text = plain_line(longest)
+        shorter = ((text[: len(text) * 3 // 4] + "…",),) if len(text) > 40 else ()
+        at = last.footer.index(longest) if shorter else len(last.footer) - 1
+        last = replace(last, footer=(*last.footer[:at], *shorter, *last.footer[at + 1 :]))
+    return last
 
 
 def _cut(body: Card, fits: Fits) -> list[Card]:
-    if len(plain_text(body)) <= _LONGEST_MESSAGE and fits(body):
+    length = len(plain_text(body))
+    if length <= _LONGEST_MESSAGE and fits(body):
         return [body]
     messages = [Card(title=body.title)]
+    if length > _LONGEST_MESSAGE * MOST_MESSAGES or not fits(messages[0]):
+        raise _TooLong
     queue = list(body.blocks)
     while queue:
         current, block = messages[-1], queue.pop(0)
@@ -65,51 +86,56 @@ def _cut(body: Card, fits: Fits) -> list[Card]:
             short = len(plain_block(piece)) <= _LONGEST_MESSAGE
             return short and fits(replace(current, blocks=(*current.blocks, piece)))
 
-        head, rest = (block, None) if fits_here(block) else _halves(block, fits_here, current)
+        head, rest = (block, None) if fits_here(block) else _halves(block, fits_here)
+        if head and rest and current.blocks and len(plain_block(head)) < _SHORTEST_BEGINNING:
+            head, rest = None, block
         if head:
             messages[-1] = replace(current, blocks=(*current.blocks, head))
         if rest:
-            if current == messages[-1] == Card() or len(messages) == MOST_MESSAGES:
+            if messages[-1] == Card() or len(messages) == MOST_MESSAGES:
                 raise _TooLong
             queue.insert(0, rest)
             messages.append(Card())
-    if not fits(messages[0]):
-        raise _TooLong
     return messages
 
 
-def _halves(
-    block: Block, fits: Callable[[Block], bool], current: Card
-) -> tuple[Block | None, Block]:
-    """The longest beginning that fits, and the rest. Finer cuts are a last resort."""
-    for cuts in _cuts(block):
-        low, high, best = 0, len(cuts) - 1, None
-        while low <= high:
-            middle = (low + high) // 2
-            halves = _cut_at(block, cuts[middle])
-            if fits(halves[0]):
-                best, low = halves, middle + 1
-            else:
-                high = middle - 1
-        if best and (len(plain_block(best[0])) > 200 or not isinstance(block, Prose | Verbatim)):
-            return best
-        if best and cuts[0] == 1:
-            return best
-        if current.blocks and not isinstance(block, Prose | Verbatim):
-            break
+def _halves(block: Block, fits: Callable[[Block], bool]) -> tuple[Block | None, Block]:
+    """The longest beginning that fits and ends at a good place, and the rest."""
+    if isinstance(block, Text):
+        block = Text(tuple(word for span in block.spans for word in _words(span)))
+    pieces = _pieces(block)
+    most, too_many = 0, min(len(pieces), _LONGEST_MESSAGE)
+    while most + 1 < too_many:
+        middle = (most + too_many) // 2
+        most, too_many = (middle, too_many) if fits(_cut_at(block, middle)[0]) else (most, middle)
+    for at in _good_ends(pieces, most):
+        head, rest = _cut_at(block, at)
+        if fits(head):
+            return head, rest
     return None, block
 
 
-def _cuts(block: Block) -> Iterator[list[int]]:
+def _words(span: Span) -> list[Span]:
+    return _WORD.findall(span) if isinstance(span, str) else [span]
+
+
+def _pieces(block: Block) -> list[str]:
+    """What a cut may fall between."""
     match block:
         case Prose(text) | Verbatim(text):
-            window = text[:_LONGEST_MESSAGE]
-            for gap in (r"\n\n", r"\n", r" "):
-                ends = (found.end() for found in re.finditer(gap, window))
-                yield [end for end in ends if 1 < end < len(text)]
-            yield list(range(1, len(window)))
-        case Fields(items) | Text(items):
-            yield list(range(1, len(items)))
+            return list(text)
+        case Fields(pairs):
+            return [value for _, value in pairs]
+    return [plain_line((span,)) for span in block.spans]
+
+
+def _good_ends(pieces: list[str], most: int) -> Iterator[int]:
+    """After a paragraph, a line or a word, as long as that fills half of the room."""
+    for gap in ("\n\n", "\n", " ", ""):
+        for at in range(most, most // 2, -1):
+            if "".join(pieces[max(0, at - 2) : at]).endswith(gap):
+                yield at
+                break
 
 
 def _cut_at(block: Block, at: int) -> tuple[Block, Block]:
@@ -117,19 +143,24 @@ def _cut_at(block: Block, at: int) -> tuple[Block, Block]:
         case Verbatim(text):
             return Verbatim(text[:at]), Verbatim(text[at:])
         case Prose(text):
-            opening = _open_fence(text[:at])
-            return Prose(text[:at]), Prose(opening + text[at:])
+            return Prose(text[:at]), Prose(_left_open(text[:at], text[at:]) + text[at:])
         case Fields(pairs):
             return Fields(pairs[:at]), Fields(pairs[at:])
     return Text(block.spans[:at]), Text(block.spans[at:])
 
 
-def _open_fence(markdown: str) -> str:
-    """The line that opened a code block which is still open at the end, or nothing."""
-    opening = marker = ""
-    for line in markdown.split("\n"):
-        if marker and line.strip().startswith(marker) and not line.strip(marker[0] + " "):
-            opening = marker = ""
-        elif not marker and (fence := _FENCE.match(line)):
-            opening, marker = line[:40] + "\n", fence[1]
-    return opening
+def _left_open(head: str, rest: str) -> str:
+    """The lines that began a code block or a table which the cut runs through, or nothing."""
+    opening = marker = previous = ""
+    for line in head.splitlines():
+        if marker:
+            if line.strip().startswith(marker) and not line.strip(marker[0] + " "):
+                opening = marker = ""
+        elif fence := _FENCE.match(line):
+            opening, marker = line[: fence.end() + 30] + "\n", fence[1]
+        elif not line.strip():
+            opening = ""
+        elif "|" in previous and not opening and _TABLE_RULE.fullmatch(line):
+            opening = f"{previous}\n{line}\n"
+        previous = line
+    return opening if marker or not rest.startswith("\n") else ""

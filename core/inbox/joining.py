@@ -1,0 +1,82 @@
+"""Several messages that make one request: an album, or a thought finished while triage runs."""
+
+from datetime import timedelta
+
+from core.audit import record_blob
+from core.chat.addresses import Thread
+from core.chat.events import Message
+from core.desk import Desk
+from core.models.ledger import close_lost_calls
+from storage.rows import AtLeast
+from storage.runner import cancel_jobs
+from storage.statuses import InboxStatus, JobKind
+from storage.tables.chat import InboxItem
+from storage.transaction import Transaction
+
+ALBUM_WAIT = timedelta(seconds=1.5)
+# Each further message starts triage afresh, so without an end a fast typist would get no answer.
+MOST_JOINED = 4
+_ALBUM_LIFE = timedelta(hours=1)
+
+
+def album_of(tx: Transaction, message: Message) -> list[InboxItem]:
+    """The messages that were sent as one with this. An album may be named after its first."""
+    if not message.album:
+        return []
+    here = {"room": message.address.room, "user": message.author.id}
+    recent = AtLeast(tx.now - _ALBUM_LIFE)
+    named = tx.inbox.all(message=message.album, **here)
+    return [*named, *tx.inbox.all("received_at", album=message.album, received_at=recent, **here)]
+
+
+def waiting_lead(tx: Transaction, album: list[InboxItem]) -> InboxItem | None:
+    leads = (tx.inbox.need(item.joined_to) if item.joined_to else item for item in album)
+    return next((lead for lead in leads if lead.status == InboxStatus.NEW), None)
+
+
+def under_triage(tx: Transaction, message: Message, thread: Thread) -> InboxItem | None:
+    """An earlier message of theirs that this one adds to. Backlog was not written in one go."""
+    top_level = thread.root == message.id
+    if message.backlog or (top_level and not message.direct):
+        return None
+    where = {"room": thread.address.room} | ({} if top_level else {"root": thread.root})
+    waiting = tx.inbox.all(
+        "-received_at", status=InboxStatus.NEW, user=message.author.id, crew=None, **where
+    )
+    for item in waiting:
+        beside = item.address == str(thread.address) and (
+            not top_level or item.root == item.message
+        )
+        if beside and tx.inbox.count(joined_to=item.id, album="") < MOST_JOINED:
+            return item
+    return None
+
+
+def join(desk: Desk, tx: Transaction, item: InboxItem, lead: InboxItem, crew: str | None) -> bool:
+    """False if the lead's triage has ended meanwhile."""
+    tx.lock(lead.id)
+    values = {"addressed": lead.addressed or item.addressed, "crew": lead.crew or crew}
+    if not tx.inbox.change(values, id=lead.id, status=InboxStatus.NEW):
+        return False
+    tx.inbox.update(item.id, status=InboxStatus.JOINED, joined_to=lead.id)
+    record_blob(tx, lead.id, "request.received", item.content, seen=True)
+    triage_again(desk, tx, lead, more_to_come=bool(item.album))
+    return True
+
+
+def triage_again(
+    desk: Desk, tx: Transaction, item: InboxItem, *, more_to_come: bool = False
+) -> None:
+    """What the item says has changed, so a call that is under way answers the wrong question."""
+    stop_triage(desk, tx, item)
+    queue_triage(tx, item, more_to_come=more_to_come)
+
+
+def stop_triage(desk: Desk, tx: Transaction, item: InboxItem) -> None:
+    cancel_jobs(tx, item.id)
+    close_lost_calls(desk, tx, item.id)
+
+
+def queue_triage(tx: Transaction, item: InboxItem, *, more_to_come: bool) -> None:
+    at = tx.now + ALBUM_WAIT if more_to_come else None
+    tx.enqueue(JobKind.TRIAGE_INBOX, item.id, person=item.person, at=at)
