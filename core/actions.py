@@ -10,6 +10,7 @@ from core.chat.cards import say
 from core.chat.events import Form, Tap, Toast
 from core.desk import Desk
 from core.errors import Refusal
+from core.external.dispatching import choose
 from core.inbox.questions import FORM, ask
 from core.missions.deadlines import chase_deadline, finish_deadline
 from core.missions.ending import stop_mission
@@ -59,6 +60,8 @@ PRESSES: dict[str, Press] = {
     "reopen": reopen_mission,
     "reread": _triage_again,
     "grant": grant_more,
+    "resend": partial(choose, again=True),
+    "leave": partial(choose, again=False),
     "admit": partial(decide_pairing, accept=True),
     "decline": partial(decide_pairing, accept=False),
     "chase": chase_deadline,

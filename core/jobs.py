@@ -5,6 +5,8 @@ from contextvars import ContextVar
 
 from core.approvals.timing import watch_approval
 from core.desk import Desk
+from core.external.callbacks import call_back
+from core.external.dispatching import dispatch
 from core.inbox.triage import fail_triage, triage_inbox
 from core.missions.deadlines import watch_deadline
 from core.missions.ending import fail_mission
@@ -27,6 +29,8 @@ _LONG: dict[JobKind, Callable[[Desk, Job], Awaitable[None]]] = {
     JobKind.RUN_MISSION: run_mission,
     JobKind.RESUME_AFTER_APPROVAL: run_mission,
     JobKind.APPLY_EDIT: apply_edit,
+    JobKind.DISPATCH: dispatch,
+    JobKind.CALL_BACK: call_back,
 }
 _ONE_TRANSACTION: dict[JobKind, Callable[[Desk, Transaction, Job], None]] = {
     JobKind.WATCH_APPROVAL: watch_approval,

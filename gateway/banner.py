@@ -54,4 +54,10 @@ def settings_warnings(desk: Desk, tx: Transaction) -> list[str]:
         for name in channel.crews or ()
         if name not in crews
     ]
+    unknown += [
+        f"after_approval.{name}.crews names {crew}, which is not a crew."
+        for name, effect in desk.rules.after_approval.items()
+        for crew in effect.crews
+        if crew not in crews
+    ]
     return [*unmeetable(desk, tx, scopes), *unknown, *desk.crews.problems().values()]

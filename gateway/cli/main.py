@@ -5,11 +5,13 @@ from importlib import import_module
 
 COMMANDS = {
     "run": ("run", "Start the gateway."),
-    "tokens": ("tokens", "Create, list and revoke tokens for the HTTP API."),
     "ask": ("ask", "Make one request from this terminal, from draft to receipt."),
     "login": ("login", "Print a link that signs you in to the browser."),
     "missions": ("missions", "List, show, stop and retry missions."),
     "approvals": ("approvals", "List, read and decide approvals."),
+    "request": ("request", "Ask the team for an approval on behalf of another program."),
+    "tokens": ("tokens", "Create, list and revoke tokens for the HTTP API."),
+    "mcp": ("mcp", "Let an MCP client ask the team for approvals."),
     "receipts": ("receipts", "List, export and verify receipts."),
     "schedules": ("schedules", "Add, preview and manage schedules."),
     "crews": ("crews", "List the crews, and check a crew file."),

@@ -93,7 +93,10 @@ class Post:
     link: str = ""
     started_at: datetime
     unknown_outcomes: int = 0
+    """How often it was sent again although it may have arrived."""
     in_doubt: bool = True
+    card: str | None = None
+    """The card as it was sent, kept until the item is through."""
 
 
 @table("buttons", unique=["button room"])

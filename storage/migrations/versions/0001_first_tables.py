@@ -368,6 +368,7 @@ def upgrade() -> None:
             "unknown_outcomes", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
         ),
         sa.Column("in_doubt", sa.Boolean(), nullable=False),
+        sa.Column("card", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("posts_by_outbox_id_part", "posts", ["outbox_id", "part"], unique=True)
