@@ -1,0 +1,1 @@
+"""What crews keep in mind, once a person has approved it."""

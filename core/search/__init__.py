@@ -1,0 +1,1 @@
+"""Finding past requests and results."""

@@ -1,0 +1,67 @@
+"""The full-text index: FTS5 on SQLite, a GIN index over a tsvector on PostgreSQL."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from storage.schema import TABLES
+from storage.tables.missions import Destination, Mission
+from storage.tables.search import SearchEntry
+from storage.transaction import Transaction
+
+_entries, _missions, _destinations = TABLES[SearchEntry], TABLES[Mission], TABLES[Destination]
+_index = sa.table("search_index", sa.column("rowid"), sa.column("search_index"))
+
+
+def index(tx: Transaction, mission_id: str, terms: Sequence[str]) -> None:
+    """Replaces the mission's entry, which makes it the newest."""
+    unindex(tx, mission_id)
+    tx.search_entries.add(SearchEntry(mission_id=mission_id, terms=" ".join(terms)))
+
+
+def unindex(tx: Transaction, mission_id: str) -> None:
+    tx.search_entries.remove(mission_id=mission_id)
+
+
+def purge_index(tx: Transaction) -> None:
+    """FTS5 only marks terms as deleted. This rewrites the whole index, so call it once a batch."""
+    if tx.connection.dialect.name == "sqlite":
+        tx.connection.exec_driver_sql("INSERT INTO search_index(search_index) VALUES ('optimize')")
+
+
+def shown_in_each(rooms: Sequence[Sequence[str]]) -> sa.ColumnElement[bool]:
+    """Each room is given by all of its names. A room that only got the cards does not count."""
+    # Comparing the bare column would tempt SQLite to walk the room's index for every match.
+    room = _destinations.c.room.concat("")
+    here = (_destinations.c.mission_id == _entries.c.mission_id, ~_destinations.c.cards_only)
+    tests = [sa.exists().where(*here, room.in_(names)) for names in rooms]
+    return sa.and_(*tests) if tests else sa.false()
+
+
+def asked_by(person: str, *, or_in_a_shared_chat: bool) -> sa.ColumnElement[bool]:
+    own = _missions.c.requester == person
+    return sa.or_(own, ~_missions.c.private) if or_in_a_shared_chat else own
+
+
+def matching(
+    tx: Transaction, terms: Sequence[str], visible: sa.ColumnElement[bool], limit: int
+) -> list[Mission]:
+    """The visible missions that have every term, newest first. Terms are letters and digits."""
+    query: sa.Select[Any] = sa.select(_missions)
+    if tx.connection.dialect.name == "sqlite":
+        query = (
+            query.select_from(_index)
+            .join(_entries, _entries.c.id == _index.c.rowid)
+            .where(_index.c.search_index.op("MATCH")(" ".join(f'"{term}"' for term in terms)))
+            .order_by(_index.c.rowid.desc())
+        )
+    else:
+        test = sa.text("array_to_tsvector(string_to_array(terms, ' ')) @@ CAST(:all AS tsquery)")
+        query = (
+            query.select_from(_entries)
+            .where(test.bindparams(all=" & ".join(f"'{term}'" for term in terms)))
+            .order_by(_entries.c.id.desc())
+        )
+    query = query.join(_missions, _missions.c.id == _entries.c.mission_id).where(visible)
+    return tx.missions.read(tx.connection.execute(query.limit(limit)))
