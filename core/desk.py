@@ -11,6 +11,7 @@ from core.external.contract import Webhooks
 from core.masking import Masker
 from core.models.contract import Models, Transcriber, Usage
 from core.settings import Rules
+from core.skills.skill import Skills
 from core.tools.contract import Tool
 from storage.database import Database
 from storage.transaction import Transaction
@@ -47,6 +48,7 @@ class Desk:
     allowed: frozenset[str]
     """The accounts on the allow-lists, each as PLATFORM:USER."""
     crews: Crews
+    skills: Skills
     tools: Tools
     models: Models
     price_of: Callable[[str, Usage], Decimal | None]

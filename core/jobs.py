@@ -8,6 +8,7 @@ from core.desk import Desk
 from core.external.callbacks import call_back
 from core.external.dispatching import dispatch
 from core.inbox.triage import fail_triage, triage_inbox
+from core.memory.learning import learn_from_mission
 from core.missions.deadlines import watch_deadline
 from core.missions.ending import fail_mission
 from core.missions.orchestrator import run_mission
@@ -15,6 +16,7 @@ from core.missions.recomputing import apply_edit
 from core.models.budgets import release_for_new_period
 from core.models.ledger import close_lost_calls
 from core.schedules.runs import run_schedule
+from core.skills.saving import write_skill
 from core.tools.records import close_lost_tool_calls
 from storage.runner import Runner, check_attempt
 from storage.statuses import JobKind
@@ -29,6 +31,8 @@ _LONG: dict[JobKind, Callable[[Desk, Job], Awaitable[None]]] = {
     JobKind.RUN_MISSION: run_mission,
     JobKind.RESUME_AFTER_APPROVAL: run_mission,
     JobKind.APPLY_EDIT: apply_edit,
+    JobKind.PROPOSE_MEMORY: learn_from_mission,
+    JobKind.WRITE_SKILL: write_skill,
     JobKind.DISPATCH: dispatch,
     JobKind.CALL_BACK: call_back,
 }

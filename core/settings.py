@@ -139,6 +139,12 @@ class Retention(Section):
     jobs: Duration = Field(timedelta(days=30), description="Keep finished jobs.")
 
 
+class MemoryRules(Section):
+    scope_characters: int = Field(8000, ge=1, description="For one person, channel or the team.")
+    unused_after: Duration = Field(timedelta(days=90), description="Then hygiene names a memory.")
+    propose: bool = Field(True, description="false: never propose a memory after a mission.")
+
+
 class Rules(Section):
     timezone: Zone | None = Field(None, description="The team's time zone. Default: the host's.")
     people: dict[str, PersonSettings] = Field({}, description="One person, several platforms.")
@@ -152,5 +158,6 @@ class Rules(Section):
     limits: Limits = Field(default_factory=Limits)
     privacy: Privacy = Field(default_factory=Privacy)
     retention: Retention = Field(default_factory=Retention)
+    memory: MemoryRules = Field(default_factory=MemoryRules)
     bots: Bots = Field(default_factory=Bots)
     schedules: ScheduleRules = Field(default_factory=ScheduleRules)

@@ -34,6 +34,7 @@ def note_mistakes(file: YamlFile, crew: Crew, tool_exists: Callable[[str], bool]
             _check_templates(file, (*place, "deliverable", key), getattr(result, key), scope)
 
     check_part((), crew.steps, crew.deliverable)
+    _check_templates(file, ("deliverable", "remember"), crew.deliverable.remember, scope)
     if crew.after_approval:
         check_part(("after_approval",), crew.after_approval.steps, crew.after_approval.deliverable)
     _check_approval(file, crew)

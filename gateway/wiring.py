@@ -22,6 +22,7 @@ from core.models.contract import Usage
 from core.people.identity import Actor, local_person, prepare_identities
 from core.receipts.signing import Signer
 from crews.loader import CrewShelf
+from crews.skills.shelf import SkillShelf
 from crews.tools.registry import Toolbox
 from gateway.config import Config, read_config
 from gateway.environment import WebAddress, home_folder, read_environment, web_address
@@ -83,6 +84,7 @@ def assemble(clock: Clock | None = None) -> Gateway:
         switched_on=frozenset(name for name in PLATFORMS if _is_on(name, env)),
         allowed=frozenset(f"{name}:{user}" for name in PLATFORMS for user in _allowed(name, env)),
         crews=CrewShelf(home / "crews", toolbox.may_exist),
+        skills=SkillShelf(home / "skills"),
         tools=toolbox,
         models=build_models(env, config.models, config.prices),
         transcriber=build_transcriber(env),

@@ -88,6 +88,8 @@ class JobKind(_Upper):
     WATCH_DEADLINE = auto()
     RUN_SCHEDULE = auto()
     RELEASE_BUDGET = auto()
+    PROPOSE_MEMORY = auto()
+    WRITE_SKILL = auto()
     TIDY_UP = auto()
     DISPATCH = auto()
     CALL_BACK = auto()

@@ -28,6 +28,7 @@ from storage.tables.external import ApiToken, Dispatch, ExternalRequest
 from storage.tables.idempotency import IdempotencyKey
 from storage.tables.jobs import Job
 from storage.tables.keys import SigningKey
+from storage.tables.memory import Memory, MemoryUse, MemoryVersion, SkillUse
 from storage.tables.missions import (
     BudgetHold,
     Deadline,
@@ -44,6 +45,7 @@ from storage.tables.missions import (
 from storage.tables.people import Account, Grant, Pairing, PersonRow, SignIn
 from storage.tables.record import Blob, Event, Fact, Receipt
 from storage.tables.schedules import Schedule, ScheduleRun
+from storage.tables.search import SearchEntry
 from storage.tables.trust import Outcome, RemovedReceipt, Tally
 
 SALT_LENGTH = 33
@@ -84,6 +86,9 @@ class Transaction:
     idempotency_keys = _Table(IdempotencyKey)
     inbox = _Table(InboxItem)
     jobs = _Table(Job)
+    memories = _Table(Memory)
+    memory_uses = _Table(MemoryUse)
+    memory_versions = _Table(MemoryVersion)
     missions = _Table(Mission)
     model_calls = _Table(ModelCall)
     notices = _Table(Notice)
@@ -98,7 +103,9 @@ class Transaction:
     revisions = _Table(Revision)
     schedule_runs = _Table(ScheduleRun)
     schedules = _Table(Schedule)
+    search_entries = _Table(SearchEntry)
     sign_ins = _Table(SignIn)
+    skill_uses = _Table(SkillUse)
     signing_keys = _Table(SigningKey)
     spend = _Table(Spend)
     steps = _Table(StepResult)

@@ -2,13 +2,21 @@
 
 from dataclasses import replace
 
-from core.approvals.content import MAIL_KINDS, Content, load_content
+from core.approvals.content import (
+    MAIL_KINDS,
+    WEBHOOK,
+    Content,
+    Effect,
+    current_revision,
+    load_content,
+)
 from core.approvals.diff import word_diff
 from core.approvals.policy import awaited, policy_of, signers
 from core.chat.addresses import Thread
 from core.chat.cards import Block, Button, Card, Fields, Line, Mention, Span, Styled, Text, Verbatim
 from core.desk import Desk
-from core.outbox.queue import redraw, remove_buttons
+from core.missions.threads import threads_of
+from core.outbox.queue import redraw, remove_buttons, thread_of
 from core.people.identity import Person, name_of
 from core.screening import show_invisible
 from core.wording import counted, excerpt, listing, moment
@@ -27,7 +35,6 @@ NOUNS = {
     ApprovalKind.SKILL: "skill",
     ApprovalKind.EXTERNAL: "request",
 }
-_MOST_MENTIONS = 6
 _LONGEST_DIFF = 1200
 
 
@@ -52,6 +59,11 @@ def card_body(tx: Transaction, approval: Approval, revision: Revision) -> Card:
     blocks = [
         *_changes(tx, revision, content),
         *content_blocks(content, approval.kind in MAIL_KINDS),
+        *(
+            [Text((Styled("What changes", "bold"),)), Verbatim(show_invisible(content.diff))]
+            if content.diff
+            else []
+        ),
         *remarks("Still missing", content.gaps),
         *remarks("From the crew", content.notes),
         *remarks("Before you decide", content.warnings),
@@ -59,8 +71,16 @@ def card_body(tx: Transaction, approval: Approval, revision: Revision) -> Card:
     if content.files:
         names = ", ".join(show_invisible(file.name) for file in content.files)
         blocks.append(Text((f"Files: {names}",)))
+    blocks += remarks("On approval", [_effect_words(e, content) for e in content.effects])
     title = f"Approve this {NOUNS[approval.kind]}?"
     return Card(title=title, blocks=tuple(blocks), files=content.files)
+
+
+def _effect_words(effect: Effect, content: Content) -> str:
+    what = "This text and its files are" if content.files else "This text is"
+    if effect.way == WEBHOOK:
+        return f"{what} sent to the webhook {effect.name}, at {effect.target}"
+    return f"{what} posted to {effect.target}"
 
 
 def _changes(tx: Transaction, revision: Revision, content: Content) -> list[Block]:
@@ -82,9 +102,22 @@ def _changes(tx: Transaction, revision: Revision, content: Content) -> list[Bloc
 def mentions(people: list[Person], to: Thread) -> list[Span]:
     spans: list[Span] = []
     for person in people:
-        if (user := person.user_on(to.address.platform)) and len(spans) < 2 * _MOST_MENTIONS:
+        if user := person.user_on(to.address.platform):
             spans += [Mention(user, person.name), " "]
     return spans[:-1]
+
+
+def card_threads(tx: Transaction, approval: Approval) -> list[Thread]:
+    """Every place that has the newest card: the mission's threads, then the direct chats."""
+    shared = threads_of(tx, approval.mission_id, cards=True)
+    copies = tx.outbox.all(subject=revision_subject(current_revision(tx, approval).id))
+    addresses = {thread.address for thread in shared}
+    return [*shared, *(at for at in map(thread_of, copies) if at.address not in addresses)]
+
+
+def signed_by(tx: Transaction, approval: Approval) -> list[str]:
+    """The names of those whose votes met the quorum."""
+    return [name_of(tx, person) for person in approval.signers or ()]
 
 
 def with_state(
@@ -99,7 +132,7 @@ def with_state(
     asked = f"Asked by {name_of(tx, mission.requester)}"
     ids = (f"{mission.crew} · mission {mission.id} · revision {revision.number}",)
     if outcome := outcome_of(desk, tx, approval, revision):
-        reopened = tx.missions.count(parent=mission.id, relation="reopen")
+        reopened = tx.missions.count(parent=mission.id, relation=("retry", "reopen"))
         can_reopen = outcome == "Expired" and not reopened
         buttons = (Button(f"reopen:{mission.id}", "Reopen"),) if can_reopen else ()
         settled = (Styled(outcome, "bold"), *_reason(tx, revision), f" · {asked}")
@@ -124,14 +157,19 @@ def _needs(desk: Desk, tx: Transaction, approval: Approval, revision: Revision) 
     policy = policy_of(approval)
     if policy.only:
         return f"needs {name_of(tx, policy.only)}"
-    if signed := signers(desk, tx, approval, revision):
-        return f"{len(signed)} of {policy.quorum}, signed by {listing(p.name for p in signed)}"
+    signed = signers(desk, tx, approval, revision)
     needs = f"needs {counted(policy.quorum, 'approver')}"
-    if policy.roles != ("approver",):
+    if signed:
+        needs = f"{len(signed)} of {policy.quorum}, signed by {listing(p.name for p in signed)}"
+    elif policy.roles != ("approver",):
         needs += f" ({', '.join(policy.roles)})"
-    if not policy.self_approval and len(awaited(desk, tx, approval, revision)) < policy.quorum:
-        needs += ", but too few people may approve it"
-    return needs
+    more_to_come = policy.escalate_to and not approval.escalated
+    able = len(signed) + len(awaited(desk, tx, approval, revision))
+    return (
+        needs
+        if more_to_come or able >= policy.quorum
+        else f"{needs}, but too few people may approve it"
+    )
 
 
 def outcome_of(desk: Desk, tx: Transaction, approval: Approval, revision: Revision) -> str | None:
@@ -145,7 +183,7 @@ def outcome_of(desk: Desk, tx: Transaction, approval: Approval, revision: Revisi
     if revision.number < approval.revision:
         return "Replaced"
     if approval.status == ApprovalStatus.APPROVED:
-        return f"Approved by {listing(dict.fromkeys(name_of(tx, v.person) for v in votes))}"
+        return f"Approved by {listing(signed_by(tx, approval))}"
     return None if approval.status == ApprovalStatus.PENDING else approval.status.capitalize()
 
 

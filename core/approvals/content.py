@@ -36,6 +36,8 @@ class Content:
     """The crew's remarks to whoever decides. They are not part of the text."""
     warnings: tuple[str, ...] = ()
     """Ours."""
+    diff: str = ""
+    """How the body differs from what it would replace, line by line."""
     files: tuple[StoredFile, ...] = ()
     data: Json | None = None
     """The figures behind the body, for tools that read approved deliverables."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from core.approvals.applying import reviewed
 from core.approvals.content import DELIVERABLE, MAIL_KINDS, Content, load_content, spelled_out
 from core.approvals.opening import add_revision
 from core.approvals.voting import lock_revision, open_revision
@@ -15,6 +16,8 @@ from storage.statuses import JobKind
 from storage.transaction import Transaction
 
 LONGEST_EDIT = 200_000
+LONGEST_HEADING = 1000
+_OLD_FILES = "The attached files were made before this edit, and do not include it."
 
 
 def edit_inputs(desk: Desk, tx: Transaction, actor: Actor, revision_id: str) -> tuple[Input, ...]:
@@ -58,9 +61,13 @@ def edit_revision(
     new = _with_text(old, typed) if old.arguments is None else _with_arguments(old, typed["body"])
     if new == old or (old.arguments is not None and new.arguments == old.arguments):
         raise Refusal("Nothing was changed, so the card stays as it is.")
+    if any(len(typed.get(name, "")) > LONGEST_HEADING for name in ("to", "title")):
+        raise Refusal(f"A heading is over {LONGEST_HEADING:,} characters, so the draft stays.")
+    if new.files and new.arguments is None and _OLD_FILES not in new.warnings:
+        new = replace(new, warnings=(*new.warnings, _OLD_FILES))
     editor = remember_person(tx, actor.person).id
     if not new.step:
-        add_revision(desk, tx, approval, new, editor)
+        add_revision(desk, tx, approval, reviewed(desk, tx, approval, new), editor)
         return
     # The body comes from a tool, which has to run again, and that cannot happen in a transaction.
     details = {

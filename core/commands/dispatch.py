@@ -5,13 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from core.chat.cards import Card, Span, Text, code
-from core.commands import account, missions
+from core.commands import account, memory, missions, search
 from core.commands.command import Asking, Command
 from core.desk import Desk
 from core.ids import SHORT_ID
 from core.outbox.queue import post
 from core.people.identity import Actor
 from core.schedules import commands as schedules
+from core.skills import wishes
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
 
@@ -62,6 +63,39 @@ COMMANDS = {
         read_only=False,
     ),
     "schedules": Definition("schedules", "List and manage schedules", schedules.schedules),
+    "remember": Definition(
+        "remember TEXT",
+        "Keep something in mind, once it is approved",
+        memory.remember,
+        memory.REMEMBER,
+        False,
+    ),
+    "memory": Definition("memory", "What I remember here", memory.memory, _MISSION),
+    "forget": Definition(
+        "forget ID",
+        "Drop a memory at once",
+        memory.forget,
+        rf"\s+(?:memory\s+)?(?P<target>{SHORT_ID})",
+        False,
+    ),
+    "search": Definition(
+        "search: WORDS", "Find earlier requests and results", search.search, r"\s*:\s*(?P<text>.*)"
+    ),
+    "skills": Definition("skills", "The procedures that crews know", memory.skills),
+    "save": Definition(
+        "save this as a skill",
+        "In a finished mission's thread",
+        memory.draft_skill,
+        wishes.SAVE,
+        False,
+    ),
+    "improve": Definition(
+        "improve skill NAME: TEXT",
+        "Propose a change to a skill",
+        memory.draft_skill,
+        wishes.IMPROVE,
+        False,
+    ),
     "usage": Definition("usage", "Spend by crew, person and model", account.usage),
     "whoami": Definition("whoami", "Your ids and roles", account.whoami),
     "login": Definition("login", "A private sign-in link", account.login, read_only=False),

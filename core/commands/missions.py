@@ -128,7 +128,7 @@ def receipt(asking: Asking) -> Card | None:
     if not missions:
         return say("There is no receipt yet, because no mission has run here.")
     # A mission that was retried or followed up is not the one that people mean.
-    replaced = {mission.parent for mission in missions}
+    replaced = {mission.parent for mission in missions if mission.relation != "proposal"}
     for mission in (mission for mission in missions if mission.id not in replaced):
         about = f"{excerpt(brief_of(tx, mission).objective)} ({status_words(mission)})"
         if issued := latest_receipt(tx, mission.id):

@@ -30,6 +30,7 @@ from core.models.contract import Json
 from core.outbox.queue import post, react
 from core.people.identity import Actor
 from core.schedules.requests import schedule_from_triage
+from core.search.indexing import is_lesson
 from storage.statuses import LIVE, ApprovalStatus, Choice, InboxStatus
 from storage.tables.chat import InboxItem
 from storage.tables.missions import Mission
@@ -132,8 +133,8 @@ def _read_only_command(desk: Desk, answer: Json) -> Command:
 def current_mission(desk: Desk, tx: Transaction, actor: Actor, item: InboxItem) -> Mission | None:
     """The thread's latest mission; in a direct chat, the chat's."""
     here = missions_in(tx, thread_of(item))
-    latest = here[-1:] or (recent_missions(desk, tx, actor, 1) if item.direct else [])
-    return latest[0] if latest else None
+    latest = here[::-1] or (recent_missions(desk, tx, actor, 10) if item.direct else [])
+    return next((mission for mission in latest if not is_lesson(mission)), None)
 
 
 def _follow_up(desk: Desk, tx: Transaction, actor: Actor, item: InboxItem, note: str) -> None:

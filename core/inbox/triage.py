@@ -20,6 +20,8 @@ from core.models.conversation import Conversation
 from core.models.offline import answer_offline
 from core.outbox.queue import post
 from core.schedules.requests import change_from_message, names_a_time
+from core.skills.drafting import draft_skill
+from core.skills.wishes import skill_wish
 from core.wording import sentence
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
@@ -39,6 +41,8 @@ async def triage_inbox(desk: Desk, job: Job) -> None:
         case = await desk.read(case_of, item)
         if item.crew:
             await attempt.write(start_named_crew, item, case)
+        elif item.addressed and (wish := skill_wish(case.text)):
+            await draft_skill(attempt, item, wish, case.version)
         elif not (case.about_schedule and await attempt.write(_change_schedule, item, case)):
             await attempt.write(carry_out, item, case, await _decide(attempt, item, case))
     except Refusal as refusal:

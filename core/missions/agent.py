@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from core.memory.guidance import guidance_for
 from core.missions.crew import Step
 from core.missions.panel import ask_panel
 from core.missions.prompts import system_prompt, task_prompt
@@ -11,6 +12,7 @@ from core.models.contract import Json, ToolOffer, ToolRequest, ToolTurn, UserTur
 from core.models.conversation import Conversation
 from core.models.parsing import NotJson, load_json
 from core.models.quoting import material
+from core.skills.using import with_skill_tool
 from core.tools.calls import call_tool, side_by_side
 from core.tools.contract import EVERY_TOOL, ToolFailed
 from core.tools.offers import tools_of
@@ -21,6 +23,7 @@ MOST_CALLS_AT_ONCE = 8
 
 
 async def run_agent(run: Run, step: Step, outputs: Mapping[str, Any]) -> Json:
+    step = await with_skill_tool(run.desk, step)
     offers = tuple(
         ToolOffer(name=tool.name, description=tool.description, arguments=tool.arguments)
         for tool in await tools_of(run.desk, step)
@@ -33,6 +36,7 @@ async def run_agent(run: Run, step: Step, outputs: Mapping[str, Any]) -> Json:
         schema=step.answer_schema,
         model=step.model or (run.plan.model if run.plan else None),
         tools=offers,
+        preface=lambda: run.desk.read(guidance_for, run.mission.id, step),
     )
     task = task_prompt(run, outputs)
     talk.add(UserTurn(f"{task}\n\n{await ask_panel(run, step, task)}" if step.panel else task))

@@ -8,6 +8,7 @@ from core.approvals.content import Content
 from core.audit import warnings
 from core.desk import Desk
 from core.files import StoredFile
+from core.memory.recalling import recalled_texts
 from core.missions.clues import EMAIL
 from core.missions.crew import DeliverableSpec, Result
 from core.missions.run import Run
@@ -67,7 +68,7 @@ def _strings(value: Any) -> list[str]:
 
 def _sources(tx: Transaction, run: Run) -> str:
     """What people and tools supplied, as opposed to what a model wrote."""
-    texts = [run.said, run.instructions]
+    texts = [run.said, run.instructions, *(text for _, text in recalled_texts(tx, run.mission.id))]
     for call in tx.tool_calls.all(mission_id=run.mission.id, status=CallStatus.FINISHED):
         result = tx.load_json(call.result) if call.result else {}
         # What a tool only hands back, or names a file after, may be a model's invention.

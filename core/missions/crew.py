@@ -91,6 +91,7 @@ class DeliverableSpec(Result):
     check_facts: bool = Field(
         False, description="Warn of numbers and addresses that are in none of the sources."
     )
+    remember: str = Field("", description="Proposed as a memory after the hand-over, unless blank.")
     edit_step: str = Field("", description="A tool step. Edit changes its arguments, not the text.")
 
 

@@ -10,6 +10,7 @@ from core.chat.cards import Button, Card, Mention, Text, say
 from core.desk import Desk
 from core.errors import Refusal
 from core.external.records import tie_up, what_left
+from core.memory.lessons import queue_learning
 from core.missions.progress import show_progress
 from core.missions.starting import steered_mission
 from core.missions.threads import CHILD, threads_of
@@ -20,6 +21,7 @@ from core.people.identity import Actor, person_by_id
 from core.receipts.issuing import issue_receipt
 from core.receipts.posting import with_receipt
 from core.schedules.health import note_outcome
+from core.search.indexing import index_mission
 from core.tools.records import close_lost_tool_calls, tools_that_ran
 from core.trust.recording import enter_in_ledger
 from core.wording import sentence
@@ -80,6 +82,8 @@ def end_mission(
     record(tx, mission_id, "mission.ended", details, seen=card is not None)
     receipt, mission = issue_receipt(desk, tx, mission_id), tx.missions.need(mission_id)
     enter_in_ledger(desk, tx, mission)
+    index_mission(tx, mission)
+    queue_learning(desk, tx, mission)
     show_progress(desk, tx, mission, _LAST_WORDS[status])
     if card is not None:
         if used_offline(tx, mission_id):

@@ -12,6 +12,7 @@ from core.codec import encode
 from core.desk import Desk
 from core.errors import Refusal
 from core.ids import short_id
+from core.memory.guidance import choose_guidance
 from core.missions.brief import Brief, crew_of
 from core.missions.crew import Crew
 from core.missions.progress import begin_progress
@@ -19,6 +20,7 @@ from core.missions.threads import may_steer
 from core.outbox.queue import post, settle_cards
 from core.people.identity import Actor, Person, remember_person
 from core.screening import screen
+from core.search.indexing import index_mission
 from core.wording import listing
 from storage.statuses import JobKind, MissionStatus
 from storage.tables.chat import InboxItem
@@ -88,6 +90,7 @@ def create_mission(
     details |= {"parent": parent.id, "relation": str(relation)} if parent else {}
     record(tx, mission.id, "mission.created", details, seen=True)
     record_blob(tx, mission.id, "mission.brief", mission.brief)
+    index_mission(tx, mission)
     if mission.crew_file:
         record_blob(tx, mission.id, "mission.crew", mission.crew_file)
     for source in filter(None, [mission.parent, mission.inbox_id]):
@@ -128,6 +131,7 @@ def start_mission(desk: Desk, tx: Transaction, mission: Mission) -> None:
     tx.missions.update(mission.id, status=MissionStatus.RUNNING)
     tx.news.append((mission.id, f"Started {mission.crew}."))
     if crew := crew_of(tx, mission):
+        choose_guidance(desk, tx, mission, crew)
         first = next((step for step in crew.steps if not step.when), crew.steps[0])
         begin_progress(desk, tx, mission, f"{first.title or 'Working on it'}…")
     rank = 1 + PRIORITIES.index(mission.priority)

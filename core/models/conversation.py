@@ -1,7 +1,7 @@
 """A talk with a model that must end in JSON of a given schema. We validate every answer."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -41,17 +41,26 @@ class Conversation:
     """What an answer must fit, where that is less than the model is asked for."""
     check: Callable[[Json], str | None] = lambda value: None
     """Names a fault that the schema cannot express."""
+    preface: Callable[[], Awaitable[str]] | None = None
+    """Read afresh for every call and put before the task, because it may be withdrawn."""
     _turns: list[Turn] = field(default_factory=list)
     _contacts: Contacts = field(default_factory=Contacts)
     _corrections: int = 0
     _calls: int = 0
 
     def add(self, *turns: Turn) -> None:
+        self._turns += [replace(turn, text=self._hidden(turn.text)) for turn in turns]
+
+    def _hidden(self, text: str) -> str:
         desk = self.attempt.desk
-        for turn in turns:
-            text = desk.masker.mask(turn.text)
-            hidden = self._contacts.hide(text) if desk.rules.privacy.mask_contacts else text
-            self._turns.append(replace(turn, text=hidden))
+        text = desk.masker.mask(text)
+        return self._contacts.hide(text) if desk.rules.privacy.mask_contacts else text
+
+    async def _with_preface(self) -> tuple[Turn, ...]:
+        task, *rest = self._turns
+        if self.preface and (text := await self.preface()):
+            task = replace(task, text=f"{self._hidden(text)}\n\n{task.text}")
+        return (task, *rest)
 
     def restore(self, value: Any) -> Any:
         """Put back the addresses and numbers that the model did not see."""
@@ -71,7 +80,7 @@ class Conversation:
             request = ModelRequest(
                 name=self.name,
                 system=self.system,
-                turns=tuple(self._turns),
+                turns=await self._with_preface(),
                 schema=self.schema,
                 tools=self.tools,
             )

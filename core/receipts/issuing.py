@@ -9,9 +9,11 @@ from core.approvals.content import current_revision
 from core.audit import FIRST_LINK
 from core.desk import Desk
 from core.external.records import for_the_receipt
+from core.memory.recalling import memories_on_receipt
 from core.models.contract import Json
 from core.models.offline import OFFLINE
 from core.receipts.signing import payload_of
+from core.skills.using import skills_on_receipt
 from storage.statuses import CallStatus
 from storage.tables.missions import Mission, ModelCall
 from storage.tables.record import Receipt
@@ -97,6 +99,8 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
             {"step": c.step, "tool": c.tool, "status": c.status, "latency_ms": c.latency_ms}
             for c in tx.tool_calls.all(mission_id=mission.id)
         ],
+        "memories": memories_on_receipt(tx, mission.id),
+        "skills": skills_on_receipt(tx, mission.id),
         "risk": {
             "level": max((row.risk for row in notices), key=_RISKS.index, default="low"),
             "reasons": [row.text for row in notices],

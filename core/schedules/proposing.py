@@ -36,6 +36,7 @@ from core.schedules.when import (
     shortest_gap,
 )
 from core.schedules.wishes import HERE, Wish, asks_for_silence, crew_by_keywords
+from core.skills.using import check_skills_named
 from core.wording import counted
 from storage.rows import Below
 from storage.schema import Json
@@ -157,6 +158,7 @@ def _drawn_up(desk: Desk, tx: Transaction, actor: Actor, wish: Wish) -> Schedule
         raise Refusal("Say what to do as well, such as: a briefing on https://example.com/feed")
     if len(task) > LONGEST_TASK:
         raise Refusal(f"A scheduled task has at most {LONGEST_TASK:,} characters. Shorten it.")
+    check_skills_named(desk, task)
     owner, thread = remember_person(tx, actor.person), actor.thread
     _check_room_for_more(desk, tx, owner.id)
     addresses = _addresses(desk, tx, actor, wish)

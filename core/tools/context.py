@@ -25,6 +25,8 @@ from core.missions.threads import threads_of
 from core.models.contract import Json, Usage
 from core.models.ledger import Closing, Opening, close_call, open_call
 from core.outbox.queue import post as post_card
+from core.search.finding import search_for_crew
+from core.skills.using import read_skill
 from core.tools import team
 from core.tools.contract import ProviderReply, ToolFailed
 from core.tools.gates import decided
@@ -154,6 +156,12 @@ class Context:
         if results is None:
             raise Paused
         return results
+
+    async def search_missions(self, words: str) -> list[Json]:
+        return await self._run.desk.read(search_for_crew, self._run.mission, words)
+
+    async def read_skill(self, name: str, path: str) -> Json:
+        return await self._run.write(read_skill, self.mission, name, path)
 
     async def team_state(self) -> Json:
         return await self._run.desk.read(team.team_state, self._run.mission, self.timezone)

@@ -100,6 +100,12 @@ class ToolContext(Protocol):
         The mission pauses until all have ended. Each result has `mission`, `status` and `text`.
         """
 
+    async def search_missions(self, words: str) -> list[Json]:
+        """Earlier requests and results with all of the words, as far as visible here."""
+
+    async def read_skill(self, name: str, path: str) -> Json:
+        """A skill's `text` and `files`; with `path`, that file's text. Raises `Refusal`."""
+
     async def team_state(self) -> Json:
         """Open approvals, deadlines, and yesterday's missions and spend, as far as visible here."""
 

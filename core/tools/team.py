@@ -7,16 +7,18 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from core.approvals.cards import NOUNS
-from core.approvals.content import Content, current_content
+from core.approvals.content import current_content
 from core.desk import Desk
 from core.missions.brief import brief_of
 from core.missions.threads import may_see, shown_in, threads_of
 from core.models.contract import Json
 from core.people.identity import person_by_id
 from core.receipts.issuing import mission_cost
+from core.search.indexing import is_lesson
 from core.wording import dollars, excerpt, moment
 from storage.rows import AtLeast
 from storage.statuses import ApprovalStatus
+from storage.tables.approvals import Approval
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
@@ -49,7 +51,10 @@ def approved_data(desk: Desk, tx: Transaction, viewer: Mission, kind: str) -> li
     ]
 
 
-def _headline(content: Content) -> str:
+def _headline(tx: Transaction, approval: Approval) -> str:
+    if is_lesson(tx.missions.need(approval.mission_id)):
+        return "(not used before it is approved)"
+    content = current_content(tx, approval)
     return excerpt(content.title or content.body)
 
 
@@ -66,7 +71,7 @@ def team_state(desk: Desk, tx: Transaction, viewer: Mission, zone: ZoneInfo) -> 
             {
                 "mission": approval.mission_id,
                 "what": NOUNS[approval.kind],
-                "title": _headline(current_content(tx, approval)),
+                "title": _headline(tx, approval),
                 "expires": moment(approval.expires_at, zone),
             }
             for approval in [a for a in pending if visible(a.mission_id)][:_MOST_ROWS]

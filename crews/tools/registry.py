@@ -20,7 +20,9 @@ from crews.tools.mcp.server import SEPARATOR, Server
 from crews.tools.plugins import load_plugins
 from crews.tools.providers import provider_tools
 from crews.tools.python_rpc import python_rpc
+from crews.tools.search import mission_search
 from crews.tools.settings import ToolsSettings
+from crews.tools.skills import skill_read
 from crews.tools.team import team_state
 from crews.tools.terminal import terminal_exec
 from crews.tools.web import web_tools
@@ -55,6 +57,8 @@ class Toolbox:
             knowledge_search(home / "knowledge"),
             deadline_create(),
             team_state(),
+            mission_search(),
+            skill_read(),
             delegate(),
         ]
         self._built_in = {tool.name: tool for tool in built_in}

@@ -20,5 +20,7 @@ context.configure(
     connection=context.config.attributes["connection"],
     target_metadata=metadata,
     render_item=_plain_type,
+    # The full-text index is written by hand, and no row type declares it.
+    include_name=lambda name, kind, parents: not (name or "").startswith("search_index"),
 )
 context.run_migrations()

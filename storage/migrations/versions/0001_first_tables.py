@@ -234,6 +234,24 @@ def upgrade() -> None:
     op.create_index("jobs_by_status_run_at", "jobs", ["status", "run_at"], unique=False)
     op.create_index("jobs_by_subject_status", "jobs", ["subject", "status"], unique=False)
     op.create_table(
+        "memories",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("version", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("learned_by", sa.Text(), nullable=True),
+        sa.Column("merged_into", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("changed_at", sa.DateTime(), nullable=False),
+        sa.Column("used_at", sa.DateTime(), nullable=True),
+        sa.Column("kept_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("memories_by_merged_into", "memories", ["merged_into"], unique=False)
+    op.create_index("memories_by_scope_status", "memories", ["scope", "status"], unique=False)
+    op.create_table(
         "missions",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("crew", sa.Text(), nullable=False),
@@ -632,6 +650,46 @@ def upgrade() -> None:
         "dispatches_by_mission_id_name", "dispatches", ["mission_id", "name"], unique=True
     )
     op.create_table(
+        "memory_uses",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("mission_id", sa.Text(), nullable=False),
+        sa.Column("memory", sa.Text(), nullable=False),
+        sa.Column("version", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("used_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["mission_id"],
+            ["missions.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("memory_uses_by_memory_id", "memory_uses", ["memory", "id"], unique=False)
+    op.create_index(
+        "memory_uses_by_mission_id_memory", "memory_uses", ["mission_id", "memory"], unique=True
+    )
+    op.create_table(
+        "memory_versions",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("memory", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("mission_id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["mission_id"],
+            ["missions.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "memory_versions_by_memory_number", "memory_versions", ["memory", "number"], unique=True
+    )
+    op.create_index(
+        "memory_versions_by_mission_id", "memory_versions", ["mission_id"], unique=False
+    )
+    op.create_table(
         "outbox",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
@@ -760,6 +818,35 @@ def upgrade() -> None:
     op.create_index(
         "schedule_runs_by_schedule_due_at", "schedule_runs", ["schedule", "due_at"], unique=True
     )
+    op.create_table(
+        "search_entries",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("mission_id", sa.Text(), nullable=False),
+        sa.Column("terms", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["mission_id"],
+            ["missions.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("search_entries_by_mission_id", "search_entries", ["mission_id"], unique=True)
+    op.create_table(
+        "skill_uses",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("mission_id", sa.Text(), nullable=False),
+        sa.Column("skill", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("used_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["mission_id"],
+            ["missions.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("skill_uses_by_mission_id", "skill_uses", ["mission_id"], unique=False)
+    op.create_index("skill_uses_by_skill_id", "skill_uses", ["skill", "id"], unique=False)
     op.create_table(
         "steps",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
