@@ -1,5 +1,6 @@
 """config.yaml as a whole."""
 
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,6 +10,7 @@ from pydantic import Field
 from adapters.models.settings import ModelsSettings, Price
 from core.chat.addresses import Address
 from core.errors import BadSetting
+from core.people.identity import ADMIN, APPROVER, MEMBER
 from core.settings import PersonSettings, Rules
 from core.wording import listing
 from core.yaml_file import load_model
@@ -29,7 +31,7 @@ class Config(Rules):
 def read_config(home: Path) -> Config:
     path = home / "config.yaml"
     config = load_model(path, Config, "config.yaml") if path.exists() else Config()
-    if mistakes := [*_people_mistakes(config), *_address_mistakes(config)]:
+    if mistakes := [*_people_mistakes(config), *_role_mistakes(config), *_address_mistakes(config)]:
         raise BadSetting("\n".join(f"config.yaml: {mistake}" for mistake in mistakes))
     return config
 
@@ -49,10 +51,29 @@ def _people_mistakes(config: Config) -> Iterator[str]:
                 known = [*PLATFORMS, *PersonSettings.model_fields]
                 yield f"people.{key}.{name} is not a setting. {_nearest(name, known)}"
         for account in entry.accounts:
+            platform, _, user = account.partition(":")
+            if platform in PLATFORMS and not re.fullmatch(r"[\w.-]+", user, re.ASCII):
+                yield (
+                    f"people.{key}.{platform} has {user!r}, which is not a user id. "
+                    "The bot tells a stranger theirs, and `whoami` shows it."
+                )
             if owners.setdefault(account, key) != key:
                 yield f"people.{key} and people.{owners[account]} both have {account}. Keep one."
     if len(local := [key for key, entry in config.people.items() if entry.local]) > 1:
         yield f"people: {listing(local)} are each marked local. Only one person can be."
+
+
+def _role_mistakes(config: Config) -> Iterator[str]:
+    """Any word can be a role, so a slip would otherwise only show as a missing right."""
+    scopes = [config.approvals, *(channel.approvals for channel in config.channels.values())]
+    policies = [policy for scope in scopes for policy in scope.values()]
+    known = {MEMBER, APPROVER, ADMIN} | {r for p in policies for r in (p.role, p.escalate_to) if r}
+    for key, entry in config.people.items():
+        for role in sorted(set(entry.roles) - known):
+            if "," in role:
+                yield f"people.{key}.roles is one text. Write a list: [{role}]."
+            elif near := get_close_matches(role.lower(), [MEMBER, APPROVER, ADMIN], 1, 0.88):
+                yield f"people.{key}.roles has {role}. Did you mean {near[0]}?"
 
 
 def _address_mistakes(config: Config) -> Iterator[str]:
@@ -66,3 +87,9 @@ def _address_mistakes(config: Config) -> Iterator[str]:
     for key, address in addresses.items():
         if (platform := Address.parse(address).platform) not in PLATFORMS:
             yield f"{key}: {platform} is not a platform. {_nearest(platform, [*PLATFORMS])}"
+    for account in config.bots.allow:
+        platform, _, user = account.partition(":")
+        if not user:
+            yield f"bots.allow has {account!r}. Write PLATFORM:USER, as in slack:U024BE7LH."
+        elif platform not in PLATFORMS:
+            yield f"bots.allow: {platform} is not a platform. {_nearest(platform, [*PLATFORMS])}"

@@ -50,11 +50,13 @@ def read_dotenv(path: Path) -> dict[str, str]:
         raise BadSetting(".env is not UTF-8 text. Save it again as UTF-8.") from error
     values = {}
     for binding in parse_stream(io.StringIO(text)):
+        source = binding.original.string
+        line = binding.original.line + source[: len(source) - len(source.lstrip())].count("\n")
         if binding.error or (binding.key and binding.value is None):
-            source = binding.original.string
-            line = binding.original.line + source[: len(source) - len(source.lstrip())].count("\n")
             raise BadSetting(f".env:{line}: write NAME=value, and close any quotation mark.")
         if binding.key and binding.value is not None:
+            if binding.value.startswith(("“", "„", "‘")):
+                raise BadSetting(f".env:{line}: {binding.key} has curly quotes. Use straight ones.")
             values[binding.key] = binding.value
     return values
 
@@ -92,8 +94,16 @@ def web_address(env: Mapping[str, str]) -> WebAddress:
             f"COUNTERSIGN_LISTEN is {listen!r}. Write HOST:PORT, as in {DEFAULT_LISTEN}."
         )
     public = env.get("COUNTERSIGN_PUBLIC_URL", "").rstrip("/")
-    if public and not (re.fullmatch(r"https?://[^\s?#@]+", public) and urlsplit(public).hostname):
+    if public and not _is_web_address(public):
         raise BadSetting(
             "COUNTERSIGN_PUBLIC_URL is not a web address. Write it as https://countersign.example."
         )
     return WebAddress(found[1] or found[2] or "127.0.0.1", int(found[3]), public)
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return bool(re.fullmatch(r"https?://[^\s?#@]+", url) and parts.hostname and parts.port != 0)
+    except ValueError:
+        return False

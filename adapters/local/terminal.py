@@ -81,10 +81,11 @@ class Screen:
     def busy(self, activity: str) -> Iterator[None]:
         """A spinner while the block runs; where nothing can move, a line for each activity."""
         live = self._err.is_terminal and not self._err.is_dumb_terminal
-        if not live and activity != self._activity:
+        if not live and activity not in ("", self._activity):
             self.remark(activity)
-        self._activity = activity
-        with self._err.status(RichText(show_invisible(activity))) if live else nullcontext():
+            self._activity = activity
+        text = RichText(show_invisible(activity) or "Working on it…")
+        with self._err.status(text) if live else nullcontext():
             yield
 
     def _block(self, block: Block) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import termios
 from collections.abc import Sequence
 
 from core.screening import show_invisible
@@ -22,6 +23,10 @@ async def read_line(prompt: str) -> str | None:
     try:
         await typed.wait()
         line = os.read(source, 1 << 16)
+    except asyncio.CancelledError:
+        # What was half typed for this question must not answer the next one.
+        termios.tcflush(source, termios.TCIFLUSH)
+        raise
     finally:
         loop.remove_reader(source)
         if not line.endswith(b"\n"):

@@ -169,16 +169,18 @@ class Conversation:
         return answer.result()
 
     def _say_what_is_open(self, standing: Standing) -> None:
-        resume = f"countersign ask --resume {chat_id(self._thread)}"
+        name = standing.missions[-1].id if standing.missions else chat_id(self._thread)
+        resume = f"countersign ask --resume {name}"
         lines = [
-            f"Approval {approval.id} is pending. Decide with `countersign approvals approve "
-            f"{approval.id}` or `countersign approvals reject {approval.id}`."
+            f"Approval {approval.id} is pending. Decide with one of:\n"
+            f"  countersign approvals approve {approval.id} --revision {approval.revision}\n"
+            f"  countersign approvals reject {approval.id}"
             for approval in standing.pending
         ]
         if standing.asked:
-            lines.append(f'Answer with `{resume} "YOUR ANSWER"`.')
+            lines.append(f'To answer: {resume} "YOUR ANSWER"')
         elif lines or any(card.buttons for _, card in standing.cards):
-            lines.append(f"`{resume}` goes on from here.")
+            lines.append(f"To go on from here: {resume}")
         elif not standing.cards:
             lines.append("I found nothing to do in that. Say what you need, or name a --crew.")
         if lines:

@@ -33,7 +33,7 @@ def with_plain_errors(arguments: Sequence[str]) -> Iterator[None]:
 
 def _explained(error: BaseException) -> str | None:
     # Imported here because most commands that succeed never need the database's library.
-    from storage.database import StorageUnavailable
+    from storage.database import StorageUnavailable, UnusableDatabase
     from storage.transaction import Erased
 
     match error:
@@ -41,6 +41,8 @@ def _explained(error: BaseException) -> str | None:
             return _explained(error.exceptions[0])
         case StorageUnavailable():
             return f"{error} Nothing has changed; try again."
+        case UnusableDatabase():
+            return str(error)
         case Erased():
             return "That content was erased. Its receipt still verifies."
         case OSError(strerror=str(reason)):

@@ -49,6 +49,12 @@ class Standing:
     asked: bool
     """A clarifying question waits for its answer."""
 
+    @property
+    def mark(self) -> object:
+        """Differs once there is something new to show, or the work has stopped or started."""
+        cards = [(item.id, item.version) for item, _ in self.cards]
+        return cards, self.activity, self.asked, bool(self.jobs)
+
 
 @asynccontextmanager
 async def working_here(gateway: Gateway) -> AsyncIterator[Desk]:
@@ -84,7 +90,7 @@ def open_chat(desk: Desk, tx: Transaction, earlier: str | None = None) -> Actor:
 
 def _is_used(tx: Transaction, thread: Thread) -> bool:
     room = thread.address.room
-    return bool(tx.inbox.first(room=room) or tx.outbox.first(room=room))
+    return bool(tx.inbox.first(room=room) or tx.destinations.first(room=room))
 
 
 def _earlier_thread(tx: Transaction, name: str) -> Thread:
@@ -131,7 +137,7 @@ def _standing(desk: Desk, tx: Transaction, thread: Thread) -> Standing:
     activity = " ".join(text for text in dict.fromkeys(progress) if text.endswith("…"))
     return Standing(
         cards=[(item, card) for item, card in posts if not item.droppable],
-        activity=activity or ("Working on it…" if ids else "Reading the request…"),
+        activity=activity if ids else "Reading the request…",
         requests=requests,
         missions=tx.missions.all("created_at", id=ids),
         jobs=jobs,
@@ -150,7 +156,7 @@ async def look(desk: Desk, thread: Thread) -> Standing:
 
 async def next_standing(desk: Desk, thread: Thread, known: Standing) -> Standing:
     with desk.db.watching("outbox", "jobs") as changed:
-        while (standing := await look(desk, thread)) == known:
+        while (standing := await look(desk, thread)).mark == known.mark:
             # A question's expiry changes no row.
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), 30)
