@@ -8,7 +8,9 @@ import typer
 
 from core.errors import Refusal
 from core.wording import dollars, excerpt
+from gateway.cli.export import export, save_case
 from gateway.cli.files import Folder, save_files
+from gateway.cli.replay import replay
 from gateway.cli.shell import (
     AsJson,
     Limit,
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
     from storage.tables.missions import Mission
     from storage.transaction import Transaction
 
-app = new_app("List, show, stop and retry missions.")
+app = new_app("List, show, stop, retry, replay and export missions.")
 
 Id = Annotated[str, typer.Argument(metavar="ID")]
 _PAGE = 500
@@ -125,3 +127,7 @@ def retry(mission_id: Id) -> None:
         earlier = mission_named(tx, mission_id)
         mission = retry_mission(desk, tx, actor, earlier.id)
     tell(f"Mission {earlier.id} goes on as mission {mission.id}.")
+
+
+for command in (replay, export, save_case):
+    app.command()(command)

@@ -9,6 +9,7 @@ import typer
 
 from core.errors import BadSetting, Refusal
 from core.wording import counted
+from gateway.cli.audit import audit
 from gateway.cli.missions import mission_named
 from gateway.cli.shell import (
     AsJson,
@@ -21,7 +22,7 @@ from gateway.cli.shell import (
     tell,
 )
 
-app = new_app("List, export and verify receipts.")
+app = new_app("List, export, verify and audit receipts.")
 
 _LARGEST_KEY = 10_000
 
@@ -123,6 +124,9 @@ def verify(
             "Content": f"{counted(len(withheld), 'blob')} withheld" if withheld else "complete",
         }
     )
+
+
+app.command()(audit)
 
 
 def _key_text(key_file: Path | None) -> bytes:
