@@ -12,7 +12,14 @@ from core.inbox.history import with_history
 from core.inbox.items import author_of, thread_of
 from core.inbox.offline_triage import triage_offline
 from core.inbox.outcomes import carry_out, start_named_crew
-from core.inbox.triage_prompt import ACCEPTED, SCHEMA, Case, fault_in, system_prompt, user_prompt
+from core.inbox.triage_prompt import (
+    ACCEPTED,
+    Case,
+    fault_in,
+    schema_for,
+    system_prompt,
+    user_prompt,
+)
 from core.inbox.voice import listen
 from core.models.budgets import OverBudget, hold_for_budget
 from core.models.contract import Json, ModelError, UserTurn
@@ -65,7 +72,7 @@ async def _decide(attempt: Attempt, item: InboxItem, case: Case) -> Json:
         key=key,
         name="triage",
         system=system_prompt(case),
-        schema=SCHEMA,
+        schema=schema_for(case),
         accepted=ACCEPTED,
         model="triage",
         check=lambda answer: fault_in(answer, case),

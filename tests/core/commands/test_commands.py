@@ -122,6 +122,8 @@ async def test_one_triage_call_opens_the_log_of_each_of_its_missions(office, mod
     await office.say("ben", "answer Dana and Eli")
 
     assert "must be one of" in model.calls[1].text
+    schema = model.calls[0].body["response_format"]["json_schema"]["schema"]
+    assert "reply_desk" in schema["properties"]["requests"]["items"]["properties"]["crew"]["enum"]
     first, second = (office.rows("events", log=m.id)[:6] for m in office.rows("missions"))
     assert [event.line for event in first] == [event.line for event in second]
     assert first[0].kind == "request.received"
