@@ -80,19 +80,23 @@ def edit_form(desk: Desk, tx: Transaction, actor: Actor, revision_id: str) -> Fo
 
 def edit(
     desk: Desk, tx: Transaction, actor: Actor, revision_id: str, values: Mapping[str, str]
-) -> None:
-    if values.keys() == {"body"}:
-        inputs = edit_inputs(desk, tx, actor, revision_id)
-        values = _with_headings(values["body"], inputs[:-1])
+) -> str | None:
+    if actor.thread and not desk.platforms[actor.thread.address.platform].form_limit:
+        inputs, reply = edit_inputs(desk, tx, actor, revision_id), values.get("body", "")
+        # A chat app sends a longer reply as several messages, of which this would be the first.
+        if len(reply.encode("utf-16-le", "replace")) // 2 > LONGEST_REPLY:
+            return edit_in_browser(desk, tx, actor, revision_id)
+        values = _with_headings(reply, inputs)
     edit_revision(desk, tx, actor, revision_id, values)
+    return None
 
 
 def _with_headings(text: str, inputs: tuple[Input, ...]) -> dict[str, str]:
     """A reply is one text, so the other inputs come as lines such as "Subject: …" at its top."""
-    names, values = {field.label.lower(): field.name for field in inputs}, {}
-    while (line := re.match(r"(\w+):[ \t]*([^\n]*)\n+", text)) and line[1].lower() in names:
+    names, values = {field.label.lower(): field.name for field in inputs[:-1]}, {}
+    while (line := re.match(r"(\w+):[ \t]*([^\n]*)\n*", text)) and line[1].lower() in names:
         values[names[line[1].lower()]], text = line[2], text[line.end() :]
-    return values | {"body": text}
+    return values | {"body": inputs[-1].value if values and not text.strip() else text}
 
 
 def edit_in_browser(desk: Desk, tx: Transaction, actor: Actor, revision_id: str) -> str:

@@ -1,26 +1,31 @@
 """Opens an approval or adds a revision to it, and gets its card to those who may decide."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from core.approvals.cards import card_body, mentions, redraw_revision, revision_subject, with_state
-from core.approvals.content import Ask, Content, current_revision
-from core.approvals.policy import Policy, awaited, policy_for, policy_of
+from core.approvals.content import DELIVERABLE, Ask, Content, current_revision
+from core.approvals.policy import Policy, awaited, policy_for, policy_of, signers
 from core.audit import notice, record, record_blob
 from core.channels import channel_settings
 from core.chat.addresses import Address, Thread
+from core.chat.cards import Span, say
 from core.codec import encode
 from core.desk import Desk
+from core.external.records import effects_for
 from core.ids import random_id, short_id
 from core.missions.brief import brief_of, crew_of
 from core.missions.threads import threads_of
 from core.outbox.queue import direct_threads, post, thread_of
-from core.people.identity import Person
+from core.people.identity import remember_person
 from storage.runner import cancel_jobs
 from storage.statuses import ApprovalKind, ApprovalStatus, JobKind
 from storage.tables.approvals import Approval, Revision
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
+# A card's footer has room for this many, with a space between each two.
+_SPANS_IN_FOOTER = 6 * 2 - 1
 _RISKY = {
     ApprovalKind.TOOL_CALL: "A tool call needed an approval.",
     ApprovalKind.FORM_ACTION: "A form submission needed an approval.",
@@ -85,6 +90,9 @@ def add_revision(
 ) -> Approval:
     """Votes belong to a revision, so the earlier ones lapse."""
     earlier = current_revision(tx, approval) if approval.revision else None
+    if approval.key == DELIVERABLE and not policy_of(approval).only:
+        crew = tx.missions.need(approval.mission_id).crew
+        content = replace(content, effects=effects_for(desk, crew, approval.kind))
     revision = tx.revisions.add(
         Revision(
             id=random_id(),
@@ -100,6 +108,7 @@ def add_revision(
         status=ApprovalStatus.PENDING,
         revision=revision.number,
         reminded_at=tx.now,
+        settled_at=None,
         expires_at=tx.now + timedelta(seconds=policy_of(approval).expires),
     )
     approval = tx.approvals.need(approval.id)
@@ -119,45 +128,43 @@ def add_revision(
     return approval
 
 
-def post_cards(
-    desk: Desk,
-    tx: Transaction,
-    approval: Approval,
-    revision: Revision,
-    calling_on: str | None = None,
-) -> None:
-    """Post the card where it is needed and has no copy yet. `calling_on` narrows it to a role."""
-    mission, policy = tx.missions.need(approval.mission_id), policy_of(approval)
-    deciders = awaited(desk, tx, approval, revision)
-    deciders = [person for person in deciders if calling_on in (None, *person.roles)]
-    threads = threads_of(tx, mission.id, cards=True)
-    present = [p for p in deciders if _can_see(desk, tx, mission, p, threads)]
-    away = [person for person in deciders if person not in present]
-    if policy.notify == "dm":
-        away = [p for p in deciders if not (mission.private and p.id == mission.requester)]
-    elif len(present) >= policy.quorum:
-        away = []
-    platform = threads[0].address.platform if threads else ""
-    direct = [where for p in away for where in direct_threads(desk, tx, p, prefer=platform)]
+def post_cards(desk: Desk, tx: Transaction, approval: Approval, revision: Revision) -> None:
+    """Post the card wherever it is needed and has no copy yet."""
     subject, body = revision_subject(revision.id), card_body(tx, approval, revision)
     covered = {thread_of(item).address for item in tx.outbox.all(subject=subject)}
-    for thread in [*threads, *direct]:
+    for thread, calling in audience(desk, tx, approval, revision):
         if thread.address not in covered:
-            covered.add(thread.address)
-            shared = thread in threads and not (mission.private and thread == threads[0])
-            calling = mentions(deciders, thread) if shared and policy.notify == "mention" else None
-            card = with_state(desk, tx, body, approval, revision, calling)
-            post(desk, tx, thread, card, subject=subject, mission=mission.id)
+            card = with_state(desk, tx, body, approval, revision, calling[:_SPANS_IN_FOOTER])
+            post(desk, tx, thread, card, subject=subject, mission=approval.mission_id)
+            if rest := calling[_SPANS_IN_FOOTER:]:
+                post(desk, tx, thread, say("Also for", *rest), mission=approval.mission_id)
 
 
-def _can_see(
-    desk: Desk, tx: Transaction, mission: Mission, person: Person, threads: list[Thread]
-) -> bool:
-    if mission.private:
-        if person.id == mission.requester:
-            return True
-        threads = threads[1:]
-    return any(person.user_on(thread.address.platform) for thread in threads)
+def audience(
+    desk: Desk, tx: Transaction, approval: Approval, revision: Revision
+) -> list[tuple[Thread, list[Span]]]:
+    """Where those who could still approve hear of it, each place with whom to mention there."""
+    mission, policy = tx.missions.need(approval.mission_id), policy_of(approval)
+    deciders = awaited(desk, tx, approval, revision)
+    threads = threads_of(tx, mission.id, cards=True)
+    shared = threads[1:] if mission.private else threads
+    at_home = [p for p in deciders if mission.private and p.id == mission.requester and threads]
+    platforms = {thread.address.platform for thread in shared} & desk.switched_on
+    present = [p for p in deciders if p in at_home or any(map(p.user_on, platforms))]
+    missing = policy.quorum - len(signers(desk, tx, approval, revision))
+    if policy.notify == "dm":
+        away = [person for person in deciders if person not in at_home]
+    else:
+        # Whoever joins by escalation is there because those present did not decide.
+        called = [p for p in deciders if len(present) < missing or not policy.admits(p)]
+        away = [person for person in called if person not in present]
+    prefer = threads[0].address.platform if threads else ""
+    direct = [where for person in away for where in direct_threads(desk, tx, person, prefer)]
+    places: dict[Address, tuple[Thread, list[Span]]] = {}
+    for thread in [*threads, *direct]:
+        pings = thread in shared and policy.notify == "mention"
+        places.setdefault(thread.address, (thread, mentions(deciders, thread) if pings else []))
+    return list(places.values())
 
 
 def next_alarm(approval: Approval) -> datetime:
@@ -172,10 +179,15 @@ def next_alarm(approval: Approval) -> datetime:
 def close_approval(desk: Desk, tx: Transaction, approval: Approval, status: ApprovalStatus) -> bool:
     """Leave the approval's present state for `status`. False if it had left that state already."""
     unchanged = {"id": approval.id, "revision": approval.revision, "status": approval.status}
-    if not tx.approvals.change({"status": status, "settled_at": tx.now}, **unchanged):
+    revision = current_revision(tx, approval)
+    signed = None
+    if status == ApprovalStatus.APPROVED:
+        signed = [remember_person(tx, p).id for p in signers(desk, tx, approval, revision)]
+    values = {"status": status, "settled_at": tx.now, "signers": signed}
+    if not tx.approvals.change(values, **unchanged):
         return False
     details = {"approval": approval.id, "revision": approval.revision, "status": status}
     record(tx, approval.mission_id, "approval.settled", details, seen=True)
     cancel_jobs(tx, approval.id)
-    redraw_revision(desk, tx, current_revision(tx, approval))
+    redraw_revision(desk, tx, revision)
     return True

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from core.approvals.content import DELIVERABLE
 from core.codec import decode
 from core.desk import Desk
 from core.missions.brief import brief_of
-from core.people.identity import Person, everyone, person_by_id
+from core.people.identity import MEMBER, Person, everyone, person_by_id
 from core.settings import Policies, PolicySettings
 from core.wording import listing
 from storage.statuses import ApprovalKind, Choice
@@ -88,18 +89,19 @@ def policy_of(approval: Approval) -> Policy:
     return decode(Policy, approval.policy)
 
 
+def editors_of(tx: Transaction, approval: Approval, revision: Revision) -> tuple[str, ...]:
+    """Who edited this revision, here or in the mission that it was reopened from."""
+    if revision.editor:
+        return (revision.editor,)
+    first = revision.number == 1 and approval.key == DELIVERABLE
+    return brief_of(tx, tx.missions.need(approval.mission_id)).editors if first else ()
+
+
 def barred(desk: Desk, tx: Transaction, approval: Approval, revision: Revision) -> set[str]:
     """Those who may not approve this revision because it is their own."""
     if policy_of(approval).self_approval:
         return set()
-    mission = tx.missions.need(approval.mission_id)
-    own = [mission.requester, *brief_of(tx, mission).editors]
-    # An edit carries the edits before it along, back to the last text that the crew wrote.
-    for earlier in tx.revisions.all("-number", approval_id=approval.id):
-        if earlier.number <= revision.number:
-            if earlier.editor is None:
-                break
-            own.append(earlier.editor)
+    own = [tx.missions.need(approval.mission_id).requester, *editors_of(tx, approval, revision)]
     return {person_by_id(desk, tx, person).id for person in own}
 
 
@@ -122,22 +124,29 @@ def awaited(desk: Desk, tx: Transaction, approval: Approval, revision: Revision)
 
 
 def unmeetable(desk: Desk, tx: Transaction, scopes: dict[str, Policies]) -> list[str]:
-    """A warning for each policy that too few people could sign. `scopes` tighten the team's."""
+    """A warning for each policy that can never be met. `scopes` tighten the team's."""
     people = everyone(desk, tx)
-    found: dict[object, str] = {}
+    found: dict[tuple[str, str], str] = {}
     for scope, local in {"": {}, **scopes}.items():
         for kind in ApprovalKind:
-            policy = policy_for(desk, kind, [local])
-            able = [p for p in people if policy.admits(p, escalated=bool(policy.escalate_to))]
-            askers = [p for p in people if "member" in p.roles]
-            own = not policy.self_approval and all(asker in able for asker in askers)
-            if len(able) - own < policy.quorum:
+            if flaw := _flaw(policy_for(desk, kind, [local]), people):
                 named = kind.value if kind.value in {**desk.rules.approvals, **local} else "default"
                 found.setdefault(
-                    (policy.roles, policy.quorum, policy.self_approval, named),
-                    f"{scope}approvals.{named} can never be met: it needs {policy.quorum} × "
-                    f"{policy.who()}{' besides the requester' * own}, and there "
-                    f"{'is' if len(able) == 1 else 'are'} {len(able)}. Give the role to more "
-                    "people, or lower the quorum.",
+                    (named, flaw), f"{scope}approvals.{named} can never be met: {flaw}"
                 )
     return list(found.values())
+
+
+def _flaw(policy: Policy, people: list[Person]) -> str | None:
+    if not policy.expires:
+        return "its cards expire at once. Give `expires` a longer time."
+    escalates = bool(policy.escalate_to) and policy.escalate_after < policy.expires
+    able = [person for person in people if policy.admits(person, escalates)]
+    own = not policy.self_approval and all(p in able for p in people if MEMBER in p.roles)
+    if len(able) - own >= policy.quorum:
+        return None
+    return (
+        f"it needs {policy.quorum} × {policy.who(escalates)}{' besides the requester' * own}, and "
+        f"there {'is' if len(able) == 1 else 'are'} {len(able)}. Give the role to more people, or "
+        "lower the quorum."
+    )

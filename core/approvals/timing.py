@@ -2,17 +2,15 @@
 
 from datetime import timedelta
 
-from core.approvals.cards import NOUNS, mentions, redraw_revision, revision_subject
+from core.approvals.cards import NOUNS, card_threads, redraw_revision, revision_subject
 from core.approvals.content import current_revision
-from core.approvals.opening import close_approval, next_alarm, post_cards
-from core.approvals.policy import awaited, policy_of
+from core.approvals.opening import audience, close_approval, next_alarm, post_cards
+from core.approvals.policy import policy_of
 from core.audit import record
-from core.chat.addresses import Thread
 from core.chat.cards import Button, Card, Text, say
 from core.desk import Desk
 from core.missions.ending import end_mission
-from core.missions.threads import threads_of
-from core.outbox.queue import post, thread_of
+from core.outbox.queue import post
 from core.wording import moment
 from storage.runner import cancel_jobs, check_attempt
 from storage.statuses import ApprovalStatus, JobKind, MissionStatus
@@ -65,19 +63,16 @@ def _expire(desk: Desk, tx: Transaction, approval: Approval) -> None:
 
 def _remind(desk: Desk, tx: Transaction, approval: Approval, escalating: bool) -> None:
     policy, revision = policy_of(approval), current_revision(tx, approval)
-    shared = threads_of(tx, approval.mission_id, cards=True)
-    copies = [thread_of(item) for item in tx.outbox.all(subject=revision_subject(revision.id))]
-    direct = [at for at in copies if all(at.address != other.address for other in shared)]
     text = f"This {NOUNS[approval.kind]} still waits for a decision."
     if escalating:
         text += f" Now {policy.who(escalated=True)} may decide."
-        post_cards(desk, tx, approval, revision, calling_on=policy.escalate_to)
-        redraw_revision(desk, tx, revision)
     text += f" It expires {moment(approval.expires_at, desk.zone)}."
-    deciders = awaited(desk, tx, approval, revision) if policy.notify == "mention" else []
-    threads: list[Thread] = direct if policy.notify == "dm" and direct else [*shared, *direct]
-    for thread in threads:
-        calling = mentions(deciders, thread) if thread in shared else []
-        footer = (f"Mission {approval.mission_id}", *([" · For ", *calling] if calling else []))
-        card = Card(blocks=(Text((text,)),), footer=(footer,))
-        post(desk, tx, thread, card, mission=approval.mission_id)
+    has_card = {thread.address for thread in card_threads(tx, approval)}
+    for thread, calling in audience(desk, tx, approval, revision):
+        if thread.address in has_card:
+            spans = (text, "\nFor ", *calling) if calling else (text,)
+            card = Card(blocks=(Text(spans),), footer=((f"Mission {approval.mission_id}",),))
+            post(desk, tx, thread, card, mission=approval.mission_id)
+    # Roles may have changed since the card went up.
+    redraw_revision(desk, tx, revision)
+    post_cards(desk, tx, approval, revision)

@@ -108,7 +108,9 @@ def _check_approver(
     if actor.person.id in barred(desk, tx, approval, revision):
         who = policy_of(approval).who(approval.escalated)
         raise Refusal(f"You asked for this or edited it, so it needs {who} other than you.")
-    if any(person.id == actor.person.id for person in signers(desk, tx, approval, revision)):
+    signed = [person.id for person in signers(desk, tx, approval, revision)]
+    # A role that was given back can complete the quorum with no new voter to notice it.
+    if actor.person.id in signed and len(signed) < policy_of(approval).quorum:
         raise Refusal("You have approved this already. It needs someone else as well.")
     gaps = load_content(tx, revision.digest).gaps if approval.key == DELIVERABLE else []
     if gaps and not despite_gaps:

@@ -7,6 +7,8 @@ from core.outbox.queue import post_privately
 from core.people.identity import ADMIN, APPROVER
 from core.people.sign_in import LINK_LIFE, sign_in_link
 
+_MOST_ROWS = 10
+
 
 def whoami(asking: Asking) -> Card:
     person, address = asking.actor.person, asking.thread.address
@@ -38,7 +40,9 @@ def usage(asking: Asking) -> None:
     blocks: list[Block] = [Fields(tuple(report.budgets.items()))]
     for heading, rows in report.groups.items():
         if rows:
-            lines = (f"\n{row.name}: {row.words}" for row in rows[:10])
+            lines = [f"\n{row.name}: {row.words}" for row in rows[:_MOST_ROWS]]
+            if len(rows) > _MOST_ROWS:
+                lines.append(f"\nand {len(rows) - _MOST_ROWS} more")
             blocks.append(Text((Styled(f"By {heading}", "bold"), *lines)))
     title = "Usage this month" if everyone else "Your usage this month"
     post_privately(desk, tx, actor, Card(title=title, blocks=tuple(blocks)))

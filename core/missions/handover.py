@@ -1,24 +1,27 @@
-"""Gives the result to the thread as text and files. Nothing is sent anywhere else."""
+"""Gives the result to the thread as text and files, after whatever its approval sets off."""
 
 from dataclasses import replace
 from datetime import datetime
 
 from core.approvals.applying import APPLY
-from core.approvals.cards import NOUNS, content_blocks, remarks
-from core.approvals.content import MAIL_KINDS, Content, current_revision, load_content
+from core.approvals.cards import NOUNS, remarks, signed_by
+from core.approvals.content import MAIL_KINDS, Content, current_content, current_revision
 from core.audit import record_blob
-from core.chat.cards import Block, Button, Card, Prose, Text, say
+from core.chat.cards import Button, Card, Text, say
 from core.codec import encode
 from core.desk import Desk
 from core.errors import Refusal
+from core.external.dispatching import set_off
+from core.external.records import what_left
 from core.files import StoredFile
 from core.inbox.questions import await_reason
-from core.missions.brief import brief_of, crew_of
+from core.missions.brief import brief_of
 from core.missions.ending import end_mission, fail_mission
+from core.missions.results import deliverable_kind, result_blocks
 from core.missions.threads import threads_of
 from core.people.identity import name_of
 from core.wording import excerpt, listing, sentence
-from storage.statuses import Choice, DeliverableKind, MissionStatus
+from storage.statuses import ApprovalKind, Choice, DeliverableKind, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.missions import Deliverable, Mission
 from storage.transaction import Transaction
@@ -38,15 +41,17 @@ def deliver(desk: Desk, tx: Transaction, mission: Mission, kind: str, content: C
         end_mission(desk, tx, mission.id, MissionStatus.COMPLETED, card, reason="nothing to report")
         return
     _keep(tx, mission, kind, tx.store(encode(content)), content.files, None)
-    blocks = [*_shown(kind, content, False), *remarks("Notes", (*content.notes, *content.warnings))]
+    blocks = [
+        *result_blocks(kind, content, False),
+        *remarks("Notes", (*content.notes, *content.warnings)),
+    ]
     card = Card(title=excerpt(content.title, 200), blocks=tuple(blocks), files=content.files)
     end_mission(desk, tx, mission.id, MissionStatus.COMPLETED, _labelled(card, brief.label))
 
 
 def keep_approved(desk: Desk, tx: Transaction, mission: Mission, approval: Approval) -> None:
     if not tx.deliverables.first(mission_id=mission.id, approval_id=approval.id):
-        crew = crew_of(tx, mission)
-        kind = crew.deliverable.kind if crew else DeliverableKind.DRAFT
+        kind = deliverable_kind(tx, mission)
         _keep(tx, mission, kind, current_revision(tx, approval).digest, (), approval.id)
 
 
@@ -58,13 +63,15 @@ def hand_over(
     sequel: tuple[str, Content] | None = None,
 ) -> None:
     """Release exactly the revision that was signed. `sequel` is what the crew made of it."""
+    content, mail = current_content(tx, approval), approval.kind in MAIL_KINDS
+    if not set_off(desk, tx, mission, content):
+        return
     if mission.crew_file is None and approval.kind in APPLY:
-        _apply(desk, tx, mission, approval)
+        _apply(desk, tx, mission, approval, content)
         return
     keep_approved(desk, tx, mission, approval)
-    revision, crew = current_revision(tx, approval), crew_of(tx, mission)
-    content, mail = load_content(tx, revision.digest), approval.kind in MAIL_KINDS
-    kind: str = crew.deliverable.kind if crew else DeliverableKind.DRAFT
+    kind, left = deliverable_kind(tx, mission), what_left(tx, mission.id)
+    said = [f"{listing(signed_by(tx, approval))} approved revision {approval.revision}.", left]
     files: tuple[StoredFile, ...] = ()
     if sequel:
         kind, content = sequel
@@ -72,30 +79,32 @@ def hand_over(
         _keep(tx, mission, kind, tx.store(encode(content)), files, None)
     elif mail:
         files = (_file(tx, mission, "draft", ".eml", "message/rfc822", _mail(tx, content, tx.now)),)
+        start = "The" if left else "Nothing has been sent; the"
+        said.append(f"{start} .eml file opens in your mail program.")
     elif kind != DeliverableKind.DRAFT:
         text = f"# {content.title}\n\n{content.body}\n".encode()
         files = (_file(tx, mission, "report", ".md", "text/markdown", text),)
-    votes = tx.votes.all(approval_id=approval.id, revision=revision.number)
-    names = listing(dict.fromkeys(name_of(tx, vote.person) for vote in votes))
-    signed = f"{names} approved revision {revision.number}."
-    after = " Nothing has been sent; the .eml file opens in your mail program." if mail else ""
+    lead = "Approved" if approval.kind == ApprovalKind.EXTERNAL else "Ready"
     card = Card(
-        title=f"Ready: {excerpt(content.title, 200) or 'the ' + NOUNS[approval.kind]}",
-        blocks=(Text((signed + after,)), *_shown(kind, content, mail)),
+        title=f"{lead}: {excerpt(content.title, 200) or 'the ' + NOUNS[approval.kind]}",
+        blocks=(Text((" ".join(filter(None, said)),)), *result_blocks(kind, content, mail)),
         files=files,
     )
     end_mission(desk, tx, mission.id, MissionStatus.COMPLETED, card)
 
 
-def _apply(desk: Desk, tx: Transaction, mission: Mission, approval: Approval) -> None:
-    content = load_content(tx, current_revision(tx, approval).digest)
+def _apply(
+    desk: Desk, tx: Transaction, mission: Mission, approval: Approval, content: Content
+) -> None:
     try:
         with tx.savepoint():
             card = APPLY[approval.kind](desk, tx, mission, approval, content)
     except Refusal as refusal:
         fail_mission(desk, tx, mission.id, str(refusal))
-    else:
-        end_mission(desk, tx, mission.id, MissionStatus.COMPLETED, card)
+        return
+    if left := what_left(tx, mission.id):
+        card = replace(card, blocks=(*card.blocks, Text((left,))))
+    end_mission(desk, tx, mission.id, MissionStatus.COMPLETED, card)
 
 
 def end_rejected(desk: Desk, tx: Transaction, mission: Mission, approval: Approval) -> None:
@@ -113,12 +122,6 @@ def end_rejected(desk: Desk, tx: Transaction, mission: Mission, approval: Approv
 
 def _labelled(card: Card, label: str) -> Card:
     return replace(card, blocks=(Text((label,)), *card.blocks)) if label else card
-
-
-def _shown(kind: str, content: Content, mail: bool) -> list[Block]:
-    if kind != DeliverableKind.DRAFT:
-        return [Prose(content.body)]
-    return content_blocks(content if mail else replace(content, title=""), mail)
 
 
 def _keep(

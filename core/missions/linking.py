@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from core.approvals.cards import redraw_revision
 from core.approvals.content import DELIVERABLE, current_content, current_revision
+from core.approvals.policy import editors_of
 from core.audit import record, record_blob
 from core.chat.addresses import Address
 from core.desk import Desk
 from core.errors import Refusal
+from core.external.records import what_left
 from core.missions.brief import Brief, Change, brief_of, crew_of
 from core.missions.crew import Crew
 from core.missions.revising import draft_and_changes, latest_text
@@ -20,9 +22,10 @@ from core.missions.starting import (
 )
 from core.missions.threads import threads_of
 from core.outbox.queue import remove_buttons
-from core.people.identity import Actor, person_by_id
+from core.people.identity import Actor, person_by_id, require_member
 from storage.statuses import ApprovalStatus, CallStatus, MissionStatus
 from storage.tables.chat import InboxItem
+from storage.tables.external import ExternalRequest
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
@@ -36,24 +39,31 @@ def retry_mission(desk: Desk, tx: Transaction, actor: Actor, mission_id: str) ->
 
 def reopen_mission(desk: Desk, tx: Transaction, actor: Actor, mission_id: str) -> Mission:
     parent = steered_mission(tx, actor, mission_id, "reopen")
-    expired = tx.approvals.first(mission_id=parent.id, status=ApprovalStatus.EXPIRED)
-    if expired is None:
+    if not tx.approvals.first(mission_id=parent.id, status=ApprovalStatus.EXPIRED):
         raise Refusal("Only an expired card can be reopened.")
-    mission = _go_on(desk, tx, actor, parent, "reopen")
-    redraw_revision(desk, tx, current_revision(tx, expired))
-    return mission
+    return _go_on(desk, tx, actor, parent, "reopen")
 
 
 def _go_on(desk: Desk, tx: Transaction, actor: Actor, parent: Mission, relation: str) -> Mission:
+    threads = threads_of(tx, parent.id) or threads_of(tx, parent.id, cards=True)
+    if not actor.person.roles:
+        require_member(desk, tx, actor)
     if earlier := tx.missions.first(parent=parent.id, relation=("retry", "reopen")):
         raise Refusal(f"This goes on as mission {earlier.id} already.")
     draft, changes = draft_and_changes(tx, parent)
     brief, crew = replace(brief_of(tx, parent), changes=changes), crew_of(tx, parent)
     approval = tx.approvals.first(mission_id=parent.id, key=DELIVERABLE)
     if approval and approval.revision >= draft:
-        editors = [r.editor for r in tx.revisions.all(approval_id=approval.id) if r.editor]
+        editors = editors_of(tx, approval, current_revision(tx, approval))
         content = current_content(tx, approval)
-        brief = replace(brief, reopened=content, approval=approval.kind, editors=tuple(editors))
+        if left := what_left(tx, parent.id):
+            warning = f"Mission {parent.id} had this approved before. {left}"
+            content = replace(content, warnings=(*content.warnings, warning))
+        brief = replace(brief, reopened=content, approval=approval.kind, editors=editors)
+    elif approval and crew is None:
+        raise Refusal("Changes were requested, and no crew wrote this. Ask again with a new text.")
+    elif approval:
+        brief = replace(brief, reopened=None, editors=())
     # A corrected crew file is the usual reason to retry, so the file as it is now counts.
     today = desk.crews.all().get(parent.crew, crew) if crew and not brief.reopened else crew
     mission = create_mission(
@@ -62,7 +72,7 @@ def _go_on(desk: Desk, tx: Transaction, actor: Actor, parent: Mission, relation:
         today or parent.crew,
         brief,
         person_by_id(desk, tx, parent.requester),
-        threads_of(tx, parent.id),
+        threads,
         private=parent.private,
         priority=parent.priority,
         parent=parent,
@@ -74,7 +84,22 @@ def _go_on(desk: Desk, tx: Transaction, actor: Actor, parent: Mission, relation:
     _take_over_results(tx, parent, mission)
     if crew and today:
         _take_over_steps(tx, parent, mission, draft, crew, today)
+    for old in tx.destinations.all(mission_id=parent.id):
+        kept = {"root": old.root, "link": old.link}
+        tx.destinations.change(kept, mission_id=mission.id, address=old.address)
+    if request := tx.external_requests.get(parent.id):
+        tx.external_requests.add(
+            ExternalRequest(
+                id=mission.id,
+                asker=request.asker,
+                key=None,
+                fingerprint="",
+                callback=request.callback,
+            )
+        )
     remove_buttons(desk, tx, f"end:{parent.id}")
+    for expired in tx.approvals.all(mission_id=parent.id, status=ApprovalStatus.EXPIRED):
+        redraw_revision(desk, tx, current_revision(tx, expired))
     start_mission(desk, tx, mission)
     return mission
 

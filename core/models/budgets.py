@@ -1,13 +1,13 @@
 """Budgets for a mission, a day and a month. No call starts once one is used up."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 from core.audit import record, record_for_gateway
 from core.chat.addresses import Thread
-from core.chat.cards import Button, Card, Text
+from core.chat.cards import Button, Card, Text, code
 from core.desk import Desk
 from core.errors import Refusal
 from core.ids import random_id
@@ -20,6 +20,7 @@ from storage.tables.missions import BudgetHold, Mission, Spend
 from storage.transaction import Transaction
 
 MISSION = "mission"
+_LEAST_COST = Decimal("1e-9")
 
 
 class OverBudget(BaseException):
@@ -85,11 +86,15 @@ def add_spend(desk: Desk, tx: Transaction, log: str, cost: Decimal | None, token
             "cost": row.cost + (cost or 0),
             "unpriced_tokens": row.unpriced_tokens + (tokens if cost is None else 0),
         }
-        if isinstance(row, Mission):
-            tx.missions.change(total, id=row.id)
-        elif not tx.spend.change(total, id=row.id):
-            tx.spend.add(row)
-            tx.spend.change(total, id=row.id)
+        _save(tx, row, total)
+
+
+def _save(tx: Transaction, row: Mission | Spend, values: Mapping[str, object]) -> None:
+    if isinstance(row, Mission):
+        tx.missions.change(values, id=row.id)
+    elif not tx.spend.change(values, id=row.id):
+        tx.spend.add(row)
+        tx.spend.change(values, id=row.id)
 
 
 def hold_for_budget(
@@ -102,10 +107,11 @@ def hold_for_budget(
     tx.budget_holds.add(hold)
     record(tx, log, "budget.reached", {"budget": over.words}, seen=True)
     mission = tx.missions.get(log)
+    command = f"countersign budget grant {log if over.period == MISSION else over.period}"
     card = Card(
         title=f"Paused: {over.words} is used up",
         blocks=(Text(("Nothing is lost. The work goes on when an admin grants as much again.",)),),
-        footer=(("Needs an admin, here or with countersign budget grant",),)
+        footer=(("Needs an admin, here or with ", code(command)),)
         + (((f"Mission {log}",),) if mission else ()),
         buttons=(Button(f"grant:{hold.id}", "Grant more", "primary"),),
     )
@@ -113,17 +119,18 @@ def hold_for_budget(
     admins = [p for p in everyone(desk, tx) if ADMIN in p.roles]
     tell = (first or over.period == MISSION) and all(admin.id != asker for admin in admins)
     direct = [where for admin in admins if tell for where in direct_threads(desk, tx, admin)]
-    for thread in [*threads, *direct]:
+    here = {thread.address for thread in threads}
+    for thread in [*threads, *(where for where in direct if where.address not in here)]:
         post(desk, tx, thread, card, subject=f"hold:{log}", mission=log if mission else None)
     if over.period != MISSION:
-        tx.enqueue(JobKind.RELEASE_BUDGET, hold.id, at=_next_period(desk, tx, over.period))
+        tx.enqueue(JobKind.RELEASE_BUDGET, hold.id, at=_end_of(desk, over.period))
 
 
-def _next_period(desk: Desk, tx: Transaction, period: str) -> datetime:
-    today = tx.now.astimezone(desk.zone).date()
-    start = today + timedelta(1)
-    if period == periods(desk, tx)[1]:
-        start = (today.replace(day=1) + timedelta(32)).replace(day=1)
+def _end_of(desk: Desk, period: str) -> datetime:
+    if period.count("-") == 2:
+        start = date.fromisoformat(period) + timedelta(1)
+    else:
+        start = (date.fromisoformat(f"{period}-01") + timedelta(32)).replace(day=1)
     return datetime.combine(start, time(), desk.zone)
 
 
@@ -131,23 +138,35 @@ def grant_more(desk: Desk, tx: Transaction, actor: Actor, hold_id: str) -> None:
     """Allow one more budget's worth from now, and let everything that waited for it go on."""
     require_admin(actor, "grant more budget")
     hold = tx.budget_holds.get(hold_id)
-    if hold is None:
+    holds = [hold] if hold else []
+    if hold and hold.period != MISSION:
+        holds = tx.budget_holds.all("log", period=hold.period)
+    for name in [*(waiting.log for waiting in holds), "spend"]:
+        tx.lock(name)
+    if hold is None or not tx.budget_holds.get(hold_id):
         raise Refusal("Nothing waits for this budget any more.")
+    for budget in _budgets(desk, tx, hold.log):
+        if budget.period == hold.period:
+            _renew(tx, budget)
     details = {"period": hold.period, "person": actor.person.id, "name": actor.person.name}
-    if hold.period == MISSION:
-        mission, holds = tx.missions.need(hold.log), [hold]
-        tx.missions.update(
-            mission.id, granted_cost=mission.cost, granted_tokens=mission.unpriced_tokens
-        )
-    else:
-        holds = tx.budget_holds.all("created_at", period=hold.period)
-        if spent := tx.spend.get(hold.period):
-            tx.spend.update(spent.id, granted_cost=spent.cost, granted_tokens=spent.unpriced_tokens)
+    if hold.period != MISSION:
         record_for_gateway(tx, "budget.granted", details)
     for waiting in holds:
-        tx.lock(waiting.log)
         record(tx, waiting.log, "budget.granted", details | {"door": actor.door}, seen=True)
         _release(desk, tx, waiting, f"Granted by {actor.person.name}")
+
+
+def _renew(tx: Transaction, budget: _Budget) -> None:
+    """Only what is used up: more tokens are no reason for more dollars."""
+    row = budget.row
+    granted: dict[str, object] = {}
+    # As much again of nothing would pause for ever, so a budget of 0 gets room for one call.
+    if row.cost - row.granted_cost >= budget.cost:
+        granted["granted_cost"] = row.cost + (0 if budget.cost else _LEAST_COST)
+    if row.unpriced_tokens - row.granted_tokens >= budget.tokens:
+        granted["granted_tokens"] = row.unpriced_tokens + (0 if budget.tokens else 1)
+    if granted:
+        _save(tx, row, granted)
 
 
 def release_for_new_period(desk: Desk, tx: Transaction, job: Job) -> None:

@@ -36,14 +36,12 @@ class UsageReport:
 
 def usage_this_month(desk: Desk, tx: Transaction, person: str | None) -> UsageReport:
     since = datetime.combine(tx.now.astimezone(desk.zone).date().replace(day=1), time(), desk.zone)
-    caps = (desk.rules.budgets.day, desk.rules.budgets.month)
-    spent = [tx.spend.get(period) or Spend(id=period) for period in periods(desk, tx)]
+    caps = desk.rules.budgets
+    day, month = (tx.spend.get(period) or Spend(id=period) for period in periods(desk, tx))
     return UsageReport(
         budgets={
-            label: f"{dollars(row.cost)} of {dollars(cap + row.granted_cost)}"
-            for label, row, cap in zip(
-                ("Team, today", "Team, this month"), spent, caps, strict=True
-            )
+            "Team, today": _against(day, caps.day, caps.day_tokens),
+            "Team, this month": _against(month, caps.month, caps.month_tokens),
         },
         groups={
             column: [
@@ -53,3 +51,11 @@ def usage_this_month(desk: Desk, tx: Transaction, person: str | None) -> UsageRe
             for column in ("crew", "person", "model")
         },
     )
+
+
+def _against(spent: Spend, cost: Decimal, tokens: int) -> str:
+    words = f"{dollars(spent.cost)} of {dollars(cost + spent.granted_cost)}"
+    if spent.unpriced_tokens:
+        cap = tokens + spent.granted_tokens
+        words += f", and {spent.unpriced_tokens:,} of {cap:,} tokens with no known price"
+    return words

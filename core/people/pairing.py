@@ -15,19 +15,26 @@ from storage.tables.people import Grant, Pairing
 from storage.transaction import Transaction
 
 CODE_LIFE = timedelta(hours=1)
-QUIET_FOR = timedelta(days=1)
+CODES_A_DAY = 3
+"""For one account."""
 CODES_AN_HOUR = 20
+_ACCEPTED, _DECLINED = "Accepted", "Declined"
 
 
 def greet_stranger(desk: Desk, tx: Transaction, actor: Actor, thread: Thread) -> None:
-    """Say how to get access, once a day at most, and ask the admins."""
+    """Say how to get access, and ask the admins. A stranger who keeps writing hears nothing."""
     platform, person = thread.address.platform, actor.person
     account = f"{platform}:{actor.user}"
-    told = tx.pairings.all(account=account, created_at=AtLeast(tx.now - QUIET_FOR))
+    told = tx.pairings.all(account=account, created_at=AtLeast(tx.now - timedelta(days=1)))
     # With no whispers, a code for someone who wrote in a group may never have reached them.
     unsure = actor.direct and not desk.platforms[platform].has_whispers
-    reached = [pairing for pairing in told if pairing.direct or pairing.outcome or not unsure]
-    if reached or tx.pairings.count(created_at=AtLeast(tx.now - CODE_LIFE)) >= CODES_AN_HOUR:
+    live = [old for old in told if old.expires_at > tx.now and not old.outcome]
+    if (
+        any(old.direct or not unsure for old in live)
+        or any(old.outcome == _DECLINED for old in told)
+        or len(told) >= CODES_A_DAY
+        or tx.pairings.count(created_at=AtLeast(tx.now - CODE_LIFE)) >= CODES_AN_HOUR
+    ):
         return
     pairing = tx.pairings.add(
         Pairing(
@@ -76,14 +83,13 @@ def decide_pairing(desk: Desk, tx: Transaction, actor: Actor, typed: str, accept
         raise Refusal("There is no such pairing code. `countersign access list` shows open ones.")
     if pairing.expires_at < tx.now and not pairing.outcome:
         raise Refusal(
-            f"That code has expired. Use `countersign access grant {pairing.account}` instead."
+            "That code has expired. They get a new one by writing to me again, or use "
+            f"`countersign access grant {pairing.account}`."
         )
-    outcome = "Accepted" if accept else "Declined"
-    values = {"outcome": outcome, "decided_by": actor.person.id}
-    if not tx.pairings.change(values, id=pairing.id, outcome=None):
-        raise Refusal(f"That request was {str(pairing.outcome).lower()} already.")
-    settle_cards(desk, tx, f"pairing:{pairing.id}", f"{outcome} by {actor.person.name}")
+    if not _settle(desk, tx, actor, pairing.account, accept, id=pairing.id):
+        raise Refusal(f"That request was {(pairing.outcome or 'decided').lower()} already.")
     if not accept:
+        _settle(desk, tx, actor, pairing.account, accept)
         details = {"account": pairing.account, "by": actor.person.id, "door": actor.door}
         record_for_gateway(tx, "access.declined", details)
         return f"{pairing.account} stays without access."
@@ -92,11 +98,24 @@ def decide_pairing(desk: Desk, tx: Transaction, actor: Actor, typed: str, accept
     return grant_access(desk, tx, actor, pairing.account)
 
 
+def _settle(
+    desk: Desk, tx: Transaction, actor: Actor, account: str, accept: bool, **which: str
+) -> int:
+    """Close the account's open codes, so that none is left to undo a later decision."""
+    outcome = _ACCEPTED if accept else _DECLINED
+    where = {"account": account, "outcome": None, **which}
+    for pairing in tx.pairings.all("id", None, **where):
+        settle_cards(desk, tx, f"pairing:{pairing.id}", f"{outcome} by {actor.person.name}")
+    return tx.pairings.change({"outcome": outcome, "decided_by": actor.person.id}, **where)
+
+
 def grant_access(desk: Desk, tx: Transaction, actor: Actor, account: str) -> str:
     require_admin(actor, "let someone in")
     platform, _, user = account.partition(":")
-    if not user or platform not in desk.platforms or desk.platforms[platform].reads_outbox:
+    in_chat = platform in desk.platforms and not desk.platforms[platform].reads_outbox
+    if not (in_chat and user.isascii() and user.isalnum()):
         raise Refusal(f"{account!r} is not an account. Write PLATFORM:USER, as `whoami` shows it.")
+    _settle(desk, tx, actor, account, True)
     if not tx.grants.first(account=account, role=MEMBER):
         by = actor.person.id
         tx.grants.add(Grant(account=account, role=MEMBER, granted_by=by, granted_at=tx.now))
@@ -107,7 +126,9 @@ def grant_access(desk: Desk, tx: Transaction, actor: Actor, account: str) -> str
 
 def withdraw_access(desk: Desk, tx: Transaction, actor: Actor, account: str) -> str:
     require_admin(actor, "withdraw access")
-    removed = tx.grants.remove(account=account)
+    # Rights belong to the person, so a grant to any of their accounts would keep them in.
+    accounts = person_by_handle(desk, tx, account).accounts
+    removed = tx.grants.remove(account=(account, *accounts))
     still = person_by_handle(desk, tx, account).roles
     elsewhere = f"{account} has rights from config.yaml or an allow-list; remove them there."
     if not removed:

@@ -34,7 +34,7 @@ class ExternalRequest:
     id: str
     """Its mission's id."""
     asker: str
-    """The token's name, or the person's id at a door without tokens."""
+    """The token's name, or else the door and the person's id."""
     key: str | None
     """The idempotency key."""
     fingerprint: str

@@ -1,5 +1,161 @@
-"""/api/v1/approvals"""
+"""/api/v1/approvals: ask the team, wait for the answer, or cast a vote."""
 
-from fastapi import APIRouter
+import asyncio
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from core.approvals.content import current_revision
+from core.approvals.voting import cast_vote
+from core.desk import Desk
+from core.errors import Refusal
+from core.external.answers import (
+    Answer,
+    NoSuchApproval,
+    answer_for,
+    answer_of,
+    await_answer,
+    find_approval,
+    list_answers,
+)
+from core.external.requests import (
+    BadRequest,
+    TooManyRequests,
+    Wanted,
+    request_approval,
+    withdraw_request,
+)
+from core.people.identity import Actor
+from gateway.web.api.auth import TheDesk, caller
+from storage.statuses import ApprovalStatus, Choice
+from storage.transaction import Transaction
+
+LONGEST_WAIT = 300
 
 router = APIRouter(prefix="/approvals", tags=["approvals"])
+Wait = Annotated[
+    float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the decision.")
+]
+
+
+class NewRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    to: str = Field(description="The chat that gets the card, as in slack:C0DEPLOYS.")
+    title: str
+    body: str
+    callback_url: str | None = Field(None, description="Gets the answer as a signed POST.")
+
+
+class NewVote(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    choice: Literal["APPROVE", "REJECT", "REQUEST_CHANGES"]
+    digest: str = Field(description="Of the revision that was read.")
+    note: str = ""
+    despite_gaps: bool = False
+
+
+@router.post("", status_code=201)
+async def ask(
+    asked: NewRequest,
+    request: Request,
+    response: Response,
+    desk: TheDesk,
+    actor: Annotated[Actor, caller("ask")],
+    idempotency_key: Annotated[str | None, Header()] = None,
+    wait: Wait = 0,
+) -> Answer:
+    """Ask for an approval. A repeat with the same key gets the earlier one, with status 200."""
+    wanted = Wanted(to=asked.to, title=asked.title, body=asked.body, callback=asked.callback_url)
+    try:
+        approval, is_new = await request_approval(desk, actor, wanted, idempotency_key)
+    except BadRequest as refusal:
+        raise HTTPException(422, str(refusal)) from refusal
+    except TooManyRequests as refusal:
+        raise HTTPException(429, str(refusal), {"Retry-After": "60"}) from refusal
+    response.status_code = 201 if is_new else 200
+    response.headers["Location"] = f"{request.url.path}/{approval.id}"
+    return await _after_waiting(request, desk, actor, approval.id, wait)
+
+
+@router.get("")
+async def list_approvals(
+    desk: TheDesk,
+    actor: Annotated[Actor, caller("read")],
+    status: ApprovalStatus | None = None,
+    before: Annotated[str | None, Query(description="The last id of the page before.")] = None,
+    limit: Annotated[int, Query(ge=1, le=100)] = 50,
+) -> list[Answer]:
+    """Those that the token's person may see, newest first."""
+    try:
+        return await desk.read(list_answers, actor, status, before, limit)
+    except NoSuchApproval as refusal:
+        raise HTTPException(404, str(refusal)) from refusal
+
+
+@router.get("/{approval_id}")
+async def show(
+    approval_id: str,
+    request: Request,
+    desk: TheDesk,
+    actor: Annotated[Actor, caller("read", "ask", "approve")],
+    wait: Wait = 0,
+) -> Answer:
+    """How it stands. A token that may only ask sees only its own requests."""
+    return await _after_waiting(request, desk, actor, approval_id, wait)
+
+
+@router.delete("/{approval_id}")
+async def withdraw(
+    approval_id: str, desk: TheDesk, actor: Annotated[Actor, caller("ask")]
+) -> Answer:
+    """Withdraw a request that this token made."""
+    await _current(desk, actor, approval_id)
+    await desk.write(withdraw_request, actor, approval_id)
+    return await _current(desk, actor, approval_id)
+
+
+@router.post("/{approval_id}/votes")
+async def vote(
+    approval_id: str, cast: NewVote, desk: TheDesk, actor: Annotated[Actor, caller("approve")]
+) -> Answer:
+    """Vote as the token's person, under the approval's policy."""
+    await _current(desk, actor, approval_id)
+    return await desk.write(_vote, actor, approval_id, cast)
+
+
+def _vote(desk: Desk, tx: Transaction, actor: Actor, approval_id: str, cast: NewVote) -> Answer:
+    revision = current_revision(tx, find_approval(tx, actor, approval_id))
+    if revision.digest != cast.digest:
+        raise Refusal(f"That is not the digest of revision {revision.number}. Read it again.")
+    choice = Choice(cast.choice)
+    voted = cast_vote(
+        desk, tx, actor, revision.id, choice, cast.note, despite_gaps=cast.despite_gaps
+    )
+    return answer_of(desk, tx, voted)
+
+
+async def _current(desk: Desk, actor: Actor, approval_id: str) -> Answer:
+    try:
+        return await desk.read(answer_for, actor, approval_id)
+    except NoSuchApproval as refusal:
+        raise HTTPException(404, str(refusal)) from refusal
+
+
+async def _after_waiting(
+    request: Request, desk: Desk, actor: Actor, approval_id: str, seconds: float
+) -> Answer:
+    """A gateway that is stopping answers at once, and the caller asks again."""
+    answer = await _current(desk, actor, approval_id)
+    if not seconds:
+        return answer
+    waiting = asyncio.create_task(await_answer(desk, actor, approval_id, seconds))
+    stopping = asyncio.create_task(request.app.state.stopping.wait())
+    try:
+        await asyncio.wait([waiting, stopping], return_when=asyncio.FIRST_COMPLETED)
+        return waiting.result() if waiting.done() else answer
+    finally:
+        waiting.cancel()
+        stopping.cancel()

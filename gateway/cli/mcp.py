@@ -1,0 +1,23 @@
+"""countersign mcp"""
+
+import asyncio
+from importlib.util import find_spec
+
+from core.errors import BadSetting
+from gateway.cli.shell import new_app
+
+app = new_app()
+
+
+@app.command()
+def mcp() -> None:
+    """Serve MCP on standard input and output, so that an agent can ask the team for approval."""
+    if find_spec("mcp") is None:
+        raise BadSetting(
+            "This needs the mcp extra. "
+            "In Countersign's folder, run: .venv/bin/python -m pip install -e '.[mcp]'"
+        )
+    from gateway.mcp_server import serve_mcp
+    from gateway.wiring import assemble
+
+    asyncio.run(serve_mcp(assemble()))

@@ -1,0 +1,130 @@
+"""countersign request"""
+
+import asyncio
+import signal
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from core.errors import Refusal
+from core.wording import listing
+from gateway.cli.shell import new_app, print_json, read_input, tell
+
+if TYPE_CHECKING:
+    from core.desk import Desk
+    from core.external.answers import Answer
+    from core.external.requests import Wanted
+    from core.people.identity import Actor
+
+app = new_app()
+
+
+@app.command()
+def request(
+    to: Annotated[str, typer.Option(metavar="ADDRESS", help="The chat that gets the card.")],
+    title: Annotated[str, typer.Option(help="One line.")],
+    body: Annotated[str, typer.Option(help="What is to be approved; - for standard input.")],
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Print the approved text, or else exit with status 1.")
+    ] = False,
+    timeout: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="With --wait: give up after this long.")
+    ] = None,
+    key: Annotated[
+        str | None, typer.Option(help="A repeat with this key joins the same request.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole answer.")] = False,
+) -> None:
+    """Ask the team for an approval on behalf of another program.
+
+    A wait that is given up withdraws the request, unless it has a --key to come back to it with.
+    """
+    from core.config import parse_duration
+    from core.external.requests import BadRequest, Wanted
+
+    if timeout is not None and not wait:
+        raise typer.BadParameter("it needs --wait.", param_hint="--timeout")
+    try:
+        seconds = None if timeout is None else parse_duration(timeout).total_seconds()
+    except ValueError as error:
+        raise typer.BadParameter(f"{error}.", param_hint="--timeout") from error
+    wanted = Wanted(to=to, title=title, body=read_input(Path("-")) if body == "-" else body)
+    try:
+        answer = asyncio.run(_ask(wanted, key, wait, seconds))
+    except BadRequest as refusal:
+        raise typer.BadParameter(str(refusal)) from refusal
+    if as_json:
+        print_json(asdict(answer))
+    elif not wait:
+        typer.echo(answer.id)
+    elif answer.approved:
+        # Scripts act on these exact bytes, so nothing in them is spelled out or stripped.
+        print(answer.body)
+    if wait:
+        tell(_outcome(answer), aside=True)
+        raise typer.Exit(0 if answer.approved else 1)
+
+
+async def _ask(wanted: "Wanted", key: str | None, wait: bool, seconds: float | None) -> "Answer":
+    from core.external.answers import answer_for, is_final
+    from core.external.requests import request_approval, withdraw_request
+    from gateway.wiring import assemble, closing, terminal_actor
+
+    async with closing(assemble()) as gateway:
+        desk, interrupted = gateway.desk, asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, interrupted.set)
+        actor = await desk.read(terminal_actor)
+        approval, _ = await request_approval(desk, actor, wanted, key)
+        tell(f"Approval {approval.id} is for {wanted.to}.", aside=True)
+        if not gateway.is_running:
+            tell("No gateway is running, so its card waits for `countersign run`.", aside=True)
+        if wait:
+            await _wait(desk, actor, approval.id, seconds, interrupted)
+        answer = await desk.read(answer_for, actor, approval.id)
+        if not wait or is_final(answer) or key:
+            return answer
+        # It may have been decided since that read, and then there is nothing to withdraw.
+        with suppress(Refusal):
+            await desk.write(withdraw_request, actor, approval.id)
+        last = await desk.read(answer_for, actor, approval.id)
+        return replace(last, undelivered=answer.undelivered)
+
+
+async def _wait(
+    desk: "Desk", actor: "Actor", approval_id: str, seconds: float | None, stop: asyncio.Event
+) -> None:
+    from core.external.answers import await_answer, is_final
+
+    def enough(answer: "Answer") -> bool:
+        return is_final(answer) or answer.undelivered is not None
+
+    steps = [
+        await_answer(desk, actor, approval_id, seconds, enough),
+        desk.db.notice_other_processes(),
+        stop.wait(),
+    ]
+    tasks = [asyncio.create_task(step) for step in steps]
+    done, rest = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in rest:
+        task.cancel()
+    await asyncio.gather(*rest, return_exceptions=True)
+    await asyncio.gather(*done)
+
+
+def _outcome(answer: "Answer") -> str:
+    who = listing(answer.decided_by)
+    words = {
+        "APPROVED": f"Approved by {who}{', with edits' * answer.edited}.",
+        "REJECTED": f"Rejected by {who}.",
+        "NEEDS_CHANGES": f"Changes requested by {who}.",
+        "EXPIRED": "It expired without a decision.",
+        "CANCELLED": "It was withdrawn or stopped, so it is not approved.",
+        "PENDING": "It is not decided yet. Run this again with the same --key to go on waiting.",
+    }
+    proof = answer.receipt
+    receipt = f"Receipt {proof.hash[:12]}: {proof.url}" if proof else None
+    return "\n".join(filter(None, [answer.undelivered, words[answer.status], answer.note, receipt]))

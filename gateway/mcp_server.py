@@ -1,0 +1,86 @@
+"""The gate as an MCP server. It acts as the terminal's person, and may ask and nothing more."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Annotated
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
+
+from core.desk import Desk
+from core.errors import Refusal
+from core.external.answers import Answer, answer_for, await_answer
+from core.external.requests import Wanted, request_approval, withdraw_request
+from core.people.identity import Actor, Scope, local_person
+from gateway.wiring import Gateway, closing
+from storage.transaction import Transaction
+
+_INSTRUCTIONS = (
+    "Ask the team for approval before a risky act. Go ahead only when `approved` is true, and then "
+    "act on the answer's `body`, because an approver may have edited it. While `status` is "
+    "PENDING, call check_approval again."
+)
+_NO_GATEWAY = "No gateway is running, so the card waits until someone starts `countersign run`."
+
+Wait = Annotated[float, Field(ge=0, le=300, description="Seconds to wait for the decision.")]
+
+
+def _client(desk: Desk, tx: Transaction) -> Actor:
+    return Actor(person=local_person(desk, tx), door="mcp", scopes=frozenset({Scope.ASK}))
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise ToolError(str(refusal)) from refusal
+
+
+def build_server(gateway: Gateway) -> MCPServer[None]:
+    desk = gateway.desk
+    server: MCPServer[None] = MCPServer("countersign", instructions=_INSTRUCTIONS)
+
+    @server.tool("request_approval")
+    async def ask(
+        to: Annotated[str, Field(description="The chat for the card, as in slack:C0DEPLOYS.")],
+        title: Annotated[str, Field(description="One line.")],
+        body: Annotated[str, Field(description="Exactly what is to be approved.")],
+        idempotency_key: Annotated[
+            str | None, Field(description="A repeat with this key gets the same request.")
+        ] = None,
+        wait_seconds: Wait = 0,
+    ) -> Answer:
+        """Post a card in the team's chat that asks people to approve something."""
+        with _explained():
+            actor, wanted = await desk.read(_client), Wanted(to=to, title=title, body=body)
+            approval, _ = await request_approval(desk, actor, wanted, idempotency_key)
+        return await check_approval(approval.id, wait_seconds)
+
+    @server.tool()
+    async def check_approval(id: str, wait_seconds: Wait = 30) -> Answer:
+        """Wait for the decision on an earlier request, and return how it stands."""
+        with _explained():
+            answer = await await_answer(desk, await desk.read(_client), id, wait_seconds)
+        stuck = answer.status == "PENDING" and not gateway.is_running
+        return replace(answer, undelivered=_NO_GATEWAY) if stuck else answer
+
+    @server.tool()
+    async def withdraw_approval(id: str) -> Answer:
+        """Withdraw a request that is no longer needed."""
+        with _explained():
+            actor = await desk.read(_client)
+            await desk.write(withdraw_request, actor, id)
+            return await desk.read(answer_for, actor, id)
+
+    return server
+
+
+async def serve_mcp(gateway: Gateway) -> None:
+    async with closing(gateway), asyncio.TaskGroup() as group:
+        noticing = group.create_task(gateway.desk.db.notice_other_processes())
+        await build_server(gateway).run_stdio_async()
+        noticing.cancel()
