@@ -1,14 +1,13 @@
 """countersign ask"""
 
 import asyncio
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gateway.cli.files import Attached, Folder, read_attachment
-from gateway.cli.shell import new_app, read_input
+from gateway.cli.shell import new_app, read_input, tell
 
 app = new_app()
 
@@ -16,7 +15,7 @@ app = new_app()
 @app.command()
 def ask(
     text: Annotated[
-        str, typer.Argument(help="What you need, in your own words. - reads standard input.")
+        str, typer.Argument(help="What you need, in your own words, or - to read standard input.")
     ] = "",
     crew: Annotated[str, typer.Option(help="Give it to this crew, without triage.")] = "",
     files: Attached = None,
@@ -59,10 +58,10 @@ async def _ask(
         try:
             went_well = await conversation.follow()
         except asyncio.CancelledError:
-            print(
+            tell(
                 "\nNothing is lost. The gateway goes on with it, and so does "
                 f"`countersign ask --resume {chat_id(thread_of(actor))}`.",
-                file=sys.stderr,
+                aside=True,
             )
             raise
     if not went_well:

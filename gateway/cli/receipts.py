@@ -55,7 +55,7 @@ def export(
     ] = None,
     number: Annotated[
         int | None,
-        typer.Option("--id", min=1, max=2**31 - 1, help="An earlier receipt, as `list` names it."),
+        typer.Option("--id", metavar="N", help="An earlier receipt, as `list` names it."),
     ] = None,
 ) -> None:
     """Write a mission's latest receipt as a complete bundle, prompts and answers included."""
@@ -63,10 +63,9 @@ def export(
 
     with at_the_desk() as (_, tx, _):
         mission = mission_named(tx, mission_id)
-        receipt = tx.receipts.first(
-            "-id", mission_id=mission.id, **{"id": number} if number else {}
-        )
-        if receipt is None and number:
+        issued = tx.receipts.all("-id", mission_id=mission.id)
+        receipt = next((one for one in issued if number in (None, one.id)), None)
+        if receipt is None and number is not None:
             raise Refusal(f"Mission {mission.id} has no receipt {number}. `list` shows its own.")
         if receipt is None:
             raise Refusal(f"Mission {mission.id} gets its receipt when it waits or ends.")

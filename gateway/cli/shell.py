@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
@@ -70,7 +70,7 @@ def _leaves_work(tx: "Transaction") -> bool:
 def read_input(path: Path) -> str:
     """The text of a file, or of standard input for "-"."""
     piped = str(path) == "-"
-    with sys.stdin.buffer if piped else path.open("rb") as source:
+    with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as source:
         data = source.read(_LARGEST_INPUT + 1)
     name = "Standard input" if piped else path
     if len(data) > _LARGEST_INPUT:
@@ -89,7 +89,7 @@ def status_filter(kind: type[Status], typed: str) -> dict[str, Any]:
 
 def instant(desk: "Desk", at: datetime | None) -> str | None:
     """ISO 8601, in the team's time zone."""
-    return at and at.astimezone(desk.zone).isoformat(timespec="seconds")
+    return at.astimezone(desk.zone).isoformat(timespec="seconds") if at else None
 
 
 def tell(text: str, *, aside: bool = False) -> None:

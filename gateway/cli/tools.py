@@ -59,7 +59,7 @@ async def _rows() -> tuple[list[dict[str, Any]], list[str]]:
 def call(
     name: str,
     typed: Annotated[
-        str, typer.Argument(metavar="JSON", help="The arguments. - reads standard input.")
+        str, typer.Argument(metavar="JSON", help="The arguments, or - to read standard input.")
     ] = "{}",
     files: Attached = None,
     folder: Folder = None,
@@ -100,7 +100,12 @@ async def _call(
             arguments = arguments | {key: files[0].name}
         actor = await desk.write(open_chat)
         mission = await desk.write(start_tool_call, actor, name, arguments, files)
-        outcome = await _outcome(desk, actor, mission.id)
+        try:
+            outcome = await _outcome(desk, actor, mission.id)
+        except asyncio.CancelledError:
+            stop = f"countersign missions stop {mission.id}"
+            tell(f"\nThe gateway goes on with this call, unless you enter `{stop}`.", aside=True)
+            raise
         if outcome.result is not None:
             print_json(outcome.result)
         for saved in await desk.read(save_files, outcome.files, mission.id, folder):
@@ -120,7 +125,7 @@ async def _outcome(desk: "Desk", actor: "Actor", mission_id: str) -> "Outcome":
         standing = await look(desk, thread_of(actor))
         while standing.jobs:
             standing = await next_standing(desk, thread_of(actor), standing)
-        if not (standing.pending and await desk.write(vote_for_caller, actor, mission_id)):
+        if not await desk.write(vote_for_caller, actor, mission_id):
             return await desk.read(tool_call_outcome, mission_id)
 
 

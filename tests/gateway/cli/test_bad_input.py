@@ -37,7 +37,7 @@ CASES = [
     ("crews check gone.yaml", 2, "gone.yaml"),
     ("crews check home/countersign.db", 1, "countersign.db"),
     ("jobs show 99999999999999999999", 1, "no job 9999"),
-    ("jobs retry seven", 2, "seven"),
+    ("jobs retry seven", 2, "valid integer"),
     ("access accept NOPE", 1, "no such pairing code"),
     ("access grant ana", 1, "PLATFORM:USER"),
 ]
@@ -97,7 +97,7 @@ async def test_every_command_explains_itself(offline_gateway):
     ("line", "unwanted"),
     [
         ("--help", {"typer", "pydantic", "sqlalchemy"}),
-        ("receipts verify --help", {"pydantic", "sqlalchemy"}),
+        ("receipts verify --help", {"sqlalchemy", "httpx", "rich"}),
         ("missions list", {"slack_sdk", "telegram", "discord", "playwright", "fastapi", "alembic"}),
     ],
 )

@@ -1,0 +1,113 @@
+"""docs/settings.md"""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from core.wording import listing
+from gateway.config import Config
+from gateway.reference.tables import table
+from gateway.reference.variables import VARIABLES
+
+_OPENING = """\
+# Settings
+
+The home folder, `~/.countersign` unless `COUNTERSIGN_HOME` names another, holds `config.yaml` and
+`.env`. Both are optional, and both are read at the start. Secrets go in `.env` or in the real
+environment, which wins. A mistake stops the start with exit status 2 and names its key.
+
+## config.yaml
+
+A duration is a number and `s`, `m`, `h` or `d`. An address is `slack:CHANNEL`, `discord:CHANNEL`,
+`telegram:CHAT` or `telegram:CHAT/TOPIC`. Below, a word in capitals stands for a name of yours.\
+"""
+_PLACEHOLDERS = {"channels": "ADDRESS", "approvals": "KIND", "headers": "URL", "symbols": "SYMBOL"}
+_HEADS = ["Key", "Default", "Meaning"]
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+
+
+def settings_page() -> Iterator[str]:
+    yield _OPENING
+    fields = Config.model_fields
+    plain = [name for name, field in fields.items() if not _model_in(field.annotation)]
+    yield table(_HEADS, (_row(name, fields[name]) for name in plain))
+    described: dict[type[BaseModel], str] = {}
+    # A kind of section is spelled out where it stands at the top, and pointed to from elsewhere.
+    for name, field in fields.items():
+        if model := _model_in(field.annotation):
+            described[model] = _path(name, field)
+    for name, field in fields.items():
+        if model := _model_in(field.annotation):
+            yield f"### {name}"
+            if about := f"{field.description or ''} {_choices(field.annotation)}".strip():
+                yield about
+            yield table(_HEADS, _rows(_path(name, field), model, described))
+    yield "## Environment variables"
+    for heading, variables in VARIABLES.items():
+        yield f"### {heading}"
+        rows = ([", ".join(f"`{n}`" for n in names.split()), t] for names, t in variables.items())
+        yield table(["Variable", "Meaning"], rows)
+
+
+def _path(key: str, field: FieldInfo) -> str:
+    keyed = get_origin(field.annotation) is dict
+    return f"{key}.{_PLACEHOLDERS.get(key.rpartition('.')[2], 'NAME')}" if keyed else key
+
+
+def _rows(
+    path: str, model: type[BaseModel], described: dict[type[BaseModel], str]
+) -> Iterator[list[str]]:
+    if model.model_config.get("extra") == "allow":
+        yield [f"`{path}.PLATFORM`", "", model.__doc__ or ""]
+    for name, field in model.model_fields.items():
+        key, inner = f"{path}.{field.alias or name}", _model_in(field.annotation)
+        if inner in described and inner:
+            yield [f"`{key}`", "", f"{field.description or ''} As `{described[inner]}`."]
+            continue
+        yield _row(key, field)
+        if inner:
+            yield from _rows(_path(key, field), inner, described)
+
+
+def _row(key: str, field: FieldInfo) -> list[str]:
+    default = "required" if field.is_required() else _spelled(field.default)
+    return [f"`{key}`", default, f"{field.description or ''} {_choices(field.annotation)}"]
+
+
+def _within(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    for part in get_args(annotation):
+        yield from _within(part)
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    classes = (part for part in _within(annotation) if isinstance(part, type))
+    return next((one for one in classes if BaseModel in one.__mro__), None)
+
+
+def _choices(annotation: Any) -> str:
+    literals = (part for part in _within(annotation) if get_origin(part) is Literal)
+    choices = [f"`{choice}`" for literal in literals for choice in get_args(literal)]
+    lead = "Its keys are" if get_origin(annotation) is dict else "Takes"
+    return f"{lead} {listing(choices, 'or')}." if choices else ""
+
+
+def _spelled(value: object) -> str:
+    match value:
+        case bool():
+            return f"`{str(value).lower()}`"
+        case timedelta():
+            seconds = int(value.total_seconds())
+            unit = next(unit for unit, size in _UNITS.items() if seconds % size == 0)
+            return f"`{seconds // _UNITS[unit]}{unit}`"
+        case tuple() | list() if value:
+            return f"`[{', '.join(map(str, value))}]`"
+        case str() if value:
+            return f"`{value}`"
+        case int() | float() | Decimal():
+            return f"`{value}`"
+    return ""

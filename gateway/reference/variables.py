@@ -1,0 +1,52 @@
+"""Every environment variable that the code reads. A key may name several, with spaces between."""
+
+VARIABLES = {
+    "The gateway": {
+        "COUNTERSIGN_HOME": "The home folder. Default: `~/.countersign`. Not read from `.env`.",
+        "COUNTERSIGN_LISTEN": "The web server's `HOST:PORT`. Default: `127.0.0.1:8470`.",
+        "COUNTERSIGN_PUBLIC_URL": "The base of links. Default: the listening address, and then "
+        "chats get each receipt as a file too.",
+        "COUNTERSIGN_DATABASE_URL": "Leave it unset. The database is SQLite, in the home folder.",
+        "COUNTERSIGN_CLOCK_OFFSET": "A duration that is added to the clock, for tests.",
+        "VISUAL EDITOR": "Edits drafts in a terminal. Default: `vi`. Not read from `.env`.",
+    },
+    "Chats": {
+        "SLACK_BOT_TOKEN SLACK_APP_TOKEN": "Together they switch [Slack](slack.md) on.",
+        "TELEGRAM_BOT_TOKEN": "Switches [Telegram](telegram.md) on.",
+        "DISCORD_BOT_TOKEN": "Switches [Discord](discord.md) on.",
+        "SLACK_ALLOWED_USERS TELEGRAM_ALLOWED_USERS DISCORD_ALLOWED_USERS": "User ids, with commas "
+        "between them. Each is a member and an approver, unless `people` lists them.",
+        "SLACK_API_URL": "For a proxy. Ends in `/api/`.",
+        "TELEGRAM_API_URL": "The root of a proxy, or of your own Bot API server.",
+        "DISCORD_API_URL": "For a proxy. Ends in `/api/v10`.",
+        "DISCORD_GATEWAY_URL": "For a proxy. Default: what the API server names.",
+    },
+    "The model": {
+        "COUNTERSIGN_MODEL_URL": "The [model's server](models.md), ending in `/v1`. With no model, "
+        "the offline responder serves.",
+        "HERMES_API_BASE": "Read when `COUNTERSIGN_MODEL_URL` is unset.",
+        "COUNTERSIGN_MODEL": "The model's name, as that server spells it.",
+        "COUNTERSIGN_MODEL_KEY": "The key, if the server needs one.",
+    },
+    "Voice notes": {
+        "COUNTERSIGN_TRANSCRIPTION_URL COUNTERSIGN_TRANSCRIPTION_MODEL "
+        "COUNTERSIGN_TRANSCRIPTION_KEY": "An OpenAI-compatible transcription server.",
+        "COUNTERSIGN_WHISPER": "Without such a server, the Whisper model to run on this machine.",
+    },
+    "Tools": {
+        "COUNTERSIGN_CHROMIUM": "The browser program. Default: found on `PATH`.",
+        "TAVILY_API_KEY": "`web_search` with Tavily.",
+        "SEARXNG_URL": "`web_search` with this SearXNG server, if Tavily has no key.",
+        "COUNTERSIGN_VISION_URL COUNTERSIGN_VISION_MODEL COUNTERSIGN_VISION_KEY": "An "
+        "OpenAI-compatible server for `vision_analyze`.",
+        "GEMINI_API_KEY GEMINI_MODEL": "Without such a server, `vision_analyze` with Gemini.",
+        "COUNTERSIGN_IMAGE_URL COUNTERSIGN_IMAGE_MODEL COUNTERSIGN_IMAGE_KEY": "An "
+        "OpenAI-compatible server for `image_generate`.",
+        "COUNTERSIGN_SPEECH_URL COUNTERSIGN_SPEECH_MODEL COUNTERSIGN_SPEECH_KEY "
+        "COUNTERSIGN_SPEECH_VOICE": "An OpenAI-compatible server for `text_to_speech`.",
+        "ELEVENLABS_API_KEY ELEVENLABS_MODEL ELEVENLABS_VOICE": "Without such a server, "
+        "`text_to_speech` with ElevenLabs.",
+        "TIINGO_API_KEY": "`price_series_lookup` asks Tiingo for a symbol that has no file.",
+        "TAVILY_API_URL GEMINI_API_URL ELEVENLABS_API_URL": "For a proxy to that provider.",
+    },
+}
