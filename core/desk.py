@@ -60,6 +60,8 @@ class Desk:
     links_are_public: bool
     transcriber: Transcriber | None = None
     trusted_hosts: tuple[str, ...] = ()
+    discard_work: Callable[[str], None]
+    """Deletes the work folder that a mission left in the sandbox. Blocks."""
     demo_url: str = ""
     """Where this process serves the site with planted bugs, if it does."""
     connected: dict[str, ChatAdapter] = field(default_factory=dict)

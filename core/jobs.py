@@ -1,6 +1,6 @@
 """The function behind each kind of job."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextvars import ContextVar
 
 from core.approvals.timing import watch_approval
@@ -15,6 +15,7 @@ from core.missions.orchestrator import run_mission
 from core.missions.recomputing import apply_edit
 from core.models.budgets import release_for_new_period
 from core.models.ledger import close_lost_calls
+from core.retention.tidying import tidy_up
 from core.schedules.runs import run_schedule
 from core.skills.saving import write_skill
 from core.tools.records import close_lost_tool_calls
@@ -31,6 +32,7 @@ _LONG: dict[JobKind, Callable[[Desk, Job], Awaitable[None]]] = {
     JobKind.RUN_MISSION: run_mission,
     JobKind.RESUME_AFTER_APPROVAL: run_mission,
     JobKind.APPLY_EDIT: apply_edit,
+    JobKind.TIDY_UP: tidy_up,
     JobKind.PROPOSE_MEMORY: learn_from_mission,
     JobKind.WRITE_SKILL: write_skill,
     JobKind.DISPATCH: dispatch,
@@ -42,13 +44,17 @@ _ONE_TRANSACTION: dict[JobKind, Callable[[Desk, Transaction, Job], None]] = {
     JobKind.RUN_SCHEDULE: run_schedule,
     JobKind.RELEASE_BUDGET: release_for_new_period,
 }
+MISSION_WORK = (JobKind.RUN_MISSION, JobKind.RESUME_AFTER_APPROVAL, JobKind.APPLY_EDIT)
+"""Any process may run these. The rest may need the chats, and belong to the leading gateway."""
 
 
-def make_runner(desk: Desk) -> Runner:
+def make_runner(
+    desk: Desk, kinds: Collection[JobKind] = tuple(JobKind), runner: type[Runner] = Runner
+) -> Runner:
     async def perform(job: Job) -> None:
         WORKING_ON.set(job.subject)
         if job.kind in _ONE_TRANSACTION:
-            await desk.write(_ONE_TRANSACTION[job.kind], job)
+            await desk.write(_in_one_transaction, job)
             return
         if job.attempt > 1:
             await desk.write(_note_interruption, job)
@@ -65,11 +71,17 @@ def make_runner(desk: Desk) -> Runner:
             fail_mission(desk, tx, job.subject, cause, remedy)
         return desk.masker.mask(f"{type(error).__name__}: {error}")[:500]
 
-    return Runner(desk.db, perform, give_up, desk.rules.limits.concurrency)
+    return runner(desk.db, perform, give_up, desk.rules.limits.concurrency, kinds)
+
+
+def _in_one_transaction(desk: Desk, tx: Transaction, job: Job) -> None:
+    check_attempt(tx, job)
+    _ONE_TRANSACTION[job.kind](desk, tx, job)
 
 
 def _note_interruption(desk: Desk, tx: Transaction, job: Job) -> None:
     tx.lock(job.subject)
     check_attempt(tx, job)
+    tx.news.append((job.subject, f"Going on after an interruption, in attempt {job.attempt}."))
     close_lost_calls(desk, tx, job.subject)
     close_lost_tool_calls(tx, job.subject)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from decimal import Decimal
 
+ERASED = "(erased)"
+
 
 def dollars(amount: Decimal | None) -> str:
     if amount is None:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import uvicorn
 
 from core.errors import BadSetting, Refusal
+from core.retention.tidying import plan_tidying
 from gateway.banner import banner
 from gateway.environment import WebAddress
 from gateway.supervision import Connection
@@ -69,6 +70,7 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
     server = _WebServer(settings)
     async with working(desk):
         print(await desk.write(banner, gateway), flush=True)
+        await desk.write(plan_tidying)
         async with asyncio.TaskGroup() as group:
             group.create_task(server.serve([listener]))
             chats = [

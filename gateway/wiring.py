@@ -24,6 +24,7 @@ from core.receipts.signing import Signer
 from crews.loader import CrewShelf
 from crews.skills.shelf import SkillShelf
 from crews.tools.registry import Toolbox
+from crews.tools.terminal.archives import discard_work
 from gateway.config import Config, read_config
 from gateway.environment import WebAddress, home_folder, read_environment, web_address
 from gateway.platforms import PLATFORMS
@@ -89,6 +90,7 @@ def assemble(clock: Clock | None = None) -> Gateway:
         models=build_models(env, config.models, config.prices),
         transcriber=build_transcriber(env),
         price_of=price_of,
+        discard_work=lambda mission: discard_work(home, mission),
         webhooks=HttpWebhooks(reachable),
         signer=Signer(home / "signing.key"),
         masker=Masker(secrets | {env[name] for name in named if name in env}),

@@ -5,11 +5,11 @@ from dataclasses import replace
 from core.audit import record, record_blob
 from core.chat.cards import say
 from core.chat.events import Message, MessageDeleted
-from core.codec import decode, encode
+from core.codec import decode
 from core.commands.dispatch import parse_command
 from core.desk import Desk
 from core.errors import Refusal
-from core.inbox.items import Said, masked, parts_of, said_in, thread_of
+from core.inbox.items import Said, masked, parts_of, restate, said_in, thread_of
 from core.inbox.joining import stop_triage, triage_again
 from core.inbox.limits import check_size
 from core.inbox.receiving import receive
@@ -36,7 +36,7 @@ def note_edit(desk: Desk, tx: Transaction, message: Message) -> None:
         return
     lead, said, text = _lead_of(tx, item), said_in(tx, item), masked(desk, message).text
     called = message.addressed and not item.addressed and lead.status in _NOT_TAKEN_UP
-    if (text == said.text and not called) or item.user != message.author.id:
+    if (text == said.text and not called) or item.user != message.author.id or item.erased_at:
         return
     try:
         check_size(desk, message, ())
@@ -44,8 +44,7 @@ def note_edit(desk: Desk, tx: Transaction, message: Message) -> None:
         if lead.addressed:
             post(desk, tx, thread_of(lead), say(f"I have not read the edit. {refusal}"))
         return
-    content = tx.store(encode(replace(said, text=text)))
-    tx.inbox.update(item.id, content=content)
+    content = restate(tx, item.id, replace(said, text=text))
     record_blob(tx, lead.id, "request.edited", content, seen=True)
     if called:
         tx.inbox.update(lead.id, addressed=True, status=InboxStatus.NEW)
@@ -97,7 +96,7 @@ def _want_files_again(tx: Transaction, lead: InboxItem) -> None:
         attachments = decode(Said, tx.load_json(arrival.blob)).attachments
         if attachments:
             said = replace(said_in(tx, part), attachments=attachments)
-            tx.inbox.update(part.id, content=tx.store(encode(said)))
+            restate(tx, part.id, said)
 
 
 def _tell(desk: Desk, tx: Transaction, item: InboxItem, beginning: str) -> None:

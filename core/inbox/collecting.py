@@ -10,10 +10,9 @@ from core.audit import notice, record_blob
 from core.chat.cards import say
 from core.chat.contract import ChatAdapter, DeliveryError, TryLater, Undeliverable
 from core.chat.events import Attachment, Quote
-from core.codec import encode
 from core.desk import Desk
 from core.files import File
-from core.inbox.items import parts_of, said_in, thread_of
+from core.inbox.items import parts_of, restate, said_in, thread_of
 from core.inbox.limits import check_files
 from core.missions.files import keep_file
 from core.missions.threads import missions_in
@@ -99,7 +98,7 @@ def _tick_off(tx: Transaction, part: InboxItem, attachment: Attachment, *added: 
     said = said_in(tx, tx.inbox.need(part.id))
     left = tuple(other for other in said.attachments if other != attachment)
     now = replace(said, attachments=left, quotes=(*said.quotes, *added))
-    tx.inbox.update(part.id, content=tx.store(encode(now)))
+    restate(tx, part.id, now)
 
 
 def _keep(
@@ -125,6 +124,5 @@ def _keep_thread(desk: Desk, tx: Transaction, item: InboxItem, quotes: list[Quot
     history = (
         replace(quote, text=desk.masker.mask(quote.text)[: max(room, 2000)]) for quote in quotes
     )
-    content = tx.store(encode(replace(said, quotes=(*history, *said.quotes))))
-    tx.inbox.update(item.id, content=content)
+    content = restate(tx, item.id, replace(said, quotes=(*history, *said.quotes)))
     record_blob(tx, item.id, _THREAD_READ, content, seen=True)

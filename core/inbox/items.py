@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 from core.chat.addresses import Address, Thread
 from core.chat.events import Attachment, Message, Quote
-from core.codec import decode
+from core.codec import decode, encode
 from core.desk import Desk
 from core.people.identity import Actor, person_by_id
+from core.wording import ERASED
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
@@ -33,7 +34,16 @@ def masked(desk: Desk, message: Message) -> Message:
 
 
 def said_in(tx: Transaction, item: InboxItem) -> Said:
-    return decode(Said, tx.load_json(item.content))
+    return Said(text=ERASED) if item.erased_at else decode(Said, tx.load_json(item.content))
+
+
+def restate(tx: Transaction, item_id: str, said: Said) -> str:
+    """Returns the new blob. An old one that no log points to could never be erased, so it goes."""
+    old, content = tx.inbox.need(item_id).content, tx.store(encode(said))
+    tx.inbox.update(item_id, content=content)
+    if not tx.events.first(blob=old):
+        tx.blobs.remove(id=old)
+    return content
 
 
 def parts_of(tx: Transaction, item: InboxItem) -> list[InboxItem]:

@@ -7,12 +7,11 @@ from core.approvals.voting import cast_vote
 from core.audit import record, warnings
 from core.channels import channel_settings
 from core.chat.cards import Card, Prose
-from core.codec import encode
 from core.commands.dispatch import READ_ONLY, Command, parse_command, run_command
 from core.desk import Desk
 from core.errors import Refusal
 from core.inbox.history import note_reply
-from core.inbox.items import author_of, parts_of, said_in, thread_of
+from core.inbox.items import author_of, parts_of, restate, said_in, thread_of
 from core.inbox.questions import CLARIFY, ask
 from core.inbox.triage_prompt import Case
 from core.missions.brief import Brief
@@ -58,7 +57,8 @@ def carry_out(desk: Desk, tx: Transaction, item: InboxItem, case: Case, answer: 
             post(desk, tx, thread_of(item), card)
         case "ask":
             said = replace(said_in(tx, tx.inbox.need(item.id)), question=answer["reply"])
-            tx.inbox.update(item.id, status=InboxStatus.ASKED, content=tx.store(encode(said)))
+            restate(tx, item.id, said)
+            tx.inbox.update(item.id, status=InboxStatus.ASKED)
             card = Card(blocks=(Prose(answer["reply"]),), footer=footer)
             ask(desk, tx, actor, CLARIFY, item.id, card)
         case "command":

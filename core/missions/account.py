@@ -13,6 +13,9 @@ _MOST_ROWS = 8
 
 
 def account_of(tx: Transaction, mission: Mission) -> str:
+    if mission.erased_at:
+        return "Its content was erased."
+
     def brief(value: object, length: int) -> str:
         return excerpt(json.dumps(value, ensure_ascii=False), length)
 

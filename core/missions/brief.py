@@ -8,6 +8,7 @@ from core.chat.events import Quote
 from core.codec import decode
 from core.missions.crew import Crew
 from core.models.contract import Json
+from core.wording import ERASED
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
@@ -47,11 +48,15 @@ class Brief:
 
 
 def brief_of(tx: Transaction, mission: Mission) -> Brief:
+    if mission.erased_at:
+        return Brief(objective=ERASED, request=ERASED)
     return decode(Brief, tx.load_json(mission.brief))
 
 
 def crew_of(tx: Transaction, mission: Mission) -> Crew | None:
-    return _parsed(tx.load(mission.crew_file)) if mission.crew_file else None
+    if mission.crew_file is None or mission.erased_at:
+        return None
+    return _parsed(tx.load(mission.crew_file))
 
 
 @lru_cache(maxsize=32)

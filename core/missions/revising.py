@@ -18,6 +18,8 @@ def draft_and_changes(tx: Transaction, mission: Mission) -> tuple[int, tuple[Cha
 
 def latest_text(tx: Transaction, mission: Mission) -> str:
     """Its result or its newest draft, if it has either."""
+    if mission.erased_at:
+        return ""
     if delivered := tx.deliverables.first("-id", mission_id=mission.id):
         return load_content(tx, delivered.content).text
     approval = tx.approvals.first(mission_id=mission.id, key=DELIVERABLE)

@@ -165,6 +165,8 @@ def steered_mission(tx: Transaction, actor: Actor, mission_id: str, verb: str) -
         raise Refusal(f"There is no mission {mission_id}.")
     if not may_steer(tx, actor.person, mission):
         raise Refusal(f"Only the requester or an approver can {verb} this mission.")
+    if mission.erased_at:
+        raise Refusal(f"Mission {mission.id} has ended, and its content was erased. Ask afresh.")
     return mission
 
 

@@ -133,6 +133,9 @@ def open_proposal(tx: Transaction, actor: Actor, proposal_id: str, verb: str) ->
 
 def withdraw(desk: Desk, tx: Transaction, proposal: Schedule, outcome: str) -> None:
     tx.schedules.remove(id=proposal.id)
+    # A proposal that replaces this one goes on with the same quotes.
+    if proposal.quotes and not proposal.replaces and outcome != "Replaced":
+        tx.blobs.remove(id=proposal.quotes)
     settle_cards(desk, tx, subject_of(proposal.id), outcome)
 
 

@@ -47,7 +47,9 @@ def approved_data(desk: Desk, tx: Transaction, viewer: Mission, kind: str) -> li
             "data": data,
         }
         for approval in tx.approvals.all("settled_at", kind=kind, status=ApprovalStatus.APPROVED)
-        if visible(approval.mission_id) and (data := current_content(tx, approval).data)
+        if visible(approval.mission_id)
+        and not tx.missions.need(approval.mission_id).erased_at
+        and (data := current_content(tx, approval).data)
     ]
 
 

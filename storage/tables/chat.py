@@ -54,7 +54,10 @@ class Cursor:
     position: str
 
 
-@table("outbox", indexes=["status room id", "subject", "room id", "room not_before", "mission_id"])
+@table(
+    "outbox",
+    indexes=["status room id", "subject", "room id", "room not_before", "room root", "mission_id"],
+)
 class OutboxItem:
     """One message. An edit replaces `card` and raises `version`, so only the newest is sent."""
 
@@ -99,7 +102,7 @@ class Post:
     """The card as it was sent, kept until the item is through."""
 
 
-@table("buttons", unique=["button room"])
+@table("buttons", unique=["button room"], indexes=["outbox_id"])
 class PostedButton:
     """A tap counts only in a chat where its button was posted."""
 

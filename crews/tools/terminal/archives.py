@@ -15,6 +15,11 @@ from pathlib import Path
 from typing import IO
 
 
+def discard_work(home: Path, mission: str) -> None:
+    for path in (home / "work").glob(f"mission-{mission}.*"):
+        path.unlink(missing_ok=True)
+
+
 class Archives:
     """Every method blocks."""
 

@@ -56,6 +56,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("buttons_by_button_room", "buttons", ["button", "room"], unique=True)
+    op.create_index("buttons_by_outbox_id", "buttons", ["outbox_id"], unique=False)
     op.create_table(
         "chat_moves",
         sa.Column("id", sa.Text(), nullable=False),
@@ -720,6 +721,7 @@ def upgrade() -> None:
     op.create_index("outbox_by_mission_id", "outbox", ["mission_id"], unique=False)
     op.create_index("outbox_by_room_id", "outbox", ["room", "id"], unique=False)
     op.create_index("outbox_by_room_not_before", "outbox", ["room", "not_before"], unique=False)
+    op.create_index("outbox_by_room_root", "outbox", ["room", "root"], unique=False)
     op.create_index("outbox_by_status_room_id", "outbox", ["status", "room", "id"], unique=False)
     op.create_index("outbox_by_subject", "outbox", ["subject"], unique=False)
     op.create_table(
