@@ -26,6 +26,10 @@ _STEADY_AFTER = 10.0
 _TIME_TO_FINISH_SENDING = 5.0
 
 
+def _first_of(error: BaseException) -> BaseException:
+    return _first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
 class Connection:
     def __init__(self, desk: Desk, name: str, env: Mapping[str, str]) -> None:
         self._desk = desk
@@ -51,10 +55,10 @@ class Connection:
             try:
                 await self._serve(adapter, up)
             except* BadSetting as refused:
-                self._down(str(refused.exceptions[0]))
+                self._down(str(_first_of(refused)))
                 at_least = _WAIT_AFTER_BAD_SETTING
             except* Exception as failed:
-                error = failed.exceptions[0]
+                error = _first_of(failed)
                 log.debug("%s failed.", self._title, exc_info=error)
                 self._down(str(error) or type(error).__name__)
                 at_least = (error.wait if isinstance(error, TryLater) else None) or 0

@@ -50,6 +50,11 @@ def _prepare(
     if item is None:
         return None
     posts = {post.part: post for post in tx.posts.all(outbox_id=item.id)} if item.card else {}
+    in_doubt = next((post.card for post in posts.values() if post.card), item.card)
+    can_look = desk.platforms[thread_of(item).address.platform].reads_history
+    if can_look and in_doubt != item.card and tx.blobs.count(id=in_doubt):
+        # A platform may know a post only by its content. Under version 1, an edit follows.
+        item = replace(item, card=in_doubt, version=1)
     later = {"room": item.room, "root": item.root, "id": AtLeast(item.id), "droppable": False}
     new_progress = item.droppable and item.card is not None and not item.sent_version
     overtaken = new_progress and bool(tx.outbox.first(sent_version=AtLeast(1), **later))
@@ -130,7 +135,7 @@ class _Delivery:
             return
         posted = posted or await self._try(number, looked, lambda: self._send(parts[number], key))
         # What an earlier attempt left behind may show an older state, so an edit has to follow.
-        shown = 1 if earlier and self.platform.reads_history else item.version
+        shown = 1 if self.posts and self.platform.reads_history else item.version
         last = number == len(parts) - 1
         await self.desk.write(
             outcomes.finish_part, replace(item, version=shown), number, posted, last

@@ -30,19 +30,34 @@ def begin_part(desk: Desk, tx: Transaction, item: OutboxItem, number: int, looke
     """
     earlier = tx.posts.first(outbox_id=item.id, part=number)
     if earlier is None:
-        tx.posts.add(
-            Post(outbox_id=item.id, part=number, room=item.room, root=item.root, started_at=tx.now)
+        earlier = tx.posts.add(
+            Post(
+                outbox_id=item.id,
+                part=number,
+                room=item.room,
+                root=item.root,
+                started_at=tx.now,
+                in_doubt=False,
+            )
         )
-        return
     blind = earlier.in_doubt and not looked
     if blind:
         log.warning("A post to %s may have arrived, and is being sent again.", item.address)
     unknown = earlier.unknown_outcomes + blind
-    tx.posts.update(earlier.id, in_doubt=True, unknown_outcomes=unknown)
+    tx.posts.update(earlier.id, in_doubt=True, unknown_outcomes=unknown, card=item.card)
 
 
 def note_not_posted(desk: Desk, tx: Transaction, item: OutboxItem, number: int) -> None:
     tx.posts.change({"in_doubt": False}, outbox_id=item.id, part=number)
+    _forget_sent_cards(tx, item)
+
+
+def _forget_sent_cards(tx: Transaction, item: OutboxItem) -> None:
+    """`redraw` leaves a card's older form alone for as long as a part of it is in doubt."""
+    for row in tx.posts.all(outbox_id=item.id, card=Not(None)):
+        tx.posts.update(row.id, card=None)
+        if not tx.outbox.first(id=item.id, card=row.card):
+            tx.blobs.remove(id=row.card)
 
 
 def finish_part(
@@ -53,6 +68,7 @@ def finish_part(
     if not tx.posts.change(values, outbox_id=item.id, part=number):
         # The chat has moved meanwhile, and the item starts afresh there.
         return
+    _forget_sent_cards(tx, item)
     if item.private_to:
         send_directly(desk, tx, item, item.private_to)
     if not last:
@@ -66,6 +82,7 @@ def finish_part(
 
 def finish_whisper(desk: Desk, tx: Transaction, item: OutboxItem) -> None:
     tx.posts.change({"in_doubt": False}, outbox_id=item.id)
+    _forget_sent_cards(tx, item)
     finish_item(desk, tx, item)
 
 
@@ -79,6 +96,7 @@ def finish_item(desk: Desk, tx: Transaction, item: OutboxItem) -> None:
 
 def drop(desk: Desk, tx: Transaction, item: OutboxItem, reason: str) -> None:
     tx.outbox.update(item.id, status=OutboxStatus.DROPPED, error=reason)
+    _forget_sent_cards(tx, item)
 
 
 def note_failure(desk: Desk, tx: Transaction, item: OutboxItem, error: DeliveryError) -> bool:
@@ -100,6 +118,7 @@ def note_failure(desk: Desk, tx: Transaction, item: OutboxItem, error: DeliveryE
         return False
     if hopeless:
         tx.outbox.update(item.id, status=OutboxStatus.FAILED)
+        _forget_sent_cards(tx, item)
         _report(desk, tx, item, reason, perhaps_posted=doubt is not None)
     return not hopeless
 

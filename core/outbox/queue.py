@@ -100,7 +100,8 @@ def redraw(
             version=item.version + 1,
             status=OutboxStatus.PENDING if resend else item.status,
         )
-        tx.blobs.remove(id=item.card)
+        if not tx.posts.first(outbox_id=item.id, card=item.card):
+            tx.blobs.remove(id=item.card)
         _register_buttons(tx, item, new)
     return items
 

@@ -1,0 +1,3 @@
+from tests.fakes.live_office import live
+
+__all__ = ["live"]

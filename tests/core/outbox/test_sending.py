@@ -1,0 +1,309 @@
+"""What becomes of a post when its platform fails, refuses or loses the answer."""
+
+from dataclasses import replace
+
+import pytest
+
+from core.chat.addresses import Address, Thread
+from core.chat.cards import Button, Card, Prose, say
+from core.files import StoredFile
+from core.outbox.outcomes import MOST_UNKNOWN_OUTCOMES, retry_failed
+from core.outbox.queue import post, redraw, settle_cards
+from tests.fakes.live_office import only
+
+LINES = [f"Finding {number:03} is " + "very " * 18 + "clear." for number in range(85)]
+REPORT = Card(blocks=(Prose("\n\n".join(LINES)),), footer=(("The end",),))
+
+
+def at(address, root=""):
+    return Thread(Address.parse(address), root)
+
+
+def texts(posts):
+    return [post.text for post in posts]
+
+
+async def thread_in(chat, where="channel"):
+    root = await chat.say("ben", "just talking", where=where, mention=False)
+    return root, at(root.address, root.id)
+
+
+async def stored(live, name, data=b"content", size=None):
+    blob = await live.desk.db.write(lambda tx: tx.store(data))
+    return StoredFile(name, "text/plain", blob, size or len(data))
+
+
+async def test_a_post_whose_answer_was_lost_is_found_or_else_repeated_and_counted(chat, live):
+    await live.start()
+    root, thread = await thread_in(chat)
+    chat.fail("post", "lost_answer")
+
+    await live.desk.write(post, thread, say("The result"))
+    await live.all_sent()
+
+    repeats = 1 if chat.platform == "telegram" else 0
+    assert texts(chat.thread(root)) == ["The result"] * (1 + repeats)
+    assert [row.unknown_outcomes for row in live.rows("posts")] == [repeats]
+
+
+@only("slack")
+async def test_a_post_stays_in_doubt_while_history_cannot_be_read(chat, live):
+    await live.start()
+    root, thread = await thread_in(chat)
+    chat.fail("post", "lost_answer")
+    chat.api.broken["conversations.replies"] = "service_unavailable"
+
+    await live.desk.write(post, thread, say("The result"))
+    await chat.until(lambda: live.rows("outbox", attempts=2))
+    chat.api.broken.clear()
+    await live.all_sent()
+
+    assert texts(chat.thread(root)) == ["The result"]
+
+
+@only("slack", "discord")
+async def test_a_card_in_doubt_that_settled_during_a_long_stop_is_edited_not_repeated(chat, live):
+    await live.start()
+    root, thread = await thread_in(chat)
+    chat.fail("post", "lost_answer")
+    card = replace(say("Go?", buttons=(Button("go:1", "Go"),)), footer=(("Open",),))
+    await live.desk.write(post, thread, card, subject="card")
+    await chat.reply(root, "Go?")
+    await live.desk.write(settle_cards, "card", "Expired")
+
+    await live.stop()
+    getattr(chat, "nonces", {}).clear()
+    await live.start()
+    await live.all_sent()
+
+    [shown] = chat.thread(root)
+    assert "Expired" in shown.text
+    assert not shown.buttons
+    assert [row.card for row in live.rows("posts")] == [None]
+
+
+async def test_a_long_report_goes_on_after_a_restart_from_the_part_that_failed(chat, live):
+    await live.start()
+    root, thread = await thread_in(chat)
+    chat.fail("post", "unavailable", containing="Finding 045", times=1000)
+    await live.desk.write(post, thread, REPORT)
+    await live.desk.write(post, thread, say("Afterwards"))
+    await chat.until(lambda: live.rows("outbox")[0].attempts)
+    assert "Finding 000" in chat.thread(root)[0].text
+
+    await live.stop()
+    chat.faults.clear()
+    await live.start()
+    await live.all_sent()
+
+    shown = [line for post in chat.thread(root) for line in post.text.splitlines() if line]
+    assert shown == [*LINES, "The end", "Afterwards"]
+
+
+async def test_a_named_pause_holds_its_chat_across_a_restart_and_no_other_chat(chat, live):
+    await live.start()
+    (root, thread), (other, elsewhere) = await thread_in(chat), await thread_in(chat, "other")
+    chat.fail("post", "rate_limit", retry_after=149, address=root.address)
+    await live.desk.write(post, thread, say("Working"), subject="progress", droppable=True)
+    await live.desk.write(post, thread, say("The result"))
+    await chat.until(lambda: live.rows("outbox", status="DROPPED"))
+
+    await live.start()
+    await live.wait("120s")
+    await live.desk.write(post, elsewhere, say("Elsewhere"))
+    await chat.reply(other, "Elsewhere")
+    assert chat.thread(root) == []
+
+    await live.wait("30s")
+    await live.all_sent()
+    assert texts(chat.thread(root)) == ["The result"]
+
+
+@only("slack")
+async def test_a_post_that_keeps_failing_holds_up_its_own_thread_only(chat, live):
+    await live.start()
+    (stuck, first), (free, second) = await thread_in(chat), await thread_in(chat)
+    chat.fail("post", "unavailable", containing="Stuck", times=1000)
+    for thread, text in [(first, "Stuck"), (first, "Behind it"), (second, "Free")]:
+        await live.desk.write(post, thread, say(text))
+
+    await chat.reply(free, "Free")
+    assert chat.thread(stuck) == []
+    chat.faults.clear()
+    await live.all_sent()
+    assert texts(chat.thread(stuck)) == ["Stuck", "Behind it"]
+
+
+@only("telegram")
+async def test_only_the_newest_of_queued_edits_is_sent(chat, live):
+    await live.start()
+    root, thread = await thread_in(chat)
+    await live.desk.write(post, thread, say("Step 0"), subject="progress", droppable=True)
+    await live.all_sent()
+
+    def advance(desk, tx):
+        for step in range(1, 6):
+            redraw(desk, tx, "progress", lambda *_, step=step: say(f"Step {step}"))
+
+    await live.desk.write(advance)
+    await live.all_sent()
+    assert [(p.text, p.edits) for p in chat.thread(root)] == [("Step 5", 1)]
+
+
+@only("telegram")
+async def test_a_card_that_may_change_never_opens_the_reply_box(chat, live):
+    await live.start()
+    root, thread = await thread_in(chat)
+    await live.desk.write(post, thread, replace(say("Why?"), asks_reply=True), subject="why")
+    await live.all_sent()
+    await live.desk.write(settle_cards, "why", "Answered")
+    await chat.reply(root, "Answered")
+
+
+@only("telegram")
+async def test_unknown_outcomes_end_after_a_few_and_the_requester_is_told(
+    chat, live, model, monkeypatch
+):
+    monkeypatch.setattr("core.outbox.sender._FIRST_REST", 0.001)
+    await live.start()
+    chat.fail("post", "lost_answer", containing="Approve this", times=1000)
+
+    request = await chat.say("ben", "run reply_desk the return")
+    told = await chat.reply(chat.address("direct", "ben"), "may not have reached")
+
+    cards = [post for post in chat.thread(request) if post.buttons]
+    assert len(cards) == MOST_UNKNOWN_OUTCOMES
+    assert "countersign outbox retry" in told.text
+    await chat.tap("ana", cards[0], "Approve")
+    await chat.reply(request, "Receipt")
+
+
+async def test_a_refused_post_is_reported_privately_and_can_be_sent_again(chat, live, model):
+    await live.start()
+    chat.fail("post", "forbidden", address=chat.address("channel"), times=1000)
+
+    request = await chat.say("ben", "run reply_desk the return")
+    await chat.reply(chat.address("direct", "ben"), "could not be delivered")
+    await live.all_sent()
+    chat.faults.clear()
+    assert await live.desk.write(retry_failed) == 1
+
+    await chat.reply(request, button="Approve")
+    assert len(model.calls) == 1
+
+
+async def test_a_refused_direct_post_is_reported_on_another_platform(chats, live):
+    telegram = chats["telegram"]
+    await live.start()
+    telegram.fail("post", "forbidden", times=1000)
+
+    await telegram.say("ana", "run reply_desk the return", where="direct")
+
+    discord = chats["discord"]
+    await discord.reply(discord.address("direct", "ana"), "could not be delivered to telegram:")
+
+
+@only("discord")
+async def test_a_result_arrives_without_a_file_that_is_too_large_and_says_so(chat, live):
+    await live.start()
+    root, thread = await thread_in(chat)
+    files = (await stored(live, "scan.pdf", size=11 << 20), await stored(live, "notes.txt"))
+
+    await live.desk.write(post, thread, replace(say("The result"), files=files))
+    await live.all_sent()
+
+    note, attached, result = chat.thread(root)
+    assert "scan.pdf could not be attached. Discord takes files of up to 10 MB" in note.text
+    assert (attached.files, result.text) == ({"notes.txt": b"content"}, "The result")
+
+
+async def test_no_buttons_are_posted_if_a_file_under_decision_is_refused(chat, live):
+    await live.start()
+    root, thread = await thread_in(chat)
+    card = say("Approve?", buttons=(Button("approve:1", "Approve"),))
+    card = replace(card, files=(await stored(live, "terms.txt"),))
+    chat.fail("post", "forbidden", containing="terms.txt")
+
+    await live.desk.write(post, thread, card, subject="revision:1")
+    await live.all_sent()
+
+    assert chat.thread(root) == []
+    assert live.rows("outbox", status="FAILED")
+
+
+async def test_a_private_card_reaches_only_its_reader_and_its_buttons_work(chat, live):
+    await live.start()
+    _, thread = await thread_in(chat)
+    card = say("For your eyes", buttons=(Button("stop:zzzz", "Stop"),))
+
+    await live.desk.write(post, thread, card, private_to=chat.users["ben"])
+    await live.all_sent()
+
+    [shown] = chat.posts
+    assert shown.only_for == "ben" or shown.address == chat.address("direct", "ben")
+    tapped = await chat.tap("ben", shown, "Stop")
+    await chat.until(lambda: tapped.toast)
+    assert tapped.toast == "There is no mission zzzz."
+
+
+@only("telegram")
+@pytest.mark.parametrize("card", [say("The link"), REPORT], ids=["short", "long"])
+async def test_someone_who_cannot_be_reached_privately_is_asked_to_write(chat, live, card):
+    await live.start()
+    root, thread = await thread_in(chat)
+    chat.never_started.add(chat.users["ben"])
+
+    await live.desk.write(post, thread, card, private_to=chat.users["ben"])
+    await live.all_sent()
+
+    assert len(chat.posts) == 1
+    await chat.reply(root, "Please message me directly")
+
+
+@only("slack")
+async def test_a_post_whose_content_was_erased_holds_up_nothing(chat, live):
+    await live.start()
+    root, thread = await thread_in(chat)
+
+    def queue(desk, tx):
+        tx.blobs.remove(id=post(desk, tx, thread, say("Erased")).card)
+        post(desk, tx, thread, say("Next"))
+
+    await live.desk.write(queue)
+    await live.all_sent()
+    assert texts(chat.thread(root)) == ["Next"]
+
+
+@only("telegram")
+@pytest.mark.parametrize("announced", [True, False])
+async def test_an_open_card_and_its_rules_follow_a_group_to_its_new_id(chat, live, announced):
+    old = chat.address("other")
+    live.setup.config["channels"] = {old: {"members": "everyone"}}
+    await live.start()
+    request = await chat.say("eve", "run reply_desk the return", where="other")
+    await chat.reply(request, button="Approve")
+    await live.all_sent()
+
+    new = await chat.migrate(announce=announced)
+    await live.desk.write(post, at(old, request.id), say("Still here"))
+    card = await chat.reply(new, button="Approve")
+    await chat.tap("ana", card, "Approve")
+
+    await chat.reply(new, "Receipt")
+    await chat.reply(await chat.say("eve", "status", where="other"), "Every connection is up")
+    await live.all_sent()
+    moved = texts(post for post in chat.posts if post.address == new)
+    assert moved.count("Still here") == sum("Approved by Ana" in text for text in moved) == 1
+
+
+@only("telegram")
+async def test_a_message_from_before_a_move_that_is_heard_after_it_is_answered(chat, live):
+    await live.start()
+    await live.stop()
+    await chat.say("ben", "run reply_desk the return", where="other")
+    new = await chat.migrate()
+
+    await live.start()
+
+    await chat.reply(new, button="Approve")
+    await live.all_sent()

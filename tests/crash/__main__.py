@@ -1,0 +1,39 @@
+"""python -m tests.crash --kills N --seed S"""
+
+import argparse
+import asyncio
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.crash.run import crash_run
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        prog="python -m tests.crash",
+        description="Kill the gateway again and again under traffic, then check what it promises.",
+    )
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    folder = Path(tempfile.mkdtemp(prefix="countersign-crash-"))
+
+    def progress(line):
+        print(line, file=sys.stderr, flush=True)
+
+    report = asyncio.run(crash_run(folder, options.kills, options.seed, progress))
+    for name, number in sorted(report.figures.items()):
+        print(f"{number:>7}  {name}")
+    for problem in report.problems:
+        print(f"BROKEN: {problem}")
+    if report.problems:
+        print(f"The database, the log and the chats' transcripts are in {folder}.")
+        return 1
+    shutil.rmtree(folder)
+    print("Nothing was lost.")
+    return 0
+
+
+sys.exit(main())

@@ -1,0 +1,76 @@
+"""The processes under test. Another deployment is another `Fleet`; the rest of the run stays."""
+
+import asyncio
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from core.receipts.signing import Signer
+from storage.database import Database
+from tests.fakes.gateway import GatewayProcess
+
+
+class Member:
+    """One process, which can be killed at any moment, even while it starts."""
+
+    def __init__(self, process: GatewayProcess):
+        self.process = process
+        self.start_seconds = 0.0
+        self._starting = None
+
+    async def start(self):
+        """Returns once the process exists."""
+
+        async def come_up():
+            began = time.monotonic()
+            await self.process.start(ready=False)
+            self.start_seconds = time.monotonic() - began
+
+        before = self.process.process
+        self._starting = asyncio.create_task(come_up())
+        while self.process.process is before and not self._starting.done():
+            await asyncio.sleep(0.01)
+
+    async def until_up(self):
+        await self._starting
+
+    def strike(self):
+        """kill -9, without giving way to anything else in this process."""
+        self._starting.cancel()
+        with suppress(ProcessLookupError):
+            self.process.process.kill()
+
+    async def until_dead(self):
+        """Returns the exit status."""
+        await asyncio.gather(self._starting, return_exceptions=True)
+        return await self.process.process.wait()
+
+
+class Fleet:
+    """One gateway on SQLite."""
+
+    def __init__(self, folder):
+        self.gateway = GatewayProcess(folder / "home")
+        self.members = [Member(self.gateway)]
+
+    async def start(self):
+        for member in self.members:
+            await member.start()
+            await member.until_up()
+        await self.gateway.until_answers("/readyz", 200)
+
+    async def stop(self):
+        for member in self.members:
+            if member.process.process:
+                member.strike()
+                await member.until_dead()
+
+    @property
+    def log(self):
+        return "".join(member.process.log for member in self.members)
+
+    def open_database(self):
+        return Database(self.gateway.home / "countersign.db", lambda: datetime.now(UTC))
+
+    def public_key(self):
+        return Signer(self.gateway.home / "signing.key").public_key
