@@ -55,9 +55,7 @@ def memory(asking: Asking) -> Card:
                 spans += ["\n", code(item.row.id), f"  {show_invisible(item.text)}"]
             blocks.append(Text(tuple(spans)))
     if not blocks:
-        return say(
-            "I remember nothing here yet. Try ", code("remember we sign as Support")
-        )
+        return say("I remember nothing here yet. Try ", code("remember we sign as Support"))
     if findings := findings_in(desk, tx, here)[:_MOST_FINDINGS]:
         spans = [Styled("Worth tidying", "bold")]
         for finding in findings:
@@ -73,9 +71,8 @@ def _history(asking: Asking, item: Item) -> Card:
     blocks: list[Block] = []
     for version in versions_of(tx, item)[-5:]:
         made = version.row
-        spans: list[Span] = [
-            f"Version {made.number} · {name_of(tx, made.author)} · {moment(made.created_at, zone)}\n"
-        ]
+        when = moment(made.created_at, zone)
+        spans: list[Span] = [f"Version {made.number} · {name_of(tx, made.author)} · {when}\n"]
         for kind, piece in version.diff:
             text, plain = show_invisible(piece), kind == "same" or made.number == 1
             spans.append(text if plain else Styled(text, "bold" if kind == "added" else "strike"))

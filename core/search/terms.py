@@ -8,7 +8,7 @@ from functools import lru_cache
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
-_ENDING = re.compile(r"(?<=\w{3})(ings?|ied|ies|ed|es|en|(?<!s)s|e|y)$")
+_ENDING = re.compile(r"(?<=\w{3})(ings?|ied|ies|eds?|es|ens?|(?<!s)s|e|(?<![aeou])y)$")
 _FILLERS = (
     "a an and are as at be but by can do for from have hello hi how i if in is it me my of on or "
     "our please so thanks that the this to was we what when will with would you your"

@@ -24,12 +24,6 @@ def unindex(tx: Transaction, mission_id: str) -> None:
     tx.search_entries.remove(mission_id=mission_id)
 
 
-def purge_index(tx: Transaction) -> None:
-    """FTS5 only marks terms as deleted. This rewrites the whole index, so call it once a batch."""
-    if tx.connection.dialect.name == "sqlite":
-        tx.connection.exec_driver_sql("INSERT INTO search_index(search_index) VALUES ('optimize')")
-
-
 def shown_in_each(rooms: Sequence[Sequence[str]]) -> sa.ColumnElement[bool]:
     """Each room is given by all of its names. A room that only got the cards does not count."""
     # Comparing the bare column would tempt SQLite to walk the room's index for every match.

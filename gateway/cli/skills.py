@@ -1,0 +1,123 @@
+"""countersign skills"""
+
+from typing import Annotated
+
+import typer
+
+from core.audit import record_for_gateway
+from core.errors import Refusal
+from core.people.identity import require_admin
+from core.screening import show_invisible
+from core.skills.skill import slug
+from core.skills.using import find_skill
+from core.wording import counted, excerpt, listing
+from crews.skills import adding
+from crews.skills.shelf import SkillShelf
+from gateway.cli.shell import AsJson, at_the_desk, new_app, print_listing
+from gateway.environment import home_folder
+
+app = new_app("Add, list and remove skills.")
+
+
+def _shelf() -> SkillShelf:
+    return SkillShelf(home_folder() / "skills")
+
+
+def _say(text: str, *, err: bool = False) -> None:
+    typer.echo(show_invisible(text), err=err)
+
+
+@app.command("list")
+def list_skills(as_json: AsJson = False) -> None:
+    """Every skill, and what is wrong with those that are switched off."""
+    shelf = _shelf()
+    rows = [
+        {"id": name, "status": "ACTIVE", "version": skill.version, "about": skill.description}
+        for name, skill in shelf.all().items()
+    ]
+    if not as_json:
+        rows = [row | {"about": excerpt(row["about"], 70)} for row in rows]
+    for name, problem in shelf.problems().items():
+        rows.append({"id": name, "status": "BROKEN", "version": "", "about": problem})
+    empty = "There are no skills. Add one with `countersign skills add FOLDER_OR_GIT_URL`."
+    print_listing(rows, ["id", "status", "version", "about"], as_json, empty)
+
+
+@app.command()
+def show(name: str) -> None:
+    """A skill's SKILL.md, its other files, and what a scan finds in them."""
+    with at_the_desk() as (desk, _, _):
+        skill = find_skill(desk, name)
+    shelf = _shelf()
+    _say(skill.text.rstrip())
+    if files := shelf.files(skill.name):
+        _say(f"\nOther files: {', '.join(files)}")
+    for finding in adding.findings_in(shelf.folder_of(skill.name)):
+        _say(finding, err=True)
+
+
+@app.command()
+def add(
+    source: Annotated[str, typer.Argument(help="A folder, or a git URL with an optional #BRANCH.")],
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Of several skills, just this one.")
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace one of that name.")] = False,
+    despite_findings: Annotated[
+        bool, typer.Option("--despite-findings", help="Add it though the scan found something.")
+    ] = False,
+) -> None:
+    """Scan and add every skill in a folder or a repository."""
+    with at_the_desk() as (_, _, actor):
+        require_admin(actor, "add a skill")
+    with adding.offered_by(source) as offer:
+        names = [candidate.skill.name for candidate in offer.candidates]
+        wanted = [slug(name) for name in only or names]
+        if missing := [name for name in wanted if name not in names]:
+            known = f"It has {listing(names)}." if names else " ".join(offer.broken)
+            raise Refusal(f"That has no skill named {missing[0]}. {known}")
+        faults = [] if only else list(offer.broken)
+        for at, candidate in enumerate(offer.candidates):
+            name = candidate.skill.name
+            if name in wanted and name not in names[:at]:
+                faults += _add_one(candidate, replace, despite_findings)
+        for path in dict.fromkeys(offer.left_out):
+            _say(f"Left out, as a link, a submodule or too large a file: {path}", err=True)
+    if faults:
+        raise Refusal(show_invisible("\n".join(faults)))
+
+
+def _add_one(candidate: adding.Candidate, replace: bool, despite_findings: bool) -> list[str]:
+    """Returns why it was not added."""
+    shelf, skill = _shelf(), candidate.skill
+    if candidate.findings and not despite_findings:
+        return [
+            f"{skill.name} was not added, because of what the scan found:",
+            *(f"  {finding}" for finding in candidate.findings),
+            "Read those files. If they are sound, add it again with --despite-findings.",
+        ]
+    if not replace and shelf.folder_of(skill.name).exists():
+        return [f"There is a skill {skill.name} already. To replace it, add --replace."]
+    with at_the_desk(writing=True) as (_, tx, actor):
+        details = {"skill": skill.name, "version": skill.version, "person": actor.person.id}
+        record_for_gateway(tx, "skill.added", details | {"findings": candidate.findings})
+        adding.install(shelf, candidate)
+    scanned = counted(len(candidate.findings), "finding")
+    _say(f"Added {skill.name}, version {skill.version}. The scan had {scanned}.")
+    return []
+
+
+@app.command()
+def remove(name: str) -> None:
+    """Delete a skill's folder. Receipts keep what their missions were given."""
+    shelf = _shelf()
+    with at_the_desk(writing=True) as (desk, tx, actor):
+        require_admin(actor, "remove a skill")
+        broken = name in shelf.problems()
+        folder = shelf.folder / name if broken else shelf.folder_of(find_skill(desk, name).name)
+        record_for_gateway(tx, "skill.removed", {"skill": name, "person": actor.person.id})
+        try:
+            adding.remove(folder)
+        except OSError as error:
+            raise Refusal(f"{folder} cannot be removed: {error.strerror}.") from error
+    _say(f"Removed {name}.")
