@@ -1,0 +1,1 @@
+"""Cases that measure a model, and real missions as material for more."""

@@ -1,0 +1,38 @@
+"""Eval runs, as the Trust page shows them."""
+
+from decimal import Decimal
+from statistics import median_low
+
+from core.desk import Desk
+from storage.tables.evals import EvalResult, EvalRun
+from storage.transaction import Transaction
+
+
+def keep_run(desk: Desk, tx: Transaction, model: str, results: list[EvalResult]) -> EvalRun:
+    costs = [result.cost for result in results]
+    latencies = [result.latency_ms for result in results]
+    run = tx.eval_runs.add(
+        EvalRun(
+            model=model,
+            cases=len(results),
+            passed=sum(not result.faults for result in results),
+            corrections=sum(result.corrections for result in results),
+            cost=None if None in costs else sum(filter(None, costs), Decimal(0)),
+            median_ms=median_low(latencies),
+            slowest_ms=max(latencies),
+            ran_at=tx.now,
+        )
+    )
+    for result in results:
+        tx.eval_results.add(EvalResult(**vars(result) | {"run": run.id}))
+    return run
+
+
+def recent_runs(desk: Desk, tx: Transaction, limit: int = 20) -> list[EvalRun]:
+    """Newest first."""
+    return tx.eval_runs.all("-id", limit)
+
+
+def results_of(desk: Desk, tx: Transaction, run_id: int) -> list[EvalResult]:
+    """The cases that failed come first."""
+    return sorted(tx.eval_results.all(run=run_id), key=lambda result: not result.faults)

@@ -1,0 +1,1 @@
+"""Runs missions away from the real record: from what they recorded, or with made-up tools."""

@@ -1,0 +1,1 @@
+"""The trust ledger, and the audit of every receipt."""

@@ -1,0 +1,88 @@
+"""countersign missions export, and countersign missions save-case"""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, TextIO
+
+import typer
+
+from core.errors import Refusal
+from core.wording import counted
+from gateway.cli.shell import at_the_desk, tell
+
+
+def export(
+    missions: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Default: all that have ended.")
+    ] = None,
+    edits: Annotated[
+        bool, typer.Option("--edits", help="Before-and-after pairs instead of trajectories.")
+    ] = False,
+    crew: Annotated[str, typer.Option(help="Only this crew's.")] = "",
+    out: Annotated[
+        Path | None, typer.Option(metavar="F.jsonl", dir_okay=False, help="Default: print them.")
+    ] = None,
+) -> None:
+    """Write missions as JSON Lines: every prompt, answer, tool call, revision and vote."""
+    from core.evals.exporting import edit_pairs, exportable, trajectories
+
+    count = 0
+    with at_the_desk() as (desk, tx, actor):
+        chosen = exportable(desk, tx, actor, missions or (), crew)
+        with _writing(out, "w") as file:
+            for mission in chosen:
+                for line in (edit_pairs if edits else trajectories)(tx, mission):
+                    file.write(json.dumps(line) + "\n")
+                    count += 1
+    tell(f"Exported {counted(count, 'pair' if edits else 'mission')}.", aside=True)
+
+
+def save_case(
+    mission_id: Annotated[str, typer.Argument(metavar="ID")],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="F.yaml", dir_okay=False, help="Default: evals/ID.yaml in the home folder."
+        ),
+    ] = None,
+) -> None:
+    """Save a mission as an eval case, with its tools' results and checks to start from."""
+    import yaml
+
+    from core.evals.saving import cases_from
+    from core.yaml_reading import LARGEST_FILE
+    from gateway.environment import home_folder
+
+    with at_the_desk() as (desk, tx, actor):
+        suite = cases_from(desk, tx, actor, mission_id)
+    text = yaml.safe_dump(suite, allow_unicode=True, sort_keys=False, width=100)
+    if out is None:
+        out = home_folder() / "evals" / f"{mission_id.strip().lower()}.yaml"
+        out.parent.mkdir(exist_ok=True)
+    with _writing(out, "x") as file:
+        file.write(text)
+    tell(f"Wrote {out}. Read its checks, add your own, and run it with `countersign eval`.")
+    tell("It holds the mission's content, and `countersign erase` does not reach it.")
+    if len(text.encode()) > LARGEST_FILE:
+        tell(f"It is over {LARGEST_FILE:,} bytes. Shorten the tools' results before you run it.")
+
+
+@contextmanager
+def _writing(path: Path | None, mode: str) -> Iterator[TextIO]:
+    """Only its owner can read a new file, as with the database that the content comes from."""
+    if path is None:
+        yield sys.stdout
+        return
+    flags = os.O_WRONLY | os.O_CREAT | (os.O_EXCL if mode == "x" else os.O_TRUNC)
+    try:
+        descriptor = os.open(path, flags, 0o600)
+    except FileExistsError:
+        raise Refusal(f"{path} exists already. Delete it, or name another --out.") from None
+    except OSError as error:
+        raise Refusal(f"{path} cannot be written: {error.strerror}. Name another --out.") from error
+    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+        yield file

@@ -1,0 +1,146 @@
+"""Finds where content is kept, in every table that has a `mission_id` or a `log`."""
+
+import re
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from itertools import islice
+
+import sqlalchemy as sa
+
+from storage.database import Database, StorageUnavailable
+from storage.schema import TABLES, metadata
+from storage.statuses import LIVE, JobStatus, OutboxStatus
+from storage.tables.approvals import Approval, Revision, Vote
+from storage.tables.chat import InboxItem, OutboxItem
+from storage.tables.jobs import Job
+from storage.tables.missions import Deadline, Mission
+from storage.tables.record import Event
+from storage.transaction import Transaction
+
+_HASH = re.compile(r"\b[0-9a-f]{64}\b")
+_MOST_PARAMETERS = 500
+_missions, _inbox, _events = TABLES[Mission], TABLES[InboxItem], TABLES[Event]
+_outbox, _jobs, _approvals = TABLES[OutboxItem], TABLES[Job], TABLES[Approval]
+
+
+def chunks(values: Collection[str]) -> Iterator[tuple[str, ...]]:
+    remaining = iter(values)
+    while chunk := tuple(islice(remaining, _MOST_PARAMETERS)):
+        yield chunk
+
+
+def _belonging_to(logs: Collection[str]) -> Iterator[tuple[sa.Table, sa.ColumnElement[bool]]]:
+    """Each table with rows of these missions or inbox items, in an order fit for deleting."""
+    approvals = sa.select(_approvals.c.id).where(_approvals.c.mission_id.in_(logs))
+    for table in (TABLES[Vote], TABLES[Revision]):
+        yield table, table.c.approval_id.in_(approvals)
+    for table in metadata.tables.values():
+        for name in ("mission_id", "log", "subject" if table is _jobs else ""):
+            if name in table.c:
+                yield table, table.c[name].in_(logs)
+    for table in (_missions, _inbox):
+        yield table, table.c.id.in_(logs)
+
+
+def hashes_in_rows(tx: Transaction, logs: Collection[str]) -> set[str]:
+    """Every blob that a row of these missions or inbox items may point to."""
+    found: set[str] = set()
+    for table, theirs in _belonging_to(logs) if logs else ():
+        # An event's line repeats its blob, and a search entry's words are not ours.
+        texts = [c for c in table.c if type(c.type) in (sa.Text, sa.JSON)]
+        columns = [c for c in texts if c.name not in ("line", "terms")]
+        for row in tx.connection.execute(sa.select(*columns).where(theirs)):
+            found.update(_HASH.findall(str(row[:])))
+    return found
+
+
+def in_unerased_logs(tx: Transaction, blobs: Collection[str]) -> set[str]:
+    query = (
+        sa.select(_events.c.blob)
+        .outerjoin(_missions, _missions.c.id == _events.c.log)
+        .outerjoin(_inbox, _inbox.c.id == _events.c.log)
+        .where(_missions.c.erased_at.is_(None), _inbox.c.erased_at.is_(None))
+    )
+    return {
+        blob
+        for chunk in chunks(blobs)
+        for blob in tx.connection.execute(query.where(_events.c.blob.in_(chunk))).scalars()
+    }
+
+
+def delete_rows_of(tx: Transaction, logs: Collection[str]) -> None:
+    for table, theirs in _belonging_to(logs):
+        if tx.connection.execute(sa.delete(table).where(theirs)).rowcount:
+            tx.touched.add(table.name)
+
+
+def unerased(
+    tx: Transaction,
+    row_type: type[Mission | InboxItem],
+    person: str | None,
+    before: datetime | None,
+) -> list[str]:
+    """Ids, oldest first. A mission's age counts from its end."""
+    table = TABLES[row_type]
+    owner, time = ("requester", "ended_at") if row_type is Mission else ("person", "received_at")
+    query = sa.select(table.c.id).where(
+        table.c.erased_at.is_(None),
+        *([table.c[owner] == person] if person else []),
+        *([table.c[time] < before] if before else []),
+    )
+    return list(tx.connection.execute(query.order_by(table.c[time])).scalars())
+
+
+def spent_posts(tx: Transaction, before: datetime, after_id: int, limit: int) -> list[OutboxItem]:
+    """Those that are out of the queue, and whose mission will not come back to them."""
+    deadlines = TABLES[Deadline]
+    live = sa.exists().where(_missions.c.id == _outbox.c.mission_id, _missions.c.status.in_(LIVE))
+    due = sa.exists().where(
+        deadlines.c.mission_id == _outbox.c.mission_id, deadlines.c.status != "done"
+    )
+    query = sa.select(_outbox).where(
+        _outbox.c.id > after_id,
+        _not_the_newest(_outbox),
+        _outbox.c.status != OutboxStatus.PENDING,
+        _outbox.c.created_at < before,
+        ~live,
+        ~due,
+    )
+    return tx.outbox.read(tx.connection.execute(query.order_by(_outbox.c.id).limit(limit)))
+
+
+def spent_jobs(tx: Transaction, before: datetime, limit: int) -> list[Job]:
+    ended = (JobStatus.DONE, JobStatus.FAILED, JobStatus.CANCELLED)
+    query = sa.select(_jobs).where(
+        _jobs.c.status.in_(ended), _jobs.c.ended_at < before, _not_the_newest(_jobs)
+    )
+    return tx.jobs.read(tx.connection.execute(query.limit(limit)))
+
+
+def _not_the_newest(table: sa.Table) -> sa.ColumnElement[bool]:
+    # SQLite would give the highest id out again, and other rows still name it.
+    return table.c.id < sa.select(sa.func.max(table.alias().c.id)).scalar_subquery()
+
+
+def scrub(db: Database, *, rewrite: bool) -> None:
+    """Clears SQLite's files of what was deleted. Blocks. `rewrite` builds the whole file anew."""
+    if db.write_engine.dialect.name != "sqlite":
+        return
+    import sqlite3
+
+    connection = db.write_engine.raw_connection()
+    try:
+        cursor = connection.cursor()
+        cursor.execute("SELECT name FROM sqlite_master WHERE sql LIKE '%USING fts5%'")
+        # A full-text index only notes a deletion, and keeps the words until it is merged.
+        for (index,) in cursor.fetchall():
+            cursor.execute(f'INSERT INTO "{index}"("{index}") VALUES (\'optimize\')')
+        if rewrite:
+            cursor.execute("VACUUM")
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        if cursor.fetchall()[0][0]:
+            raise StorageUnavailable("another program is reading the database")
+    except sqlite3.OperationalError as error:
+        raise StorageUnavailable(str(error)) from error
+    finally:
+        connection.close()
