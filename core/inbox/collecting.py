@@ -81,7 +81,7 @@ async def _patiently(
 ) -> Result:
     platform = thread_of(item).address.platform
     for tries_left in reversed(range(_TRIES)):
-        while platform in desk.switched_on and platform not in desk.connected:
+        while platform in desk.outages:
             await asyncio.sleep(0.25)
         if platform not in desk.connected:
             break

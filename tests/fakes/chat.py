@@ -118,7 +118,8 @@ class FakeChat(FakeServer, ABC):
         """Deliver a message's event again, in the way that the platform does."""
 
     @abstractmethod
-    async def edit_message(self, message: Seen, text: str) -> None: ...
+    async def edit_message(self, message: Seen, text: str, mention: bool = False) -> None:
+        """A mention of the bot stays. `mention` adds one."""
 
     @abstractmethod
     async def delete_message(self, message: Seen) -> None:

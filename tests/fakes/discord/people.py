@@ -79,10 +79,10 @@ class FakeDiscord(Api):
     async def redeliver(self, message):
         self.announce("MESSAGE_CREATE", self.raw(message))
 
-    async def edit_message(self, message, text):
+    async def edit_message(self, message, text, mention=False):
         raw = self.raw(message)
-        mention = f"<@{BOT}> " if raw["content"].startswith(f"<@{BOT}>") else ""
-        raw.update(self._words(mention + text), edited_timestamp=now())
+        mention = mention or raw["content"].startswith(f"<@{BOT}>")
+        raw.update(self._words(f"<@{BOT}> " * mention + text), edited_timestamp=now())
         message.text = text
         message.edits += 1
         self.announce("MESSAGE_UPDATE", raw)

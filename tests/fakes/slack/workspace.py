@@ -2,7 +2,6 @@
 
 import html
 import mimetypes
-import re
 import time
 from collections import defaultdict
 from uuid import uuid4
@@ -123,10 +122,10 @@ class FakeSlack(FakeChat):
     async def redeliver(self, message):
         await self.announce(message, attempt=1)
 
-    async def edit_message(self, message, text):
+    async def edit_message(self, message, text, mention=False):
         chat, message.text = chat_of(message), text
-        mention = re.match(f"({MENTION} )?", self.raw[chat, message.id]["text"])[0]
-        await self.change(chat, message.id, text=mention + as_typed(text))
+        mention = mention or self.raw[chat, message.id]["text"].startswith(MENTION)
+        await self.change(chat, message.id, text=f"{MENTION} " * mention + as_typed(text))
 
     async def delete_message(self, message):
         chat, ts = chat_of(message), message.id

@@ -46,7 +46,16 @@ class FakeTelegram(BotApi):
         return self._place(seen.address)[0].messages[int(seen.id)]
 
     async def say(
-        self, user, text, *, where="channel", mention=None, under=None, files=None, forward=None
+        self,
+        user,
+        text,
+        *,
+        where="channel",
+        mention=None,
+        under=None,
+        files=None,
+        forward=None,
+        caption_on=0,
     ):
         chat, topic = self._place(under.address if under else self.address(where, user))
         if mention is None:
@@ -56,8 +65,10 @@ class FakeTelegram(BotApi):
         album = {"media_group_id": f"album{len(self.messages)}"} if len(files or {}) > 1 else {}
         sent = []
         for name, data in (files or {}).items():
-            content = {**self._attach(name, data), **album, **_words("" if sent else typed, True)}
-            seen = {"text": "" if sent else text, "files": {name: data}}
+            captioned = len(sent) == caption_on
+            caption = _words(typed if captioned else "", True)
+            content = {**self._attach(name, data), **album, **caption}
+            seen = {"text": text if captioned else "", "files": {name: data}}
             sent.append(self.record(chat, topic, user, parent, content, **seen))
         if typed and not files:
             sent.append(self.record(chat, topic, user, parent, _words(typed), text=text))
@@ -77,11 +88,11 @@ class FakeTelegram(BotApi):
         """Telegram repeats only what is unconfirmed, so this stands in for a lost confirmation."""
         self.updates.add("message", self._stored(message).raw)
 
-    async def edit_message(self, message, text):
+    async def edit_message(self, message, text, mention=False):
         stored = self._stored(message)
-        mention = f"@{BOT['username']}"
-        mentioned = stored.raw.get("text", stored.raw.get("caption", "")).startswith(mention)
-        words = _words(f"{mention} {text}" if mentioned else text, bool(message.files))
+        name = f"@{BOT['username']}"
+        mention = mention or stored.raw.get("text", stored.raw.get("caption", "")).startswith(name)
+        words = _words(f"{name} {text}" if mention else text, bool(message.files))
         stored.raw = {**stored.raw, **words, "edit_date": int(time.time())}
         message.text, message.edits = text, message.edits + 1
         self.updates.add("edited_message", stored.raw)
