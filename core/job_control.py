@@ -8,6 +8,7 @@ from core.chat.cards import say
 from core.desk import Desk
 from core.errors import Refusal
 from core.inbox.items import thread_of
+from core.jobs import MISSION_WORK
 from core.missions.ending import stop_mission
 from core.missions.linking import retry_mission
 from core.models.ledger import close_lost_calls
@@ -19,7 +20,6 @@ from storage.tables.jobs import Job
 from storage.transaction import Transaction
 
 UNFINISHED = (JobStatus.QUEUED, JobStatus.RUNNING)
-_MISSION_WORK = (JobKind.RUN_MISSION, JobKind.RESUME_AFTER_APPROVAL, JobKind.APPLY_EDIT)
 _INSTEAD = {
     JobKind.WATCH_APPROVAL: "Decide the approval, or stop its mission.",
     JobKind.WATCH_DEADLINE: "Mark the deadline as done on its card.",
@@ -44,11 +44,11 @@ def retry_job(desk: Desk, tx: Transaction, actor: Actor, job_id: int) -> str:
     """Says what happens now. An ended mission never changes, so its work goes on in a new one."""
     require_admin(actor, "retry a job")
     job = _locked(tx, job_id)
-    stopped = job.status == JobStatus.CANCELLED and job.kind in _MISSION_WORK
+    stopped = job.status == JobStatus.CANCELLED and job.kind in MISSION_WORK
     if job.status != JobStatus.FAILED and not stopped:
         raise Refusal(f"Job {job.id} is {job.status.lower()}. Only a failed job can be retried.")
     _note(tx, "job.retried", actor, job)
-    if job.kind in _MISSION_WORK:
+    if job.kind in MISSION_WORK:
         mission = retry_mission(desk, tx, actor, job.subject)
         return f"Mission {job.subject} goes on as mission {mission.id}."
     if job.kind == JobKind.TRIAGE_INBOX:
@@ -67,7 +67,7 @@ def cancel_job(desk: Desk, tx: Transaction, actor: Actor, job_id: int) -> str:
     if job.status not in UNFINISHED:
         raise Refusal(f"Job {job.id} has ended already.")
     _note(tx, "job.cancelled", actor, job)
-    if job.kind in _MISSION_WORK:
+    if job.kind in MISSION_WORK:
         stop_mission(desk, tx, actor, job.subject)
         return f"Job {job.id} is cancelled, and mission {job.subject} is stopped."
     if job.kind == JobKind.TRIAGE_INBOX:

@@ -59,8 +59,8 @@ async def _ask(
             went_well = await conversation.follow()
         except asyncio.CancelledError:
             tell(
-                "\nNothing is lost. The gateway goes on with it, and so does "
-                f"`countersign ask --resume {chat_id(thread_of(actor))}`.",
+                "\nNothing is lost: the gateway goes on with it.\n"
+                f"To go on from here: countersign ask --resume {chat_id(thread_of(actor))}",
                 aside=True,
             )
             raise

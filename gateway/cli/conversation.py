@@ -15,6 +15,7 @@ from core.chat.cards import Card, plain_line
 from core.chat.events import Author, Form, Tap
 from core.desk import Desk
 from core.errors import Refusal
+from core.missions.threads import CHILD
 from core.people.identity import Actor
 from gateway.cli.files import save_files
 from gateway.cli.terminal_chat import Standing, chat_id, look, next_standing, send, thread_of
@@ -24,6 +25,7 @@ from storage.tables.chat import OutboxItem
 from storage.transaction import Transaction
 
 _LEAVE = "Leave it"
+_PROPOSAL = "proposal"
 _ENDED_BADLY = (MissionStatus.FAILED, MissionStatus.REJECTED, MissionStatus.CANCELLED)
 
 
@@ -105,8 +107,13 @@ class Conversation:
         return bool(offered) and self._interactive
 
     async def _approve_next(self, standing: Standing) -> bool:
+        # The flag speaks for what was asked for, and not for a lasting memory that came of it.
+        unasked = {mission.id for mission in standing.missions if mission.relation == _PROPOSAL}
         for approval in standing.pending:
-            if (approval.id, approval.revision) not in self._voted:
+            if (
+                approval.mission_id not in unasked
+                and (approval.id, approval.revision) not in self._voted
+            ):
                 self._voted.add((approval.id, approval.revision))
                 try:
                     await self._desk.write(self._vote, approval)
@@ -188,8 +195,9 @@ class Conversation:
 
 
 def _went_wrong(standing: Standing) -> bool:
-    continued = {mission.parent for mission in standing.missions}
-    if any(m.status in _ENDED_BADLY and m.id not in continued for m in standing.missions):
+    asked = [mission for mission in standing.missions if mission.relation not in (CHILD, _PROPOSAL)]
+    continued = {mission.parent for mission in asked}
+    if any(mission.status in _ENDED_BADLY and mission.id not in continued for mission in asked):
         return True
     unread = (InboxStatus.FAILED, InboxStatus.REFUSED, InboxStatus.WITHDRAWN)
     return any(request.status in unread for request in standing.requests[-1:])

@@ -63,13 +63,18 @@ def at_the_desk(*, writing: bool = False) -> Iterator[tuple["Desk", "Transaction
 
 
 def _leaves_work(tx: "Transaction") -> bool:
-    jobs = "jobs" in tx.touched and tx.jobs.first(status="QUEUED")
+    jobs = "jobs" in tx.touched and (
+        tx.jobs.first(status="QUEUED", run_at=tx.now)
+        or tx.jobs.first(status="QUEUED", created_at=tx.now)
+    )
     return bool(jobs or ("outbox" in tx.touched and tx.outbox.first(status="PENDING")))
 
 
 def read_input(path: Path) -> str:
     """The text of a file, or of standard input for "-"."""
     piped = str(path) == "-"
+    if piped and sys.stdin is None:
+        raise Refusal("Standard input is closed, so there is nothing to read for -.")
     with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as source:
         data = source.read(_LARGEST_INPUT + 1)
     name = "Standard input" if piped else path

@@ -24,8 +24,8 @@ from core.people.identity import Actor, remember_person, require_member
 from gateway.logs import start_logging
 from gateway.wiring import Gateway, closing, terminal_actor
 from gateway.working import working
-from storage.rows import AtLeast
-from storage.statuses import ApprovalStatus
+from storage.rows import AtLeast, Not
+from storage.statuses import ApprovalStatus, JobKind
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem, OutboxItem
 from storage.tables.jobs import Job
@@ -129,6 +129,9 @@ def _standing(desk: Desk, tx: Transaction, thread: Thread) -> Standing:
     requests = tx.inbox.all("received_at", room=room)
     ids = tuple(row.mission_id for row in tx.destinations.all(room=room))
     jobs = tx.jobs.all(subject=(*ids, *(item.id for item in requests)), status=UNFINISHED)
+    # What follows from the work, such as a proposed memory, would be cut off by leaving early.
+    # Another chat's request is left out, because it may wait for that chat's connection.
+    jobs += tx.jobs.all(holder=desk.db.holder, status=UNFINISHED, kind=Not(JobKind.TRIAGE_INBOX))
     progress = [
         plain_block(card.blocks[0])
         for item, card in posts

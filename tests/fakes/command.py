@@ -71,7 +71,13 @@ class Terminal:
 
     async def shows(self, text):
         """Wait for the text to appear after whatever was waited for last."""
-        await until(lambda: text in self.screen[self._read_up_to :], lambda: self.screen)
+
+        def appeared():
+            ended, unread = self.process.returncode is not None, self.screen[self._read_up_to :]
+            assert text in unread or not ended, f"The command ended.\n{self.screen}"
+            return text in unread
+
+        await until(appeared, lambda: self.screen)
         self._read_up_to = self.screen.index(text, self._read_up_to) + len(text)
 
     async def answer(self, prompt, line):

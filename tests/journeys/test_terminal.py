@@ -24,6 +24,7 @@ async def test_a_question_a_change_and_an_edit_lead_to_a_saved_mail(gateway, mod
         {"subject": "Your return", "body": "Bring the bike in on [MISSING: a day]."},
     )
     gateway.env["EDITOR"] = "sed -i.bak -e s/bike/tandem/ -e s/Your/The/"
+    gateway.config["memory"] = {"propose": False}
     gateway.env["TMPDIR"] = str(tmp_path)
 
     async with at_a_terminal(gateway, "ask", "write a reply about the return") as terminal:

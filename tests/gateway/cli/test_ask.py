@@ -133,3 +133,32 @@ async def test_a_drafts_text_stays_text(gateway, model):
 
     assert "Subject: A⟦U+202E⟧B" in ran.out
     assert body.replace("\x1b", "⟦U+001B⟧").replace("\x07", "⟦U+0007⟧") in ran.out
+
+
+async def test_approve_does_not_speak_for_a_memory_that_nobody_asked_for(gateway, model):
+    model.script("memory", {"text": "Sign letters as The Support Desk."})
+    await run(gateway, *ASK)
+    [mission] = await printed(gateway, "missions", "list")
+    await run(gateway, "approvals", "changes", mission["id"], "Sign as The Support Desk")
+
+    ran = await run(gateway, "ask", "--resume", mission["id"], "--approve")
+
+    assert ran.status == 0
+    assert "Sign letters as The Support Desk." in ran.out
+    approvals = await printed(gateway, "approvals", "list")
+    assert {a["kind"]: a["status"] for a in approvals} == {
+        "EMAIL_DRAFT": "APPROVED",
+        "MEMORY": "PENDING",
+    }
+
+
+async def test_a_reports_links_show_where_they_lead(offline_gateway):
+    offline_gateway.add_crew(
+        "name: echo\ndescription: Echoes.\nsteps: [{name: writer, prompt: Write.}]\n"
+        "deliverable: {kind: REPORT, body: '{{ request }}'}"
+    )
+    text = "[bank](http://x.example) <b>&#x202e;</b>"
+
+    ran = await run(offline_gateway, "ask", "--crew", "echo", text)
+
+    assert "bank (http://x.example) <b>⟦U+202E⟧</b>" in ran.out

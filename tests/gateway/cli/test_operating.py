@@ -1,7 +1,7 @@
 """The `jobs`, `access`, `budget`, `outbox`, `crews`, `login` and `slack-manifest` commands."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -149,3 +149,13 @@ async def test_the_slack_manifest_needs_no_home_folder(gateway, tmp_path):
 
     assert json.loads(ran.out) == manifest()
     assert not (tmp_path / "none").exists()
+
+
+async def test_a_deadline_set_at_a_terminal_reminds_its_person_in_chat(started):
+    due = (started.now + timedelta(days=5)).date().isoformat()
+    arguments = json.dumps({"title": "Renew the lease", "due": due})
+    assert (await run(started.setup, "tools", "call", "deadline_create", arguments)).status == 0
+
+    await started.wait("7d")
+
+    assert started.last("Due now: Renew the lease").address == "slack:@ANA"
