@@ -6,7 +6,13 @@ VARIABLES = {
         "COUNTERSIGN_LISTEN": "The web server's `HOST:PORT`. Default: `127.0.0.1:8470`.",
         "COUNTERSIGN_PUBLIC_URL": "The base of links. Default: the listening address, and then "
         "chats get each receipt as a file too.",
-        "COUNTERSIGN_DATABASE_URL": "Leave it unset. The database is SQLite, in the home folder.",
+        "COUNTERSIGN_DATABASE_URL": "A `postgresql://` URL. Default: SQLite, in the home folder.",
+        "COUNTERSIGN_TAKEOVER_AFTER": "On PostgreSQL, how long a process may be silent before "
+        "another takes over its work. From `2s` to `1h`. Default: `15s`.",
+        "COUNTERSIGN_METRICS_TOKEN": "When set, `/metrics` needs it as a bearer token.",
+        "COUNTERSIGN_LOG_LEVEL": "`debug`, `info`, `warning` or `error`. Default: `info`.",
+        "COUNTERSIGN_LOG_FORMAT": "`text` or `json`. Default: `text`.",
+        "NO_COLOR": "When set, nothing is printed in colour. Not read from `.env`.",
         "COUNTERSIGN_CLOCK_OFFSET": "A duration that is added to the clock, for tests.",
         "VISUAL EDITOR": "Edits drafts in a terminal. Default: `vi`. Not read from `.env`.",
     },
