@@ -23,10 +23,11 @@ def album_of(tx: Transaction, message: Message) -> list[InboxItem]:
     """The messages that were sent as one with this. An album may be named after its first."""
     if not message.album:
         return []
-    here = {"room": message.address.room, "user": message.author.id}
-    recent = AtLeast(tx.now - _ALBUM_LIFE)
-    named = tx.inbox.all(message=message.album, **here)
-    return [*named, *tx.inbox.all("received_at", album=message.album, received_at=recent, **here)]
+    room, user, recent = message.address.room, message.author.id, AtLeast(tx.now - _ALBUM_LIFE)
+    return [
+        *tx.inbox.all(room=room, user=user, message=message.album),
+        *tx.inbox.all("received_at", room=room, user=user, album=message.album, received_at=recent),
+    ]
 
 
 def waiting_lead(tx: Transaction, album: list[InboxItem]) -> InboxItem | None:
@@ -41,7 +42,7 @@ def under_triage(tx: Transaction, message: Message, thread: Thread) -> InboxItem
         return None
     where = {"room": thread.address.room} | ({} if top_level else {"root": thread.root})
     waiting = tx.inbox.all(
-        "-received_at", status=InboxStatus.NEW, user=message.author.id, crew=None, **where
+        "-received_at", None, status=InboxStatus.NEW, user=message.author.id, crew=None, **where
     )
     for item in waiting:
         beside = item.address == str(thread.address) and (

@@ -57,7 +57,7 @@ def _prepare(
         item = replace(item, card=in_doubt, version=1)
     later = {"room": item.room, "root": item.root, "id": AtLeast(item.id), "droppable": False}
     new_progress = item.droppable and item.card is not None and not item.sent_version
-    overtaken = new_progress and bool(tx.outbox.first(sent_version=AtLeast(1), **later))
+    overtaken = new_progress and bool(tx.outbox.first("", sent_version=AtLeast(1), **later))
     return _Delivery(desk, adapter, pace, item, card_of(tx, item), posts, overtaken)
 
 

@@ -30,7 +30,7 @@ def send_directly(desk: Desk, tx: Transaction, moved: OutboxItem, user: str) -> 
 
 
 def _move_buttons(tx: Transaction, old: str, new: str, **which: object) -> None:
-    for row in tx.buttons.all(room=old, **which):
+    for row in tx.buttons.all("id", None, room=old, **which):
         tx.buttons.remove(button=row.button, room=new, id=Not(row.id))
         tx.buttons.update(row.id, room=new)
 

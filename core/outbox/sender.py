@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 _FIRST_REST, _LONGEST_REST = 0.5, 10.0
 # The wall clock can jump, and a pause that a platform asked for is stored by that clock.
 _LONGEST_SLEEP = 30.0
+# Every change of the outbox stirs every chat that waits, and there may be hundreds of both.
+_SHORTEST_SLEEP = 0.1
 
 
 class Sender:
@@ -101,6 +103,7 @@ class Sender:
             elif turn is not None:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(turn, _LONGEST_SLEEP)):
+                        await asyncio.sleep(_SHORTEST_SLEEP)
                         await lane.stirred.wait()
             elif not lane.stirred.is_set():
                 break

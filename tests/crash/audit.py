@@ -136,7 +136,7 @@ class Audit:
         repeated = sum(row.unknown_outcomes for row in rows)
         abandoned = sum(row.in_doubt for row in rows)
         self.figures[f"posts on {chat.platform}"] += len(shown)
-        self.figures[f"posts on {chat.platform} that the gateway has no id for"] += extra
+        self.figures[f"posts on {chat.platform} that are duplicates or left-over progress"] += extra
         if chat.platform == "telegram":
             self.figures["sends on telegram with an unknown outcome: repeated"] += repeated
             self.figures["sends on telegram with an unknown outcome: progress, left"] += abandoned
