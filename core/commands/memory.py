@@ -22,7 +22,9 @@ _WHOSE = (
     rf"|instead of (?P<replaces>{SHORT_ID}(?:(?:,? and |,? |,){SHORT_ID})*)\s*:"
 )
 _WISH = re.compile(rf"(?:{_WHOSE})?\s*(?:that\s+(?=\S))?(?P<text>.*)", re.I | re.DOTALL)
-REMEMBER = r"(?::\s*|,?\s+(?!\s|to\b))(?P<text>.+)"
+# "Remember to …" is a request, "remember when …" a question, and "remember this" has no text.
+_NO_MEMORY = r"to\b|(?:when|how|what|who|why)\b[^,:]*$|(?:this|that|it|me)\W*$"
+REMEMBER = rf"(?::\s*|,?\s+(?!\s|{_NO_MEMORY}))(?P<text>.+)"
 _MOST_FINDINGS = 5
 
 

@@ -51,7 +51,7 @@ def matching(
             .order_by(_index.c.rowid.desc())
         )
     else:
-        test = sa.text("array_to_tsvector(string_to_array(terms, ' ')) @@ CAST(:all AS tsquery)")
+        test = sa.text("search_index @@ CAST(:all AS tsquery)")
         query = (
             query.select_from(_entries)
             .where(test.bindparams(all=" & ".join(f"'{term}'" for term in terms)))

@@ -13,10 +13,12 @@ _REMOVE = (
 
 def upgrade() -> None:
     if op.get_bind().dialect.name == "postgresql":
+        # Stored, because a plan that walks the newest rows would work each vector out again.
         op.execute(
-            "CREATE INDEX search_index ON search_entries "
-            "USING gin (array_to_tsvector(string_to_array(terms, ' ')))"
+            "ALTER TABLE search_entries ADD COLUMN search_index tsvector "
+            "GENERATED ALWAYS AS (array_to_tsvector(string_to_array(terms, ' '))) STORED"
         )
+        op.execute("CREATE INDEX search_index ON search_entries USING gin (search_index)")
         return
     # The terms arrive prepared, and the ascii tokenizer is the one that leaves them alone.
     op.execute(

@@ -256,6 +256,8 @@ async def test_only_a_whole_command_is_one(office, remembered):
         "memory leak",
     ]
     requests += ["search the web for bikes", "save this for later", "improve this draft"]
+    requests += ["remember when we refunded Dana?", "Remember this!"]
+    assert parse_command(office.desk, "remember when Dana writes, answer in German")
     assert [parse_command(office.desk, text) for text in requests] == [None] * len(requests)
     assert parse_command(office.desk, "Remember: Tom prefers mail").text == "Tom prefers mail"
 
