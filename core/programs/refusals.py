@@ -1,0 +1,23 @@
+"""Refusals whose type tells a program what to do next."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from core.errors import Refusal
+
+
+class Missing(Refusal):
+    """There is no such thing, or none that this caller may see."""
+
+
+class Forbidden(Refusal):
+    """The caller lacks the right."""
+
+
+@contextmanager
+def refused_as(kind: type[Refusal]) -> Iterator[None]:
+    """Give a type to the refusals of rules that were written for people."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise kind(str(refusal)) from refusal

@@ -1,0 +1,123 @@
+"""Reading an approval's exact content, and deciding on it."""
+
+from typing import Annotated, Literal
+
+from fastapi import Path
+from pydantic import BaseModel, Field
+
+from core.approvals.content import load_content
+from core.approvals.editing import edit_revision
+from core.approvals.voting import GapsRemain, cast_vote
+from core.errors import Refusal
+from core.external.answers import Answer, answer_for
+from core.people.identity import Actor
+from core.programs.deciding import named_revision, numbered_revision
+from core.programs.refusals import Missing
+from gateway.web.api.acts import Change, Given, part
+from gateway.web.api.auth import TheDesk, caller
+from storage.statuses import Choice
+from storage.transaction import Erased, Transaction
+
+router = part("/approvals")
+Approver = Annotated[Actor, caller("approve")]
+_MOST_REVISIONS = 1_000_000
+
+
+class OnRevision(Given):
+    revision: int = Field(ge=1, le=_MOST_REVISIONS, description="The one that was read.")
+    digest: str = Field(description="That revision's.")
+
+
+class NewVote(OnRevision):
+    choice: Literal["APPROVE", "REJECT", "REQUEST_CHANGES"]
+    note: str = Field("", description="What should change, or why it is rejected.")
+    despite_gaps: bool = False
+
+
+class NewEdit(OnRevision):
+    body: str = Field(description="The whole new text, or a tool's arguments as JSON.")
+    title: str | None = None
+    to: str | None = Field(None, description="An e-mail's recipient.")
+
+
+class AfterApproval(BaseModel):
+    way: str
+    target: str
+
+
+class RevisionContent(BaseModel):
+    revision: int
+    digest: str
+    title: str
+    fields: dict[str, str] = Field(description="Such as an e-mail's To.")
+    body: str
+    notes: list[str]
+    warnings: list[str]
+    gaps: list[str]
+    files: list[str]
+    effects: list[AfterApproval]
+
+
+@router.get("/{approval_id}/revisions/{number}")
+async def get_revision(
+    desk: TheDesk,
+    actor: Annotated[Actor, caller("read", "approve")],
+    approval_id: str,
+    number: Annotated[int, Path(ge=1, le=_MOST_REVISIONS)],
+) -> RevisionContent:
+    """Needs `read` or `approve`. All that a vote on this revision signs."""
+
+    def read(tx: Transaction) -> RevisionContent:
+        revision = numbered_revision(tx, actor, approval_id, number)
+        try:
+            content = load_content(tx, revision.digest)
+        except Erased as error:
+            raise Missing("That revision was erased. Its receipt still has the digest.") from error
+        return RevisionContent(
+            revision=revision.number,
+            digest=revision.digest,
+            title=content.title,
+            fields=dict(content.fields),
+            body=content.body,
+            notes=list(content.notes),
+            warnings=list(content.warnings),
+            gaps=content.gaps,
+            files=[file.name for file in content.files],
+            effects=[AfterApproval(way=one.way, target=one.target) for one in content.effects],
+        )
+
+    return await desk.db.read(read)
+
+
+@router.post("/{approval_id}/votes")
+async def vote(
+    desk: TheDesk, actor: Approver, change: Change, approval_id: str, given: NewVote
+) -> Answer:
+    """Needs `approve`. Votes as the token's person, under the approval's policy."""
+
+    def cast(tx: Transaction) -> str:
+        revision = named_revision(tx, actor, approval_id, given.revision, given.digest)
+        choice, anyway = Choice(given.choice), given.despite_gaps
+        try:
+            return cast_vote(
+                desk, tx, actor, revision.id, choice, given.note, despite_gaps=anyway
+            ).id
+        except GapsRemain as gaps:
+            raise Refusal(f"{gaps} Fill in with an edit, or set despite_gaps.") from gaps
+
+    return await desk.read(answer_for, actor, await change(actor, cast, given))
+
+
+@router.post("/{approval_id}/revisions")
+async def edit(
+    desk: TheDesk, actor: Approver, change: Change, approval_id: str, given: NewEdit
+) -> Answer:
+    """Needs `approve`. Corrects the content, which makes a revision that needs a decision."""
+
+    def revise(tx: Transaction) -> str:
+        revision = named_revision(tx, actor, approval_id, given.revision, given.digest)
+        values = given.model_dump(include={"body", "title", "to"}, exclude_none=True)
+        edit_revision(desk, tx, actor, revision.id, values)
+        return approval_id
+
+    return await desk.read(answer_for, actor, await change(actor, revise, given))

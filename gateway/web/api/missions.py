@@ -1,0 +1,194 @@
+"""/api/v1/missions"""
+
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Literal
+
+from fastapi import Request, Response
+from pydantic import BaseModel, Field
+
+from core.desk import Desk
+from core.listings import mission_rows
+from core.missions.ending import stop_mission
+from core.missions.linking import retry_mission
+from core.people.identity import Actor, Scope
+from core.programs.asking import run_crew
+from core.programs.finding import reachable_mission
+from core.programs.paging import page_of_missions
+from core.programs.refusals import Missing
+from core.programs.standing import needs_no_waiting_for
+from gateway.cli.mission_report import files_of, report_on
+from gateway.web.api.acts import Before, Change, Limit, Wait, part, wait_until
+from gateway.web.api.auth import TheDesk, caller
+from gateway.web.api.tasks import NewTask
+from gateway.web.downloads import download
+from storage.statuses import ApprovalKind, ApprovalStatus, CallStatus, MissionStatus
+from storage.transaction import Transaction
+
+router = part("/missions")
+
+
+class NewMission(NewTask):
+    crew: str = Field(max_length=200, examples=["assistant"])
+    priority: Literal["high", "normal", "low"] = "normal"
+    to: str | None = Field(
+        None, max_length=200, description="A chat that gets the cards and the result: slack:C0OPS."
+    )
+
+
+class MissionSummary(BaseModel):
+    id: str
+    status: MissionStatus
+    crew: str
+    cost_usd: float | None = Field(description="Null if a model's price is unknown.")
+    created_at: datetime
+    ended_at: datetime | None
+    parent: str | None
+    schedule: str | None
+    objective: str
+
+
+class ToolUse(BaseModel):
+    tool: str
+    step: str
+    status: CallStatus
+
+
+class ApprovalLink(BaseModel):
+    id: str
+    status: ApprovalStatus
+    kind: ApprovalKind
+    revision: int
+
+
+class ReceiptLink(BaseModel):
+    hash: str
+    url: str
+
+
+class MissionReport(MissionSummary):
+    requester: str
+    destinations: list[str]
+    reason: str | None = Field(description="Why it failed or was cancelled.")
+    steps: list[str]
+    tools: list[ToolUse]
+    approvals: list[ApprovalLink]
+    result: str | None = Field(description="What was handed over. Never a draft that waits.")
+    files: list[str]
+    receipt: ReceiptLink | None
+
+
+@router.get("")
+async def list_missions(
+    desk: TheDesk,
+    actor: Annotated[Actor, caller("read")],
+    status: MissionStatus | None = None,
+    crew: str | None = None,
+    before: Before = None,
+    limit: Limit = 50,
+) -> list[MissionSummary]:
+    """Needs `read`. Those that the token's person may see, newest first."""
+
+    def listed(tx: Transaction) -> list[MissionSummary]:
+        page = page_of_missions(tx, actor, before, limit, status=status, crew=crew)
+        return [MissionSummary(**row) for row in mission_rows(desk, tx, page)]
+
+    return await desk.db.read(listed)
+
+
+@router.post("", status_code=201)
+async def start_mission(
+    desk: TheDesk,
+    actor: Annotated[Actor, caller("ask")],
+    change: Change,
+    request: Request,
+    given: NewMission,
+    wait: Wait = 0,
+) -> MissionReport:
+    """Needs `ask`. Gives a task straight to a crew."""
+
+    def start(tx: Transaction) -> str:
+        task = given.task()
+        return run_crew(desk, tx, actor, given.crew, task, priority=given.priority, to=given.to).id
+
+    return await _after_waiting(desk, request, await change(actor, start, given), wait)
+
+
+@router.get("/{mission_id}")
+async def get_mission(
+    desk: TheDesk,
+    actor: Annotated[Actor, caller("read", "ask")],
+    request: Request,
+    mission_id: str,
+    wait: Wait = 0,
+) -> MissionReport:
+    """Needs `read`, or `ask` for the token's own."""
+    await desk.read(reachable_mission, actor, mission_id)
+    return await _after_waiting(desk, request, mission_id, wait)
+
+
+@router.get(
+    "/{mission_id}/files/{name}", response_class=Response, responses={200: {"content": {"*/*": {}}}}
+)
+async def get_file(
+    desk: TheDesk, actor: Annotated[Actor, caller("read")], mission_id: str, name: str
+) -> Response:
+    """Needs `read`. One of the mission's `files`."""
+
+    def found(tx: Transaction) -> Response:
+        for file in files_of(tx, reachable_mission(desk, tx, actor, mission_id)):
+            if file.name == name:
+                return download(file.name, file.media_type, tx.load(file.blob))
+        raise Missing("The mission has no file of that name. Its `files` lists them.")
+
+    return await desk.db.read(found)
+
+
+@router.post("/{mission_id}/stop")
+async def stop(
+    desk: TheDesk, actor: Annotated[Actor, caller("ask", "manage")], change: Change, mission_id: str
+) -> MissionSummary:
+    """Needs `manage`, or `ask` for the token's own."""
+
+    def end(tx: Transaction) -> str:
+        reachable_mission(desk, tx, actor, mission_id, Scope.MANAGE)
+        stop_mission(desk, tx, actor, mission_id)
+        return mission_id
+
+    return await desk.read(summary, await change(actor, end))
+
+
+@router.post("/{mission_id}/retry", status_code=201)
+async def retry(
+    desk: TheDesk, actor: Annotated[Actor, caller("ask")], change: Change, mission_id: str
+) -> MissionSummary:
+    """Needs `ask`, and `manage` as well for another's. Returns the mission that goes on from it."""
+
+    def go_on(tx: Transaction) -> str:
+        if reachable_mission(desk, tx, actor, mission_id, Scope.MANAGE).erased_at:
+            raise Missing("That mission's content was erased. Start a new one.")
+        return retry_mission(desk, tx, actor, mission_id).id
+
+    return await desk.read(summary, await change(actor, go_on))
+
+
+def summary(desk: Desk, tx: Transaction, mission_id: str) -> MissionSummary:
+    return MissionSummary(**mission_rows(desk, tx, [tx.missions.need(mission_id)])[0])
+
+
+async def _after_waiting(
+    desk: Desk, request: Request, mission_id: str, seconds: float
+) -> MissionReport:
+    if seconds:
+        done = partial(needs_no_waiting_for, mission_id=mission_id)
+        await wait_until(desk, request, done, seconds)
+    return await desk.read(_report, mission_id)
+
+
+def _report(desk: Desk, tx: Transaction, mission_id: str) -> MissionReport:
+    mission = tx.missions.need(mission_id)
+    return MissionReport(
+        **mission_rows(desk, tx, [mission])[0],
+        **report_on(desk, tx, mission),
+        files=[file.name for file in files_of(tx, mission)],
+    )

@@ -1,0 +1,142 @@
+"""/api/v1/schedules. Whatever can start a mission needs `ask`, which no approving token has."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from core.desk import Desk, UseCase
+from core.external.requests import BadRequest
+from core.listings import schedule_row
+from core.people.identity import Actor, require_member
+from core.programs.finding import reachable_schedule
+from core.programs.paging import page_of_schedules
+from core.programs.refusals import Forbidden, refused_as
+from core.schedules.managing import delete_schedule, pause_schedule, resume_schedule, run_now
+from core.schedules.proposing import add_schedule
+from core.schedules.wishes import Wish
+from gateway.web.api.acts import Before, Change, Given, Limit, part
+from gateway.web.api.auth import TheDesk, caller
+from gateway.web.api.missions import MissionSummary, summary
+from storage.statuses import ScheduleStatus
+from storage.tables.missions import Mission
+from storage.tables.schedules import Schedule
+from storage.transaction import Transaction
+
+router = part("/schedules")
+Reader = Annotated[Actor, caller("read")]
+Manager = Annotated[Actor, caller("manage")]
+_MAY_ASK = [caller("ask")]
+
+
+class NewSchedule(Given):
+    when: str = Field(max_length=200, description="Words or cron.", examples=["every day at 7:30"])
+    text: str = Field(description="What each run is to do.")
+    crew: str = Field("", max_length=200, description="Default: by keywords, or briefing.")
+    to: list[Annotated[str, Field(max_length=200)]] = Field(
+        [], max_length=20, description="Addresses. Default: the person's direct chat."
+    )
+    timezone: str = Field("", max_length=100, description="Default: the person's or the team's.")
+    input_from: str | None = Field(None, description="Read that schedule's latest result.")
+    quiet: bool = Field(False, description="With no news, post nothing.")
+
+
+class LastRun(BaseModel):
+    outcome: str
+    mission: str | None
+
+
+class ScheduleFacts(BaseModel):
+    id: str
+    status: ScheduleStatus
+    when: str
+    timezone: str
+    next_run: datetime | None
+    crew: str
+    to: list[str]
+    text: str
+    owner: str
+    input_from: str | None
+    quiet: bool
+    pause_reason: str | None
+    last_run: LastRun | None
+
+
+@router.get("")
+async def list_schedules(
+    desk: TheDesk, actor: Reader, before: Before = None, limit: Limit = 50
+) -> list[ScheduleFacts]:
+    """Needs `read`. The person's own, and for an admin all, newest first."""
+
+    def listed(tx: Transaction) -> list[ScheduleFacts]:
+        page = page_of_schedules(tx, actor, before, limit)
+        return [ScheduleFacts(**schedule_row(tx, schedule)) for schedule in page]
+
+    return await desk.db.read(listed)
+
+
+@router.post("", status_code=201, dependencies=_MAY_ASK)
+async def add(desk: TheDesk, actor: Manager, change: Change, given: NewSchedule) -> ScheduleFacts:
+    """Needs `manage` and `ask`. It is active at once."""
+    wish = Wish(
+        when=given.when,
+        task=given.text,
+        crew=given.crew,
+        addresses=tuple(given.to),
+        input_from=given.input_from,
+        quiet=given.quiet,
+        zone=given.timezone,
+    )
+
+    def added(tx: Transaction) -> str:
+        with refused_as(Forbidden):
+            require_member(desk, tx, actor)
+        with refused_as(BadRequest):
+            return add_schedule(desk, tx, actor, wish).id
+
+    return await desk.read(_facts, await change(actor, added, given))
+
+
+@router.get("/{schedule_id}")
+async def get_schedule(desk: TheDesk, actor: Reader, schedule_id: str) -> ScheduleFacts:
+    """Needs `read`."""
+    schedule = await desk.db.read(lambda tx: reachable_schedule(tx, actor, schedule_id))
+    return await desk.read(_facts, schedule.id)
+
+
+@router.post("/{schedule_id}/run", status_code=201, dependencies=_MAY_ASK)
+async def run(desk: TheDesk, actor: Manager, change: Change, schedule_id: str) -> MissionSummary:
+    """Needs `manage` and `ask`. One more run; the due times stay as they are."""
+    return await desk.read(summary, await change(actor, _on(desk, actor, schedule_id, run_now)))
+
+
+@router.post("/{schedule_id}/pause")
+async def pause(desk: TheDesk, actor: Manager, change: Change, schedule_id: str) -> ScheduleFacts:
+    """Needs `manage`."""
+    act = _on(desk, actor, schedule_id, pause_schedule)
+    return await desk.read(_facts, await change(actor, act))
+
+
+@router.post("/{schedule_id}/resume", dependencies=_MAY_ASK)
+async def resume(desk: TheDesk, actor: Manager, change: Change, schedule_id: str) -> ScheduleFacts:
+    """Needs `manage` and `ask`."""
+    act = _on(desk, actor, schedule_id, resume_schedule)
+    return await desk.read(_facts, await change(actor, act))
+
+
+@router.delete("/{schedule_id}")
+async def delete(desk: TheDesk, actor: Manager, change: Change, schedule_id: str) -> ScheduleFacts:
+    """Needs `manage`. Its missions and their receipts stay."""
+    act = _on(desk, actor, schedule_id, delete_schedule)
+    return await desk.read(_facts, await change(actor, act))
+
+
+def _on(
+    desk: Desk, actor: Actor, schedule_id: str, use_case: UseCase[[Actor, str], Schedule | Mission]
+) -> Callable[[Transaction], str]:
+    return lambda tx: use_case(desk, tx, actor, reachable_schedule(tx, actor, schedule_id).id).id
+
+
+def _facts(desk: Desk, tx: Transaction, schedule_id: str) -> ScheduleFacts:
+    return ScheduleFacts(**schedule_row(tx, tx.schedules.need(schedule_id)))
