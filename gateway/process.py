@@ -1,18 +1,22 @@
-"""`countersign run`: the web server, the chats and the jobs, until a signal stops them."""
+"""`countersign run`: the web server, the chats and the jobs. And `worker`: missions only."""
 
 import asyncio
 import logging
 import signal
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import uvicorn
 
 from core.errors import BadSetting, Refusal
+from core.receipts.keys import ready_to_sign, require_listed_key
 from core.retention.tidying import plan_tidying
-from gateway.banner import banner
+from core.wording import counted
+from gateway.banner import banner, settings_warnings
 from gateway.environment import WebAddress
+from gateway.leading import WITHOUT_THE_LOCK, take_turns
+from gateway.logs import wants_json
 from gateway.supervision import Connection
 from gateway.web.app import build_app
 from gateway.wiring import Gateway, closing
@@ -30,8 +34,9 @@ class _WebServer(uvicorn.Server):
 
 
 async def run_gateway(gateway: Gateway) -> None:
+    alone = nullcontext() if gateway.desk.db.shared else holding(gateway.lock_file, patience=0.5)
     try:
-        with holding(gateway.lock_file, patience=0.5), _listening(gateway.web) as listener:
+        with alone, _listening(gateway.web) as listener:
             async with closing(gateway):
                 await _serve(gateway, listener)
     except LockHeld as error:
@@ -39,6 +44,30 @@ async def run_gateway(gateway: Gateway) -> None:
             f"Another gateway is running on {gateway.home}. Stop it first, or set "
             "COUNTERSIGN_HOME to another folder."
         ) from error
+
+
+async def run_worker(gateway: Gateway) -> None:
+    desk = gateway.desk
+    async with closing(gateway):
+        await desk.read(require_listed_key)
+        async with working(desk, leading=False):
+            stop = _set_by_signals()
+            for warning in desk.crews.problems().values():
+                log.warning("%s", warning)
+            log.info(
+                "Working for %s, on up to %s at a time.",
+                desk.db.place,
+                counted(desk.rules.limits.concurrency, "mission"),
+            )
+            await stop.wait()
+            log.info("Stopping. Another process goes on with what is unfinished.")
+
+
+def _set_by_signals() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
 
 
 def _listening(web: WebAddress) -> socket.socket:
@@ -53,9 +82,9 @@ def _listening(web: WebAddress) -> socket.socket:
 
 
 async def _serve(gateway: Gateway, listener: socket.socket) -> None:
-    desk, stop = gateway.desk, asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    desk = gateway.desk
+    await desk.write(ready_to_sign)
+    stop = _set_by_signals()
     connections = [Connection(desk, name, gateway.env) for name in sorted(desk.switched_on)]
     adapters = [await connection.build() for connection in connections]
     settings = uvicorn.Config(
@@ -68,17 +97,33 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
         timeout_graceful_shutdown=1,
     )
     server = _WebServer(settings)
-    async with working(desk):
-        print(await desk.write(banner, gateway), flush=True)
+
+    async def talk() -> None:
+        async with asyncio.TaskGroup() as chats:
+            for connection in connections:
+                # An adapter serves one connection, so a later turn at leading needs new ones.
+                adapter = adapters.pop(0) if adapters else await connection.build()
+                chats.create_task(connection.run(adapter))
+
+    desk.standing_by = WITHOUT_THE_LOCK if desk.db.shared else None
+    async with working(desk, leading=not desk.db.shared):
+        await _greet(gateway)
         await desk.write(plan_tidying)
         async with asyncio.TaskGroup() as group:
             group.create_task(server.serve([listener]))
-            chats = [
-                group.create_task(c.run(a)) for c, a in zip(connections, adapters, strict=True)
-            ]
+            duty = group.create_task(take_turns(desk, talk) if desk.db.shared else talk())
             await stop.wait()
             log.info("Stopping. Unfinished work goes on at the next start.")
             server.should_exit = True
             await asyncio.gather(*(connection.finish_sending() for connection in connections))
-            for chat in chats:
-                chat.cancel()
+            duty.cancel()
+
+
+async def _greet(gateway: Gateway) -> None:
+    if not wants_json(gateway.env):
+        print(await gateway.desk.write(banner, gateway), flush=True)
+        return
+    # The banner has a sign-in link, which must not reach a log collector.
+    log.info("Countersign is running at %s. `countersign login` signs in.", gateway.web.base_url)
+    for warning in await gateway.desk.read(settings_warnings):
+        log.warning("%s", warning)

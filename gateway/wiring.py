@@ -19,19 +19,21 @@ from core.desk import Desk
 from core.errors import BadSetting
 from core.masking import Masker
 from core.models.contract import Usage
-from core.people.identity import Actor, local_person, prepare_identities
+from core.people.identity import Actor, local_person
 from core.receipts.signing import Signer
 from crews.loader import CrewShelf
 from crews.skills.shelf import SkillShelf
 from crews.tools.registry import Toolbox
 from crews.tools.terminal.archives import discard_work
 from gateway.config import Config, read_config
+from gateway.databases import DATABASE_URL, open_database, passwords_in
 from gateway.environment import WebAddress, home_folder, read_environment, web_address
+from gateway.logs import start_logging
 from gateway.platforms import PLATFORMS
-from storage.database import Clock, Database
-from storage.locks import is_held
-from storage.migrations import NewerDatabase, migrate
+from storage.database import Clock
 from storage.transaction import Transaction
+
+GATEWAY_LOCK = "gateway.lock"
 
 
 @dataclass(frozen=True)
@@ -45,20 +47,27 @@ class Gateway:
 
     @property
     def lock_file(self) -> Path:
-        return self.home / "gateway.lock"
+        """The lock on SQLite. A shared database holds its own."""
+        return self.home / GATEWAY_LOCK
 
     @property
     def is_running(self) -> bool:
         """Some process holds the lock, and so runs jobs and sends the outbox."""
-        return is_held(self.lock_file)
+        return self.desk.db.is_held(GATEWAY_LOCK)
 
 
 def terminal_actor(desk: Desk, tx: Transaction) -> Actor:
     return Actor(person=local_person(desk, tx), door="terminal")
 
 
-def assemble(clock: Clock | None = None) -> Gateway:
-    """Raises `BadSetting`. Connects to nothing but the database."""
+def assemble(
+    clock: Clock | None = None, *, serving: bool = False, from_the_file: bool = False
+) -> Gateway:
+    """Raises `BadSetting`. Connects to nothing but the database.
+
+    A process that is `serving` keeps a log, and waits for a database that is not up yet.
+    `from_the_file` uses the home folder's SQLite database, whatever the environment says.
+    """
     home = home_folder()
     env, secrets = read_environment(home)
     config, web = read_config(home), web_address(env)
@@ -66,6 +75,11 @@ def assemble(clock: Clock | None = None) -> Gateway:
         *config.models.key_variables,
         *(header.env for header in config.network.headers.values()),
     ]
+    masker = Masker(secrets | {env[name] for name in named if name in env} | passwords_in(env))
+    if serving:
+        start_logging(masker, env=env)
+    if from_the_file:
+        env.pop(DATABASE_URL, None)
     toolbox = Toolbox(home, env, config.tools, config.network, config.market_data)
 
     def price_of(model: str, usage: Usage) -> Decimal | None:
@@ -93,11 +107,11 @@ def assemble(clock: Clock | None = None) -> Gateway:
         discard_work=lambda mission: discard_work(home, mission),
         webhooks=HttpWebhooks(reachable),
         signer=Signer(home / "signing.key"),
-        masker=Masker(secrets | {env[name] for name in named if name in env}),
+        masker=masker,
         base_url=web.base_url,
         links_are_public=bool(web.public_url),
         trusted_hosts=tuple(config.network.trusted),
-        db=_open_database(home, env, clock or _clock(env)),
+        db=open_database(home, env, clock or _clock(env), patient=serving),
     )
     return Gateway(home, env, config, web, toolbox, desk)
 
@@ -148,17 +162,3 @@ def _clock(env: Mapping[str, str]) -> Clock:
     except ValueError as error:
         raise BadSetting(f"COUNTERSIGN_CLOCK_OFFSET: {error}.") from error
     return lambda: datetime.now(UTC) + offset
-
-
-def _open_database(home: Path, env: Mapping[str, str], clock: Clock) -> Database:
-    if "COUNTERSIGN_DATABASE_URL" in env:
-        raise BadSetting(
-            "COUNTERSIGN_DATABASE_URL is set, but this release uses SQLite only. Unset it."
-        )
-    db = Database(home / "countersign.db", clock)
-    try:
-        migrate(db)
-    except NewerDatabase as error:
-        raise BadSetting(str(error)) from error
-    prepare_identities(db)
-    return db

@@ -1,12 +1,15 @@
 """Runs jobs in this process."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
 
 from core.desk import Desk
-from core.jobs import make_runner
+from core.jobs import MISSION_WORK, make_runner
 from crews.demo_site import serve_demo_site
+from storage.runner import Runner
+from storage.statuses import JobKind
 from storage.tables.record import Fact
 from storage.transaction import Transaction
 
@@ -14,17 +17,38 @@ _DEMO_PORT = "demo_port"
 
 
 @asynccontextmanager
-async def working(desk: Desk, *, own_jobs_only: bool = False) -> AsyncIterator[None]:
-    """With `own_jobs_only`, jobs queued here are run here, and no others."""
-    runner = make_runner(desk)
-    desk.db.holder = runner.id if own_jobs_only else None
-    async with _demo_site(desk), asyncio.TaskGroup() as group:
-        tasks = [
-            group.create_task(runner.run()),
-            group.create_task(desk.db.notice_other_processes()),
-        ]
-        # The runner takes its lock now, before anything is reserved for it.
-        await asyncio.sleep(0)
+async def working(
+    desk: Desk, *, own_jobs_only: bool = False, leading: bool = True
+) -> AsyncIterator[None]:
+    """With `own_jobs_only`, jobs queued here are run here, and no others.
+
+    On a shared database, a process that is not `leading` runs only missions.
+    """
+    if desk.db.shared and not own_jobs_only:
+        from storage.postgres.carrying import CarriedRunner
+
+        runners = [make_runner(desk, MISSION_WORK, CarriedRunner)]
+        runners += [leaders_runner(desk)] if leading else []
+    else:
+        runners = [make_runner(desk)]
+    desk.db.holder = runners[0].id if own_jobs_only else None
+    async with _demo_site(desk), _running(runners, desk.db.notice_other_processes):
+        yield
+
+
+def leaders_runner(desk: Desk) -> Runner:
+    return make_runner(desk, [kind for kind in JobKind if kind not in MISSION_WORK])
+
+
+@asynccontextmanager
+async def _running(
+    runners: Sequence[Runner], notice: Callable[[], Coroutine[Any, Any, None]]
+) -> AsyncIterator[None]:
+    async with asyncio.TaskGroup() as group:
+        tasks = [*(group.create_task(r.run()) for r in runners), group.create_task(notice())]
+        # Each takes its lock now, before anything is reserved for it.
+        for runner in runners:
+            await runner.present.wait()
         failure: BaseException | None = None
         try:
             yield

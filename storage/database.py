@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import copy_context
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from storage import locks
 from storage.transaction import Transaction
 
 log = logging.getLogger(__name__)
@@ -29,11 +31,20 @@ _PASSING_TROUBLE = (
 
 
 class StorageUnavailable(Exception):
-    """The database is locked or its disk is full. Nothing was stored; try again later."""
+    """The database is locked, full or away. Nothing was stored; try again later."""
 
 
 class UnusableDatabase(Exception):
     """The file is damaged or read-only, and waiting will not help."""
+
+
+class BadDatabaseUrl(ValueError):
+    """The message goes on from the name of the setting that holds the URL."""
+
+
+def log_news(tx: Transaction) -> None:
+    for mission_id, line in tx.news:
+        log.info("%s", line, extra={"subject": mission_id})
 
 
 def _engine(path: Path, begin: str) -> sa.Engine:
@@ -59,26 +70,40 @@ def _engine(path: Path, begin: str) -> sa.Engine:
 
 
 class Database:
+    """A SQLite file. `storage.postgres` has the other kind."""
+
+    shared = False
+    """Whether processes on other machines may use it too. If so, it has no `path`."""
+
     def __init__(self, path: Path, clock: Clock) -> None:
         self.path = path
+        # Closing any other descriptor of the file would drop SQLite's locks, hence the check.
+        if not path.exists():
+            path.touch(mode=0o600)
+        self._start(clock, _engine(path, "BEGIN IMMEDIATE"), _engine(path, "BEGIN"))
+
+    def _start(self, clock: Clock, write_engine: sa.Engine, read_engine: sa.Engine) -> None:
         self.clock = clock
         self.holder: str | None = None
         """When set, jobs queued here are reserved for that runner."""
         self.trouble: str | None = None
         """Why writes are failing at present."""
-        # Closing any other descriptor of the file would drop SQLite's locks, hence the check.
-        if not path.exists():
-            path.touch(mode=0o600)
-        self.write_engine = _engine(path, "BEGIN IMMEDIATE")
-        self._read_engine = _engine(path, "BEGIN")
+        self.write_engine = write_engine
+        self._read_engine = read_engine
         self._writer = ThreadPoolExecutor(1, "database-writer")
         self._readers = ThreadPoolExecutor(3, "database-reader")
         self._watchers: list[tuple[frozenset[str], asyncio.Event]] = []
+
+    @property
+    def place(self) -> str:
+        """Where it is, for a person to read. It holds no password."""
+        return str(self.path)
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         with self._open(self.write_engine) as tx:
             yield tx
+        log_news(tx)
 
     @contextmanager
     def snapshot(self) -> Iterator[Transaction]:
@@ -113,33 +138,40 @@ class Database:
         return await self._patiently(self._readers, run)
 
     async def write(self, work: Callable[[Transaction], Result]) -> Result:
-        """Commit `work`, waiting for as long as the database is locked or full."""
+        """Commit `work`, waiting for as long as the database is locked, full or away."""
         loop = asyncio.get_running_loop()
 
         def run() -> Result:
             with self.transaction() as tx:
                 result = work(tx)
             if tx.touched:
-                self.trouble = None
+                self._note_trouble(None)
                 loop.call_soon_threadsafe(self._wake, tx.touched)
             return result
 
         return await self._patiently(self._writer, run)
 
     async def _patiently(self, threads: ThreadPoolExecutor, run: Callable[[], Result]) -> Result:
-        waited = False
+        loop, waited = asyncio.get_running_loop(), False
         while True:
             try:
-                result = await asyncio.get_running_loop().run_in_executor(threads, run)
+                # The context tells the log which mission a line belongs to.
+                result = await loop.run_in_executor(threads, copy_context().run, run)
             except StorageUnavailable as error:
-                if self.trouble is None:
-                    log.error("%s Waiting for it.", error)
-                self.trouble, waited = str(error), True
+                self._note_trouble(str(error))
+                waited = True
                 await asyncio.sleep(0.5)
             else:
                 if waited:
-                    self.trouble = None
+                    self._note_trouble(None)
                 return result
+
+    def _note_trouble(self, trouble: str | None) -> None:
+        earlier, self.trouble = self.trouble, trouble
+        if trouble and not earlier:
+            log.error("%s Waiting for it.", trouble)
+        elif earlier and not trouble:
+            log.info("The database is available again.")
 
     @contextmanager
     def watching(self, *tables: str) -> Iterator[asyncio.Event]:
@@ -175,6 +207,32 @@ class Database:
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
             connection.close()
+
+    @asynccontextmanager
+    async def holding(
+        self, name: str, waiting: Callable[[], None] = lambda: None
+    ) -> AsyncIterator[asyncio.Event]:
+        """A lock that ends with its process, and an event that is set if it is lost before that.
+
+        Only a shared database lets processes take turns under one name, calling `waiting` until
+        it is ours. Here each name is used once.
+        """
+        path = self.path.parent / name
+        with locks.holding(path):
+            try:
+                yield asyncio.Event()
+            finally:
+                path.unlink(missing_ok=True)
+
+    def is_held(self, name: str) -> bool:
+        return locks.is_held(self.path.parent / name)
+
+    def abandoned(self, tx: Transaction, names: Collection[str]) -> set[str]:
+        """Those of these locks whose process is gone."""
+        free = {name for name in names if not self.is_held(name)}
+        for name in free:
+            (self.path.parent / name).unlink(missing_ok=True)
+        return free
 
     def close(self) -> None:
         for threads in (self._writer, self._readers):

@@ -73,10 +73,19 @@ def _conditions(table: sa.Table, shape: _Shape) -> list[sa.ColumnElement[bool]]:
     return conditions
 
 
+def _sort_key(table: sa.Table, shape: _Shape, key: str) -> sa.UnaryExpression[Any]:
+    column, descending = table.c[key.removeprefix("-")], key.startswith("-")
+    ordered = column.desc() if descending else column.asc()
+    if not column.nullable or column.name in dict(shape):
+        return ordered
+    # Null is the least of values on SQLite, and by default the greatest on PostgreSQL.
+    return ordered.nulls_last() if descending else ordered.nulls_first()
+
+
 # Building a statement costs more than running it, so each shape is built once.
 @cache
 def _select(table: sa.Table, shape: _Shape, order: str, limit: int | None, lock: bool) -> Any:
-    keys = [table.c[k[1:]].desc() if k[0] == "-" else table.c[k] for k in order.split()]
+    keys = [_sort_key(table, shape, key) for key in order.split()]
     query = sa.select(table).where(*_conditions(table, shape)).order_by(*keys).limit(limit)
     return query.with_for_update(key_share=True) if lock else query
 

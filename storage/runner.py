@@ -4,17 +4,15 @@ import asyncio
 import logging
 import secrets
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from pathlib import Path
 
 from storage.database import Database
-from storage.locks import holding, is_held
 from storage.queries.jobs import due_jobs, job_holders
 from storage.rows import AtLeast
-from storage.statuses import JobStatus
+from storage.statuses import JobKind, JobStatus
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
 
@@ -42,6 +40,10 @@ def cancel_jobs(tx: Transaction, subject: str) -> None:
     )
 
 
+def _lock_name(holder: str) -> str:
+    return f"runners/{holder}"
+
+
 @dataclass(frozen=True)
 class _Outlook:
     has_work: bool
@@ -57,32 +59,42 @@ class Runner:
         perform: Callable[[Job], Awaitable[None]],
         give_up: Callable[[Transaction, Job, Exception], str],
         concurrency: int,
+        kinds: Collection[JobKind] = tuple(JobKind),
     ) -> None:
         """`give_up` tells whoever waits for a job that keeps failing, and returns the reason."""
         self.id = secrets.token_hex(8)
+        self.present = asyncio.Event()
+        """Set once others can tell that it lives, so that jobs may be reserved for it."""
         self._db = db
         self._perform = perform
         self._give_up = give_up
         self._concurrency = concurrency
+        self._share = max(1, concurrency * 3 // 4)
+        self._kinds = kinds
         self._running: dict[int, tuple[Job, asyncio.Task[None]]] = {}
 
     async def run(self) -> None:
         """Runs until cancelled. With `db.holder` set, it takes only the jobs reserved for it."""
-        lock = self._lock_file(self.id)
         try:
-            with holding(lock), self._db.watching("jobs") as changed:
+            with self._db.watching("jobs") as changed:
                 while True:
-                    changed.clear()
-                    sleep = await self._take_work(changed)
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(sleep):
-                            await changed.wait()
+                    await self._work_while_present(changed)
         finally:
             tasks = [task for _, task in self._running.values()]
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            lock.unlink(missing_ok=True)
+
+    async def _work_while_present(self, changed: asyncio.Event) -> None:
+        """Jobs go on when the lock is lost. One that is taken over meanwhile cannot commit."""
+        async with self._db.holding(_lock_name(self.id)) as lost:
+            self.present.set()
+            while not lost.is_set():
+                changed.clear()
+                sleep = await self._take_work(changed)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(sleep):
+                        await changed.wait()
 
     async def _take_work(self, changed: asyncio.Event) -> float:
         running = [job for job, _ in self._running.values()]
@@ -91,7 +103,9 @@ class Runner:
             if job_id in self._running:
                 self._running[job_id][1].cancel()
         if outlook.has_work or outlook.dead_holders:
-            for job in await self._db.write(lambda tx: self._claim(tx, running, outlook)):
+            for job in await self._db.write(lambda tx: self._act(tx, running, outlook)):
+                if job.id in self._running:
+                    self._running[job.id][1].cancel()
                 task = asyncio.create_task(self._attempt(job))
                 self._running[job.id] = (job, task)
                 task.add_done_callback(lambda done: self._forget(done, changed))
@@ -101,43 +115,44 @@ class Runner:
         self._running = {id: held for id, held in self._running.items() if held[1] is not task}
         changed.set()
 
-    def _lock_file(self, holder: str) -> Path:
-        return self._db.path.parent / "runners" / holder
-
     def _pick(self, tx: Transaction, running: list[Job]) -> list[Job]:
-        share = max(1, self._concurrency * 3 // 4)
+        share, room = self._share, max(0, self._concurrency - len(running))
         load = Counter(job.person for job in running)
         busy = [person for person, count in load.items() if person and count >= share]
         picked: dict[str, Job] = {}
-        for job in due_jobs(tx, self._db.holder, busy, max(0, self._concurrency - len(running))):
+        for job in due_jobs(tx, self._kinds, self._db.holder, busy, room):
             if job.subject not in picked and not (job.person and load[job.person] >= share):
                 picked[job.subject] = job
                 load[job.person] += 1
         return list(picked.values())
 
+    def _has_work(self, tx: Transaction, running: list[Job]) -> bool:
+        return bool(self._pick(tx, running))
+
+    def _take(self, tx: Transaction, running: list[Job]) -> list[Job]:
+        return [self._claim(tx, job) for job in self._pick(tx, running)]
+
     def _look(self, tx: Transaction, running: list[Job]) -> _Outlook:
-        others = job_holders(tx) - {self.id}
+        others = {_lock_name(holder): holder for holder in job_holders(tx) - {self.id}}
         held = {job.id for job in tx.jobs.all(status=JobStatus.RUNNING, holder=self.id)}
         later = tx.jobs.first("run_at", status=JobStatus.QUEUED, run_at=AtLeast(tx.now))
         sleep = (later.run_at - tx.now).total_seconds() if later else _LONGEST_SLEEP
         return _Outlook(
-            has_work=bool(self._pick(tx, running)),
+            has_work=self._has_work(tx, running),
             sleep=min(sleep, 1.0 if others else _LONGEST_SLEEP),
-            dead_holders=[holder for holder in others if not is_held(self._lock_file(holder))],
+            dead_holders=[others[name] for name in self._db.abandoned(tx, others)],
             superseded=[job.id for job in running if job.id not in held],
         )
 
-    def _claim(self, tx: Transaction, running: list[Job], outlook: _Outlook) -> list[Job]:
+    def _act(self, tx: Transaction, running: list[Job], outlook: _Outlook) -> list[Job]:
         for holder in outlook.dead_holders:
             live = (JobStatus.QUEUED, JobStatus.RUNNING)
             tx.jobs.change({"status": JobStatus.QUEUED, "holder": None}, holder=holder, status=live)
-            self._lock_file(holder).unlink(missing_ok=True)
-        claimed = []
-        for job in self._pick(tx, running):
-            values = {"status": JobStatus.RUNNING, "attempt": job.attempt + 1, "holder": self.id}
-            if tx.jobs.change(values, id=job.id, status=JobStatus.QUEUED):
-                claimed.append(replace(job, status=JobStatus.RUNNING, attempt=job.attempt + 1))
-        return claimed
+        return self._take(tx, running)
+
+    def _claim(self, tx: Transaction, job: Job) -> Job:
+        tx.jobs.update(job.id, status=JobStatus.RUNNING, attempt=job.attempt + 1, holder=self.id)
+        return replace(job, status=JobStatus.RUNNING, attempt=job.attempt + 1)
 
     async def _attempt(self, job: Job) -> None:
         try:

@@ -1,4 +1,8 @@
-"""The plumbing that journeys and rule tests share."""
+"""The plumbing that journeys and rule tests share.
+
+Tests use SQLite, and those marked `both_databases` PostgreSQL too. With TEST_DATABASE=postgresql
+in the environment, all of them use PostgreSQL.
+"""
 
 import os
 import shutil
@@ -11,6 +15,7 @@ from storage.database import Database
 from storage.migrations import migrate
 from tests.fakes.gateway import GatewayProcess
 from tests.fakes.model import FakeModel
+from tests.fakes.postgres import INSTALL, Postgres, postgres_programs
 
 PLATFORMS = ("slack", "telegram", "discord")
 REPLY_DESK = """
@@ -39,6 +44,19 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_databases: runs on SQLite and on PostgreSQL")
+    config.addinivalue_line("markers", "on_postgresql: runs on PostgreSQL only")
+    config.addinivalue_line("markers", "on_sqlite: runs on SQLite only")
+
+
+def pytest_generate_tests(metafunc):
+    if "database_kind" in metafunc.fixturenames:
+        marks = {mark.name for mark in metafunc.definition.iter_markers()}
+        if "both_databases" in marks and not marks & {"on_sqlite", "on_postgresql"}:
+            metafunc.parametrize("database_kind", ["sqlite", "postgresql"])
+
+
 def fake_chat(platform):
     return getattr(import_module(f"tests.fakes.{platform}"), f"Fake{platform.capitalize()}")()
 
@@ -52,6 +70,34 @@ def empty_database(tmp_path_factory):
     return db.path
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    if postgres_programs() is None:
+        pytest.skip(INSTALL)
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database_kind(request):
+    for kind in ("sqlite", "postgresql"):
+        if request.node.get_closest_marker(f"on_{kind}"):
+            return kind
+    return os.environ.get("TEST_DATABASE", "sqlite")
+
+
+@pytest.fixture
+def database_url(request, database_kind):
+    """A migrated, empty PostgreSQL database, or None on SQLite."""
+    if database_kind == "sqlite":
+        yield None
+        return
+    server = request.getfixturevalue("postgres")
+    url = server.new_database()
+    yield url
+    server.drop(url)
+
+
 @pytest.fixture
 async def model():
     async with FakeModel() as fake:
@@ -59,15 +105,20 @@ async def model():
 
 
 @pytest.fixture
-async def offline_gateway(tmp_path, empty_database):
+async def offline_gateway(tmp_path, empty_database, database_url):
     """Not started yet. It has the crew reply_desk, and no model."""
     process = GatewayProcess(tmp_path / "home")
-    shutil.copy(empty_database, process.home)
+    if database_url:
+        process.env["COUNTERSIGN_DATABASE_URL"] = database_url
+    else:
+        shutil.copy(empty_database, process.home)
     process.add_crew(REPLY_DESK)
     yield process
-    await process.kill()
-    print(process.log)
-    assert "Traceback" not in process.log
+    processes = [process, *process.others]
+    for each in processes:
+        await each.kill()
+        print(each.log)
+    assert not any("Traceback" in each.log for each in processes)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from storage.schema import TABLES
-from storage.statuses import JobStatus
+from storage.statuses import JobKind, JobStatus
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
 
@@ -16,6 +16,7 @@ _DUE = (
     .where(
         _jobs.c.status == JobStatus.QUEUED,
         _jobs.c.run_at <= sa.bindparam("now"),
+        _jobs.c.kind.in_(sa.bindparam("kinds", expanding=True)),
         _jobs.c.holder.is_not_distinct_from(sa.bindparam("holder")),
         sa.func.coalesce(_jobs.c.person, "").not_in(sa.bindparam("busy", expanding=True)),
         ~sa.exists().where(
@@ -38,10 +39,17 @@ _HOLDERS = (
 )
 
 
-def due_jobs(tx: Transaction, holder: str | None, busy: Collection[str], limit: int) -> list[Job]:
+def due_jobs(
+    tx: Transaction,
+    kinds: Collection[JobKind],
+    holder: str | None,
+    busy: Collection[str],
+    limit: int,
+    also: sa.ColumnElement[bool] | None = None,
+) -> list[Job]:
     """Jobs that are due, whose subject is free, and that are not the work of a busy person."""
-    values = {"now": tx.now, "holder": holder, "busy": list(busy), "limit": limit}
-    return tx.jobs.read(tx.connection.execute(_DUE, values))
+    values = {"now": tx.now, "kinds": [*kinds], "holder": holder, "busy": [*busy], "limit": limit}
+    return tx.jobs.read(tx.connection.execute(_DUE if also is None else _DUE.where(also), values))
 
 
 def job_holders(tx: Transaction) -> set[str]:

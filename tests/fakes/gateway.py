@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -42,7 +43,17 @@ class GatewayProcess:
         self.env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         self.env |= {"COUNTERSIGN_HOME": str(home), "COUNTERSIGN_LISTEN": f"127.0.0.1:{self.port}"}
         self.process = None
+        self.others = []
         self._log = home.parent / f"{home.name}.log"
+
+    def beside(self, name):
+        """Not started yet. It has these settings, crews and key, in a home folder of its own."""
+        other = GatewayProcess(self.home.with_name(name))
+        shutil.copytree(self.home, other.home, dirs_exist_ok=True)
+        own = {name: other.env[name] for name in ("COUNTERSIGN_HOME", "COUNTERSIGN_LISTEN")}
+        other.config, other.env = self.config, self.env | own
+        self.others.append(other)
+        return other
 
     def connect(self, chat):
         """Ana approves and administers, Cho approves, Ben asks. Dev and Eve are strangers."""
@@ -74,17 +85,27 @@ class GatewayProcess:
         """`later` is how far the gateway's clock is ahead, such as "15h"."""
         if later:
             self.env["COUNTERSIGN_CLOCK_OFFSET"] = later
+        await self.launch("run")
+        await self.until_answers("/readyz" if ready else "/healthz", 200)
+
+    async def start_worker(self):
+        starts = self.log.count("Working for")
+        await self.launch("worker")
+        await until(lambda: self.log.count("Working for") > starts or self.process.returncode)
+        assert self.process.returncode is None, f"The worker ended.\n{self.log}"
+
+    async def launch(self, command):
+        """Does not wait for it to be ready."""
         self.write_config()
         with self._log.open("a") as log:
             self.process = await asyncio.create_subprocess_exec(
                 COMMAND,
-                "run",
+                command,
                 env=self.env,
                 stdout=log,
                 stderr=log,
                 stdin=asyncio.subprocess.DEVNULL,
             )
-        await self.until_answers("/readyz" if ready else "/healthz", 200)
 
     async def until_answers(self, path, status):
         async def answered():

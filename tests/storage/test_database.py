@@ -1,14 +1,13 @@
 """Tables, transactions and the job runner."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from storage.database import Database
 from storage.migrations import NewerDatabase, migrate
 from storage.runner import Runner, Superseded, cancel_jobs, check_attempt
 from storage.schema import metadata
@@ -16,15 +15,7 @@ from storage.statuses import JobKind
 from storage.tables.missions import Spend
 from tests.fakes.server import until
 
-NOW = datetime(2027, 3, 2, 13, 5, tzinfo=UTC)
-
-
-@pytest.fixture
-def db(tmp_path):
-    database = Database(tmp_path / "countersign.db", lambda: NOW)
-    migrate(database)
-    yield database
-    database.close()
+pytestmark = pytest.mark.both_databases
 
 
 def jobs(db, **where):
@@ -34,7 +25,7 @@ def jobs(db, **where):
 
 def test_the_migrations_lead_to_todays_tables(db):
     def declared(name, kind, parents):
-        return kind != "table" or not name.startswith("search")
+        return not (name or "").startswith(("search_index", "procrastinate", "last_commits"))
 
     with db.snapshot() as tx:
         context = MigrationContext.configure(tx.connection, opts={"include_name": declared})
@@ -72,7 +63,7 @@ async def test_one_job_runs_for_a_subject_and_nobody_takes_every_slot(db):
         for subject in "aabcdef":
             tx.enqueue(JobKind.RUN_MISSION, subject, person="flooder")
         tx.enqueue(JobKind.RUN_MISSION, "z", person="other")
-        tx.enqueue(JobKind.RUN_MISSION, "later", at=NOW + timedelta(hours=1))
+        tx.enqueue(JobKind.RUN_MISSION, "later", at=tx.now + timedelta(hours=1))
     runner = asyncio.create_task(Runner(db, lambda job: asyncio.Event().wait(), None, 4).run())
 
     await until(lambda: len(jobs(db, status="RUNNING")) == 4)

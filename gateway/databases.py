@@ -1,0 +1,92 @@
+"""Opens the database that the environment names: PostgreSQL, or the file in the home folder."""
+
+import logging
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from core.config import parse_duration
+from core.errors import BadSetting
+from core.people.identity import prepare_identities
+from storage.database import BadDatabaseUrl, Clock, Database, StorageUnavailable
+from storage.migrations import NewerDatabase, migrate
+
+if TYPE_CHECKING:
+    from storage.postgres.database import PostgresDatabase
+
+log = logging.getLogger(__name__)
+
+DATABASE_FILE = "countersign.db"
+DATABASE_URL = "COUNTERSIGN_DATABASE_URL"
+_TAKEOVER = "COUNTERSIGN_TAKEOVER_AFTER"
+
+
+def open_database(home: Path, env: Mapping[str, str], clock: Clock, *, patient: bool) -> Database:
+    """A `patient` caller waits for a server that is not up yet."""
+    if DATABASE_URL in env:
+        db: Database = open_postgres(env[DATABASE_URL], DATABASE_URL, env, clock, patient=patient)
+    else:
+        db = Database(home / DATABASE_FILE, clock)
+        with _as_settings(DATABASE_URL):
+            migrate(db)
+    prepare_identities(db)
+    return db
+
+
+def open_postgres(
+    url: str, setting: str, env: Mapping[str, str], clock: Clock, *, patient: bool = False
+) -> "PostgresDatabase":
+    """`setting` is where the URL came from, for messages."""
+    if not (find_spec("psycopg") and find_spec("procrastinate")):
+        raise BadSetting(
+            f"{setting} needs the postgres extra. "
+            "Add it with `pip install 'countersign-gateway[postgres]'`."
+        )
+    from storage.postgres.database import PostgresDatabase
+
+    with _as_settings(setting):
+        db = PostgresDatabase(url, clock, _takeover_seconds(env))
+        for tries in count():
+            try:
+                db.prepare()
+                migrate(db)
+                break
+            except StorageUnavailable as error:
+                if not patient:
+                    raise
+                if not tries:
+                    log.error("%s Waiting for it.", error)
+                time.sleep(0.5)
+    return db
+
+
+def passwords_in(env: Mapping[str, str]) -> set[str]:
+    found = re.findall(r"(?:://[^:/@]*:([^@]+)@|[?&]password=([^&]+))", env.get(DATABASE_URL, ""))
+    return {unquote(before_host or in_query) for before_host, in_query in found}
+
+
+@contextmanager
+def _as_settings(setting: str) -> Iterator[None]:
+    try:
+        yield
+    except NewerDatabase as error:
+        raise BadSetting(str(error)) from error
+    except BadDatabaseUrl as error:
+        raise BadSetting(f"{setting} {error}") from error
+
+
+def _takeover_seconds(env: Mapping[str, str]) -> float:
+    try:
+        silence = parse_duration(env.get(_TAKEOVER, "15s"))
+    except ValueError as error:
+        raise BadSetting(f"{_TAKEOVER}: {error}.") from error
+    if not timedelta(seconds=2) <= silence <= timedelta(hours=1):
+        raise BadSetting(f"{_TAKEOVER} is {env[_TAKEOVER]}. Choose between 2s and 1h.")
+    return silence.total_seconds()

@@ -1,0 +1,1 @@
+"""PostgreSQL. Nothing here is imported unless COUNTERSIGN_DATABASE_URL is set."""
