@@ -69,6 +69,17 @@ def _engine(path: Path, begin: str) -> sa.Engine:
     return engine
 
 
+def _first_failure(error: sa.exc.DatabaseError) -> BaseException | None:
+    """A full disk ends the transaction, so rolling back to a savepoint fails too, and hides why."""
+    first: BaseException | None = error.orig
+    earlier = error.__context__
+    while earlier:
+        if isinstance(earlier, sa.exc.OperationalError):
+            first = earlier.orig
+        earlier = earlier.__context__
+    return first
+
+
 class Database:
     """A SQLite file. `storage.postgres` has the other kind."""
 
@@ -116,7 +127,8 @@ class Database:
             with engine.begin() as connection:
                 yield Transaction(connection, self.clock(), self.holder)
         except sa.exc.DatabaseError as error:
-            name = getattr(error.orig, "sqlite_errorname", "")
+            cause = _first_failure(error)
+            name = getattr(cause, "sqlite_errorname", "")
             if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
                 raise UnusableDatabase(
                     f"{self.path} is damaged: {error.orig}. Restore a backup with "
@@ -128,7 +140,7 @@ class Database:
                 ) from error
             if not name.startswith(_PASSING_TROUBLE):
                 raise
-            raise StorageUnavailable(f"The database is not available: {error.orig}.") from error
+            raise StorageUnavailable(f"The database is not available: {cause}.") from error
 
     async def read(self, work: Callable[[Transaction], Result]) -> Result:
         def run() -> Result:

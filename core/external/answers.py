@@ -13,14 +13,14 @@ from core.errors import Refusal
 from core.external.requests import made_request
 from core.missions.threads import may_see
 from core.people.identity import Actor, Scope, name_of
+from core.programs.paging import sight_of
 from core.receipts.issuing import latest_receipt, receipt_url
-from storage.rows import Below
+from storage.queries import keyset
+from storage.queries.keyset import Wanted
 from storage.statuses import LIVE, ApprovalStatus, Choice, MissionStatus, OutboxStatus
 from storage.tables.approvals import Approval, Revision, Vote
 from storage.tables.missions import Mission
 from storage.transaction import Erased, Transaction
-
-_PAGE = 100
 
 
 class NoSuchApproval(Refusal):
@@ -91,20 +91,8 @@ def list_answers(
 ) -> list[Answer]:
     """Newest first, going on after the approval `before`."""
     last = find_approval(tx, actor, before) if before else None
-    found: list[Approval] = []
-    while len(found) < limit and (page := _page(tx, status, last)):
-        found += [approval for approval in page if may_read(tx, actor, approval)]
-        last = page[-1]
-    return [answer_of(desk, tx, approval) for approval in found[:limit]]
-
-
-def _page(tx: Transaction, status: ApprovalStatus | None, last: Approval | None) -> list[Approval]:
-    where: dict[str, object] = {"status": status} if status else {}
-    if last is None:
-        return tx.approvals.all("-created_at -id", _PAGE, **where)
-    twins = tx.approvals.all("-id", _PAGE, created_at=last.created_at, id=Below(last.id), **where)
-    older = Below(last.created_at)
-    return twins or tx.approvals.all("-created_at -id", _PAGE, created_at=older, **where)
+    page = keyset.approvals(tx, Wanted(last, limit, {"status": status}), sight_of(actor.person))
+    return [answer_of(desk, tx, approval) for approval in page]
 
 
 def answer_of(desk: Desk, tx: Transaction, approval: Approval) -> Answer:

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from core.audit import record
-from core.chat.addresses import Address
+from core.chat.addresses import Address, Thread
 from core.chat.cards import Button, Card
 from core.chat.events import Quote
 from core.desk import Desk
@@ -13,7 +13,7 @@ from core.missions.brief import Brief, brief_of
 from core.missions.revising import latest_text
 from core.missions.starting import create_mission, find_crew, start_mission, steered_mission
 from core.missions.threads import threads_of
-from core.outbox.queue import post, remove_buttons, settle_cards
+from core.outbox.queue import direct_threads, post, remove_buttons, settle_cards
 from core.people.identity import Actor, person_by_id
 from core.wording import excerpt, moment
 from storage.runner import cancel_jobs, check_attempt
@@ -67,8 +67,18 @@ def watch_deadline(desk: Desk, tx: Transaction, job: Job) -> None:
         buttons=(*chase, Button(f"done:{deadline.id}", "Mark as done")),
     )
     remove_buttons(desk, tx, subject)
-    for thread in threads_of(tx, mission.id):
+    for thread in _still_read(desk, tx, mission):
         post(desk, tx, thread, card, subject=subject, mission=mission.id)
+
+
+def _still_read(desk: Desk, tx: Transaction, mission: Mission) -> list[Thread]:
+    """A terminal's chat ends with its command, so the requester's direct chat stands in for it."""
+    requester, threads = person_by_id(desk, tx, mission.requester), []
+    for thread in threads_of(tx, mission.id):
+        address = thread.address
+        gone = desk.platforms[address.platform].reads_outbox and not tx.people.get(address.chat)
+        threads += direct_threads(desk, tx, requester) if gone else [thread]
+    return threads
 
 
 def _close(desk: Desk, tx: Transaction, actor: Actor, deadline_id: str, outcome: str) -> Deadline:
@@ -104,7 +114,7 @@ def chase_deadline(desk: Desk, tx: Transaction, actor: Actor, deadline_id: str) 
         find_crew(desk, tx, FOLLOW_UP_CREW, Address.parse(old.origin) if old.origin else None),
         brief,
         actor.person,
-        threads_of(tx, parent.id),
+        _still_read(desk, tx, parent),
         private=parent.private,
         parent=parent,
         relation="follow_up",

@@ -1,6 +1,7 @@
 """One question put to several models, whose answers another one combines."""
 
 from core.audit import notice
+from core.memory.guidance import guidance_for
 from core.missions.crew import Step
 from core.missions.prompts import system_prompt
 from core.missions.run import Run
@@ -29,6 +30,7 @@ async def ask_panel(run: Run, step: Step, task: str) -> str:
             system=system_prompt(step),
             schema=step.answer_schema,
             model=model,
+            preface=lambda: run.desk.read(guidance_for, run.mission.id, step),
         )
         talk.add(UserTurn(task))
         try:

@@ -7,6 +7,7 @@ from core.audit import record_for_gateway
 from core.chat.cards import code, say
 from core.chat.contract import DeliveryError, OutcomeUnknown, Posted, TryLater
 from core.desk import Desk
+from core.external.records import note_delivery
 from core.outbox.moving import send_directly
 from core.outbox.queue import other_route, post, thread_of
 from core.people.identity import person_by_id
@@ -92,6 +93,7 @@ def finish_item(desk: Desk, tx: Transaction, item: OutboxItem) -> None:
     same = {"id": item.id, "room": item.room}
     if not tx.outbox.change(sent | {"status": OutboxStatus.SENT}, version=item.version, **same):
         tx.outbox.change(sent, **same)
+    note_delivery(tx, item)
 
 
 def drop(desk: Desk, tx: Transaction, item: OutboxItem, reason: str) -> None:
@@ -120,6 +122,7 @@ def note_failure(desk: Desk, tx: Transaction, item: OutboxItem, error: DeliveryE
         tx.outbox.update(item.id, status=OutboxStatus.FAILED)
         _forget_sent_cards(tx, item)
         _report(desk, tx, item, reason, perhaps_posted=doubt is not None)
+        note_delivery(tx, item)
     return not hopeless
 
 

@@ -15,6 +15,8 @@ COMMANDS = {
     "receipts": ("receipts", "List, export, verify and audit receipts."),
     "schedules": ("schedules", "Add, preview and manage schedules."),
     "crews": ("crews", "List the crews, and check a crew file."),
+    "memory": ("memory", "List, add, tidy and forget memories."),
+    "skills": ("skills", "Add, list and remove skills."),
     "tools": ("tools", "List the tools, and call one."),
     "access": ("access", "See who has access, let people in, and withdraw access."),
     "budget": ("budget", "See what was spent, and grant more."),

@@ -1,8 +1,6 @@
 """countersign missions"""
 
-import json
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,7 +14,6 @@ from gateway.cli.shell import (
     Limit,
     WithStatus,
     at_the_desk,
-    instant,
     new_app,
     print_json,
     print_listing,
@@ -26,7 +23,6 @@ from gateway.cli.shell import (
 from storage.statuses import MissionStatus
 
 if TYPE_CHECKING:
-    from core.desk import Desk
     from storage.tables.missions import Mission
     from storage.transaction import Transaction
 
@@ -46,11 +42,13 @@ def mission_named(tx: "Transaction", typed: str) -> "Mission":
 @app.command("list")
 def list_missions(status: WithStatus = "", limit: Limit = None, as_json: AsJson = False) -> None:
     """Every mission, newest first."""
+    from core.listings import mission_rows
+
     where = status_filter(MissionStatus, status)
     with at_the_desk() as (desk, tx, _):
         every = tx.missions.all("-created_at", limit, **where)
         pages = (every[at : at + _PAGE] for at in range(0, len(every), _PAGE))
-        rows = [row for page in pages for row in _rows(desk, tx, page)]
+        rows = [row for page in pages for row in mission_rows(desk, tx, page)]
     if not as_json:
         rows = [
             row | {"cost": dollars(row["cost_usd"]), "objective": excerpt(row["objective"], 50)}
@@ -61,28 +59,6 @@ def list_missions(status: WithStatus = "", limit: Limit = None, as_json: AsJson 
     print_listing(rows, columns, as_json, f"{empty} `countersign ask` starts one.")
 
 
-def _rows(desk: "Desk", tx: "Transaction", missions: Sequence["Mission"]) -> list[dict[str, Any]]:
-    from core.receipts.issuing import mission_cost
-    from storage.transaction import SALT_LENGTH
-
-    briefs = tx.blobs.all(id=tuple(mission.brief for mission in missions))
-    objectives = {blob.id: json.loads(blob.data[SALT_LENGTH:])["objective"] for blob in briefs}
-    return [
-        {
-            "id": mission.id,
-            "status": mission.status,
-            "crew": mission.crew,
-            "cost_usd": mission_cost(mission),
-            "created_at": instant(desk, mission.created_at),
-            "ended_at": instant(desk, mission.ended_at),
-            "parent": mission.parent,
-            "schedule": mission.schedule,
-            "objective": objectives.get(mission.brief, "(erased)"),
-        }
-        for mission in missions
-    ]
-
-
 @app.command()
 def show(
     mission_id: Id,
@@ -91,11 +67,12 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """How a mission stands: its steps, tool calls, approvals, result, files and receipt."""
+    from core.listings import mission_rows
     from gateway.cli.mission_report import files_of, print_report, report_on
 
     with at_the_desk() as (desk, tx, _):
         mission = mission_named(tx, mission_id)
-        report = _rows(desk, tx, [mission])[0] | report_on(desk, tx, mission)
+        report = mission_rows(desk, tx, [mission])[0] | report_on(desk, tx, mission)
         files = files_of(tx, mission)
         saved = save_files(desk, tx, files, mission.id, folder) if save or folder else []
     report["files"] = [file.name for file in files]

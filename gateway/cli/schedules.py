@@ -7,12 +7,12 @@ import typer
 
 from core.desk import Desk
 from core.errors import Refusal
-from core.people.identity import name_of
+from core.listings import schedule_row
 from core.schedules.cards import coming_runs, facts, timing
 from core.schedules.finding import CONFIRMED, addresses_of, may_manage, when_of
 from core.schedules.managing import delete_schedule, pause_schedule, resume_schedule, run_now
 from core.schedules.proposing import add_schedule
-from core.schedules.when import describe, parse_when, read_zone
+from core.schedules.when import parse_when, read_zone
 from core.schedules.wishes import Wish
 from core.screening import show_invisible
 from core.wording import excerpt
@@ -86,23 +86,11 @@ def list_schedules(as_json: AsJson = False) -> None:
 
 
 def _row(tx: Transaction, schedule: Schedule, in_full: bool) -> dict[str, Any]:
-    when, to = when_of(schedule), [str(address) for address in addresses_of(tx, schedule)]
-    runs = tx.schedule_runs.all("-id", 1, schedule=schedule.id)
-    return {
-        "id": schedule.id,
-        "status": schedule.status,
-        "when": describe(when) if in_full else timing(when),
-        "timezone": when.zone.key,
-        "next_run": schedule.next_due and schedule.next_due.astimezone(when.zone).isoformat(),
-        "crew": schedule.crew,
-        "to": to if in_full else ",".join(to),
-        "text": schedule.text if in_full else excerpt(schedule.text, 40),
-        "owner": name_of(tx, schedule.owner),
-        "input_from": schedule.input_from,
-        "quiet": schedule.quiet,
-        "pause_reason": schedule.pause_reason,
-        "last_run": {"outcome": runs[0].outcome, "mission": runs[0].mission_id} if runs else None,
-    }
+    row = schedule_row(tx, schedule)
+    if in_full:
+        return row
+    when, text = timing(when_of(schedule)), excerpt(schedule.text, 40)
+    return row | {"when": when, "to": ",".join(row["to"]), "text": text}
 
 
 @app.command()

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from fastapi import FastAPI
-from fastapi.exception_handlers import http_exception_handler
+from fastapi.exceptions import RequestValidationError
 from starlette import routing
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -15,6 +15,8 @@ from starlette.types import Scope
 
 from core.health import health_problems
 from gateway.web import api
+from gateway.web.api.bodies import CheckedBodies
+from gateway.web.api.errors import FOR_PROGRAMS, explain_error, explain_mistakes
 from gateway.web.guard import Guard
 from gateway.web.routes import ROUTES
 from gateway.web.serving import LONGEST_FORM, denial_page, respond, serve
@@ -22,7 +24,6 @@ from gateway.web.visit import Denied, Visit
 from gateway.wiring import Gateway
 
 STATIC = Path(__file__).with_name("static")
-_FOR_PROGRAMS = ("/api/", "/v1/")
 _TROUBLE = {
     404: ("Not found", "There is no page at this address. Check the link for a missing part."),
     405: ("Not a page", "This address only takes a form. Go back to the page that has it."),
@@ -41,7 +42,9 @@ def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> FastAP
     """Pages that update by themselves let go of their connections once `stopping` is set."""
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     app.state.stopping = stopping or asyncio.Event()
+    app.add_middleware(CheckedBodies)
     app.add_middleware(Guard, web=gateway.web)
+    app.exception_handler(RequestValidationError)(explain_mistakes)
     limits = gateway.desk.rules.limits
 
     @app.get("/healthz", include_in_schema=False)
@@ -62,8 +65,8 @@ def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> FastAP
 
     @app.exception_handler(HTTPException)
     async def explain(request: Request, error: HTTPException) -> Response:
-        if request.scope["path"].startswith(_FOR_PROGRAMS):
-            return await http_exception_handler(request, error)
+        if request.scope["path"].startswith(FOR_PROGRAMS):
+            return explain_error(request, error)
         title, message = _TROUBLE.get(error.status_code, ("That did not work", error.detail))
         page = denial_page(Denied(error.status_code, title, message))
         return await respond(Visit(gateway=gateway, request=request), page)

@@ -3,6 +3,10 @@
 import re
 from email import message_from_bytes, policy
 
+import pytest
+
+pytestmark = pytest.mark.both_databases
+
 LETTER = "Dear Acme,\n\nYou charged us twice for order 4471. Please refund one charge by Friday."
 
 

@@ -1,22 +1,17 @@
-"""/api/v1/approvals: ask the team, wait for the answer, or cast a vote."""
+"""/api/v1/approvals: ask the team, and wait for the answer."""
 
 import asyncio
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from core.approvals.content import current_revision
-from core.approvals.voting import cast_vote
 from core.desk import Desk
-from core.errors import Refusal
 from core.external.answers import (
     Answer,
     NoSuchApproval,
     answer_for,
-    answer_of,
     await_answer,
-    find_approval,
     list_answers,
 )
 from core.external.requests import (
@@ -28,8 +23,7 @@ from core.external.requests import (
 )
 from core.people.identity import Actor
 from gateway.web.api.auth import TheDesk, caller
-from storage.statuses import ApprovalStatus, Choice
-from storage.transaction import Transaction
+from storage.statuses import ApprovalStatus
 
 LONGEST_WAIT = 300
 
@@ -46,15 +40,6 @@ class NewRequest(BaseModel):
     title: str
     body: str
     callback_url: str | None = Field(None, description="Gets the answer as a signed POST.")
-
-
-class NewVote(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    choice: Literal["APPROVE", "REJECT", "REQUEST_CHANGES"]
-    digest: str = Field(description="Of the revision that was read.")
-    note: str = ""
-    despite_gaps: bool = False
 
 
 @router.post("", status_code=201)
@@ -115,26 +100,6 @@ async def withdraw(
     await _current(desk, actor, approval_id)
     await desk.write(withdraw_request, actor, approval_id)
     return await _current(desk, actor, approval_id)
-
-
-@router.post("/{approval_id}/votes")
-async def vote(
-    approval_id: str, cast: NewVote, desk: TheDesk, actor: Annotated[Actor, caller("approve")]
-) -> Answer:
-    """Vote as the token's person, under the approval's policy."""
-    await _current(desk, actor, approval_id)
-    return await desk.write(_vote, actor, approval_id, cast)
-
-
-def _vote(desk: Desk, tx: Transaction, actor: Actor, approval_id: str, cast: NewVote) -> Answer:
-    revision = current_revision(tx, find_approval(tx, actor, approval_id))
-    if revision.digest != cast.digest:
-        raise Refusal(f"That is not the digest of revision {revision.number}. Read it again.")
-    choice = Choice(cast.choice)
-    voted = cast_vote(
-        desk, tx, actor, revision.id, choice, cast.note, despite_gaps=cast.despite_gaps
-    )
-    return answer_of(desk, tx, voted)
 
 
 async def _current(desk: Desk, actor: Actor, approval_id: str) -> Answer:
