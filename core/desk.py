@@ -65,6 +65,8 @@ class Desk:
     demo_url: str = ""
     """Where this process serves the site with planted bugs, if it does."""
     connected: dict[str, ChatAdapter] = field(default_factory=dict)
+    standing_by: str | None = None
+    """Why this gateway does not have the chats, if it shares a database and does not lead."""
     outages: dict[str, str] = field(default_factory=dict)
     """Why each platform that is switched on but not connected is down."""
 

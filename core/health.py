@@ -15,7 +15,7 @@ LONG_OUTAGE = timedelta(minutes=15)
 
 def health_problems(desk: Desk) -> list[str]:
     down = [f"{desk.platforms[name].title} is down. {why}" for name, why in desk.outages.items()]
-    return [*filter(None, [desk.db.trouble]), *down]
+    return [*filter(None, [desk.db.trouble]), *([desk.standing_by] if desk.standing_by else down)]
 
 
 def report_outage(desk: Desk, tx: Transaction, platform: str, since: datetime) -> None:

@@ -28,6 +28,7 @@ def banner(desk: Desk, tx: Transaction, gateway: Gateway) -> str:
         ("Model", model),
         ("Crews", ", ".join(desk.crews.all())),
         ("Home", str(gateway.home)),
+        *([("Database", desk.db.place)] if desk.db.shared else []),
         ("Receipts", f"signed with key {desk.signer.key_id}"),
     ]
     person = local_person(desk, tx)

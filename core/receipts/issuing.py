@@ -12,6 +12,7 @@ from core.external.records import for_the_receipt
 from core.memory.recalling import memories_on_receipt
 from core.models.contract import Json
 from core.models.offline import OFFLINE
+from core.receipts.keys import ready_to_sign
 from core.receipts.signing import payload_of
 from core.skills.using import skills_on_receipt
 from storage.statuses import CallStatus
@@ -45,6 +46,7 @@ def issue_receipt(desk: Desk, tx: Transaction, mission_id: str) -> Receipt:
     lines = [event.line for event in tx.events.all("seq", log=mission.id)]
     digest = hashlib.sha256("".join(lines).encode()).hexdigest()
     tx.lock("receipts")
+    ready_to_sign(desk, tx)
     previous = tx.receipts.first("-id")
     statement = {
         "_type": "https://in-toto.io/Statement/v1",

@@ -5,6 +5,7 @@ from importlib import import_module
 
 COMMANDS = {
     "run": ("run", "Start the gateway."),
+    "worker": ("worker", "Run missions for a gateway, on PostgreSQL."),
     "ask": ("ask", "Make one request from this terminal, from draft to receipt."),
     "login": ("login", "Print a link that signs you in to the browser."),
     "missions": ("missions", "List, show, stop, retry, replay and export missions."),
@@ -25,6 +26,7 @@ COMMANDS = {
     "demo": ("demo", "Load a sample workspace, or remove it."),
     "eval": ("eval", "Measure the configured model on cases from YAML files."),
     "erase": ("erase", "Erase the content of a mission, of a person, or of a certain age."),
+    "db": ("db", "Move to PostgreSQL, and look after a shared database."),
     "slack-manifest": ("slack_manifest", "Print the Slack app's manifest."),
 }
 """Each command's module in this package, which has a Typer `app`, and its line in the help."""

@@ -21,6 +21,7 @@ from core.missions.starting import find_crew
 from core.missions.threads import threads_of
 from core.outbox.queue import card_of
 from core.people.identity import Actor, remember_person, require_member
+from core.receipts.keys import ready_to_sign
 from gateway.logs import start_logging
 from gateway.wiring import Gateway, closing, terminal_actor
 from gateway.working import working
@@ -62,7 +63,7 @@ async def working_here(gateway: Gateway) -> AsyncIterator[Desk]:
     start_logging(desk.masker, logging.WARNING)
     async with closing(gateway):
         # A key that cannot sign would otherwise show only when the mission tries to end.
-        desk.signer.public_pem()
+        await desk.write(ready_to_sign)
         async with working(desk, own_jobs_only=True):
             yield desk
 

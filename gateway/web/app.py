@@ -57,6 +57,14 @@ def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> FastAP
         body = {"status": "unavailable" if problems else "ready", "problems": problems}
         return JSONResponse(body, 503 if problems else 200)
 
+    started = gateway.desk.db.clock()
+
+    @app.get("/metrics", include_in_schema=False)
+    async def metrics(request: Request) -> Response:
+        from gateway.metrics import serve_metrics
+
+        return await serve_metrics(gateway, started, request)
+
     @app.get("/demo-target", include_in_schema=False)
     async def demo_target() -> Response:
         if not gateway.desk.demo_url:
