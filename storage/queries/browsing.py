@@ -1,0 +1,197 @@
+"""Paged lists for the control room, each limited to what one person may see."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from storage.queries.search import matching
+from storage.schema import TABLES
+from storage.statuses import ApprovalStatus, CallStatus, MissionStatus
+from storage.tables.approvals import Approval
+from storage.tables.chat import InboxItem
+from storage.tables.jobs import Job
+from storage.tables.missions import Deliverable, Mission, ModelCall, ToolCall
+from storage.tables.record import Event, Receipt
+from storage.transaction import Transaction
+
+Condition = sa.ColumnElement[bool]
+
+MOST_MATCHES = 1000
+_MOST_ROLES = 8
+_LATEST_EVENTS = 5000
+_LATEST_CALLS = 1000
+_missions, _approvals, _inbox = TABLES[Mission], TABLES[Approval], TABLES[InboxItem]
+_events, _receipts, _jobs = TABLES[Event], TABLES[Receipt], TABLES[Job]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Viewer:
+    person: str
+    roles: frozenset[str]
+    sees_all: bool
+    sees_shared: bool
+    """Whatever did not come from a direct chat."""
+
+
+@dataclass(frozen=True)
+class Window:
+    limit: int
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Search:
+    terms: Sequence[str]
+    id: str
+    """What was typed, in case that is a mission's id."""
+
+
+def _decides(viewer: Viewer, approvals: sa.FromClause) -> Condition:
+    """`Policy.admits`, on the stored policy. One with more roles than we compare admits nobody."""
+    policy, held = approvals.c.policy, sorted(viewer.roles)
+    roles = [policy[("roles", at)].as_string() for at in range(_MOST_ROLES + 1)]
+    has_all = sa.and_(*(role.is_(None) | role.in_(held) for role in roles), roles[-1].is_(None))
+    called_in = approvals.c.escalated & policy["escalate_to"].as_string().in_(held)
+    only = policy["only"].as_string()
+    return (only == viewer.person) | (only.is_(None) & (has_all | called_in))
+
+
+def in_sight(viewer: Viewer) -> Condition:
+    if viewer.sees_all:
+        return sa.true()
+    own = _approvals.alias()
+    return sa.or_(
+        _missions.c.requester == viewer.person,
+        ~_missions.c.private if viewer.sees_shared else sa.false(),
+        sa.exists().where(own.c.mission_id == _missions.c.id, _decides(viewer, own)),
+    )
+
+
+def _found(tx: Transaction, viewer: Viewer, search: Search | None) -> Condition:
+    visible = in_sight(viewer)
+    if search is None:
+        return visible
+    hits = matching(tx, search.terms, visible, MOST_MATCHES) if search.terms else []
+    return visible & _missions.c.id.in_([search.id, *(mission.id for mission in hits)])
+
+
+def _equal(table: sa.Table, where: dict[str, object]) -> list[Condition]:
+    """A filter that is empty lets everything through."""
+    return [
+        table.c[name].in_(value) if isinstance(value, tuple) else table.c[name] == value
+        for name, value in where.items()
+        if value
+    ]
+
+
+def _page(tx: Transaction, query: sa.Select[Any], window: Window) -> sa.Result[Any]:
+    return tx.connection.execute(query.limit(window.limit).offset(window.offset))
+
+
+def _of_missions(table: sa.Table, which: Condition) -> sa.Select[Any]:
+    # A join would let the planner start from the missions and sort the whole result.
+    return sa.select(table).where(sa.exists().where(_missions.c.id == table.c.mission_id, which))
+
+
+def missions_page(
+    tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
+) -> list[Mission]:
+    query = sa.select(_missions).where(_found(tx, viewer, search), *_equal(_missions, where))
+    return tx.missions.read(_page(tx, query.order_by(_missions.c.created_at.desc()), window))
+
+
+def failures_since(tx: Transaction, viewer: Viewer, since: datetime, limit: int) -> list[Mission]:
+    """Those that nobody has retried."""
+    later = _missions.alias()
+    query = sa.select(_missions).where(
+        _missions.c.status == MissionStatus.FAILED,
+        _missions.c.created_at >= since,
+        in_sight(viewer),
+        ~sa.exists().where(later.c.parent == _missions.c.id, later.c.relation == "retry"),
+    )
+    return tx.missions.read(_page(tx, query.order_by(_missions.c.created_at.desc()), Window(limit)))
+
+
+def approvals_page(
+    tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
+) -> list[Approval]:
+    query = _of_missions(_approvals, _found(tx, viewer, search)).where(*_equal(_approvals, where))
+    return tx.approvals.read(_page(tx, query.order_by(_approvals.c.created_at.desc()), window))
+
+
+def approvals_to_decide(tx: Transaction, viewer: Viewer, limit: int) -> list[Approval]:
+    """The one that has waited longest comes first."""
+    query = sa.select(_approvals).where(
+        _approvals.c.status == ApprovalStatus.PENDING, _decides(viewer, _approvals)
+    )
+    return tx.approvals.read(_page(tx, query.order_by(_approvals.c.created_at), Window(limit)))
+
+
+def inbox_page(
+    tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
+) -> list[InboxItem]:
+    query = sa.select(_inbox).where(*_equal(_inbox, where))
+    if not viewer.sees_all:
+        shared = ~_inbox.c.direct if viewer.sees_shared else sa.false()
+        query = query.where((_inbox.c.person == viewer.person) | shared)
+    if search:
+        led_to = sa.select(_missions.c.inbox_id).where(_found(tx, viewer, search))
+        query = query.where(_inbox.c.id.in_(led_to))
+    return tx.inbox.read(_page(tx, query.order_by(_inbox.c.received_at.desc()), window))
+
+
+def receipts_page(
+    tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
+) -> list[Receipt]:
+    """Each mission's latest."""
+    newer = _receipts.alias()
+    query = _of_missions(_receipts, _found(tx, viewer, search)).where(
+        ~sa.exists().where(
+            newer.c.mission_id == _receipts.c.mission_id, newer.c.id > _receipts.c.id
+        ),
+        *_equal(_receipts, where),
+    )
+    return tx.receipts.read(_page(tx, query.order_by(_receipts.c.id.desc()), window))
+
+
+def jobs_page(tx: Transaction, window: Window, **where: object) -> list[Job]:
+    query = sa.select(_jobs).where(*_equal(_jobs, where)).order_by(_jobs.c.id.desc())
+    return tx.jobs.read(_page(tx, query, window))
+
+
+def latest_deliverables(tx: Transaction, viewer: Viewer, limit: int) -> list[Deliverable]:
+    table = TABLES[Deliverable]
+    query = _of_missions(table, in_sight(viewer)).order_by(table.c.id.desc())
+    return tx.deliverables.read(_page(tx, query, Window(limit)))
+
+
+def tool_calls_page(
+    tx: Transaction, viewer: Viewer, window: Window, **where: object
+) -> list[ToolCall]:
+    """Without the copies that a linked mission took over."""
+    table = TABLES[ToolCall]
+    query = _of_missions(table, in_sight(viewer)).where(table.c.draft > 0, *_equal(table, where))
+    return tx.tool_calls.read(_page(tx, query.order_by(table.c.id.desc()), window))
+
+
+def latest_events(
+    tx: Transaction, viewer: Viewer, kinds: Collection[str], other_logs: Collection[str], limit: int
+) -> list[Event]:
+    """Those kinds from the missions' logs, and anything from the other logs."""
+    newest = tx.connection.scalar(sa.select(sa.func.max(_events.c.id))) or 0
+    of_mission = sa.exists().where(_missions.c.id == _events.c.log, in_sight(viewer))
+    query = sa.select(_events).where(
+        _events.c.id > newest - _LATEST_EVENTS,
+        (_events.c.kind.in_(kinds) & of_mission) | _events.c.log.in_(other_logs),
+    )
+    return tx.events.read(_page(tx, query.order_by(_events.c.id.desc()), Window(limit)))
+
+
+def last_call_of_each_model(tx: Transaction) -> dict[str, ModelCall]:
+    """Among the latest calls that have an outcome."""
+    calls = tx.model_calls.all("-id", _LATEST_CALLS)
+    ended = (CallStatus.FINISHED, CallStatus.FAILED)
+    return {call.model: call for call in reversed(calls) if call.status in ended}
