@@ -12,8 +12,8 @@ from core.desk import Desk
 from core.errors import Refusal
 from core.external.requests import made_request
 from core.missions.threads import may_see
+from core.missions.viewing import viewer_of
 from core.people.identity import Actor, Scope, name_of
-from core.programs.paging import sight_of
 from core.receipts.issuing import latest_receipt, receipt_url
 from storage.queries import keyset
 from storage.queries.keyset import Wanted
@@ -91,7 +91,7 @@ def list_answers(
 ) -> list[Answer]:
     """Newest first, going on after the approval `before`."""
     last = find_approval(tx, actor, before) if before else None
-    page = keyset.approvals(tx, Wanted(last, limit, {"status": status}), sight_of(actor.person))
+    page = keyset.approvals(tx, Wanted(last, limit, {"status": status}), viewer_of(actor.person))
     return [answer_of(desk, tx, approval) for approval in page]
 
 

@@ -13,7 +13,7 @@ from core.missions.brief import Brief, brief_of
 from core.missions.revising import latest_text
 from core.missions.starting import create_mission, find_crew, start_mission, steered_mission
 from core.missions.threads import threads_of
-from core.outbox.queue import direct_threads, post, remove_buttons, settle_cards
+from core.outbox.queue import post, remove_buttons, settle_cards, still_read
 from core.people.identity import Actor, person_by_id
 from core.wording import excerpt, moment
 from storage.runner import cancel_jobs, check_attempt
@@ -72,13 +72,8 @@ def watch_deadline(desk: Desk, tx: Transaction, job: Job) -> None:
 
 
 def _still_read(desk: Desk, tx: Transaction, mission: Mission) -> list[Thread]:
-    """A terminal's chat ends with its command, so the requester's direct chat stands in for it."""
-    requester, threads = person_by_id(desk, tx, mission.requester), []
-    for thread in threads_of(tx, mission.id):
-        address = thread.address
-        gone = desk.platforms[address.platform].reads_outbox and not tx.people.get(address.chat)
-        threads += direct_threads(desk, tx, requester) if gone else [thread]
-    return threads
+    requester, threads = person_by_id(desk, tx, mission.requester), threads_of(tx, mission.id)
+    return [read for thread in threads for read in still_read(desk, tx, thread, requester)]
 
 
 def _close(desk: Desk, tx: Transaction, actor: Actor, deadline_id: str, outcome: str) -> Deadline:

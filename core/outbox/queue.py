@@ -135,6 +135,13 @@ def direct_threads(desk: Desk, tx: Transaction, person: Person, prefer: str = ""
     return _in_the_browser(desk, person)
 
 
+def still_read(desk: Desk, tx: Transaction, thread: Thread, person: Person) -> list[Thread]:
+    """For later posts. A terminal's chat ends with its command, so a direct chat stands in."""
+    address = thread.address
+    gone = desk.platforms[address.platform].reads_outbox and not tx.people.get(address.chat)
+    return direct_threads(desk, tx, person) if gone else [thread]
+
+
 def other_route(desk: Desk, tx: Transaction, person: Person, failed: Address) -> list[Thread]:
     """A direct chat with the person that is not the one that failed, on a platform that is up."""
     for platform in sorted(desk.switched_on, key=lambda name: (name != failed.platform, name)):

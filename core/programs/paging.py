@@ -1,15 +1,14 @@
 """Listings of what a token's person may see. `before` is the last id of the page before."""
 
-from core.approvals.policy import Policy
-from core.codec import decode
 from core.missions.threads import may_see
-from core.people.identity import ADMIN, APPROVER, Actor, Person
+from core.missions.viewing import viewer_of
+from core.people.identity import ADMIN, Actor
 from core.programs.finding import reachable_item
 from core.programs.refusals import Missing
 from core.receipts.issuing import latest_receipt
 from core.schedules.finding import CONFIRMED, may_manage
 from storage.queries import keyset
-from storage.queries.keyset import Sight, Wanted
+from storage.queries.keyset import Wanted
 from storage.tables.chat import InboxItem
 from storage.tables.missions import Mission
 from storage.tables.record import Receipt
@@ -19,29 +18,18 @@ from storage.transaction import Transaction
 _NO_SUCH_ROW = "`before` names nothing in this listing. Give the last id of the page before."
 
 
-def sight_of(person: Person) -> Sight | None:
-    """`may_see`, for a query."""
-    if ADMIN in person.roles:
-        return None
-    return Sight(
-        person=person.id,
-        shared=APPROVER in person.roles,
-        decides=lambda policy, escalated: decode(Policy, policy).admits(person, escalated),
-    )
-
-
 def page_of_missions(
     tx: Transaction, actor: Actor, before: str | None, limit: int, **where: object
 ) -> list[Mission]:
     wanted = Wanted(_last_mission(tx, actor, before), limit, where)
-    return keyset.missions(tx, wanted, sight_of(actor.person))
+    return keyset.missions(tx, wanted, viewer_of(actor.person))
 
 
 def page_of_receipts(
     tx: Transaction, actor: Actor, before: str | None, limit: int
 ) -> list[Receipt]:
     wanted = Wanted(_last_mission(tx, actor, before), limit, {})
-    missions = keyset.missions(tx, wanted, sight_of(actor.person), with_receipt=True)
+    missions = keyset.missions(tx, wanted, viewer_of(actor.person), with_receipt=True)
     return [receipt for mission in missions if (receipt := latest_receipt(tx, mission.id))]
 
 
@@ -49,7 +37,7 @@ def page_of_items(
     tx: Transaction, actor: Actor, before: str | None, limit: int, **where: object
 ) -> list[InboxItem]:
     last = reachable_item(tx, actor, before) if before else None
-    return keyset.inbox(tx, Wanted(last, limit, where), sight_of(actor.person))
+    return keyset.inbox(tx, Wanted(last, limit, where), viewer_of(actor.person))
 
 
 def page_of_schedules(

@@ -11,7 +11,7 @@ from core.errors import Refusal
 from core.ids import short_id
 from core.inbox.questions import FORM, ask
 from core.missions.starting import crews_for, find_crew
-from core.outbox.queue import direct_threads, settle_cards
+from core.outbox.queue import direct_threads, settle_cards, still_read
 from core.people.identity import Actor, remember_person, require_member
 from core.schedules.addresses import read_address
 from core.schedules.cards import post_card
@@ -194,7 +194,8 @@ def _addresses(desk: Desk, tx: Transaction, actor: Actor, wish: Wish) -> list[Ad
     addresses: list[Address] = []
     for text in wish.addresses or (HERE,):
         if text == HERE:
-            threads = [actor.thread] if actor.thread else direct_threads(desk, tx, actor.person)
+            here = actor.thread and still_read(desk, tx, actor.thread, actor.person)
+            threads = here or direct_threads(desk, tx, actor.person)
             addresses += [thread.address for thread in threads]
             continue
         address = read_address(desk, text)
