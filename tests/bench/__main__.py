@@ -1,0 +1,47 @@
+"""`make bench`, or `python -m tests.bench PART…`. Prints a Markdown table, and asserts nothing."""
+
+import asyncio
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.bench.history import history
+from tests.bench.speed import commands, latency, memory, start_up
+from tests.bench.stage import stage
+
+PARTS = {part.__name__: part for part in (latency, start_up, memory, commands, history)}
+
+
+def _spelled(seconds):
+    return f"{seconds * 1000:.1f} ms" if seconds < 0.1 else f"{seconds * 1000:,.0f} ms"
+
+
+class Report:
+    def row(self, *cells):
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+    def times(self, measure, ours, yardstick, most):
+        ratio = ours / yardstick
+        figure = f"{_spelled(ours)}, {ratio:.1f} × {_spelled(yardstick)}"
+        self.row(measure, figure, f"{most:g} ×", "met" if ratio <= most else "missed")
+
+    def below(self, measure, ours, most, unit):
+        figure = _spelled(ours) if unit == "s" else f"{ours:,.0f} {unit}"
+        self.row(measure, figure, f"{most:,g} {unit}", "met" if ours < most else "missed")
+
+    def note(self, measure, figure):
+        self.row(measure, figure, "", "")
+
+
+async def main(names):
+    report = Report()
+    report.row("Measure", "Figure", "Target", "")
+    report.row(*["---"] * 4)
+    for name in names or PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            async with stage(Path(folder) / "home") as fakes:
+                await PARTS[name](fakes, report)
+
+
+if __name__ == "__main__":
+    asyncio.run(main(sys.argv[1:]))

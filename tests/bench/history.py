@@ -1,0 +1,128 @@
+"""The same measures with 1,000 missions stored and with 100,000, a tenth of them waiting.
+
+The history is ten real missions whose rows are copied under new ids and earlier dates.
+"""
+
+import asyncio
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+from statistics import median
+from time import perf_counter
+
+import aiohttp
+
+from storage.schema import UtcTime, metadata
+from tests.bench.speed import sampled, starts, whole_mission
+from tests.bench.stage import CROWD
+
+_IDS = {"id", "mission_id", "log", "inbox_id", "approval_id", "receipt_token", "message", "root"}
+_IDS |= {"subject", "key", "button", "outbox_id"}
+_COPIED = (
+    "blobs missions inbox destinations events receipts steps model_calls notices deliverables "
+    "approvals revisions votes jobs outbox posts buttons outcomes search_entries"
+)
+_THREE_YEARS = 3 * 365 * 86400
+PAGES = (
+    "/ /chat /inbox /approvals /jobs /crews /tools /schedules /memory /receipts /trust /settings"
+)
+
+
+def _copied(table, column, step):
+    name, kind = f'"{column.name}"', column.type
+    if isinstance(kind, UtcTime) and column.name not in ("expires_at", "run_at", "reminded_at"):
+        return f"strftime('%Y-%m-%d %H:%M:%f000', {name}, (-n * {step}) || ' seconds')"
+    if column.name == "day":
+        return f"date(day, (-n * {step}) || ' seconds')"
+    if column.name not in _IDS or (table.name, column.name) in {
+        ("outcomes", "subject"),
+        ("approvals", "key"),
+    }:
+        return name
+    return f"{name} + n * 1000" if kind.python_type is int else f"{name} || '-' || n"
+
+
+def multiply(path, missions):
+    copies = missions // 10 - 1
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("PRAGMA cache_size = -2000000")
+        db.execute("CREATE TEMP TABLE copies(n)")
+        db.executemany("INSERT INTO copies VALUES (?)", [(n + 1,) for n in range(copies)])
+        for table in map(metadata.tables.get, _COPIED.split()):
+            names = ", ".join(f'"{column.name}"' for column in table.c)
+            values = ", ".join(_copied(table, c, _THREE_YEARS // copies) for c in table.c)
+            db.execute(
+                f"INSERT INTO {table.name} ({names}) SELECT {values} FROM copies, {table.name}"
+            )
+        sums = [
+            c.name for c in metadata.tables["tallies"].c if c.name in metadata.tables["outcomes"].c
+        ]
+        keys = ["subject", "name", "day", "audience"]
+        sums = [name for name in sums if name not in ("id", "requester", *keys)]
+        db.execute("DELETE FROM tallies")
+        for requester in ("requester", "''"):
+            db.execute(
+                f"INSERT INTO tallies ({', '.join(keys + sums)}, requester) "
+                f"SELECT {', '.join(keys + [f'sum({name})' for name in sums])}, {requester} "
+                f"FROM outcomes GROUP BY {', '.join(keys)}, {requester}"
+            )
+
+
+async def _page_times(gateway):
+    link = re.search(r"http\S+", (await gateway.cli("login")).out)[0]
+    async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as browser:
+        form = await (await browser.get(link)).text()
+        hidden = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', form))
+        await browser.post(
+            link, data=hidden, headers={"Origin": gateway.url}, raise_for_status=True
+        )
+        times = {}
+        for path in PAGES.split():
+            seconds = []
+            for _ in range(21):
+                began = perf_counter()
+                async with browser.get(gateway.url + path, allow_redirects=False) as page:
+                    await page.read()
+                seconds.append(perf_counter() - began)
+                assert page.status == 200, (path, page.status)
+            times[f"page {path}"] = median(seconds)
+        return times
+
+
+async def _measure(stage):
+    chat, figures = stage.chat, {"start": await starts(stage.countersign)}
+
+    async def tap(user):
+        seconds, result = await chat.timed_tap(user, (await _settled_card(chat, user)))
+        return seconds, await result
+
+    async with stage.countersign():
+        figures |= await _page_times(stage.gateway)
+        figures["card"] = await sampled(chat.timed_card, 30)
+        figures["tap"] = await sampled(tap, 30)
+        figures["search"] = await sampled(lambda _: chat.timed_say(CROWD[0], "search: bike"), 30)
+    return figures
+
+
+async def _settled_card(chat, user):
+    _, card = await chat.timed_card(user)
+    await asyncio.sleep(0.05)
+    return card
+
+
+async def history(stage, report):
+    async with stage.countersign():
+        for user in CROWD[:9]:
+            await whole_mission(stage.chat, user)
+        await _settled_card(stage.chat, CROWD[9])
+    database = stage.gateway.home / "countersign.db"
+    seed = shutil.copy(database, database.with_name("seed"))
+    figures = []
+    for missions in (1000, 100_000):
+        shutil.copy(seed, database)
+        await asyncio.to_thread(multiply, database, missions)
+        figures.append(await _measure(stage))
+    report.note("Database with 100,000 missions", f"{database.stat().st_size / 1e9:.1f} GB")
+    for name, small in figures[0].items():
+        report.times(f"100,000 missions: {name}", figures[1][name], small, 1.5)
