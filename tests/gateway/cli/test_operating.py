@@ -159,3 +159,10 @@ async def test_a_deadline_set_at_a_terminal_reminds_its_person_in_chat(started):
     await started.wait("7d")
 
     assert started.last("Due now: Renew the lease").address == "slack:@ANA"
+
+
+async def test_a_schedule_asked_for_at_a_terminal_delivers_to_its_person_in_chat(started):
+    ran = await run(started.setup, "ask", "schedule every weekday at 7: brief me")
+
+    assert "Schedule this?" in ran.out
+    assert "slack:@ANA" in ran.out
