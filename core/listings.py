@@ -16,7 +16,7 @@ from storage.transaction import SALT_LENGTH, Transaction
 
 
 def _instant(desk: Desk, at: datetime | None) -> str | None:
-    return at and at.astimezone(desk.zone).isoformat(timespec="seconds")
+    return at.astimezone(desk.zone).isoformat(timespec="seconds") if at else None
 
 
 def mission_rows(desk: Desk, tx: Transaction, missions: Sequence[Mission]) -> list[Json]:

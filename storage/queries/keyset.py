@@ -1,14 +1,14 @@
 """Pages that go on after a given row, newest first, so a late page costs no more than the first."""
 
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
 import sqlalchemy as sa
 
+from storage.queries.browsing import Condition, Viewer, in_sight
 from storage.rows import Rows
-from storage.schema import TABLES, Json, Row
+from storage.schema import TABLES, Row
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem
 from storage.tables.missions import Mission
@@ -18,7 +18,6 @@ from storage.transaction import Transaction
 
 _missions, _approvals, _inbox = TABLES[Mission], TABLES[Approval], TABLES[InboxItem]
 _receipts = TABLES[Receipt]
-_Test = sa.ColumnElement[bool]
 
 
 @dataclass(frozen=True)
@@ -29,63 +28,33 @@ class Wanted(Generic[Row]):
     """A tuple allows each of its values, and None any value."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sight:
-    """What someone sees who does not see everything."""
-
-    person: str
-    shared: bool
-    """Also whatever did not come from a direct chat."""
-    decides: Callable[[Json, bool], bool]
-    """Given an approval's policy, and whether it was escalated."""
-
-
 def missions(
-    tx: Transaction, wanted: Wanted[Mission], sight: Sight | None, *, with_receipt: bool = False
+    tx: Transaction, wanted: Wanted[Mission], viewer: Viewer, *, with_receipt: bool = False
 ) -> list[Mission]:
     signed = [sa.exists().where(_receipts.c.mission_id == _missions.c.id)] if with_receipt else []
-    return _page(tx, Mission, wanted, [*signed, *_mission_seen(tx, sight)])
+    return _page(tx, Mission, wanted, [in_sight(viewer), *signed])
 
 
-def approvals(tx: Transaction, wanted: Wanted[Approval], sight: Sight | None) -> list[Approval]:
-    its_mission = _missions.c.id == _approvals.c.mission_id
-    seen = [sa.exists().where(its_mission, test) for test in _mission_seen(tx, sight)]
-    return _page(tx, Approval, wanted, seen)
+def approvals(tx: Transaction, wanted: Wanted[Approval], viewer: Viewer) -> list[Approval]:
+    seen = sa.exists().where(_missions.c.id == _approvals.c.mission_id, in_sight(viewer))
+    return _page(tx, Approval, wanted, [seen])
 
 
-def inbox(tx: Transaction, wanted: Wanted[InboxItem], sight: Sight | None) -> list[InboxItem]:
-    if sight is None:
-        return _page(tx, InboxItem, wanted, [], "received_at")
-    own = _inbox.c.person == sight.person
-    seen = own | ~_inbox.c.direct if sight.shared else own
-    return _page(tx, InboxItem, wanted, [seen], "received_at")
+def inbox(tx: Transaction, wanted: Wanted[InboxItem], viewer: Viewer) -> list[InboxItem]:
+    shared = ~_inbox.c.direct if viewer.sees_shared else sa.false()
+    seen = [] if viewer.sees_all else [(_inbox.c.person == viewer.person) | shared]
+    return _page(tx, InboxItem, wanted, seen, "received_at")
 
 
 def schedules(tx: Transaction, wanted: Wanted[Schedule]) -> list[Schedule]:
     return _page(tx, Schedule, wanted, [])
 
 
-def _mission_seen(tx: Transaction, sight: Sight | None) -> list[_Test]:
-    if sight is None:
-        return []
-    ways = [_missions.c.requester == sight.person]
-    if sight.shared:
-        ways.append(~_missions.c.private)
-    # There are few different policies, so core judges each, and its rule needs no twin in SQL.
-    asked = _approvals.alias()
-    policy = sa.cast(asked.c.policy, sa.Text)
-    kinds = tx.connection.execute(sa.select(policy, asked.c.escalated).distinct())
-    if theirs := [(text, up) for text, up in kinds if sight.decides(json.loads(text), up)]:
-        decided = sa.tuple_(policy, asked.c.escalated).in_(theirs)
-        ways.append(sa.exists().where(asked.c.mission_id == _missions.c.id, decided))
-    return [sa.or_(*ways)]
-
-
 def _page(
     tx: Transaction,
     kind: type[Row],
     wanted: Wanted[Row],
-    tests: list[_Test],
+    tests: Sequence[Condition],
     by: str = "created_at",
 ) -> list[Row]:
     table = TABLES[kind]

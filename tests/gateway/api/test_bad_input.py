@@ -1,0 +1,71 @@
+import pytest
+
+from gateway.web.api.bodies import LARGEST_BODY
+
+JSON = {"Content-Type": "application/json"}
+GOOD = {"crew": "note_taker", "text": "hours?"}
+UNREADABLE = [
+    (b'{"crew": ', 400, "not JSON"),
+    (b'{"text": "\xff"}', 400, "UTF-8"),
+    (b'{"text": NaN}', 400, "NaN is not a number"),
+    (b'{"text": %s}' % (b"9" * 5000), 400, "not JSON"),
+    (b'{"text": "a\\u0000"}', 400, "NUL"),
+    (b'{"\\ud800": 1}', 400, "surrogate"),
+    (b"[" * 34 + b"]" * 34, 400, "32 levels"),
+    (b"[" * 100_000, 400, "32 levels"),
+    (b"[" + b"1," * 50_000 + b"1]", 400, "50,000 values"),
+    (b" " * (LARGEST_BODY + 1), 413, "8 MB"),
+]
+WRONG = [
+    ({"crew": "note_taker"}, "text: Field required"),
+    (GOOD | {"text": " \n"}, "empty"),
+    (GOOD | {"text": "x" * 60_001}, "60,000"),
+    (GOOD | {"priorty": "high"}, "priorty"),
+    (GOOD | {"priority": "now"}, "'high', 'normal' or 'low'"),
+    (GOOD | {"crew": "notetaker"}, "note_taker"),
+    (GOOD | {"to": "C1"}, "not an address"),
+    (GOOD | {"to": "discord:1"}, "not connected"),
+    (GOOD | {"files": [{"name": "a.txt", "base64": "ä"}]}, "a.txt is not in base64"),
+    (GOOD | {"files": [{"name": "a.txt", "base64": ""}] * 11}, "11 files"),
+]
+
+
+async def test_a_body_that_cannot_be_used_is_refused_with_its_cause(api):
+    token = await api.token()
+    for content, status, cause in UNREADABLE:
+        for path in ("missions", "approvals"):
+            answer = await api.post(token, path, content=content, headers=JSON, status=status)
+            assert cause in answer["detail"]
+    for body, cause in WRONG:
+        assert cause in (await api.post(token, "missions", body, status=422))["detail"]
+    form = await api.post(token, "missions", data=GOOD, status=415)
+    assert "Content-Type: application/json" in form["detail"]
+    assert api.office.rows("missions") == []
+
+
+async def test_errors_are_json_everywhere_and_in_openais_shape_under_v1(api):
+    token = await api.token()
+    assert "openapi.json" in (await api.get(token, "nothing", 404))["detail"]
+    assert "method" in (await api.call(token, "PUT", "missions", status=405)).json()["detail"]
+    assert "limit" in (await api.get(token, "missions", 422, limit=0))["detail"]
+    assert "NUL" in (await api.get(token, "missions/%00", 400))["detail"]
+    assert (await api.get(token, "/v1/embeddings", 404))["error"]["type"] == "invalid_request_error"
+    cut = await api.post(token, "/v1/chat/completions", content=b"{", headers=JSON, status=400)
+    assert "not JSON" in cut["error"]["message"]
+
+
+async def test_an_error_does_not_echo_what_was_sent(api):
+    answer = await api.post(await api.token(), "missions", {"text": ["hunter2"]}, status=422)
+    assert "hunter2" not in str(answer)
+
+
+@pytest.mark.parametrize("settings", [{"limits": {"requests_per_minute": 1}}])
+async def test_a_flood_is_told_when_to_come_back(api):
+    token = await api.token()
+    await api.post(token, "missions", GOOD)
+    for path, body in {"missions": GOOD, "inbox": {"text": "hours?"}}.items():
+        assert (await api.call(token, "POST", path, body, status=429)).headers[
+            "Retry-After"
+        ] == "60"
+    await api.office.wait("2m")
+    await api.post(token, "missions", GOOD)
