@@ -15,7 +15,6 @@ from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 
-LONGEST_LIFE = 2.0
 SECONDS_TO_FINISH = 150
 MOMENTS = {"at a random moment": 5, "as a chat takes a post": 4, "while starting": 1}
 
@@ -80,6 +79,11 @@ def _connect(fleet, model, chats):
             process.add_crew(crew)
 
 
+def _longest_life(member):
+    """On a slow machine a fixed time would end every process before it had done anything."""
+    return max(2.0, member.start_seconds / 2)
+
+
 async def _kill_one(fleet, chats, plan, report):
     member, chat, share = plan.choice(fleet.members), plan.choice(chats), plan.random()
     [moment] = plan.choices(list(MOMENTS), MOMENTS.values())
@@ -87,7 +91,7 @@ async def _kill_one(fleet, chats, plan, report):
         await asyncio.sleep(share * member.start_seconds)
     else:
         await member.until_up()
-        await asyncio.sleep(share * LONGEST_LIFE)
+        await asyncio.sleep(share * _longest_life(member))
     if moment == "as a chat takes a post" and not await _strike_at_next_post(member, chat):
         moment = "at a random moment"
     member.strike()
@@ -107,7 +111,7 @@ async def _strike_at_next_post(member, chat):
 
     chat.messages.fire = fire
     with suppress(TimeoutError):
-        await asyncio.wait_for(struck.wait(), LONGEST_LIFE)
+        await asyncio.wait_for(struck.wait(), _longest_life(member))
     chat.messages.fire = None
     return struck.is_set()
 
