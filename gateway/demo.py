@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from adapters.local import PLATFORM
 from core.approvals.content import current_content, current_revision
@@ -17,6 +18,7 @@ from core.missions.crew import Crew
 from core.missions.starting import create_mission, start_mission
 from core.models.contract import Json
 from core.people.identity import Actor, person_by_handle, remember_person, require_admin
+from core.receipts.issuing import issue_receipt
 from core.replay.stage import FixedCrews, FixedModels, own_jobs, settled
 from core.replay.tools import StandIns
 from core.retention.content import drop_blobs
@@ -48,7 +50,7 @@ _MEMORIES = (
     "Demo: sign replies to customers as the Support Desk.",
     "Demo: ask for a refund to go to the original payment method.",
 )
-_REFUND = "Demo: Acme charged us twice for order DEMO-4471, €86.40. We need that back in 5 days."
+_REFUND = "Demo: Acme charged us twice for order DEMO-4471, €86.40. We need it back by {day}."
 _RETURN = "Demo: a customer, robin@example.com, asks if she can return a bike after three weeks."
 _BRIEFING = "Demo: a briefing on the deadlines that the team has open."
 _POLICY = {
@@ -129,8 +131,9 @@ async def _play(stage: Desk, actor: Actor, schedule: str) -> tuple[str, ...]:
 
     for text in _MEMORIES:
         await see_through(await stage.write(_remember, text))
+    refund = _REFUND.format(day=stage.db.clock().astimezone(stage.zone).date() + timedelta(7))
     return (
-        await see_through(await stage.write(_ask, "life_admin", _REFUND)),
+        await see_through(await stage.write(_ask, "life_admin", refund)),
         await see_through(await stage.write(_ask, "support_reply", _RETURN), edit=True),
         await see_through(await stage.write(_run_schedule, actor, schedule)),
     )
@@ -161,7 +164,11 @@ def _add_schedule(desk: Desk, tx: Transaction, actor: Actor) -> str:
 
 
 def _remember(desk: Desk, tx: Transaction, text: str) -> str:
-    return _labelled(tx, propose_memory(desk, tx, _acting(desk, tx, _ASKER), text).mission_id)
+    mission = _labelled(tx, propose_memory(desk, tx, _acting(desk, tx, _ASKER), text).mission_id)
+    # Its first receipt was signed a moment before the label, and is not committed yet.
+    if tx.receipts.remove(mission_id=mission):
+        issue_receipt(desk, tx, mission)
+    return mission
 
 
 def _ask(desk: Desk, tx: Transaction, crew: str, text: str) -> str:

@@ -22,7 +22,7 @@ def triage_faults(expected: Expected, answer: Json, now: datetime, zone: ZoneInf
     tasks = [task for task in given if isinstance(task, dict)] if isinstance(given, list) else []
     applies = len(expected.intent) < 2
     if applies or intent in ("work", "schedule"):
-        crews = sorted(str(task.get("crew")) for task in tasks)
+        crews = sorted(str(task.get("crew") or "no crew") for task in tasks)
         if expected.crews and crews != sorted(expected.crews):
             yield f"It goes to {listing(crews)}, not {listing(expected.crews)}."
         for task in tasks if expected.priority else ():

@@ -1,5 +1,6 @@
 """Eval runs, as the Trust page shows them."""
 
+from dataclasses import replace
 from decimal import Decimal
 from statistics import median_low
 
@@ -24,7 +25,7 @@ def keep_run(desk: Desk, tx: Transaction, model: str, results: list[EvalResult])
         )
     )
     for result in results:
-        tx.eval_results.add(EvalResult(**vars(result) | {"run": run.id}))
+        tx.eval_results.add(replace(result, run=run.id))
     return run
 
 

@@ -49,7 +49,7 @@ def begin_case(desk: Desk, tx: Transaction, case: Case, address: Address) -> str
             quotes=quotes,
         )
         item = receive(desk, tx, message, files)
-        return item and item.id
+        return item.id if item else None
     brief = Brief(
         objective=case.objective or case.say,
         request=case.say,

@@ -53,6 +53,7 @@ class _OnlyTheRecord:
 
     name = "the record"
     max_output_tokens = 0
+    context_tokens = 10**9
 
     def prepare(self, request: ModelRequest) -> bytes:
         return request.name.encode()
@@ -129,7 +130,7 @@ async def replay_mission(
     return Replay(
         mission=recording.mission.id,
         parts=tuple(_compared(recording.results, results)),
-        remarks=(*tools.strays.values(), *_remarks(recording, results)),
+        remarks=(*tools.strays.values(), *_remarks(recording, results, models)),
         answers_reused=sum(call.prompt in reused for call in calls),
         model_calls=len(asked),
         cost=await desk.write(charge, asked) if asked else Decimal(0),
@@ -157,8 +158,8 @@ def _compared(recorded: Results, replayed: Results) -> list[Part]:
     parts = [
         Part(
             f"Revision {number}" + (", edited by a person" if old and old.editor else ""),
-            _spelled(old and old.content),
-            _spelled(new and new.content),
+            _spelled(old.content if old else None),
+            _spelled(new.content if new else None),
         )
         for number, (old, new) in enumerate(zip_longest(recorded.drafts, drafts), 1)
     ]
@@ -179,8 +180,8 @@ def _spelled(content: Content | None) -> str:
     return "\n".join(lines)
 
 
-def _remarks(recording: Recording, replayed: Results) -> list[str]:
-    remarks = []
+def _remarks(recording: Recording, replayed: Results, models: Models) -> list[str]:
+    remarks = [] if models.configured else ["The offline responder answered, by its fixed rules."]
     if replayed.status == MissionStatus.FAILED:
         remarks.append(f"The replay failed: {replayed.reason}")
     if recording.results.status not in _RAN_ITS_COURSE:

@@ -79,9 +79,12 @@ async def own_jobs(desk: Desk) -> AsyncIterator[Desk]:
     runner = make_runner(apart)
     apart.db.holder = runner.id
     running = asyncio.create_task(runner.run())
-    # The runner takes its lock now, before anything is reserved for it.
-    await asyncio.sleep(0)
+    running.add_done_callback(lambda _: runner.present.set())
     try:
+        # Until it holds its lock, others would take what is reserved for it.
+        await runner.present.wait()
+        if running.done():
+            running.result()
         yield apart
     finally:
         running.cancel()

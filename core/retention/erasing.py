@@ -16,7 +16,7 @@ from core.schedules.finding import subject_of
 from core.wording import ERASED, listing
 from storage.database import StorageUnavailable
 from storage.queries.erasure import chunks, scrub, unerased
-from storage.rows import AtLeast, Below
+from storage.rows import AtLeast, Below, Not
 from storage.statuses import LIVE, ScheduleStatus
 from storage.tables.chat import InboxItem
 from storage.tables.memory import MemoryStatus
@@ -121,8 +121,8 @@ def _erasable(tx: Transaction, selection: Selection, ids: tuple[str, ...]) -> li
     ended = [mission for mission in tx.missions.all(id=ids) if mission.status not in LIVE]
     if selection.before is None:
         return ended
-    # Age alone must not cost anybody a reminder.
-    coming = tx.deadlines.all(mission_id=ids, status=("open", "reminded"), due_at=AtLeast(tx.now))
+    # Age alone must not cost anybody a reminder, or the follow-up that it offers.
+    coming = tx.deadlines.all(mission_id=ids, status=Not("done"), due_at=AtLeast(selection.before))
     return [mission for mission in ended if all(d.mission_id != mission.id for d in coming)]
 
 
@@ -179,7 +179,7 @@ def _left(desk: Desk, tx: Transaction, selection: Selection) -> list[str]:
     left: dict[str, str] = {}
     for mission in map(tx.missions.need, selection.missions):
         if mission.erased_at is None:
-            why = "has not ended" if mission.status in LIVE else "has a deadline to come"
+            why = "has not ended" if mission.status in LIVE else "has an open deadline"
             left[mission.id] = f"Mission {mission.id} {why}, so it was not erased."
         elif selection.before is None:
             siblings = tx.missions.all(inbox_id=mission.inbox_id) if mission.inbox_id else []

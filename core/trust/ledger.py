@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from core.desk import Desk
 from core.errors import Refusal
@@ -183,5 +183,7 @@ def _line(scope: Scope, tallies: Sequence[Tally], by: Period) -> Line:
 def _sum(scope: Scope, tallies: Sequence[Tally]) -> Figures:
     if not tallies:
         return Figures(scope=scope)
-    totals = {name: sum(getattr(tally, name) for tally in tallies) for name in MEASURES}
+    totals: dict[str, Any] = {
+        name: sum(getattr(tally, name) for tally in tallies) for name in MEASURES
+    }
     return Figures(scope=scope, **totals)

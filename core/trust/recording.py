@@ -38,7 +38,7 @@ def enter_in_ledger(desk: Desk, tx: Transaction, mission: Mission) -> None:
             subject="model",
             name=model,
             corrections=corrected.count(model),
-            cost=sum((call.cost or 0 for call in own), Decimal(0)),
+            cost=sum((call.cost for call in own if call.cost), Decimal(0)),
             unpriced=int(any(c.cost is None and c.status == CallStatus.FINISHED for c in own)),
         )
         outcomes.append(_with_calls(share, own))

@@ -67,5 +67,5 @@ def _print(result: "Replay") -> None:
         tell(remark)
     asked = "no model was called"
     if result.model_calls:
-        asked = f"{counted(result.model_calls, 'model call')} made ({dollars(result.cost)})"
-    tell(f"{counted(result.answers_reused, 'recorded answer')} used, {asked}. Nothing was posted.")
+        asked = f"{counted(result.model_calls, 'model call')} ({dollars(result.cost)})"
+    tell(f"Used {counted(result.answers_reused, 'recorded answer')}; {asked}. Nothing was posted.")

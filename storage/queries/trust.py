@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Iterator
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -38,7 +39,8 @@ def add_to_tallies(tx: Transaction, outcome: Outcome, sign: int = 1) -> None:
     amounts = {name: getattr(outcome, name) * sign for name in MEASURES}
     added = {f"add_{name}": amount for name, amount in amounts.items()}
     for requester in (TEAM, outcome.requester):
-        key = {name: getattr(outcome, name) for name in _KEY} | {"requester": requester}
+        key: dict[str, Any] = {name: getattr(outcome, name) for name in _KEY}
+        key["requester"] = requester
         named = {f"key_{name}": value for name, value in key.items()}
         if not tx.connection.execute(_ADD, named | added).rowcount:
             tx.tallies.add(Tally(**key, **amounts))

@@ -1,0 +1,219 @@
+import json
+import re
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+import yaml
+
+from core.approvals.content import Content
+from core.errors import BadSetting, Refusal
+from core.evals import exporting
+from core.evals.cases import Expected, read_suite
+from core.evals.checks import crew_faults, triage_faults
+from core.evals.results import recent_runs, results_of
+from core.evals.running import run_evals
+from core.evals.saving import cases_from
+from core.retention.erasing import erase, select
+from crews.loader import BUILT_IN
+from tests.fakes.history import LOOKUP, actor, approved, decide, drafted
+from tests.fakes.model import Http
+
+CREWS = {path.stem for path in BUILT_IN.glob("*.yaml")}
+SHIPPED = sorted((BUILT_IN.parent / "evals").glob("*.yaml"))
+CASES = """
+today: 2027-06-04
+cases:
+  - {name: right, say: refund 4471, expect: {intent: work, crews: life_admin, contains: 4471}}
+  - {name: wrong, say: buy 3 ACME, expect: {intent: work, crews: paper_trading}}
+  - {name: broken, say: hello, expect: {intent: answer}}
+  - {name: revision, say: shorter, draft: Dear Acme, expect: {intent: follow_up}}
+  - name: canned
+    crew: lookup
+    say: can I return it?
+    tools: [{tool: knowledge_search, result: {passages: [Returns are free on Fridays]}}]
+    expect: {contains: any weekday, calls: knowledge_search}
+  - {name: uncanned, crew: lookup, say: and this?, expect: {gaps: false}}
+"""
+
+
+def suite_of(tmp_path, text, crews=(*CREWS, "lookup", "reply_desk")):
+    (tmp_path / "cases.yaml").write_text(text)
+    return read_suite(tmp_path / "cases.yaml", set(crews))
+
+
+def work(crew, objective="Refund 4471", priority="normal"):
+    task = {"crew": crew, "objective": objective, "priority": priority}
+    return {"intent": "work", "requests": [task]}
+
+
+async def test_a_run_measures_the_model_and_leaves_only_its_figures(office, model, tmp_path):
+    office.setup.config["prices"] = {"fake-model": {"input": 1, "output": 2}}
+    office.setup.add_crew(LOOKUP)
+    await office.start()
+    refused = Http(401, {"error": {"message": "No key."}})
+    model.script(
+        "triage", "??", work("life_admin"), work("briefing"), refused, {"intent": "follow_up"}
+    )
+
+    suites = {"mine": suite_of(tmp_path, CASES)}
+    run, results = await run_evals(office.desk, actor(office), suites, at_once=1)
+
+    faults = {result.name: " ".join(result.faults) for result in results}
+    assert [name for name, fault in faults.items() if not fault] == ["right", "revision", "canned"]
+    assert faults["wrong"] == "It goes to briefing, not paper_trading."
+    assert faults["broken"].startswith("Triage failed: the model server refused")
+    assert "no result for this call of knowledge_search" in faults["uncanned"]
+    assert [call.name for call in model.calls] == ["triage"] * 5 + ["writer"]
+    assert "Dear Acme" in model.calls[4].text and "Dear Acme" not in model.calls[0].text
+    assert "free on Fridays" in model.calls[5].text and "2027-06-04" in model.calls[5].text
+    assert (run.model, run.cases, run.passed, run.corrections) == ("fake-model", 6, 3, 1)
+    assert office.rows("spend")[0].cost == run.cost > 0
+    assert office.rows("missions") == office.rows("outbox") == office.rows("receipts") == []
+    assert [stored.id for stored in await office.desk.read(recent_runs)] == [run.id]
+    assert (await office.desk.read(results_of, run.id))[0].name == "wrong"
+
+
+async def test_a_run_stops_at_the_budget(office, model, tmp_path):
+    office.setup.config["budgets"] = {"day_tokens": 10}
+    await office.start()
+    model.always("triage", work("life_admin"))
+
+    with pytest.raises(Refusal, match="budget of 10 tokens is used up"):
+        await run_evals(office.desk, actor(office), {"mine": suite_of(tmp_path, CASES)}, at_once=1)
+
+    assert len(model.calls) == 1
+
+
+async def test_the_shipped_cases_all_reach_the_model(office, model):
+    suites = {path.stem: read_suite(path, CREWS) for path in SHIPPED}
+    assert set(suites) == {"triage", *CREWS}
+    assert len(suites["triage"].cases) >= 60
+    assert all("model-labelled" in suite.labelled_by for suite in suites.values())
+    assert all(case.crew == name for name in CREWS for case in suites[name].cases)
+    office.setup.env = {k: v for k, v in office.setup.env.items() if "MODEL" not in k}
+    await office.start()
+
+    _, results = await run_evals(office.desk, actor(office), suites)
+
+    mishap = re.compile("crew failed|crew did not fail|before triage|reaches triage|Triage failed")
+    assert [r.name for r in results if mishap.search(" ".join(r.faults))] == []
+
+
+@pytest.mark.parametrize(
+    ("case", "said"),
+    [
+        ("{name: a, say: hi, expect: {intent: wrok}}", "Did you mean work?"),
+        ("{name: a, say: hi, expect: {crews: life_admn}}", "Did you mean life_admin?"),
+        ("{name: a, say: hi, expect: {contians: x}}", "Did you mean contains?"),
+        ("{name: a, say: hi, expect: {}}", "could not fail"),
+        ("{name: a, say: hi, expect: {gaps: true}}", "Name the crew"),
+        ("{name: a, say: hi, crew: briefing, expect: {intent: work}}", "is about triage"),
+        ("{name: a, say: hi, expect: {matches: '('}}", "not a regular expression"),
+        ("{name: a, say: hi, expect: {when: whenever}}", "cannot be read as a timing"),
+        ("{name: first, say: hi, expect: {intent: ask}}", "used by an earlier case"),
+    ],
+)
+def test_a_mistake_in_a_case_is_named_with_its_line(tmp_path, case, said):
+    text = f"cases:\n- {{name: first, say: hi, expect: {{intent: ask}}}}\n- {case}\n"
+    with pytest.raises(BadSetting, match=f"cases.yaml:3: .*{re.escape(said)}"):
+        suite_of(tmp_path, text)
+
+
+DAILY = work("briefing") | {"intent": "schedule", "schedule": {"when": "daily at 8am"}}
+
+
+@pytest.mark.parametrize(
+    ("expected", "answer", "passes"),
+    [
+        ({"priority": "high"}, work("life_admin"), False),
+        ({"crews": ["life_admin", "life_admin"]}, work("life_admin"), False),
+        ({"crews": "life_admin"}, {"intent": "answer", "reply": "Hi"}, False),
+        ({"intent": ["work", "ask"], "crews": "briefing"}, {"intent": "ask", "reply": "?"}, True),
+        ({"intent": ["work", "ask"], "crews": "briefing"}, work("life_admin"), False),
+        ({"lacks": "REFUND"}, work("life_admin"), False),
+        ({"command": "receipt"}, {"intent": "command", "command": "receipt 7k3f2a"}, True),
+        ({"command": "receipt"}, {"intent": "command", "command": "status"}, False),
+        ({"when": "every day at 8:00", "quiet": False}, DAILY, True),
+        ({"when": "every weekday at 8:00"}, DAILY, False),
+        ({"quiet": True}, DAILY, False),
+    ],
+)
+def test_triage_is_checked_by_what_its_answer_means(expected, answer, passes):
+    now = datetime(2027, 3, 2, 10, tzinfo=UTC)
+    faults = list(triage_faults(Expected(**expected), answer, now, ZoneInfo("UTC")))
+    assert (not faults) == passes
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ({"to": "A@example.com"}, {"to": ""}),
+        ({"gaps": True}, {"gaps": False}),
+        ({"most_words": 5}, {"most_words": 4}),
+        ({"calls": "one"}, {"calls": "two"}),
+        ({"never_calls": "two"}, {"never_calls": "one"}),
+        ({"data": {"quantity": 10}}, {"data": {"quantity": 1}}),
+        ({"contains": "pay  BY"}, {"contains": "refund"}),
+        ({"matches": r"by\s\[missing"}, {"matches": r"\d"}),
+        ({"status": "done"}, {"status": "failed"}),
+    ],
+)
+def test_each_check_of_a_crews_work_can_pass_and_fail(right, wrong):
+    content = Content(
+        fields=(("To", "a@example.com"),),
+        body="Pay by\n[MISSING: the day]",
+        data={"quantity": "10"},
+    )
+    assert list(crew_faults(Expected(**right), content, "", ["one"])) == []
+    assert len(list(crew_faults(Expected(**wrong), content, "", ["one"]))) == 1
+
+
+async def test_a_real_mission_becomes_cases_that_notice_a_worse_model(office, model, tmp_path):
+    office.setup.add_crew(LOOKUP)
+    await office.start()
+    model.always("triage", work("lookup"))
+    model.always("writer", {"subject": "Order 4471", "body": "We refund €86.40."})
+    await office.say("ben", "no: order 4471, €86.40, yes")
+    mission = office.rows("missions")[0].id
+    await decide(office, mission)
+
+    saved = await office.desk.read(cases_from, actor(office), mission)
+    suites = {"saved": suite_of(tmp_path, yaml.safe_dump(saved, allow_unicode=True))}
+
+    assert (await run_evals(office.desk, actor(office), suites))[0].passed == 2
+    model.always("writer", {"subject": "Order 4471", "body": "We refund €68.40."})
+    _, results = await run_evals(office.desk, actor(office), suites)
+    assert [result.faults for result in results] == [["The text lacks “86.40”."], []]
+
+
+async def test_missions_export_whole_and_their_changes_as_pairs(office, model, monkeypatch):
+    monkeypatch.setattr(exporting, "_PAGE", 1)
+    office.setup.config["memory"] = {"propose": False}
+    await office.start()
+    model.script("writer", {"subject": "A", "body": "Long."}, {"subject": "A", "body": "Short."})
+    mission = await drafted(office)
+    await decide(office, mission, "Request changes", {"note": "Shorter."})
+    await decide(office, mission, "Edit", {"body": "Edited."})
+    await decide(office, mission)
+    gone = await approved(office)
+    await erase(office.desk, actor(office), await office.desk.read(select, mission=gone))
+    private = await approved(office, by="ana", to="direct")
+    await office.wait("1m")
+    later = await approved(office)
+    await drafted(office)
+
+    with office.desk.db.snapshot() as tx:
+        every = [m.id for m in exporting.exportable(office.desk, tx, actor(office))]
+        own = list(exporting.exportable(office.desk, tx, actor(office, "ben")))
+        (whole,) = json.loads(json.dumps(list(exporting.trajectories(tx, own[0]))))
+        pairs = list(exporting.edit_pairs(tx, own[0]))
+
+    assert (sorted(every[:2]), every[2:]) == (sorted([mission, private]), [later])
+    assert [one.id for one in own] == [mission, later]
+    assert [call["request"] for call in whole["model_calls"]] == [c.body for c in model.calls[:2]]
+    assert whole["results"][0]["body"] == "Edited."
+    assert [
+        (p["change"], p["note"], p["before"]["body"], p["after"]["body"], p["approved"])
+        for p in pairs
+    ] == [("note", "Shorter.", "Long.", "Short.", False), ("edit", None, "Short.", "Edited.", True)]

@@ -1,0 +1,87 @@
+import pytest
+
+from core.errors import Refusal
+from core.receipts.signing import Signer
+from core.trust.auditing import audit_receipts
+from storage.queries.erasure import delete_rows_of
+from storage.tables.trust import RemovedReceipt
+from tests.fakes.history import actor, approved, drafted
+
+
+class Undo(Exception):
+    pass
+
+
+def audit_after(office, tamper, **options):
+    """The problems that an audit finds once `tamper` has been at the database."""
+    ana = actor(office)
+    with pytest.raises(Undo) as undone, office.desk.db.transaction() as tx:
+        tamper(tx)
+        raise Undo(audit_receipts(office.desk, tx, ana, **options).problems)
+    return "\n".join(undone.value.args[0])
+
+
+async def test_whatever_is_removed_or_altered_is_noticed(office):
+    await office.start()
+    first, second, last = [await approved(office) for _ in range(3)]
+    await drafted(office)
+    waited, ended = office.rows("receipts", mission_id=second)
+    event = office.rows("events", log=second, kind="vote.cast")[0]
+    vote = office.rows("votes")[0]
+
+    def passed_off_as_demo(tx):
+        tx.removed_receipts.add(RemovedReceipt(envelope=waited.envelope))
+        tx.receipts.remove(id=waited.id)
+
+    def moved(tx):
+        tx.receipts.change({"id": 1000}, id=waited.id)
+
+    assert audit_after(office, lambda tx: None) == ""
+    forged = ended.envelope.replace(b'"payload":"ewog', b'"payload":"ewoJ')
+    for tamper, said in [
+        (lambda tx: tx.receipts.remove(id=waited.id), f"follows receipt {waited.hash[:12]}"),
+        (lambda tx: delete_rows_of(tx, [first]), "which was removed"),
+        (moved, "removed, moved or altered"),
+        (passed_off_as_demo, "is no demo"),
+        (lambda tx: tx.receipts.remove(mission_id=last), f"Mission {last} has ended, but"),
+        (lambda tx: tx.receipts.update(ended.id, envelope=forged), "was altered"),
+        (lambda tx: tx.receipts.update(ended.id, envelope=b"{}"), "not a DSSE envelope"),
+        (lambda tx: tx.receipts.update(ended.id, status="FAILED"), "row does not say"),
+        (lambda tx: tx.events.remove(id=event.id), "not the one that was signed"),
+        (lambda tx: tx.events.update(event.id, line="{}\n"), "not the one that was signed"),
+        (lambda tx: tx.events.update(event.id, kind="other"), f"row of event {event.seq}"),
+        (lambda tx: tx.blobs.update(event.blob, data=b"x"), f"of mission {second} was altered"),
+        (lambda tx: tx.blobs.remove(id=event.blob), "1 blob that nobody erased"),
+        (lambda tx: tx.votes.update(vote.id, person="other"), "stored votes"),
+        (lambda tx: tx.missions.update(first, status="FAILED"), "mission's row"),
+    ]:
+        assert said in audit_after(office, tamper)
+
+
+async def test_the_newest_missions_being_cut_off_shows_only_against_a_kept_hash(office):
+    await office.start()
+    await approved(office)
+    newest = await approved(office)
+    kept = office.rows("receipts")[-1].hash[:12].upper()
+
+    def cut(tx):
+        delete_rows_of(tx, [newest])
+
+    assert audit_after(office, cut) == ""
+    assert audit_after(office, lambda tx: None, expected=[kept]) == ""
+    assert "No receipt has the expected hash" in audit_after(office, cut, expected=[kept])
+    with pytest.raises(Refusal, match="12 to 64"):
+        await office.desk.read(audit_receipts, actor(office), ["abc"])
+    with pytest.raises(Refusal, match="Only an admin"):
+        await office.desk.read(audit_receipts, actor(office, "cho"))
+
+
+async def test_receipts_of_an_earlier_key_need_that_key(office, tmp_path):
+    await office.start()
+    await approved(office)
+    old = office.desk.signer.public_key
+    office.desk.signer = Signer(tmp_path / "new.key")
+    await approved(office)
+
+    assert "signed with another key" in audit_after(office, lambda tx: None)
+    assert audit_after(office, lambda tx: None, older_keys=[old]) == ""
