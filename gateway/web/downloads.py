@@ -4,6 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from decimal import Decimal
 from urllib.parse import quote
 
 from starlette.responses import Response
@@ -35,4 +37,8 @@ def spreadsheet(name: str, head: Sequence[str], rows: Iterable[Sequence[object]]
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    if isinstance(value, Decimal):
+        return f"{value.normalize():f}"
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -14,7 +14,7 @@ from core.screening import show_invisible
 from core.wording import counted, dollars, excerpt, listing, moment
 from gateway.web import markup
 from gateway.web.guard import path_prefix
-from gateway.web.routes import MENU, may_open
+from gateway.web.routes import ADMINS, ASKERS, MENU, may_open
 from gateway.web.visit import Page, Visit
 
 # Escaped text has no bare quotation mark, so this finds only the templates' own addresses.
@@ -31,7 +31,7 @@ def _size(count: int) -> str:
     return f"{count / 1e3:.0f} kB" if count < 999_500 else f"{count / 1e6:.1f} MB"
 
 
-def duration(span: timedelta | float) -> str:
+def _duration(span: timedelta | float) -> str:
     """A number is in milliseconds."""
     seconds = span.total_seconds() if isinstance(span, timedelta) else span / 1000
     for length, unit, most in ((86400, "d", 2), (3600, "h", 1.5), (60, "min", 1.5)):
@@ -40,6 +40,10 @@ def duration(span: timedelta | float) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
     return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+
+
+def _percent(rate: float | None) -> str:
+    return "–" if rate is None else f"{rate:.0%}"
 
 
 def _words(constant: str) -> str:
@@ -69,7 +73,8 @@ def _when(context: Context, instant: datetime | str, style: str = "short") -> Ma
 def _query(context: Context, **changes: object) -> str:
     """This page's query string with some values changed. An empty value is left out."""
     values = {**context["visit"].request.query_params, **changes}
-    return "?" + urlencode({name: value for name, value in values.items() if value})
+    kept = urlencode({name: value for name, value in values.items() if value})
+    return f"?{kept}" if kept else ""
 
 
 _templates = Environment(
@@ -83,12 +88,13 @@ _templates.filters |= {
     "cost": _cost,
     "counted": counted,
     "diff": markup.diff,
-    "duration": duration,
+    "duration": _duration,
     "excerpt": excerpt,
     "line": markup.line,
     "listing": listing,
     "literal": markup.literal,
     "number": "{:,}".format,
+    "percent": _percent,
     "prose": markup.prose,
     "size": _size,
     "visible": show_invisible,
@@ -104,6 +110,8 @@ def render(visit: Visit, page: Page, notice: str) -> str:
         "visit": visit,
         "me": person,
         "menu": [section for section in MENU if person and may_open(person, section.right)],
+        "is_admin": bool(person and may_open(person, ADMINS)),
+        "may_ask": bool(person and may_open(person, ASKERS)),
         "notice": notice,
         "mistake": "",
     }

@@ -70,7 +70,11 @@ _KINDS = {
     "deliverable.file": ("File handed over", "", "minor"),
     "budget.reached": ("Paused at a budget", "", "warn"),
     "budget.granted": ("More budget granted", "More budget granted by {name}", ""),
-    "person.signed_in": ("Someone signed in", "", ""),
+    "person.signed_in": ("Signed in", "", ""),
+    "memory.used": ("Memory used", "Memory {memory} used", ""),
+    "skill.used": ("Skill used", "Skill {skill} used", ""),
+    "mission.retry": ("Retried", "Retried by {name}", "main"),
+    "mission.reopen": ("Reopened", "Reopened by {name}", "main"),
     "delivery.failed": ("A post could not be delivered", "A post to {to} failed", "bad"),
 }
 
@@ -101,6 +105,10 @@ def entries(tx: Transaction, events: Sequence[Event], *, complete: bool) -> list
         _entry(event, loaded.get(event.blob)) if complete or event.seen else _bare(event)
         for event in events
     ]
+
+
+def last_of(timeline: Sequence[Entry], kind: str) -> Entry | None:
+    return next((entry for entry in reversed(timeline) if entry.event.kind == kind), None)
 
 
 def _bare(event: Event, state: str = "withheld") -> Entry:

@@ -1,19 +1,22 @@
 """Chromium on the gateway's own pages, and a plain client that fills in the same forms."""
 
+import os
 import re
 import shutil
 from contextlib import asynccontextmanager
 from html import unescape
 
 import httpx
-import pytest
 
 from core.people.identity import person_by_handle
 from core.people.sign_in import sign_in_link
-from gateway.web.app import build_app
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium: apt install chromium")
+_PROGRAMS = (
+    os.environ.get("COUNTERSIGN_CHROMIUM", "chromium"),
+    "chromium-browser",
+    "google-chrome",
+)
+CHROMIUM = next(filter(None, map(shutil.which, _PROGRAMS)), None)
 
 
 @asynccontextmanager
@@ -49,9 +52,9 @@ def words(response):
 class Visitor(httpx.AsyncClient):
     """Someone at an `Office`'s pages, without a browser."""
 
-    def __init__(self, office, app=None):
+    def __init__(self, office, app):
         self.office = office
-        self.app = app or build_app(office.gateway)
+        self.app = app
         self.csrf = ""
         super().__init__(
             transport=httpx.ASGITransport(self.app),
@@ -64,6 +67,10 @@ class Visitor(httpx.AsyncClient):
             return sign_in_link(desk, tx, person_by_handle(desk, tx, handle), then)
 
         return await self.office.desk.write(issue)
+
+    async def chat(self, text, **fields):
+        await self.submit("/chat", text=text, **fields)
+        return await self.read("/chat")
 
     async def sign_in(self, handle):
         page = await self.post(await self.link_for(handle))

@@ -2,7 +2,8 @@
 
 import re
 
-from tests.fakes.browser import browser_page, needs_chromium, sign_in_from_banner
+from tests.fakes.browser import browser_page, sign_in_from_banner
+from tests.fakes.site import needs_chromium
 
 pytestmark = needs_chromium
 

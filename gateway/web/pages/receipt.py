@@ -12,7 +12,7 @@ from core.receipts.bundle import bundle, events_of
 from core.receipts.issuing import latest_receipt, predicate_of
 from core.receipts.signing import BadEnvelope, open_envelope
 from gateway.web.downloads import download as as_file
-from gateway.web.timeline import Entry, entries, with_calls
+from gateway.web.timeline import Entry, entries, last_of, with_calls
 from gateway.web.visit import Answer, Denied, Page, Visit, reading
 from storage.statuses import DeliverableKind
 from storage.tables.missions import Mission
@@ -45,19 +45,15 @@ def _fault(desk: Desk, receipt: Receipt, events: Sequence[Event]) -> str:
     return ""
 
 
-def _last(timeline: list[Entry], kind: str) -> Entry | None:
-    return next((entry for entry in reversed(timeline) if entry.event.kind == kind), None)
-
-
 @reading
 def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
     mission, receipt, complete = _opened(tx, visit)
     signed, events = predicate_of(receipt), events_of(tx, receipt)
     timeline = with_calls(entries(tx, events, complete=complete), signed["calls"])
-    result = _last(timeline, "deliverable.handed_over") or _last(timeline, "approval.content")
+    result = last_of(timeline, "deliverable.handed_over") or last_of(timeline, "approval.content")
     requests = [entry.remark for entry in timeline if entry.event.kind == "request.received"]
-    asked = _last(timeline, "approval.requested")
-    created = _last(timeline, "mission.created")
+    asked = last_of(timeline, "approval.requested")
+    created = last_of(timeline, "mission.created")
     votes = [entry.details for entry in timeline if entry.event.kind == "vote.cast"]
     values = {
         "token": mission.receipt_token,
@@ -71,7 +67,7 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
         "mail": bool(asked and asked.details.get("kind") in MAIL_KINDS),
         "request": "\n\n".join(filter(None, requests)),
         "requester": created.details.get("name") if created else None,
-        "ending": _last(timeline, "mission.ended"),
+        "ending": last_of(timeline, "mission.ended"),
         "decisions": list(zip(signed["decisions"], _told(signed["decisions"], votes), strict=True)),
         "took": receipt.issued_at - events[0].at,
         "key_id": json.loads(receipt.envelope)["signatures"][0]["keyid"],

@@ -1,0 +1,80 @@
+"""An admin saves a crew file. One with a mistake never reaches the crews folder."""
+
+import asyncio
+import hashlib
+import os
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from core.audit import record_for_gateway
+from core.desk import Desk
+from core.errors import BadSetting, Refusal
+from core.missions.crew import Crew
+from core.people.identity import Actor, require_admin
+
+Check = Callable[[Path], Crew]
+"""Raises `BadSetting`."""
+
+_saving = threading.Lock()
+
+
+def own_file(folder: Path, name: str) -> Path | None:
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    named = (p for p in paths if p.stem == name and p.suffix.lower() in (".yaml", ".yml"))
+    return next((path for path in named if path.is_file()), None)
+
+
+def version_of(path: Path | None) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path else ""
+
+
+async def save_crew(
+    desk: Desk,
+    actor: Actor,
+    folder: Path,
+    check: Check,
+    text: str,
+    *,
+    name: str | None,
+    version: str = "",
+) -> str:
+    """Returns its name. `name` is None for a new crew; `version` is of the file that was edited."""
+    require_admin(actor, "change a crew")
+    if desk.masker.mask(text) != text:
+        raise Refusal("This holds a secret, which would reach prompts and receipts. Take it out.")
+    try:
+        saved = await asyncio.to_thread(_save, desk, folder, check, text, name, version)
+    except OSError as error:
+        raise Refusal(f"{folder} cannot be written to: {error.strerror}.") from error
+    details = {"crew": saved, "person": actor.person.id, "door": actor.door, "file": text}
+    await desk.db.write(lambda tx: record_for_gateway(tx, "crew.saved", details))
+    return saved
+
+
+def _save(desk: Desk, folder: Path, check: Check, text: str, name: str | None, version: str) -> str:
+    folder.mkdir(exist_ok=True)
+    with _saving, tempfile.TemporaryDirectory(prefix=".", dir=folder) as aside:
+        staged = Path(aside, f"{name or 'crew'}.yaml")
+        with staged.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        try:
+            crew = check(staged)
+        except BadSetting as error:
+            raise Refusal(str(error)) from error
+        known = {known.lower() for known in (*desk.crews.all(), *desk.crews.problems())}
+        if name is None and crew.name.lower() in known:
+            raise Refusal(f"There is a crew named {crew.name} already. Choose another name.")
+        if name not in (None, crew.name):
+            raise Refusal(f"This crew's name has to stay {name}. For another name, use Copy.")
+        present = own_file(folder, crew.name)
+        if version_of(present) != version:
+            raise Refusal(
+                "The file has changed since you opened it. Copy your text, open the crew again "
+                "and compare."
+            )
+        staged.replace(present or folder / f"{crew.name}.yaml")
+    return crew.name

@@ -1,0 +1,143 @@
+"""Approvals: the whole content, what changed in it, and the decisions."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from core.approvals.cards import NOUNS, card_body, outcome_of, with_state
+from core.approvals.content import DELIVERABLE, current_revision, load_content
+from core.approvals.diff import Piece, word_diff
+from core.approvals.editing import edit_inputs
+from core.approvals.voting import cast_vote, open_revision
+from core.desk import Desk
+from core.errors import Refusal
+from core.missions.threads import may_see
+from core.missions.viewing import search_for, viewer_of
+from core.people.identity import name_of
+from gateway.web.downloads import PICTURES, download
+from gateway.web.listing import MissionLine, line_of, paged, window_of
+from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, row_number, writing
+from storage.queries.browsing import approvals_page
+from storage.statuses import ApprovalKind, ApprovalStatus, Choice
+from storage.tables.approvals import Approval, Revision
+from storage.transaction import Erased, Transaction
+
+_DONE = {
+    ApprovalStatus.PENDING: "Your approval is stored. It needs someone else as well.",
+    ApprovalStatus.APPROVED: "Approved.",
+    ApprovalStatus.REJECTED: "Rejected.",
+    ApprovalStatus.NEEDS_CHANGES: "Your note is with the crew.",
+}
+
+
+@dataclass(frozen=True)
+class ApprovalLine:
+    row: Approval
+    noun: str
+    title: str
+    mission: MissionLine
+
+
+def approval_line(tx: Transaction, approval: Approval) -> ApprovalLine:
+    mission, title = line_of(tx, approval.mission_id), ""
+    with suppress(Erased):
+        title = load_content(tx, current_revision(tx, approval).digest).title
+    return ApprovalLine(approval, NOUNS[approval.kind], title or mission.title, mission)
+
+
+@reading
+def index(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    where = {name: visit.asked(name) for name in ("status", "kind")}
+    viewer, search = viewer_of(visit.person), search_for(visit.asked("q"))
+    rows = approvals_page(tx, viewer, window_of(visit), search, **where)
+    page = paged(visit, rows, lambda row: approval_line(tx, row))
+    values = {"page": page, "statuses": list(ApprovalStatus), "kinds": list(ApprovalKind)}
+    return Page("approvals.html", values)
+
+
+def _opened(tx: Transaction, visit: Visit) -> tuple[Approval, Revision]:
+    approval = tx.approvals.get(visit.part("approval"))
+    if approval and may_see(tx, visit.person, tx.missions.need(approval.mission_id)):
+        number = row_number(visit.asked("revision")) or approval.revision
+        if revision := tx.revisions.first(approval_id=approval.id, number=number):
+            return approval, revision
+    raise not_found("such approval")
+
+
+@reading
+def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    approval, revision = _opened(tx, visit)
+    votes = tx.votes.all(approval_id=approval.id)
+    values = {
+        "approval": approval_line(tx, approval),
+        "revision": revision,
+        "outcome": outcome_of(desk, tx, approval, revision),
+        "history": [
+            (
+                earlier,
+                name_of(tx, earlier.editor) if earlier.editor else "",
+                [
+                    (vote, name_of(tx, vote.person), _note(tx, vote.note))
+                    for vote in votes
+                    if vote.revision == earlier.number
+                ],
+            )
+            for earlier in tx.revisions.all("-number", approval_id=approval.id)
+        ],
+        "refusals": _refusals(desk, tx, visit, revision),
+        "pictures": PICTURES,
+        "card": None,
+    }
+    with suppress(Erased):
+        content = load_content(tx, revision.digest)
+        values |= {
+            "card": with_state(desk, tx, card_body(tx, approval, revision), approval, revision),
+            "changes": _changes(tx, revision, content.text),
+            "gaps": content.gaps if approval.key == DELIVERABLE else [],
+        }
+    return Page("approval.html", values)
+
+
+def _note(tx: Transaction, blob: str | None) -> str:
+    with suppress(Erased):
+        return tx.load_text(blob) if blob else ""
+    return ""
+
+
+def _changes(tx: Transaction, revision: Revision, text: str) -> list[Piece]:
+    earlier = tx.revisions.first(approval_id=revision.approval_id, number=revision.number - 1)
+    return word_diff(load_content(tx, earlier.digest).text, text) if earlier else []
+
+
+def _refusals(desk: Desk, tx: Transaction, visit: Visit, revision: Revision) -> dict[str, str]:
+    """Why they may not, for each thing that they may not do."""
+    refusals = {}
+    for verb in ("approve", "revise", "edit"):
+        try:
+            open_revision(desk, tx, visit.actor, revision.id, verb)
+            if verb == "edit":
+                edit_inputs(desk, tx, visit.actor, revision.id)
+        except (Refusal, Erased) as refusal:
+            refusals[verb] = str(refusal)
+    return refusals
+
+
+@writing
+def decide(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    approval, _ = _opened(tx, visit)
+    # The form names the revision that was read, which need not be the newest any more.
+    revision = tx.revisions.first(id=visit.typed("revision"), approval_id=approval.id)
+    choice = Choice.__members__.get(visit.typed("choice"))
+    if revision is None or choice is None:
+        raise not_found("such decision")
+    note, despite_gaps = visit.typed("note"), bool(visit.typed("despite_gaps"))
+    after = cast_vote(desk, tx, visit.actor, revision.id, choice, note, despite_gaps=despite_gaps)
+    return Redirect(f"/missions/{approval.mission_id}", _DONE[after.status])
+
+
+@reading
+def file(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    files = load_content(tx, _opened(tx, visit)[1].digest).files
+    if not 0 < (number := row_number(visit.part("number"))) <= len(files):
+        raise not_found("such file")
+    chosen = files[number - 1]
+    return download(chosen.name, chosen.media_type, tx.load(chosen.blob))

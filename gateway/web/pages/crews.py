@@ -1,0 +1,122 @@
+"""Crews: view, run, copy and edit."""
+
+import asyncio
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from core.desk import Desk
+from core.errors import Refusal
+from core.ids import random_id
+from core.inbox.receiving import receive
+from core.missions.crew_files import own_file, save_crew, version_of
+from core.missions.starting import find_crew
+from core.missions.viewing import viewer_of
+from crews.loader import BUILT_IN, check_crew
+from gateway.web.listing import line_of
+from gateway.web.pages.chat import message_from, uploaded_files
+from gateway.web.visit import DOOR, Answer, Page, Redirect, Visit, not_found, reading
+from storage.queries.browsing import Window, missions_page
+from storage.transaction import Transaction
+
+_STARTER = """\
+name: reply_desk
+description: Drafts a reply to a customer.  # triage reads this
+steps:
+  - name: writer
+    prompt: Write a short, kind reply to the customer.
+    output:  # JSON Schema
+      type: object
+      properties: {subject: {type: string}, body: {type: string}}
+      required: [subject, body]
+deliverable:
+  kind: DRAFT
+  title: "{{ writer.subject }}"
+  body: "{{ writer.body }}"
+  approval: EMAIL_DRAFT  # leave out to deliver at once
+"""
+
+
+def _folder(visit: Visit) -> Path:
+    return visit.gateway.home / "crews"
+
+
+def _source(visit: Visit, name: str) -> str:
+    path = own_file(_folder(visit), name) or own_file(BUILT_IN, name)
+    if path is None:
+        raise not_found("such crew")
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise Refusal(f"{path.name} cannot be read: {error.strerror}.") from error
+    utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")
+    return data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
+
+
+@reading
+def index(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    crews = [(crew, own_file(_folder(visit), name)) for name, crew in desk.crews.all().items()]
+    broken = [
+        (name, why, own_file(_folder(visit), name)) for name, why in desk.crews.problems().items()
+    ]
+    return Page("crews.html", {"crews": crews, "broken": broken})
+
+
+@reading
+def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    name = visit.part("crew")
+    source, crew = desk.masker.mask(_source(visit, name)), desk.crews.all().get(name)
+    latest = missions_page(tx, viewer_of(visit.person), Window(8), crew=name)
+    values = {
+        "name": name,
+        "crew": crew,
+        "problem": desk.crews.problems().get(name, ""),
+        "source": source,
+        "is_own": bool(own_file(_folder(visit), name)),
+        "missions": [line_of(tx, mission) for mission in latest],
+        "demo_url": desk.demo_url if "demo_url" in source else "",
+        "nonce": random_id(),
+    }
+    return Page("crew.html", values)
+
+
+async def run(visit: Visit) -> Answer:
+    name, files = visit.part("crew"), await uploaded_files(visit)
+    await visit.desk.read(lambda desk, tx: find_crew(desk, tx, name, None))
+    message = message_from(visit, files)
+    await visit.desk.write(
+        receive, replace(message, text=f"run {name} {message.text}"), files, DOOR
+    )
+    return Redirect("/chat#end")
+
+
+@reading
+def new(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    text = _STARTER
+    if original := visit.asked("copy"):
+        text = re.sub(r"(?m)^name:.*$", lambda _: f"name: my_{original}", _source(visit, original))
+    return Page("crew_edit.html", {"name": None, "text": text, "version": ""})
+
+
+@reading
+def edit(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    name = visit.part("crew")
+    text, version = _source(visit, name), version_of(own_file(_folder(visit), name))
+    return Page("crew_edit.html", {"name": name, "text": text, "version": version})
+
+
+async def save(visit: Visit) -> Answer:
+    name = visit.request.path_params.get("crew")
+    if name is not None:
+        await asyncio.to_thread(_source, visit, name)
+    saved = await save_crew(
+        visit.desk,
+        visit.actor,
+        _folder(visit),
+        partial(check_crew, tool_exists=visit.gateway.toolbox.may_exist),
+        visit.typed("text"),
+        name=name,
+        version=visit.typed("version"),
+    )
+    return Redirect(f"/crews/{saved}", "Saved. Missions that start from now on use it.")

@@ -1,0 +1,48 @@
+"""The queue: attempts and errors, retry and cancel."""
+
+from core.desk import Desk
+from core.job_control import cancel_job, retry_job
+from core.schedules.finding import CONFIRMED, id_in
+from gateway.web.listing import paged, window_of
+from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, row_number, writing
+from storage.queries.browsing import jobs_page
+from storage.queries.changes import work_stamp
+from storage.statuses import JobKind, JobStatus
+from storage.tables.jobs import Job
+from storage.transaction import Transaction
+
+_ACTIONS = {"retry": retry_job, "cancel": cancel_job}
+
+
+def _page_of_subject(tx: Transaction, job: Job) -> str:
+    if job.kind == JobKind.RUN_SCHEDULE:
+        schedule = tx.schedules.first(id=id_in(job.subject), status=CONFIRMED)
+        return f"/schedules/{schedule.id}" if schedule else ""
+    if job.kind == JobKind.WATCH_APPROVAL:
+        return f"/approvals/{job.subject}" if tx.approvals.get(job.subject) else ""
+    mission = tx.missions.get(job.subject) or tx.missions.first(inbox_id=job.subject)
+    return f"/missions/{mission.id}" if mission else ""
+
+
+@reading
+def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    where = {"status": visit.asked("status"), "kind": visit.asked("kind")}
+    rows = jobs_page(tx, window_of(visit), subject=visit.asked("q").lower(), **where)
+    counted = (JobStatus.RUNNING, JobStatus.QUEUED, JobStatus.FAILED)
+    values = {
+        "stamp": work_stamp(tx),
+        "page": paged(visit, rows, lambda job: (job, _page_of_subject(tx, job))),
+        "counts": {status: tx.jobs.count(status=status) for status in counted},
+        "statuses": list(JobStatus),
+        "kinds": list(JobKind),
+        "now": tx.now,
+    }
+    return Page("jobs.html", values)
+
+
+@writing
+def act(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    action = _ACTIONS.get(visit.typed("action"))
+    if action is None:
+        raise not_found("such action")
+    return Redirect("/jobs", action(desk, tx, visit.actor, row_number(visit.typed("job"))))

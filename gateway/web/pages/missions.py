@@ -1,0 +1,133 @@
+"""The list of missions, and everything that one of them did."""
+
+from contextlib import suppress
+
+from core.approvals.content import MAIL_KINDS, load_content
+from core.desk import Desk
+from core.missions.ending import stop_mission
+from core.missions.linking import reopen_mission, retry_mission
+from core.missions.threads import may_see, may_steer, thread_link
+from core.missions.viewing import search_for, viewer_of
+from core.receipts.issuing import latest_receipt
+from core.receipts.revoking import revoke_link
+from core.tools import single
+from gateway.web.downloads import download, spreadsheet
+from gateway.web.listing import EXPORT, line_of, paged, visible_mission, window_of
+from gateway.web.markup import is_web_address
+from gateway.web.pages.approvals import approval_line
+from gateway.web.timeline import entries, last_of, readable, with_calls
+from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, row_number, writing
+from storage.queries.browsing import Window, missions_page
+from storage.queries.changes import work_stamp
+from storage.statuses import LIVE, ApprovalStatus, MissionStatus
+from storage.tables.missions import Mission
+from storage.transaction import Erased, Transaction
+
+
+def _filtered(tx: Transaction, visit: Visit, window: Window) -> list[Mission]:
+    where = {name: visit.asked(name) for name in ("status", "crew")}
+    return missions_page(tx, viewer_of(visit.person), window, search_for(visit.asked("q")), **where)
+
+
+@reading
+def index(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    page = paged(visit, _filtered(tx, visit, window_of(visit)), lambda row: line_of(tx, row))
+    values = {"page": page, "statuses": list(MissionStatus), "crews": list(desk.crews.all())}
+    return Page("missions.html", values)
+
+
+@reading
+def export(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    def cells(row: Mission) -> tuple[object, ...]:
+        line = line_of(tx, row)
+        times = (row.created_at, row.ended_at)
+        return row.id, row.status, row.crew, line.requester, line.title, line.cost, *times
+
+    head = ("id", "status", "crew", "requester", "task", "cost_usd", "created_at", "ended_at")
+    return spreadsheet("missions.csv", head, map(cells, _filtered(tx, visit, EXPORT)))
+
+
+@reading
+def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    mission = visible_mission(tx, visit, visit.part("mission"))
+    logs = filter(None, [mission.inbox_id, mission.id])
+    calls = [call for log in logs for call in tx.model_calls.all(log=log)]
+    figures = [vars(call) | {"cost_usd": call.cost} for call in calls]
+    timeline = entries(tx, tx.events.all("seq", log=mission.id), complete=True)
+    approvals = tx.approvals.all("created_at", mission_id=mission.id)
+    linked = tx.missions.all("created_at", parent=mission.id)
+    linked += tx.missions.all(id=mission.parent) if mission.parent else []
+    link = thread_link(tx, mission.id)
+    values = {
+        "stamp": work_stamp(tx),
+        "mission": line_of(tx, mission),
+        "timeline": with_calls(timeline, figures),
+        "ending": last_of(timeline, "mission.ended"),
+        "tokens": sum(call.input_tokens + call.output_tokens for call in calls),
+        "approvals": [approval_line(tx, approval) for approval in approvals],
+        "mail": any(approval.kind in MAIL_KINDS for approval in approvals),
+        "files": tx.files.all(log=mission.id),
+        "notices": tx.notices.all(log=mission.id),
+        "linked": [line_of(tx, other) for other in linked if may_see(tx, visit.person, other)],
+        "receipt": latest_receipt(tx, mission.id),
+        "thread": link if is_web_address(link) else "",
+        "steers": may_steer(tx, visit.person, mission),
+        "next_step": _next_step(tx, mission),
+        "results": [],
+        "tool_result": "",
+    }
+    with suppress(Erased):
+        if mission.crew == single.CREW:
+            result = single.tool_call_outcome(desk, tx, mission.id).result
+            values["tool_result"] = "" if result is None else readable(result)
+        else:
+            delivered = tx.deliverables.all(mission_id=mission.id)
+            values["results"] = [(row, load_content(tx, row.content)) for row in delivered]
+    return Page("mission.html", values)
+
+
+def _next_step(tx: Transaction, mission: Mission) -> str:
+    if mission.status in LIVE:
+        return "stop"
+    if mission.erased_at or tx.missions.count(parent=mission.id, relation=("retry", "reopen")):
+        return ""
+    if tx.approvals.count(mission_id=mission.id, status=ApprovalStatus.EXPIRED):
+        return "reopen"
+    return "retry" if mission.status in (MissionStatus.FAILED, MissionStatus.CANCELLED) else ""
+
+
+@writing
+def act(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    mission, actor = visible_mission(tx, visit, visit.part("mission")), visit.actor
+    match visit.typed("action"):
+        case "stop":
+            stop_mission(desk, tx, actor, mission.id)
+            notice = "Stopped."
+        case "retry" | "reopen" as action:
+            go_on = retry_mission if action == "retry" else reopen_mission
+            mission = go_on(desk, tx, actor, mission.id)
+            notice = f"It goes on as mission {mission.id}."
+        case "revoke":
+            revoke_link(desk, tx, actor, mission.id)
+            notice = "The old receipt link no longer works. The receipt has a new one."
+        case _:
+            raise not_found("such action")
+    return Redirect(f"/missions/{mission.id}", notice)
+
+
+@reading
+def event_content(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    mission = visible_mission(tx, visit, visit.part("mission"))
+    event = tx.events.first(log=mission.id, seq=row_number(visit.part("line")) - 1)
+    if event is None:
+        raise not_found("such event")
+    return download(f"{mission.id}-{event.seq + 1}-{event.kind}", "", tx.load(event.blob))
+
+
+@reading
+def file(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    mission = visible_mission(tx, visit, visit.part("mission"))
+    row = tx.files.first(log=mission.id, id=row_number(visit.part("file")))
+    if row is None:
+        raise not_found("such file")
+    return download(row.name, row.media_type, tx.load(row.blob))

@@ -1,0 +1,97 @@
+"""The trust ledger, the missions behind each figure, and eval results."""
+
+from dataclasses import replace
+from datetime import date
+
+from core.desk import Desk
+from core.errors import Refusal
+from core.evals.results import recent_runs, results_of
+from core.trust.ledger import (
+    SUBJECTS,
+    Line,
+    Period,
+    Scope,
+    Subject,
+    breakdown,
+    last_days,
+    missions_behind,
+    overview,
+)
+from gateway.web.charts import Chart, Measure, stacked
+from gateway.web.listing import line_of, paged, window_of
+from gateway.web.routes import OVERSEERS, may_open
+from gateway.web.visit import Answer, Page, Visit, not_found, reading, row_number
+from storage.transaction import Transaction
+
+_SPANS = (7, 30, 90, 365)
+_OUTCOMES: dict[str, Measure] = {
+    "good": lambda figures: figures.completed,
+    "warn": lambda figures: figures.rejected,
+    "bad": lambda figures: figures.failed,
+    "idle": lambda figures: figures.cancelled,
+}
+_REVIEWS: dict[str, Measure] = {
+    "good": lambda figures: figures.first_time,
+    "warn": lambda figures: figures.reviewed - figures.first_time,
+}
+_COST: dict[str, Measure] = {"busy": lambda figures: float(figures.cost)}
+
+
+def _scope(desk: Desk, tx: Transaction, visit: Visit) -> Scope:
+    subject = next((known for known in SUBJECTS if known == visit.asked("subject")), "crew")
+    scope = last_days(desk, tx, row_number(visit.asked("days")) or 30, subject)
+    try:
+        since, until = (visit.asked(name) for name in ("since", "until"))
+        return replace(
+            scope,
+            name=visit.asked("name") or None,
+            since=date.fromisoformat(since) if since else scope.since,
+            until=date.fromisoformat(until) if until else scope.until,
+        )
+    except ValueError as error:
+        raise Refusal("Write since and until as dates, such as 2027-03-09.") from error
+
+
+@reading
+def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    scope = _scope(desk, tx, visit)
+    days = (scope.until - scope.since).days + 1
+    by: Period = "week" if days > 45 else "day"
+    line = overview(desk, tx, visit.actor, scope, by)
+
+    def lines(subject: Subject) -> list[tuple[Line, Chart]]:
+        found = breakdown(desk, tx, visit.actor, replace(scope, subject=subject, name=None), by)
+        return [(one, stacked(one.series, _OUTCOMES)) for one in found]
+
+    values = {
+        "scope": scope,
+        "days": days,
+        "spans": _SPANS,
+        "by": by,
+        "total": line.total,
+        "outcomes": stacked(line.series, _OUTCOMES, least=2),
+        "reviews": stacked(line.series, _REVIEWS, least=2),
+        "cost": stacked(line.series, _COST),
+        "tables": {} if scope.name else {subject: lines(subject) for subject in SUBJECTS},
+        "evals": recent_runs(desk, tx) if may_open(visit.person, OVERSEERS) else None,
+    }
+    return Page("trust.html", values)
+
+
+@reading
+def missions(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    scope, window = _scope(desk, tx, visit), window_of(visit)
+    measure = visit.asked("measure") or "missions"
+    rows = missions_behind(
+        desk, tx, visit.actor, scope, measure, limit=window.limit, offset=window.offset
+    )
+    page = paged(visit, rows, lambda mission: line_of(tx, mission))
+    return Page("trust_missions.html", {"scope": scope, "measure": measure, "page": page})
+
+
+@reading
+def eval_run(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+    run = tx.eval_runs.get(row_number(visit.part("run")))
+    if run is None:
+        raise not_found("such eval run")
+    return Page("eval_run.html", {"run": run, "results": results_of(desk, tx, run.id)})

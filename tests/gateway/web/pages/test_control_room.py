@@ -1,0 +1,281 @@
+"""The control room's pages, on real rows."""
+
+import csv
+import io
+import random
+import re
+from dataclasses import replace
+from html import unescape
+
+from core.approvals.policy import policy_for
+from core.codec import encode
+from core.missions.threads import may_see
+from core.missions.viewing import viewer_of
+from core.people.identity import person_by_handle
+from gateway.web.listing import PAGE
+from gateway.web.routes import MENU
+from storage.queries.browsing import Window, missions_page
+from tests.conftest import REPLY_DESK
+from tests.fakes.browser import words
+from tests.fakes.model import Http
+
+ASK = "run reply_desk Dana wants to return her bike"
+HOSTILE = '=1+1 "><script>alert(1)</script> {{ 7 * 7 }}'
+
+
+def links(response):
+    return {unescape(href) for href in re.findall(r'href="(/[^"#]*)', response.text)}
+
+
+async def test_a_direct_mission_is_hidden_from_all_but_its_people(browse, office):
+    office.setup.config["approvals"] = {"default": {"role": "finance"}}
+    office.setup.config["people"]["fay"] = {"roles": ["finance"]}
+    people = {name: await browse(name) for name in ("ana", "ben", "cho", "fay")}
+    await office.say("ben", ASK, to="direct")
+    (mission,), (approval,) = office.rows("missions"), office.rows("approvals")
+    own = [
+        f"/missions/{mission.id}",
+        f"/missions/{mission.id}/events/1",
+        f"/approvals/{approval.id}",
+    ]
+    lists = ["/", "/missions", "/missions?q=bike", f"/missions?q={mission.id}", "/missions.csv"]
+    lists += ["/approvals", "/receipts", "/receipts.csv", "/crews/reply_desk"]
+
+    for name, visitor in people.items():
+        allowed = name != "cho"
+        for path in own:
+            assert (await visitor.get(path)).status_code == (200 if allowed else 404), (name, path)
+        for path in lists:
+            shown = re.sub(r'value="\w+"|q=\w+', "", (await visitor.get(path)).text)
+            assert (mission.id in shown) == allowed, (name, path)
+    assert "Dana" not in await people["cho"].read("/inbox")
+    for action in ("stop", "revoke"):
+        assert (await people["cho"].submit(own[0], action=action)).status_code == 404
+
+
+async def test_the_lists_show_exactly_what_may_see_allows(browse, office):
+    await browse()
+    await office.say("ben", ASK)
+    (mission,), (approval,) = office.rows("missions"), office.rows("approvals")
+    dice, roles = random.Random(7), ["member", "approver", "finance", "legal"]
+
+    def compare(desk, tx):
+        ana, ben = (person_by_handle(desk, tx, handle) for handle in ("ana", "ben"))
+        for id in map(str, range(80)):
+            whose = {"requester": dice.choice([ana.id, ben.id]), "private": dice.random() < 0.7}
+            tx.missions.add(replace(mission, id=id, receipt_token=id, **whose))
+            policy = replace(
+                policy_for(desk, approval.kind),
+                roles=tuple(dice.sample(roles, dice.randint(1, 3))),
+                only=dice.choice([None, None, ana.id, ben.id]),
+                escalate_to=dice.choice([None, *roles]),
+            )
+            changes = {"policy": encode(policy), "escalated": dice.random() < 0.5}
+            tx.approvals.add(replace(approval, id=id, mission_id=id, **changes))
+        for _ in range(16):
+            person = replace(
+                ana, roles=frozenset(dice.sample([*roles, "admin"], dice.randint(0, 3)))
+            )
+            listed = {row.id for row in missions_page(tx, viewer_of(person), Window(100))}
+            assert listed == {row.id for row in tx.missions.all() if may_see(tx, person, row)}
+
+    await office.desk.write(compare)
+    ana = await browse("ana")
+    pages = [links(await ana.get(f"/missions?page={number}")) for number in range(1, 5)]
+    found = [{link for link in page if link.startswith("/missions/")} for page in pages]
+    assert [len(page) for page in found] == [PAGE, PAGE, PAGE, 6]
+    assert len(set().union(*found)) == 81
+
+
+async def test_text_stays_text_on_every_page_and_no_link_is_broken(browse, office, model):
+    ana = await browse("ana")
+    model.always("writer", {"subject": HOSTILE, "body": HOSTILE})
+    await ana.chat(f"run reply_desk {HOSTILE}")
+    await ana.submit("/chat/tap", button=await ana.button("Approve"))
+    await ana.submit("/memory", text=HOSTILE)
+    await ana.submit("/schedules", when="daily at 9", task=HOSTILE, crew="reply_desk")
+
+    seen, waiting = set(), {section.path for section in MENU}
+    while waiting:
+        seen.add(path := waiting.pop())
+        page = await ana.get(path)
+        assert page.status_code == 200, path
+        if "html" in page.headers["content-type"]:
+            assert "<script>alert" not in page.text, path
+            assert model.key not in page.text
+            waiting |= {link for link in links(page) - seen if "?at=" not in link}
+    assert len(seen) > 60
+    for export in ("/missions.csv", "/receipts.csv"):
+        rows = csv.DictReader(io.StringIO((await ana.get(export)).content.decode("utf-8-sig")))
+        assert f"'{HOSTILE}" in [row["task"] for row in rows]
+
+
+async def test_a_dropped_request_waits_and_starts_as_it_was_changed(browse, office, model):
+    ben = await browse("ben")
+    wanted = {"crew": "life_admin", "objective": "Get a refund", "priority": "low"}
+    model.script("triage", {"intent": "work", "requests": [wanted], "reply": ""})
+    await ben.submit("/inbox", text="dana bike return??")
+    (mission,) = office.rows("missions", status="DRAFT")
+    assert "Get a refund" in await ben.read("/inbox")
+
+    change = {"crew": "reply_desk", "objective": "Welcome the return", "priority": "high"}
+    refused = await ben.submit(f"/inbox/{mission.id}", **change | {"crew": "nobody"})
+    assert "no crew named nobody" in refused.text
+    assert "Welcome the return</textarea>" in refused.text
+    await ben.submit(f"/inbox/{mission.id}", **change)
+
+    (started,) = office.rows("missions")
+    assert (started.crew, started.priority) == ("reply_desk", "high")
+    timeline = await ben.read(f"/missions/{mission.id}")
+    for line in ("Proposal changed by Ben", "Model asked: writer", "Write a short, kind reply."):
+        assert line in timeline
+    assert "Task Welcome the return" in await ben.read("/chat")
+
+
+async def test_a_vote_counts_only_for_the_revision_that_was_read(browse, office):
+    ana, ben = await browse("ana"), await browse("ben")
+    await office.say("ben", ASK)
+    path, read = f"/approvals/{office.rows('approvals')[0].id}", office.rows("revisions")[0].id
+    assert "Your decision" in await ana.read("/")
+    assert "approver role" in words(await ben.submit(path, revision=read, choice="APPROVE"))
+    await office.tap("cho", office.last(button="Edit"), "Edit", {"body": "Pay [MISSING: amount]."})
+
+    stale = await ana.submit(path, revision=read, choice="APPROVE", note="Fine by me")
+    assert "Revision 2 replaced this one" in stale.text
+    assert "Fine by me</textarea>" in stale.text
+    vote = {"revision": office.rows("revisions", number=2)[0].id, "choice": "APPROVE"}
+    assert "still has 1 gap" in words(await ana.submit(path, **vote))
+    assert office.rows("votes") == []
+    await ana.submit(path, **vote, despite_gaps="on")
+    assert office.last("Approved by Ana", room="slack:C1").buttons == {}
+    assert "Your decision" not in await ana.read("/")
+
+
+async def test_a_failure_needs_attention_until_it_is_retried(browse, office, model):
+    ana = await browse("ana")
+    model.script("writer", Http(401))
+    await office.say("ben", ASK)
+    (failed,) = office.rows("missions", status="FAILED")
+    assert "Nothing waits for you" not in await ana.read("/")
+    assert "Failing" in await ana.read("/settings")
+
+    await ana.submit(f"/missions/{failed.id}", action="retry")
+    (retried,) = office.rows("missions", parent=failed.id)
+    await ana.submit(f"/missions/{retried.id}", action="stop")
+    assert "Nothing waits for you" in await ana.read("/")
+    assert "Answering" in await ana.read("/settings")
+
+
+async def test_a_failed_job_shows_its_error_and_can_be_retried(browse, office):
+    ana = await browse("ana")
+    await office.say("ben", ASK)
+    (job,) = office.rows("jobs", kind="WATCH_APPROVAL")
+    assert "cannot be cancelled" in words(await ana.submit("/jobs", job=job.id, action="cancel"))
+    await office.desk.db.write(lambda tx: tx.jobs.update(job.id, status="FAILED", error="No disk"))
+
+    assert "No disk" in await ana.read("/jobs?status=FAILED")
+    assert "queued again" in words(await ana.submit("/jobs", job=job.id, action="retry"))
+
+
+async def test_a_crew_file_is_saved_only_when_it_is_right(browse, office, model):
+    ana = await browse("ana")
+    folder, copy = office.setup.home / "crews", REPLY_DESK.replace("reply_desk", "front_desk")
+    assert "name: my_life_admin" in await ana.read("/crews/-/new?copy=life_admin")
+    for text, mistake in [
+        (copy.replace("prompt:", "promt:"), "Did you mean prompt"),
+        (copy.replace("front_desk", "../escape"), "a name starts with a letter"),
+        (copy.replace("front_desk", "Life_Admin"), "already"),
+        (copy.replace("kind reply", model.key), "holds a secret"),
+    ]:
+        refused = await ana.submit("/crews/-/new", text=text)
+        assert (refused.status_code, mistake in words(refused)) == (422, True), mistake
+        assert text in unescape(refused.text)
+    assert [path.name for path in folder.iterdir()] == ["reply_desk.yaml"]
+
+    await ana.submit("/crews/-/new", text=copy)
+    version = re.search(r'"version" value="(\w+)"', (await ana.get("/crews/front_desk/edit")).text)[
+        1
+    ]
+    await ana.submit(
+        "/crews/front_desk/edit", text=copy.replace("kind r", "warm r"), version=version
+    )
+    stale = await ana.submit("/crews/front_desk/edit", text=copy, version=version)
+    assert "changed since you opened it" in words(stale)
+    await ana.submit("/crews/front_desk", text="Dana wants to return her bike")
+    assert "warm reply" in await ana.read(f"/missions/{office.rows('missions')[0].id}")
+
+
+async def test_a_tool_is_tried_under_the_usual_gates(browse, office):
+    office.setup.config["tools"] = {"gated": ["document_extract"]}
+    ana, path = await browse("ana"), "/tools/document_extract"
+    assert "not JSON" in words(await ana.submit(path, arguments="{oops"))
+    assert "do not fit" in words(await ana.submit(path, arguments='{"path": 3}'))
+
+    note = {"files": ("note.txt", b"The key is under the mat.")}
+    page = (await ana.submit(path, files=note, arguments='{"path": "note.txt"}')).url.path
+    assert "under the mat" not in await ana.read(page)
+    (revision,) = office.rows("revisions")
+    await ana.submit(f"/approvals/{revision.approval_id}", revision=revision.id, choice="APPROVE")
+    assert "under the mat" in await ana.read(page)
+    assert page in links(await ana.get(path))
+
+
+async def test_a_schedule_is_added_edited_and_run_by_its_owner_alone(browse, office):
+    ben, cho = await browse("ben"), await browse("cho")
+    wish = {"when": "every weekday at 7:30", "task": "Greet Dana", "crew": "reply_desk"}
+    refused = await ben.submit("/schedules", **wish | {"when": "every blue moon"})
+    assert (refused.status_code, 'value="every blue moon"' in refused.text) == (422, True)
+    path = (await ben.submit("/schedules", **wish)).url.path
+    assert "Wed 3 Mar, 07:30 CET" in await ben.read(path)
+
+    await ben.submit(path, action="save", **wish | {"when": "", "task": "Greet Eli"})
+    assert "Wed 3 Mar, 07:30 CET" in await ben.read(path)
+    await ben.submit(path, action="save", **wish | {"when": "daily at 18:00", "task": "Greet Eli"})
+    await office.wait("235m")
+    assert "On time" in await ben.read(path)
+    assert "Greet Eli" in await ben.read("/missions")
+    assert "Greet" not in await cho.read("/schedules")
+    assert (await cho.submit(path, action="delete")).status_code == 404
+    assert "Paused by Ben" in words(await ben.submit(path, action="pause"))
+
+
+async def test_a_memory_shows_its_versions_and_uses_to_its_owner_alone(browse, office):
+    ben, ana = await browse("ben"), await browse("ana")
+
+    async def approve(page):
+        revision = re.search(r'name="revision" value="(\w+)"', page.text)[1]
+        await ben.submit(page.url.path, revision=revision, choice="APPROVE")
+
+    await approve(await ben.submit("/memory", text="A bike return takes 14 days."))
+    path = f"/memory/{office.rows('memories')[0].id}"
+    await approve(await ben.submit(path, action="change", text="A bike return takes 30 days."))
+    await ben.chat(ASK)
+
+    page = await ben.get(path)
+    assert "<del>14</del><ins>30</ins>" in page.text
+    assert "Dana wants to return her bike" in words(page)
+    assert (await ana.get(path)).status_code == 404
+    assert "30 days" not in words(await ben.submit(path, action="forget"))
+
+
+async def test_each_trust_figure_leads_to_its_missions(browse, office):
+    ana = await browse("ana")
+    for text, label in (("run reply_desk first", "Approve"), ("run reply_desk second", "Reject")):
+        await office.say("ben", text)
+        await office.tap("ana", office.last(button=label), label)
+
+    page = await ana.get("/trust")
+    assert "Missions ended 2 Success 50%" in words(page)
+    behind = await ana.read(next(link for link in links(page) if link.endswith("=rejected")))
+    assert ("second" in behind, "first" in behind) == (True, False)
+    assert "as dates" in words(await ana.get("/trust?since=soon"))
+
+
+async def test_an_admin_lets_a_stranger_in_and_out(browse, office):
+    ana = await browse("ana")
+    await office.say("eve", "hello", to="direct")
+    assert "slack:EVE asks for access" in await ana.read("/settings")
+    await ana.submit("/settings", action="accept", code=office.rows("pairings")[0].id)
+    assert [grant.account for grant in office.rows("grants")] == ["slack:EVE"]
+    await ana.submit("/settings", action="withdraw", account="slack:EVE")
+    assert office.rows("grants") == []
