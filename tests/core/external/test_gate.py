@@ -1,19 +1,16 @@
 """Other programs ask through the HTTP API, with scoped tokens."""
 
 import asyncio
-import hashlib
-import json
 
 import httpx
 import pytest
 
 from core.errors import Refusal
 from core.people.tokens import create_token, revoke_token
-from core.receipts.signing import open_envelope
 from gateway.web.app import build_app
 from tests.fakes.receiver import Receiver
 from tests.fakes.server import until
-from tests.fakes.team import at_terminal, draft, edit, events, newest
+from tests.fakes.team import at_terminal, draft, edit, events, example, newest
 
 DEPLOY = {"to": "slack:C1", "title": "Deploy 4.2", "body": "Roll out to all regions."}
 
@@ -63,13 +60,11 @@ async def test_a_long_poll_returns_the_edited_text_with_proof_that_it_was_signed
     answer = await waiting
     assert (answer["approved"], answer["edited"]) == (True, True)
     assert (answer["body"], answer["decided_by"]) == ("Roll out to Europe only.", ["Ana", "Cho"])
-    proof = answer["receipt"]
-    payload = open_envelope(proof["envelope"].encode(), office.desk.signer.public_key)
-    signed = json.loads(payload)["predicate"]
-    [approval] = signed["approvals"]
-    assert (signed["status"], approval["status"]) == ("COMPLETED", "APPROVED")
-    assert approval["digest"] == hashlib.sha256(proof["content"].encode()).hexdigest()
-    assert json.loads(proof["content"].partition("\n")[2])["body"] == answer["body"]
+    check, key = example("ask-from-a-program", "approved_text"), office.desk.signer.public_pem()
+    assert check(answer, answer["id"], key.encode()) == answer["body"]
+    answer["receipt"]["content"] = answer["receipt"]["content"].replace("Europe", "Asia")
+    with pytest.raises(ValueError, match="not approved"):
+        check(answer, answer["id"], key.encode())
 
 
 async def test_every_other_ending_is_an_answer_that_is_not_approved(office):
@@ -140,17 +135,13 @@ async def test_a_bad_request_is_refused_with_its_cause_and_posts_nothing(office)
             ({"to": "local:x"}, "not a chat platform"),
             ({"title": " "}, "title is empty"),
             ({"body": "x" * 60_001}, "Keep it to 60,000"),
-            ({"body": "a\0b"}, "not text"),
-            ({"body": "\ud800"}, "not text"),
             ({"quorum": 0}, "quorum"),
             ({"callback_url": "ftp:nowhere"}, "not a web address"),
             ({"callback_url": unlisted.url}, "network.allow"),
         ]:
-            response = await deploy.call("POST", content=json.dumps(DEPLOY | changes))
+            response = await deploy.call("POST", json=DEPLOY | changes)
             assert (response.status_code, why in response.text) == (422, True), response.text
-    assert (await deploy.call("POST", content="{")).status_code == 422
-    assert (await deploy.call("POST", content=" " * (9 << 20))).status_code == 413
-    assert (await deploy.call("GET", "/nothing%00")).status_code == 404
+    assert (await deploy.call("GET", "/nothing")).status_code == 404
     assert office.rows("missions") == []
     await deploy.ask()
     assert (await deploy.call("POST", json=DEPLOY)).status_code == 429

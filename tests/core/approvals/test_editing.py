@@ -1,0 +1,122 @@
+"""An approver corrects the content in place."""
+
+import json
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from core.approvals.diff import word_diff
+from tests.fakes.model import Calls
+from tests.fakes.receiver import Receiver
+from tests.fakes.team import draft, edit, newest, statuses
+
+FETCHER = """
+name: fetcher
+description: Reads a page.
+steps:
+  - {name: reader, prompt: Read the page., tools: [web_snapshot]}
+deliverable: {kind: REPORT, body: "{{ reader.text }}"}
+"""
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.text("ab \n", max_size=30), st.text("ab \n", max_size=30))
+def test_a_diff_accounts_for_every_character_of_both_texts(old, new):
+    pieces = word_diff(old, new)
+    assert "".join(text for kind, text in pieces if kind != "added") == old
+    assert "".join(text for kind, text in pieces if kind != "removed") == new
+
+
+async def test_an_edit_is_a_new_revision_that_earlier_votes_and_cards_do_not_decide(office):
+    office.setup.config["approvals"] = {"default": {"quorum": 2}}
+    await office.start()
+    old = await draft(office)
+    await office.tap("ana", old, "Approve")
+    await edit(office, "cho", old, body="Bring the bike in any Saturday.", to="dana@example.com")
+
+    new = newest(office, old)
+    assert new.text.index("[-weekday.-] Saturday.") < new.text.index("in any Saturday.")
+    assert "needs 2 approvers" in new.text and "To: dana@example.com" in new.text
+    assert "Revision 2 replaced this one" in (await office.tap("cho", old, "Approve")).text
+    await office.tap("cho", new, "Approve")
+    assert statuses(office) == ["WAITING_APPROVAL"]
+    await office.tap("ana", new, "Approve")
+    assert "any Saturday." in office.last("Receipt").text
+
+
+async def test_a_bad_edit_is_refused_and_the_draft_stays(office):
+    await office.start()
+    card = await draft(office)
+    for values, why in [
+        ({"body": " \n "}, "The edit is empty"),
+        ({"body": "x" * 200_001}, "over 200,000 characters"),
+        ({"title": "x" * 1001}, "over 1,000 characters"),
+        ({}, "Nothing was changed"),
+    ]:
+        assert why in (await edit(office, "ana", card, **values)).text
+    assert "note is empty" in (await office.tap("ana", card, "Request changes", {"note": ""})).text
+    assert (len(office.rows("revisions")), office.again(card).text) == (1, card.text)
+
+
+async def test_a_form_that_was_open_during_another_edit_does_not_overwrite_it(office):
+    await office.start()
+    card = await draft(office)
+    await edit(office, "cho", card, body="Cho's text.")
+    assert "replaced" in (await office.tap("ana", card, "Edit", {"body": "Ana's text."})).text
+    assert "Cho's text." in newest(office, card).text
+
+
+async def test_text_too_long_for_a_form_is_edited_in_the_browser(office, model):
+    model.script("writer", {"subject": "Terms", "body": "Every word counts. " * 300})
+    await office.start()
+    card = await draft(office)
+    assert "too long to edit here" in (await office.tap("ana", card, "Edit")).text
+    link = office.last("/login/")
+    assert link.private_to == "ANA"
+    assert f"%2Fedit%2F{office.rows('revisions')[0].id}" in link.text
+
+
+async def test_without_forms_a_reply_is_the_edit_and_is_never_taken_cut(office):
+    office.setup.env["TELEGRAM_BOT_TOKEN"] = "1:never-used"
+    office.setup.config["people"]["ana"]["telegram"] = "ANA"
+    await office.start()
+    card = await draft(office, "ana", to="telegram:-5")
+
+    async def reply(text):
+        await office.tap("ana", newest(office, card), "Edit")
+        await office.say("ana", text, to=card.address, under=card.root)
+        return newest(office, card).text
+
+    assert "Subject: Refund\n\nBring the bike in any weekday." in await reply("Subject: Refund")
+    assert "Subject: Sorry\n\nNote: we pay." in await reply("subject: Sorry\n\nNote: we pay.")
+    assert "revision 3" in await reply("word " * 819)
+    assert office.last("/login/").private_to == "ANA"
+
+
+async def test_edited_tool_arguments_are_validated_and_are_the_ones_that_run(office, model):
+
+    async with Receiver() as site:
+        office.setup.config["network"] = site.allowance
+        office.setup.add_crew(FETCHER)
+        model.script("reader", Calls(("web_snapshot", {"url": f"{site.url}/a"})), {"text": "Done."})
+        await office.start()
+        card = await draft(office, crew="fetcher")
+
+        for text, why in [("{url", "not JSON"), ('{"url": 7}', "string"), ("[]", "object")]:
+            assert why in (await edit(office, "ana", card, body=text)).text
+        await edit(office, "ana", card, body=json.dumps({"url": f"{site.url}/b"}))
+        await office.tap("ana", newest(office, card), "Approve")
+        assert {delivery.path for delivery in site.deliveries} == {"/b"}
+
+
+async def test_approving_a_draft_with_gaps_asks_once_more(office, model):
+    model.script("writer", {"subject": "Refund", "body": "We refund [MISSING: the amount]."})
+    await office.start()
+    card = await draft(office)
+    assert "still has gaps" in (await office.tap("ana", card, "Approve")).text
+    again = office.last("the amount", button="Approve anyway")
+    assert office.rows("votes") == []
+    assert "approver role" in (await office.tap("ben", again, "Approve anyway")).text
+
+    await office.tap("ana", again, "Approve anyway")
+    assert (statuses(office), office.again(again).buttons) == (["COMPLETED"], {})
