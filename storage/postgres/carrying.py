@@ -13,7 +13,9 @@ import sqlalchemy as sa
 from procrastinate import App, SyncPsycopgConnector
 from procrastinate.schema import SchemaManager
 from procrastinate.sql import queries
+from psycopg.rows import dict_row
 
+from storage.postgres.server import QUEUE_SCHEMA
 from storage.queries.jobs import due_jobs
 from storage.runner import Runner
 from storage.schema import TABLES
@@ -40,6 +42,9 @@ def _driver(connection: sa.Connection) -> psycopg.Connection[Any]:
 
 
 def install_queue(connection: sa.Connection) -> None:
+    """Its transaction sees no other tables afterwards."""
+    connection.exec_driver_sql(f"CREATE SCHEMA {QUEUE_SCHEMA}")
+    connection.exec_driver_sql(f"SET LOCAL search_path = {QUEUE_SCHEMA}")
     _driver(connection).execute(SchemaManager.get_schema())
 
 
@@ -79,7 +84,7 @@ class CarriedRunner(Runner):
 
 
 def _fetch(tx: Transaction, queues: list[str]) -> int | None:
-    with _driver(tx.connection).cursor(row_factory=psycopg.rows.dict_row) as cursor:
+    with _driver(tx.connection).cursor(row_factory=dict_row) as cursor:
         row = cursor.execute(queries["fetch_job"], {"queues": queues, "worker_id": None}).fetchone()
         if row is None or row["id"] is None:
             return None

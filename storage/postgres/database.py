@@ -15,7 +15,7 @@ import psycopg
 import sqlalchemy as sa
 
 from storage.database import Clock, Database, StorageUnavailable, UnusableDatabase, log_news
-from storage.postgres.server import Server
+from storage.postgres.server import QUEUE_SCHEMA, Server
 from storage.postgres.sessions import (
     RETRY_SECONDS,
     held_locks,
@@ -30,7 +30,8 @@ log = logging.getLogger(__name__)
 _CHANNEL = "countersign"
 _TAKE_TURN = f"SELECT pg_advisory_xact_lock({lock_key('writer')})"
 _LAST_COMMITS = """
-    CREATE TABLE last_commits (writer text PRIMARY KEY, mark text NOT NULL, at timestamptz NOT NULL)
+    CREATE TABLE IF NOT EXISTS last_commits
+    (writer text PRIMARY KEY, mark text NOT NULL, at timestamptz NOT NULL)
 """
 _MARK = sa.text(f"""
     WITH marked AS (
@@ -184,4 +185,4 @@ class PostgresDatabase(Database):
 
 
 def _is_prepared(connection: sa.Connection) -> bool:
-    return bool(connection.exec_driver_sql("SELECT to_regclass('last_commits')").scalar())
+    return bool(connection.exec_driver_sql(f"SELECT to_regnamespace('{QUEUE_SCHEMA}')").scalar())

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from importlib.metadata import version
 from typing import Any
 
 import psycopg
@@ -17,6 +18,11 @@ from storage.database import BadDatabaseUrl, StorageUnavailable, UnusableDatabas
 
 _FORM = "Write it as postgresql://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded."
 _OLDEST = 14
+# The queue holds nothing that the jobs table does not, so a new release of it starts afresh.
+QUEUE_SCHEMA = "countersign_queue_" + re.sub(r"\W", "_", version("procrastinate"))
+_SEE_THE_QUEUE = (
+    f"SELECT set_config('search_path', current_setting('search_path') || ', {QUEUE_SCHEMA}', false)"
+)
 # Lost connections, deadlocks and serialisation failures, full disks, shutdowns, a standby that is
 # not promoted yet, a transaction that sat idle, and a lock that stayed taken.
 _PASSING_TROUBLE = ("08", "40", "53", "57", "58", "25006", "25P03", "55P03")
@@ -100,6 +106,7 @@ class Server:
         try:
             self._check(connection.info)
             connection.execute(_setting(settings))
+            connection.execute(_SEE_THE_QUEUE)
         except BaseException:
             connection.close()
             raise

@@ -74,10 +74,13 @@ class Postgres:
             except psycopg.OperationalError:
                 time.sleep(0.02)
 
-    def kill(self):
+    def strike(self):
         """Every connection is cut and nothing is written, so the next start has to recover."""
+        self._process.send_signal(signal.SIGQUIT)
+
+    def kill(self):
         if self._process:
-            self._process.send_signal(signal.SIGQUIT)
+            self.strike()
             self._process.wait()
             self._process = None
 

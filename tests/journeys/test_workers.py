@@ -2,6 +2,7 @@
 
 import io
 import signal
+from contextlib import closing
 
 import pytest
 
@@ -9,6 +10,8 @@ from core.receipts.bundle import bundle
 from core.receipts.signing import Signer
 from core.receipts.verifying import verify_bundle
 from core.search.finding import wanted_terms
+from gateway.wiring import GATEWAY_LOCK
+from storage.locks import holding
 from storage.queries.search import asked_by, matching
 from tests.fakes.model import Held
 from tests.fakes.postgres import open_postgres
@@ -22,13 +25,21 @@ def draft(body):
     return {"subject": "Your return", "body": body}
 
 
+def rows(url, table, **where):
+    """Far quicker than starting a command that lists them."""
+    with closing(open_postgres(url)) as db, db.snapshot() as tx:
+        return getattr(tx, table).all(**where)
+
+
 async def approve(chat, request):
     await chat.tap("ana", await chat.reply(request, button="Approve"), "Approve")
     await chat.reply(request, "Receipt")
 
 
 @on_slack
-async def test_a_frozen_worker_loses_its_mission_and_commits_nothing(chat, model, gateway):
+async def test_a_frozen_worker_loses_its_mission_and_commits_nothing(
+    chat, model, gateway, database_url
+):
     busy, stale = Held(draft("First.")), Held(draft("From the frozen worker."))
     model.script("writer", busy, stale, draft("From the gateway."))
     gateway.config["limits"] = {"concurrency": 1}
@@ -52,14 +63,14 @@ async def test_a_frozen_worker_loses_its_mission_and_commits_nothing(chat, model
 
     # With the gateway frozen in turn, only the worker is left to finish the mission.
     gateway.process.send_signal(signal.SIGSTOP)
-    [mission, _] = await worker.listing("missions")
-    [approval] = [a for a in await worker.listing("approvals") if a["mission"] == mission["id"]]
-    assert (await worker.cli("approvals", "approve", approval["id"])).status == 0
-    await until(lambda: f"[{mission['id']}] Finished." in worker.log, lambda: worker.log)
+    approval = max(rows(database_url, "approvals"), key=lambda row: row.created_at)
+    assert (await worker.cli("approvals", "approve", approval.id)).status == 0
+    await until(lambda: f"[{approval.mission_id}] Finished." in worker.log, lambda: worker.log)
     gateway.process.send_signal(signal.SIGCONT)
     await chat.reply(request, "Receipt")
     assert "frozen" not in chat.transcript()
-    assert approval["revision"] == 1
+    calls = rows(database_url, "model_calls", log=approval.mission_id)
+    assert [call.status for call in calls] == ["LOST", "FINISHED"]
     assert await worker.terminate() == 0
 
 
@@ -98,7 +109,7 @@ async def test_a_worker_makes_no_key_and_refuses_one_that_is_not_listed(offline_
     assert without.status == 2 and "signing.key is missing" in without.err
     assert not (worker.home / "signing.key").exists()
 
-    await worker.cli("receipts", "key")
+    Signer(worker.home / "signing.key").public_pem()
     other = await worker.cli("worker")
     assert other.status == 2 and "but the database lists" in other.err
 
@@ -113,11 +124,9 @@ async def test_a_home_moves_to_postgresql_with_its_receipts_and_open_work(
     gateway, url = offline_gateway, postgres.new_database(migrated=False)
     await gateway.cli("ask", "--crew", "reply_desk", "--approve", "Dana returns her tandem")
     await gateway.cli("ask", "--crew", "reply_desk", "Eli wants a refund")
-    await gateway.start()
-    refused = await gateway.cli("db", "copy", "--to", url)
+    with holding(gateway.home / GATEWAY_LOCK):
+        refused = await gateway.cli("db", "copy", "--to", url)
     assert refused.status == 1 and "Stop it first" in refused.err
-    await gateway.terminate()
-    before = await gateway.listing("receipts")
 
     copied = await gateway.cli("db", "copy", "--to", url)
 
@@ -126,13 +135,11 @@ async def test_a_home_moves_to_postgresql_with_its_receipts_and_open_work(
     assert again.status == 1 and "is not empty" in again.err
     gateway.env["COUNTERSIGN_DATABASE_URL"] = url
     (gateway.home / "countersign.db").unlink()
-    assert await gateway.listing("receipts") == before
-    [waiting] = [a for a in await gateway.listing("approvals") if a["status"] == "PENDING"]
-    assert (await gateway.cli("approvals", "approve", waiting["id"])).status == 0
+    [waiting] = rows(url, "approvals", status="PENDING")
+    assert (await gateway.cli("approvals", "approve", waiting.id)).status == 0
     await gateway.start_worker()
-    await until(lambda: f"[{waiting['mission']}] Finished." in gateway.log, lambda: gateway.log)
-    db = open_postgres(url)
-    with db.snapshot() as tx:
+    await until(lambda: f"[{waiting.mission_id}] Finished." in gateway.log, lambda: gateway.log)
+    with closing(open_postgres(url)) as db, db.snapshot() as tx:
         key = Signer(gateway.home / "signing.key").public_key
         chain = [
             verify_bundle(io.BytesIO(bundle(tx, receipt, complete=True)), key, complete=True)
@@ -140,6 +147,5 @@ async def test_a_home_moves_to_postgresql_with_its_receipts_and_open_work(
         ]
         asker = tx.missions.first().requester
         found = matching(tx, wanted_terms("tandem"), asked_by(asker, or_in_a_shared_chat=False), 5)
-    db.close()
     assert [one.predicate["previous"] for one in chain[1:]] == [one.hash for one in chain[:-1]]
     assert (len(chain), len(found)) == (4, 1)
