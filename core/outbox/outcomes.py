@@ -43,7 +43,8 @@ def begin_part(desk: Desk, tx: Transaction, item: OutboxItem, number: int, looke
         )
     blind = earlier.in_doubt and not looked
     if blind:
-        log.warning("A post to %s may have arrived, and is being sent again.", item.address)
+        again = "A post to %s may have arrived, and is being sent again."
+        log.warning(again, item.address, extra={"subject": item.mission_id})
     unknown = earlier.unknown_outcomes + blind
     tx.posts.update(earlier.id, in_doubt=True, unknown_outcomes=unknown, card=item.card)
 
@@ -131,7 +132,7 @@ def _report(
 ) -> None:
     """Tell the requester by another route. A report has no mission, so it is never reported."""
     fate = "may not have reached" if perhaps_posted else "could not be delivered to"
-    log.warning("A post %s %s. %s", fate, item.address, reason)
+    log.warning("A post %s %s. %s", fate, item.address, reason, extra={"subject": item.mission_id})
     record_for_gateway(tx, "delivery.failed", {"to": item.address, "reason": reason})
     if item.mission_id is None or item.sent_version:
         return

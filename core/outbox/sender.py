@@ -117,7 +117,7 @@ class Sender:
         except DeliveryError as error:
             await self._fail(lane, item, error)
         except Exception as error:
-            log.exception("Sending to %s failed.", item.room)
+            log.exception("Sending to %s failed.", item.room, extra={"subject": item.mission_id})
             kind = OutcomeUnknown if item.attempts + 1 < MOST_UNKNOWN_OUTCOMES else Undeliverable
             cause = (
                 f"Sending failed with {type(error).__name__}; the gateway's log has the details."
