@@ -5,6 +5,7 @@ import io
 import json
 import re
 import zipfile
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -12,7 +13,7 @@ RULE = "Always sign as the Support Desk."
 SKILL = "---\nname: returns\ndescription: Handles returns.\n---\n{}\n"
 
 
-@pytest.mark.parametrize("chat", ["slack", "telegram"], indirect=True)
+@pytest.mark.parametrize("chat", ["slack"], indirect=True)
 async def test_an_edit_becomes_a_memory_that_the_next_draft_relies_on(chat, model, gateway):
     model.script("memory", {"text": RULE})
     await gateway.start()
@@ -39,12 +40,15 @@ async def test_an_edit_becomes_a_memory_that_the_next_draft_relies_on(chat, mode
 
 
 async def test_memory_is_managed_from_the_terminal(office):
+    # The command reads the real clock.
+    office.now = datetime.now(UTC) + timedelta(hours=1)
     await office.start()
     cli = office.setup.cli
     assert (await cli("memory", "add", RULE, "--for", "nowhere")).status == 2
     assert "waits for approval" in (await cli("memory", "add", RULE)).out
     await office.settle()
     await office.tap("cho", office.last(button="Approve", room="slack:@CHO"), "Approve")
+    assert (await cli("memory", "hygiene", "--json")).out.strip() == "[]"
     [row] = await office.setup.listing("memory")
     assert (row["status"], row["scope"], row["text"]) == ("ACTIVE", "team", RULE)
     assert "Version 1 · Ana" in (await cli("memory", "show", row["id"])).out

@@ -7,6 +7,8 @@ from core.errors import Refusal
 from core.memory import hygiene
 from core.memory.items import find_item, list_items, uses_of, versions_of
 from core.receipts.issuing import predicate_of
+from core.schedules.proposing import add_schedule
+from core.schedules.wishes import Wish
 from gateway.wiring import terminal_actor
 from tests.fakes.model import Calls, Held
 from tests.fakes.server import until
@@ -81,9 +83,6 @@ async def test_a_personal_memory_stays_out_of_every_other_chat(office, remembere
 async def test_a_schedule_made_in_private_takes_no_personal_memory_to_a_channel(
     office, model, remembered
 ):
-    from core.schedules.proposing import add_schedule
-    from core.schedules.wishes import Wish
-
     await remembered("my desk is the Quokka Desk", to="direct")
     await remembered("for the team: we close at six", to="direct")
     wish = Wish(when="every day at 9", task="a reply", crew="reply_desk", addresses=("slack:C1",))
