@@ -19,12 +19,12 @@ _READ = re.compile(
 
 
 def config_examples():
-    """Every YAML block but crews, their parts, and the front matter of skills."""
+    """Every YAML block but crews, their parts, eval cases, and the front matter of skills."""
     for page in PAGES:
         blocks = re.findall(r"^ *```ya?ml\n(.*?)^ *```", page.read_text(), re.DOTALL | re.MULTILINE)
         for number, block in enumerate(map(textwrap.dedent, blocks), 1):
             top = next(yaml.safe_load_all(block))
-            if isinstance(top, dict) and not top.keys() & {"name", "steps", "deliverable"}:
+            if isinstance(top, dict) and not top.keys() & {"name", "steps", "deliverable", "cases"}:
                 yield pytest.param(block, id=f"{page.name}-{number}")
 
 
