@@ -28,6 +28,15 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _day(value: object) -> date:
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
+        raise ValueError(f"{value} is not year, month and day. Write it as in 2027-03-02")
+    return date.fromisoformat(str(value))
+
+
+Day = Annotated[date, BeforeValidator(_day)]
+
+
 class Expected(Section):
     """Every check that is given must hold. Text is compared without regard to letter case."""
 
@@ -76,7 +85,7 @@ class Case(Section):
     notes: Words = Field((), description="For a crew: changes to `draft` that were asked for.")
     previous: str = Field("", description="For a crew: what a schedule's earlier runs reported.")
     instructions: str = Field("", description="The channel's instructions.")
-    today: date | None = Field(None, description="Default: the file's.")
+    today: Day | None = Field(None, description="Default: the file's.")
     tools: tuple[Canned, ...] = Field((), description="The first that fits answers a call.")
     expect: Expected
 
@@ -98,7 +107,7 @@ class Case(Section):
 
 class Suite(Section):
     labelled_by: str = Field("", description="Who decided what is expected.")
-    today: date | None = Field(None, description="The day on which the cases run. Default: today.")
+    today: Day | None = Field(None, description="The day on which the cases run. Default: today.")
     cases: tuple[Case, ...] = Field(min_length=1)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from core.approvals.content import Content
@@ -72,9 +73,14 @@ def crew_faults(
     if expected.most_words is not None and words > expected.most_words:
         yield f"The text has {words} words, not {expected.most_words} at most."
     for key, value in expected.data.items():
-        if str(found := (content.data or {}).get(key)) != str(value):
+        if _figure(found := (content.data or {}).get(key)) != _figure(value):
             yield f"data.{key} is {excerpt(str(found), 40)}, not {value}."
     yield from _text_faults(expected, failure or content.text)
+
+
+def _figure(value: object) -> Decimal | str:
+    """500, 500.0 and "500.00" are one number."""
+    return Decimal(str(value)) if re.fullmatch(r"-?\d+(\.\d+)?", str(value)) else str(value)
 
 
 def _text_faults(expected: Expected, text: str) -> Iterator[str]:

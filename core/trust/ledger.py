@@ -13,7 +13,7 @@ from core.people.identity import Actor
 from core.trust.audience import admits
 from core.wording import listing
 from storage.queries.trust import TEAM, missions_with
-from storage.rows import AtLeast
+from storage.rows import AtLeast, Not
 from storage.tables.missions import Mission
 from storage.tables.trust import MEASURES, Measures, Tally
 from storage.transaction import Transaction
@@ -122,7 +122,7 @@ def missions_behind(
     if measure not in MEASURES:
         raise Refusal(f"There is no figure named {measure}. Use {listing(MEASURES, 'or')}.")
     scope = _whole(scope)
-    tallies = [tally for tally in _tallies(tx, actor, scope) if getattr(tally, measure)]
+    tallies = _tallies(tx, actor, scope, **{measure: Not(Decimal(0) if measure == "cost" else 0)})
     return missions_with(
         tx,
         measure,
@@ -141,7 +141,7 @@ def _whole(scope: Scope) -> Scope:
     return replace(scope, subject="crew") if scope.name is None else scope
 
 
-def _tallies(tx: Transaction, actor: Actor, scope: Scope) -> list[Tally]:
+def _tallies(tx: Transaction, actor: Actor, scope: Scope, **where: object) -> list[Tally]:
     """The team's where the person is in the audience, and elsewhere only their own."""
     if scope.subject not in SUBJECTS:
         raise Refusal(f"The ledger has no {scope.subject}. Use {listing(SUBJECTS, 'or')}.")
@@ -150,16 +150,16 @@ def _tallies(tx: Transaction, actor: Actor, scope: Scope) -> list[Tally]:
     person, until = actor.person, scope.until.isoformat()
     rows = tx.tallies.all(
         "",
+        None,
         subject=scope.subject,
         requester=(TEAM, person.id),
         day=AtLeast(scope.since.isoformat()),
+        **where | ({} if scope.name is None else {"name": scope.name}),
     )
     return [
         row
         for row in rows
-        if row.day <= until
-        and scope.name in (None, row.name)
-        and admits(row.audience, person) == (row.requester == TEAM)
+        if row.day <= until and admits(row.audience, person) == (row.requester == TEAM)
     ]
 
 

@@ -111,6 +111,7 @@ async def test_the_shipped_cases_all_reach_the_model(office, model):
         ("{name: a, say: hi, crew: briefing, expect: {intent: work}}", "is about triage"),
         ("{name: a, say: hi, expect: {matches: '('}}", "not a regular expression"),
         ("{name: a, say: hi, expect: {when: whenever}}", "cannot be read as a timing"),
+        ("{name: a, say: hi, today: 02/03/2027, expect: {intent: ask}}", "as in 2027-03-02"),
         ("{name: first, say: hi, expect: {intent: ask}}", "used by an earlier case"),
     ],
 )
@@ -118,6 +119,15 @@ def test_a_mistake_in_a_case_is_named_with_its_line(tmp_path, case, said):
     text = f"cases:\n- {{name: first, say: hi, expect: {{intent: ask}}}}\n- {case}\n"
     with pytest.raises(BadSetting, match=f"cases.yaml:3: .*{re.escape(said)}"):
         suite_of(tmp_path, text)
+
+
+def test_the_manuals_example_loads_and_a_figure_keeps_its_zeros(tmp_path):
+    page = (BUILT_IN.parents[1] / "docs" / "evals.md").read_text()
+    example = re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1]
+
+    suite = suite_of(tmp_path, example.replace('"4471"', "[86.40, 007]"))
+
+    assert suite.cases[0].expect.contains == ("86.40", "007")
 
 
 DAILY = work("briefing") | {"intent": "schedule", "schedule": {"when": "daily at 8am"}}
@@ -153,7 +163,7 @@ def test_triage_is_checked_by_what_its_answer_means(expected, answer, passes):
         ({"most_words": 5}, {"most_words": 4}),
         ({"calls": "one"}, {"calls": "two"}),
         ({"never_calls": "two"}, {"never_calls": "one"}),
-        ({"data": {"quantity": 10}}, {"data": {"quantity": 1}}),
+        ({"data": {"quantity": 10.0}}, {"data": {"quantity": 1}}),
         ({"contains": "pay  BY"}, {"contains": "refund"}),
         ({"matches": r"by\s\[missing"}, {"matches": r"\d"}),
         ({"status": "done"}, {"status": "failed"}),

@@ -1,10 +1,12 @@
 import json
 import re
 
+from tests.fakes import command
+
 
 async def test_from_the_demo_through_replay_and_evals_to_erasure(offline_gateway, tmp_path):
     async def run(*arguments, status=0):
-        ran = await offline_gateway.cli(*arguments)
+        ran = await command.run(offline_gateway, *arguments)
         assert ran.status == status, ran.out + ran.err
         return ran.out if status == 0 else ran.out + ran.err
 
@@ -22,5 +24,8 @@ async def test_from_the_demo_through_replay_and_evals_to_erasure(offline_gateway
 
     assert "Add --yes" in await run("erase", reply, status=1)
     assert "Erased the content of 1 mission" in await run("erase", reply, "--yes")
+    for listing in (["missions", "show", reply], ["missions", "list"], ["approvals", "list"]):
+        assert "robin" not in (await run(*listing)).lower()
+    assert "The chain is whole" in await run("receipts", "audit")
     audit = await run("receipts", "audit", "--expect", "0123456789ab", status=1)
     assert "found 1 problem.\nNo receipt has the expected hash" in audit
