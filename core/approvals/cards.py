@@ -56,7 +56,7 @@ def remarks(heading: str, rows: tuple[str, ...] | list[str]) -> list[Block]:
 
 def card_body(tx: Transaction, approval: Approval, revision: Revision) -> Card:
     content = load_content(tx, revision.digest)
-    blocks = [
+    blocks: list[Block] = [
         *_changes(tx, revision, content),
         *content_blocks(content, approval.kind in MAIL_KINDS),
         *(

@@ -120,3 +120,21 @@ async def test_approving_a_draft_with_gaps_asks_once_more(office, model):
 
     await office.tap("ana", again, "Approve anyway")
     assert (statuses(office), office.again(again).buttons) == (["COMPLETED"], {})
+
+
+async def test_an_edited_trade_ticket_that_cannot_be_priced_leaves_the_card(office, model):
+    (office.setup.home / "ACME.csv").write_text("date,close\n2027-02-26,100\n2027-03-01,110\n")
+    office.setup.config["market_data"] = {"folder": "."}
+    model.script("order", {"symbol": "ACME", "quantity": 2, "amount": 0, "day": ""})
+    model.script("thesis", {"side": "buy", "text": "It is rising."})
+    model.script("risk", {"text": "Few prices.", "stop_percent": 4, "target_percent": 0})
+    await office.start()
+    root = await office.say("ben", "run paper_trading buy 2 ACME")
+    card, ticket = office.last(button="Approve", root=root), {"symbol": "ACME", "side": "buy"}
+
+    refusal = await edit(office, "ana", card, body=json.dumps(ticket | {"side": "hold"}))
+    assert "The arguments stay as they are" in refusal.text
+    await edit(office, "ana", card, body=json.dumps(ticket | {"symbol": "NOPE", "quantity": 2}))
+    assert "NOPE" in office.last("Ana's edit was not applied").text
+    await edit(office, "ana", card, body=json.dumps(ticket | {"quantity": 3}))
+    assert "$330.00" in newest(office, card).text and len(office.rows("revisions")) == 2

@@ -171,7 +171,8 @@ def test_a_mistake_in_the_settings_is_named(tmp_path, entry, why):
 
 @pytest.mark.parametrize("page", ["approvals", "access", "budgets"])
 def test_the_documented_settings_load(tmp_path, page):
-    assert (found := examples(page, "yaml"))
+    found = examples(page, "yaml")
+    assert found
     for text in found:
         (tmp_path / "config.yaml").write_text(text)
         assert read_config(tmp_path).model_fields_set
