@@ -59,11 +59,7 @@ def card_body(tx: Transaction, approval: Approval, revision: Revision) -> Card:
     blocks: list[Block] = [
         *_changes(tx, revision, content),
         *content_blocks(content, approval.kind in MAIL_KINDS),
-        *(
-            [Text((Styled("What changes", "bold"),)), Verbatim(show_invisible(content.diff))]
-            if content.diff
-            else []
-        ),
+        *_against_the_present(content),
         *remarks("Still missing", content.gaps),
         *remarks("From the crew", content.notes),
         *remarks("Before you decide", content.warnings),
@@ -74,6 +70,12 @@ def card_body(tx: Transaction, approval: Approval, revision: Revision) -> Card:
     blocks += remarks("On approval", [_effect_words(e, content) for e in content.effects])
     title = f"Approve this {NOUNS[approval.kind]}?"
     return Card(title=title, blocks=tuple(blocks), files=content.files)
+
+
+def _against_the_present(content: Content) -> list[Block]:
+    if not content.diff:
+        return []
+    return [Text((Styled("What changes", "bold"),)), Verbatim(show_invisible(content.diff))]
 
 
 def _effect_words(effect: Effect, content: Content) -> str:
