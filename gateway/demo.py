@@ -159,6 +159,8 @@ def _add_schedule(desk: Desk, tx: Transaction, actor: Actor) -> str:
     owner = replace(owner, thread=_CHAT, direct=False)
     wish = Wish(when="every weekday at 7:30", task=_BRIEFING, crew="briefing", zone=desk.zone.key)
     schedule = add_schedule(desk, tx, owner, wish)
+    # In the admin's own chat, the briefing would be about real work.
+    tx.schedules.update(schedule.id, addresses=[str(_CHAT.address)])
     halt(tx, schedule, ScheduleStatus.PAUSED, "Part of the demo")
     return tx.facts.add(Fact(id=_LOADED, value=schedule.id)).value
 

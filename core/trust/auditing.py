@@ -48,7 +48,15 @@ def audit_receipts(
     unseen = {given.strip().lower() for given in expected}
     if wrong := [given for given in unseen if not re.fullmatch(r"[0-9a-f]{12,64}", given)]:
         raise Refusal(f"{wrong[0]!r} is not a receipt's hash. Give 12 to 64 of its hex digits.")
-    audit, keys = Audit(), [desk.signer.public_key, *older_keys]
+    # Not the keys that the database lists: whoever can forge a receipt there can list a key too.
+    audit, keys = (
+        Audit(),
+        [*([desk.signer.public_key] if desk.signer.path.exists() else []), *older_keys],
+    )
+    if not keys and (tx.receipts.first() or tx.removed_receipts.first()):
+        raise Refusal(
+            f"There is no {desk.signer.path}. Restore it, or give the public key with --key."
+        )
     removed = _removed_demo_receipts(tx, keys, audit)
     unseen = {start for start in unseen if not any(h.startswith(start) for h in removed)}
     for receipt in _every_receipt(tx):
@@ -153,6 +161,21 @@ def _faults(tx: Transaction, receipt: Receipt, statement: Json) -> Iterator[str]
             (vote["digest"], vote["person"], vote["choice"]) for vote in signed["decisions"]
         ):
             yield "the stored votes are not those that were signed"
+        if _approvals(tx, mission.id) != {
+            (one["id"], one["status"], one["digest"]) for one in signed["approvals"]
+        }:
+            yield "the stored approvals are not those that were signed"
+        results = {row.content for row in tx.deliverables.all(mission_id=mission.id)}
+        if not results <= {event.blob for event in events}:
+            yield "the stored result is not in the log"
+
+
+def _approvals(tx: Transaction, mission_id: str) -> set[tuple[str, str, str]]:
+    return {
+        (approval.id, approval.status, revision.digest)
+        for approval in tx.approvals.all(mission_id=mission_id)
+        for revision in tx.revisions.all(approval_id=approval.id, number=approval.revision)
+    }
 
 
 def _votes(tx: Transaction, mission_id: str) -> list[tuple[str, str, str]]:

@@ -44,6 +44,7 @@ async def test_the_demo_really_runs_whatever_the_teams_rules_and_reaches_nobody(
         await remove_demo(office.desk, actor(office, "cho"))
 
 
+@pytest.mark.both_databases
 async def test_removing_the_demo_leaves_real_work_and_the_chain_whole(office, model):
     await office.start()
     desk, ana = office.desk, actor(office)

@@ -1,6 +1,7 @@
 import pytest
 
 from core.errors import Refusal
+from core.receipts.keys import list_key
 from core.receipts.signing import Signer
 from core.trust.auditing import audit_receipts
 from storage.queries.erasure import delete_rows_of
@@ -53,6 +54,8 @@ async def test_whatever_is_removed_or_altered_is_noticed(office):
         (lambda tx: tx.blobs.update(event.blob, data=b"x"), f"of mission {second} was altered"),
         (lambda tx: tx.blobs.remove(id=event.blob), "1 blob that nobody erased"),
         (lambda tx: tx.votes.update(vote.id, person="other"), "stored votes"),
+        (lambda tx: tx.revisions.change({"digest": event.blob}, number=1), "stored approvals"),
+        (lambda tx: tx.deliverables.change({"content": "0"}, mission_id=first), "stored result"),
         (lambda tx: tx.missions.update(first, status="FAILED"), "mission's row"),
     ]:
         assert said in audit_after(office, tamper)
@@ -81,6 +84,9 @@ async def test_receipts_of_an_earlier_key_need_that_key(office, tmp_path):
     await approved(office)
     old = office.desk.signer.public_key
     office.desk.signer = Signer(tmp_path / "new.key")
+    with pytest.raises(Refusal, match="give the public key with --key"):
+        await office.desk.read(audit_receipts, actor(office))
+    await office.desk.write(list_key)
     await approved(office)
 
     assert "signed with another key" in audit_after(office, lambda tx: None)
