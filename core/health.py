@@ -8,9 +8,23 @@ from core.desk import Desk
 from core.outbox.queue import other_route, post
 from core.people.identity import ADMIN, everyone
 from core.wording import moment
+from storage.tables.record import Fact
 from storage.transaction import Transaction
 
 LONG_OUTAGE = timedelta(minutes=15)
+_PLATFORMS = "gateway_platforms"
+
+
+def note_platforms(desk: Desk, tx: Transaction) -> None:
+    """The settings may change while a gateway runs, so other processes cannot tell from them."""
+    tx.facts.remove(id=_PLATFORMS)
+    tx.facts.add(Fact(id=_PLATFORMS, value=" ".join(sorted(desk.switched_on))))
+
+
+def noted_platforms(desk: Desk, tx: Transaction) -> set[str]:
+    """Those of the gateway that led last."""
+    noted = tx.facts.get(_PLATFORMS)
+    return set(noted.value.split()) if noted else set()
 
 
 def health_problems(desk: Desk) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from adapters import discord, slack, telegram
 from core.chat.contract import Capabilities, ChatAdapter
+from core.checkup import Guide
 
 
 class Platform(Protocol):
@@ -15,6 +16,8 @@ class Platform(Protocol):
     def TOKENS(self) -> tuple[str, ...]: ...
 
     def build(self, env: Mapping[str, str]) -> ChatAdapter: ...
+
+    def guide(self) -> Guide: ...
 
 
 PLATFORMS: dict[str, Platform] = {

@@ -10,6 +10,7 @@ from contextlib import contextmanager, nullcontext
 import uvicorn
 
 from core.errors import BadSetting, Refusal
+from core.health import note_platforms
 from core.receipts.keys import ready_to_sign, require_listed_key
 from core.retention.tidying import plan_tidying
 from core.wording import counted
@@ -99,6 +100,7 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
     server = _WebServer(settings)
 
     async def talk() -> None:
+        await desk.write(note_platforms)
         async with asyncio.TaskGroup() as chats:
             for connection in connections:
                 # An adapter serves one connection, so a later turn at leading needs new ones.

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from adapters.discord.settings import read_settings
 from core.chat.contract import Capabilities, ChatAdapter, Rate
+from core.checkup import Guide
 
-__all__ = ["CAPABILITIES", "TOKENS", "build"]
+__all__ = ["CAPABILITIES", "TOKENS", "build", "guide"]
 
 TOKENS: tuple[str, ...] = ("DISCORD_BOT_TOKEN",)
 CAPABILITIES = Capabilities(
@@ -17,6 +18,12 @@ CAPABILITIES = Capabilities(
     group_rates=(Rate(5, 5),),
     overall_rates=(Rate(40, 1),),
 )
+
+
+def guide() -> Guide:
+    from adapters.discord.checks import GUIDE
+
+    return GUIDE
 
 
 def build(env: Mapping[str, str]) -> ChatAdapter:

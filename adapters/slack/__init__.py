@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from core.chat.contract import Capabilities, ChatAdapter, Rate
+from core.checkup import Guide
 from core.errors import BadSetting
 
-__all__ = ["CAPABILITIES", "TOKENS", "build"]
+__all__ = ["CAPABILITIES", "TOKENS", "build", "guide"]
 
 CAPABILITIES = Capabilities(
     title="Slack",
@@ -22,14 +23,26 @@ CAPABILITIES = Capabilities(
 TOKENS: tuple[str, ...] = ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")
 
 
+def guide() -> Guide:
+    from adapters.slack.checks import GUIDE
+
+    return GUIDE
+
+
 def build(env: Mapping[str, str]) -> ChatAdapter:
-    bot_token = _token(env, "SLACK_BOT_TOKEN", "xoxb-", "OAuth & Permissions")
-    app_token = _token(env, "SLACK_APP_TOKEN", "xapp-", "Basic Information > App-Level Tokens")
-    url = _api_url(env.get("SLACK_API_URL", "").strip() or "https://slack.com/api/")
+    bot_token, app_token, url = read_bot_token(env), read_app_token(env), read_api_url(env)
 
     from adapters.slack.adapter import SlackAdapter
 
     return SlackAdapter(bot_token, app_token, url)
+
+
+def read_bot_token(env: Mapping[str, str]) -> str:
+    return _token(env, "SLACK_BOT_TOKEN", "xoxb-", "OAuth & Permissions")
+
+
+def read_app_token(env: Mapping[str, str]) -> str:
+    return _token(env, "SLACK_APP_TOKEN", "xapp-", "Basic Information > App-Level Tokens")
 
 
 def _token(env: Mapping[str, str], variable: str, prefix: str, page: str) -> str:
@@ -42,7 +55,8 @@ def _token(env: Mapping[str, str], variable: str, prefix: str, page: str) -> str
     return token
 
 
-def _api_url(url: str) -> str:
+def read_api_url(env: Mapping[str, str]) -> str:
+    url = env.get("SLACK_API_URL", "").strip() or "https://slack.com/api/"
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0

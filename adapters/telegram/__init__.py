@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from core.chat.contract import Capabilities, ChatAdapter, Rate
+from core.checkup import Guide
 from core.errors import BadSetting
 
 CAPABILITIES = Capabilities(
@@ -18,7 +19,14 @@ CAPABILITIES = Capabilities(
 TOKENS: tuple[str, ...] = ("TELEGRAM_BOT_TOKEN",)
 
 
-def build(env: Mapping[str, str]) -> ChatAdapter:
+def guide() -> Guide:
+    from adapters.telegram.checks import GUIDE
+
+    return GUIDE
+
+
+def read_settings(env: Mapping[str, str]) -> tuple[str, str]:
+    """The token and the server."""
     token = env.get("TELEGRAM_BOT_TOKEN", "").strip()
     if not re.fullmatch(r"\d+:[\w-]+", token, re.ASCII):
         raise BadSetting(
@@ -31,7 +39,12 @@ def build(env: Mapping[str, str]) -> ChatAdapter:
             "TELEGRAM_API_URL is not a server's address. "
             "Write it like https://api.telegram.org, or leave it unset."
         )
+    return token, server.rstrip("/")
+
+
+def build(env: Mapping[str, str]) -> ChatAdapter:
+    token, server = read_settings(env)
 
     from adapters.telegram.connection import TelegramAdapter
 
-    return TelegramAdapter(token, server.rstrip("/"))
+    return TelegramAdapter(token, server)

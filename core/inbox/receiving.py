@@ -22,6 +22,7 @@ from core.missions.files import keep_file
 from core.missions.starting import find_crew
 from core.missions.threads import missions_in
 from core.outbox.queue import post, react
+from core.people.admin_codes import redeem_code
 from core.people.identity import Actor, may_ask, meet, require_member
 from core.people.pairing import greet_stranger
 from storage.statuses import InboxStatus
@@ -58,6 +59,8 @@ def receive(
         thread=thread,
         direct=message.direct,
     )
+    if redeem_code(desk, tx, actor, message):
+        return None
     # An author whom the platform would not describe is a guest for this message only.
     if not person.roles and (message.author.is_guest or not may_ask(desk, tx, person, thread)):
         if addressed and not message.author.is_bot:

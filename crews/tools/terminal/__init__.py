@@ -16,12 +16,14 @@ from crews.tools.terminal.ssh import Ssh
 MAX_COMMAND = 30_000
 
 
+def choose_backend(settings: TerminalSettings, home: Path, env: Mapping[str, str]) -> Backend:
+    if settings.ssh:
+        return Ssh(settings, settings.ssh, home, env.get("PATH"))
+    return Bubblewrap(settings, home, env.get("PATH"))
+
+
 def terminal_exec(settings: TerminalSettings, home: Path, env: Mapping[str, str]) -> Tool:
-    backend: Backend = (
-        Ssh(settings, settings.ssh, home, env.get("PATH"))
-        if settings.ssh
-        else Bubblewrap(settings, home, env.get("PATH"))
-    )
+    backend = choose_backend(settings, home, env)
     seconds = settings.timeout.total_seconds()
     turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
