@@ -13,18 +13,19 @@ from gateway.reference.variables import VARIABLES
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+_OTHER_FILES = {"name", "steps", "deliverable", "cases", "scrape_configs"}
 _READ = re.compile(
     r'"(COUNTERSIGN_[A-Z_]*[A-Z])"|\benv(?:iron)?(?:\.get\(|\[|, )"([A-Z]+_[A-Z_]+)"'
 )
 
 
 def config_examples():
-    """Every YAML block but crews, their parts, eval cases, and the front matter of skills."""
+    """Every YAML block but those of crews, eval cases, skills and Prometheus."""
     for page in PAGES:
         blocks = re.findall(r"^ *```ya?ml\n(.*?)^ *```", page.read_text(), re.DOTALL | re.MULTILINE)
         for number, block in enumerate(map(textwrap.dedent, blocks), 1):
             top = next(yaml.safe_load_all(block))
-            if isinstance(top, dict) and not top.keys() & {"name", "steps", "deliverable", "cases"}:
+            if isinstance(top, dict) and not top.keys() & _OTHER_FILES:
                 yield pytest.param(block, id=f"{page.name}-{number}")
 
 
