@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check crash bench real-model real-voice lock migration
+.PHONY: run test check crash bench real-model real-voice lock migration audit-pages screenshots
 
 run: .venv/ready
 	@$(BIN)/countersign run
@@ -27,6 +27,12 @@ real-voice: .venv/ready
 
 bench: .venv/ready
 	$(BIN)/python -m tests.bench
+
+audit-pages: .venv/ready
+	$(BIN)/pytest -m optional tests/journeys/test_browser_tour.py
+
+screenshots: .venv/ready
+	$(BIN)/python -m tests.screenshots
 
 migration: .venv/ready
 	$(BIN)/python -m storage.migrations "$(NAME)"
