@@ -3,9 +3,10 @@
 import logging
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -16,7 +17,7 @@ from core.config import parse_duration
 from core.errors import BadSetting
 from core.people.identity import prepare_identities
 from storage.database import BadDatabaseUrl, Clock, Database, StorageUnavailable
-from storage.migrations import NewerDatabase, migrate
+from storage.migrations import NewerDatabase, is_outdated, migrate
 
 if TYPE_CHECKING:
     from storage.postgres.database import PostgresDatabase
@@ -30,18 +31,49 @@ _TAKEOVER = "COUNTERSIGN_TAKEOVER_AFTER"
 
 def open_database(home: Path, env: Mapping[str, str], clock: Clock, *, patient: bool) -> Database:
     """A `patient` caller waits for a server that is not up yet."""
-    if DATABASE_URL in env:
-        db: Database = open_postgres(env[DATABASE_URL], DATABASE_URL, env, clock, patient=patient)
-    else:
-        db = Database(home / DATABASE_FILE, clock)
-        with _as_settings(DATABASE_URL):
-            migrate(db)
+    db = _open(home, env, clock, partial(_bring_up_to_date, home), patient=patient)
     prepare_identities(db)
     return db
 
 
+def open_as_it_is(home: Path, env: Mapping[str, str]) -> Database:
+    """Not migrated, so its tables may be another release's."""
+    return _open(home, env, partial(datetime.now, UTC), lambda db: None, patient=False)
+
+
+def _open(
+    home: Path,
+    env: Mapping[str, str],
+    clock: Clock,
+    update: Callable[[Database], None],
+    *,
+    patient: bool,
+) -> Database:
+    if url := env.get(DATABASE_URL):
+        return open_postgres(url, DATABASE_URL, env, clock, update, patient=patient)
+    db = Database(home / DATABASE_FILE, clock)
+    with _as_settings(DATABASE_URL):
+        update(db)
+    return db
+
+
+def _bring_up_to_date(home: Path, db: Database) -> None:
+    if is_outdated(db):
+        from gateway.backup.upgrading import upgrade
+
+        upgrade(home, db)
+    else:
+        migrate(db)
+
+
 def open_postgres(
-    url: str, setting: str, env: Mapping[str, str], clock: Clock, *, patient: bool = False
+    url: str,
+    setting: str,
+    env: Mapping[str, str],
+    clock: Clock,
+    update: Callable[[Database], None] = migrate,
+    *,
+    patient: bool = False,
 ) -> "PostgresDatabase":
     """`setting` is where the URL came from, for messages."""
     if not (find_spec("psycopg") and find_spec("procrastinate")):
@@ -56,7 +88,7 @@ def open_postgres(
         for tries in count():
             try:
                 db.prepare()
-                migrate(db)
+                update(db)
                 break
             except StorageUnavailable as error:
                 if not patient:

@@ -34,11 +34,16 @@ def copy_database(source: Database, target: Database) -> dict[str, int]:
     return counts
 
 
-def _copy(table: sa.Table, old: sa.Connection, new: sa.Connection) -> int:
+def copy_rows(table: sa.Table, old: sa.Connection, new: sa.Connection) -> int:
     count = 0
     for batch in _batches(old, table):
         new.execute(sa.insert(table), batch)
         count += len(batch)
+    return count
+
+
+def _copy(table: sa.Table, old: sa.Connection, new: sa.Connection) -> int:
+    count = copy_rows(table, old, new)
     if table.autoincrement_column is not None and count:
         sequence = sa.func.pg_get_serial_sequence(table.name, "id")
         new.execute(sa.select(sa.func.setval(sequence, sa.func.max(table.c.id))))
@@ -47,7 +52,8 @@ def _copy(table: sa.Table, old: sa.Connection, new: sa.Connection) -> int:
 
 def _batches(connection: sa.Connection, table: sa.Table) -> Iterator[list[dict[str, Any]]]:
     batch, size = [], 0
-    for row in connection.execute(sa.select(table)):
+    # Unless told to stream, PostgreSQL's driver holds a whole table in memory.
+    for row in connection.execute(sa.select(table).execution_options(yield_per=100)):
         batch.append(row._asdict())
         size += sum(len(value) for value in row if isinstance(value, bytes | str))
         if len(batch) >= _BATCH_ROWS or size >= _BATCH_BYTES:

@@ -4,8 +4,9 @@ import base64
 import hashlib
 import json
 import os
+import re
 import tempfile
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -16,6 +17,7 @@ from core.errors import BadSetting
 
 KEY_FILE = "signing.key"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
+_PUBLIC_KEY = re.compile(rb"-----BEGIN PUBLIC KEY-----.*?-----END PUBLIC KEY-----", re.DOTALL)
 
 
 class BadEnvelope(Exception):
@@ -29,6 +31,10 @@ def _signed_bytes(payload: bytes) -> bytes:
 
 def key_id(key: Ed25519PublicKey) -> str:
     return hashlib.sha256(key.public_bytes_raw()).hexdigest()[:16]
+
+
+def as_pem(key: Ed25519PublicKey) -> str:
+    return key.public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo).decode()
 
 
 def _envelope(payload: bytes, signature: bytes, key: Ed25519PublicKey) -> bytes:
@@ -45,12 +51,19 @@ def payload_of(envelope: bytes) -> bytes:
     return base64.b64decode(json.loads(envelope)["payload"])
 
 
-def open_envelope(envelope: bytes, key: Ed25519PublicKey) -> bytes:
+def signed_by(envelope: bytes) -> str:
+    """The key id that it names, without checking the signature."""
+    return str(json.loads(envelope)["signatures"][0]["keyid"])
+
+
+def open_envelope(envelope: bytes, *keys: Ed25519PublicKey) -> bytes:
+    """It must have been signed with one of the keys."""
     try:
-        payload = payload_of(envelope)
+        payload, named = payload_of(envelope), signed_by(envelope)
         signature = base64.b64decode(json.loads(envelope)["signatures"][0]["sig"])
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise BadEnvelope("is not a DSSE envelope") from error
+    key = next((key for key in keys if key_id(key) == named), keys[0])
     try:
         key.verify(signature, _signed_bytes(payload))
     except InvalidSignature as error:
@@ -73,22 +86,49 @@ def read_public_key(text: bytes) -> Ed25519PublicKey:
     return key
 
 
+def read_public_keys(text: bytes) -> list[Ed25519PublicKey]:
+    """One or more."""
+    return [read_public_key(block) for block in _PUBLIC_KEY.findall(text) or [text]]
+
+
+@dataclass(frozen=True)
+class _KeyFile:
+    text: bytes
+    key: Ed25519PrivateKey
+    retired: list[Ed25519PublicKey]
+
+
 class Signer:
-    """The key is made when it is first needed."""
+    """The key is made when it is first needed. Its file also has the retired public keys."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._last: _KeyFile | None = None
 
     @property
     def path(self) -> Path:
         return self._path
 
-    @cached_property
-    def _key(self) -> Ed25519PrivateKey:
+    @property
+    def _file(self) -> _KeyFile:
+        """Read each time, because another process may have rotated the key."""
         try:
-            if not self._path.exists():
+            self._last = self._read()
+        except BadSetting:
+            # A file that is being copied into place is unusable for a moment.
+            if self._last is None:
+                raise
+        return self._last
+
+    def _read(self) -> _KeyFile:
+        try:
+            if self._last is None and not self._path.exists():
                 self._make_key()
-            key = pem.load_pem_private_key(self._path.read_bytes(), None)
+            text = self._path.read_bytes()
+            if self._last and self._last.text == text:
+                return self._last
+            retired = [read_public_key(block) for block in _PUBLIC_KEY.findall(text)]
+            key = pem.load_pem_private_key(text, None)
         except OSError as error:
             raise BadSetting(
                 f"{self._path} cannot be used: {error.strerror}. It must be a file that the "
@@ -101,7 +141,7 @@ class Signer:
                 f"{self._path} is not an Ed25519 private key. Restore it from a backup, or move it "
                 "away to get a new one; receipts signed so far need the old public key."
             )
-        return key
+        return _KeyFile(text, key, retired)
 
     def _make_key(self) -> None:
         key = Ed25519PrivateKey.generate()
@@ -119,19 +159,25 @@ class Signer:
 
     @property
     def public_key(self) -> Ed25519PublicKey:
-        return self._key.public_key()
+        return self._file.key.public_key()
+
+    @property
+    def public_keys(self) -> dict[str, Ed25519PublicKey]:
+        """By id: the one that signs, then the retired ones."""
+        file = self._file
+        return {key_id(key): key for key in (file.key.public_key(), *file.retired)}
 
     @property
     def key_id(self) -> str:
         return key_id(self.public_key)
 
     def public_pem(self) -> str:
-        spki = pem.PublicFormat.SubjectPublicKeyInfo
-        return self.public_key.public_bytes(pem.Encoding.PEM, spki).decode()
+        return as_pem(self.public_key)
 
     def sign(self, message: bytes) -> bytes:
         """For webhooks. Their bytes never begin as an envelope's do."""
-        return self._key.sign(message)
+        return self._file.key.sign(message)
 
     def seal(self, payload: bytes) -> bytes:
-        return _envelope(payload, self._key.sign(_signed_bytes(payload)), self.public_key)
+        key = self._file.key
+        return _envelope(payload, key.sign(_signed_bytes(payload)), key.public_key())

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from core.receipts.signing import BadEnvelope, open_envelope
+from core.receipts.signing import BadEnvelope, open_envelope, signed_by
 
 LARGEST_FILE = 128 << 20
 _DAMAGE = (
@@ -36,9 +36,10 @@ class Verified:
     predicate: dict[str, Any]
     events: int
     withheld: tuple[str, ...]
+    key_id: str
 
 
-def verify_bundle(file: IO[bytes], key: Ed25519PublicKey, *, complete: bool = False) -> Verified:
+def verify_bundle(file: IO[bytes], *keys: Ed25519PublicKey, complete: bool = False) -> Verified:
     try:
         archive = zipfile.ZipFile(file)
     except _DAMAGE as error:
@@ -46,8 +47,9 @@ def verify_bundle(file: IO[bytes], key: Ed25519PublicKey, *, complete: bool = Fa
     names = Counter(entry.filename for entry in archive.infolist() if entry.filename != "blobs/")
     if doubled := [name for name, count in names.items() if count > 1]:
         raise BadBundle(f"{doubled[0]} is in the bundle twice.")
+    envelope = _read(archive, "receipt.json")
     try:
-        statement = json.loads(open_envelope(_read(archive, "receipt.json"), key))
+        statement = json.loads(open_envelope(envelope, *keys))
     except BadEnvelope as error:
         raise BadBundle(f"receipt.json {error}.") from error
     log = _read(archive, "events.jsonl")
@@ -65,7 +67,7 @@ def verify_bundle(file: IO[bytes], key: Ed25519PublicKey, *, complete: bool = Fa
     withheld = tuple(blob for blob in dict.fromkeys(blobs) if f"blobs/{blob}" not in names)
     if complete and withheld:
         raise BadBundle(f"blobs/{withheld[0]} is withheld ({len(withheld)} in all).")
-    return Verified(digest, statement["predicate"], len(blobs), withheld)
+    return Verified(digest, statement["predicate"], len(blobs), withheld, signed_by(envelope))
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> bytes:

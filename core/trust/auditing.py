@@ -49,10 +49,8 @@ def audit_receipts(
     if wrong := [given for given in unseen if not re.fullmatch(r"[0-9a-f]{12,64}", given)]:
         raise Refusal(f"{wrong[0]!r} is not a receipt's hash. Give 12 to 64 of its hex digits.")
     # Not the keys that the database lists: whoever can forge a receipt there can list a key too.
-    audit, keys = (
-        Audit(),
-        [*([desk.signer.public_key] if desk.signer.path.exists() else []), *older_keys],
-    )
+    own = desk.signer.public_keys.values() if desk.signer.path.exists() else ()
+    audit, keys = Audit(), [*own, *older_keys]
     if not keys and (tx.receipts.first() or tx.removed_receipts.first()):
         raise Refusal(
             f"There is no {desk.signer.path}. Restore it, or give the public key with --key."
@@ -96,13 +94,7 @@ def _every_receipt(tx: Transaction) -> Iterator[Receipt]:
 def _opened(envelope: bytes | str, keys: Sequence[Ed25519PublicKey]) -> Json:
     # SQLite hands back text where somebody has written text.
     stored = envelope.encode() if isinstance(envelope, str) else envelope
-    errors = []
-    for key in keys:
-        try:
-            return dict(json.loads(open_envelope(stored, key)))
-        except BadEnvelope as error:
-            errors.append(error)
-    raise errors[0]
+    return dict(json.loads(open_envelope(stored, *keys)))
 
 
 def _digest(statement: Json) -> str:

@@ -30,14 +30,14 @@ def audit(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Check every receipt: its signature, its place in the chain, its log and its content."""
-    from core.receipts.signing import read_public_key
+    from core.receipts.signing import read_public_keys
     from core.trust.auditing import audit_receipts
 
     keys = []
     for path in key_files or ():
         try:
             with path.open("rb") as file:
-                keys.append(read_public_key(file.read(_LARGEST_KEY)))
+                keys += read_public_keys(file.read(_LARGEST_KEY))
         except ValueError as error:
             raise BadSetting(f"{path} {error}.") from error
     with at_the_desk() as (desk, tx, actor):

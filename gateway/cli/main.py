@@ -26,6 +26,9 @@ COMMANDS = {
     "demo": ("demo", "Load a sample workspace, or remove it."),
     "eval": ("eval", "Measure the configured model on cases from YAML files."),
     "erase": ("erase", "Erase the content of a mission, of a person, or of a certain age."),
+    "backup": ("backup", "Save the database and the home folder in one file."),
+    "restore": ("restore", "Put a backup into the home folder."),
+    "keys": ("keys", "List and rotate the keys that sign receipts."),
     "db": ("db", "Move to PostgreSQL, and look after a shared database."),
     "slack-manifest": ("slack_manifest", "Print the Slack app's manifest."),
 }

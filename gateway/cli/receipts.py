@@ -1,7 +1,6 @@
 """countersign receipts"""
 
 import io
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ import typer
 from core.errors import BadSetting, Refusal
 from core.wording import counted
 from gateway.cli.audit import audit
+from gateway.cli.keys import print_key
 from gateway.cli.missions import mission_named
 from gateway.cli.shell import (
     AsJson,
@@ -88,7 +88,7 @@ def verify(
             metavar="F.pem",
             exists=True,
             dir_okay=False,
-            help="The gateway's public key. Default: that of this home folder.",
+            help="The gateway's public keys. Default: those of this home folder.",
         ),
     ] = None,
     complete: Annotated[
@@ -96,17 +96,17 @@ def verify(
     ] = False,
 ) -> None:
     """Check a bundle's signature, log and content. With --key it needs no home folder."""
-    from core.receipts.signing import key_id, read_public_key
+    from core.receipts.signing import read_public_keys
     from core.receipts.verifying import BadBundle, verify_bundle
 
     try:
-        key = read_public_key(_key_text(key_file))
+        keys = read_public_keys(_key_text(key_file))
     except ValueError as error:
         raise BadSetting(f"{key_file} {error}.") from error
     try:
         with file.open("rb") as source:
             packed = source if source.seekable() else io.BytesIO(source.read())
-            verified = verify_bundle(packed, key, complete=complete)
+            verified = verify_bundle(packed, *keys, complete=complete)
     except BadBundle as error:
         raise Refusal(f"{file} does not verify. {error}") from error
     facts, withheld = verified.predicate, verified.withheld
@@ -118,7 +118,7 @@ def verify(
             "Issued": facts["issued_at"],
             "Integrity hash": verified.hash,
             "Previous": facts["previous"],
-            "Key": key_id(key),
+            "Key": verified.key_id,
             "Events": verified.events,
             "Content": f"{counted(len(withheld), 'blob')} withheld" if withheld else "complete",
         }
@@ -126,25 +126,17 @@ def verify(
 
 
 app.command()(audit)
+app.command("key")(print_key)
 
 
 def _key_text(key_file: Path | None) -> bytes:
     if key_file:
         with key_file.open("rb") as source:
             return source.read(_LARGEST_KEY)
-    from core.receipts.signing import KEY_FILE, Signer
+    from core.receipts.signing import KEY_FILE, Signer, as_pem
     from gateway.environment import home_path
 
     # A key made now could have signed nothing, and every bundle would look forged.
     if not (own := home_path() / KEY_FILE).exists():
         raise BadSetting(f"There is no {own}. Give the gateway's public key with --key.")
-    return Signer(own).public_pem().encode()
-
-
-@app.command()
-def key() -> None:
-    """Print the public key as PEM."""
-    from core.receipts.signing import KEY_FILE, Signer
-    from gateway.environment import home_folder
-
-    sys.stdout.write(Signer(home_folder() / KEY_FILE).public_pem())
+    return "".join(map(as_pem, Signer(own).public_keys.values())).encode()

@@ -37,15 +37,25 @@ def alembic_config(connection: sa.Connection) -> "Config":
     return config
 
 
-def migrate(db: Database) -> None:
-    version, known = stored_version(db), known_versions()
-    if version == known[-1]:
-        return
+def is_outdated(db: Database) -> bool:
+    """It has the tables of an earlier release."""
+    return stored_version(db) in known_versions()[:-1]
+
+
+def require_known(version: str | None) -> None:
+    known = known_versions()
     if version is not None and version not in known:
         raise NewerDatabase(
             f"The database is at version {version}, and this release knows {known[-1]} at most. "
             "Install the newer release again, or restore a backup made with this one."
         )
+
+
+def migrate(db: Database) -> None:
+    version = stored_version(db)
+    if version == known_versions()[-1]:
+        return
+    require_known(version)
     from alembic import command
 
     with db.transaction() as tx:

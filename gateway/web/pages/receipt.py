@@ -10,7 +10,7 @@ from core.missions.threads import may_see
 from core.models.contract import Json
 from core.receipts.bundle import bundle, events_of
 from core.receipts.issuing import latest_receipt, predicate_of
-from core.receipts.signing import BadEnvelope, open_envelope
+from core.receipts.signing import BadEnvelope, as_pem, open_envelope, signed_by
 from gateway.web.downloads import download as as_file
 from gateway.web.timeline import Entry, entries, last_of, with_calls
 from gateway.web.visit import Answer, Denied, Page, Visit, reading
@@ -36,7 +36,7 @@ def _opened(tx: Transaction, visit: Visit) -> tuple[Mission, Receipt, bool]:
 
 def _fault(desk: Desk, receipt: Receipt, events: Sequence[Event]) -> str:
     try:
-        statement = json.loads(open_envelope(receipt.envelope, desk.signer.public_key))
+        statement = json.loads(open_envelope(receipt.envelope, *desk.signer.public_keys.values()))
     except BadEnvelope as error:
         return f"The receipt {error}."
     digest = hashlib.sha256("".join(event.line for event in events).encode()).hexdigest()
@@ -70,7 +70,7 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
         "ending": last_of(timeline, "mission.ended"),
         "decisions": list(zip(signed["decisions"], _told(signed["decisions"], votes), strict=True)),
         "took": receipt.issued_at - events[0].at,
-        "key_id": json.loads(receipt.envelope)["signatures"][0]["keyid"],
+        "key_id": signed_by(receipt.envelope),
     }
     return Page("receipt.html", values)
 
@@ -98,4 +98,8 @@ def download(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
 
 async def public_key(visit: Visit) -> Answer:
-    return as_file("signing-key.pem", "", visit.desk.signer.public_pem().encode())
+    signer = visit.desk.signer
+    key = signer.public_keys.get(visit.asked("id") or signer.key_id)
+    if key is None:
+        raise Denied(404, "No such key", "This gateway does not have that key. Ask its admin.")
+    return as_file("signing-key.pem", "", as_pem(key).encode())

@@ -26,7 +26,7 @@ def _filtered(tx: Transaction, visit: Visit, window: Window) -> list[Receipt]:
     return receipts_page(tx, viewer, window, search, status=visit.asked("status"))
 
 
-def _list(desk: Desk, tx: Transaction, visit: Visit, **checked: object) -> Page:
+def _list(desk: Desk, tx: Transaction, visit: Visit, /, **checked: object) -> Page:
     rows = _filtered(tx, visit, window_of(visit))
     page = paged(visit, rows, lambda row: (row, predicate_of(row), line_of(tx, row.mission_id)))
     values = {"page": page, "statuses": _STATUSES, "key_id": desk.signer.key_id}
@@ -61,8 +61,9 @@ async def verify(visit: Visit) -> Answer:
     upload = visit.form.get("bundle")
     if not isinstance(upload, UploadFile) or not upload.filename:
         raise Refusal("Choose a receipt's bundle, a .zip file, first.")
+    keys = visit.desk.signer.public_keys.values()
     try:
-        verified = await asyncio.to_thread(verify_bundle, upload.file, visit.desk.signer.public_key)
+        verified = await asyncio.to_thread(verify_bundle, upload.file, *keys)
     except BadBundle as error:
         raise Refusal(f"{upload.filename} is not valid. {error}") from error
     return await visit.desk.read(_list, visit, verified=verified)
