@@ -38,7 +38,7 @@ def _duration(span: timedelta | float) -> str:
         if seconds >= length * most:
             return f"{seconds / length:.0f} {unit}"
     if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
+        return "under 1 s" if isinstance(span, timedelta) else f"{span:.0f} ms"
     return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
 
 

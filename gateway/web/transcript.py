@@ -56,7 +56,7 @@ def conversations(tx: Transaction, person: str, room: str, most: int) -> list[Co
     threads: dict[str, Conversation] = {}
     for root, post in sorted(posts, key=lambda pair: pair[1].at):
         key = root or (isinstance(post, Posted) and post.mission) or post.key
-        thread = threads[key] = threads.pop(key, None) or Conversation(key, root)
+        thread = threads[key] = threads.pop(key, Conversation(key, root))
         thread.posts.append(post)
     return list(threads.values())
 

@@ -56,7 +56,7 @@ def _decides(viewer: Viewer, approvals: sa.FromClause) -> Condition:
     has_all = sa.and_(*(role.is_(None) | role.in_(held) for role in roles), roles[-1].is_(None))
     called_in = approvals.c.escalated & policy["escalate_to"].as_string().in_(held)
     only = policy["only"].as_string()
-    return (only == viewer.person) | (only.is_(None) & (has_all | called_in))
+    return sa.or_(only == viewer.person, only.is_(None) & (has_all | called_in))
 
 
 def in_sight(viewer: Viewer) -> Condition:
@@ -91,8 +91,15 @@ def _page(tx: Transaction, query: sa.Select[Any], window: Window) -> sa.Result[A
     return tx.connection.execute(query.limit(window.limit).offset(window.offset))
 
 
-def _of_missions(table: sa.Table, which: Condition) -> sa.Select[Any]:
-    # A join would let the planner start from the missions and sort the whole result.
+def _of_missions(
+    tx: Transaction, table: sa.Table, viewer: Viewer, search: Search | None = None
+) -> sa.Select[Any]:
+    """With few missions, start from those. With many, walk the table until the page is full."""
+    which = _found(tx, viewer, search)
+    if search or not (viewer.sees_all or viewer.sees_shared):
+        return sa.select(table).where(
+            table.c.mission_id.in_(sa.select(_missions.c.id).where(which))
+        )
     return sa.select(table).where(sa.exists().where(_missions.c.id == table.c.mission_id, which))
 
 
@@ -118,7 +125,7 @@ def failures_since(tx: Transaction, viewer: Viewer, since: datetime, limit: int)
 def approvals_page(
     tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
 ) -> list[Approval]:
-    query = _of_missions(_approvals, _found(tx, viewer, search)).where(*_equal(_approvals, where))
+    query = _of_missions(tx, _approvals, viewer, search).where(*_equal(_approvals, where))
     return tx.approvals.read(_page(tx, query.order_by(_approvals.c.created_at.desc()), window))
 
 
@@ -148,7 +155,7 @@ def receipts_page(
 ) -> list[Receipt]:
     """Each mission's latest."""
     newer = _receipts.alias()
-    query = _of_missions(_receipts, _found(tx, viewer, search)).where(
+    query = _of_missions(tx, _receipts, viewer, search).where(
         ~sa.exists().where(
             newer.c.mission_id == _receipts.c.mission_id, newer.c.id > _receipts.c.id
         ),
@@ -164,7 +171,7 @@ def jobs_page(tx: Transaction, window: Window, **where: object) -> list[Job]:
 
 def latest_deliverables(tx: Transaction, viewer: Viewer, limit: int) -> list[Deliverable]:
     table = TABLES[Deliverable]
-    query = _of_missions(table, in_sight(viewer)).order_by(table.c.id.desc())
+    query = _of_missions(tx, table, viewer).order_by(table.c.id.desc())
     return tx.deliverables.read(_page(tx, query, Window(limit)))
 
 
@@ -173,7 +180,7 @@ def tool_calls_page(
 ) -> list[ToolCall]:
     """Without the copies that a linked mission took over."""
     table = TABLES[ToolCall]
-    query = _of_missions(table, in_sight(viewer)).where(table.c.draft > 0, *_equal(table, where))
+    query = _of_missions(tx, table, viewer).where(table.c.draft > 0, *_equal(table, where))
     return tx.tool_calls.read(_page(tx, query.order_by(table.c.id.desc()), window))
 
 

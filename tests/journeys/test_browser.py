@@ -41,6 +41,9 @@ async def test_a_newcomer_gets_from_the_printed_link_to_a_receipt(offline_gatewa
         assert await page.evaluate("document.documentElement.scrollWidth") <= 390
 
         await page.go_back()
+        await page.get_by_label("Message", exact=True).fill(" ")
+        await page.get_by_role("button", name="Send").click()
+        await page.get_by_role("status").get_by_text("The message is empty").wait_for()
         await page.get_by_label("Message", exact=True).fill("whoami")
         await page.keyboard.press("Enter")
         await page.get_by_text("You are Operator").wait_for()

@@ -1,7 +1,7 @@
 """Approvals: the whole content, what changed in it, and the decisions."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from core.approvals.cards import NOUNS, card_body, outcome_of, with_state
 from core.approvals.content import DELIVERABLE, current_revision, load_content
@@ -89,8 +89,10 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
     }
     with suppress(Erased):
         content = load_content(tx, revision.digest)
+        # With no editor the card has no short diff, and this page shows the whole one.
+        body = card_body(tx, approval, replace(revision, editor=None))
         values |= {
-            "card": with_state(desk, tx, card_body(tx, approval, revision), approval, revision),
+            "card": with_state(desk, tx, body, approval, revision),
             "changes": _changes(tx, revision, content.text),
             "gaps": content.gaps if approval.key == DELIVERABLE else [],
         }

@@ -1,5 +1,7 @@
 """Schedules: next runs, history, adding and editing."""
 
+from adapters.local import own_chat
+from core.chat.addresses import Thread
 from core.desk import Desk
 from core.errors import Refusal
 from core.people.identity import name_of
@@ -70,7 +72,7 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
     values = {
         "schedule": schedule,
         "owner": name_of(tx, schedule.owner),
-        "facts": facts(tx, schedule),
+        "facts": facts(tx, schedule, Thread(own_chat(visit.person.id))),
         "timing": timing(when_of(schedule)),
         "page": paged(visit, runs[window.offset :], with_mission),
         "crews": list(dict.fromkeys([*desk.crews.all(), schedule.crew])),

@@ -38,7 +38,7 @@ _COST: dict[str, Measure] = {"busy": lambda figures: float(figures.cost)}
 
 
 def _scope(desk: Desk, tx: Transaction, visit: Visit) -> Scope:
-    subject = next((known for known in SUBJECTS if known == visit.asked("subject")), "crew")
+    subject = next((known for known in SUBJECTS if known == visit.asked("subject")), SUBJECTS[0])
     scope = last_days(desk, tx, row_number(visit.asked("days")) or 30, subject)
     try:
         since, until = (visit.asked(name) for name in ("since", "until"))

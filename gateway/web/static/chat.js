@@ -60,7 +60,7 @@ async function submit(form, submitter) {
     return dialog.querySelector("textarea, input:not([type=hidden])[required]")?.focus();
   }
   if (!response.ok) {
-    const why = page.querySelector("[role=alert], main p")?.textContent;
+    const why = (page.querySelector("[role=alert]") ?? page.querySelector("main p"))?.textContent;
     return tell(why ?? `That did not work (${response.status}). Nothing has changed.`);
   }
   dialog.close();
