@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 SUBJECT = "retention"
 EVERY = timedelta(days=1)
 _BATCH = 200
+_BLOB_IN = {JobKind.APPLY_EDIT: "arguments", JobKind.WRITE_SKILL: "text"}
 
 
 def plan_tidying(desk: Desk, tx: Transaction) -> None:
@@ -61,6 +62,12 @@ def _clear_posts(desk: Desk, tx: Transaction, after_id: int) -> int | None:
 
 def _clear_jobs(desk: Desk, tx: Transaction) -> int:
     jobs = spent_jobs(tx, tx.now - desk.rules.retention.jobs, _BATCH)
-    edits = [job.details or {} for job in jobs if job.kind == JobKind.APPLY_EDIT]
-    drop_blobs(tx, [edit["arguments"] for edit in edits])
-    return tx.jobs.remove(id=tuple(job.id for job in jobs))
+    cleared = tx.jobs.remove(id=tuple(job.id for job in jobs))
+    # A job that tries again hands its blob on to the next.
+    later = tx.jobs.all(subject=tuple(job.subject for job in jobs if job.kind in _BLOB_IN))
+    drop_blobs(tx, _carried(jobs) - _carried(later))
+    return cleared
+
+
+def _carried(jobs: list[Job]) -> set[str]:
+    return {job.details[_BLOB_IN[job.kind]] for job in jobs if job.details and job.kind in _BLOB_IN}

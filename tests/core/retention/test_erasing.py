@@ -206,3 +206,19 @@ async def test_finished_jobs_and_sent_posts_are_cleared_but_not_those_still_need
     assert status_of(office, live) == "COMPLETED"
     assert (await replay_mission(office.desk, actor(office), ended)).same
     assert await problems(office) == []
+
+
+async def test_a_cleared_jobs_content_goes_with_it_unless_a_later_job_has_it_too(office):
+    await office.start()
+    with office.desk.db.transaction() as tx:
+        spent, handed_on = tx.store("first"), tx.store("second")
+        for blob in (spent, handed_on):
+            tx.enqueue("WRITE_SKILL", "skill:replies", details={"text": blob})
+        tx.jobs.change({"status": "DONE", "ended_at": tx.now})
+        later = tx.now + timedelta(100)
+        tx.enqueue("WRITE_SKILL", "skill:replies", at=later, details={"text": handed_on})
+        plan_tidying(office.desk, tx)
+
+    await office.wait("31d")
+
+    assert [blob.id for blob in office.rows("blobs", id=(spent, handed_on))] == [handed_on]
