@@ -14,7 +14,7 @@ from core.errors import Refusal
 from core.screening import show_invisible
 from core.wording import excerpt
 from storage.database import Database
-from storage.tables.people import Account, PersonRow
+from storage.tables.people import Account, Grant, PersonRow
 from storage.tables.record import Fact
 from storage.transaction import Transaction
 
@@ -92,42 +92,62 @@ def _local_handle(desk: Desk) -> str:
 
 
 def person_by_handle(desk: Desk, tx: Transaction, handle: str) -> Person:
-    people = desk.rules.people
-    if ":" in handle:
-        handle = next((key for key, entry in people.items() if handle in entry.accounts), handle)
-    person_id = hmac.digest(tx.facts.need(_SALT).value.encode(), handle.encode(), "sha256").hex()
-    row = tx.people.get(person_id[:16])
-    zone = row.timezone if row else None
-    if entry := people.get(handle):
-        name = entry.name or handle[:1].upper() + handle[1:]
-        roles, accounts, zone = set(entry.roles), entry.accounts, entry.timezone or zone
-    elif ":" in handle:
-        account = tx.accounts.get(handle)
-        name = account.name if account and account.name else handle.partition(":")[2]
-        roles, accounts = {MEMBER, APPROVER} if handle in desk.allowed else set(), [handle]
-    else:
-        name, accounts = row.name if row else handle.capitalize(), []
-        roles = {MEMBER, APPROVER, ADMIN} if handle == _local_handle(desk) else set()
-    if accounts:
-        roles |= {grant.role for grant in tx.grants.all(account=tuple(accounts))}
-    if handle in desk.rules.bots.allow:
-        roles = {MEMBER}
-    return Person(
-        id=person_id[:16],
-        handle=handle,
-        name=name,
-        roles=frozenset(roles),
-        accounts=tuple(accounts),
-        timezone=ZoneInfo(zone) if zone else None,
-    )
+    return _people(desk, tx, [handle])[0]
 
 
 def everyone(desk: Desk, tx: Transaction) -> list[Person]:
     """All who have a role."""
     granted = [grant.account for grant in tx.grants.all()]
     handles = [*desk.rules.people, *sorted(desk.allowed), *granted, _local_handle(desk)]
-    people = {p.id: p for p in (person_by_handle(desk, tx, handle) for handle in handles)}
-    return [person for person in people.values() if person.roles]
+    return [person for person in _people(desk, tx, handles) if person.roles]
+
+
+def _people(desk: Desk, tx: Transaction, handles: list[str]) -> list[Person]:
+    """Each once, with the same few queries however many they are."""
+    listed, salt = desk.rules.people, tx.facts.need(_SALT).value.encode()
+    owners = {account: key for key, entry in listed.items() for account in entry.accounts}
+    ids = {
+        handle: hmac.digest(salt, handle.encode(), "sha256").hex()[:16]
+        for handle in (owners.get(handle, handle) for handle in handles)
+    }
+    unlisted = tuple(handle for handle in ids if ":" in handle)
+    accounts = (*unlisted, *(account for account, key in owners.items() if key in ids))
+    rows = {row.id: row for row in tx.people.all(id=tuple(ids.values()))}
+    names = {account.id: account.name for account in tx.accounts.all(id=unlisted)}
+    grants = tx.grants.all(account=accounts)
+    return [
+        _person(desk, person_id, handle, rows.get(person_id), names.get(handle), grants)
+        for handle, person_id in ids.items()
+    ]
+
+
+def _person(
+    desk: Desk,
+    person_id: str,
+    handle: str,
+    row: PersonRow | None,
+    account_name: str | None,
+    grants: list[Grant],
+) -> Person:
+    zone = row.timezone if row else None
+    if entry := desk.rules.people.get(handle):
+        name = entry.name or handle[:1].upper() + handle[1:]
+        roles, accounts, zone = set(entry.roles), entry.accounts, entry.timezone or zone
+    elif ":" in handle:
+        name = account_name or handle.partition(":")[2]
+        roles, accounts = {MEMBER, APPROVER} if handle in desk.allowed else set(), [handle]
+    else:
+        name, accounts = row.name if row else handle.capitalize(), []
+        roles = {MEMBER, APPROVER, ADMIN} if handle == _local_handle(desk) else set()
+    roles |= {grant.role for grant in grants if grant.account in accounts}
+    return Person(
+        id=person_id,
+        handle=handle,
+        name=name,
+        roles=frozenset({MEMBER} if handle in desk.rules.bots.allow else roles),
+        accounts=tuple(accounts),
+        timezone=ZoneInfo(zone) if zone else None,
+    )
 
 
 def remember_person(tx: Transaction, person: Person) -> Person:

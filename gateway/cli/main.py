@@ -1,5 +1,7 @@
 """The `countersign` command. A command's module is imported only when that command is used."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -57,6 +59,10 @@ def main() -> None:
 
         print(f"countersign {version('countersign-gateway')}")
     elif name in COMMANDS:
+        # With its default thresholds the collector takes a third of a short command's time,
+        # walking modules that never become garbage: first as they load, and again at exit.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         from gateway.cli.exits import with_plain_errors
 
         with with_plain_errors(arguments):
