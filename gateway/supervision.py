@@ -17,6 +17,7 @@ from gateway.platforms import PLATFORMS
 
 log = logging.getLogger(__name__)
 
+CONNECTING = "Connecting."
 _FIRST_WAIT = 0.25
 # Knocking at a server that is down costs nothing, and finds it soon after it is back.
 _LONGEST_WAIT_WHILE_DOWN, _LONGEST_WAIT_WHILE_FLAPPING = 5.0, 30.0
@@ -42,7 +43,7 @@ class Connection:
         self._sending: tuple[Sender, asyncio.Task[None]] | None = None
         self._down_since: datetime | None = None
         self._reported = False
-        desk.outages[name] = "Connecting."
+        desk.outages[name] = CONNECTING
 
     async def build(self) -> ChatAdapter:
         return await asyncio.to_thread(PLATFORMS[self._name].build, self._env)

@@ -60,6 +60,14 @@ def terminal_actor(desk: Desk, tx: Transaction) -> Actor:
     return Actor(person=local_person(desk, tx), door="terminal")
 
 
+def masker_for(env: Mapping[str, str], secrets: set[str], config: Config) -> Masker:
+    named = [
+        *config.models.key_variables,
+        *(header.env for header in config.network.headers.values()),
+    ]
+    return Masker(secrets | {env[name] for name in named if name in env} | passwords_in(env))
+
+
 def assemble(
     clock: Clock | None = None, *, serving: bool = False, from_the_file: bool = False
 ) -> Gateway:
@@ -71,11 +79,7 @@ def assemble(
     home = home_folder()
     env, secrets = read_environment(home)
     config, web = read_config(home), web_address(env)
-    named = [
-        *config.models.key_variables,
-        *(header.env for header in config.network.headers.values()),
-    ]
-    masker = Masker(secrets | {env[name] for name in named if name in env} | passwords_in(env))
+    masker = masker_for(env, secrets, config)
     if serving:
         start_logging(masker, env=env)
     if from_the_file:

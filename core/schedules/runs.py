@@ -132,7 +132,7 @@ def start_run(
     outcome: str,
     label: str = "",
 ) -> Mission:
-    quotes = []
+    quotes, inputs = [], []
     if schedule.quotes:
         with suppress(Erased):
             quotes = [Quote(*pair) for pair in tx.load_json(schedule.quotes)["quotes"]]
@@ -140,14 +140,15 @@ def start_run(
         source = tx.schedules.need(schedule.input_from)
         gone = source.status == ScheduleStatus.DELETED
         if not gone and (results := _results(tx, source)):
-            quotes.append(Quote(f"latest result of schedule {source.id}", results[0]))
+            inputs.append(Quote(f"latest result of schedule {source.id}", results[0]))
         else:
             state = "was deleted" if gone else "has no result yet"
             label = f"{label} Schedule {source.id} {state}, so this ran without it.".strip()
     brief = Brief(
         objective=schedule.text,
         request=schedule.text,
-        quotes=tuple(quotes),
+        quotes=(*quotes, *inputs),
+        unvouched=tuple(quote.source for quote in inputs),
         origin=str(origin_of(tx, schedule)),
         previous="\n\n".join(text[:_LONGEST_RESULT] for text in _results(tx, schedule)),
         label=label,

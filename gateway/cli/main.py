@@ -6,6 +6,8 @@ import sys
 from importlib import import_module
 
 COMMANDS = {
+    "setup": ("setup", "Connect chats and a model, and become the first admin."),
+    "doctor": ("doctor", "Check that everything works, and name each remedy."),
     "run": ("run", "Start the gateway."),
     "worker": ("worker", "Run missions for a gateway, on PostgreSQL."),
     "ask": ("ask", "Make one request from this terminal, from draft to receipt."),
@@ -32,6 +34,7 @@ COMMANDS = {
     "restore": ("restore", "Put a backup into the home folder."),
     "keys": ("keys", "List and rotate the keys that sign receipts."),
     "db": ("db", "Move to PostgreSQL, and look after a shared database."),
+    "completion": ("completion", "Print the script for Tab completion in a shell."),
     "slack-manifest": ("slack_manifest", "Print the Slack app's manifest."),
 }
 """Each command's module in this package, which has a Typer `app`, and its line in the help."""
