@@ -1,0 +1,45 @@
+"""Choosing the database from the environment."""
+
+import asyncio
+import sys
+
+import pytest
+
+from core.errors import BadSetting
+from gateway.databases import open_database, passwords_in
+from storage.database import StorageUnavailable
+from tests.fakes.server import until
+
+URL = "COUNTERSIGN_DATABASE_URL"
+
+
+def test_a_missing_extra_is_reported_with_its_command(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+
+    with pytest.raises(BadSetting, match=r"pip install 'countersign-gateway\[postgres\]'"):
+        open_database(tmp_path, {URL: "postgresql:///countersign"}, None, patient=False)
+
+
+@pytest.mark.parametrize("url", ["postgresql://u:se%2Fcret@h/d", "postgres://h/d?password=se/cret"])
+def test_the_password_in_the_url_is_a_secret(url):
+    assert passwords_in({URL: url}) == {"se/cret"}
+
+
+@pytest.mark.on_postgresql
+async def test_a_service_waits_for_the_server_and_a_command_does_not(
+    postgres, database_url, db, tmp_path, caplog
+):
+    def opening(patient):
+        env = {URL: database_url}
+        return asyncio.to_thread(open_database, tmp_path, env, db.clock, patient=patient)
+
+    postgres.kill()
+    with pytest.raises(StorageUnavailable, match="is not available"):
+        await opening(patient=False)
+    waiting = asyncio.create_task(opening(patient=True))
+    await until(lambda: "Waiting for it" in caplog.text)
+    postgres.start()
+
+    opened = await waiting
+    assert opened.shared
+    opened.close()
