@@ -1,0 +1,130 @@
+"""The backup file: a gzipped tar of a manifest, the database and the home folder's files."""
+
+import gzip
+import io
+import json
+import os
+import shutil
+import tarfile
+import time
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from core.errors import Refusal
+
+FORMAT = 1
+MANIFEST = "countersign-backup.json"
+_LABEL = "countersign-backup.tar"
+_LABEL_AT = 10
+_LARGEST_MANIFEST = 10_000
+_DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
+_NOT_OURS = "is not a Countersign backup"
+
+
+class BadBackup(Exception):
+    """The message goes on from the file's name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    format: int = FORMAT
+    release: str
+    made_at: str
+
+
+def is_backup(path: Path) -> bool:
+    """By the name in its gzip header, whatever the file is called."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(_LABEL_AT + len(_LABEL))[_LABEL_AT:] == _LABEL.encode()
+
+
+def pack(out: IO[bytes], manifest: Manifest, files: Mapping[str, Path]) -> None:
+    with (
+        gzip.GzipFile(_LABEL, "wb", compresslevel=3, fileobj=out) as packed,
+        tarfile.open(fileobj=packed, mode="w|") as archive,
+    ):
+
+        def add(name: str, content: IO[bytes], size: int, mode: int, changed: float) -> None:
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode, entry.mtime = size, _private(mode), int(changed)
+            archive.addfile(entry, content)
+
+        text = json.dumps(asdict(manifest), indent=2).encode()
+        add(MANIFEST, io.BytesIO(text), len(text), 0, time.time())
+        for name, path in files.items():
+            with path.open("rb") as file:
+                status = os.fstat(file.fileno())
+                add(name, file, status.st_size, status.st_mode, status.st_mtime)
+
+
+def unpack(source: IO[bytes], folder: Path) -> Manifest:
+    """Into an empty folder. Only plain files are made, and none outside it."""
+    manifest = None
+    try:
+        with gzip.open(source) as packed, tarfile.open(fileobj=packed, mode="r|") as archive:
+            for entry in archive:
+                if manifest is None:
+                    manifest = _read_manifest(archive, entry)
+                else:
+                    _write(archive, entry, folder)
+            # The checksum of the whole comes after tar's last entry.
+            while packed.read(1 << 20):
+                pass
+    except _DAMAGE as error:
+        raise BadBackup("is damaged or incomplete" if manifest else _NOT_OURS) from error
+    if manifest is None:
+        raise BadBackup(_NOT_OURS)
+    return manifest
+
+
+def _read_manifest(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> Manifest:
+    content = entry.name == MANIFEST and entry.isfile() and archive.extractfile(entry)
+    if not content:
+        raise BadBackup(_NOT_OURS)
+    try:
+        fields = json.loads(content.read(_LARGEST_MANIFEST))
+        manifest = Manifest(
+            format=fields["format"], release=str(fields["release"]), made_at=str(fields["made_at"])
+        )
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise BadBackup("is damaged or incomplete") from error
+    if manifest.format != FORMAT:
+        raise too_new(manifest)
+    return manifest
+
+
+def too_new(manifest: Manifest) -> Refusal:
+    return Refusal(
+        f"That backup was made by a newer release, {manifest.release}. Install that release or a "
+        "later one to restore it. Nothing was changed."
+    )
+
+
+def _write(archive: tarfile.TarFile, entry: tarfile.TarInfo, folder: Path) -> None:
+    name = PurePosixPath(entry.name)
+    if name.is_absolute() or not name.parts or ".." in name.parts or "\0" in entry.name:
+        raise BadBackup(f"holds {entry.name!r}, which is not a path inside a home folder")
+    content = entry.isfile() and archive.extractfile(entry)
+    if not content:
+        raise BadBackup(f"holds {entry.name!r}, which is not a plain file")
+    if entry.size > shutil.disk_usage(folder).free:
+        raise BadBackup(f"holds {entry.name!r}, which is larger than the free space on this disk")
+    path = folder / name
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(_private(entry.mode), exist_ok=False)
+    except (FileExistsError, NotADirectoryError) as error:
+        raise BadBackup(f"holds {entry.name!r} twice") from error
+    with path.open("wb") as file:
+        shutil.copyfileobj(content, file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _private(mode: int) -> int:
+    return 0o700 if mode & 0o100 else 0o600

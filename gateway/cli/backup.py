@@ -1,0 +1,49 @@
+"""countersign backup"""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from core.errors import Refusal
+from core.wording import listing
+from gateway.cli.shell import new_app, tell
+
+app = new_app()
+
+
+@app.command()
+def backup(
+    file: Annotated[
+        Path, typer.Argument(metavar="F", dir_okay=False, help="The .tar.gz file to write.")
+    ],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Write over an earlier backup of that name.")
+    ] = False,
+) -> None:
+    """Save the database and the home folder in one private file. The gateway may be running.
+
+    The file holds the signing key and the tokens in .env, and is not encrypted.
+    """
+    from gateway.backup.archive import is_backup
+    from gateway.backup.making import make_backup
+    from gateway.databases import DATABASE_FILE, DATABASE_URL, open_as_it_is
+    from gateway.environment import home_folder, read_environment
+
+    if file.exists() and not is_backup(file):
+        raise Refusal(f"{file} exists, and is not a backup. Choose another name.")
+    if file.exists() and not replace:
+        raise Refusal(f"{file} exists. Choose another name, or add --replace.")
+    home = home_folder()
+    env, _ = read_environment(home)
+    if DATABASE_URL not in env and not (home / DATABASE_FILE).exists():
+        raise Refusal(f"{home} has no {DATABASE_FILE} to back up. Check COUNTERSIGN_HOME.")
+    with closing(open_as_it_is(home, env)) as db:
+        contents = make_backup(home, db, file)
+    names = sorted({name.partition("/")[0] for name in contents.files})
+    database = f"the rows of {db.place}" if db.shared else "the database"
+    tell(f"Wrote {file} ({file.stat().st_size / 1e6:.1f} MB): {listing([database, *names])}.")
+    tell("It holds secrets and people's messages, and is not encrypted. Keep it private.")
+    for name in contents.skipped:
+        tell(f"Left out {name}: it is no file, or a link that leads nowhere new.", aside=True)

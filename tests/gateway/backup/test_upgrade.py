@@ -1,0 +1,106 @@
+"""Databases of other releases."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+from alembic import command
+
+from core.people.tokens import token_holder
+from gateway.databases import open_as_it_is
+from storage.migrations import alembic_config, known_versions, stored_version
+from tests.fakes.command import printed, run
+
+RELEASES = Path(__file__).parents[2] / "fixtures" / "releases"
+FIRST, *_, LATEST = known_versions()
+
+
+def opened(setup):
+    return closing(open_as_it_is(setup.home, setup.env))
+
+
+def version_of(setup):
+    with opened(setup) as db:
+        return stored_version(db)
+
+
+@pytest.fixture
+def outdated(request, elsewhere, database_kind):
+    if database_kind == "postgresql":
+        url = request.getfixturevalue("postgres").new_database(migrated=False)
+        elsewhere.env["COUNTERSIGN_DATABASE_URL"] = url
+    with opened(elsewhere) as db, db.transaction() as tx:
+        command.upgrade(alembic_config(tx.connection), FIRST)
+        tx.connection.exec_driver_sql("INSERT INTO facts VALUES ('motto', 'lose nothing')")
+    return elsewhere
+
+
+@pytest.mark.both_databases
+async def test_an_upgrade_backs_up_the_database_as_it_was(outdated):
+    assert await printed(outdated, "missions", "list") == []
+    assert await printed(outdated, "missions", "list") == []
+
+    [backup] = outdated.home.glob("backups/*")
+    assert version_of(outdated) == LATEST
+    outdated.env.pop("COUNTERSIGN_DATABASE_URL", None)
+    assert (await run(outdated, "restore", backup, "--replace")).status == 0
+    assert version_of(outdated) == FIRST
+    with closing(sqlite3.connect(outdated.home / "countersign.db")) as db:
+        assert db.execute("SELECT * FROM facts").fetchall() == [("motto", "lose nothing")]
+
+
+@pytest.mark.on_sqlite
+async def test_nothing_is_migrated_under_a_running_gateway_or_without_a_backup(outdated):
+    with opened(outdated) as db:
+        async with db.holding("gateway.lock"):
+            assert "Stop that gateway" in (await run(outdated, "missions", "list")).err
+    (outdated.home / "backups").write_text("in the way")
+
+    ran = await run(outdated, "missions", "list")
+
+    assert ran.status == 1 and "needs an upgrade" in ran.err and version_of(outdated) == FIRST
+
+
+@pytest.mark.both_databases
+async def test_a_newer_database_is_refused_and_left_alone(offline_gateway):
+    with opened(offline_gateway) as db, db.transaction() as tx:
+        tx.connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+
+    ran = await run(offline_gateway, "run")
+
+    assert ran.status == 2 and "Install the newer release" in ran.err
+    assert version_of(offline_gateway) == "9999"
+
+
+def test_this_release_has_left_a_database():
+    assert (RELEASES / version("countersign-gateway")).is_dir(), "Run: make release-fixture"
+
+
+@pytest.mark.on_sqlite
+@pytest.mark.parametrize("release", sorted(path.name for path in RELEASES.iterdir()))
+async def test_every_releases_home_opens_verifies_and_goes_on(office, release):
+    setup, facts = office.setup, json.loads((RELEASES / release / "facts.json").read_text())
+    shutil.copytree(RELEASES / release / "home", setup.home, dirs_exist_ok=True)
+    setup.config, office.now = None, datetime.fromisoformat(facts["made_at"])
+    await office.start()
+
+    assert {row.id: row.status for row in office.rows("missions")} == facts["missions"]
+    assert [row.hash for row in office.rows("receipts")] == facts["receipts"]
+    for mission in facts["missions"]:
+        await run(setup, "receipts", "export", mission, "--out", f"{mission}.zip")
+        assert (await run(setup, "receipts", "verify", f"{mission}.zip", "--complete")).status == 0
+    assert "Refunds go back" in (await run(setup, "memory", "list", "--all")).out
+    assert await office.desk.read(token_holder, facts["token"])
+
+    await office.tap("cho", office.last("Bring it in"), facts["approve_button"])
+    assert office.rows("missions", id=facts["waiting"])[0].status == "COMPLETED"
+
+    [schedule] = await printed(setup, "schedules", "list")
+    assert "Sum up the week" in json.dumps(schedule)
+    audit = await printed(setup, "receipts", "audit", "--expect", facts["receipts"][-1])
+    assert (audit["problems"], audit["receipts"]) == ([], len(facts["receipts"]) + 1)
