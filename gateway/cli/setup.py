@@ -1,0 +1,87 @@
+"""countersign setup"""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway.cli.exits import FAILED
+from gateway.cli.shell import new_app, read_input
+from gateway.setup.presets import PRESETS
+
+app = new_app()
+
+
+@app.command()
+def setup(
+    platform: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Check and save this platform's tokens. Can be repeated."
+        ),
+    ] = None,
+    provider: Annotated[
+        str, typer.Option(metavar="NAME", help=f"The model's preset: {', '.join(PRESETS)}.")
+    ] = "",
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help="The model, as its provider spells it.")
+    ] = "",
+    model_url: Annotated[
+        str, typer.Option(metavar="URL", help="Any other OpenAI-compatible server.")
+    ] = "",
+    stdin: Annotated[
+        bool,
+        typer.Option("--stdin", help="Read tokens and the key from standard input, as NAME=value."),
+    ] = False,
+    admin: Annotated[
+        str, typer.Option(metavar="PLATFORM:USER", help="Make this account of yours an admin.")
+    ] = "",
+    admin_code: Annotated[
+        bool,
+        typer.Option("--admin-code", help="Print a code, and wait for you to send it to the bot."),
+    ] = False,
+    wait: Annotated[
+        str, typer.Option(metavar="DURATION", help="How long the code is valid.")
+    ] = "15m",
+    no_check: Annotated[
+        bool, typer.Option("--no-check", help="Save tokens and the model without trying them.")
+    ] = False,
+) -> None:
+    """Connect chats and a model, and become the first admin. Run it again to change any of them.
+
+    With no options it guides you. With options it asks nothing, and takes tokens and the key from
+    standard input, the environment or .env. Other settings and comments are kept.
+    """
+    from core.config import parse_duration
+    from core.errors import BadSetting
+    from gateway.setup import guided, unattended
+
+    try:
+        life = parse_duration(wait)
+    except ValueError as error:
+        raise typer.BadParameter(f"{error}.", param_hint="--wait") from error
+    # Only findings are masked, so the libraries' own lines must not be printed.
+    logging.root.addHandler(logging.NullHandler())
+    if platform or provider or model or model_url or stdin or admin or admin_code or no_check:
+        wishes = unattended.Wishes(
+            platforms=[name.strip().lower() for one in platform or () for name in one.split(",")],
+            provider=provider.lower(),
+            model=model,
+            model_url=model_url,
+            piped=read_input(Path("-")) if stdin else "",
+            admin=admin,
+            code_life=life if admin_code else None,
+            check=not no_check,
+        )
+        done = unattended.set_up(wishes)
+    elif sys.stdin and sys.stdin.isatty():
+        done = guided.set_up(life)
+    else:
+        raise BadSetting(
+            "There is no terminal to ask questions in. Say what to set up with options, such as "
+            "--platform and --provider; `countersign setup --help` lists them."
+        )
+    if not done:
+        raise typer.Exit(FAILED)

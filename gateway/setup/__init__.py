@@ -1,0 +1,1 @@
+"""`countersign setup`: from an empty home folder to a bot with a model and an admin."""

@@ -1,0 +1,156 @@
+"""Changes to .env and config.yaml that leave everything else in them as it was."""
+
+import io
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dotenv.parser import Binding, parse_stream
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.util import load_yaml_guess_indent
+
+from core.errors import BadSetting, Refusal
+from core.settings import PersonSettings
+from gateway.cli.shell import read_input
+from gateway.config import read_config
+
+_AROUND_THE_VALUE = re.compile(
+    r"""(?P<before>[^=]*=)
+    (?:[ \t]*'(?:\\.|[^'\\])*' | [ \t]*"(?:\\.|[^"\\])*" | [^\r\n]*?)
+    (?P<after>(?:[ \t]+\#[^\r\n]*)?\s*)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def save_variables(path: Path, values: Mapping[str, str]) -> None:
+    """An empty value empties a line that is there, and adds none."""
+    old = _text_of(path)
+    bindings = list(parse_stream(io.StringIO(old, newline="")))
+    text = "".join(_line(binding, values) for binding in bindings)
+    present = {binding.key for binding in bindings}
+    added = "".join(
+        f"{name}={_quoted(value)}\n"
+        for name, value in values.items()
+        if value and name not in present
+    )
+    if (text := _appended(text, added)) != old:
+        _replace(path, text, 0o600)
+
+
+def _line(binding: Binding, values: Mapping[str, str]) -> str:
+    source, value = binding.original.string, values.get(binding.key or "")
+    parts = _AROUND_THE_VALUE.fullmatch(source)
+    if value is None or value == binding.value or parts is None:
+        return source
+    return f"{parts['before']}{_quoted(value)}{parts['after']}"
+
+
+def _quoted(value: str) -> str:
+    if re.fullmatch(r"[\w@%+=:,./-]+", value):
+        return value
+    return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+def save_person(home: Path, handle: str, changes: Mapping[str, Any]) -> None:
+    """Adds the person, or changes these keys of theirs."""
+    path = home / "config.yaml"
+    old = _text_of(path)
+    by_hand = Refusal(
+        "config.yaml could not be changed without changing something else in it. Put this under "
+        f"`people` yourself: {_dumped(_writer(), {handle: _flowing(changes)}).strip()}"
+    )
+    try:
+        text = _with_person(old, handle, changes)
+    except YAMLError as error:
+        raise by_hand from error
+    if not _changes_only(home, text, handle, changes):
+        raise by_hand
+    _replace(path, text, path.stat().st_mode & 0o777 if old else 0o600)
+
+
+def _with_person(old: str, handle: str, changes: Mapping[str, Any]) -> str:
+    yaml, plain = _writer(), old.replace("\r\n", "\n")
+    document = yaml.load(plain)
+    if not document or "people" not in document:
+        return _appended(old, _dumped(yaml, {"people": {handle: _flowing(changes)}}))
+    people = document["people"] = document["people"] or CommentedMap()
+    key = next((key for key in people if str(key) == handle), handle)
+    if people.get(key):
+        people[key].update({name: _flowing(value) for name, value in changes.items()})
+    else:
+        # At the end it would come after any comment that introduces the next section.
+        people.insert(0, key, _flowing(changes))
+    _, indent, dash = load_yaml_guess_indent(plain)
+    nested = re.search(r"^[^\s#].*:[ \t]*(?:#.*)?\n(?:[ \t]*(?:#.*)?\n)*( +)\w", plain, re.M)
+    yaml.indent(len(nested[1]) if nested else 2, max(indent or 0, (dash or 0) + 2), dash or 0)
+    text = _dumped(yaml, document)
+    if start := re.match(r"(?:[ \t]*(?:#.*)?\n)*---.*\n", plain):
+        text = start[0] + text.removeprefix(start[0].rpartition("---")[0])
+    return text.replace("\n", _line_end(old))
+
+
+def _changes_only(home: Path, text: str, handle: str, changes: Mapping[str, Any]) -> bool:
+    """YAML's anchors can make one entry stand for several, so the result is read back."""
+    before = read_config(home)
+    entry = before.people[handle].model_dump() if handle in before.people else {}
+    people = {**before.people, handle: PersonSettings.model_validate({**entry, **changes})}
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "config.yaml").write_bytes(text.encode())
+        try:
+            after = read_config(Path(folder))
+        except BadSetting:
+            return False
+    return after.model_dump() == before.model_copy(update={"people": people}).model_dump()
+
+
+def _writer() -> YAML:
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, 10_000
+    return yaml
+
+
+def _flowing(value: Any) -> Any:
+    """To be written on one line."""
+    if not isinstance(value, Mapping | list):
+        return value
+    flowing = CommentedMap(value) if isinstance(value, Mapping) else CommentedSeq(value)
+    flowing.fa.set_flow_style()
+    return flowing
+
+
+def _dumped(yaml: YAML, document: Any) -> str:
+    text = io.StringIO()
+    yaml.dump(document, text)
+    return text.getvalue()
+
+
+def _text_of(path: Path) -> str:
+    return read_input(path) if path.exists() else ""
+
+
+def _line_end(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def _appended(text: str, lines: str) -> str:
+    gap = "\n" if text and lines and not text.endswith("\n") else ""
+    return text + (gap + lines).replace("\n", _line_end(text))
+
+
+def _replace(path: Path, text: str, mode: int) -> None:
+    """Whole or not at all, and through a link rather than over it."""
+    target = path.resolve()
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        draft = Path(folder) / target.name
+        with draft.open("wb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.chmod(mode)
+        if target.exists() and os.geteuid() == 0:
+            os.chown(draft, target.stat().st_uid, target.stat().st_gid)
+        draft.replace(target)

@@ -1,0 +1,130 @@
+"""Setting up by question and answer. Each part is saved once it works, so Ctrl-C loses little."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from itertools import count
+
+import typer
+
+from core.checkup import Credential, Verdict
+from core.wording import listing
+from gateway.doctor.report import any_failed, wrapped
+from gateway.platforms import PLATFORMS
+from gateway.setup import admin
+from gateway.setup.presets import PRESETS, Preset
+from gateway.setup.settings import MODEL, MODEL_KEY, MODEL_URL, Settings, say, say_what_is_next
+
+_OTHER = "other"
+
+
+def set_up(code_life: timedelta) -> bool:
+    """False if something that was begun does not work yet."""
+    settings = Settings()
+    say(f"This sets up Countersign in {settings.home}. What is there already is kept.")
+    _heading("Chats")
+    chats = {
+        name: one.CAPABILITIES.title + " (set up already)" * (name in settings.platforms)
+        for name, one in PLATFORMS.items()
+    }
+    picked = _pick("Which ones? Numbers or names; Enter skips", chats, several=True)
+    failed = [name for name in picked if not _connect(settings, name)]
+    done = _choose_model(settings) and not failed
+    if platforms := [name for name in admin.without_an_admin() if name not in failed]:
+        _heading("Admin")
+        titles = listing((PLATFORMS[name].CAPABILITIES.title for name in platforms), "or")
+        if typer.confirm(f"Become an admin on {titles} now?", default=True):
+            done = admin.admit_by_code(settings, platforms, code_life) and done
+    if not done:
+        say("\nNot everything works yet. Run `countersign setup` again to finish.")
+    say_what_is_next(settings)
+    return done
+
+
+def _heading(text: str) -> None:
+    typer.secho(f"\n{text}", bold=True)
+
+
+def _ask(question: str, default: str = "", *, secret: bool = False) -> str:
+    shown = bool(default) and not secret
+    return str(typer.prompt(question, default, hide_input=secret, show_default=shown)).strip()
+
+
+def _pick(question: str, choices: Mapping[str, str], *, several: bool = False) -> list[str]:
+    numbered = {str(number): name for number, name in enumerate(choices, 1)}
+    for number, name in numbered.items():
+        typer.echo(f"  {number}  {choices[name]}")
+    while True:
+        words = _ask(question).lower().replace(",", " ").split()
+        names = list(dict.fromkeys(numbered.get(word, word) for word in words))
+        if choices.keys() >= set(names) and (several or len(names) < 2):
+            return names
+        say(f"Answer with {'numbers' if several else 'one number'} from 1 to {len(choices)}.")
+
+
+def _connect(settings: Settings, name: str) -> bool:
+    platform, numbers = PLATFORMS[name], count(1)
+    _heading(platform.CAPABILITIES.title)
+    values: dict[str, str] = {}
+    works = True
+    for credential in platform.guide().credentials:
+        for step in credential.steps:
+            typer.echo(f"  {next(numbers)}. {wrapped(step, 5)}")
+        token, fine = _get_token(settings, name, credential)
+        if not token:
+            say(f"Nothing was saved for {platform.CAPABILITIES.title}.")
+            return False
+        values[credential.variable], works = token, works and fine
+    settings.save_platform(name, values)
+    return works
+
+
+def _get_token(settings: Settings, platform: str, credential: Credential) -> tuple[str, bool]:
+    """A token that the platform accepts, or none, and whether all else about it is in order."""
+    token = settings.env.get(credential.variable, "")
+    while True:
+        enter = "keeps the present one" if token else "skips"
+        token = _ask(f"{credential.variable} (not shown; Enter {enter})", token, secret=True)
+        if not token:
+            return "", False
+        while True:
+            findings = settings.try_credential(platform, credential, {credential.variable: token})
+            if findings[0].status == Verdict.FAILED:
+                token = ""
+                break
+            troubled = any_failed(findings) or any(f.status == Verdict.WARNING for f in findings)
+            if not (troubled and typer.confirm("Check again?", default=any_failed(findings))):
+                return token, not any_failed(findings)
+
+
+def _choose_model(settings: Settings) -> bool:
+    _heading("Model")
+    choices = {name: preset.title for name, preset in PRESETS.items()}
+    choices[_OTHER] = "Another OpenAI-compatible server"
+    present = settings.env.get(MODEL)
+    enter = f"keeps {present}" if present else "leaves the offline responder"
+    tried = False
+    while picked := _pick(f"Which one? Enter {enter}", choices):
+        values, tried = _describe_model(settings, PRESETS.get(picked[0])), True
+        say("Trying it with one small request.")
+        if not any_failed(settings.try_model(values)):
+            settings.save(values)
+            return True
+        say("The model was not saved.")
+    return not tried
+
+
+def _describe_model(settings: Settings, preset: Preset | None) -> dict[str, str]:
+    url = preset.url if preset else ""
+    while not url:
+        url = _ask("The server's address, ending in /v1", settings.model_url)
+    suggestion = settings.env.get(MODEL, "") if url == settings.model_url else ""
+    name = ""
+    while not name:
+        name = _ask("The model's name", suggestion or (preset.model if preset else ""))
+    key = settings.key_for(url)
+    if preset and preset.key_page:
+        say(f"Keys are made at {preset.key_page}")
+    if not preset or preset.key_page:
+        enter = "keeps the present one" if key else "for none"
+        key = _ask(f"The key (not shown; Enter {enter})", key, secret=True)
+    return {MODEL_URL: url, MODEL: name, MODEL_KEY: key}

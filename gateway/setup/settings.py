@@ -1,0 +1,98 @@
+"""The settings as they stand: new values are tried against them, and then saved."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+
+from adapters.models.settings import DEFAULT_KEY_VARIABLE
+from core.checkup import Credential, Finding
+from core.wording import listing
+from gateway.cli.shell import tell
+from gateway.config import read_config
+from gateway.doctor.chats import check_credential
+from gateway.doctor.examining import masked
+from gateway.doctor.models import check_models
+from gateway.doctor.report import print_findings, wrapped
+from gateway.environment import home_folder, read_dotenv, read_environment
+from gateway.platforms import PLATFORMS
+from gateway.setup.files import save_variables
+from gateway.setup.presets import PRESETS
+from gateway.wiring import masker_for
+
+MODEL_URL, MODEL, MODEL_KEY = "COUNTERSIGN_MODEL_URL", "COUNTERSIGN_MODEL", DEFAULT_KEY_VARIABLE
+
+
+def say(text: str) -> None:
+    tell(wrapped(text))
+
+
+class Settings:
+    def __init__(self) -> None:
+        """Raises `BadSetting` for a broken file, before anything is asked or changed."""
+        self.home = home_folder()
+        self.env, self._secrets = read_environment(self.home)
+        self.config = read_config(self.home)
+        self.changed = False
+
+    @property
+    def platforms(self) -> list[str]:
+        """Those that are switched on."""
+        return [name for name, one in PLATFORMS.items() if self.env.keys() >= set(one.TOKENS)]
+
+    @property
+    def model_url(self) -> str:
+        return self.env.get(MODEL_URL) or self.env.get("HERMES_API_BASE", "")
+
+    def key_for(self, url: str) -> str:
+        """A key that we have for that server. One provider's key must not travel to another."""
+        current, key = self.model_url, self.env.get(MODEL_KEY, "")
+        just_given = MODEL_URL not in os.environ and key != self._stored().get(MODEL_KEY)
+        if key and (just_given or current.rstrip("/") in ("", url.rstrip("/"))):
+            return key
+        usual = (one.key_variable for one in PRESETS.values() if one.url == url.rstrip("/"))
+        return self.env.get(next(usual, ""), "")
+
+    def try_credential(
+        self, platform: str, credential: Credential, values: Mapping[str, str]
+    ) -> list[Finding]:
+        findings = asyncio.run(check_credential(platform, credential, self.with_(values)))
+        return self._shown(findings, values.get(credential.variable, ""))
+
+    def try_model(self, values: Mapping[str, str]) -> list[Finding]:
+        default_only = self.config.models.model_copy(update={"named": {}})
+        findings = asyncio.run(check_models(self.with_(values), default_only))
+        return self._shown(findings, values[MODEL_KEY])
+
+    def with_(self, values: Mapping[str, str]) -> dict[str, str]:
+        return {name: value for name, value in {**self.env, **values}.items() if value}
+
+    def _shown(self, findings: list[Finding], secret: str) -> list[Finding]:
+        masker = masker_for(self.env, self._secrets | {secret}, self.config)
+        print_findings(masked(findings, masker), with_ids=False)
+        return findings
+
+    def save_platform(self, platform: str, values: Mapping[str, str]) -> None:
+        """Its tokens together, since half a set stops the gateway, and the servers they are for."""
+        env, guide = self.with_(values), PLATFORMS[platform].guide()
+        names = (*PLATFORMS[platform].TOKENS, *guide.servers)
+        self.save({name: env[name] for name in names if name in env})
+
+    def save(self, values: Mapping[str, str]) -> None:
+        before = self._stored()
+        save_variables(self.home / ".env", values)
+        if self._stored() != before:
+            self.changed = True
+            say(f"Saved in {self.home / '.env'}.")
+        self.env, self._secrets = read_environment(self.home)
+        if hidden := [name for name, value in values.items() if self.env.get(name, "") != value]:
+            say(f"The environment wins over .env, so unset {listing(hidden)} there.")
+
+    def _stored(self) -> dict[str, str]:
+        return read_dotenv(self.home / ".env")
+
+
+def say_what_is_next(settings: Settings) -> None:
+    say("\nNext, start the gateway with `countersign run`, or restart it if it is running.")
+    for platform in (PLATFORMS[name] for name in settings.platforms):
+        say(f"On {platform.CAPABILITIES.title}, {platform.guide().joining} and mention it there.")
+    say("`countersign doctor` checks everything at any time.")

@@ -1,0 +1,133 @@
+"""Setting up from options, with no questions."""
+
+import io
+from dataclasses import dataclass
+from datetime import timedelta
+
+from dotenv.parser import parse_stream
+
+from adapters.models.endpoints import read_endpoints
+from core.checkup import Verdict
+from core.errors import BadSetting
+from core.wording import listing
+from gateway.doctor.report import any_failed
+from gateway.platforms import PLATFORMS
+from gateway.setup import admin
+from gateway.setup.presets import PRESETS
+from gateway.setup.settings import MODEL, MODEL_KEY, MODEL_URL, Settings, say, say_what_is_next
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wishes:
+    platforms: list[str]
+    provider: str
+    model: str
+    model_url: str
+    piped: str
+    admin: str
+    code_life: timedelta | None
+    check: bool
+
+
+def set_up(wishes: Wishes) -> bool:
+    """False if a part failed. The others are saved all the same."""
+    settings, given = Settings(), _read_piped(wishes.piped)
+    platforms = _platforms(wishes, settings, given)
+    model = _model(wishes, settings, given)
+    if wishes.admin:
+        admin.check_account(wishes.admin)
+    if wishes.code_life is not None and not (platforms or settings.platforms):
+        raise BadSetting("--admin-code needs a chat to send the code in. Add --platform.")
+    if not (platforms or model or wishes.admin or wishes.code_life is not None):
+        raise BadSetting("Nothing was named to set up. See `countersign setup --help`.")
+    working = [name for name in platforms if _connect(settings, name, given, wishes.check)]
+    done = working == platforms
+    if model:
+        say("Model")
+        if wishes.check and any_failed(settings.try_model(model)):
+            done = False
+            say("The model was not saved.")
+        else:
+            settings.save(model)
+    if wishes.admin:
+        admin.admit_by_account(wishes.admin)
+    if wishes.code_life is not None and (heard := working if platforms else settings.platforms):
+        done = admin.admit_by_code(settings, heard, wishes.code_life) and done
+    if done:
+        say_what_is_next(settings)
+    return done
+
+
+def _read_piped(text: str) -> dict[str, str]:
+    given: dict[str, str] = {}
+    bindings = [line for line in parse_stream(io.StringIO(text)) if line.key or line.error]
+    known = [MODEL_URL, MODEL, MODEL_KEY] if bindings else []
+    for platform in PLATFORMS.values() if bindings else ():
+        known += [*platform.TOKENS, *platform.guide().servers]
+    for binding in bindings:
+        # The line is not repeated, because it may be a bare token.
+        if binding.key not in known or not (binding.value or "").strip():
+            raise BadSetting(
+                f"Standard input, entry {len(given) + 1}: write NAME=value, where NAME is "
+                f"{listing(known, 'or')}."
+            )
+        given[str(binding.key)] = str(binding.value).strip()
+    return given
+
+
+def _platforms(wishes: Wishes, settings: Settings, given: dict[str, str]) -> list[str]:
+    piped = [name for name, one in PLATFORMS.items() if given.keys() & set(one.TOKENS)]
+    names = list(dict.fromkeys([*wishes.platforms, *piped]))
+    env = settings.with_(given)
+    for name in names:
+        if name not in PLATFORMS:
+            raise BadSetting(f"{name!r} is not a platform. Use {listing(PLATFORMS, 'or')}.")
+        for credential in PLATFORMS[name].guide().credentials:
+            if credential.variable not in env:
+                steps = "\n".join(credential.steps)
+                raise BadSetting(
+                    f"{credential.variable} is not set. Give it in the environment, or with "
+                    f"--stdin. To get it:\n{steps}"
+                )
+        # Building connects to nothing, and refuses a malformed token or address.
+        PLATFORMS[name].build(env)
+    return names
+
+
+def _model(wishes: Wishes, settings: Settings, given: dict[str, str]) -> dict[str, str]:
+    piped = given.keys() & {MODEL_URL, MODEL, MODEL_KEY}
+    if not (wishes.provider or wishes.model or wishes.model_url or piped):
+        return {}
+    preset = PRESETS.get(wishes.provider)
+    if wishes.provider and not preset:
+        raise BadSetting(
+            f"{wishes.provider!r} is not a preset. Use {listing(PRESETS, 'or')}, or --model-url."
+        )
+    url = wishes.model_url or (preset.url if preset else given.get(MODEL_URL, settings.model_url))
+    present = settings.env.get(MODEL, "") if settings.model_url in ("", url) else ""
+    name = wishes.model or given.get(MODEL) or present or (preset.model if preset else "")
+    key = given.get(MODEL_KEY) or settings.key_for(url)
+    if not url:
+        raise BadSetting("The model's server is not known. Add --provider or --model-url.")
+    if not name:
+        raise BadSetting("The model's name is not known. Add --model.")
+    if preset and preset.key_page and url == preset.url and not key:
+        raise BadSetting(
+            f"{preset.title} needs a key, from {preset.key_page}. Give it as {MODEL_KEY}, in the "
+            "environment or with --stdin."
+        )
+    values = {MODEL_URL: url, MODEL: name, MODEL_KEY: key}
+    read_endpoints(settings.with_(values), settings.config.models)
+    return values
+
+
+def _connect(settings: Settings, name: str, given: dict[str, str], check: bool) -> bool:
+    platform = PLATFORMS[name]
+    say(platform.CAPABILITIES.title)
+    credentials = platform.guide().credentials if check else ()
+    results = [settings.try_credential(name, credential, given) for credential in credentials]
+    if any(findings[0].status == Verdict.FAILED for findings in results):
+        say(f"Nothing was saved for {platform.CAPABILITIES.title}.")
+        return False
+    settings.save_platform(name, given)
+    return not any(map(any_failed, results))
