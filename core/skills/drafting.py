@@ -9,6 +9,7 @@ from core.inbox.items import author_of, thread_of
 from core.inbox.outcomes import current_mission
 from core.missions.account import account_of
 from core.missions.revising import latest_text
+from core.missions.threads import record_is_open_to
 from core.models.contract import Json, UserTurn
 from core.models.conversation import Conversation
 from core.models.quoting import answer_format, material
@@ -72,11 +73,13 @@ def _prompt_for(desk: Desk, tx: Transaction, item: InboxItem, wish: Wish) -> str
             "Drafting a skill needs a model, and none is configured. An admin can set one up, or "
             "add a skill that is written already with `countersign skills add`."
         )
-    mission = current_mission(desk, tx, author_of(desk, tx, item), item)
+    actor = author_of(desk, tx, item)
+    mission = current_mission(desk, tx, actor, item)
     names = [find_skill(desk, wish.name).name] if wish.improves else [wish.name]
     parts = []
     if mission and mission.status == MissionStatus.COMPLETED:
-        parts.append(material("how the mission went", account_of(tx, mission)))
+        if record_is_open_to(tx, actor, mission):
+            parts.append(material("how the mission went", account_of(tx, mission)))
         parts.append(material("its result", latest_text(tx, mission)[:_LONGEST_RESULT]))
         if not wish.name:
             names = [use.skill for use in tx.skill_uses.all(mission_id=mission.id)]
