@@ -14,7 +14,7 @@ IMAGES = Path(__file__).parent.parent / "docs" / "images"
 
 async def take(gateway):
     async with browser_page(
-        viewport={"width": 1200, "height": 1000}, device_scale_factor=1.5
+        viewport={"width": 1200, "height": 1040}, device_scale_factor=1.5
     ) as page:
         await sign_in_from_banner(page, gateway)
         await page.get_by_role("button", name="acme charged us twice").click()

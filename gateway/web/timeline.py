@@ -71,6 +71,10 @@ _KINDS = {
     "budget.reached": ("Paused at a budget", "", "warn"),
     "budget.granted": ("More budget granted", "More budget granted by {name}", ""),
     "person.signed_in": ("Signed in", "", ""),
+    "request.external": ("Asked by a program", "", ""),
+    "mission.delegated": ("Task delegated", "Task delegated as mission {mission}", ""),
+    "dispatch.started": ("Sending began", "Sending {name}, attempt {attempt}", ""),
+    "dispatch.ended": ("Sending ended", "Outcome of {name}: {status}", "main"),
     "memory.used": ("Memory used", "Memory {memory} used", ""),
     "skill.used": ("Skill used", "Skill {skill} used", ""),
     "mission.retry": ("Retried", "Retried by {name}", "main"),
@@ -162,7 +166,7 @@ def _remark(kind: str, details: Json) -> str:
     elif kind in ("model.request", "model.response", "tool.result", "step.output"):
         return ""
     else:
-        names = ("note", "error", "reason", "budget")
+        names = ("note", "error", "reason", "budget", "detail")
     return next((details[name] for name in names if isinstance(details.get(name), str)), "")
 
 

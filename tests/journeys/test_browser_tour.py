@@ -114,5 +114,5 @@ async def test_our_own_audit_finds_nothing_on_any_page(office):
             result = await FakeContext().run(audit, url=start, max_pages=len(some) + 1)
         findings += [(f["url"], f["rule"], f["evidence"]) for f in result["findings"]]
         checked += [page["url"].removeprefix(f"http://{host}") for page in result["pages"][1:]]
-    assert findings == []
+    assert not findings, "\n".join(map(str, findings))
     assert checked == paths

@@ -9,12 +9,14 @@ from html import unescape
 
 from core.approvals.policy import policy_for
 from core.codec import encode
+from core.evals.results import keep_run
 from core.missions.threads import may_see
 from core.missions.viewing import viewer_of
 from core.people.identity import person_by_handle
 from gateway.web.listing import PAGE
 from gateway.web.routes import MENU
 from storage.queries.browsing import Window, missions_page
+from storage.tables.evals import EvalResult
 from tests.conftest import REPLY_DESK
 from tests.fakes.browser import words
 from tests.fakes.model import Http
@@ -254,6 +256,9 @@ async def test_a_memory_shows_its_versions_and_uses_to_its_owner_alone(browse, o
     page = await ben.get(path)
     assert "<del>14</del><ins>30</ins>" in page.text
     assert "Dana wants to return her bike" in words(page)
+    (mission,) = office.rows("missions", crew="reply_desk")
+    public = await (await browse()).read(f"/r/{mission.receipt_token}?all=1")
+    assert ("version 2" in public, "30 days" in public) == (True, False)
     assert (await ana.get(path)).status_code == 404
     assert "30 days" not in words(await ben.submit(path, action="forget"))
 
@@ -268,6 +273,14 @@ async def test_each_trust_figure_leads_to_its_missions(browse, office):
     assert "Missions ended 2 Success 50%" in words(page)
     behind = await ana.read(next(link for link in links(page) if link.endswith("=rejected")))
     assert ("second" in behind, "first" in behind) == (True, False)
+    chart = re.findall(r'<rect class="(\w+)".*?y="([\d.]+)%" height="([\d.]+)%"', page.text)
+    assert chart[:2] == [("good", "50.0", "50.0"), ("warn", "0.0", "50.0")]
+
+    case = {"suite": "triage", "name": "refund", "labelled_by": "model", "corrections": 0}
+    failed = EvalResult(**case, faults=["The crew was wrong."], cost=None, latency_ms=900)
+    run = await office.desk.write(keep_run, "small-model", [failed, replace(failed, faults=[])])
+    assert "1 of 2" in await ana.read("/trust?days=365")
+    assert "The crew was wrong." in await ana.read(f"/trust/evals/{run.id}")
     assert "as dates" in words(await ana.get("/trust?since=soon"))
 
 
@@ -279,3 +292,14 @@ async def test_an_admin_lets_a_stranger_in_and_out(browse, office):
     assert [grant.account for grant in office.rows("grants")] == ["slack:EVE"]
     await ana.submit("/settings", action="withdraw", account="slack:EVE")
     assert office.rows("grants") == []
+
+
+async def test_the_demo_fills_the_pages_and_leaves_none_broken_when_removed(browse, office):
+    ana = await browse("ana")
+    assert "Dana (demo)" in words(await ana.submit("/settings/demo", action="load"))
+    for mission in office.rows("missions"):
+        assert "This is a demo" in await ana.read(f"/r/{mission.receipt_token}")
+
+    await ana.submit("/settings/demo", action="remove")
+    for section in MENU:
+        assert "Dana (demo)" not in await ana.read(section.path)
