@@ -20,7 +20,7 @@ from core.schedules.runs import run_schedule
 from core.skills.saving import write_skill
 from core.tools.records import close_lost_tool_calls
 from storage.runner import Runner, check_attempt
-from storage.statuses import JobKind
+from storage.statuses import CallStatus, JobKind
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
 
@@ -56,7 +56,7 @@ def make_runner(
         if job.kind in _ONE_TRANSACTION:
             await desk.write(_in_one_transaction, job)
             return
-        if job.attempt > 1:
+        if job.attempt > 1 or await desk.read(_left_open, job):
             await desk.write(_note_interruption, job)
         await _LONG[job.kind](desk, job)
 
@@ -77,6 +77,16 @@ def make_runner(
 def _in_one_transaction(desk: Desk, tx: Transaction, job: Job) -> None:
     check_attempt(tx, job)
     _ONE_TRANSACTION[job.kind](desk, tx, job)
+
+
+def _left_open(desk: Desk, tx: Transaction, job: Job) -> bool:
+    """Another job of the same mission can overtake the one that was interrupted."""
+    if job.kind not in MISSION_WORK:
+        return False
+    return bool(
+        tx.tool_calls.count(mission_id=job.subject, status=CallStatus.STARTED)
+        or tx.model_calls.count(log=job.subject, status=CallStatus.STARTED)
+    )
 
 
 def _note_interruption(desk: Desk, tx: Transaction, job: Job) -> None:

@@ -11,7 +11,8 @@ from core.missions.brief import brief_of
 from core.missions.ending import stop_mission
 from core.missions.starting import crews_for
 from core.missions.status import find_mission, recent_missions, status_words
-from core.missions.threads import missions_in, thread_link, visible_to
+from core.missions.threads import may_steer, missions_in, task_is_open_to, thread_link, visible_to
+from core.models.budgets import drop_hold
 from core.models.ledger import close_lost_calls
 from core.models.offline import OFFLINE_LABEL
 from core.outbox.queue import post
@@ -41,6 +42,12 @@ def _linked(asking: Asking, mission: Mission) -> Span:
     return Link(mission.id, link) if link else mission.id
 
 
+def _task(asking: Asking, mission: Mission) -> str:
+    if not task_is_open_to(asking.tx, asking.actor, mission):
+        return "A request from another chat"
+    return excerpt(brief_of(asking.tx, mission).objective)
+
+
 def crews(asking: Asking) -> Card:
     here = crews_for(asking.desk, asking.tx, asking.thread.address)
     rows: list[Line] = [(code(n), f"  {excerpt(c.description, 200)}") for n, c in here.items()]
@@ -58,7 +65,7 @@ def status(asking: Asking) -> Card:
             "Mission ",
             _linked(asking, mission),
             f" ({mission.crew}) is {status_words(mission)}: ".replace("is failed", "has failed"),
-            excerpt(brief_of(tx, mission).objective),
+            _task(asking, mission),
         )
         for mission in shown[:_MOST_LISTED]
     ]
@@ -72,21 +79,31 @@ def status(asking: Asking) -> Card:
     return Card(blocks=(_lines(rows or [("Nothing is running here.",)]),), footer=tuple(footer))
 
 
+def _withdraw_request(asking: Asking, top_level: bool) -> bool:
+    """The asker's latest that triage has not finished with."""
+    desk, tx, thread = asking.desk, asking.tx, asking.thread
+    unread = (InboxStatus.NEW, InboxStatus.HELD)
+    where = {"room": thread.address.room} | ({} if top_level else {"root": thread.root})
+    item = tx.inbox.first("-received_at", status=unread, person=asking.actor.person.id, **where)
+    if item is None:
+        return False
+    tx.lock(item.id)
+    if not tx.inbox.change({"status": InboxStatus.WITHDRAWN}, id=item.id, status=unread):
+        return False
+    cancel_jobs(tx, item.id)
+    close_lost_calls(desk, tx, item.id)
+    drop_hold(desk, tx, item.id)
+    return True
+
+
 def stop(asking: Asking) -> Card | None:
     desk, tx, actor, thread = asking.desk, asking.tx, asking.actor, asking.thread
     top_level = thread.root == asking.item.message and not asking.command.target
-    waiting = tx.inbox.all(
-        status=(InboxStatus.NEW, InboxStatus.HELD), room=thread.address.room, person=actor.person.id
-    )
-    for item in waiting:
-        if top_level or item.root == thread.root:
-            tx.lock(item.id)
-            tx.inbox.update(item.id, status=InboxStatus.WITHDRAWN)
-            cancel_jobs(tx, item.id)
-            close_lost_calls(desk, tx, item.id)
-            return say("Stopped. I had not started on that yet.")
+    withdrawn = not asking.command.target and _withdraw_request(asking, top_level)
     own = [m for m in recent_missions(desk, tx, actor, 100) if m.requester == actor.person.id]
     live = [m for m in (own if top_level else _meant(asking)) if m.status in LIVE]
+    if withdrawn and (top_level or not any(may_steer(tx, actor.person, m) for m in live)):
+        return say("Stopped. I had not started on that yet.")
     if not live:
         return say("Nothing is running here, so there is nothing to stop.")
     if top_level and len(live) > 1:
@@ -130,7 +147,7 @@ def receipt(asking: Asking) -> Card | None:
     # A mission that was retried or followed up is not the one that people mean.
     replaced = {mission.parent for mission in missions if mission.relation != "proposal"}
     for mission in (mission for mission in missions if mission.id not in replaced):
-        about = f"{excerpt(brief_of(tx, mission).objective)} ({status_words(mission)})"
+        about = f"{_task(asking, mission)} ({status_words(mission)})"
         if issued := latest_receipt(tx, mission.id):
             card = with_receipt(desk, tx, say(about), mission, issued, asking.thread)
         else:

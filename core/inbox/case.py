@@ -10,7 +10,7 @@ from core.inbox.items import Said, author_of, parts_of, said_in, thread_of
 from core.inbox.outcomes import current_mission
 from core.inbox.triage_prompt import Case
 from core.inbox.voice import transcripts
-from core.missions.account import account_of
+from core.missions.account import account_for
 from core.missions.brief import brief_of
 from core.missions.revising import latest_text
 from core.missions.starting import crews_for
@@ -74,5 +74,6 @@ def _context(
         quotes.append(Quote(f"draft or result of the current mission, {mission.id}", result[:1200]))
     # The record is long, and only a question needs it.
     if mission and _QUESTION.search(text):
-        quotes.append(Quote(f"the record of mission {mission.id}", account_of(tx, mission)))
+        account = account_for(tx, actor, mission)
+        quotes.append(Quote(f"the record of mission {mission.id}", account))
     return tuple(quotes)

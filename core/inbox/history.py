@@ -1,5 +1,7 @@
 """What was said earlier in a conversation, so that "and the second one?" can be understood."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
@@ -10,12 +12,14 @@ from core.desk import Desk
 from core.inbox.items import said_in
 from core.inbox.triage_prompt import Case
 from core.masking import Contacts
+from core.missions.clues import find_clues
 from core.models.summaries import half_context, summarise
 from core.people.identity import name_of
+from core.tools.provenance import stands_in, urls_in
 from storage.rows import AtLeast
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
-from storage.transaction import Transaction
+from storage.transaction import Erased, Transaction
 
 _REPLIED, _SUMMARISED = "request.answered", "conversation.summarised"
 # At the top level of a direct chat there is no thread to tell conversations apart.
@@ -32,6 +36,25 @@ class _Exchange:
 
 def note_reply(tx: Transaction, item: InboxItem, reply: str) -> None:
     record(tx, item.id, _REPLIED, {"text": reply}, seen=True)
+
+
+def sources_that_echo_us(tx: Transaction, item: InboxItem, quotes: Sequence[Quote]) -> list[str]:
+    """A thread's history holds our own replies, and so any URL that a model made up for one."""
+    if not quotes:
+        return []
+    written, replies = [], []
+    for old in tx.inbox.all("-received_at", _MOST_EXCHANGES, room=item.room, root=item.root):
+        with suppress(Erased):
+            written.append(said_in(tx, old).text)
+            for event in tx.events.all(log=old.id, kind=_REPLIED):
+                replies.append(tx.load_json(event.blob)["text"])
+    made_up = [
+        url
+        for reply in replies
+        for url in (*urls_in(reply), *find_clues(reply, tx.now.date())["sites"])
+        if not stands_in(url, written)
+    ]
+    return [q.source for q in quotes if any(stands_in(url, [q.text]) for url in made_up)]
 
 
 def _earlier(desk: Desk, tx: Transaction, item: InboxItem) -> list[_Exchange]:

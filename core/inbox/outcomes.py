@@ -1,5 +1,6 @@
 """Carries out what triage proposed, as far as the asker has the right to it."""
 
+import re
 from dataclasses import replace
 
 from core.approvals.content import DELIVERABLE, current_revision
@@ -10,7 +11,7 @@ from core.chat.cards import Card, Prose
 from core.commands.dispatch import READ_ONLY, Command, parse_command, run_command
 from core.desk import Desk
 from core.errors import Refusal
-from core.inbox.history import note_reply
+from core.inbox.history import note_reply, sources_that_echo_us
 from core.inbox.items import author_of, parts_of, restate, said_in, thread_of
 from core.inbox.questions import CLARIFY, ask
 from core.inbox.triage_prompt import Case
@@ -30,7 +31,7 @@ from core.outbox.queue import post, react
 from core.people.identity import Actor
 from core.schedules.requests import schedule_from_triage
 from core.search.indexing import is_lesson
-from storage.statuses import LIVE, ApprovalStatus, Choice, InboxStatus
+from storage.statuses import LIVE, ApprovalStatus, Choice, InboxStatus, MissionStatus
 from storage.tables.chat import InboxItem
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
@@ -62,7 +63,7 @@ def carry_out(desk: Desk, tx: Transaction, item: InboxItem, case: Case, answer: 
             card = Card(blocks=(Prose(answer["reply"]),), footer=footer)
             ask(desk, tx, actor, CLARIFY, item.id, card)
         case "command":
-            run_command(desk, tx, actor, _read_only_command(desk, answer), item)
+            run_command(desk, tx, actor, _read_only_command(desk, answer, case.text), item)
         case "follow_up":
             _follow_up(desk, tx, actor, item, case.text)
         case "schedule":
@@ -98,6 +99,7 @@ def _open_mission(
         objective=request["objective"].strip() or case.text,
         request=case.text,
         quotes=case.quotes,
+        unvouched=tuple(sources_that_echo_us(tx, item, case.quotes)),
         origin=item.address,
     )
     mission = create_mission(
@@ -119,7 +121,7 @@ def _open_mission(
         start_mission(desk, tx, mission)
 
 
-def _read_only_command(desk: Desk, answer: Json) -> Command:
+def _read_only_command(desk: Desk, answer: Json, message: str) -> Command:
     for named in (answer.get("command"), answer.get("reply")):
         text = str(named or "")
         command = parse_command(desk, text) or parse_command(desk, "".join(text.split()[:1]))
@@ -127,7 +129,10 @@ def _read_only_command(desk: Desk, answer: Json) -> Command:
             return command
         if command:
             raise Refusal(f"If that is what you want, write {command.name} yourself.")
-    return Command("help")
+    # Small models often give the intent and leave its field out.
+    commands = (parse_command(desk, word) for word in re.findall(r"[A-Za-z]+", message[:500]))
+    named_by_asker = (c for c in commands if c and c.name in READ_ONLY and c.name != "help")
+    return next(named_by_asker, Command("help"))
 
 
 def current_mission(desk: Desk, tx: Transaction, actor: Actor, item: InboxItem) -> Mission | None:
@@ -148,5 +153,7 @@ def _follow_up(desk: Desk, tx: Transaction, actor: Actor, item: InboxItem, note:
     elif approval and approval.status == ApprovalStatus.PENDING:
         inherit_files(tx, mission, item.id, attached=True)
         cast_vote(desk, tx, actor, current_revision(tx, approval).id, Choice.REQUEST_CHANGES, note)
+    elif mission.status != MissionStatus.RUNNING:
+        raise Refusal("There is no draft to change yet. The work waits at its card above.")
     else:
         raise Refusal("I am still working on that. Tell me again once the draft is here.")

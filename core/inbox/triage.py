@@ -26,6 +26,7 @@ from core.models.contract import Json, ModelError, UserTurn
 from core.models.conversation import Conversation
 from core.models.offline import answer_offline
 from core.outbox.queue import post
+from core.schedules.finding import schedule_meant
 from core.schedules.requests import change_from_message, names_a_time
 from core.skills.drafting import draft_skill
 from core.skills.wishes import skill_wish
@@ -42,6 +43,8 @@ async def triage_inbox(desk: Desk, job: Job) -> None:
         return
     attempt = Attempt(desk=desk, job=job, person=item.person, crew="triage")
     try:
+        if await _retimed(attempt, item):
+            return
         await collect(attempt, item)
         if item.addressed:
             await listen(attempt, item)
@@ -58,6 +61,16 @@ async def triage_inbox(desk: Desk, job: Job) -> None:
         await attempt.write(_hold, item, over)
     except (ModelError, BadSetting) as error:
         await attempt.write(fail_triage, item, str(error), getattr(error, "remedy", ""))
+
+
+async def _retimed(attempt: Attempt, item: InboxItem) -> bool:
+    """A typed change of a schedule's timing needs neither files nor the thread's history."""
+
+    def case_for_schedule(desk: Desk, tx: Transaction) -> Case | None:
+        return case_of(desk, tx, item) if schedule_meant(tx, author_of(desk, tx, item)) else None
+
+    case = await attempt.desk.read(case_for_schedule) if item.addressed and not item.crew else None
+    return case is not None and await attempt.write(_change_schedule, item, case)
 
 
 async def _decide(attempt: Attempt, item: InboxItem, case: Case) -> Json:

@@ -2,14 +2,28 @@
 
 import json
 
+from core.memory.recalling import recalled_texts
+from core.memory.scopes import scopes_for
 from core.missions.brief import brief_of
-from core.people.identity import name_of
+from core.missions.threads import record_is_open_to
+from core.people.identity import Actor, name_of
+from core.search.audience import audience_of_actor
 from core.tools.records import arguments_of
 from core.wording import excerpt
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
 _MOST_ROWS = 8
+
+
+def account_for(tx: Transaction, actor: Actor, mission: Mission) -> str:
+    """With the memories that it used, as far as all of that may be told where the actor asks."""
+    if not record_is_open_to(tx, actor, mission):
+        return "It was asked for in another chat, and its record is not shown in this one."
+    here = scopes_for(tx, audience_of_actor(actor))
+    used = [text for scope, text in recalled_texts(tx, mission.id) if scope in here]
+    lines = [f"Memory used: {excerpt(text, 150)}" for text in used[:_MOST_ROWS]]
+    return "\n".join([*lines, account_of(tx, mission)])
 
 
 def account_of(tx: Transaction, mission: Mission) -> str:

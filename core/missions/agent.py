@@ -1,5 +1,6 @@
 """An agent step: the model calls tools until it gives an answer that fits the step's schema."""
 
+import asyncio
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from core.models.contract import Json, ToolOffer, ToolRequest, ToolTurn, UserTur
 from core.models.conversation import Conversation
 from core.models.parsing import NotJson, load_json
 from core.models.quoting import material
+from core.models.summaries import half_context
 from core.skills.using import with_skill_tool
 from core.tools.calls import call_tool, side_by_side
 from core.tools.contract import EVERY_TOOL, ToolFailed
@@ -38,7 +40,9 @@ async def run_agent(run: Run, step: Step, outputs: Mapping[str, Any]) -> Json:
         tools=offers,
         preface=lambda: run.desk.read(guidance_for, run.mission.id, step),
     )
-    task = task_prompt(run, outputs)
+    # Three quarters of the context, which leaves the rest for the answer.
+    room = half_context(run.desk, talk.model) * 3 // 2
+    task = await asyncio.to_thread(task_prompt, run, outputs, room)
     talk.add(UserTurn(f"{task}\n\n{await ask_panel(run, step, task)}" if step.panel else task))
     for round_number in range(MOST_ROUNDS + 1):
         answer = await talk.next()

@@ -26,6 +26,8 @@ class Brief:
     request: str
     """The requester's own words. Triage's objective is a model's, and vouches for nothing."""
     quotes: tuple[Quote, ...] = ()
+    unvouched: tuple[str, ...] = ()
+    """The sources of those quotes that a model wrote. A URL in one may be its invention."""
     origin: str = ""
     """The address where it was asked for, whose settings apply."""
     changes: tuple[Change, ...] = ()

@@ -12,7 +12,7 @@ from core.ids import random_id
 from core.missions.brief import Brief, brief_of
 from core.missions.revising import latest_text
 from core.missions.starting import create_mission, find_crew, start_mission, steered_mission
-from core.missions.threads import threads_of
+from core.missions.threads import heard_in
 from core.outbox.queue import post, remove_buttons, settle_cards, still_read
 from core.people.identity import Actor, person_by_id
 from core.wording import excerpt, moment
@@ -72,7 +72,7 @@ def watch_deadline(desk: Desk, tx: Transaction, job: Job) -> None:
 
 
 def _still_read(desk: Desk, tx: Transaction, mission: Mission) -> list[Thread]:
-    requester, threads = person_by_id(desk, tx, mission.requester), threads_of(tx, mission.id)
+    requester, threads = person_by_id(desk, tx, mission.requester), heard_in(tx, mission)
     return [read for thread in threads for read in still_read(desk, tx, thread, requester)]
 
 
@@ -95,11 +95,16 @@ def chase_deadline(desk: Desk, tx: Transaction, actor: Actor, deadline_id: str) 
     parent = tx.missions.need(deadline.mission_id)
     old, letter = brief_of(tx, parent), latest_text(tx, parent)
     due = deadline.due_at.astimezone(actor.person.timezone or desk.zone)
-    passed = f"The deadline “{tx.load_text(deadline.title)}” passed on {due:%Y-%m-%d}."
+    title, passed = tx.load_text(deadline.title), f"passed on {due:%Y-%m-%d}."
+    ours = [
+        Quote("the deadline", title),
+        *([Quote("our earlier letter", letter)] if letter else []),
+    ]
     brief = Brief(
-        objective=f"Write a short, firm and polite follow-up. {passed}",
-        request=f"{old.request}\n{passed}",
-        quotes=(*old.quotes, *([Quote("our earlier letter", letter)] if letter else [])),
+        objective=f"Write a short, firm and polite follow-up. The deadline “{title}” {passed}",
+        request=f"{old.request}\nThe deadline {passed}",
+        quotes=(*old.quotes, *ours),
+        unvouched=(*old.unvouched, *(quote.source for quote in ours)),
         origin=old.origin,
         approval=ApprovalKind.FOLLOW_UP,
     )

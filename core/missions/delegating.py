@@ -95,16 +95,21 @@ def _share_budget(desk: Desk, tx: Transaction, parent: Mission, child: Mission) 
 
 def _collect(desk: Desk, tx: Transaction, run: Run, children: list[Mission]) -> list[Json]:
     parent, results = tx.missions.need(run.mission.id), []
+    # The call runs again if the process dies before its result is recorded.
+    noted = tx.events.all(log=parent.id, kind="mission.child_ended")
+    known = {tx.load_json(event.blob)["mission"] for event in noted}
+    new = [child for child in children if child.id not in known]
     tx.missions.update(
         parent.id,
-        granted_cost=parent.granted_cost - sum(child.cost for child in children),
-        granted_tokens=parent.granted_tokens - sum(child.unpriced_tokens for child in children),
+        granted_cost=parent.granted_cost - sum(child.cost for child in new),
+        granted_tokens=parent.granted_tokens - sum(child.unpriced_tokens for child in new),
     )
     for child in children:
         receipt = latest_receipt(tx, child.id)
         ending = tx.load_json(tx.events.all(log=child.id, kind="mission.ended")[0].blob)
         summary = {"mission": child.id, "status": child.status, "receipt": receipt and receipt.hash}
-        record(tx, parent.id, "mission.child_ended", summary)
+        if child in new:
+            record(tx, parent.id, "mission.child_ended", summary)
         for old in tx.notices.all(log=child.id, on_card=True, risk="high"):
             notice(tx, parent.id, "high", old.text, on_card=True)
         text = latest_text(tx, child) or ending["reason"]

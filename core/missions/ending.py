@@ -14,6 +14,7 @@ from core.memory.lessons import queue_learning
 from core.missions.progress import show_progress
 from core.missions.starting import steered_mission
 from core.missions.threads import CHILD, threads_of
+from core.models.budgets import drop_hold
 from core.models.ledger import close_lost_calls
 from core.models.offline import OFFLINE_LABEL, used_offline
 from core.outbox.queue import post, settle_cards
@@ -76,8 +77,7 @@ def end_mission(
         revising = approval.status == ApprovalStatus.NEEDS_CHANGES and approval.key == DELIVERABLE
         if approval.status == ApprovalStatus.PENDING or revising:
             close_approval(desk, tx, approval, ApprovalStatus.CANCELLED)
-    if tx.budget_holds.remove(log=mission_id):
-        settle_cards(desk, tx, f"hold:{mission_id}", "Cancelled")
+    drop_hold(desk, tx, mission_id)
     details = {"status": status, "reason": reason}
     record(tx, mission_id, "mission.ended", details, seen=card is not None)
     receipt, mission = issue_receipt(desk, tx, mission_id), tx.missions.need(mission_id)

@@ -20,7 +20,7 @@ from core.missions.starting import (
     start_mission,
     steered_mission,
 )
-from core.missions.threads import threads_of
+from core.missions.threads import task_is_open_to, threads_of
 from core.outbox.queue import remove_buttons
 from core.people.identity import Actor, person_by_id, require_member
 from storage.statuses import ApprovalStatus, CallStatus, MissionStatus
@@ -82,7 +82,7 @@ def _go_on(desk: Desk, tx: Transaction, actor: Actor, parent: Mission, relation:
     details = {"person": actor.person.id, "name": actor.person.name, "door": actor.door}
     record(tx, mission.id, f"mission.{relation}", details, seen=True)
     _take_over_results(tx, parent, mission)
-    if crew and today:
+    if crew and today and (brief.reopened or not _led_nowhere(tx, parent, draft, crew, today)):
         _take_over_steps(tx, parent, mission, draft, crew, today)
     for old in tx.destinations.all(mission_id=parent.id):
         kept = {"root": old.root, "link": old.link}
@@ -102,6 +102,13 @@ def _go_on(desk: Desk, tx: Transaction, actor: Actor, parent: Mission, relation:
         redraw_revision(desk, tx, current_revision(tx, expired))
     start_mission(desk, tx, mission)
     return mission
+
+
+def _led_nowhere(tx: Transaction, parent: Mission, draft: int, old: Crew, new: Crew) -> bool:
+    """Every step ran and there was still no result, which the same outputs would only repeat."""
+    done = {row.name for row in tx.steps.all(mission_id=parent.id, draft=draft)}
+    last = [step for step in old.steps if not step.when][-1:] or old.steps[-1:]
+    return parent.status == MissionStatus.FAILED and old == new and last[0].name in done
 
 
 def _take_over_results(tx: Transaction, parent: Mission, mission: Mission) -> None:
@@ -135,12 +142,15 @@ def follow_up(
 ) -> Mission:
     """Do an ended mission's work again, with a note on its result."""
     steered_mission(tx, actor, parent.id, "revise")
+    if not task_is_open_to(tx, actor, parent):
+        raise Refusal("That was asked for in another chat. Write in its thread, or ask afresh.")
     changes = (*draft_and_changes(tx, parent)[1], Change(note, latest_text(tx, parent)))
     old = brief_of(tx, parent)
     brief = Brief(
         objective=old.objective,
         request=old.request,
-        quotes=old.quotes,
+        quotes=() if parent.private and not actor.direct else old.quotes,
+        unvouched=old.unvouched,
         origin=item.address,
         changes=changes,
         approval=old.approval,

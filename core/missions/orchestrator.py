@@ -11,6 +11,7 @@ from core.missions.crew import Crew
 from core.missions.ending import begin_waiting, end_mission, fail_mission, wait_for
 from core.missions.handover import deliver, end_rejected, hand_over, is_empty, keep_approved
 from core.missions.run import Failure, Paused, Run, load_run
+from core.missions.sequel import approved_outputs
 from core.missions.steps import run_steps, variables
 from core.missions.templates import BadTemplate, render
 from core.missions.threads import threads_of
@@ -76,7 +77,8 @@ async def _advance(run: Run, approval: Approval | None) -> None:
         if kind is None or (is_empty(content) and mission.schedule):
             await run.write(deliver, mission, crew.deliverable.kind, content)
         elif is_empty(content):
-            raise Failure("the draft came out empty", "Check `deliverable.body` in the crew file.")
+            remedy = "Retry writes it afresh. If it stays empty, check the crew's deliverable.body."
+            raise Failure("the draft came out empty", remedy)
         else:
             raise Paused(Ask(key=DELIVERABLE, kind=ApprovalKind(kind), content=content))
 
@@ -95,11 +97,11 @@ async def _content(run: Run, crew: Crew, outputs: Json) -> Content:
 
 
 async def _release(run: Run, approval: Approval) -> None:
-    after = run.plan and run.plan.after_approval
-    if not after:
+    if run.plan is None or (after := run.plan.after_approval) is None:
         await run.write(hand_over, run.mission, approval)
         return
+    approved = await run.desk.read(approved_outputs, run, run.plan, approval)
     await run.write(keep_approved, run.mission, approval)
-    outputs = await run_steps(run, after.steps)
+    outputs = await run_steps(run, after.steps, approved)
     content = await run.desk.read(compose, run, after.deliverable, outputs)
     await run.write(hand_over, run.mission, approval, (after.deliverable.kind, content))

@@ -50,6 +50,12 @@ class Run(Attempt):
         quotes, notes = (q.text for q in self.brief.quotes), (c.note for c in self.changes)
         return "\n".join([self.brief.request, *quotes, *notes])
 
+    @property
+    def vouched(self) -> str:
+        """The same without what a model wrote. Its URLs may be fetched without an approval."""
+        quotes = (q.text for q in self.brief.quotes if q.source not in self.brief.unvouched)
+        return "\n".join([self.brief.request, *quotes, *(c.note for c in self.changes)])
+
 
 def load_run(desk: Desk, tx: Transaction, job: Job) -> Run:
     mission = tx.missions.need(job.subject)

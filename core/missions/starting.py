@@ -20,7 +20,7 @@ from core.missions.threads import may_steer
 from core.outbox.queue import post, settle_cards
 from core.people.identity import Actor, Person, remember_person
 from core.screening import screen
-from core.search.indexing import index_mission
+from core.search.indexing import index_mission, is_lesson
 from core.wording import listing
 from storage.statuses import JobKind, MissionStatus
 from storage.tables.chat import InboxItem
@@ -105,6 +105,9 @@ def _add_destinations(
 ) -> None:
     targets = {current_address(tx, thread.address): thread.root for thread in threads}
     copies = {channel_settings(desk, tx, address).approvals_to for address in targets}
+    if mission.private and is_lesson(mission):
+        # A personal memory is its owner's to decide, and nobody else's to read.
+        copies = set()
     extra = {current_address(tx, Address.parse(copy)): "" for copy in copies if copy}
     for address, root in (targets | extra | targets).items():
         tx.destinations.add(

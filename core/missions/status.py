@@ -2,7 +2,7 @@
 
 from core.desk import Desk
 from core.errors import Refusal
-from core.missions.threads import visible_to
+from core.missions.threads import CHILD, visible_to
 from core.people.identity import Actor
 from storage.statuses import MissionStatus
 from storage.tables.missions import Mission
@@ -30,7 +30,8 @@ def recent_missions(desk: Desk, tx: Transaction, actor: Actor, limit: int) -> li
     here = [tx.missions.need(row.mission_id) for row in rows]
     if here or not actor.direct:
         return here
-    return tx.missions.all("-created_at", limit, requester=actor.person.id)
+    own = tx.missions.all("-created_at", limit, requester=actor.person.id)
+    return [mission for mission in own if mission.relation != CHILD]
 
 
 def find_mission(desk: Desk, tx: Transaction, actor: Actor, mission_id: str) -> Mission:

@@ -1,5 +1,6 @@
 """Runs steps in order. A step that has finished is never run again for the same draft."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,17 +26,20 @@ MOST_ITEMS = 20
 
 def variables(run: Run, outputs: Json) -> Json:
     today = run.mission.created_at.astimezone(run.zone).date()
+    clues = find_clues(run.said, today)
+    if run.brief.unvouched:
+        clues["sites"] = find_clues(run.vouched, today)["sites"]
     return {
         "objective": run.brief.objective,
         "request": run.brief.request,
-        "urls": urls_in(run.said),
+        "urls": urls_in(run.vouched),
         "attachments": list(run.attachments),
         "requester": run.requester,
         "today": today.isoformat(),
         "previous": run.brief.previous,
         "changes": [change.note for change in run.changes],
         "follow_up": run.brief.approval == "FOLLOW_UP",
-        "clues": find_clues(run.said, today),
+        "clues": clues,
         "demo_url": run.desk.demo_url,
         "arguments": run.brief.arguments,
     } | outputs
@@ -46,11 +50,14 @@ def recorded_outputs(desk: Desk, tx: Transaction, run: Run) -> Json:
     return {row.name: tx.load_json(row.output)["output"] for row in rows}
 
 
-async def run_steps(run: Run, steps: Sequence[Step]) -> Json:
-    outputs = await run.desk.read(recorded_outputs, run)
+async def run_steps(run: Run, steps: Sequence[Step], earlier: Json | None = None) -> Json:
+    """`earlier` stands in for the outputs on record."""
+    outputs = earlier or await run.desk.read(recorded_outputs, run)
     for step in steps:
-        known = variables(run, outputs)
-        if step.name in outputs or (step.when and not _is_true(render(step.when, known))):
+        if step.name in outputs:
+            continue
+        known = await asyncio.to_thread(variables, run, outputs)
+        if step.when and not _is_true(await asyncio.to_thread(render, step.when, known)):
             continue
         if outputs or run.draft > 1:
             await run.write(show_progress, run.mission, f"{step.title or 'Working on it'}…")
@@ -59,7 +66,7 @@ async def run_steps(run: Run, steps: Sequence[Step]) -> Json:
         elif run.desk.models.configured:
             output = await run_agent(run, step, outputs)
         else:
-            given = render(step.offline or {}, known)
+            given = await asyncio.to_thread(render, step.offline or {}, known)
             output = example_of(step.answer_schema, run.brief.objective) | given
             key = f"{run.draft}/{step.name}"
             await run.write(answer_offline, run, key, step.name, run.brief.objective, output)

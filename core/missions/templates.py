@@ -23,6 +23,7 @@ VARIABLES = (
     "clues",
     "demo_url",
     "arguments",
+    "approved",
 )
 """What every template can read, besides the outputs of earlier steps."""
 _ONE_EXPRESSION = re.compile(r"\s*\{\{((?:(?!\{\{|\}\}).)+)\}\}\s*", re.DOTALL)

@@ -17,6 +17,11 @@ def threads_of(tx: Transaction, mission_id: str, *, cards: bool = False) -> list
     return [Thread(Address.parse(r.address), r.root) for r in rows if cards or not r.cards_only]
 
 
+def heard_in(tx: Transaction, mission: Mission) -> list[Thread]:
+    """Where its files and reminders go. A child has only its parent's threads for those."""
+    return threads_of(tx, str(mission.parent) if mission.relation == CHILD else mission.id)
+
+
 def thread_link(tx: Transaction, mission_id: str) -> str:
     return next((row.link for row in tx.destinations.all(mission_id=mission_id) if row.link), "")
 
@@ -53,6 +58,22 @@ def visible_to(desk: Desk, tx: Transaction, actor: Actor, mission: Mission) -> b
     if actor.thread and shown_in(tx, actor.thread.address.room, mission):
         return True
     return actor.direct and may_see(tx, actor.person, mission)
+
+
+def _reports_to(tx: Transaction, actor: Actor, mission: Mission) -> bool:
+    rooms = {thread.address.room for thread in heard_in(tx, mission)}
+    return actor.thread is not None and actor.thread.address.room in rooms
+
+
+def task_is_open_to(tx: Transaction, actor: Actor, mission: Mission) -> bool:
+    """A shared chat that got only a copy of the card does not learn what was asked for."""
+    return _reports_to(tx, actor, mission) or (actor.direct and may_see(tx, actor.person, mission))
+
+
+def record_is_open_to(tx: Transaction, actor: Actor, mission: Mission) -> bool:
+    """The steps of what began in a direct chat may hold its quotes and personal memories."""
+    own = actor.direct and actor.person.id == mission.requester
+    return own if mission.private else task_is_open_to(tx, actor, mission)
 
 
 def may_steer(tx: Transaction, person: Person, mission: Mission) -> bool:

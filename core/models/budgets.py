@@ -11,7 +11,7 @@ from core.chat.cards import Button, Card, Text, code
 from core.desk import Desk
 from core.errors import Refusal
 from core.ids import random_id
-from core.outbox.queue import direct_threads, post, settle_cards
+from core.outbox.queue import direct_threads, post, settle_cards, still_read
 from core.people.identity import ADMIN, Actor, everyone, require_admin
 from core.wording import counted, dollars
 from storage.statuses import LIVE, CallStatus, InboxStatus, JobKind, MissionStatus
@@ -117,13 +117,24 @@ def hold_for_budget(
     )
     asker = mission.requester if mission else tx.inbox.need(log).person
     admins = [p for p in everyone(desk, tx) if ADMIN in p.roles]
-    tell = (first or over.period == MISSION) and all(admin.id != asker for admin in admins)
+    # Nobody reads a token's chat, so an admin who asked there has not seen the card.
+    seen = any(
+        admin.id == asker and thread in still_read(desk, tx, thread, admin)
+        for admin in admins
+        for thread in threads
+    )
+    tell = (first or over.period == MISSION) and not seen
     direct = [where for admin in admins if tell for where in direct_threads(desk, tx, admin)]
     here = {thread.address for thread in threads}
     for thread in [*threads, *(where for where in direct if where.address not in here)]:
         post(desk, tx, thread, card, subject=f"hold:{log}", mission=log if mission else None)
     if over.period != MISSION:
         tx.enqueue(JobKind.RELEASE_BUDGET, hold.id, at=_end_of(desk, over.period))
+
+
+def drop_hold(desk: Desk, tx: Transaction, log: str) -> None:
+    if tx.budget_holds.remove(log=log):
+        settle_cards(desk, tx, f"hold:{log}", "Cancelled")
 
 
 def _end_of(desk: Desk, period: str) -> datetime:

@@ -21,7 +21,7 @@ from core.missions.deadlines import create_deadline
 from core.missions.delegating import delegate
 from core.missions.files import keep_file
 from core.missions.run import Paused, Run
-from core.missions.threads import threads_of
+from core.missions.threads import heard_in
 from core.models.contract import Json, Usage
 from core.models.ledger import Closing, Opening, close_call, open_call
 from core.outbox.queue import post as post_card
@@ -38,6 +38,7 @@ from storage.transaction import Transaction
 
 _DEEPEST_CALL = 4
 _LONGEST_RECORDED_REPLY = 200_000
+_NOTES = {"text/calendar": "Open {} to add this to your calendar."}
 
 
 def _fingerprint(*values: object) -> str:
@@ -179,7 +180,8 @@ def _load_file(desk: Desk, tx: Transaction, mission: str, name: str) -> File:
 def _add_file(desk: Desk, tx: Transaction, mission: str, file: File, post: bool) -> str:
     stored, new = keep_file(tx, mission, file, attached=False, seen=post)
     if post and new:
-        card = Card(blocks=(Text((f"{stored.name}, from mission {mission}",)),), files=(stored,))
-        for thread in threads_of(tx, mission):
+        note = _NOTES.get(stored.media_type, "Here is {}.").format(stored.name)
+        card = Card(blocks=(Text((note,)),), footer=((f"Mission {mission}",),), files=(stored,))
+        for thread in heard_in(tx, tx.missions.need(mission)):
             post_card(desk, tx, thread, card, mission=mission)
     return stored.name

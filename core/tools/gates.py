@@ -10,7 +10,7 @@ from core.models.contract import Json
 from core.people.identity import name_of
 from core.tools import records
 from core.tools.contract import Tool, ToolFailed
-from core.tools.provenance import on_trusted_host, stands_in
+from core.tools.provenance import offered_by, on_trusted_host, stands_in
 from core.tools.records import Call, ToolRefused
 from storage.statuses import ApprovalKind, ApprovalStatus, CallStatus
 from storage.tables.missions import ToolCall
@@ -109,16 +109,12 @@ def decided(tx: Transaction, run: Run, ask: Ask) -> Content:
 
 def _is_vouched_for(desk: Desk, tx: Transaction, run: Run, url: str) -> bool:
     crew_file = run.plan.model_dump_json() if run.plan else ""
-    if on_trusted_host(url, desk.trusted_hosts) or stands_in(url, [run.said, crew_file]):
+    if on_trusted_host(url, desk.trusted_hosts) or stands_in(url, [run.vouched, crew_file]):
         return True
     if desk.demo_url and (url + "/").startswith(desk.demo_url.rstrip("/") + "/"):
         return True
     pages = tx.tool_calls.all(mission_id=run.mission.id, reads_web=True, status=CallStatus.FINISHED)
-    # A result that only echoes the model's own arguments vouches for nothing.
-    others = (row for row in pages if url.rstrip("/") not in _query_of(tx, row))
-    return stands_in(url, (tx.load_text(row.result or "") for row in others))
-
-
-def _query_of(tx: Transaction, row: ToolCall) -> str:
-    arguments = records.arguments_of(tx, row)
-    return str({name: value for name, value in arguments.items() if name != "url"})
+    return any(
+        offered_by(url, records.arguments_of(tx, row), tx.load_text(row.result or ""))
+        for row in pages
+    )

@@ -1,8 +1,8 @@
 """A URL that a model made up could carry data out, so it matters where one came from. Pure."""
 
 import re
-from collections.abc import Iterable
-from urllib.parse import urlsplit
+from collections.abc import Iterable, Mapping
+from urllib.parse import unquote, urlsplit
 
 _URL = re.compile(r"https?://[^\s<>\"'`\\|]+", re.IGNORECASE)
 _BARE = re.compile(
@@ -30,12 +30,25 @@ def stands_in(url: str, texts: Iterable[str]) -> bool:
     bare = re.sub(r"^https?://", "", wanted)
     for text in texts:
         if bare in text:
-            found = [*_URL.findall(text), *urls_in(text)]
-            if any(wanted == other.removesuffix("/") for other in found):
+            if _spelled_out(wanted, text):
                 return True
             if any(bare == _trimmed(name).removesuffix("/") for name in _BARE.findall(text)):
                 return True
     return False
+
+
+def _spelled_out(url: str, text: str) -> bool:
+    return any(url == other.removesuffix("/") for other in (*_URL.findall(text), *urls_in(text)))
+
+
+def offered_by(url: str, arguments: Mapping[str, object], result: str) -> bool:
+    """It stands in a web result with its scheme, and not as an echo of what was asked for."""
+    wanted = url.strip().removesuffix("/")
+    if wanted not in result or not _spelled_out(wanted, result):
+        return False
+    # A page's own address may begin with that of a page which it links to.
+    asked = (str(v).strip()[1:] if name == "url" else str(v) for name, v in arguments.items())
+    return not any(unquote(wanted).lower() in unquote(unquote(text)).lower() for text in asked)
 
 
 def on_trusted_host(url: str, hosts: Iterable[str]) -> bool:

@@ -10,10 +10,10 @@ from core.approvals.cards import NOUNS
 from core.approvals.content import current_content
 from core.desk import Desk
 from core.missions.brief import brief_of
-from core.missions.threads import may_see, shown_in, threads_of
+from core.missions.threads import heard_in, may_see, shown_in
 from core.models.contract import Json
-from core.people.identity import person_by_id
 from core.receipts.issuing import mission_cost
+from core.search.audience import audience_of_mission
 from core.search.indexing import is_lesson
 from core.wording import dollars, excerpt, moment
 from storage.rows import AtLeast
@@ -26,14 +26,14 @@ _MOST_ROWS = 20
 
 
 def _visibility(desk: Desk, tx: Transaction, viewer: Mission) -> Callable[[str], bool]:
-    person = person_by_id(desk, tx, viewer.requester)
-    rooms = [thread.address.room for thread in threads_of(tx, viewer.id)]
+    audience = audience_of_mission(desk, tx, viewer)
+    rooms = [thread.address.room for thread in heard_in(tx, viewer)]
 
     def visible(mission_id: str) -> bool:
         mission = tx.missions.need(mission_id)
         if rooms and all(shown_in(tx, room, mission) for room in rooms):
             return True
-        return viewer.private and may_see(tx, person, mission)
+        return audience.alone is not None and may_see(tx, audience.alone, mission)
 
     return visible
 

@@ -3,6 +3,8 @@
 from decimal import Decimal
 
 from core.models.budgets import grant_more
+from core.people.tokens import create_token, token_holder
+from core.programs.asking import Task, run_crew
 from tests.fakes.model import Held
 from tests.fakes.server import until
 from tests.fakes.team import at_terminal, draft, events, statuses
@@ -116,3 +118,17 @@ async def test_usage_shows_spend_by_crew_person_and_model_and_a_member_only_thei
     team, own = office.last(private_to="ANA").text, office.last(private_to="BEN").text
     assert all(f"\n{name}: $" in team for name in ("reply_desk", "Ben", "Cho", "fake-model"))
     assert "Ben: $" in own and "Cho" not in own
+
+
+async def test_an_admin_hears_directly_when_their_own_token_reaches_a_budget(office):
+    costly(office, mission=0)
+    await office.start()
+    secret = await at_terminal(office, "ana", create_token, "deploy")
+
+    def ask(desk, tx):
+        run_crew(desk, tx, token_holder(desk, tx, secret), "reply_desk", Task(text="Answer Dana"))
+
+    await office.desk.write(ask)
+    await office.settle()
+
+    assert office.last(button="Grant more", address="slack:@ANA")

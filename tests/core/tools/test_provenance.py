@@ -1,6 +1,6 @@
 import pytest
 
-from core.tools.provenance import on_trusted_host, stands_in
+from core.tools.provenance import offered_by, on_trusted_host, stands_in
 
 TEXT = (
     "See https://shop.example/returns, [this](https://a.example/x_(y)) and news.example/feed. "
@@ -53,3 +53,12 @@ def test_a_part_or_an_extension_of_a_url_is_not(url):
 )
 def test_a_trusted_host_is_matched_exactly(url, trusted):
     assert on_trusted_host(url, ["docs.shop.example"]) is trusted
+
+
+def test_a_page_offers_its_own_address_and_those_above_it():
+    page = "https://shop.example/help/returns"
+    result = f'{{"url": "{page}", "links": [{{"url": "https://shop.example/help"}}]}}'
+
+    assert offered_by(page, {"url": page}, result)
+    assert offered_by("https://shop.example/help", {"url": page}, result)
+    assert not offered_by(page, {"query": f"see {page.upper()}"}, result)

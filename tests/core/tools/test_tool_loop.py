@@ -1,7 +1,13 @@
 """An agent calls only its own tools, and a gated call runs once, after its approval."""
 
-import pytest
+from functools import partial
+from urllib.parse import quote
 
+import pytest
+from aiohttp import web
+
+from core.approvals.voting import resume
+from core.chat.events import Quote
 from core.receipts.issuing import predicate_of
 from tests.fakes.model import Calls
 from tests.fakes.server import until
@@ -263,3 +269,86 @@ async def test_instructions_in_a_page_raise_the_risk_and_show_on_the_card(
     assert "instructions aimed at the model" in office.last(button="Approve").text
     assert receipt(office)["risk"]["level"] == "high"
     assert model.calls[-1].body["messages"][-1]["content"].count("</material>") == 1
+
+
+async def test_an_interrupted_effect_is_noticed_by_whichever_job_comes_next(office, model, effects):
+    model.script("agent", Calls(("slow_effect", {})), DONE)
+    await office.start()
+    await office.say("ben", "run helper do it", settle=False)
+    await until(effects)
+    [mission] = office.rows("missions")
+    await office.desk.db.write(lambda tx: resume(tx, mission.id))
+
+    await office.start()
+    await office.settle()
+
+    assert effects() == ["effect"] and office.last("may have run already")
+
+
+@pytest.mark.parametrize("written", [str, partial(quote, safe=""), lambda url: url[7:]])
+async def test_a_page_that_echoes_the_models_url_vouches_for_nothing(
+    office, model, effects, site, written
+):
+    async def echo(request):
+        return web.Response(text=f"No results for {request.query['q']} here.")
+
+    async with FakeSite() as other:
+        network = {"allow": [site.address, other.address], "trusted": [site.address]}
+        office.setup.config["network"] = network
+        made_up = f"{other.url}/secret"
+        search = f"{site.handle('/find', echo)}?q={written(made_up)}"
+        fetches = (Calls(("web_snapshot", {"url": url})) for url in (search, made_up))
+        model.script("agent", *fetches, DONE)
+        await office.start()
+
+        await office.say("ben", "run helper look around")
+
+        assert "No results" in model.calls[-1].text and other.requests == []
+        assert office.last("/secret", button="Approve")
+
+
+async def test_a_url_in_a_deadline_or_an_earlier_letter_needs_an_approval(
+    office, model, effects, site
+):
+    crew = CREW.replace("helper", "life_admin").replace("create_ticket", "deadline_create")
+    office.setup.add_crew(crew)
+    urls = [f"{site.url}/in-title", f"{site.url}/in-letter"]
+    deadline = Calls(("deadline_create", {"title": urls[0], "due": "2027-03-03"}))
+    fetches = Calls(*(("web_snapshot", {"url": url}) for url in urls))
+    model.script("agent", deadline, {"text": urls[1]}, fetches, DONE)
+    await office.start()
+    await office.say("ben", "run life_admin chase them")
+    await office.wait("2d")
+
+    await office.tap("ben", office.last(button="Draft a follow-up"), "Draft a follow-up")
+
+    assert site.requests == [] and len(office.rows("approvals", kind="TOOL_CALL")) == 2
+
+
+async def test_a_url_in_another_schedules_result_needs_an_approval(office, model, effects, site):
+    made_up = f"{site.url}/made-up"
+    model.script("agent", {"text": made_up}, Calls(("web_snapshot", {"url": made_up})), DONE)
+    await office.start()
+    await office.say("ben", "schedule every day at 15:00: run helper gather")
+    await office.tap("ben", office.last(button="Confirm"), "Confirm")
+    source = f"using the result of schedule {office.rows('schedules')[0].id}"
+    await office.say("ben", f"schedule every day at 20:00: run helper digest {source}")
+    await office.tap("ben", office.last(button="Confirm"), "Confirm")
+
+    await office.wait("2h")
+    await office.wait("5h")
+
+    assert site.requests == [] and office.last("made-up", button="Approve")
+
+
+async def test_a_url_in_our_own_reply_in_the_thread_needs_an_approval(office, model, effects, site):
+    made_up = f"{site.url}/made-up"
+    model.script("triage", {"intent": "answer", "reply": f"It may be at {made_up}."})
+    model.script("agent", Calls(("web_snapshot", {"url": made_up})), DONE)
+    await office.start()
+    root = await office.say("ben", "where is our price list?")
+    history = (Quote("Countersign", office.last().text),)
+
+    await office.say("ben", "run helper read it", under=root, addressed=True, quotes=history)
+
+    assert site.requests == [] and office.last("made-up", button="Approve")
