@@ -87,6 +87,11 @@ def _equal(table: sa.Table, where: dict[str, object]) -> list[Condition]:
     ]
 
 
+def _newest_first(query: sa.Select[Any], time: sa.ColumnElement[Any]) -> sa.Select[Any]:
+    """Rows of the same instant need an order too, or one page would repeat another's."""
+    return query.order_by(time.desc(), query.selected_columns.id)
+
+
 def _page(tx: Transaction, query: sa.Select[Any], window: Window) -> sa.Result[Any]:
     return tx.connection.execute(query.limit(window.limit).offset(window.offset))
 
@@ -107,7 +112,7 @@ def missions_page(
     tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
 ) -> list[Mission]:
     query = sa.select(_missions).where(_found(tx, viewer, search), *_equal(_missions, where))
-    return tx.missions.read(_page(tx, query.order_by(_missions.c.created_at.desc()), window))
+    return tx.missions.read(_page(tx, _newest_first(query, _missions.c.created_at), window))
 
 
 def failures_since(tx: Transaction, viewer: Viewer, since: datetime, limit: int) -> list[Mission]:
@@ -126,7 +131,7 @@ def approvals_page(
     tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
 ) -> list[Approval]:
     query = _of_missions(tx, _approvals, viewer, search).where(*_equal(_approvals, where))
-    return tx.approvals.read(_page(tx, query.order_by(_approvals.c.created_at.desc()), window))
+    return tx.approvals.read(_page(tx, _newest_first(query, _approvals.c.created_at), window))
 
 
 def approvals_to_decide(tx: Transaction, viewer: Viewer, limit: int) -> list[Approval]:
@@ -147,7 +152,7 @@ def inbox_page(
     if search:
         led_to = sa.select(_missions.c.inbox_id).where(_found(tx, viewer, search))
         query = query.where(_inbox.c.id.in_(led_to))
-    return tx.inbox.read(_page(tx, query.order_by(_inbox.c.received_at.desc()), window))
+    return tx.inbox.read(_page(tx, _newest_first(query, _inbox.c.received_at), window))
 
 
 def receipts_page(

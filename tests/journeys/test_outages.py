@@ -94,6 +94,7 @@ async def test_one_platform_going_down_disturbs_no_other_and_the_admins_hear_onc
     assert len(live.shown("has been down", room="slack:D0ANA")) == 1
 
 
+@pytest.mark.on_sqlite
 async def test_a_locked_database_answers_taps_confirms_nothing_and_recovers(
     chat, live, monkeypatch
 ):

@@ -1,10 +1,13 @@
 import asyncio
 
+import pytest
+
 from core.files import File
 from core.health import health_problems
 from tests.fakes.server import until
 
 
+@pytest.mark.on_sqlite
 async def test_a_file_that_the_disk_has_no_room_for_waits_and_is_then_stored(office):
     await office.start()
 

@@ -52,6 +52,7 @@ async def test_bad_input_is_named(offline_gateway, line, status, says):
 
 
 @pytest.mark.parametrize("kept", [0, 8192], ids=["not a database", "overwritten pages"])
+@pytest.mark.on_sqlite
 async def test_a_damaged_database_is_named_and_left_as_it_is(offline_gateway, kept):
     path = offline_gateway.home / "countersign.db"
     whole = path.read_bytes()
