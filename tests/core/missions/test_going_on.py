@@ -1,7 +1,7 @@
 """What follows an edit, a failure or a change of mind starts from the right place."""
 
 from core.chat.events import Quote
-from tests.fakes.model import Held
+from tests.fakes.model import Calls, Held
 from tests.fakes.server import until
 from tests.fakes.team import draft, edit, newest, statuses
 
@@ -15,6 +15,14 @@ steps:
 deliverable: {kind: DRAFT, title: "{{ writer.subject }}", body: "BODY", approval: EMAIL_DRAFT}
 after_approval:
   deliverable: {kind: REPORT, body: "Published: SHOWN"}
+"""
+SUMS = """
+name: sums
+description: Computes, then publishes.
+steps: [{name: sum, tool: python_rpc, with: {code: "1 + 1"}}]
+deliverable: {kind: REPORT, body: "It is {{ sum.result }}", approval: REPORT_EXPORT, edit_step: sum}
+after_approval:
+  deliverable: {kind: REPORT, body: "Published: {{ sum.result }}"}
 """
 
 
@@ -30,6 +38,17 @@ async def test_the_steps_after_an_approval_read_the_edited_text(office):
     await approve_an_edit(office, "{{ writer.body }}", "{{ writer.body }} {{ approved.title }}")
 
     assert office.last("Published: Only on Mondays. Your return")
+
+
+async def test_the_steps_after_an_approval_read_recomputed_figures(office):
+    office.setup.add_crew(SUMS)
+    await office.start()
+    card = await draft(office, crew="sums")
+    await edit(office, "ana", card, body='{"code": "20 + 22"}')
+
+    await office.tap("ana", newest(office, card), "Approve")
+
+    assert office.last("Published: 42")
 
 
 async def test_text_that_an_edit_replaced_is_never_handed_over(office):
@@ -104,3 +123,21 @@ async def test_long_material_shares_the_models_context(office, model):
     prompt = model.calls[-1].text
     assert len(prompt) < 8000 * 3 and prompt.count("[cut here") == 3
     assert all(part in prompt for part in ("start-0", "start-1", "start-2", "Short one."))
+
+
+async def test_a_childs_ending_counts_once_however_often_it_is_collected(office, model):
+    delegate = Calls(("delegate", {"tasks": [{"objective": "Count"}]}))
+    model.script("assistant", delegate, Held({"text": "Never."}), {"text": "Three."})
+    model.script("delegated", {"text": "Three."})
+    await office.start()
+    await office.say("ben", "run assistant count", settle=False)
+    await until(lambda: len(model.calls_to("assistant")) == 2)
+    [before], [call] = office.rows("missions", relation=None), office.rows("tool_calls")
+    await office.desk.db.write(lambda tx: tx.tool_calls.update(call.id, status="STARTED"))
+
+    await office.start()
+    await office.settle()
+
+    [after] = office.rows("missions", id=before.id)
+    assert (after.status, after.granted_tokens) == ("COMPLETED", before.granted_tokens)
+    assert len(office.rows("events", kind="mission.child_ended")) == 1
