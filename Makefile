@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check crash bench real-model real-voice lock migration audit-pages screenshots
+.PHONY: run test check crash bench real-model real-voice lock migration release-fixture audit-pages screenshots
 
 run: .venv/ready
 	@$(BIN)/countersign run
@@ -37,6 +37,9 @@ screenshots: .venv/ready
 migration: .venv/ready
 	$(BIN)/python -m storage.migrations "$(NAME)"
 	$(BIN)/ruff format -q storage/migrations
+
+release-fixture: .venv/ready
+	$(BIN)/python -m tests.fixtures.make_release
 
 lock: .venv/ready
 	$(BIN)/uv pip compile pyproject.toml --extra dev --extra mcp --extra postgres --universal --python-version 3.11 \
