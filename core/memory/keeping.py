@@ -63,7 +63,7 @@ def _check(desk: Desk, tx: Transaction, text: str, data: Json) -> tuple[list[Ite
         if row.version != version:
             raise Refusal(f"Memory {row.id} has changed since. Read it again, then ask afresh.")
     items = items_in(tx, [data["scope"]])
-    replaced = [item for item in items if item.row.id in data["replaces"]]
+    replaced = [item for named in data["replaces"] for item in items if item.row.id == named]
     others = [item for item in items if item not in replaced]
     for item in others if len(replaced) != 1 else items:
         if item.text.casefold().split() == text.casefold().split():
