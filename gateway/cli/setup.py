@@ -77,7 +77,11 @@ def setup(
         )
         done = unattended.set_up(wishes)
     elif sys.stdin and sys.stdin.isatty():
-        done = guided.set_up(life)
+        try:
+            done = guided.set_up(life)
+        except typer.Abort:
+            typer.echo("\nStopped. What was saved stays; run it again to go on.", err=True)
+            raise KeyboardInterrupt from None
     else:
         raise BadSetting(
             "There is no terminal to ask questions in. Say what to set up with options, such as "

@@ -30,7 +30,7 @@ async def examine() -> list[Finding]:
     config: Config | None = None
     try:
         config = read_config(home)
-        findings.append(Finding("config", Verdict.OK, "config.yaml is in order, or not needed."))
+        findings.append(_in_order("config", home / "config.yaml"))
     except BadSetting as error:
         findings.append(_mistakes("config", error))
     try:
@@ -39,7 +39,7 @@ async def examine() -> list[Finding]:
         # Going on without it would send a token to a server that .env may have replaced.
         skipped = Finding("rest", Verdict.SKIPPED, "The other checks need .env.")
         return masked([*findings, explained("env", error), skipped], Masker([]))
-    findings.append(Finding("env", Verdict.OK, ".env is in order, or not needed."))
+    findings.append(_in_order("env", home / ".env"))
     findings += await _examine_parts(home, env, config)
     return masked(findings, masker_for(env, secrets, config or Config()))
 
@@ -49,6 +49,11 @@ def masked(findings: list[Finding], masker: Masker) -> list[Finding]:
         replace(finding, detail=masker.mask(finding.detail), remedy=masker.mask(finding.remedy))
         for finding in findings
     ]
+
+
+def _in_order(id: str, path: Path) -> Finding:
+    state = "is in order" if path.exists() else "is not there, so the defaults apply"
+    return Finding(id, Verdict.OK, f"{path.name} {state}.")
 
 
 def _mistakes(id: str, error: BadSetting) -> Finding:

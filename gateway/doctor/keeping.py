@@ -1,18 +1,17 @@
-"""What is kept: the disk, the database and the signing key. These checks change none of them."""
+"""What is kept: the disk, the database and the signing key. Nothing is upgraded or mended."""
 
 import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from core.checkup import Finding, Verdict, explained
 from core.errors import BadSetting
 from core.receipts.signing import KEY_FILE, Signer
-from gateway.databases import DATABASE_FILE, DATABASE_URL
-from storage.database import BadDatabaseUrl, Database, StorageUnavailable, UnusableDatabase
+from gateway.databases import DATABASE_FILE, DATABASE_URL, open_as_it_is
+from storage.database import Database, StorageUnavailable, UnusableDatabase
 from storage.integrity import first_damage
 from storage.migrations import known_versions, stored_version
 
@@ -58,13 +57,20 @@ def judge_space(free: int) -> Finding:
 
 
 def check_database(home: Path, env: Mapping[str, str]) -> DatabaseState:
+    path = home / DATABASE_FILE
+    if DATABASE_URL not in env and not path.exists():
+        return DatabaseState(Finding("database", Verdict.OK, f"{path} is new."), may_open=True)
+    if DATABASE_URL not in env and not os.access(path, os.R_OK | os.W_OK):
+        problem, remedy = f"{path} cannot be written to.", "Run this as the user who owns it."
+        return DatabaseState(Finding("database", Verdict.FAILED, problem, remedy))
     try:
-        if DATABASE_URL in env:
-            return _check_postgres(env[DATABASE_URL])
-        return _check_file(home / DATABASE_FILE)
-    except BadDatabaseUrl as error:
-        return DatabaseState(explained("database", f"{DATABASE_URL} {error}"))
-    except UnusableDatabase as error:
+        with closing(open_as_it_is(home, env)) as db:
+            if not db.shared and (damage := first_damage(db)):
+                problem = f"{path} is damaged ({damage})."
+                remedy = "Restore a backup with `countersign restore`."
+                return DatabaseState(Finding("database", Verdict.FAILED, problem, remedy))
+            return _check_version(db)
+    except (BadSetting, UnusableDatabase) as error:
         return DatabaseState(explained("database", error))
     except StorageUnavailable as error:
         remedy = (
@@ -73,36 +79,6 @@ def check_database(home: Path, env: Mapping[str, str]) -> DatabaseState:
             else "Check the disk, and that no other program holds the file."
         )
         return DatabaseState(Finding("database", Verdict.FAILED, str(error), remedy))
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)
-
-
-def _check_file(path: Path) -> DatabaseState:
-    if not os.access(path, os.F_OK):
-        new = Finding("database", Verdict.OK, f"{path} is new.")
-        return DatabaseState(new, may_open=os.access(path.parent, os.W_OK | os.X_OK))
-    if not os.access(path, os.R_OK | os.W_OK):
-        raise UnusableDatabase(f"{path} cannot be written to. Run this as the user who owns it.")
-    with closing(Database(path, _now)) as db:
-        if damage := first_damage(db):
-            raise UnusableDatabase(
-                f"{path} is damaged ({damage}). Restore a backup with `countersign restore`."
-            )
-        return _check_version(db)
-
-
-def _check_postgres(url: str) -> DatabaseState:
-    try:
-        from storage.postgres.database import PostgresDatabase
-    except ImportError as error:
-        raise BadDatabaseUrl(
-            "needs the postgres extra. Add it with `pip install 'countersign-gateway[postgres]'`."
-        ) from error
-
-    with closing(PostgresDatabase(url, _now)) as db:
-        return _check_version(db)
 
 
 def _check_version(db: Database) -> DatabaseState:

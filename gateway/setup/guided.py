@@ -29,11 +29,7 @@ def set_up(code_life: timedelta) -> bool:
     picked = _pick("Which ones? Numbers or names; Enter skips", chats, several=True)
     failed = [name for name in picked if not _connect(settings, name)]
     done = _choose_model(settings) and not failed
-    if platforms := [name for name in admin.without_an_admin() if name not in failed]:
-        _heading("Admin")
-        titles = listing((PLATFORMS[name].CAPABILITIES.title for name in platforms), "or")
-        if typer.confirm(f"Become an admin on {titles} now?", default=True):
-            done = admin.admit_by_code(settings, platforms, code_life) and done
+    done = _become_admin(settings, failed, code_life) and done
     if not done:
         say("\nNot everything works yet. Run `countersign setup` again to finish.")
     say_what_is_next(settings)
@@ -128,3 +124,14 @@ def _describe_model(settings: Settings, preset: Preset | None) -> dict[str, str]
         enter = "keeps the present one" if key else "for none"
         key = _ask(f"The key (not shown; Enter {enter})", key, secret=True)
     return {MODEL_URL: url, MODEL: name, MODEL_KEY: key}
+
+
+def _become_admin(settings: Settings, failed: list[str], code_life: timedelta) -> bool:
+    while platforms := [name for name in admin.without_an_admin() if name not in failed]:
+        _heading("Admin")
+        titles = listing((PLATFORMS[name].CAPABILITIES.title for name in platforms), "or")
+        if not typer.confirm(f"Become an admin on {titles} now?", default=True):
+            break
+        if not admin.admit_by_code(settings, platforms, code_life):
+            return False
+    return True
