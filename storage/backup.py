@@ -64,6 +64,9 @@ def checked_version(path: Path) -> str | None:
                 verdict = tx.connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
         except UnusableDatabase as error:
             raise UnusableDatabase(str(getattr(error.__cause__, "orig", error))) from error
+        except UnicodeDecodeError as error:
+            # SQLite's message quotes the damaged name.
+            raise UnusableDatabase("its list of tables is malformed") from error
         if verdict != "ok":
             raise UnusableDatabase(verdict.splitlines()[-1])
         return stored_version(db)

@@ -15,6 +15,7 @@ from core.errors import Refusal
 from core.people.identity import Actor, require_admin
 from core.receipts.keys import list_key, ready_to_sign
 from core.receipts.signing import KEY_FILE, Signer, as_pem
+from storage.durable import SCRATCH_PREFIX, put_in_place
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def rotate_key(desk: Desk, actor: Actor) -> Rotation:
     path = desk.signer.path.resolve()
     if not path.exists():
         raise Refusal(f"There is no {desk.signer.path} to rotate. The first receipt makes one.")
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent) as folder:
         successor = Signer(Path(folder, KEY_FILE))
         # Committed first, so that no crash leaves a key in use that the database would refuse.
         with desk.db.transaction() as tx:
@@ -49,9 +50,7 @@ def rotate_key(desk: Desk, actor: Actor) -> Rotation:
 def _take_over(new: Path, old: Path, public_keys: str) -> None:
     with new.open("a") as file:
         file.write(public_keys)
-        file.flush()
-        os.fsync(file.fileno())
     if os.geteuid() == 0:
         # The gateway's own user must still be able to read it.
         os.chown(new, old.stat().st_uid, old.stat().st_gid)
-    new.replace(old)
+    put_in_place(new, old)

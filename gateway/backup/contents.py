@@ -6,10 +6,10 @@ from pathlib import Path
 from gateway.backup.archive import MANIFEST, is_backup
 from gateway.databases import DATABASE_FILE
 from gateway.wiring import GATEWAY_LOCK
+from storage.durable import SCRATCH_PREFIX
 
 BACKUPS = "backups"
 DATABASE_LOGS = tuple(f"{DATABASE_FILE}-{suffix}" for suffix in ("wal", "shm", "journal"))
-SCRATCH_PREFIX = ".countersign-partial-"
 _NEVER = {BACKUPS, MANIFEST, GATEWAY_LOCK, *DATABASE_LOGS, "runners", "work", "lost+found"}
 
 

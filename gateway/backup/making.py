@@ -1,16 +1,16 @@
 """Writes a backup. It appears whole under its name, or not at all."""
 
-import os
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
 from core.errors import BadSetting, Refusal
 from gateway.backup.archive import Manifest, pack
-from gateway.backup.contents import SCRATCH_PREFIX, Contents, contents_of
+from gateway.backup.contents import Contents, contents_of
 from gateway.databases import DATABASE_FILE
 from storage.backup import checked_version, write_snapshot
 from storage.database import Database, UnusableDatabase
+from storage.durable import SCRATCH_PREFIX, put_in_place
 from storage.migrations import NewerDatabase
 
 
@@ -29,9 +29,7 @@ def make_backup(home: Path, db: Database, target: Path) -> Contents:
             draft.touch(0o600)
             with draft.open("wb") as out:
                 pack(out, manifest, {DATABASE_FILE: snapshot} | contents.files)
-                out.flush()
-                os.fsync(out.fileno())
-            draft.replace(target)
+            put_in_place(draft, target)
     except NewerDatabase as error:
         raise BadSetting(str(error)) from error
     except OSError as error:

@@ -12,12 +12,13 @@ from core.errors import BadSetting, Refusal
 from core.receipts.signing import KEY_FILE, Signer
 from core.wording import listing
 from gateway.backup.archive import BadBackup, Manifest, too_new, unpack
-from gateway.backup.contents import BACKUPS, DATABASE_LOGS, SCRATCH_PREFIX, may_be_kept
+from gateway.backup.contents import BACKUPS, DATABASE_LOGS, may_be_kept
 from gateway.databases import DATABASE_FILE, DATABASE_URL, open_as_it_is
 from gateway.environment import read_environment
 from gateway.wiring import GATEWAY_LOCK
 from storage.backup import checked_version, is_open_elsewhere
 from storage.database import StorageUnavailable, UnusableDatabase
+from storage.durable import SCRATCH_PREFIX
 from storage.locks import LockHeld, holding
 from storage.migrations import known_versions
 

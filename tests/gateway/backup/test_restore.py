@@ -128,12 +128,14 @@ async def test_a_cut_altered_or_foreign_file_changes_nothing(offline_gateway, ba
     altered = [given for given in altered if not says_the_same(given, data)]
     assert len(altered) > 8
     foreign = [b"PK\3\4", gzip.compress(b"text"), repacked(backup, {MANIFEST: None})]
+    database = (offline_gateway.home / "countersign.db").read_bytes()
     hollow = [
         repacked(backup, change)
         for change in (
             {MANIFEST: b"[]"},
             {"countersign.db": None},
             {"countersign.db": b""},
+            {"countersign.db": database.replace(b"missions_by", b"m\xe7ssions_by", 1)},
             {"countersign.db": b"words" * 900},
         )
     ]
