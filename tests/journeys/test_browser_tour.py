@@ -112,6 +112,7 @@ async def test_our_own_audit_finds_nothing_on_any_page(office):
             audit = next(tool for tool in tools if tool.name == "browser_qa_audit")
             start = f"http://{host}/all"
             result = await FakeContext().run(audit, url=start, max_pages=len(some) + 1)
+        assert not [note for note in result["not_checked"] if "axe-core" in note]
         findings += [(f["url"], f["rule"], f["evidence"]) for f in result["findings"]]
         checked += [page["url"].removeprefix(f"http://{host}") for page in result["pages"][1:]]
     assert not findings, "\n".join(map(str, findings))
