@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from core.actions import FORMS, form_for, press
 from core.chat.addresses import Thread
-from core.chat.cards import say
+from core.chat.cards import Card, say
 from core.chat.contract import DeliveryError
 from core.chat.events import (
     ChatEvent,
@@ -18,6 +18,9 @@ from core.chat.events import (
     TapAnswer,
     Toast,
 )
+from core.chat.menus import MenuEntry
+from core.commands.home import home_card
+from core.commands.menu import MENU, was_admitted
 from core.desk import Desk
 from core.errors import Refusal
 from core.inbox.amending import note_deletion, note_edit
@@ -81,6 +84,16 @@ class ChatIntake:
         if isinstance(event, Message) and (event.direct or event.addressed):
             post(desk, tx, Thread(event.address, event.root or event.id), say(_FAULT))
         self._save(desk, tx, cursors)
+
+    async def store_choice(self, message: Message) -> bool:
+        await self.store(message)
+        return await self._desk.read(was_admitted, message)
+
+    def menu(self) -> Sequence[MenuEntry]:
+        return MENU
+
+    async def home(self, user: str) -> Card:
+        return await self._desk.read(home_card, self._platform, user)
 
     async def tap(self, tap: Tap, answer: Callable[[TapAnswer], Awaitable[None]]) -> None:
         work = asyncio.create_task(self._outcome(tap))

@@ -7,6 +7,7 @@ from adapters.discord import files, render, session
 from adapters.discord.cursors import load_cursors
 from adapters.discord.directory import Directory
 from adapters.discord.events import Events
+from adapters.discord.menus import anchored
 from adapters.discord.posting import Poster
 from adapters.discord.rest import Rest
 from adapters.discord.settings import Settings
@@ -14,6 +15,7 @@ from core.chat.addresses import Address, Thread
 from core.chat.cards import Card
 from core.chat.contract import Intake, Posted, Undeliverable
 from core.chat.events import Attachment, Quote
+from core.chat.menus import is_from_menu
 from core.files import File
 
 _SECONDS_FOR_LAST_TAPS = 15
@@ -57,19 +59,20 @@ class DiscordAdapter:
         return render.fits(card)
 
     async def post(self, to: Thread, card: Card, key: str) -> Posted:
-        return await self._poster.post(to, card, key)
+        return await self._poster.post(anchored(to), card, key)
 
     async def upload(self, to: Thread, file: File, key: str) -> Posted:
-        return await self._poster.upload(to, file, key)
+        return await self._poster.upload(anchored(to), file, key)
 
     async def edit(self, where: Thread, post: str, card: Card) -> None:
-        await self._poster.edit(where, post, card)
+        await self._poster.edit(anchored(where), post, card)
 
     async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
-        return await self._poster.find(where, key, since)
+        return await self._poster.find(anchored(where), key, since)
 
     async def react(self, where: Thread, message: str) -> None:
-        await self._poster.react(where, message)
+        if not is_from_menu(message):
+            await self._poster.react(anchored(where), message)
 
     async def whisper(self, where: Thread, user: str, card: Card) -> None:
         raise Undeliverable("Discord cannot show a post to one person. Use a direct message.")
@@ -81,4 +84,6 @@ class DiscordAdapter:
         return await files.download(self._rest, attachment, limit)
 
     async def read_thread(self, thread: Thread, before: str, limit: int) -> list[Quote]:
-        return await self._poster.read_thread(thread, before, limit)
+        if is_from_menu(before):
+            return []
+        return await self._poster.read_thread(anchored(thread), before, limit)

@@ -8,6 +8,7 @@ from functools import partial
 
 from adapters.discord.cursors import Cursors, too_old
 from adapters.discord.directory import Directory
+from adapters.discord.menus import is_command, register_menu, take_command
 from adapters.discord.parse import author_id, is_tap, parse_tap
 from adapters.discord.reading import Reader
 from adapters.discord.render import Payload, render_answer
@@ -85,6 +86,8 @@ class Events:
             self._guilds_arrived.set()
         self._ready.set()
         self._intake.connected()
+        application = str((raw.get("application") or {}).get("id") or self._directory.names.bot)
+        self._tasks.create_task(register_menu(self._rest, application, self._intake.menu()))
 
     def _on_guild(self, raw: Payload) -> None:
         guild = str(raw["id"])
@@ -119,9 +122,14 @@ class Events:
 
     def _on_interaction(self, raw: Payload) -> None:
         if is_tap(raw):
-            task = self._tasks.create_task(self._tap(raw))
-            self.taps.add(task)
-            task.add_done_callback(self.taps.discard)
+            work = self._tap(raw)
+        elif is_command(raw):
+            work = take_command(raw, self._rest, self._directory, self._intake)
+        else:
+            return
+        task = self._tasks.create_task(work)
+        self.taps.add(task)
+        task.add_done_callback(self.taps.discard)
 
     async def _tap(self, raw: Payload) -> None:
         async def answer(given: TapAnswer) -> None:

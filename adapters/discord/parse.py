@@ -119,11 +119,15 @@ def is_tap(raw: Payload) -> bool:
     return raw.get("type") in (_PRESS, _SUBMIT)
 
 
+def user_of(interaction: Payload) -> Author:
+    member = interaction.get("member") or {}
+    return _author({"author": member.get("user") or interaction["user"], "member": member})
+
+
 def parse_tap(raw: Payload, place: Place) -> Tap:
-    member = raw.get("member") or {}
     return Tap(
         address=place.address,
-        author=_author({"author": member.get("user") or raw["user"], "member": member}),
+        author=user_of(raw),
         button=raw["data"]["custom_id"],
         values=dict(_inputs(raw["data"])) if raw["type"] == _SUBMIT else None,
     )

@@ -114,7 +114,7 @@ class SlackAdapter:
 
     async def read_thread(self, thread: Thread, before: str, limit: int) -> list[Quote]:
         root = parse.thread_ts(thread)
-        if root is None or limit < 1:
+        if root is None or limit < 1 or not parse.is_message_id(before):
             return []
         messages = await history.thread(self._api, thread.address.chat, root, latest=before)
         earlier = [raw for raw in messages if history.moment(raw) < Decimal(before)]

@@ -22,7 +22,8 @@ from adapters.slack.api import Api
 from adapters.slack.directory import Directory
 from adapters.slack.errors import Refused, TokenRefused, translated
 from adapters.slack.inbound import Inbound
-from adapters.slack.manifest import missing_scopes
+from adapters.slack.manifest import SHORTCUT, missing_scopes
+from adapters.slack.menus import Menus
 from core.chat.contract import Intake
 from core.errors import BadSetting
 
@@ -61,6 +62,7 @@ class Connection:
         self.me = me
         self.directory = Directory(api, me, tasks)
         self._inbound = Inbound(api, me, self.directory, intake)
+        self._menus = Menus(api, me, self.directory, intake, tasks)
         self._api = api
         self._intake = intake
         self._tasks = tasks
@@ -158,8 +160,16 @@ class Connection:
                 await self._inbound.live(event, context["retried"])
 
         async def on_command(ack: AsyncAck, body: dict[str, Any]) -> None:
-            await self._inbound.command(body)
+            await self._menus.command(body)
             await ack()
+
+        async def on_shortcut(ack: AsyncAck, body: dict[str, Any]) -> None:
+            await self._menus.shortcut(body)
+            await ack()
+
+        async def on_home(event: dict[str, Any]) -> None:
+            if event.get("tab") == "home":
+                self._spawn(self._menus.show_home(event["user"]))
 
         async def on_tap(ack: AsyncAck, body: dict[str, Any]) -> None:
             answered = asyncio.Event()
@@ -186,7 +196,9 @@ class Connection:
         )
         app.event("message")(on_message)
         app.event("app_mention")(on_message)
+        app.event("app_home_opened")(on_home)
         app.command(_ANYTHING)(on_command)
+        app.message_shortcut(SHORTCUT)(on_shortcut)
         app.action(_ANYTHING)(on_tap)
         app.view_submission(_ANYTHING)(on_tap)
         return app

@@ -81,10 +81,6 @@ class Inbound:
             await self._intake.store(event, (chat, str(position)))
             self._chats[chat] = position
 
-    async def command(self, raw: Raw) -> None:
-        people = await self._directory.look_up(parse.users_in(raw), _NAME_PATIENCE)
-        await self._intake.store(parse.command(raw, self._me, people))
-
     async def follow(self, chat: str, root: str) -> None:
         """Remember a thread of ours, whose root may be too old for a chat's recent history."""
         name = f"{chat}/{root}"

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from core.chat.menus import SEND_MESSAGE
+
 MAIN_COMMAND = "/countersign"
+SHORTCUT = "send_to_countersign"
 
 _SCOPES = (
     "app_mentions:read",
@@ -23,7 +26,14 @@ _SCOPES = (
     "reactions:write",
     "users:read",
 )
-_EVENTS = ("app_mention", "message.channels", "message.groups", "message.im", "message.mpim")
+_EVENTS = (
+    "app_home_opened",
+    "app_mention",
+    "message.channels",
+    "message.groups",
+    "message.im",
+    "message.mpim",
+)
 _COMMANDS = (
     (MAIN_COMMAND, "Give Countersign a command", "help | status | pending | crews"),
     ("/receipt", "Show a mission's signed receipt", "[mission]"),
@@ -38,7 +48,19 @@ def manifest() -> dict[str, Any]:
         },
         "features": {
             "bot_user": {"display_name": "Countersign", "always_online": True},
-            "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+            "app_home": {
+                "home_tab_enabled": True,
+                "messages_tab_enabled": True,
+                "messages_tab_read_only_enabled": False,
+            },
+            "shortcuts": [
+                {
+                    "name": SEND_MESSAGE,
+                    "type": "message",
+                    "callback_id": SHORTCUT,
+                    "description": "Ask Countersign to handle this message",
+                }
+            ],
             "slash_commands": [
                 {"command": name, "description": does, "usage_hint": hint, "should_escape": True}
                 for name, does, hint in _COMMANDS

@@ -17,6 +17,7 @@ from core.chat.events import (
     Quote,
     Tap,
 )
+from core.chat.menus import is_from_menu, menu_id
 
 Payload = Mapping[str, Any]
 People = Mapping[str, Author]
@@ -24,7 +25,6 @@ People = Mapping[str, Author]
 _WRITTEN_BY_SOMEONE = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
 _REFERENCE = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _USER = re.compile(r"<@(\w+)")
-_COMMAND_ID = "command-"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ def address(chat: str) -> Address:
 
 def is_message_id(identifier: str) -> bool:
     """A slash command leaves no message to react to or to answer under."""
-    return bool(identifier) and not identifier.startswith(_COMMAND_ID)
+    return bool(identifier) and not is_from_menu(identifier)
 
 
 def thread_ts(thread: Thread) -> str | None:
@@ -126,8 +126,6 @@ def _message(raw: Payload, me: Identity, people: People, backlog: bool) -> Messa
     root = raw.get("thread_ts") or ""
     root = "" if root == ts else root
     mentioned = raw.get("type") == "app_mention" or me.user in _USER.findall(text)
-    enclosed = _enclosed(raw)
-    files = [file for part in (raw, *enclosed) for file in part.get("files") or ()]
     return Message(
         address=address(chat),
         id=ts,
@@ -136,11 +134,16 @@ def _message(raw: Payload, me: Identity, people: People, backlog: bool) -> Messa
         direct=raw.get("channel_type") == "im" or chat.startswith("D"),
         addressed=mentioned or raw.get("parent_user_id") == me.user,
         root=root,
-        quotes=tuple(filter(None, (_forward(part, people) for part in enclosed))),
-        attachments=tuple(_attachment(file) for file in files if file.get("mode") != "tombstone"),
+        quotes=tuple(filter(None, (_forward(part, people) for part in _enclosed(raw)))),
+        attachments=attachments_of(raw),
         link=me.link(chat, ts, root),
         backlog=backlog,
     )
+
+
+def attachments_of(raw: Payload) -> tuple[Attachment, ...]:
+    files = [file for part in (raw, *_enclosed(raw)) for file in part.get("files") or ()]
+    return tuple(_attachment(file) for file in files if file.get("mode") != "tombstone")
 
 
 def command(payload: Payload, me: Identity, people: People) -> Message:
@@ -148,7 +151,7 @@ def command(payload: Payload, me: Identity, people: People) -> Message:
     text = _request(payload.get("text") or "", me, people)
     return Message(
         address=address(chat),
-        id=_COMMAND_ID + payload["trigger_id"],
+        id=menu_id(payload["trigger_id"]),
         author=_author({"user": payload["user_id"], "username": payload.get("user_name")}, people),
         text=(text or "help") if name == MAIN_COMMAND else f"{name} {text}".strip(),
         direct=chat.startswith("D"),
@@ -156,10 +159,14 @@ def command(payload: Payload, me: Identity, people: People) -> Message:
     )
 
 
-def tap(payload: Payload, people: People) -> tuple[Tap, Origin]:
-    user = payload["user"]
+def user_of(interaction: Payload, people: People) -> Author:
+    user = interaction["user"]
     known_as = user.get("name") or user.get("username")
-    author = _author({"user": user["id"], "username": known_as}, people)
+    return _author({"user": user["id"], "username": known_as}, people)
+
+
+def tap(payload: Payload, people: People) -> tuple[Tap, Origin]:
+    author = user_of(payload, people)
     if payload["type"] == "view_submission":
         view = payload["view"]
         origin = Origin(**json.loads(view["private_metadata"]))

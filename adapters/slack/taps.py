@@ -30,7 +30,7 @@ async def handle(
             if isinstance(reply, Form):
                 await _open(api, payload["trigger_id"], reply, origin, tap.author.id)
             elif reply:
-                await _toast(api, origin, tap.author.id, reply.text)
+                await toast(api, origin, tap.author.id, reply.text)
         except DeliveryError as error:
             log.warning("A tap could not be answered. %s", error)
 
@@ -50,18 +50,18 @@ async def _open(api: Api, trigger: str, form: Form, origin: parse.Origin, user: 
     try:
         await ask("open a form", api.web.views_open(trigger_id=trigger, view=view))
     except DeliveryError:
-        await _toast(api, origin, user, "The form did not open. Tap the button again.")
+        await toast(api, origin, user, "The form did not open. Tap the button again.")
         raise
 
 
-async def _toast(api: Api, origin: parse.Origin, user: str, text: str) -> None:
+async def toast(api: Api, origin: parse.Origin, user: str, text: str) -> None:
     act = "answer a tap"
-    toast = render.toast(text)
+    line = render.toast(text)
     if origin.root:
-        toast["thread_ts"] = origin.root
+        line["thread_ts"] = origin.root
     # The tap's own URL works in any chat, but expires while a form lies open.
     if belongs_to_slack(origin.response_url, api.web.base_url):
-        private = toast | {"response_type": "ephemeral", "replace_original": False}
+        private = line | {"response_type": "ephemeral", "replace_original": False}
         with suppress(TryLater, Undeliverable), translated(act):
             async with api.http.post(
                 origin.response_url, json=private, proxy=api.web.proxy, timeout=_TOAST_TIMEOUT
@@ -69,4 +69,4 @@ async def _toast(api: Api, origin: parse.Origin, user: str, text: str) -> None:
                 if answer.ok:
                     return
                 raise failure(act, answer.status, answer.headers, {})
-    await ask(act, api.web.chat_postEphemeral(channel=origin.chat, user=user, **toast))
+    await ask(act, api.web.chat_postEphemeral(channel=origin.chat, user=user, **line))

@@ -10,6 +10,7 @@ from telegram.error import Conflict, InvalidToken, TelegramError
 
 from adapters.telegram.client import Client
 from adapters.telegram.errors import translate, translated
+from adapters.telegram.menu import register_menu
 from adapters.telegram.parse import Identity, Payload, parse_tap
 from adapters.telegram.reader import Reader, forwards_in
 from adapters.telegram.render import render_toast
@@ -47,9 +48,11 @@ class Poller:
     async def run(self) -> None:
         reader = Reader(await self._identify())
         backlog = True
+        menu: asyncio.Task[None] | None = None
         try:
             while True:
                 updates = await self._poll(0 if backlog else POLL_SECONDS)
+                menu = menu or asyncio.create_task(register_menu(self._client, self._intake.menu()))
                 read = partial(reader.read, backlog=backlog, forwards=forwards_in(updates))
                 for update in updates:
                     if update["update_id"] not in self._unconfirmed:
@@ -58,6 +61,7 @@ class Poller:
                 await self._advance()
         finally:
             tasks = [handling.task for handling in self._unconfirmed.values()]
+            tasks += [menu] if menu else []
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from core.chat.cards import Card, Span, Text, code
+from core.chat.cards import Card, Span, Text, code, say
 from core.commands import account, memory, missions, search
 from core.commands.command import Asking, Command
 from core.desk import Desk
@@ -32,6 +32,8 @@ class Definition:
 
 
 def _help(asking: Asking) -> Card:
+    if one := COMMANDS.get(asking.command.target):
+        return say(f"{one.summary}. Write it like this: ", code(one.usage))
     rows: list[Span] = []
     for definition in COMMANDS.values():
         rows += [code(definition.usage), f"  {definition.summary}\n"]
@@ -112,11 +114,16 @@ def parse_command(desk: Desk, text: str) -> Command | None:
         return None
     form = COMMANDS[name].arguments + r"\s*"
     rest = text[head.end() :].rstrip()
+    slashed = "/" in head[0]
+    # A menu writes the name and a space, and people go on from there without the colon.
+    if slashed and COMMANDS[name].usage.startswith(f"{name}:") and re.match(r"\s+[^\s:]", rest):
+        rest = f":{rest}"
     found = re.fullmatch(form, rest, re.IGNORECASE | re.DOTALL) or re.fullmatch(
         form, rest.rstrip(".!?"), re.IGNORECASE | re.DOTALL
     )
     if not found:
-        return None
+        # Telegram sends a choice from its menu at once, before anything can be added to it.
+        return Command("help", name) if slashed and not rest else None
     command = Command(name, **found.groupdict(default=""))
     crews = (*desk.crews.all(), *desk.crews.problems()) if name == "run" else (command.target,)
     return command if command.target.lower() in map(str.lower, crews) else None

@@ -5,6 +5,7 @@ from core.approvals.content import current_content, current_revision
 from core.approvals.policy import awaited, policy_of
 from core.chat.cards import Card, Line, Link, Span, Text, code, say
 from core.commands.command import Asking
+from core.desk import Desk
 from core.errors import Refusal
 from core.health import health_problems
 from core.missions.brief import brief_of
@@ -16,12 +17,14 @@ from core.models.budgets import drop_hold
 from core.models.ledger import close_lost_calls
 from core.models.offline import OFFLINE_LABEL
 from core.outbox.queue import post
+from core.people.identity import Actor
 from core.receipts.issuing import latest_receipt
 from core.receipts.posting import with_receipt
 from core.wording import counted, excerpt, moment
 from storage.runner import cancel_jobs
 from storage.statuses import LIVE, ApprovalStatus, InboxStatus
 from storage.tables.missions import Mission
+from storage.transaction import Transaction
 
 _MOST_LISTED = 10
 
@@ -37,8 +40,8 @@ def _meant(asking: Asking) -> list[Mission]:
     return missions_in(asking.tx, asking.thread)
 
 
-def _linked(asking: Asking, mission: Mission) -> Span:
-    link = thread_link(asking.tx, mission.id)
+def linked(tx: Transaction, mission: Mission) -> Span:
+    link = thread_link(tx, mission.id)
     return Link(mission.id, link) if link else mission.id
 
 
@@ -63,7 +66,7 @@ def status(asking: Asking) -> Card:
     rows: list[Line] = [
         (
             "Mission ",
-            _linked(asking, mission),
+            linked(tx, mission),
             f" ({mission.crew}) is {status_words(mission)}: ".replace("is failed", "has failed"),
             _task(asking, mission),
         )
@@ -116,7 +119,10 @@ def stop(asking: Asking) -> Card | None:
 
 
 def pending(asking: Asking) -> Card:
-    desk, tx, actor = asking.desk, asking.tx, asking.actor
+    return waiting_for(asking.desk, asking.tx, asking.actor)
+
+
+def waiting_for(desk: Desk, tx: Transaction, actor: Actor) -> Card:
     rows: list[Line] = []
     elsewhere = 0
     for approval in tx.approvals.all("-created_at", 200, status=ApprovalStatus.PENDING):
@@ -129,7 +135,7 @@ def pending(asking: Asking) -> Card:
             content = current_content(tx, approval)
             what = f"{NOUNS[approval.kind].capitalize()}: {excerpt(content.title or content.text)}"
             expires = f" · expires {moment(approval.expires_at, desk.zone)}"
-            rows.append((f"{what} · mission ", _linked(asking, mission), expires))
+            rows.append((f"{what} · mission ", linked(tx, mission), expires))
     hint = "" if actor.direct else " Message me directly to see them."
     footer = ((f"{elsewhere} more not shown here.{hint}",),) if elsewhere else ()
     if not rows:

@@ -6,6 +6,7 @@ from datetime import timedelta
 from core.audit import record_for_gateway
 from core.chat.cards import code, say
 from core.chat.contract import DeliveryError, OutcomeUnknown, Posted, TryLater
+from core.chat.menus import is_from_menu
 from core.desk import Desk
 from core.external.records import note_delivery
 from core.outbox.moving import send_directly
@@ -75,6 +76,10 @@ def finish_part(
         send_directly(desk, tx, item, item.private_to)
     if not last:
         return
+    if is_from_menu(item.root) and item.mission_id:
+        # With no request to link to, the first post stands for the mission.
+        unlinked = {"mission_id": item.mission_id, "root": item.root, "link": ""}
+        tx.destinations.change({"link": posted.link}, **unlinked)
     if not item.root and item.mission_id:
         # A mission that began at a chat's top level goes on under its first post.
         thread = {"root": root, "link": posted.link}

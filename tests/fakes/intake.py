@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from core.chat.contract import DeliveryError
 from core.chat.events import Message
+from core.commands.menu import MENU
 from tests.fakes.server import until
 
 
@@ -51,6 +52,13 @@ class RecordingIntake:
         self.events.append(event)
         if cursor:
             self.saved[cursor[0]] = cursor[1]
+
+    async def store_choice(self, message):
+        await self.store(message)
+        return True
+
+    def menu(self):
+        return MENU
 
     async def tap(self, tap, answer):
         try:

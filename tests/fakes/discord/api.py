@@ -44,6 +44,8 @@ class Api(World):
         self.nonces = {}
         """Clear it to act out the passing of a few minutes."""
         self.interactions = {}
+        self.menu = {}
+        """The registered commands, by name."""
 
     def routes(self, router):
         channel = "/channels/{channel}"
@@ -61,6 +63,7 @@ class Api(World):
             ("POST", message + "/threads", self._thread),
             ("PUT", message + "/reactions/{emoji}/@me", self._react),
             ("POST", "/interactions/{interaction}/{token}/callback", self._callback),
+            ("PUT", f"/applications/{BOT}/commands", self._set_commands),
             ("*", "/{unknown:.*}", self._unknown),
         ]:
             router.add_route(method, f"/api/v10{path}", self._guarded(handler))
@@ -88,6 +91,12 @@ class Api(World):
 
     async def _me(self, request):
         return self.user("bot")
+
+    async def _set_commands(self, request):
+        commands = await request.json()
+        _check(fault for command in commands for fault in limits.command_faults(command))
+        self.menu = {command["name"]: command for command in commands}
+        return commands
 
     async def _offer_gateway(self, request):
         limit = {"total": 1000, "remaining": self.sessions_left, "reset_after": 3600000}
@@ -249,7 +258,7 @@ class Api(World):
             inputs = [row["components"][0] for row in data["components"]]
             tapped.form = {field["custom_id"]: field.get("value", "") for field in inputs}
             tapped.native = data
-        elif payload["type"] != 6:
+        elif payload["type"] != 6 or event["type"] == 2:
             _check([f"type {payload['type']} does not answer this interaction"])
         tapped.acknowledged = True
 

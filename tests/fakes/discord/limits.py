@@ -39,6 +39,22 @@ def form_faults(form):
     yield from _layout_faults(form, inputs, per_row=1)
 
 
+def command_faults(command):
+    options = command.get("options", [])
+    if command["type"] == 3:
+        if command.get("description") or options or not 1 <= len(command["name"]) <= 32:
+            yield "a message command has only a name, of at most 32 characters"
+        return
+    for part in (command, *options):
+        if not (part["name"].islower() and part["name"].isalnum() and len(part["name"]) <= 32):
+            yield f"{part['name']} is not a valid name"
+        if not 1 <= len(part["description"]) <= 100:
+            yield "description must be between 1 and 100 in length"
+    required = [option["required"] for option in options]
+    if required != sorted(required, reverse=True):
+        yield "required options must come first"
+
+
 def thread_faults(payload):
     yield from _sized("a thread's name", payload.get("name", "").strip(), 100)
     if payload.get("auto_archive_duration", 60) not in (60, 1440, 4320, 10080):

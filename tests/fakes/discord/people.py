@@ -104,8 +104,22 @@ class FakeDiscord(Api):
         data = {"custom_id": opened.native["custom_id"], "components": rows}
         return self._interact(opened.user, opened.post, 5, data)
 
-    def _interact(self, user, post, kind, data):
-        home, account = self.homes[post.id], self.user(user)
+    async def slash(self, user, name, *, where="channel", under=None, may_post=True, **values):
+        blanks = {option["name"]: option["required"] for option in self.menu[name]["options"]}
+        assert {blank for blank in blanks if blanks[blank]} <= set(values) <= set(blanks)
+        options = [{"type": 3, "name": blank, "value": value} for blank, value in values.items()]
+        home = self._beneath(under)[0] if under else self._named(where, user)
+        data = {"type": 1, "name": name, "options": options}
+        return self._interact(user, None, 2, data, home, may_post)
+
+    async def send_to_bot(self, user, message, may_post=True):
+        [name] = [name for name, command in self.menu.items() if command["type"] == 3]
+        resolved = {"messages": {message.id: self.shown(self.raw(message))}}
+        data = {"type": 3, "name": name, "target_id": message.id, "resolved": resolved}
+        return self._interact(user, None, 2, data, self.homes[message.id], may_post)
+
+    def _interact(self, user, post, kind, data, home=None, may_post=True):
+        home, account = home or self.homes[post.id], self.user(user)
         event = {
             "id": self.new_id(),
             "application_id": BOT,
@@ -113,7 +127,8 @@ class FakeDiscord(Api):
             "token": secrets.token_urlsafe(24),
             "channel_id": home.id,
             "channel": home.payload(),
-            "message": self.shown(self.raw(post)),
+            "app_permissions": str(1 << 10 | 1 << 11 | 1 << 38 if may_post else 0),
+            **({"message": self.shown(self.raw(post))} if post else {}),
             "data": data,
             **home.guild,
             **({"member": {"user": account, "nick": None}} if home.guild else {"user": account}),

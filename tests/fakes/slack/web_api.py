@@ -29,6 +29,7 @@ SCOPES = {
     "users.conversations": None,
     "users.info": "users:read",
     "views.open": None,
+    "views.publish": None,
 }
 KINDS = {"public_channel": "channels", "private_channel": "groups", "im": "im", "mpim": "mpim"}
 ACTIONS = {
@@ -55,6 +56,11 @@ class WebApi:
         self.calls[method] += 1
         body = await (request.json() if "json" in request.content_type else request.post())
         args = {**request.query, **body}
+        if args.get("channel") in self.slack.outside:
+            # Reading is the fair way to find out whether the bot is in a chat.
+            if method != "conversations.history":
+                self.slack.refused.append(f"{method}: not_in_channel")
+            return web.json_response({"ok": False, "error": "not_in_channel"})
         if method in self.broken:
             return web.json_response({"ok": False, "error": self.broken[method]})
         try:
@@ -199,6 +205,12 @@ class WebApi:
         tapped, issued = self.triggers.pop(args["trigger_id"])
         require(time.monotonic() - issued <= 3, "later than 3 s", "expired_trigger_id")
         tapped.form, tapped.native = read_modal(args["view"]), args["view"]
+        return {"view": {"id": f"V{uuid4().hex}"}}
+
+    async def views_publish(self, args):
+        view = args["view"]
+        require(view["type"] == "home", view["type"], "invalid_arguments")
+        self.slack.homes[self.slack.names[args["user_id"]]] = self.read({"blocks": view["blocks"]})
         return {"view": {"id": f"V{uuid4().hex}"}}
 
     async def files_info(self, args):

@@ -47,6 +47,10 @@ class FakeSlack(FakeChat):
         self.names = {user: name for name, user in self.users.items()}
         self.chats = {"C0REQUESTS": "channels", "C0OTHER": "channels", "C0PRIVATE": "groups"}
         self.chats |= {f"D0{name.upper()}": "im" for name in PEOPLE}
+        self.outside = set()
+        """The chats that the bot is not in."""
+        self.homes = {}
+        """Each person's Home tab, as they read it."""
         self.seen = {}
         self.raw = {}
         """By chat and ts, as is `seen`; but only what history holds."""
@@ -117,7 +121,34 @@ class FakeSlack(FakeChat):
         chat = self.address(where, user).removeprefix("slack:")
         payload = {"command": name, "text": as_typed(text), "channel_id": chat, "team_id": TEAM}
         payload |= {"user_id": self.users[user], "user_name": user, "trigger_id": uuid4().hex}
-        await self.socket.envelope("slash_commands", payload)
+        return await self._choose("slash_commands", user, payload)
+
+    async def send_to_bot(self, user, message):
+        [shortcut], chat = manifest()["features"]["shortcuts"], chat_of(message)
+        payload = {
+            "type": "message_action",
+            "callback_id": shortcut["callback_id"],
+            "trigger_id": uuid4().hex,
+            "team": {"id": TEAM},
+            "user": {"id": self.users[user], "name": user},
+            "channel": {"id": chat},
+            "message_ts": message.id,
+            "message": self.as_history(chat, message.id),
+        }
+        return await self._choose("interactive", user, payload)
+
+    async def _choose(self, kind, user, payload):
+        chosen, hook = Tapped(user=user, post=None), uuid4().hex
+        self._response_urls[hook] = [chosen, 5]
+        payload |= {"response_url": f"{self.url}/actions/{hook}"}
+        await self.socket.envelope(kind, payload, lambda: setattr(chosen, "acknowledged", True))
+        return chosen
+
+    async def open_home(self, user):
+        assert "app_home_opened" in self.events
+        self.homes.pop(user, None)
+        await self._emit({"type": "app_home_opened", "user": self.users[user], "tab": "home"}, 0)
+        return await self.until(lambda: self.homes.get(user))
 
     async def redeliver(self, message):
         await self.announce(message, attempt=1)
@@ -247,6 +278,8 @@ class FakeSlack(FakeChat):
 
     async def announce(self, seen, attempt=0):
         chat = chat_of(seen)
+        if chat in self.outside:
+            return
         raw = self.raw[chat, seen.id]
         await self._emit_message(chat, raw, attempt)
         wanted = "app_mention" in self.events and "app_mentions:read" in self.scopes

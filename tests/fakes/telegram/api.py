@@ -1,6 +1,7 @@
 """The Bot API, as the bot sees it."""
 
 import json
+import re
 import time
 from dataclasses import dataclass, field
 from urllib.parse import unquote
@@ -57,12 +58,15 @@ class BotApi(FakeChat):
         """Bytes by file id."""
         self.taps = {}
         """Each tap and its update's id, by query id."""
+        self.menu = {}
+        """Descriptions by command."""
         self.webhook = False
         self.privacy_mode = False
         self.never_started = set()
         """The ids of users who have not opened the bot's chat, so that it may not write first."""
         self._methods = {
             "getMe": self._get_me,
+            "setMyCommands": self._set_my_commands,
             "sendMessage": self._send_message,
             "sendDocument": self._send_document,
             "editMessageText": self._edit_message_text,
@@ -141,6 +145,14 @@ class BotApi(FakeChat):
 
     def _get_me(self, given):
         return {**BOT, "can_read_all_group_messages": not self.privacy_mode}
+
+    def _set_my_commands(self, given):
+        menu = {entry["command"]: entry["description"] for entry in json.loads(given["commands"])}
+        for name, description in menu.items():
+            if not (re.fullmatch(r"[a-z0-9_]{1,32}", name) and 1 <= len(description) <= 256):
+                raise Refused("Bad Request: BOT_COMMAND_INVALID", 400)
+        self.menu = menu
+        return True
 
     async def _get_updates(self, given):
         if self.webhook:
