@@ -56,6 +56,8 @@ async def test_a_socket_that_hangs_is_noticed_and_loses_nothing(chat):
     intake = RecordingIntake()
     task = asyncio.create_task(adapter.listen(intake))
     await chat.until(lambda: intake.is_connected)
+    # Until the channel is caught up on, history would hand the message over without the socket.
+    await intake.heard(await chat.say("ben", "first"))
     chat.gateway.hang()
     await intake.heard(await chat.say("ben", "hello"))
     assert intake.outages
