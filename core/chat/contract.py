@@ -1,13 +1,14 @@
 """What a chat adapter does for core, and what core does for it."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
 from core.chat.addresses import Address, Thread
 from core.chat.cards import Card
-from core.chat.events import Attachment, ChatEvent, Quote, Tap, TapAnswer
+from core.chat.events import Attachment, ChatEvent, Message, Quote, Tap, TapAnswer
+from core.chat.menus import MenuEntry
 from core.files import File
 
 
@@ -80,6 +81,15 @@ class Intake(Protocol):
         name and a position of the adapter's choosing, saved in the same transaction. While the
         database is locked or full this waits and tries again, so it may take long.
         """
+
+    async def store_choice(self, message: Message) -> bool:
+        """Like `store`, for a request made from a menu. False if its author has no access."""
+
+    def menu(self) -> Sequence[MenuEntry]:
+        """The commands to offer. Register them after `connected`, and carry on if that fails."""
+
+    async def home(self, user: str) -> Card:
+        """What waits for this user, for a page that only they can see."""
 
     async def tap(self, tap: Tap, answer: Callable[[TapAnswer], Awaitable[None]]) -> None:
         """Call `answer` once, well within 3 s, and return when the tap's effect is committed.

@@ -1,0 +1,146 @@
+"""Slash commands and the message command: registering them, and taking their requests."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from discord import Permissions
+from discord.http import Route
+
+from adapters.discord.directory import Directory
+from adapters.discord.parse import (
+    Names,
+    Place,
+    parse_message,
+    parse_quote,
+    readable_text,
+    user_of,
+)
+from adapters.discord.render import Payload, render_answer
+from adapters.discord.rest import Rest
+from core.chat.addresses import Thread
+from core.chat.contract import DeliveryError, Intake
+from core.chat.events import Message, Toast
+from core.chat.menus import (
+    HANDLE_IT,
+    NO_ROUTE,
+    SEND_MESSAGE,
+    MenuEntry,
+    is_from_menu,
+    menu_id,
+    notice,
+)
+
+log = logging.getLogger(__name__)
+
+_COMMAND = 2
+_SLASH, _ON_MESSAGE = 1, 3
+_STRING = 3
+_PRIVATE_THREAD = 12
+# Installed on a server, and used there or in the bot's own direct chat.
+_OFFERED = {"integration_types": [0], "contexts": [0, 1]}
+_PATIENCE = 1.5
+_SLOW = "Working on it. My answer follows here, or as a direct message if I cannot post here."
+_UNREADABLE = "I could not read that, so nothing was started. Mention me and type it instead."
+
+
+def is_command(interaction: Payload) -> bool:
+    return interaction.get("type") == _COMMAND
+
+
+def anchored(thread: Thread) -> Thread:
+    """A slash command leaves no message to start a thread from, so its answers stand alone."""
+    return Thread(thread.address) if is_from_menu(thread.root) else thread
+
+
+async def register_menu(rest: Rest, application: str, menu: Sequence[MenuEntry]) -> None:
+    commands = [*map(_slash_command, menu), {"type": _ON_MESSAGE, "name": SEND_MESSAGE}]
+    route = Route("PUT", "/applications/{application_id}/commands", application_id=application)
+    try:
+        await rest.call(route, json=[command | _OFFERED for command in commands])
+    except DeliveryError as error:
+        log.info("Discord's command menu was not set. Typed commands still work. %s", error)
+
+
+def _slash_command(entry: MenuEntry) -> Payload:
+    options = [
+        {"type": _STRING, "name": name, "description": entry.usage, "required": required}
+        for name, required in entry.blanks.items()
+    ]
+    return {"type": _SLASH, "name": entry.name, "description": entry.summary, "options": options}
+
+
+async def take_command(raw: Payload, rest: Rest, directory: Directory, intake: Intake) -> None:
+    """Answer once the request is stored, or just before Discord would call it failed."""
+    async with asyncio.TaskGroup() as tasks:
+        storing = tasks.create_task(_store(raw, rest, directory, intake))
+        in_time, _ = await asyncio.wait([storing], timeout=_PATIENCE)
+        try:
+            await rest.answer(raw, render_answer(Toast(storing.result() if in_time else _SLOW)))
+        except DeliveryError as error:
+            log.info("A command could not be answered. %s", error)
+
+
+async def _store(raw: Payload, rest: Rest, directory: Directory, intake: Intake) -> str:
+    """Returns what to tell the person."""
+    try:
+        moved = not _can_post(raw, directory)
+        if moved:
+            place = directory.learn_channel(await rest.direct_channel(user_of(raw).id))
+        else:
+            place = await directory.place_of(raw, seconds=1)
+        message = _request(raw, place, directory.names, intake.menu())
+    except DeliveryError:
+        return NO_ROUTE
+    except (KeyError, TypeError, ValueError):
+        log.exception("A Discord command could not be read.")
+        return _UNREADABLE
+    if moved:
+        message = replace(message, root="", link="")
+    return notice(admitted=await intake.store_choice(message), moved=moved)
+
+
+def _can_post(raw: Payload, directory: Directory) -> bool:
+    if not raw.get("guild_id") or "app_permissions" not in raw:
+        return True
+    channel, may = raw.get("channel") or {}, Permissions(int(raw["app_permissions"]))
+    # Discord tells a bot only of the private threads that it has been added to.
+    if channel.get("type") == _PRIVATE_THREAD and str(channel["id"]) not in directory.places:
+        return False
+    in_thread = "thread_metadata" in channel
+    return may.view_channel and (may.send_messages_in_threads if in_thread else may.send_messages)
+
+
+def _request(raw: Payload, place: Place, names: Names, menu: Sequence[MenuEntry]) -> Message:
+    data = raw["data"]
+    request = Message(
+        address=place.address,
+        id=menu_id(str(raw["id"])),
+        author=user_of(raw),
+        text=HANDLE_IT,
+        direct=not place.guild,
+        addressed=True,
+        root=place.channel if place.parent else "",
+    )
+    if data.get("type") != _ON_MESSAGE:
+        return replace(request, text=_typed(data, names, menu))
+    sent = data["resolved"]["messages"][str(data["target_id"])] | {"referenced_message": None}
+    quote, home = parse_quote(sent, names), Place(str(sent.get("channel_id") or place.channel))
+    return replace(
+        request,
+        root=request.root or str(sent["id"]),
+        quotes=(quote,) if quote.text else (),
+        attachments=parse_message(sent, home, names, None).attachments,
+        link=place.link(sent["id"]),
+    )
+
+
+def _typed(data: Payload, names: Names, menu: Sequence[MenuEntry]) -> str:
+    mentions = list((data.get("resolved") or {}).get("users", {}).values())
+    values = {
+        option["name"]: readable_text({"content": option["value"], "mentions": mentions}, names)
+        for option in data.get("options") or ()
+    }
+    # A client may go on offering a command that an earlier version had.
+    return next((entry.typed(values) for entry in menu if entry.name == data["name"]), "help")
