@@ -29,6 +29,7 @@ def banner(desk: Desk, tx: Transaction, gateway: Gateway) -> str:
         ("Crews", ", ".join(desk.crews.all())),
         ("Home", str(gateway.home)),
         *([("Database", desk.db.place)] if desk.db.shared else []),
+        ("Bug site", f"{desk.demo_url}, for bug_hunter to practise on"),
         ("Receipts", f"signed with key {desk.signer.key_id}"),
     ]
     person = local_person(desk, tx)

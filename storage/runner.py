@@ -31,9 +31,13 @@ def check_attempt(tx: Transaction, job: Job) -> None:
     current = tx.jobs.need(job.id, lock=True)
     if (current.status, current.attempt) != (JobStatus.RUNNING, job.attempt):
         raise Superseded
+    tx.job = job
 
 
 def cancel_jobs(tx: Transaction, subject: str) -> None:
+    """A job that ends its own subject has done its work."""
+    if tx.job and tx.job.subject == subject:
+        tx.jobs.update(tx.job.id, status=JobStatus.DONE, ended_at=tx.now)
     live = (JobStatus.QUEUED, JobStatus.RUNNING)
     tx.jobs.change(
         {"status": JobStatus.CANCELLED, "ended_at": tx.now}, subject=subject, status=live

@@ -120,6 +120,8 @@ class Transaction:
         """The tables that it changed, so that whoever waits for them can be woken."""
         self.news: list[tuple[str, str]] = []
         """Lines for the log, each with its mission's id. They are written once it has committed."""
+        self.job: Job | None = None
+        """The job whose work this is, once its attempt has been checked."""
         self._holder = holder
 
     def store(self, content: bytes | str | Json) -> str:

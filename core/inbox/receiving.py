@@ -25,6 +25,8 @@ from core.outbox.queue import post, react
 from core.people.admin_codes import redeem_code
 from core.people.identity import Actor, may_ask, meet, require_member
 from core.people.pairing import greet_stranger
+from core.schedules.finding import schedule_in
+from core.schedules.when import is_change
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem, Question
 from storage.transaction import Transaction
@@ -44,6 +46,8 @@ def receive(
     in_mission = thread.root != message.id and bool(missions_in(tx, thread))
     addressed = bool(message.direct or message.addressed or question or (command and in_mission))
     addressed = addressed or any(item.addressed for item in album)
+    if not addressed and thread.root != message.id and schedule_in(tx, thread):
+        addressed = is_change(message.text)
     lead = waiting_lead(tx, album)
     lead = lead or (None if command or question else under_triage(tx, message, thread))
     overheard = channel_settings(desk, tx, address).listen == "all" and not in_mission
@@ -96,7 +100,10 @@ def _root_of(tx: Transaction, message: Message) -> str:
     parent = tx.posts.first(room=room, message=message.reply_to) or tx.inbox.first(
         room=room, message=message.reply_to
     )
-    return parent.root if parent else message.id
+    if parent is None and message.addressed and not message.quotes:
+        # It answers a post of ours whose id we have not heard yet, or never will.
+        parent = tx.posts.first("-id", room=room, message=None)
+    return (parent.root if parent else "") or message.id
 
 
 def _store(

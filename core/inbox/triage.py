@@ -1,6 +1,7 @@
 """One model call says what a message needs, and code does it."""
 
 import asyncio
+from datetime import timedelta
 
 from core.attempt import Attempt
 from core.chat.cards import Button, say
@@ -31,6 +32,7 @@ from core.schedules.requests import change_from_message, names_a_time
 from core.skills.drafting import draft_skill
 from core.skills.wishes import skill_wish
 from core.wording import sentence
+from storage.rows import AtLeast
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
 from storage.tables.jobs import Job
@@ -114,7 +116,10 @@ def _hold(desk: Desk, tx: Transaction, item: InboxItem, over: OverBudget) -> Non
 
 
 def fail_triage(desk: Desk, tx: Transaction, item: InboxItem, cause: str, remedy: str = "") -> None:
-    if tx.inbox.change({"status": InboxStatus.FAILED}, id=item.id, status=InboxStatus.NEW):
+    failed, lately = InboxStatus.FAILED, AtLeast(tx.now - timedelta(hours=1))
+    # While the model is down, a channel that is overheard learns of it once, not at each remark.
+    known = not item.addressed and tx.inbox.count(status=failed, room=item.room, received_at=lately)
+    if tx.inbox.change({"status": failed}, id=item.id, status=InboxStatus.NEW) and not known:
         text = f"I could not read this request: {sentence(desk.masker.mask(cause))}"
         card = say(
             f"{text}\nNothing was started. {remedy}".strip(),

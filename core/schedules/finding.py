@@ -72,7 +72,7 @@ def require_manager(tx: Transaction, actor: Actor, schedule: Schedule, verb: str
         raise Refusal(f"Only {name_of(tx, schedule.owner)} or an admin can {verb} this schedule.")
 
 
-def _schedule_in(tx: Transaction, thread: Thread) -> Schedule | None:
+def schedule_in(tx: Transaction, thread: Thread) -> Schedule | None:
     """The one that was made in this thread, or whose card or report began it."""
     if not thread.root:
         return None
@@ -91,7 +91,7 @@ def schedule_meant(tx: Transaction, actor: Actor) -> Schedule | None:
     if actor.thread is None:
         return None
     room, root = actor.thread.address.room, actor.thread.root
-    if here := _schedule_in(tx, actor.thread):
+    if here := schedule_in(tx, actor.thread):
         return here
     # In a direct chat people write below a post, without replying to it.
     if actor.direct and not tx.posts.first(room=room, message=root):

@@ -154,3 +154,27 @@ async def test_a_failed_triage_is_answered_and_can_be_retried(office, model):
     await office.tap("ben", office.last("401", button="Retry"), "Retry")
 
     assert office.last().text == "Hello."
+
+
+async def test_an_overheard_channel_hears_of_a_model_outage_once(office, model):
+    office.setup.config["channels"] = {"slack:C1": {"listen": "all"}}
+    model.always("triage", Http(401, {"error": "bad key"}))
+    await office.start()
+
+    for remark in ("lunch?", "yes", "where"):
+        await office.say("ben", remark, addressed=False)
+
+    assert len(office.shown("401")) == 1
+    assert len(office.rows("inbox", status="FAILED")) == 3
+
+
+async def test_a_schedule_is_moved_by_a_bare_remark_in_its_thread(office, model):
+    await office.start()
+    root = await office.say("ben", "schedule every weekday at 7:30: a briefing")
+    await office.tap("ben", office.last(button="Confirm"), "Confirm")
+
+    await office.say("ben", "sounds good", under=root)
+    await office.say("ben", "move it to 8", under=root)
+
+    assert "08:00" in office.last(button="Confirm").text
+    assert model.calls == []

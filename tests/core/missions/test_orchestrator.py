@@ -39,6 +39,7 @@ async def test_each_step_sees_the_outputs_before_it(office, model):
     assert "The bike is blue." in model.calls_to("second")[0].text
     assert "A **blue** bike." in office.last("Receipt").text
     assert len(office.shown(droppable=True)) == 1
+    assert {job.status for job in office.rows("jobs")} == {"DONE"}
 
 
 @pytest.mark.parametrize(
