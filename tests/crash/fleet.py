@@ -15,19 +15,23 @@ class Member:
 
     def __init__(self, process: GatewayProcess):
         self.process = process
+        self.name = process.home.name
         self.start_seconds = 0.0
         self._starting = None
+
+    async def come_up(self):
+        await self.process.start(ready=False)
 
     async def start(self):
         """Returns once the process exists."""
 
-        async def come_up():
+        async def timed():
             began = time.monotonic()
-            await self.process.start(ready=False)
+            await self.come_up()
             self.start_seconds = time.monotonic() - began
 
         before = self.process.process
-        self._starting = asyncio.create_task(come_up())
+        self._starting = asyncio.create_task(timed())
         while self.process.process is before and not self._starting.done():
             await asyncio.sleep(0.01)
 
@@ -52,6 +56,8 @@ class Fleet:
     def __init__(self, folder):
         self.gateway = GatewayProcess(folder / "home")
         self.members = [Member(self.gateway)]
+        self.targets = self.members
+        """What is killed, in turn."""
 
     async def start(self):
         for member in self.members:
@@ -64,6 +70,9 @@ class Fleet:
             if member.process.process:
                 member.strike()
                 await member.until_dead()
+
+    def close(self):
+        """Ends what has to outlast the audit. A file needs nothing."""
 
     @property
     def log(self):

@@ -5,6 +5,7 @@ import random
 import signal
 import time
 from contextlib import AsyncExitStack, suppress
+from itertools import cycle
 
 from storage.rows import AtMost
 from tests.crash.audit import Audit, Report
@@ -34,6 +35,7 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
     """The seed fixes the kills' plan and the traffic's dice. The machine's timing still varies."""
     report, began, fleet = Report(), time.monotonic(), make_fleet(folder)
     async with AsyncExitStack() as stack:
+        stack.callback(fleet.close)
         fakes = (FakeModel(), FakeSlack(), FakeTelegram(), FakeDiscord())
         model, *chats = [await stack.enter_async_context(fake) for fake in fakes]
         stack.push_async_callback(fleet.stop)
@@ -47,9 +49,9 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
             noise = [
                 group.create_task(c) for c in (traffic.keep_asking(), traffic.keep_disturbing())
             ]
-            plan = random.Random(seed)
+            plan, turns, last = random.Random(seed), cycle(fleet.targets), fleet.targets[0]
             for number in range(1, kills + 1):
-                await _kill_one(fleet, chats, plan, report)
+                last = await _kill_one(last, turns, chats, plan, report)
                 progress(f"kill {number}: {len(traffic.requests)} asked, {len(traffic.open)} open")
             for task in noise:
                 task.cancel()
@@ -84,21 +86,25 @@ def _longest_life(member):
     return max(2.0, member.start_seconds / 2)
 
 
-async def _kill_one(fleet, chats, plan, report):
-    member, chat, share = plan.choice(fleet.members), plan.choice(chats), plan.random()
+async def _kill_one(last, turns, chats, plan, report):
+    """Kills the next in turn, or the `last` again while it starts. Returns which."""
+    chat, share = plan.choice(chats), plan.random()
     [moment] = plan.choices(list(MOMENTS), MOMENTS.values())
     if moment == "while starting":
+        member = last
         await asyncio.sleep(share * member.start_seconds)
     else:
-        await member.until_up()
+        member = next(turns)
+        await last.until_up()
         await asyncio.sleep(share * _longest_life(member))
     if moment == "as a chat takes a post" and not await _strike_at_next_post(member, chat):
         moment = "at a random moment"
     member.strike()
     if (status := await member.until_dead()) != -signal.SIGKILL:
         report.problems.append(f"A process ended by itself, with status {status}.")
-    report.figures.update(["kills", f"kills {moment}"])
+    report.figures.update(["kills", f"kills {moment}", f"kills of {member.name}"])
     await member.start()
+    return member
 
 
 async def _strike_at_next_post(member, chat):
