@@ -29,6 +29,7 @@ from core.outbox.moving import move_chat
 from core.outbox.queue import post, thread_of
 from storage.tables.chat import Cursor
 from storage.transaction import Transaction
+from storage.writer import Urgency
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ async def answer_tap(desk: Desk, tap: Tap, door: str = "") -> TapAnswer:
     try:
         may_open = tap.button.partition(":")[0] in FORMS
         form = await desk.read(form_for, tap, door) if may_open else None
-        return form or await desk.write(press, tap, door)
+        return form or await desk.db.write(lambda tx: press(desk, tx, tap, door), Urgency.TAP)
     except Refusal as refusal:
         return Toast(str(refusal))
 
@@ -58,7 +59,9 @@ class ChatIntake:
     async def store(self, event: ChatEvent, cursor: tuple[str, str] | None = None) -> None:
         cursors = dict([cursor] if cursor else [])
         try:
-            await self._desk.write(self._store, event, cursors)
+            await self._desk.db.write(
+                lambda tx: self._store(self._desk, tx, event, cursors), Urgency.MESSAGE
+            )
         except Exception:
             # Left unacknowledged, the event would come again for ever and block its platform.
             log.exception("A message from %s could not be handled.", self._platform)

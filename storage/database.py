@@ -3,10 +3,11 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import copy_context
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ import sqlalchemy as sa
 
 from storage import locks
 from storage.transaction import Transaction
+from storage.writer import Urgency, Writer
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -101,7 +103,7 @@ class Database:
         """Why writes are failing at present."""
         self.write_engine = write_engine
         self._read_engine = read_engine
-        self._writer = ThreadPoolExecutor(1, "database-writer")
+        self._writer = Writer()
         self._readers = ThreadPoolExecutor(3, "database-reader")
         self._watchers: list[tuple[frozenset[str], asyncio.Event]] = []
 
@@ -147,9 +149,11 @@ class Database:
             with self.snapshot() as tx:
                 return work(tx)
 
-        return await self._patiently(self._readers, run)
+        return await self._patiently(self._readers.submit, run)
 
-    async def write(self, work: Callable[[Transaction], Result]) -> Result:
+    async def write(
+        self, work: Callable[[Transaction], Result], urgency: Urgency = Urgency.WORK
+    ) -> Result:
         """Commit `work`, waiting for as long as the database is locked, full or away."""
         loop = asyncio.get_running_loop()
 
@@ -161,14 +165,16 @@ class Database:
                 loop.call_soon_threadsafe(self._wake, tx.touched)
             return result
 
-        return await self._patiently(self._writer, run)
+        return await self._patiently(partial(self._writer.submit, urgency), run)
 
-    async def _patiently(self, threads: ThreadPoolExecutor, run: Callable[[], Result]) -> Result:
-        loop, waited = asyncio.get_running_loop(), False
+    async def _patiently(
+        self, submit: Callable[[Callable[[], Result]], Future[Result]], run: Callable[[], Result]
+    ) -> Result:
+        waited = False
         while True:
             try:
                 # The context tells the log which mission a line belongs to.
-                result = await loop.run_in_executor(threads, copy_context().run, run)
+                result = await asyncio.wrap_future(submit(partial(copy_context().run, run)))
             except StorageUnavailable as error:
                 self._note_trouble(str(error))
                 waited = True
@@ -212,7 +218,7 @@ class Database:
         last = None
         try:
             while True:
-                current = await self._patiently(self._readers, version)
+                current = await self._patiently(self._readers.submit, version)
                 if current != last:
                     last = current
                     self._wake(None)
@@ -247,7 +253,7 @@ class Database:
         return free
 
     def close(self) -> None:
-        for threads in (self._writer, self._readers):
-            threads.shutdown(cancel_futures=True)
+        self._writer.close()
+        self._readers.shutdown(cancel_futures=True)
         self._read_engine.dispose()
         self.write_engine.dispose()

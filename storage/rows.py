@@ -162,6 +162,8 @@ class Rows(Generic[Row]):
     def _read(
         self, where: Mapping[str, object], order: str, limit: int | None, lock: bool
     ) -> list[Row]:
+        if () in where.values():
+            return []
         shape, values = _split(where)
         result = self._connection.execute(_select(self._table, shape, order, limit, lock), values)
         return self.read(result)
