@@ -24,6 +24,7 @@ from storage.postgres.sessions import (
     session_lock,
 )
 from storage.transaction import Transaction
+from storage.writer import Urgency
 
 log = logging.getLogger(__name__)
 
@@ -136,7 +137,7 @@ class PostgresDatabase(Database):
                     raise
 
     async def notice_other_processes(self) -> None:
-        own = await asyncio.get_running_loop().run_in_executor(self._writer, self._writer_name)
+        own = await asyncio.wrap_future(self._writer.submit(Urgency.WORK, self._writer_name))
 
         def heard(payload: str) -> None:
             writer, *tables = payload.split()
