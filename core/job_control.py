@@ -74,7 +74,7 @@ def cancel_job(desk: Desk, tx: Transaction, actor: Actor, job_id: int) -> str:
         _withdraw_request(desk, tx, actor, job.subject)
         return f"Job {job.id} is cancelled, and its request is withdrawn."
     instead = _INSTEAD.get(job.kind, "")
-    raise Refusal(f"Job {job.id} cannot be cancelled: nothing else would do it. {instead}".strip())
+    raise Refusal(f"Job {job.id} cannot be cancelled, as the gateway needs it. {instead}".strip())
 
 
 def _withdraw_request(desk: Desk, tx: Transaction, actor: Actor, item_id: str) -> None:

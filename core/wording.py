@@ -31,6 +31,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
+def too_large(name: str, limit: int) -> str:
+    # The settings count a megabyte as 2**20 bytes, and the platforms as a million.
+    megabytes = limit / 1e6 if limit % (1 << 20) else limit >> 20
+    return f"{name} is larger than {megabytes:g} MB. Send a smaller file."
+
+
 def excerpt(text: str, length: int = 80) -> str:
     line = " ".join(text[: length * 4].split())
     return line if len(line) <= length else line[: length - 1].rstrip() + "…"

@@ -21,7 +21,7 @@ def banner(desk: Desk, tx: Transaction, gateway: Gateway) -> str:
         else:
             state = f"on   nobody has access yet; set {name.upper()}_ALLOWED_USERS"
         rows.append((platform.CAPABILITIES.title, state))
-    model = "off  the offline responder serves; set COUNTERSIGN_MODEL_URL and COUNTERSIGN_MODEL"
+    model = "off  fixed rules answer until you set COUNTERSIGN_MODEL_URL and COUNTERSIGN_MODEL"
     if desk.models.configured:
         model = f"on   {', then '.join(link.name for link in desk.models.chain(None))}"
     rows += [
@@ -37,6 +37,7 @@ def banner(desk: Desk, tx: Transaction, gateway: Gateway) -> str:
         [
             "Countersign is running.\n",
             *(f"  {label:<9} {state}" for label, state in rows),
+            "\n`countersign setup` connects a chat and a model.",
             *(f"\nWarning: {warning}" for warning in settings_warnings(desk, tx)),
             f"\nSign in as {person.name} and try it (the link works once):",
             f"  {sign_in_link(desk, tx, person)}\n",

@@ -71,7 +71,7 @@ def _role_mistakes(config: Config) -> Iterator[str]:
     for key, entry in config.people.items():
         for role in sorted(set(entry.roles) - known):
             if "," in role:
-                yield f"people.{key}.roles is one text. Write a list: [{role}]."
+                yield f"people.{key}.roles needs brackets. Write it as [{role}]."
             elif near := get_close_matches(role.lower(), [MEMBER, APPROVER, ADMIN], 1, 0.88):
                 yield f"people.{key}.roles has {role}. Did you mean {near[0]}?"
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from core.config import parse_duration
-from core.errors import BadSetting
+from core.errors import BadSetting, needs_extra
 from core.people.identity import prepare_identities
 from storage.database import BadDatabaseUrl, Clock, Database, StorageUnavailable
 from storage.migrations import NewerDatabase, is_outdated, migrate
@@ -77,10 +77,7 @@ def open_postgres(
 ) -> "PostgresDatabase":
     """`setting` is where the URL came from, for messages."""
     if not (find_spec("psycopg") and find_spec("procrastinate")):
-        raise BadSetting(
-            f"{setting} needs the postgres extra. "
-            "Add it with `pip install 'countersign-gateway[postgres]'`."
-        )
+        raise BadSetting(needs_extra(setting, "postgres"))
     from storage.postgres.database import PostgresDatabase
 
     with _as_settings(setting):

@@ -65,7 +65,7 @@ def _taps(application: Payload) -> Finding:
             "discord.taps",
             Verdict.FAILED,
             "Taps on buttons go to another program.",
-            f"Empty Interactions Endpoint URL at {_PORTAL}/{application['id']}/information",
+            f"Clear Interactions Endpoint URL at {_PORTAL}/{application['id']}/information",
         )
     return Finding("discord.taps", Verdict.OK, "Taps on buttons come to Countersign.")
 

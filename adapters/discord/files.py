@@ -7,6 +7,7 @@ import aiohttp
 from adapters.discord.rest import Refused, Rest
 from core.chat.contract import TryLater, Undeliverable
 from core.chat.events import Attachment
+from core.wording import too_large
 
 _TIMEOUT = aiohttp.ClientTimeout(total=120, sock_read=30)
 
@@ -61,4 +62,4 @@ async def _fetch(url: str, attachment: Attachment, limit: int) -> bytes | None:
 
 
 def _too_large(attachment: Attachment, limit: int) -> Undeliverable:
-    return Undeliverable(f"{attachment.name} is over {limit:,} bytes. Send a smaller file.")
+    return Undeliverable(too_large(attachment.name, limit))

@@ -11,6 +11,7 @@ from core.chat.addresses import Thread
 from core.chat.contract import OutcomeUnknown, Posted, TryLater, Undeliverable
 from core.chat.events import Attachment
 from core.files import File
+from core.wording import too_large
 
 _TRANSFER = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
 
@@ -54,9 +55,8 @@ async def _send_bytes(api: Api, file: File, act: str) -> str:
 async def download(api: Api, attachment: Attachment, limit: int) -> bytes:
     name, url = attachment.name, attachment.handle
     act = f"hand over {name}"
-    too_large = Undeliverable(f"{name} is larger than {limit:,} bytes. Send a smaller file.")
     if (attachment.size or 0) > limit:
-        raise too_large
+        raise Undeliverable(too_large(name, limit))
     if "://" not in url:
         url = parse.file_url((await ask(act, api.web.files_info(file=url))).get("file") or {})
     if not belongs_to_slack(url, api.web.base_url):
@@ -75,7 +75,7 @@ async def download(api: Api, attachment: Attachment, limit: int) -> bytes:
             async for chunk in answer.content.iter_any():
                 data += chunk
                 if len(data) > limit:
-                    raise too_large
+                    raise Undeliverable(too_large(name, limit))
     if is_page and attachment.size not in (None, len(data)):
         raise _sign_in_page(name)
     return bytes(data)

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from adapters.speech.api import ApiTranscriber
 from adapters.speech.whisper import LocalWhisper
-from core.errors import BadSetting
+from core.errors import BadSetting, needs_extra
 from core.models.contract import Transcriber
 
 
@@ -24,8 +24,5 @@ def build_transcriber(env: Mapping[str, str]) -> Transcriber | None:
     if "COUNTERSIGN_WHISPER" not in env:
         return None
     if find_spec("faster_whisper") is None:
-        raise BadSetting(
-            "COUNTERSIGN_WHISPER is set, but the voice extra is not installed. In the project's "
-            "folder, run: .venv/bin/pip install '.[voice]'"
-        )
+        raise BadSetting(needs_extra("COUNTERSIGN_WHISPER", "voice"))
     return LocalWhisper(env["COUNTERSIGN_WHISPER"])

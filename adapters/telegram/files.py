@@ -6,6 +6,7 @@ from adapters.telegram.client import Client
 from adapters.telegram.errors import translated
 from core.chat.contract import OutcomeUnknown, TryLater, Undeliverable
 from core.chat.events import Attachment
+from core.wording import too_large
 
 
 async def download(client: Client, attachment: Attachment, limit: int) -> bytes:
@@ -42,7 +43,4 @@ def _check_size(attachment: Attachment, size: int | None, limit: int) -> None:
 
 
 def _too_large(attachment: Attachment, limit: int) -> Undeliverable:
-    return Undeliverable(
-        f"{attachment.name} is larger than {limit / 1e6:.3g} MB, so it was not read. "
-        "Send a smaller file."
-    )
+    return Undeliverable(too_large(attachment.name, limit))

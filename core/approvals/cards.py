@@ -105,7 +105,7 @@ def mentions(people: list[Person], to: Thread) -> list[Span]:
     spans: list[Span] = []
     for person in people:
         if user := person.user_on(to.address.platform):
-            spans += [Mention(user, person.name), " "]
+            spans += [Mention(user, person.name), ", "]
     return spans[:-1]
 
 

@@ -62,7 +62,10 @@ def edit_revision(
     if new == old or (old.arguments is not None and new.arguments == old.arguments):
         raise Refusal("Nothing was changed, so the card stays as it is.")
     if any(len(typed.get(name, "")) > LONGEST_HEADING for name in ("to", "title")):
-        raise Refusal(f"A heading is over {LONGEST_HEADING:,} characters, so the draft stays.")
+        raise Refusal(
+            f"The title or the recipient is over {LONGEST_HEADING:,} characters, "
+            "so the draft stays as it is. Shorten it."
+        )
     if new.files and new.arguments is None and _OLD_FILES not in new.warnings:
         new = replace(new, warnings=(*new.warnings, _OLD_FILES))
     editor = remember_person(tx, actor.person).id

@@ -1,5 +1,6 @@
 """Everything that we post, as neutral values that each adapter renders."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -88,6 +89,12 @@ def say(*spans: Span, buttons: tuple[Button, ...] = ()) -> Card:
 
 def code(text: str) -> Styled:
     return Styled(text, "code")
+
+
+def with_commands(message: str) -> Line:
+    """A message that also serves the terminal, with each `command` in it as code."""
+    parts = enumerate(re.split(r"`([^`\n]+)`", message))
+    return tuple(code(part) if at % 2 else part for at, part in parts if part)
 
 
 def plain_line(line: Line) -> str:

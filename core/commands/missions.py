@@ -2,7 +2,7 @@
 
 from core.approvals.cards import NOUNS
 from core.approvals.content import current_content, current_revision
-from core.approvals.policy import awaited, policy_of
+from core.approvals.policy import awaited
 from core.chat.cards import Card, Line, Link, Span, Text, code, say
 from core.commands.command import Asking
 from core.desk import Desk
@@ -13,6 +13,7 @@ from core.missions.ending import stop_mission
 from core.missions.starting import crews_for
 from core.missions.status import find_mission, recent_missions, status_words
 from core.missions.threads import may_steer, missions_in, task_is_open_to, thread_link, visible_to
+from core.missions.viewing import viewer_of
 from core.models.budgets import drop_hold
 from core.models.ledger import close_lost_calls
 from core.models.offline import OFFLINE_LABEL
@@ -21,8 +22,9 @@ from core.people.identity import Actor
 from core.receipts.issuing import latest_receipt
 from core.receipts.posting import with_receipt
 from core.wording import counted, excerpt, moment
+from storage.queries import keyset
 from storage.runner import cancel_jobs
-from storage.statuses import LIVE, ApprovalStatus, InboxStatus
+from storage.statuses import LIVE, InboxStatus
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
@@ -111,7 +113,10 @@ def stop(asking: Asking) -> Card | None:
         return say("Nothing is running here, so there is nothing to stop.")
     if top_level and len(live) > 1:
         ids = ", ".join(mission.id for mission in live[:_MOST_LISTED])
-        raise Refusal(f"Several are under way ({ids}). Write stop in a thread, or stop with an id.")
+        raise Refusal(
+            f"Several missions are under way ({ids}). "
+            f"Write `stop` in the thread of one, or name it, as in `stop {live[0].id}`."
+        )
     for mission in live:
         stop_mission(desk, tx, actor, mission.id)
     heard = {mission.id for mission in missions_in(tx, thread)}
@@ -124,20 +129,23 @@ def pending(asking: Asking) -> Card:
 
 def waiting_for(desk: Desk, tx: Transaction, actor: Actor) -> Card:
     rows: list[Line] = []
-    elsewhere = 0
-    for approval in tx.approvals.all("-created_at", 200, status=ApprovalStatus.PENDING):
-        if not policy_of(approval).admits(actor.person, approval.escalated):
-            continue
+    viewer = viewer_of(actor.person)
+    room = actor.thread.address.room if actor.thread and not actor.direct else None
+    elsewhere = keyset.count_open_to(tx, viewer)
+    for approval in keyset.open_to(tx, viewer, room):
+        if len(rows) == _MOST_LISTED:
+            break
         mission = tx.missions.need(approval.mission_id)
-        if len(rows) == _MOST_LISTED or not visible_to(desk, tx, actor, mission):
-            elsewhere += 1
-        elif actor.person in awaited(desk, tx, approval, current_revision(tx, approval)):
+        if not visible_to(desk, tx, actor, mission):
+            continue
+        elsewhere -= 1
+        if actor.person in awaited(desk, tx, approval, current_revision(tx, approval)):
             content = current_content(tx, approval)
             what = f"{NOUNS[approval.kind].capitalize()}: {excerpt(content.title or content.text)}"
             expires = f" · expires {moment(approval.expires_at, desk.zone)}"
             rows.append((f"{what} · mission ", linked(tx, mission), expires))
     hint = "" if actor.direct else " Message me directly to see them."
-    footer = ((f"{elsewhere} more not shown here.{hint}",),) if elsewhere else ()
+    footer = ((f"{elsewhere} more not shown here.{hint}",),) if elsewhere > 0 else ()
     if not rows:
         return Card(blocks=(Text(("Nothing here waits for your decision.",)),), footer=footer)
     return Card(title="Waiting for your decision", blocks=(_lines(rows),), footer=footer)

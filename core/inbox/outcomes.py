@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from core.approvals.content import DELIVERABLE, current_revision
+from core.approvals.content import current_revision, deliverable_approval
 from core.approvals.voting import cast_vote
 from core.audit import record, warnings
 from core.channels import channel_settings
@@ -128,7 +128,7 @@ def _read_only_command(desk: Desk, answer: Json, message: str) -> Command:
         if command and command.name in READ_ONLY:
             return command
         if command:
-            raise Refusal(f"If that is what you want, write {command.name} yourself.")
+            raise Refusal(f"I do that only on command. Write `{command.name}` if you want it.")
     # Small models often give the intent and leave its field out.
     commands = (parse_command(desk, word) for word in re.findall(r"[A-Za-z]+", message[:500]))
     named_by_asker = (c for c in commands if c and c.name in READ_ONLY and c.name != "help")
@@ -147,7 +147,7 @@ def _follow_up(desk: Desk, tx: Transaction, actor: Actor, item: InboxItem, note:
     if mission is None or mission.crew_file is None:
         raise Refusal("I see no earlier work here to change. Write in its thread, or ask afresh.")
     tx.lock(mission.id)
-    approval = tx.approvals.first(mission_id=mission.id, key=DELIVERABLE)
+    approval = deliverable_approval(tx, mission.id)
     if mission.status not in LIVE:
         follow_up(desk, tx, actor, mission, note, item)
     elif approval and approval.status == ApprovalStatus.PENDING:

@@ -6,7 +6,7 @@ from core.actions import answer_question
 from core.audit import record_blob
 from core.channels import channel_settings
 from core.chat.addresses import Thread
-from core.chat.cards import say
+from core.chat.cards import say, with_commands
 from core.chat.events import Message
 from core.codec import encode
 from core.commands.dispatch import parse_command, run_command
@@ -89,7 +89,7 @@ def receive(
         if addressed and isinstance(refusal, Flood):
             tell_of_flood(desk, tx, item, refusal)
         elif addressed:
-            post(desk, tx, thread, say(str(refusal)))
+            post(desk, tx, thread, say(*with_commands(str(refusal))))
     return item
 
 

@@ -4,7 +4,7 @@ import asyncio
 from datetime import timedelta
 
 from core.attempt import Attempt
-from core.chat.cards import Button, say
+from core.chat.cards import Button, say, with_commands
 from core.desk import Desk
 from core.errors import BadSetting, Refusal
 from core.inbox.case import case_of
@@ -107,7 +107,7 @@ def _change_schedule(desk: Desk, tx: Transaction, item: InboxItem, case: Case) -
 def _refuse(desk: Desk, tx: Transaction, item: InboxItem, reason: str) -> None:
     tx.inbox.update(item.id, status=InboxStatus.REFUSED)
     if item.addressed:
-        post(desk, tx, thread_of(item), say(reason))
+        post(desk, tx, thread_of(item), say(*with_commands(reason)))
 
 
 def _hold(desk: Desk, tx: Transaction, item: InboxItem, over: OverBudget) -> None:
@@ -122,7 +122,8 @@ def fail_triage(desk: Desk, tx: Transaction, item: InboxItem, cause: str, remedy
     if tx.inbox.change({"status": failed}, id=item.id, status=InboxStatus.NEW) and not known:
         text = f"I could not read this request: {sentence(desk.masker.mask(cause))}"
         card = say(
-            f"{text}\nNothing was started. {remedy}".strip(),
+            text,
+            *with_commands(f"\nNothing was started. {remedy}".rstrip()),
             buttons=(Button(f"reread:{item.id}", "Retry"),),
         )
         post(desk, tx, thread_of(item), card, subject=f"triage:{item.id}")

@@ -61,7 +61,7 @@ def list_items(tx: Transaction, actor: Actor, *, past: bool = False) -> list[Ite
 def find_item(tx: Transaction, actor: Actor, memory_id: str) -> Item:
     row = tx.memories.first(id=memory_id.lower(), scope=visible_scopes(tx, actor))
     if row is None:
-        raise Refusal(f"I know of no memory {memory_id} here. Write memory to see the list.")
+        raise Refusal(f"I know of no memory {memory_id} here. Write `memory` to see the list.")
     return Item(row, _text(tx, row.text))
 
 

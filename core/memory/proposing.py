@@ -45,7 +45,7 @@ def propose_memory(
         raise Refusal("Those memories have different scopes. Merge only those of one scope.")
     scope = old[0].scope if old else scope or default_scope(actor)
     if owner_of(scope) not in (None, person.id):
-        raise Refusal("Only they can add to a person's own memory.")
+        raise Refusal("That is someone else's own memory, and only they can add to it.")
     here = (personal(person.id), *visible_scopes(tx, actor))
     if scope not in here and not (actor.direct and person.roles & {APPROVER, ADMIN}):
         raise Refusal("That is another channel's memory. Write this in that channel.")

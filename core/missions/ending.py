@@ -6,7 +6,7 @@ from dataclasses import replace
 from core.approvals.content import DELIVERABLE, Ask
 from core.approvals.opening import close_approval, open_approval
 from core.audit import record
-from core.chat.cards import Button, Card, Mention, Text, say
+from core.chat.cards import Button, Card, Mention, Text, say, with_commands
 from core.desk import Desk
 from core.errors import Refusal
 from core.external.records import tie_up, what_left
@@ -114,8 +114,9 @@ def fail_mission(
     cause = sentence(desk.masker.mask(cause))
     crew = tx.missions.need(mission_id).crew
     happened = _what_happened(tx, mission_id)
+    text = "\n".join(filter(None, [f"{crew} failed: {cause}", happened]))
     card = Card(
-        blocks=(Text(("\n".join(filter(None, [f"{crew} failed: {cause}", happened, remedy])),)),),
+        blocks=(Text((text, *with_commands(remedy and f"\n{remedy}"))),),
         buttons=(Button(f"retry:{mission_id}", "Retry"),),
     )
     end_mission(desk, tx, mission_id, MissionStatus.FAILED, card, reason=cause)

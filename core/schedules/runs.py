@@ -86,7 +86,7 @@ def _take_turn(desk: Desk, tx: Transaction, schedule: Schedule, due: datetime) -
     if reason := obstacle(tx, schedule):
         _skip(desk, tx, moved, due, "overlap", reason)
     elif tx.now - due > desk.rules.schedules.stale_after:
-        _skip(desk, tx, moved, due, "stale", "I was not running then, and it is too late now.")
+        _skip(desk, tx, moved, due, "stale", "I was not running when it fell due.")
     else:
         late = tx.now - due > LATE_AFTER
         label = f"Late: this was due {moment(due, when_of(schedule).zone)}." if late else ""

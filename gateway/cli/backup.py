@@ -46,4 +46,4 @@ def backup(
     tell(f"Wrote {file} ({file.stat().st_size / 1e6:.1f} MB): {listing([database, *names])}.")
     tell("It holds secrets and people's messages, and is not encrypted. Keep it private.")
     for name in contents.skipped:
-        tell(f"Left out {name}: it is no file, or a link that leads nowhere new.", aside=True)
+        tell(f"Left out {name}: it is a special file, or a broken or repeated link.", aside=True)

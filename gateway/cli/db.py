@@ -58,7 +58,7 @@ def copy(
         f"({counted(sum(rows.values()), 'row')} in all) to {target.place}.\n"
         f"Set {DATABASE_URL} to that URL in {gateway.home / '.env'}, and start the gateway.\n"
         f"{desk.db.place} is no longer used then. It still holds everything, so delete it once you "
-        "are content."
+        "have checked the copy."
     )
 
 

@@ -50,7 +50,7 @@ def erase(
             f"mission {chosen.missions[0]}" if mission else _both(chosen.missions, chosen.messages)
         )
         if dry_run:
-            tell(f"This would erase the content of {what}, less what is still needed.")
+            tell(f"This would erase the content of {what}, except what is still in use.")
             return
         if not yes:
             _confirm(what)

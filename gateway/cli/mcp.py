@@ -3,7 +3,7 @@
 import asyncio
 from importlib.util import find_spec
 
-from core.errors import BadSetting
+from core.errors import BadSetting, needs_extra
 from gateway.cli.shell import new_app
 
 app = new_app()
@@ -13,10 +13,7 @@ app = new_app()
 def mcp() -> None:
     """Serve MCP on standard input and output, so that an agent can ask the team for approval."""
     if find_spec("mcp") is None:
-        raise BadSetting(
-            "This needs the mcp extra. "
-            "In Countersign's folder, run: .venv/bin/python -m pip install -e '.[mcp]'"
-        )
+        raise BadSetting(needs_extra("This", "mcp"))
     from gateway.mcp_server import serve_mcp
     from gateway.wiring import assemble
 

@@ -66,7 +66,10 @@ def export(
         issued = tx.receipts.all("-id", mission_id=mission.id)
         receipt = next((one for one in issued if number in (None, one.id)), None)
         if receipt is None and number is not None:
-            raise Refusal(f"Mission {mission.id} has no receipt {number}. `list` shows its own.")
+            raise Refusal(
+                f"Mission {mission.id} has no receipt {number}. "
+                "`countersign receipts list` shows those that it has."
+            )
         if receipt is None:
             raise Refusal(f"Mission {mission.id} gets its receipt when it waits or ends.")
         data = bundle(tx, receipt, complete=True)

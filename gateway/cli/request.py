@@ -43,7 +43,8 @@ def request(
     A wait that is given up withdraws the request, unless it has a --key to come back to it with.
     """
     from core.config import parse_duration
-    from core.external.requests import BadRequest, Wanted
+    from core.external.requests import Wanted
+    from core.programs.refusals import BadRequest
 
     if timeout is not None and not wait:
         raise typer.BadParameter("it needs --wait.", param_hint="--timeout")
@@ -87,6 +88,8 @@ async def _ask(wanted: "Wanted", key: str | None, wait: bool, seconds: float | N
         answer = await desk.read(answer_for, actor, approval.id)
         if not wait or is_final(answer) or key:
             return answer
+        if not interrupted.is_set() and answer.undelivered is None:
+            tell("Nobody decided within --timeout.", aside=True)
         # It may have been decided since that read, and then there is nothing to withdraw.
         with suppress(Refusal):
             await desk.write(withdraw_request, actor, approval.id)

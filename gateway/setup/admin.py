@@ -86,8 +86,9 @@ async def _write_down(gateway: Gateway, account: str) -> None:
     say(f"{name} ({account}) is an admin now, as people.{handle} in config.yaml.")
     if gateway.is_running:
         say(
-            "The running gateway knows that through a grant. After its next start, "
-            f"`countersign access withdraw {account}` leaves config.yaml alone in charge."
+            "So that this holds at once, the running gateway has stored these rights too. "
+            f"After its next start, run `countersign access withdraw {account}`: "
+            "you stay an admin for as long as config.yaml says so."
         )
     else:
         # Otherwise taking them out of config.yaml would not take their rights away.

@@ -18,6 +18,7 @@ from core.chat.contract import DeliveryError, OutcomeUnknown, TryLater, Undelive
 from core.chat.events import Form, Input, MessageDeleted, MessageEdited, Toast
 from core.errors import BadSetting
 from core.files import File
+from gateway.platforms import PLATFORMS
 
 PDF = b"%PDF-1.4 an invoice"
 APPROVAL = Card(
@@ -28,9 +29,9 @@ APPROVAL = Card(
 )
 
 
-@pytest.fixture(params=["slack", "telegram", "discord"])
+@pytest.fixture(params=PLATFORMS)
 def platform(request):
-    return import_module(f"adapters.{request.param}")
+    return PLATFORMS[request.param]
 
 
 @pytest.fixture
@@ -146,6 +147,8 @@ async def test_a_file_with_no_text_can_be_downloaded_after_a_restart(chat, line,
     assert await again.adapter.download(attachment, len(PDF)) == PDF
     with pytest.raises(Undeliverable):
         await again.adapter.download(replace(attachment, size=None), len(PDF) - 1)
+    with pytest.raises(Undeliverable, match="is larger than 20 MB"):
+        await again.adapter.download(replace(attachment, size=21 << 20), 20 << 20)
 
 
 async def test_an_edit_is_heard_only_if_it_changes_the_text(chat, line):

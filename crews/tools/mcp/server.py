@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from core.errors import needs_extra
 from core.models.contract import Json
 from core.tools.contract import Tool, ToolContext, ToolFailed
 from crews.tools.settings import McpServer
@@ -62,10 +63,7 @@ class Server:
 
     def _find_lacking(self) -> str:
         if importlib.util.find_spec("mcp") is None:
-            return (
-                f"The MCP server {self._name} needs the mcp extra. "
-                "In Countersign's folder, run: .venv/bin/python -m pip install -e '.[mcp]'"
-            )
+            return needs_extra(f"The MCP server {self._name}", "mcp")
         if unset := [name for name in self._secret_names() if not self._env.get(name)]:
             return f"The MCP server {self._name} needs {', '.join(unset)}. Add that to .env."
         return ""

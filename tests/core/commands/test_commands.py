@@ -2,6 +2,7 @@
 
 import pytest
 
+from core.chat.cards import code
 from core.commands.dispatch import parse_command
 from tests.fakes.model import Http
 
@@ -99,8 +100,17 @@ async def test_a_sign_in_link_is_sent_privately(office):
     assert office.last("/login/").private_to == "BEN"
 
 
+async def test_a_command_in_a_refusal_is_shown_as_code(office):
+    await office.start()
+
+    await office.say("ben", "schedule daily at 9: the summary, with the skill weekly-report")
+
+    [block] = office.last().card.blocks
+    assert code("countersign skills add") in block.spans and "`" not in office.last().text
+
+
 @pytest.mark.parametrize(
-    ("command", "answer"), [("receipt", "/r/"), ("stop", "write stop yourself")]
+    ("command", "answer"), [("receipt", "/r/"), ("stop", "Write stop if you want it")]
 )
 async def test_triage_may_name_a_command_but_only_one_that_reads(office, model, command, answer):
     model.script("triage", {"intent": "command", "command": command})

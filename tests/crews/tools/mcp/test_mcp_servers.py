@@ -148,7 +148,7 @@ async def test_a_missing_secret_is_named_and_nothing_starts(server, tmp_path):
 
 async def test_without_the_extra_the_install_command_is_named(server, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
-    assert "pip install -e '.[mcp]'" in server(DESK).failure
+    assert f"{sys.executable} -m pip install 'countersign-gateway[mcp]'" in server(DESK).failure
 
 
 async def test_an_http_server_is_called_with_its_header_also_after_it_was_down(server):
