@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
-from urllib.parse import urlsplit
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from core.chat.cards import Fields, Line, Link, Mention, Span, Styled
+from core.urls import is_linkable
 
 Wrap = Callable[[str], str]
 _WIDEST_TABLE = 60
@@ -79,12 +79,7 @@ def _hug(markup: str, wrap: Wrap) -> str:
 
 
 def _link(label: str, url: str, dialect: Dialect) -> str:
-    try:
-        parts = urlsplit(url)
-        linkable = parts.scheme in ("http", "https") and bool(parts.hostname)
-    except ValueError:
-        linkable = False
-    if linkable:
+    if is_linkable(url):
         return dialect.link(label or dialect.escape(url), url)
     spelled = dialect.escape(url.removeprefix("mailto:"))
     return label if spelled in ("", label) else f"{label} ({spelled})"

@@ -4,7 +4,9 @@ import re
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+
+from core.chat.addresses import Address
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = 36500 * 86400
@@ -27,6 +29,9 @@ Duration = Annotated[
     BeforeValidator(parse_duration),
     PlainSerializer(lambda span: f"{span.total_seconds():f}s", str, when_used="json"),
 ]
+AddressText = Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))]
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Words = Annotated[tuple[str, ...], OneOrMore]
 
 
 class Section(BaseModel):

@@ -2,13 +2,12 @@
 
 from datetime import timedelta
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
-from core.chat.addresses import Address
-from core.config import Duration, Section
+from core.config import AddressText, Duration, Section, Words
 from core.external.settings import EffectSettings
 
 ApprovalKindName = Literal[
@@ -36,13 +35,7 @@ def _known_zone(name: str) -> str:
     return name
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
 Zone = Annotated[str, AfterValidator(_known_zone)]
-AddressText = Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))]
-Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
 class PersonSettings(Section):

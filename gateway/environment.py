@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from dotenv.parser import parse_stream
 
 from core.errors import BadSetting
+from core.urls import names_a_server
 
 DEFAULT_LISTEN = "127.0.0.1:8470"
 _SECRET_NAME = re.compile(r"TOKEN|KEY|SECRET|PASSWORD|CREDENTIAL")
@@ -102,8 +102,4 @@ def web_address(env: Mapping[str, str]) -> WebAddress:
 
 
 def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return bool(re.fullmatch(r"https?://[^\s?#@]+", url) and parts.hostname and parts.port != 0)
-    except ValueError:
-        return False
+    return bool(re.fullmatch(r"https?://[^\s?#@]+", url)) and names_a_server(url)

@@ -14,6 +14,7 @@ from adapters.models.settings import (
     NamedModel,
 )
 from core.errors import BadSetting
+from core.urls import names_a_server
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,15 +130,11 @@ def _key(env: Mapping[str, str], variable: str) -> str:
 
 def _base_url(text: str, setting: str) -> str:
     text = text.strip()
-    try:
-        parts = urlsplit(text)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or " " in text or not text.isprintable():
+    if not names_a_server(text) or " " in text or not text.isprintable():
         raise BadSetting(
             f"{setting} is not a web address. Write it as in http://localhost:11434/v1."
         )
+    parts = urlsplit(text)
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise BadSetting(
             f"{setting} has a password, a ? or a # in it. Give the plain address, ending in /v1, "

@@ -73,6 +73,10 @@ def spelled_out(arguments: Json) -> str:
     return json.dumps(arguments, ensure_ascii=False, indent=2)
 
 
+def deliverable_approval(tx: Transaction, mission_id: str) -> Approval | None:
+    return tx.approvals.first(mission_id=mission_id, key=DELIVERABLE)
+
+
 def current_revision(tx: Transaction, approval: Approval) -> Revision:
     return tx.revisions.all(approval_id=approval.id, number=approval.revision)[0]
 

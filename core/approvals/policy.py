@@ -7,6 +7,7 @@ from core.approvals.content import DELIVERABLE
 from core.codec import decode
 from core.desk import Desk
 from core.missions.brief import brief_of
+from core.models.contract import Json
 from core.people.identity import MEMBER, Person, everyone, person_by_id
 from core.settings import Policies, PolicySettings
 from core.wording import listing
@@ -46,8 +47,10 @@ class Policy:
 
 
 def _for_kind(policies: Policies, kind: ApprovalKind) -> PolicySettings:
-    given = {name: entry.model_dump(exclude_unset=True) for name, entry in policies.items()}
-    return PolicySettings.model_construct(**given.get("default", {}) | given.get(kind.value, {}))  # type: ignore[call-overload]
+    given: dict[str, Json] = {
+        name: entry.model_dump(exclude_unset=True) for name, entry in policies.items()
+    }
+    return PolicySettings.model_construct(**given.get("default", {}) | given.get(kind.value, {}))
 
 
 def policy_for(desk: Desk, kind: ApprovalKind, stricter: Iterable[Policies] = ()) -> Policy:

@@ -8,14 +8,12 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from core.config import Section
+from core.config import OneOrMore, Section, Words
 from core.evals.timing import MORNING, next_runs
-from core.settings import Words
 from core.yaml_file import YamlFile, suggestion
 
 Intent = Literal["work", "answer", "ask", "command", "follow_up", "schedule", "ignore"]
 Priority = Literal["low", "normal", "high"]
-_OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 _OF_TRIAGE = ("intent", "crews", "priority", "command", "when", "quiet")
 _OF_A_CREW = ("status", "to", "calls", "never_calls", "gaps", "most_words", "data")
 
@@ -40,9 +38,9 @@ Day = Annotated[date, BeforeValidator(_day)]
 class Expected(Section):
     """Every check that is given must hold. Text is compared without regard to letter case."""
 
-    intent: Annotated[tuple[Intent, ...], _OneOrMore] = Field((), description="One of these.")
+    intent: Annotated[tuple[Intent, ...], OneOrMore] = Field((), description="One of these.")
     crews: Words = Field((), description="The crews of the tasks, one for each, in any order.")
-    priority: Annotated[tuple[Priority, ...], _OneOrMore] = Field((), description="One of these.")
+    priority: Annotated[tuple[Priority, ...], OneOrMore] = Field((), description="One of these.")
     command: str = Field("", description="The read-only command that triage names.")
     when: str = Field("", description="A timing with the same next runs as the one proposed.")
     quiet: bool | None = Field(None, description="The schedule posts only when there is news.")
@@ -55,7 +53,7 @@ class Expected(Section):
     data: dict[str, Any] = Field({}, description="Values in the deliverable's `data`.")
     contains: Words = Field((), description="Each is in the text.")
     lacks: Words = Field((), description="None is in the text.")
-    matches: Annotated[tuple[Annotated[str, AfterValidator(_pattern)], ...], _OneOrMore] = Field(
+    matches: Annotated[tuple[Annotated[str, AfterValidator(_pattern)], ...], OneOrMore] = Field(
         (), description="Regular expressions, each found in the text."
     )
 

@@ -1,10 +1,10 @@
 """Eval runs, as the Trust page shows them."""
 
 from dataclasses import replace
-from decimal import Decimal
 from statistics import median_low
 
 from core.desk import Desk
+from core.models.ledger import total_cost
 from storage.tables.evals import EvalResult, EvalRun
 from storage.transaction import Transaction
 
@@ -18,7 +18,7 @@ def keep_run(desk: Desk, tx: Transaction, model: str, results: list[EvalResult])
             cases=len(results),
             passed=sum(not result.faults for result in results),
             corrections=sum(result.corrections for result in results),
-            cost=None if None in costs else sum(filter(None, costs), Decimal(0)),
+            cost=total_cost(costs),
             median_ms=median_low(latencies),
             slowest_ms=max(latencies),
             ran_at=tx.now,

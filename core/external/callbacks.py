@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from datetime import timedelta
 
-from core.approvals.content import DELIVERABLE
+from core.approvals.content import deliverable_approval
 from core.audit import record_for_gateway
 from core.desk import Desk
 from core.external.answers import answer_of
@@ -35,7 +35,7 @@ async def call_back(desk: Desk, job: Job) -> None:
 
 def _prepare(desk: Desk, tx: Transaction, mission_id: str) -> tuple[str, Json] | None:
     callback = tx.external_requests.need(mission_id).callback
-    approval = tx.approvals.first(mission_id=mission_id, key=DELIVERABLE)
+    approval = deliverable_approval(tx, mission_id)
     # A reopened request that was stopped before its card went up has no answer to give.
     if approval is None or callback is None:
         return None

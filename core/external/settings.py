@@ -3,10 +3,10 @@
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from core.chat.addresses import Address
-from core.config import Section
+from core.config import AddressText, OneOrMore, Section, Words
+from core.urls import names_a_server
 from storage.statuses import ApprovalKind
 
 KINDS = tuple(
@@ -16,14 +16,10 @@ KINDS = tuple(
 
 def webhook_url(text: str) -> str:
     """Raises `ValueError`, which does not quote the URL, since that may hold a secret."""
-    try:
-        parts = urlsplit(text)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or not (text.isascii() and text.isprintable()) or " " in text or len(text) > 2000:
+    plain = text.isascii() and text.isprintable() and " " not in text
+    if not (plain and names_a_server(text)) or len(text) > 2000:
         raise ValueError("that is not a web address. Write it as https://hooks.example/approved")
-    if "@" in parts.netloc:
+    if "@" in urlsplit(text).netloc:
         raise ValueError("leave the user name and password out of the address")
     return text
 
@@ -34,24 +30,17 @@ def _kind(name: str) -> str:
     return name
 
 
-_Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-
-
 class EffectSettings(Section):
     """With both `crews` and `kinds`, both must match."""
 
-    crews: Annotated[tuple[str, ...], _Listed] = Field(
-        (), description="Crews whose approved result sets it off."
-    )
-    kinds: Annotated[tuple[Annotated[str, AfterValidator(_kind)], ...], _Listed] = Field(
+    crews: Words = Field((), description="Crews whose approved result sets it off.")
+    kinds: Annotated[tuple[Annotated[str, AfterValidator(_kind)], ...], OneOrMore] = Field(
         (), description="Approval kinds that set it off."
     )
     webhook: Annotated[str, AfterValidator(webhook_url)] | None = Field(
         None, description="Gets a signed POST. Cards show this URL, so keep secrets out of it."
     )
-    post_to: Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))] | None = Field(
-        None, description="A chat that gets the approved content."
-    )
+    post_to: AddressText | None = Field(None, description="A chat that gets the approved content.")
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from core.approvals.content import DELIVERABLE, load_content
+from core.approvals.content import deliverable_approval, load_content
 from core.desk import Desk
 from core.missions.brief import crew_of
 from storage.rows import Not
@@ -25,7 +25,7 @@ def learning_log(mission_id: str) -> str:
 
 
 def corrections_of(tx: Transaction, mission: Mission) -> Corrections:
-    approval = tx.approvals.first(mission_id=mission.id, key=DELIVERABLE)
+    approval = deliverable_approval(tx, mission.id)
     if approval is None:
         return Corrections([], [])
     votes = tx.votes.all(approval_id=approval.id, note=Not(None))

@@ -7,10 +7,10 @@ from typing import Any
 from core.approvals.content import Content
 from core.audit import warnings
 from core.desk import Desk
-from core.files import StoredFile
 from core.memory.recalling import recalled_texts
 from core.missions.clues import EMAIL
 from core.missions.crew import DeliverableSpec, Result
+from core.missions.files import stored_file
 from core.missions.run import Run
 from core.missions.steps import variables
 from core.missions.templates import BadTemplate, render, render_text
@@ -50,7 +50,7 @@ def compose(desk: Desk, tx: Transaction, run: Run, spec: Result, outputs: Json) 
         body=text(spec.body).strip("\n"),
         notes=tuple(map(desk.masker.mask, _strings(render(spec.notes, known)))),
         warnings=tuple(cautions),
-        files=tuple(StoredFile(r.name, r.media_type, r.blob, r.size) for r in rows)[:MOST_FILES],
+        files=tuple(map(stored_file, rows))[:MOST_FILES],
         data=data,
     )
     if isinstance(spec, DeliverableSpec) and spec.check_facts:

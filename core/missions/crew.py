@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
-from core.config import Section
-from core.settings import ApprovalKindName, Policies, Words
+from core.config import Section, Words
+from core.settings import ApprovalKindName, Policies
 from core.wording import listing
 
 

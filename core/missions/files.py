@@ -14,6 +14,10 @@ def safe_name(name: str) -> str:
     return re.sub(r"[^\w .()+,@-]", "_", last)[-120:].strip(" .") or "file"
 
 
+def stored_file(row: FileRow) -> StoredFile:
+    return StoredFile(row.name, row.media_type, row.blob, row.size)
+
+
 def keep_file(
     tx: Transaction, log: str, file: File, *, attached: bool, seen: bool
 ) -> tuple[StoredFile, bool]:
@@ -22,7 +26,7 @@ def keep_file(
     name, number = path.name, 1
     while row := tx.files.first(log=log, name=name):
         if row.size == len(file.data) and tx.load(row.blob) == file.data:
-            return StoredFile(row.name, row.media_type, row.blob, row.size), False
+            return stored_file(row), False
         number += 1
         name = f"{path.stem}-{number}{path.suffix}"
     known = re.fullmatch(r"[\w.+-]+/[\w.+-]+", file.media_type.partition(";")[0].strip())

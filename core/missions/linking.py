@@ -3,7 +3,11 @@
 from dataclasses import replace
 
 from core.approvals.cards import redraw_revision
-from core.approvals.content import DELIVERABLE, current_content, current_revision
+from core.approvals.content import (
+    current_content,
+    current_revision,
+    deliverable_approval,
+)
 from core.approvals.policy import editors_of
 from core.audit import record, record_blob
 from core.chat.addresses import Address
@@ -52,7 +56,7 @@ def _go_on(desk: Desk, tx: Transaction, actor: Actor, parent: Mission, relation:
         raise Refusal(f"This goes on as mission {earlier.id} already.")
     draft, changes = draft_and_changes(tx, parent)
     brief, crew = replace(brief_of(tx, parent), changes=changes), crew_of(tx, parent)
-    approval = tx.approvals.first(mission_id=parent.id, key=DELIVERABLE)
+    approval = deliverable_approval(tx, parent.id)
     if approval and approval.revision >= draft:
         editors = editors_of(tx, approval, current_revision(tx, approval))
         content = current_content(tx, approval)

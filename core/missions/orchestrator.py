@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from core.approvals.content import DELIVERABLE, Ask, Content
+from core.approvals.content import DELIVERABLE, Ask, Content, deliverable_approval
 from core.chat.cards import say
 from core.desk import Desk
 from core.errors import BadSetting
@@ -47,7 +47,7 @@ async def run_mission(desk: Desk, job: Job) -> None:
 
 
 def _load(desk: Desk, tx: Transaction, job: Job) -> tuple[Run, Approval | None]:
-    return load_run(desk, tx, job), tx.approvals.first(mission_id=job.subject, key=DELIVERABLE)
+    return load_run(desk, tx, job), deliverable_approval(tx, job.subject)
 
 
 def _hold(desk: Desk, tx: Transaction, run: Run, over: OverBudget) -> None:

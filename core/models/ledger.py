@@ -1,6 +1,7 @@
 """The rows of each attempt at a model or a paid provider: one when it starts, one when it ends."""
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -94,3 +95,8 @@ def close_lost_calls(desk: Desk, tx: Transaction, log: str) -> None:
         tx.model_calls.update(call.id, status=CallStatus.LOST)
         record(tx, log, "model.lost", {"step": call.step, "model": call.model})
         notice(tx, log, "low", "A model call was interrupted, and may have been billed.")
+
+
+def total_cost(costs: Collection[Decimal | None]) -> Decimal | None:
+    """One unknown price makes the whole unknown, because it must never count as 0."""
+    return None if None in costs else sum(filter(None, costs), Decimal(0))

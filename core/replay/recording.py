@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from core.approvals.content import DELIVERABLE, Content, load_content
+from core.approvals.content import Content, deliverable_approval, load_content
 from core.desk import Desk
 from core.errors import Refusal
 from core.missions.brief import Brief, brief_of, crew_of
@@ -93,7 +93,7 @@ def _exchange(tx: Transaction, call: ToolCall) -> Exchange:
 
 def results_of(desk: Desk, tx: Transaction, mission_id: str) -> Results:
     drafts = []
-    if approval := tx.approvals.first(mission_id=mission_id, key=DELIVERABLE):
+    if approval := deliverable_approval(tx, mission_id):
         last_votes = {vote.revision: vote for vote in tx.votes.all(approval_id=approval.id)}
         signed = approval.revision if approval.status == ApprovalStatus.APPROVED else None
         for revision in tx.revisions.all("number", approval_id=approval.id):

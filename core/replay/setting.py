@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from core.approvals.content import DELIVERABLE, current_revision
+from core.approvals.content import current_revision, deliverable_approval
 from core.approvals.opening import add_revision, close_approval
 from core.approvals.voting import resume
 from core.desk import Desk
@@ -121,7 +121,7 @@ def repeat_decision(desk: Desk, tx: Transaction, mission_id: str, draft: Draft) 
 
     Who may decide was checked at the time, and today's roles have no bearing on it.
     """
-    approval = tx.approvals.first(mission_id=mission_id, key=DELIVERABLE)
+    approval = deliverable_approval(tx, mission_id)
     if approval is None or approval.status != ApprovalStatus.PENDING:
         return False
     if draft.editor:

@@ -18,6 +18,7 @@ from core.missions.crew import Crew
 from core.missions.threads import CHILD
 from core.models.budgets import OverBudget, add_spend, has_room
 from core.models.contract import Model, Models, Usage
+from core.models.ledger import total_cost
 from core.people.identity import prepare_identities
 from core.receipts.signing import Signer
 from storage.scratch import scratch_database
@@ -140,4 +141,4 @@ def charge(desk: Desk, tx: Transaction, calls: list[ModelCall]) -> Decimal | Non
     for call in billed:
         add_spend(desk, tx, _OFF_STAGE, call.cost, call.input_tokens + call.output_tokens)
     costs = [call.cost for call in billed]
-    return None if None in costs else sum(filter(None, costs), Decimal(0))
+    return total_cost(costs)

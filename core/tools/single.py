@@ -13,7 +13,7 @@ from core.files import File, StoredFile
 from core.inbox.limits import check_files
 from core.missions.brief import Brief
 from core.missions.crew import Crew
-from core.missions.files import keep_file
+from core.missions.files import keep_file, stored_file
 from core.missions.starting import create_mission, start_mission
 from core.models.contract import Json
 from core.people.identity import Actor, require_member
@@ -107,7 +107,7 @@ def tool_call_outcome(desk: Desk, tx: Transaction, mission_id: str) -> Outcome:
         mission=mission,
         result=tx.load_json(step.output)["output"] if step else None,
         error=None if step or mission.status in LIVE else _error(tx, mission),
-        files=tuple(StoredFile(row.name, row.media_type, row.blob, row.size) for row in made),
+        files=tuple(map(stored_file, made)),
     )
 
 

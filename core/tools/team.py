@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, time, timedelta
-from decimal import Decimal
+from itertools import islice
 from zoneinfo import ZoneInfo
 
 from core.approvals.cards import NOUNS
@@ -12,6 +12,7 @@ from core.desk import Desk
 from core.missions.brief import brief_of
 from core.missions.threads import heard_in, may_see, shown_in
 from core.models.contract import Json
+from core.models.ledger import total_cost
 from core.receipts.issuing import mission_cost
 from core.search.audience import audience_of_mission
 from core.search.indexing import is_lesson
@@ -62,8 +63,8 @@ def _headline(tx: Transaction, approval: Approval) -> str:
 
 def team_state(desk: Desk, tx: Transaction, viewer: Mission, zone: ZoneInfo) -> Json:
     visible = _visibility(desk, tx, viewer)
-    pending = tx.approvals.all("-created_at", 500, status=ApprovalStatus.PENDING)
-    deadlines = tx.deadlines.all("due_at", 500, status=("open", "reminded", "due"))
+    pending = tx.approvals.all("-created_at", status=ApprovalStatus.PENDING)
+    deadlines = tx.deadlines.all("due_at", status=("open", "reminded", "due"))
     midnight = datetime.combine(tx.now.astimezone(zone).date(), time(), zone)
     since = tx.missions.all("created_at", created_at=AtLeast(midnight - timedelta(1)))
     yesterday = [m for m in since if m.created_at < midnight and visible(m.id)]
@@ -76,16 +77,16 @@ def team_state(desk: Desk, tx: Transaction, viewer: Mission, zone: ZoneInfo) -> 
                 "title": _headline(tx, approval),
                 "expires": moment(approval.expires_at, zone),
             }
-            for approval in [a for a in pending if visible(a.mission_id)][:_MOST_ROWS]
+            for approval in islice((a for a in pending if visible(a.mission_id)), _MOST_ROWS)
         ],
         "deadlines": [
             {"mission": d.mission_id, "title": tx.load_text(d.title), "due": moment(d.due_at, zone)}
-            for d in [d for d in deadlines if visible(d.mission_id)][:_MOST_ROWS]
+            for d in islice((d for d in deadlines if visible(d.mission_id)), _MOST_ROWS)
         ],
         "yesterday": {
             "count": len(yesterday),
             "by_status": dict(Counter(mission.status.lower() for mission in yesterday)),
-            "spend": dollars(None if None in costs else sum(filter(None, costs), Decimal(0))),
+            "spend": dollars(total_cost(costs)),
             "missions": [
                 {
                     "mission": mission.id,

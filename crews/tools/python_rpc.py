@@ -83,8 +83,9 @@ async def _run(context: ToolContext, code: str, seconds: float) -> Json:
         ):
             value = await _drive(session, context, code, printed)
     except MontyError as error:
-        traced = isinstance(error, MontyRuntimeError | MontySyntaxError)
-        reason = error.display() if traced else str(error)  # type: ignore[attr-defined]
+        reason = str(error)
+        if isinstance(error, MontyRuntimeError | MontySyntaxError):
+            reason = error.display()
         raise ToolFailed(_failure(reason, printed.output, seconds)) from error
     try:
         return {"result": await asyncio.to_thread(_plain, value), "output": printed.output}

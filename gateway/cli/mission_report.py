@@ -5,6 +5,7 @@ from typing import Any
 from core.approvals.content import load_content
 from core.desk import Desk
 from core.files import StoredFile
+from core.missions.files import stored_file
 from core.missions.threads import threads_of
 from core.models.contract import Json
 from core.outbox.queue import card_of
@@ -48,10 +49,7 @@ def _text(tx: Transaction, blob: str) -> str:
 
 def files_of(tx: Transaction, mission: Mission) -> list[StoredFile]:
     """What its tools made and what it handed over."""
-    made = [
-        StoredFile(row.name, row.media_type, row.blob, row.size)
-        for row in tx.files.all(log=mission.id, attached=False)
-    ]
+    made = [stored_file(row) for row in tx.files.all(log=mission.id, attached=False)]
     posts = (item for item in tx.outbox.all(mission_id=mission.id) if _kept(tx, item.card))
     posted = [file for item in posts for file in card_of(tx, item).files]
     return [file for file in {f.name: f for f in (*made, *posted)}.values() if _kept(tx, file.blob)]

@@ -4,7 +4,7 @@ import asyncio
 import os
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import httpx2
 from mcp import Client, StdioServerParameters, types
@@ -38,7 +38,7 @@ class Connection:
         self._task = asyncio.create_task(self._live())
 
     async def open(self, seconds: float) -> list[types.Tool]:
-        waits: list[asyncio.Future[object]] = [self._listed, self._task]  # type: ignore[list-item]
+        waits: list[asyncio.Future[Any]] = [self._listed, self._task]
         done, _ = await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         if self._listed.done():
             return self._listed.result()

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+
+from core.urls import names_a_server
 
 OPENAI = "openai-compatible"
 
@@ -26,7 +27,7 @@ class Endpoint:
     @property
     def fault(self) -> str:
         """What is wrong with the settings, and the remedy."""
-        if not _is_address(self.url):
+        if not names_a_server(self.url):
             return f"Set {self.url_variable} to an address that starts with https:// or http://."
         if not self.model:
             return f"Set {self.model_variable} to the name of a model at {self.url_variable}."
@@ -73,11 +74,3 @@ def hosted(
         model_variable=f"{prefix}_MODEL",
         key_variable=f"{prefix}_API_KEY",
     )
-
-
-def _is_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
