@@ -49,7 +49,7 @@ class Search:
     """What was typed, in case that is a mission's id."""
 
 
-def _decides(viewer: Viewer, approvals: sa.FromClause) -> Condition:
+def decides(viewer: Viewer, approvals: sa.FromClause) -> Condition:
     """`Policy.admits`, on the stored policy. One with more roles than we compare admits nobody."""
     policy, held = approvals.c.policy, sorted(viewer.roles)
     roles = [policy[("roles", at)].as_string() for at in range(_MOST_ROLES + 1)]
@@ -66,7 +66,7 @@ def in_sight(viewer: Viewer) -> Condition:
     return sa.or_(
         _missions.c.requester == viewer.person,
         ~_missions.c.private if viewer.sees_shared else sa.false(),
-        sa.exists().where(own.c.mission_id == _missions.c.id, _decides(viewer, own)),
+        sa.exists().where(own.c.mission_id == _missions.c.id, decides(viewer, own)),
     )
 
 
@@ -137,7 +137,7 @@ def approvals_page(
 def approvals_to_decide(tx: Transaction, viewer: Viewer, limit: int) -> list[Approval]:
     """The one that has waited longest comes first."""
     query = sa.select(_approvals).where(
-        _approvals.c.status == ApprovalStatus.PENDING, _decides(viewer, _approvals)
+        _approvals.c.status == ApprovalStatus.PENDING, decides(viewer, _approvals)
     )
     return tx.approvals.read(_page(tx, query.order_by(_approvals.c.created_at), Window(limit)))
 

@@ -1,23 +1,25 @@
 """Pages that go on after a given row, newest first, so a late page costs no more than the first."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
 import sqlalchemy as sa
 
-from storage.queries.browsing import Condition, Viewer, in_sight
+from storage.queries.browsing import Condition, Viewer, decides, in_sight
 from storage.rows import Rows
 from storage.schema import TABLES, Row
+from storage.statuses import ApprovalStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem
-from storage.tables.missions import Mission
+from storage.tables.missions import Destination, Mission
 from storage.tables.record import Receipt
 from storage.tables.schedules import Schedule
 from storage.transaction import Transaction
 
 _missions, _approvals, _inbox = TABLES[Mission], TABLES[Approval], TABLES[InboxItem]
-_receipts = TABLES[Receipt]
+_receipts, _destinations = TABLES[Receipt], TABLES[Destination]
+_BATCH = 50
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,30 @@ def missions(
 def approvals(tx: Transaction, wanted: Wanted[Approval], viewer: Viewer) -> list[Approval]:
     seen = sa.exists().where(_missions.c.id == _approvals.c.mission_id, in_sight(viewer))
     return _page(tx, Approval, wanted, [seen])
+
+
+def open_to(tx: Transaction, viewer: Viewer, room: str | None) -> Iterator[Approval]:
+    """Every open approval that the viewer may decide. With `room`, those that are shown there."""
+    tests = _open_to(viewer)
+    if room is not None:
+        shown = (
+            _destinations.c.mission_id == _approvals.c.mission_id,
+            _destinations.c.room == room,
+        )
+        tests.append(sa.exists().where(*shown))
+    last: Approval | None = None
+    while page := _page(tx, Approval, Wanted(last, _BATCH, {}), tests):
+        yield from page
+        last = page[-1]
+
+
+def count_open_to(tx: Transaction, viewer: Viewer) -> int:
+    query = sa.select(sa.func.count()).select_from(_approvals).where(*_open_to(viewer))
+    return tx.connection.execute(query).scalar_one()
+
+
+def _open_to(viewer: Viewer) -> list[Condition]:
+    return [_approvals.c.status == ApprovalStatus.PENDING, decides(viewer, _approvals)]
 
 
 def inbox(tx: Transaction, wanted: Wanted[InboxItem], viewer: Viewer) -> list[InboxItem]:

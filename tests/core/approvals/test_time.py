@@ -3,6 +3,8 @@
 from dataclasses import replace
 from datetime import timedelta
 
+import pytest
+
 from core.approvals.asking import ask_without_steps
 from core.approvals.content import Content
 from core.approvals.policy import policy_for
@@ -139,3 +141,25 @@ async def test_pending_lists_only_what_still_waits_for_you(office):
     await office.tap("ana", await draft(office), "Approve")
     for user, expected in [("ana", "Nothing"), ("ben", "Nothing"), ("cho", "Your return")]:
         assert expected in office.last(root=await office.say(user, "pending")).text
+
+
+@pytest.mark.both_databases
+async def test_pending_finds_an_old_approval_behind_any_number_of_newer_ones(office):
+    await office.start()
+    await draft(office)
+    await office.wait("1m")
+    await draft(office, to="slack:C2")
+
+    def crowd(tx):
+        newer = tx.approvals.first("-created_at")
+        revision = tx.revisions.first(approval_id=newer.id)
+        for copy in (f"copy{number}" for number in range(250)):
+            tx.approvals.add(replace(newer, id=copy, key=copy))
+            tx.revisions.add(replace(revision, id=copy, approval_id=copy))
+
+    await office.desk.db.write(crowd)
+    here = office.last(root=await office.say("ana", "pending")).text
+    await office.say("ana", "pending", to="direct")
+
+    assert here.count("Your return") == 1 and "251 more not shown" in here
+    assert office.last("242 more not shown").text.count("Your return") == 10
