@@ -9,11 +9,11 @@ from core.approvals.cards import revision_subject, signed_by
 from core.approvals.content import Content, current_revision, load_content
 from core.approvals.policy import editors_of, policy_of, signers
 from core.desk import Desk
-from core.errors import Refusal
 from core.external.requests import made_request
 from core.missions.threads import may_see
 from core.missions.viewing import viewer_of
 from core.people.identity import Actor, Scope, name_of
+from core.programs.refusals import Missing
 from core.receipts.issuing import latest_receipt, receipt_url
 from storage.queries import keyset
 from storage.queries.keyset import Wanted
@@ -21,10 +21,6 @@ from storage.statuses import LIVE, ApprovalStatus, Choice, MissionStatus, Outbox
 from storage.tables.approvals import Approval, Revision, Vote
 from storage.tables.missions import Mission
 from storage.transaction import Erased, Transaction
-
-
-class NoSuchApproval(Refusal):
-    """Or none that this caller may see."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +69,7 @@ def may_read(tx: Transaction, actor: Actor, approval: Approval) -> bool:
 def find_approval(tx: Transaction, actor: Actor, approval_id: str) -> Approval:
     approval = tx.approvals.get(approval_id) if approval_id.isalnum() else None
     if approval is None or not may_read(tx, actor, approval):
-        raise NoSuchApproval("There is no approval with that id that you may see.")
+        raise Missing("There is no approval with that id that you may see.")
     return approval
 
 

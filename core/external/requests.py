@@ -15,6 +15,8 @@ from core.external.contract import NotTaken
 from core.external.settings import webhook_url
 from core.missions.ending import stop_mission
 from core.people.identity import Actor, Scope, require_member, require_scope
+from core.programs.refusals import BadRequest, TooManyRequests, refused_as
+from core.programs.repeats import KEY_REUSED, LONGEST_KEY
 from core.schedules.addresses import read_address
 from storage.rows import AtLeast
 from storage.statuses import ApprovalKind
@@ -23,15 +25,6 @@ from storage.tables.external import ExternalRequest
 from storage.transaction import Transaction
 
 LONGEST_TITLE = 200
-LONGEST_KEY = 255
-
-
-class BadRequest(Refusal):
-    """The same request would be refused again."""
-
-
-class TooManyRequests(Refusal):
-    """The same request may be taken a minute later."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,20 +72,18 @@ def _open(
     desk: Desk, tx: Transaction, actor: Actor, wanted: Wanted, key: str | None
 ) -> tuple[Approval, bool]:
     require_member(desk, tx, actor)
-    try:
+    with refused_as(BadRequest):
         address = read_address(desk, wanted.to)
-    except Refusal as refusal:
-        raise BadRequest(str(refusal)) from refusal
     asker = asker_of(actor)
     fingerprint = hashlib.sha256(json.dumps(astuple(wanted)).encode()).hexdigest() if key else ""
     tx.lock(f"asker:{asker}")
     if key and (earlier := tx.external_requests.first(asker=asker, key=key)):
         if earlier.fingerprint != fingerprint:
-            raise Refusal("That idempotency key was used for a different request. Use a new one.")
+            raise Refusal(KEY_REUSED)
         return tx.approvals.all(mission_id=earlier.id, key=DELIVERABLE)[0], False
     most, minute = desk.rules.limits.requests_per_minute, AtLeast(tx.now - timedelta(minutes=1))
     if tx.missions.count(requester=actor.person.id, created_at=minute) >= most:
-        raise TooManyRequests(f"That is over {most} requests in a minute. Wait, then ask again.")
+        raise TooManyRequests(most)
     program = f"the API token {actor.token}" if actor.token else f"a program ({actor.door})"
     content = Content(
         title=desk.masker.mask(" ".join(wanted.title.split())),

@@ -11,7 +11,6 @@ from core.codec import encode
 from core.commands.dispatch import parse_command
 from core.desk import Desk
 from core.errors import Refusal
-from core.external.requests import BadRequest, TooManyRequests
 from core.files import File
 from core.ids import random_id
 from core.inbox.items import Said, masked
@@ -22,7 +21,7 @@ from core.missions.files import keep_file
 from core.missions.starting import create_mission, find_crew, start_mission
 from core.people.identity import Actor, Scope, require_member, require_scope
 from core.programs.finding import token_chat
-from core.programs.refusals import Forbidden, refused_as
+from core.programs.refusals import BadRequest, Forbidden, TooManyRequests, refused_as
 from core.schedules.addresses import may_use, reachable, read_address
 from storage.rows import AtLeast
 from storage.statuses import InboxStatus
@@ -113,7 +112,7 @@ def _admitted(desk: Desk, tx: Transaction, actor: Actor, task: Task) -> Message:
     most, minute = desk.rules.limits.requests_per_minute, AtLeast(tx.now - timedelta(minutes=1))
     started = tx.missions.count(requester=actor.person.id, created_at=minute)
     if max(started, tx.inbox.count(person=actor.person.id, received_at=minute)) >= most:
-        raise TooManyRequests(f"That is over {most} requests in a minute. Wait, then ask again.")
+        raise TooManyRequests(most)
     return message
 
 

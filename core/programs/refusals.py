@@ -14,6 +14,17 @@ class Forbidden(Refusal):
     """The caller lacks the right."""
 
 
+class BadRequest(Refusal):
+    """The same request would be refused again."""
+
+
+class TooManyRequests(Refusal):
+    """The same request may be taken a minute later."""
+
+    def __init__(self, most: int) -> None:
+        super().__init__(f"That is over {most} requests in a minute. Wait, then ask again.")
+
+
 @contextmanager
 def refused_as(kind: type[Refusal]) -> Iterator[None]:
     """Give a type to the refusals of rules that were written for people."""

@@ -13,6 +13,8 @@ from storage.tables.idempotency import IdempotencyKey
 from storage.transaction import Transaction
 
 KEPT_FOR = timedelta(days=7)
+LONGEST_KEY = 255
+KEY_REUSED = "That idempotency key was used for a different request. Use a new one."
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def once(
     tx.idempotency_keys.remove(created_at=Below(tx.now - KEPT_FOR))
     if earlier := tx.idempotency_keys.get(row_id):
         if earlier.fingerprint != fingerprint:
-            raise Refusal("That idempotency key was used for a different request. Use a new one.")
+            raise Refusal(KEY_REUSED)
         return earlier.subject, True
     row = IdempotencyKey(id=row_id, fingerprint=fingerprint, subject=act(), created_at=tx.now)
     return tx.idempotency_keys.add(row).subject, False

@@ -9,9 +9,8 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict
 
 from core.desk import Desk
-from core.external.requests import LONGEST_KEY
 from core.people.identity import Actor
-from core.programs.repeats import Keyed, once
+from core.programs.repeats import LONGEST_KEY, Keyed, once
 from gateway.web.api.auth import TheDesk
 from gateway.web.api.errors import refusals_as_statuses
 from storage.transaction import Transaction

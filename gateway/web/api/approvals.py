@@ -3,31 +3,20 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
+from fastapi import Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from core.desk import Desk
-from core.external.answers import (
-    Answer,
-    NoSuchApproval,
-    answer_for,
-    await_answer,
-    list_answers,
-)
-from core.external.requests import (
-    BadRequest,
-    TooManyRequests,
-    Wanted,
-    request_approval,
-    withdraw_request,
-)
+from core.external.answers import Answer, answer_for, await_answer, list_answers
+from core.external.requests import Wanted, request_approval, withdraw_request
 from core.people.identity import Actor
+from gateway.web.api.acts import Before, Limit, part
 from gateway.web.api.auth import TheDesk, caller
 from storage.statuses import ApprovalStatus
 
 LONGEST_WAIT = 300
 
-router = APIRouter(prefix="/approvals", tags=["approvals"])
+router = part("/approvals")
 Wait = Annotated[
     float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the decision.")
 ]
@@ -54,12 +43,7 @@ async def ask(
 ) -> Answer:
     """Ask for an approval. A repeat with the same key gets the earlier one, with status 200."""
     wanted = Wanted(to=asked.to, title=asked.title, body=asked.body, callback=asked.callback_url)
-    try:
-        approval, is_new = await request_approval(desk, actor, wanted, idempotency_key)
-    except BadRequest as refusal:
-        raise HTTPException(422, str(refusal)) from refusal
-    except TooManyRequests as refusal:
-        raise HTTPException(429, str(refusal), {"Retry-After": "60"}) from refusal
+    approval, is_new = await request_approval(desk, actor, wanted, idempotency_key)
     response.status_code = 201 if is_new else 200
     response.headers["Location"] = f"{request.url.path}/{approval.id}"
     return await _after_waiting(request, desk, actor, approval.id, wait)
@@ -70,14 +54,11 @@ async def list_approvals(
     desk: TheDesk,
     actor: Annotated[Actor, caller("read")],
     status: ApprovalStatus | None = None,
-    before: Annotated[str | None, Query(description="The last id of the page before.")] = None,
-    limit: Annotated[int, Query(ge=1, le=100)] = 50,
+    before: Before = None,
+    limit: Limit = 50,
 ) -> list[Answer]:
     """Those that the token's person may see, newest first."""
-    try:
-        return await desk.read(list_answers, actor, status, before, limit)
-    except NoSuchApproval as refusal:
-        raise HTTPException(404, str(refusal)) from refusal
+    return await desk.read(list_answers, actor, status, before, limit)
 
 
 @router.get("/{approval_id}")
@@ -97,23 +78,16 @@ async def withdraw(
     approval_id: str, desk: TheDesk, actor: Annotated[Actor, caller("ask")]
 ) -> Answer:
     """Withdraw a request that this token made."""
-    await _current(desk, actor, approval_id)
+    await desk.read(answer_for, actor, approval_id)
     await desk.write(withdraw_request, actor, approval_id)
-    return await _current(desk, actor, approval_id)
-
-
-async def _current(desk: Desk, actor: Actor, approval_id: str) -> Answer:
-    try:
-        return await desk.read(answer_for, actor, approval_id)
-    except NoSuchApproval as refusal:
-        raise HTTPException(404, str(refusal)) from refusal
+    return await desk.read(answer_for, actor, approval_id)
 
 
 async def _after_waiting(
     request: Request, desk: Desk, actor: Actor, approval_id: str, seconds: float
 ) -> Answer:
     """A gateway that is stopping answers at once, and the caller asks again."""
-    answer = await _current(desk, actor, approval_id)
+    answer = await desk.read(answer_for, actor, approval_id)
     if not seconds:
         return answer
     waiting = asyncio.create_task(await_answer(desk, actor, approval_id, seconds))

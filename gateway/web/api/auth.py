@@ -1,6 +1,5 @@
-"""Who is calling the API, and how a refusal reaches them."""
+"""Who is calling the API."""
 
-from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request
@@ -16,14 +15,10 @@ _BEARER = HTTPBearer(auto_error=False, description="From `countersign tokens cre
 
 
 def api_router(gateway: Gateway) -> APIRouter:
-    """Routes under it can use `caller` and `TheDesk`. A `Refusal` that escapes them is a 409."""
+    """Routes under it can use `caller` and `TheDesk`."""
 
-    async def at_this_gateway(request: Request) -> AsyncIterator[None]:
+    async def at_this_gateway(request: Request) -> None:
         request.state.gateway = gateway
-        try:
-            yield
-        except Refusal as refusal:
-            raise HTTPException(409, str(refusal)) from refusal
 
     return APIRouter(prefix="/api/v1", dependencies=[Depends(at_this_gateway)])
 

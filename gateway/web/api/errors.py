@@ -11,15 +11,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from core.errors import Refusal
-from core.external.answers import NoSuchApproval
-from core.external.requests import BadRequest, TooManyRequests
-from core.programs.refusals import Forbidden, Missing
+from core.programs.refusals import BadRequest, Forbidden, Missing, TooManyRequests
 from core.wording import excerpt, sentence
 
 OPENAI = "/v1/"
 FOR_PROGRAMS = ("/api/", OPENAI)
 _SEE = "/api/v1/openapi.json describes every route."
-_STATUSES = {Forbidden: 403, Missing: 404, NoSuchApproval: 404, BadRequest: 422}
+_STATUSES = {Forbidden: 403, Missing: 404, BadRequest: 422}
 _UNROUTED = {
     "Not Found": f"There is no route at this address. {_SEE}",
     "Method Not Allowed": f"This route does not take that method. {_SEE}",

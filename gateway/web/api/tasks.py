@@ -5,9 +5,9 @@ import base64
 from pydantic import Field
 
 from core.chat.events import Quote
-from core.external.requests import BadRequest
 from core.files import File
 from core.programs.asking import Task
+from core.programs.refusals import BadRequest
 from gateway.web.api.acts import Given
 
 
