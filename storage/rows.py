@@ -8,6 +8,7 @@ from typing import Any, Generic
 
 import sqlalchemy as sa
 
+from storage.planning import column_to_test
 from storage.schema import TABLES, Row
 
 
@@ -51,7 +52,7 @@ def _split(where: Mapping[str, object]) -> tuple[_Shape, dict[str, object]]:
 def _conditions(table: sa.Table, shape: _Shape) -> list[sa.ColumnElement[bool]]:
     conditions: list[sa.ColumnElement[bool]] = []
     for name, test in shape:
-        column = table.c[name]
+        column = column_to_test(table, name, [name for name, test in shape if test == "is"])
         value: Any = sa.bindparam(f"where_{name}", type_=column.type, expanding=test == "in")
         match test:
             case "is":

@@ -66,10 +66,8 @@ def _earlier(desk: Desk, tx: Transaction, item: InboxItem) -> list[_Exchange]:
     else:
         return []
     exchanges = []
-    handled = InboxStatus.HANDLED
-    for old in tx.inbox.all(
-        "-received_at", _MOST_EXCHANGES, room=item.room, status=handled, **where
-    ):
+    items = tx.inbox.all("-received_at", _MOST_EXCHANGES, room=item.room, **where)
+    for old in (other for other in items if other.status == InboxStatus.HANDLED):
         events = {e.kind: e.blob for e in tx.events.all(log=old.id, kind=(_REPLIED, _SUMMARISED))}
         if not all(tx.blobs.count(id=blob) for blob in (old.content, *events.values())):
             continue

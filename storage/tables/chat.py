@@ -14,9 +14,10 @@ from storage.statuses import InboxStatus, OutboxStatus
     unique=["room message"],
     indexes=[
         "person received_at",
-        "room root",
+        "room root received_at",
+        "room received_at",
         "joined_to",
-        "status",
+        "status room received_at",
         "received_at",
         "erased_at received_at",
     ],

@@ -1,6 +1,7 @@
 """The same measures with 1,000 missions stored and with 100,000, a tenth of them waiting.
 
-The history is ten real missions whose rows are copied under new ids and earlier dates.
+The history is ten real missions whose rows are copied under new ids and earlier dates. The
+copies point to the originals' content, and stubs give the table of blobs its number of rows.
 """
 
 import asyncio
@@ -33,6 +34,8 @@ def _copied(table, column, step):
     name, kind = f'"{column.name}"', column.type
     if isinstance(kind, UtcTime) and column.name not in ("expires_at", "run_at", "reminded_at"):
         return f"strftime('%Y-%m-%d %H:%M:%f000', {name}, (-n * {step}) || ' seconds')"
+    if column.name == "data":
+        return "substr(data, 1, 40)"
     if column.name == "day":
         return f"date(day, (-n * {step}) || ' seconds')"
     if column.name not in _IDS or (table.name, column.name) in {
@@ -46,7 +49,8 @@ def _copied(table, column, step):
 def multiply(path, missions):
     copies = missions // 10 - 1
     with closing(sqlite3.connect(path)) as db, db:
-        db.execute("PRAGMA cache_size = -2000000")
+        for pragma in ("journal_mode = OFF", "synchronous = OFF", "cache_size = -3000000"):
+            db.execute(f"PRAGMA {pragma}")
         db.execute("CREATE TEMP TABLE copies(n)")
         db.executemany("INSERT INTO copies VALUES (?)", [(n + 1,) for n in range(copies)])
         for table in map(metadata.tables.get, _COPIED.split()):
@@ -123,6 +127,5 @@ async def history(stage, report):
         shutil.copy(seed, database)
         await asyncio.to_thread(multiply, database, missions)
         figures.append(await _measure(stage))
-    report.note("Database with 100,000 missions", f"{database.stat().st_size / 1e9:.1f} GB")
     for name, small in figures[0].items():
         report.times(f"100,000 missions: {name}", figures[1][name], small, 1.5)

@@ -102,6 +102,8 @@ async def memory(stage, report):
         rate = 1000 / (perf_counter() - began)
         report.below("Resident memory after 1,000 missions", resident_megabytes(process), 140, "MB")
         report.note("Whole missions a second, request to receipt", f"{rate:.0f}")
+    size = (stage.gateway.home / "countersign.db").stat().st_size
+    report.note("Database growth for each of those missions", f"{size / 1e6:.0f} kB")
 
 
 async def commands(stage, report):

@@ -5,6 +5,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -94,3 +95,25 @@ async def test_an_attempt_that_was_taken_over_or_stopped_cannot_commit(db):
         cancel_jobs(tx, "a")
         with pytest.raises(Superseded):
             check_attempt(tx, attempts[1])
+
+
+@pytest.mark.on_sqlite
+@pytest.mark.parametrize(
+    ("table", "where", "column"),
+    [
+        ("approvals", {"mission_id": "a", "status": "PENDING"}, "mission_id"),
+        ("model_calls", {"log": "a", "key": "b", "status": "FINISHED"}, "log"),
+        ("destinations", {"mission_id": "a", "room": "b"}, "mission_id"),
+        ("missions", {"parent": "a", "status": ("RUNNING", "DRAFT")}, "parent"),
+        ("jobs", {"subject": "a", "status": ("QUEUED", "RUNNING")}, "subject"),
+    ],
+)
+def test_the_rows_of_one_mission_are_found_without_reading_the_others(db, table, where, column):
+    ran = []
+    with db.snapshot() as tx:
+        sa.event.listen(tx.connection, "before_cursor_execute", lambda *call: ran.append(call[2:4]))
+        getattr(tx, table).count(**where)
+        statement, values = ran[0]
+        plan = tx.connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values).one()[-1]
+
+    assert f"({column}=?" in plan

@@ -212,8 +212,13 @@ def upgrade() -> None:
     op.create_index("inbox_by_person_received_at", "inbox", ["person", "received_at"], unique=False)
     op.create_index("inbox_by_received_at", "inbox", ["received_at"], unique=False)
     op.create_index("inbox_by_room_message", "inbox", ["room", "message"], unique=True)
-    op.create_index("inbox_by_room_root", "inbox", ["room", "root"], unique=False)
-    op.create_index("inbox_by_status", "inbox", ["status"], unique=False)
+    op.create_index("inbox_by_room_received_at", "inbox", ["room", "received_at"], unique=False)
+    op.create_index(
+        "inbox_by_room_root_received_at", "inbox", ["room", "root", "received_at"], unique=False
+    )
+    op.create_index(
+        "inbox_by_status_room_received_at", "inbox", ["status", "room", "received_at"], unique=False
+    )
     op.create_table(
         "jobs",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
