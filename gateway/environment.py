@@ -10,6 +10,7 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from core.errors import BadSetting
+from core.files import saved_text
 from core.urls import names_a_server
 
 DEFAULT_LISTEN = "127.0.0.1:8470"
@@ -40,8 +41,7 @@ def home_folder() -> Path:
 
 def read_dotenv(path: Path) -> dict[str, str]:
     try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = saved_text(path.read_bytes())
     except FileNotFoundError:
         return {}
     except OSError as error:

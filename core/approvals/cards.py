@@ -22,6 +22,7 @@ from core.screening import show_invisible
 from core.wording import counted, excerpt, listing, moment
 from storage.statuses import ApprovalKind, ApprovalStatus, Choice
 from storage.tables.approvals import Approval, Revision
+from storage.tables.missions import AGAIN
 from storage.transaction import Transaction
 
 NOUNS = {
@@ -134,7 +135,7 @@ def with_state(
     asked = f"Asked by {name_of(tx, mission.requester)}"
     ids = (f"{mission.crew} · mission {mission.id} · revision {revision.number}",)
     if outcome := outcome_of(desk, tx, approval, revision):
-        reopened = tx.missions.count(parent=mission.id, relation=("retry", "reopen"))
+        reopened = tx.missions.count(parent=mission.id, relation=AGAIN)
         can_reopen = outcome == "Expired" and not reopened
         buttons = (Button(f"reopen:{mission.id}", "Reopen"),) if can_reopen else ()
         settled = (Styled(outcome, "bold"), *_reason(tx, revision), f" · {asked}")

@@ -10,7 +10,8 @@ from core.approvals.voting import lock_revision, open_revision
 from core.chat.events import Input
 from core.desk import Desk
 from core.errors import Refusal
-from core.models.parsing import NotJson, load_json, schema_errors
+from core.models.parsing import NotJson, load_json
+from core.models.schemas import schema_errors
 from core.people.identity import Actor, remember_person
 from storage.statuses import JobKind
 from storage.transaction import Transaction

@@ -21,7 +21,7 @@ from core.people.identity import remember_person
 from storage.runner import cancel_jobs
 from storage.statuses import ApprovalKind, ApprovalStatus, JobKind
 from storage.tables.approvals import Approval, Revision
-from storage.tables.missions import Mission
+from storage.tables.missions import AGAIN, Mission
 from storage.transaction import Transaction
 
 # A card's footer has room for this many, with a space between each two.
@@ -34,7 +34,7 @@ _RISKY = {
 
 def mission_policy(desk: Desk, tx: Transaction, mission: Mission, kind: ApprovalKind) -> Policy:
     crew = crew_of(tx, mission)
-    if crew is None and mission.parent and mission.relation in ("retry", "reopen"):
+    if crew is None and mission.parent and mission.relation in AGAIN:
         earlier = tx.approvals.first(mission_id=mission.parent, kind=kind)
         # What was one person's to decide does not become the team's by being asked again.
         if earlier and policy_of(earlier).only:

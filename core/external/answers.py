@@ -19,7 +19,7 @@ from storage.queries import keyset
 from storage.queries.keyset import Wanted
 from storage.statuses import LIVE, ApprovalStatus, Choice, MissionStatus, OutboxStatus
 from storage.tables.approvals import Approval, Revision, Vote
-from storage.tables.missions import Mission
+from storage.tables.missions import AGAIN, Mission
 from storage.transaction import Erased, Transaction
 
 
@@ -107,7 +107,7 @@ def answer_of(desk: Desk, tx: Transaction, approval: Approval) -> Answer:
         edited = bool(editors_of(tx, approval, revision))
         content = load_content(tx, revision.digest)
         note = tx.load_text(objection.note) if objection and objection.note else None
-    sequel = tx.missions.first(parent=mission.id, relation=("retry", "reopen"))
+    sequel = tx.missions.first(parent=mission.id, relation=AGAIN)
     again = sequel and tx.approvals.first(mission_id=sequel.id, kind=approval.kind)
     return Answer(
         id=approval.id,

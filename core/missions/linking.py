@@ -30,7 +30,7 @@ from core.people.identity import Actor, person_by_id, require_member
 from storage.statuses import ApprovalStatus, CallStatus, MissionStatus
 from storage.tables.chat import InboxItem
 from storage.tables.external import ExternalRequest
-from storage.tables.missions import Mission
+from storage.tables.missions import AGAIN, Mission
 from storage.transaction import Transaction
 
 
@@ -52,7 +52,7 @@ def _go_on(desk: Desk, tx: Transaction, actor: Actor, parent: Mission, relation:
     threads = threads_of(tx, parent.id) or threads_of(tx, parent.id, cards=True)
     if not actor.person.roles:
         require_member(desk, tx, actor)
-    if earlier := tx.missions.first(parent=parent.id, relation=("retry", "reopen")):
+    if earlier := tx.missions.first(parent=parent.id, relation=AGAIN):
         raise Refusal(f"This goes on as mission {earlier.id} already.")
     draft, changes = draft_and_changes(tx, parent)
     brief, crew = replace(brief_of(tx, parent), changes=changes), crew_of(tx, parent)

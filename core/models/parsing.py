@@ -10,18 +10,6 @@ from typing import Any
 
 from core.models.schemas import schema_errors
 
-__all__ = [
-    "MAX_DEPTH",
-    "NotJson",
-    "OffSchema",
-    "Reading",
-    "UnusableAnswer",
-    "load_json",
-    "read_answer",
-    "schema_errors",
-    "without_thinking",
-]
-
 MAX_DEPTH = 64
 _MAX_ENVELOPES = 5
 _MAX_CANDIDATES = 20

@@ -14,7 +14,7 @@ from core.desk import Desk
 from core.missions.run import Paused, Run
 from core.models.budgets import OverBudget
 from core.models.contract import Json
-from core.models.parsing import schema_errors
+from core.models.schemas import schema_errors
 from core.screening import screen
 from core.tools import records
 from core.tools.context import Context

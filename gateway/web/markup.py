@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from urllib.parse import urlsplit
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -12,23 +11,16 @@ from markupsafe import Markup, escape
 from core.approvals.diff import Piece
 from core.chat.cards import Block, Line, Link, Mention, Prose, Span, Styled, Text, Verbatim
 from core.screening import show_invisible
+from core.urls import is_linkable
 
 _TAGS = {"bold": "strong", "code": "code", "strike": "del", "removed": "del", "added": "ins"}
 _GAP = re.compile(r"\[MISSING[^\]\n]{0,1200}\]", re.IGNORECASE)
 _DEEPEST = 20
 
 
-def is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return False
-    return parts.scheme in ("http", "https") and bool(parts.hostname)
-
-
 class _Markdown(MarkdownIt):
     def validateLink(self, url: str) -> bool:
-        return is_web_address(url)
+        return is_linkable(url)
 
 
 # An image would be fetched unasked, and its address could carry data out.
@@ -63,7 +55,7 @@ def _tagged(kind: str, text: str) -> Markup:
 
 def _span(span: Span) -> Markup:
     match span:
-        case Link(text, url) if is_web_address(url):
+        case Link(text, url) if is_linkable(url):
             return Markup('<a href="{}">{}</a>').format(url, text)
         case Link(text, url):
             return escape(f"{text} ({url})")

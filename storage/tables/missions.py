@@ -6,6 +6,9 @@ from decimal import Decimal
 from storage.schema import table
 from storage.statuses import CallStatus, DeliverableKind, MissionStatus
 
+AGAIN = ("retry", "reopen")
+"""The relations of a mission that takes up its parent's work again."""
+
 
 @table(
     "missions",

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from core.approvals.cards import NOUNS, card_body, outcome_of, with_state
-from core.approvals.content import DELIVERABLE, current_revision, load_content
+from core.approvals.content import DELIVERABLE, current_content, load_content
 from core.approvals.diff import Piece, word_diff
 from core.approvals.editing import edit_inputs
 from core.approvals.voting import cast_vote, open_revision
@@ -40,7 +40,7 @@ class ApprovalLine:
 def approval_line(tx: Transaction, approval: Approval) -> ApprovalLine:
     mission, title = line_of(tx, approval.mission_id), ""
     with suppress(Erased):
-        title = load_content(tx, current_revision(tx, approval).digest).title
+        title = current_content(tx, approval).title
     return ApprovalLine(approval, NOUNS[approval.kind], title or mission.title, mission)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from core.desk import Desk
 from core.errors import Refusal
+from core.files import saved_text
 from core.ids import random_id
 from core.inbox.receiving import receive
 from core.missions.crew_files import own_file, save_crew, version_of
@@ -50,8 +51,7 @@ def _source(visit: Visit, name: str) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise Refusal(f"{path.name} cannot be read: {error.strerror}.") from error
-    utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-    return data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
+    return saved_text(data, errors="replace")
 
 
 @reading

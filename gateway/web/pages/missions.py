@@ -11,16 +11,16 @@ from core.missions.viewing import search_for, viewer_of
 from core.receipts.issuing import latest_receipt
 from core.receipts.revoking import revoke_link
 from core.tools import single
+from core.urls import is_linkable
 from gateway.web.downloads import download, spreadsheet
 from gateway.web.listing import EXPORT, line_of, paged, visible_mission, window_of
-from gateway.web.markup import is_web_address
 from gateway.web.pages.approvals import approval_line
 from gateway.web.timeline import entries, last_of, readable, with_calls
 from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, row_number, writing
 from storage.queries.browsing import Window, missions_page
 from storage.queries.changes import work_stamp
 from storage.statuses import LIVE, ApprovalStatus, MissionStatus
-from storage.tables.missions import Mission
+from storage.tables.missions import AGAIN, Mission
 from storage.transaction import Erased, Transaction
 
 
@@ -70,7 +70,7 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
         "notices": tx.notices.all(log=mission.id),
         "linked": [line_of(tx, other) for other in linked if may_see(tx, visit.person, other)],
         "receipt": latest_receipt(tx, mission.id),
-        "thread": link if is_web_address(link) else "",
+        "thread": link if is_linkable(link) else "",
         "steers": may_steer(tx, visit.person, mission),
         "next_step": _next_step(tx, mission),
         "results": [],
@@ -89,7 +89,7 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 def _next_step(tx: Transaction, mission: Mission) -> str:
     if mission.status in LIVE:
         return "stop"
-    if mission.erased_at or tx.missions.count(parent=mission.id, relation=("retry", "reopen")):
+    if mission.erased_at or tx.missions.count(parent=mission.id, relation=AGAIN):
         return ""
     if tx.approvals.count(mission_id=mission.id, status=ApprovalStatus.EXPIRED):
         return "reopen"

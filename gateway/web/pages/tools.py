@@ -5,7 +5,8 @@ import json
 from core.desk import Desk
 from core.errors import Refusal
 from core.missions.viewing import viewer_of
-from core.models.parsing import NotJson, load_json, schema_errors
+from core.models.parsing import NotJson, load_json
+from core.models.schemas import schema_errors
 from core.tools.contract import Tool
 from core.tools.single import start_tool_call
 from gateway.web.listing import Paged, line_of, paged, window_of

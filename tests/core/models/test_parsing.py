@@ -13,8 +13,8 @@ from core.models.parsing import (
     UnusableAnswer,
     load_json,
     read_answer,
-    schema_errors,
 )
+from core.models.schemas import schema_errors
 from tests.fakes.server import FakeServer
 
 NUMBER = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
