@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check crash bench real-model real-voice lock migration release-fixture audit-pages screenshots
+.PHONY: run test check crash bench real-model real-voice lock reference migration release-fixture audit-pages screenshots
 
 run: .venv/ready
 	@$(BIN)/countersign run
@@ -33,6 +33,9 @@ audit-pages: .venv/ready
 
 screenshots: .venv/ready
 	$(BIN)/python -m tests.screenshots
+
+reference: .venv/ready
+	$(BIN)/python -m gateway.reference
 
 migration: .venv/ready
 	$(BIN)/python -m storage.migrations "$(NAME)"

@@ -1,5 +1,14 @@
 """Every environment variable that the code reads. A key may name several, with spaces between."""
 
+from gateway.platforms import PLATFORMS
+
+
+def _tokens_of(name: str) -> tuple[str, str]:
+    tokens, title = PLATFORMS[name].TOKENS, PLATFORMS[name].CAPABILITIES.title
+    switch = "Together they switch" if len(tokens) > 1 else "Switches"
+    return " ".join(tokens), f"{switch} [{title}]({name}.md) on."
+
+
 VARIABLES = {
     "The gateway": {
         "COUNTERSIGN_HOME": "The home folder. Default: `~/.countersign`. Not read from `.env`.",
@@ -17,10 +26,8 @@ VARIABLES = {
         "VISUAL EDITOR": "Edits drafts in a terminal. Default: `vi`. Not read from `.env`.",
     },
     "Chats": {
-        "SLACK_BOT_TOKEN SLACK_APP_TOKEN": "Together they switch [Slack](slack.md) on.",
-        "TELEGRAM_BOT_TOKEN": "Switches [Telegram](telegram.md) on.",
-        "DISCORD_BOT_TOKEN": "Switches [Discord](discord.md) on.",
-        "SLACK_ALLOWED_USERS TELEGRAM_ALLOWED_USERS DISCORD_ALLOWED_USERS": "User ids, with commas "
+        **dict(map(_tokens_of, PLATFORMS)),
+        " ".join(f"{name.upper()}_ALLOWED_USERS" for name in PLATFORMS): "User ids, with commas "
         "between them. Each is a member and an approver, unless `people` lists them.",
         "SLACK_API_URL": "For a proxy. Ends in `/api/`.",
         "TELEGRAM_API_URL": "The root of a proxy, or of your own Bot API server.",
