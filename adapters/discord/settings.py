@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from core.errors import BadSetting
+from core.urls import names_a_server
 
 TOKEN_REMEDY = "Reset the token on the Bot page of Discord's developer portal and copy it again."
 
@@ -38,12 +38,7 @@ def read_settings(env: Mapping[str, str]) -> Settings:
 
 def _url(env: Mapping[str, str], name: str, schemes: tuple[str, str]) -> str:
     url = env.get(name, "").strip()
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in schemes and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if url and (not usable or re.search(r"[\s{}]", url)):
+    if url and (not names_a_server(url, schemes) or re.search(r"[\s{}]", url)):
         raise BadSetting(
             f"{name} is not a URL that starts with {schemes[0]}:// or {schemes[1]}://. "
             "Correct it, or remove it to use Discord's own address."

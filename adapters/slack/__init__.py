@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from core.chat.contract import Capabilities, ChatAdapter, Rate
 from core.checkup import Guide
 from core.errors import BadSetting
+from core.urls import names_a_server
 
 __all__ = ["CAPABILITIES", "TOKENS", "build", "guide"]
 
@@ -57,12 +58,8 @@ def _token(env: Mapping[str, str], variable: str, prefix: str, page: str) -> str
 
 def read_api_url(env: Mapping[str, str]) -> str:
     url = env.get("SLACK_API_URL", "").strip() or "https://slack.com/api/"
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or "@" in parts.netloc or not url.rstrip("/").endswith("/api"):
+    usable = names_a_server(url) and "@" not in urlsplit(url).netloc
+    if not usable or not url.rstrip("/").endswith("/api"):
         raise BadSetting(
             "SLACK_API_URL must be an http or https URL, with no password, that ends in /api/. "
             "Leave it unset to reach Slack itself."

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from core.errors import Refusal
+from core.files import saved_text
 from core.screening import show_invisible
 from core.wording import listing
 
@@ -81,7 +82,7 @@ def read_input(path: Path) -> str:
     if len(data) > _LARGEST_INPUT:
         raise Refusal(f"{name} is over {_LARGEST_INPUT >> 20} MB, which is too long for a text.")
     try:
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return saved_text(data)
     except UnicodeDecodeError as error:
         raise Refusal(f"{name} is not UTF-8 text. Save it again as UTF-8.") from error
 
