@@ -77,6 +77,7 @@ class Traffic:
         """By ticket and step."""
         self._threads = {}
         self._sorted = dict.fromkeys(chats, 0)
+        self._next_lost_answer = dict.fromkeys(chats, 0)
         for step in ("triage", "reader", "letter_writer", "report_writer"):
             model.always(step, self._answer)
 
@@ -158,6 +159,11 @@ class Traffic:
         kind = self.rng.choice(("redelivery", "cut", "rate_limit", "unavailable", "lost_answer"))
         chat.faults = [fault for fault in chat.faults if fault.times]
         earlier = [request for request in self.requests[-30:] if request.chat is chat]
+        if kind == "lost_answer" and not chat.faults:
+            # On a slow machine every retry of one post would meet a new fault, and be given up.
+            if len(chat.posts) < self._next_lost_answer[chat]:
+                return
+            self._next_lost_answer[chat] = len(chat.posts) + 5
         if kind == "cut":
             await chat.cut()
         elif kind == "redelivery" and earlier:
