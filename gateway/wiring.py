@@ -4,17 +4,14 @@ import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from adapters import local
 from adapters.models import build_models
 from adapters.models.prices import configured_cost, published_cost
 from adapters.speech import build_transcriber
 from adapters.webhooks import HttpWebhooks
-from core.config import parse_duration
 from core.desk import Desk
 from core.errors import BadSetting
 from core.masking import Masker
@@ -25,6 +22,7 @@ from crews.loader import CrewShelf
 from crews.skills.shelf import SkillShelf
 from crews.tools.registry import Toolbox
 from crews.tools.terminal.archives import discard_work
+from gateway.clock import read_clock, team_zone
 from gateway.config import Config, read_config
 from gateway.databases import DATABASE_URL, open_database, passwords_in
 from gateway.environment import WebAddress, home_folder, read_environment, web_address
@@ -97,7 +95,7 @@ def assemble(
 
     desk = Desk(
         rules=config,
-        timezone=ZoneInfo(config.timezone) if config.timezone else _host_zone(),
+        timezone=team_zone(config),
         platforms={name: platform.CAPABILITIES for name, platform in PLATFORMS.items()}
         | {local.PLATFORM: local.CAPABILITIES},
         switched_on=frozenset(name for name in PLATFORMS if _is_on(name, env)),
@@ -115,7 +113,7 @@ def assemble(
         base_url=web.base_url,
         links_are_public=bool(web.public_url),
         trusted_hosts=tuple(config.network.trusted),
-        db=open_database(home, env, clock or _clock(env), patient=serving),
+        db=open_database(home, env, clock or read_clock(env), patient=serving),
     )
     return Gateway(home, env, config, web, toolbox, desk)
 
@@ -149,20 +147,3 @@ def _allowed(name: str, env: Mapping[str, str]) -> list[str]:
                 "them; the bot tells a stranger theirs."
             )
     return users
-
-
-def _host_zone() -> ZoneInfo | None:
-    from tzlocal import get_localzone_name
-
-    try:
-        return ZoneInfo(get_localzone_name())
-    except (LookupError, ValueError, TypeError, OSError):
-        return None
-
-
-def _clock(env: Mapping[str, str]) -> Clock:
-    try:
-        offset = parse_duration(env.get("COUNTERSIGN_CLOCK_OFFSET", timedelta(0)))
-    except ValueError as error:
-        raise BadSetting(f"COUNTERSIGN_CLOCK_OFFSET: {error}.") from error
-    return lambda: datetime.now(UTC) + offset

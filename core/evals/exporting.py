@@ -13,7 +13,7 @@ from core.missions.status import find_mission
 from core.missions.threads import may_see
 from core.models.contract import Json
 from core.people.identity import Actor
-from core.receipts.issuing import latest_receipt, mission_cost
+from core.receipts.issuing import latest_receipt
 from core.tools.records import arguments_of
 from storage.rows import AtLeast
 from storage.statuses import LIVE, ApprovalStatus, Choice
@@ -54,7 +54,7 @@ def _oldest_first(tx: Transaction) -> Iterator[Mission]:
 def trajectories(tx: Transaction, mission: Mission) -> Iterator[Json]:
     """One for a mission. People appear by their opaque ids."""
     logs = tuple(filter(None, [mission.inbox_id, mission.id]))
-    cost, receipt = mission_cost(mission), latest_receipt(tx, mission.id)
+    cost, receipt = mission.known_cost, latest_receipt(tx, mission.id)
     yield _heading(tx, mission) | {
         "status": mission.status,
         "created_at": mission.created_at.isoformat(),

@@ -8,7 +8,7 @@ from core.approvals.policy import policy_of
 from core.desk import Desk
 from core.missions.threads import CHILD
 from core.models.offline import OFFLINE_LABEL, used_offline
-from core.receipts.issuing import latest_receipt, mission_cost, receipt_url
+from core.receipts.issuing import latest_receipt, receipt_url
 from core.wording import dollars, sentence
 from storage.statuses import LIVE, ApprovalStatus, MissionStatus
 from storage.tables.approvals import Approval
@@ -57,7 +57,7 @@ def standing_of(desk: Desk, tx: Transaction, mission_id: str) -> Standing:
         later = f"The result will be at {desk.base_url}/api/v1/missions/{mission.id}"
         words = f"{_waiting(desk, pending, held)}\n{later}"
     url = receipt_url(desk, mission) if latest_receipt(tx, mission.id) else None
-    footer = [f"Mission {mission.id}", dollars(mission_cost(mission))]
+    footer = [f"Mission {mission.id}", dollars(mission.known_cost)]
     footer += [OFFLINE_LABEL.capitalize()] * used_offline(tx, mission.id)
     footer += [f"Receipt {url}"] if url else []
     calls = tx.model_calls.all(log=family)

@@ -24,10 +24,6 @@ PREDICATE_TYPE = "urn:countersign:receipt:v1"
 _RISKS = ("low", "medium", "high")
 
 
-def mission_cost(mission: Mission) -> Decimal | None:
-    return None if mission.unpriced_tokens else mission.cost
-
-
 def latest_receipt(tx: Transaction, mission_id: str) -> Receipt | None:
     return tx.receipts.first("-id", mission_id=mission_id)
 
@@ -91,7 +87,7 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
             {"name": name} | _totals([call for call in calls if call.model == name])
             for name in dict.fromkeys(call.model for call in calls)
         ],
-        "cost": {"usd": _amount(mission_cost(mission)), "triage_usd": _totals(triage)["cost_usd"]},
+        "cost": {"usd": _amount(mission.known_cost), "triage_usd": _totals(triage)["cost_usd"]},
         "calls": [
             {"step": c.step, "model": c.model, "status": c.status, "latency_ms": c.latency_ms}
             | _totals([c])

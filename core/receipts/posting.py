@@ -7,7 +7,7 @@ from core.chat.cards import Card, Link
 from core.desk import Desk
 from core.files import StoredFile
 from core.receipts.bundle import bundle
-from core.receipts.issuing import mission_cost, receipt_url
+from core.receipts.issuing import receipt_url
 from core.wording import dollars
 from storage.tables.missions import Mission
 from storage.tables.record import Receipt
@@ -22,7 +22,7 @@ def with_receipt(
 ) -> Card:
     """Add the link, and the bundle as well where the link cannot be reached from the chat."""
     line = (
-        f"Mission {mission.id} · {dollars(mission_cost(mission))} · ",
+        f"Mission {mission.id} · {dollars(mission.known_cost)} · ",
         Link(f"Receipt {receipt.hash[:12]}", receipt_url(desk, mission)),
     )
     files = card.files

@@ -13,7 +13,6 @@ from core.missions.brief import brief_of
 from core.missions.threads import heard_in, may_see, shown_in
 from core.models.contract import Json
 from core.models.ledger import total_cost
-from core.receipts.issuing import mission_cost
 from core.search.audience import audience_of_mission
 from core.search.indexing import is_lesson
 from core.wording import dollars, excerpt, moment
@@ -68,7 +67,7 @@ def team_state(desk: Desk, tx: Transaction, viewer: Mission, zone: ZoneInfo) -> 
     midnight = datetime.combine(tx.now.astimezone(zone).date(), time(), zone)
     since = tx.missions.all("created_at", created_at=AtLeast(midnight - timedelta(1)))
     yesterday = [m for m in since if m.created_at < midnight and visible(m.id)]
-    costs = [mission_cost(mission) for mission in yesterday]
+    costs = [mission.known_cost for mission in yesterday]
     return {
         "open_approvals": [
             {

@@ -14,6 +14,7 @@ from gateway.cli.shell import (
     Limit,
     WithStatus,
     at_the_desk,
+    at_the_records,
     new_app,
     print_json,
     print_listing,
@@ -42,13 +43,13 @@ def mission_named(tx: "Transaction", typed: str) -> "Mission":
 @app.command("list")
 def list_missions(status: WithStatus = "", limit: Limit = None, as_json: AsJson = False) -> None:
     """Every mission, newest first."""
-    from core.listings import mission_rows
+    from core.missions.listing import mission_rows
 
     where = status_filter(MissionStatus, status)
-    with at_the_desk() as (desk, tx, _):
+    with at_the_records() as (zone, tx):
         every = tx.missions.all("-created_at", limit, **where)
         pages = (every[at : at + _PAGE] for at in range(0, len(every), _PAGE))
-        rows = [row for page in pages for row in mission_rows(desk, tx, page)]
+        rows = [row for page in pages for row in mission_rows(zone, tx, page)]
     if not as_json:
         rows = [
             row | {"cost": dollars(row["cost_usd"]), "objective": excerpt(row["objective"], 50)}
@@ -67,12 +68,12 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """How a mission stands: its steps, tool calls, approvals, result, files and receipt."""
-    from core.listings import mission_rows
+    from core.missions.listing import mission_rows
     from gateway.cli.mission_report import files_of, print_report, report_on
 
     with at_the_desk() as (desk, tx, _):
         mission = mission_named(tx, mission_id)
-        report = mission_rows(desk, tx, [mission])[0] | report_on(desk, tx, mission)
+        report = mission_rows(desk.zone, tx, [mission])[0] | report_on(desk, tx, mission)
         files = files_of(tx, mission)
         saved = save_files(desk, tx, files, mission.id, folder) if save or folder else []
     report["files"] = [file.name for file in files]

@@ -7,9 +7,9 @@ import typer
 
 from core.desk import Desk
 from core.errors import Refusal
-from core.listings import schedule_row
 from core.schedules.cards import coming_runs, facts, timing
 from core.schedules.finding import CONFIRMED, addresses_of, may_manage, when_of
+from core.schedules.listing import schedule_row
 from core.schedules.managing import delete_schedule, pause_schedule, resume_schedule, run_now
 from core.schedules.proposing import add_schedule
 from core.schedules.when import parse_when, read_zone

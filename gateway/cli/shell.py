@@ -3,8 +3,8 @@
 import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from datetime import datetime
+from contextlib import closing, contextmanager, nullcontext
+from datetime import UTC, datetime, tzinfo
 from decimal import Decimal
 from enum import StrEnum
 from pathlib import Path
@@ -61,6 +61,23 @@ def at_the_desk(*, writing: bool = False) -> Iterator[tuple["Desk", "Transaction
         typer.echo(
             "No gateway is running, so the rest is queued until `countersign run`.", err=True
         )
+
+
+@contextmanager
+def at_the_records() -> Iterator[tuple[tzinfo, "Transaction"]]:
+    """A read that needs no crews, tools or models, and so does not wait for their imports."""
+    from gateway.clock import read_clock, team_zone
+    from gateway.config import read_config
+    from gateway.databases import open_database
+    from gateway.environment import home_folder, read_environment
+
+    home = home_folder()
+    env, config = read_environment(home)[0], read_config(home)
+    with (
+        closing(open_database(home, env, read_clock(env), patient=False)) as db,
+        db.snapshot() as tx,
+    ):
+        yield team_zone(config) or UTC, tx
 
 
 def _leaves_work(tx: "Transaction") -> bool:

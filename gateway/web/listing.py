@@ -8,7 +8,6 @@ from typing import Any
 from core.missions.brief import brief_of
 from core.missions.threads import may_see
 from core.people.identity import name_of
-from core.receipts.issuing import mission_cost
 from core.wording import excerpt
 from gateway.web.visit import Visit, not_found, row_number
 from storage.queries.browsing import Window
@@ -54,7 +53,7 @@ def line_of(tx: Transaction, mission: Mission | str) -> MissionLine:
         title = excerpt(brief_of(tx, row).objective, 140) or f"Mission {row.id}"
     except Erased:
         title = f"Mission {row.id} (erased)"
-    return MissionLine(row, title, name_of(tx, row.requester), mission_cost(row))
+    return MissionLine(row, title, name_of(tx, row.requester), row.known_cost)
 
 
 def visible_mission(tx: Transaction, visit: Visit, mission_id: str) -> Mission:

@@ -54,6 +54,10 @@ class Mission:
     """Its content is gone. Its rows, log and receipts remain."""
     demo: bool = False
 
+    @property
+    def known_cost(self) -> Decimal | None:
+        return None if self.unpriced_tokens else self.cost
+
 
 @table("destinations", indexes=["mission_id", "room root", "room id"])
 class Destination:

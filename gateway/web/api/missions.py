@@ -8,9 +8,9 @@ from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
 from core.desk import Desk
-from core.listings import mission_rows
 from core.missions.ending import stop_mission
 from core.missions.linking import retry_mission
+from core.missions.listing import mission_rows
 from core.people.identity import Actor, Scope
 from core.programs.asking import run_crew
 from core.programs.finding import reachable_mission
@@ -91,7 +91,7 @@ async def list_missions(
 
     def listed(tx: Transaction) -> list[MissionSummary]:
         page = page_of_missions(tx, actor, before, limit, status=status, crew=crew)
-        return [MissionSummary(**row) for row in mission_rows(desk, tx, page)]
+        return [MissionSummary(**row) for row in mission_rows(desk.zone, tx, page)]
 
     return await desk.db.read(listed)
 
@@ -173,7 +173,7 @@ async def retry(
 
 
 def summary(desk: Desk, tx: Transaction, mission_id: str) -> MissionSummary:
-    return MissionSummary(**mission_rows(desk, tx, [tx.missions.need(mission_id)])[0])
+    return MissionSummary(**mission_rows(desk.zone, tx, [tx.missions.need(mission_id)])[0])
 
 
 async def _after_waiting(
@@ -188,7 +188,7 @@ async def _after_waiting(
 def _report(desk: Desk, tx: Transaction, mission_id: str) -> MissionReport:
     mission = tx.missions.need(mission_id)
     return MissionReport(
-        **mission_rows(desk, tx, [mission])[0],
+        **mission_rows(desk.zone, tx, [mission])[0],
         **report_on(desk, tx, mission),
         files=[file.name for file in files_of(tx, mission)],
     )

@@ -7,11 +7,11 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from core.desk import Desk, UseCase
-from core.listings import schedule_row
 from core.people.identity import Actor, require_member
 from core.programs.finding import reachable_schedule
 from core.programs.paging import page_of_schedules
 from core.programs.refusals import BadRequest, Forbidden, refused_as
+from core.schedules.listing import schedule_row
 from core.schedules.managing import delete_schedule, pause_schedule, resume_schedule, run_now
 from core.schedules.proposing import add_schedule
 from core.schedules.wishes import Wish
