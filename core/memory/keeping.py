@@ -81,8 +81,8 @@ def _full(desk: Desk, tx: Transaction, scope: str) -> str:
     hint = f" Memory {listing(f'{f.item.row.id} {f.reason}' for f in found)}." if found else ""
     return (
         f"The memory for {scope_words(tx, scope)} is full "
-        f"({desk.rules.memory.scope_characters:,} characters), so this was not kept. To consolidate "
-        "it, write `memory` for the list, then `forget ID` to drop one, or "
+        f"({desk.rules.memory.scope_characters:,} characters), so this was not kept. "
+        "To consolidate it, write `memory` for the list, then `forget ID` to drop one, or "
         f"`remember instead of ID ID: TEXT` to merge several.{hint}"
     )
 
