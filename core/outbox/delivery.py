@@ -130,7 +130,8 @@ class _Delivery:
             return
         in_doubt = earlier is not None and earlier.in_doubt
         posted, looked = await self._look_for(key, earlier) if earlier else (None, False)
-        if not posted and item.droppable and (self.overtaken or (in_doubt and not looked)):
+        # A look can miss progress that only a second post lets the platform recognise.
+        if not posted and item.droppable and (not looked if in_doubt else self.overtaken):
             await self.desk.write(outcomes.drop, item, "Progress is not worth a late copy.")
             return
         posted = posted or await self._try(number, looked, lambda: self._send(parts[number], key))
