@@ -16,7 +16,8 @@ check: .venv/ready
 	$(BIN)/lint-imports
 
 crash: .venv/ready
-	$(BIN)/python -m tests.crash --kills $(or $(KILLS),200) --seed $(or $(SEED),1)
+	$(BIN)/python -m tests.crash --kills $(or $(KILLS),200) --seed $(or $(SEED),1) \
+		--database $(or $(DATABASE),sqlite)
 
 real-model: .venv/ready
 	$(BIN)/pytest -m optional tests/optional -k llama

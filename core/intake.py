@@ -25,6 +25,7 @@ from core.desk import Desk
 from core.errors import Refusal
 from core.inbox.amending import note_deletion, note_edit
 from core.inbox.receiving import receive
+from core.outbox.copies import adopt_copy, original_of_copy
 from core.outbox.moving import move_chat
 from core.outbox.queue import post, thread_of
 from storage.tables.chat import Cursor
@@ -111,6 +112,8 @@ class ChatIntake:
         if not in_time and outcome is not None:
             text = outcome.text if isinstance(outcome, Toast) else "Please tap that button again."
             await self._desk.write(_answer_late, tap, text)
+        if tap.post and await self._desk.read(original_of_copy, tap):
+            await self._desk.write(adopt_copy, tap)
 
     async def _outcome(self, tap: Tap) -> TapAnswer:
         try:

@@ -34,7 +34,12 @@ class Identity:
 def parse_tap(query: Payload) -> Tap:
     # Telegram leaves out the message when it is too old.
     card = query.get("message") or {"chat": query["from"]}
-    return Tap(address=_address(card), author=_author(query), button=query.get("data", ""))
+    return Tap(
+        address=_address(card),
+        author=_author(query),
+        button=query.get("data", ""),
+        post=str(card.get("message_id", "")),
+    )
 
 
 def parse_move(raw: Payload) -> ChatMoved | None:

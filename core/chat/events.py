@@ -85,6 +85,8 @@ class Tap:
     author: Author
     button: str
     """The button's id, or the form's."""
+    post: str = ""
+    """The tapped message's id, from a platform where a post can be doubled unnoticed."""
     values: Mapping[str, str] | None = field(default=None, hash=False)
     """A submitted form's inputs, by name. An input left empty is an empty string."""
 

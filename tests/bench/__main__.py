@@ -8,8 +8,9 @@ from pathlib import Path
 from tests.bench.history import history
 from tests.bench.speed import commands, latency, memory, start_up
 from tests.bench.stage import stage
+from tests.bench.workers import workers
 
-PARTS = {part.__name__: part for part in (latency, start_up, memory, commands, history)}
+PARTS = {part.__name__: part for part in (latency, start_up, memory, commands, history, workers)}
 
 
 def _spelled(seconds):

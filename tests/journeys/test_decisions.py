@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.fakes.model import Held
 
 ASK = "run reply_desk Dana wants to return her bike"
@@ -132,3 +134,17 @@ async def test_all_of_a_long_draft_is_in_the_thread_before_the_buttons(chat, mod
     await chat.tap("ana", card, "Approve")
     await chat.until(lambda: "Approved by Ana" in card.text)
     assert lines[-1] in "\n".join(post.text for post in thread[: thread.index(card) + 1])
+
+
+@pytest.mark.parametrize("chat", ["telegram"], indirect=True)
+async def test_both_copies_of_a_doubled_card_settle_when_the_first_is_tapped(chat, gateway):
+    chat.fail("post", "lost_answer", containing="Approve this")
+    await gateway.start()
+    request = await chat.say("ben", ASK)
+    first = await chat.reply(request, button="Approve")
+    second = await chat.reply(request, button="Approve", after=first)
+
+    await chat.tap("ana", first, "Approve")
+
+    await chat.until(lambda: all("Approved by Ana" in card.text for card in (first, second)))
+    assert not first.buttons and not second.buttons

@@ -29,11 +29,6 @@ async def test_a_request_is_approved_the_next_morning_after_a_crash(chat, model,
     assert [*card.buttons] == ["Approve", "Reject", "Request changes", "Edit"]
     assert card.pinged == {"ana", "cho"}
 
-    async def all_delivered():
-        return not await gateway.listing("outbox")
-
-    # A kill between a post and its record doubles the post on Telegram, which is another story.
-    await chat.until(all_delivered)
     await gateway.kill_and_restart(later="15h")
     await chat.tap("ana", card, "Approve")
 
