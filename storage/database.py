@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
@@ -23,6 +24,7 @@ Clock = Callable[[], datetime]
 
 _BUSY_SECONDS = 5
 _POLL_SECONDS = 0.25
+_LONGEST_TURN = 0.05
 _PASSING_TROUBLE = (
     "SQLITE_BUSY",
     "SQLITE_LOCKED",
@@ -105,6 +107,7 @@ class Database:
         self._read_engine = read_engine
         self._writer = Writer()
         self._readers = ThreadPoolExecutor(3, "database-reader")
+        self._read_turn = threading.Lock()
         self._watchers: list[tuple[frozenset[str], asyncio.Event]] = []
 
     @property
@@ -144,9 +147,22 @@ class Database:
                 raise
             raise StorageUnavailable(f"The database is not available: {cause}.") from error
 
+    @contextmanager
+    def _in_turn(self) -> Iterator[None]:
+        """SQLite lets go of the GIL at every row, and threads that fight over it halve the speed.
+
+        So reads take turns, and run side by side only when one is slow.
+        """
+        ours = self._read_turn.acquire(timeout=_LONGEST_TURN)
+        try:
+            yield
+        finally:
+            if ours:
+                self._read_turn.release()
+
     async def read(self, work: Callable[[Transaction], Result]) -> Result:
         def run() -> Result:
-            with self.snapshot() as tx:
+            with self._in_turn(), self.snapshot() as tx:
                 return work(tx)
 
         return await self._patiently(self._readers.submit, run)

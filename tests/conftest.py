@@ -6,6 +6,7 @@ in the environment, all of them use PostgreSQL.
 
 import os
 import shutil
+import signal
 from datetime import UTC, datetime
 from importlib import import_module
 
@@ -55,6 +56,11 @@ def pytest_generate_tests(metafunc):
         marks = {mark.name for mark in metafunc.definition.iter_markers()}
         if "both_databases" in marks and not marks & {"on_sqlite", "on_postgresql"}:
             metafunc.parametrize("database_kind", ["sqlite", "postgresql"])
+
+
+def pytest_sessionstart():
+    # A shell starts a background job with Ctrl-C ignored, and the commands under test inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def fake_chat(platform):

@@ -65,15 +65,23 @@ def _missing(
     wanted = [(part, one) for part in parts_of(tx, item) for one in said_in(tx, part).attachments]
     kept = [(file.name, file.size) for file in tx.files.all(log=item.id, attached=True)]
     check_files(desk, [*kept, *((one.name, one.size or 0) for one in {one for _, one in wanted})])
+    return wanted, _has_unread_thread(desk, tx, item)
+
+
+def needs_collecting(desk: Desk, tx: Transaction, item: InboxItem) -> bool:
+    attached = any(said_in(tx, part).attachments for part in parts_of(tx, item))
+    return attached or _has_unread_thread(desk, tx, item)
+
+
+def _has_unread_thread(desk: Desk, tx: Transaction, item: InboxItem) -> bool:
     thread = thread_of(item)
-    unread_thread = (
+    return (
         item.root != item.message
         and not item.continues
         and desk.platforms[thread.address.platform].reads_history
         and not missions_in(tx, thread)
         and not tx.events.first(log=item.id, kind=_THREAD_READ)
     )
-    return wanted, unread_thread
 
 
 async def _patiently(

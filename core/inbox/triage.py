@@ -8,7 +8,7 @@ from core.chat.cards import Button, say, with_commands
 from core.desk import Desk
 from core.errors import BadSetting, Refusal
 from core.inbox.case import case_of
-from core.inbox.collecting import collect
+from core.inbox.collecting import collect, needs_collecting
 from core.inbox.history import with_history
 from core.inbox.items import author_of, thread_of
 from core.inbox.offline_triage import triage_offline
@@ -27,7 +27,6 @@ from core.models.contract import Json, ModelError, UserTurn
 from core.models.conversation import Conversation
 from core.models.offline import answer_offline
 from core.outbox.queue import post
-from core.schedules.finding import schedule_meant
 from core.schedules.requests import change_from_message, names_a_time
 from core.skills.drafting import draft_skill
 from core.skills.wishes import skill_wish
@@ -40,17 +39,23 @@ from storage.transaction import Transaction
 
 
 async def triage_inbox(desk: Desk, job: Job) -> None:
-    item = await desk.db.read(lambda tx: tx.inbox.need(job.subject))
+    item, case, is_whole = await desk.read(_first_look, job.subject)
     if item.status != InboxStatus.NEW:
         return
     attempt = Attempt(desk=desk, job=job, person=item.person, crew="triage")
     try:
-        if await _retimed(attempt, item):
-            return
-        await collect(attempt, item)
-        if item.addressed:
-            await listen(attempt, item)
-        case = await desk.read(case_of, item)
+        if not is_whole:
+            # A typed change of a schedule's timing needs neither files nor the thread's history.
+            if (
+                case.about_schedule
+                and not item.crew
+                and await attempt.write(_change_schedule, item, case)
+            ):
+                return
+            await collect(attempt, item)
+            if item.addressed:
+                await listen(attempt, item)
+            case = await desk.read(case_of, item)
         if item.crew:
             await attempt.write(start_named_crew, item, case)
         elif item.addressed and (wish := skill_wish(case.text)):
@@ -65,14 +70,11 @@ async def triage_inbox(desk: Desk, job: Job) -> None:
         await attempt.write(fail_triage, item, str(error), getattr(error, "remedy", ""))
 
 
-async def _retimed(attempt: Attempt, item: InboxItem) -> bool:
-    """A typed change of a schedule's timing needs neither files nor the thread's history."""
-
-    def case_for_schedule(desk: Desk, tx: Transaction) -> Case | None:
-        return case_of(desk, tx, item) if schedule_meant(tx, author_of(desk, tx, item)) else None
-
-    case = await attempt.desk.read(case_for_schedule) if item.addressed and not item.crew else None
-    return case is not None and await attempt.write(_change_schedule, item, case)
+def _first_look(desk: Desk, tx: Transaction, item_id: str) -> tuple[InboxItem, Case, bool]:
+    """The flag says that there is nothing to download, read or listen to, as with most messages."""
+    item = tx.inbox.need(item_id)
+    case = case_of(desk, tx, item)
+    return item, case, not (case.files or needs_collecting(desk, tx, item))
 
 
 async def _decide(attempt: Attempt, item: InboxItem, case: Case) -> Json:

@@ -66,6 +66,8 @@ def main() -> None:
         # walking modules that never become garbage: first as they load, and again at exit.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        # A database thread needs the GIL back after every row, and by default waits 5 ms for it.
+        sys.setswitchinterval(0.0005)
         from gateway.cli.exits import with_plain_errors
 
         with with_plain_errors(arguments):

@@ -62,7 +62,9 @@ async def latency(stage, report):
         slow = await crowd(chat, 3)
         stage.model.always("triage", ANSWER)
         report.below("The same with a model that takes 2 s: more by", slow - together, 2, "s")
-        report.below("Tap to acknowledgement in a burst of 200, p99", await burst(chat), 0.3, "s")
+        behind, during = await burst(chat)
+        report.below("Tap sent right behind a burst of 200, to its answer", behind, 0.3, "s")
+        report.below("Tap while those 200 are worked on, 99th percentile", during, 0.3, "s")
     body = json.dumps(stage.model.calls_to("triage")[0].body, ensure_ascii=False)
     report.below(
         'Model request for "hello", at 3 characters a token', len(body) / 3, 2000, "tokens"
@@ -73,13 +75,15 @@ async def burst(chat):
     cards = [(await chat.timed_card(user))[1] for user in CROWD * 2]
     await asyncio.sleep(0.7)
     requests = [asyncio.create_task(chat.timed_card(user)) for user in CROWD * 4]
+    await asyncio.sleep(0)
+    first = await chat.timed_tap("ana", cards.pop())
     taps = []
     for card in cards:
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(0.05)
         taps.append(asyncio.create_task(chat.timed_tap("ana", card)))
     timed = await asyncio.gather(*taps)
-    await asyncio.gather(*requests, *(result for _, result in timed))
-    return quantiles([seconds for seconds, _ in timed], n=100, method="inclusive")[98]
+    await asyncio.gather(*requests, *(result for _, result in (first, *timed)))
+    return first[0], quantiles([seconds for seconds, _ in timed], n=100, method="inclusive")[98]
 
 
 async def start_up(stage, report):
