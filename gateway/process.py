@@ -74,7 +74,10 @@ def _set_by_signals() -> asyncio.Event:
 def _listening(web: WebAddress) -> socket.socket:
     family = socket.AF_INET6 if ":" in web.host else socket.AF_INET
     try:
-        return socket.create_server((web.host, web.port), family=family)
+        listener = socket.create_server((web.host, web.port), family=family)
+        # Otherwise a page's body waits 40 ms for the acknowledgement of its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
     except OSError as error:
         raise BadSetting(
             f"Cannot listen on {web.host}:{web.port}: {str(error.strerror).split(' (')[0]}. "

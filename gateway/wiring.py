@@ -1,5 +1,6 @@
 """Puts the parts together from the home folder and the environment."""
 
+import gc
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -79,6 +80,9 @@ def assemble(
     config, web = read_config(home), web_address(env)
     masker = masker_for(env, secrets, config)
     if serving:
+        # What is loaded by now stays, and a process that runs for months must collect the rest.
+        gc.freeze()
+        gc.set_threshold(5000)
         start_logging(masker, env=env)
     if from_the_file:
         env.pop(DATABASE_URL, None)
