@@ -112,7 +112,8 @@ class ChatIntake:
         if not in_time and outcome is not None:
             text = outcome.text if isinstance(outcome, Toast) else "Please tap that button again."
             await self._desk.write(_answer_late, tap, text)
-        if tap.post and await self._desk.read(original_of_copy, tap):
+        original = await self._desk.read(original_of_copy, tap) if tap.post else None
+        if original is not None:
             await self._desk.write(adopt_copy, tap)
 
     async def _outcome(self, tap: Tap) -> TapAnswer:
