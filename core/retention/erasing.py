@@ -89,7 +89,7 @@ async def erase(desk: Desk, actor: Actor, selection: Selection) -> Erasure:
     require_admin(actor, "erase content")
     done = await erase_selected(desk, selection, {"person": actor.person.id, "door": actor.door})
     try:
-        await asyncio.to_thread(scrub, desk.db, rewrite=True)
+        await asyncio.to_thread(scrub, desk.db)
     except StorageUnavailable as error:
         raise Refusal(
             f"The content is erased, but the database's files may still hold traces: {error}. "

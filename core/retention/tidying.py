@@ -43,9 +43,9 @@ async def tidy_up(desk: Desk, job: Job) -> None:
         done = await erase_selected(desk, old, {"door": "retention"})
         if done.missions or done.messages:
             try:
-                await asyncio.to_thread(scrub, desk.db, rewrite=False)
+                await asyncio.to_thread(scrub, desk.db)
             except StorageUnavailable as error:
-                log.warning("Erased content stays in the write-ahead log for now: %s.", error)
+                log.warning("Erased content stays in the database's files for now: %s.", error)
     last: int | None = 0
     while last is not None:
         last = await desk.write(_clear_posts, last)

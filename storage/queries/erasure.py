@@ -122,8 +122,8 @@ def _not_the_newest(table: sa.Table) -> sa.ColumnElement[bool]:
     return table.c.id < sa.select(sa.func.max(table.alias().c.id)).scalar_subquery()
 
 
-def scrub(db: Database, *, rewrite: bool) -> None:
-    """Clears SQLite's files of what was deleted. Blocks. `rewrite` builds the whole file anew."""
+def scrub(db: Database) -> None:
+    """Clears SQLite's files of what was deleted. Blocks, and builds the whole file anew."""
     if db.write_engine.dialect.name != "sqlite":
         return
     import sqlite3
@@ -135,8 +135,8 @@ def scrub(db: Database, *, rewrite: bool) -> None:
         # A full-text index only notes a deletion, and keeps the words until it is merged.
         for (index,) in cursor.fetchall():
             cursor.execute(f'INSERT INTO "{index}"("{index}") VALUES (\'optimize\')')
-        if rewrite:
-            cursor.execute("VACUUM")
+        # Overwriting a row misses the copies that moving it between pages left behind.
+        cursor.execute("VACUUM")
         cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         if cursor.fetchall()[0][0]:
             raise StorageUnavailable("another program is reading the database")
