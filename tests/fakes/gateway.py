@@ -7,7 +7,9 @@ import shutil
 import signal
 import socket
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
 import aiohttp
@@ -19,9 +21,20 @@ COMMAND = str(Path(sys.executable).with_name("countersign"))
 _PASSED_ON = ("PATH", "HOME", "LANG", "TMPDIR", "PYTHONPATH")
 
 
+def _own_ports():
+    """Below those that the system hands out, so that nobody takes one before its server starts."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw9").removeprefix("gw")) % 10
+    ports = range(12000 + 2000 * worker, 14000 + 2000 * worker)
+    return islice(cycle(ports), os.getpid() * 97 % len(ports), None)
+
+
+_PORTS = _own_ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(_PORTS))) as probe:
+            return probe.getsockname()[1]
 
 
 @dataclass
