@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 
 from core.actions import FORMS, form_for, press
 from core.chat.addresses import Thread
@@ -29,8 +30,8 @@ from core.outbox.copies import adopt_copy, original_of_copy
 from core.outbox.moving import move_chat
 from core.outbox.queue import post, thread_of
 from storage.tables.chat import Cursor
+from storage.threads import Urgency
 from storage.transaction import Transaction
-from storage.writer import Urgency
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +44,11 @@ _FAULT = (
 async def answer_tap(desk: Desk, tap: Tap, door: str = "") -> TapAnswer:
     """The same for every door."""
     try:
-        may_open = tap.button.partition(":")[0] in FORMS
-        form = await desk.read(form_for, tap, door) if may_open else None
-        return form or await desk.db.write(lambda tx: press(desk, tx, tap, door), Urgency.TAP)
+        if tap.button.partition(":")[0] in FORMS and (
+            form := await desk.db.read(lambda tx: form_for(desk, tx, tap, door), Urgency.TAP)
+        ):
+            return form
+        return await desk.db.write(lambda tx: press(desk, tx, tap, door), Urgency.TAP)
     except Refusal as refusal:
         return Toast(str(refusal))
 
@@ -112,8 +115,9 @@ class ChatIntake:
         if not in_time and outcome is not None:
             text = outcome.text if isinstance(outcome, Toast) else "Please tap that button again."
             await self._desk.write(_answer_late, tap, text)
-        original = await self._desk.read(original_of_copy, tap) if tap.post else None
-        if original is not None:
+        # Urgent, because the next taps may be waiting for this one to end.
+        look = partial(original_of_copy, self._desk, tap=tap)
+        if await self._desk.db.read(look, Urgency.TAP) is not None:
             await self._desk.write(adopt_copy, tap)
 
     async def _outcome(self, tap: Tap) -> TapAnswer:

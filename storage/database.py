@@ -2,11 +2,9 @@
 
 import asyncio
 import logging
-import threading
-from collections.abc import AsyncIterator, Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager
-from contextvars import copy_context
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -15,8 +13,10 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from storage import locks
+from storage.statements import driver_of
+from storage.threads import Order, Readers, Urgency, Writer, answer
 from storage.transaction import Transaction
-from storage.writer import Urgency, Writer
+from storage.watchers import Watchers
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -24,7 +24,7 @@ Clock = Callable[[], datetime]
 
 _BUSY_SECONDS = 5
 _POLL_SECONDS = 0.25
-_LONGEST_TURN = 0.05
+_BURST = 3
 _PASSING_TROUBLE = (
     "SQLITE_BUSY",
     "SQLITE_LOCKED",
@@ -51,10 +51,11 @@ def log_news(tx: Transaction) -> None:
         log.info("%s", line, extra={"subject": mission_id})
 
 
-def _engine(path: Path, begin: str) -> sa.Engine:
+def _engine(path: Path) -> sa.Engine:
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path)),
-        connect_args={"isolation_level": None, "timeout": _BUSY_SECONDS},
+        connect_args={"isolation_level": None, "timeout": _BUSY_SECONDS, "cached_statements": 512},
+        pool_use_lifo=True,
         # Parameters hold people's content, and would otherwise reach the log in a traceback.
         hide_parameters=True,
     )
@@ -69,17 +70,16 @@ def _engine(path: Path, begin: str) -> sa.Engine:
         ):
             connection.execute(f"PRAGMA {pragma}")
 
-    sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
     return engine
 
 
-def _first_failure(error: sa.exc.DatabaseError) -> BaseException | None:
+def _first_failure(error: BaseException) -> BaseException:
     """A full disk ends the transaction, so rolling back to a savepoint fails too, and hides why."""
-    first: BaseException | None = error.orig
+    first: BaseException = getattr(error, "orig", error)
     earlier = error.__context__
     while earlier:
-        if isinstance(earlier, sa.exc.OperationalError):
-            first = earlier.orig
+        if isinstance(earlier, sqlite3.OperationalError):
+            first = earlier
         earlier = earlier.__context__
     return first
 
@@ -95,7 +95,7 @@ class Database:
         # Closing any other descriptor of the file would drop SQLite's locks, hence the check.
         if not path.exists():
             path.touch(mode=0o600)
-        self._start(clock, _engine(path, "BEGIN IMMEDIATE"), _engine(path, "BEGIN"))
+        self._start(clock, _engine(path), _engine(path))
 
     def _start(self, clock: Clock, write_engine: sa.Engine, read_engine: sa.Engine) -> None:
         self.clock = clock
@@ -105,10 +105,9 @@ class Database:
         """Why writes are failing at present."""
         self.write_engine = write_engine
         self._read_engine = read_engine
-        self._writer = Writer()
-        self._readers = ThreadPoolExecutor(3, "database-reader")
-        self._read_turn = threading.Lock()
-        self._watchers: list[tuple[frozenset[str], asyncio.Event]] = []
+        self._writer = Writer(self._commit_together)
+        self._readers = Readers()
+        self._watchers = Watchers()
 
     @property
     def place(self) -> str:
@@ -117,26 +116,27 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
-        with self._open(self.write_engine) as tx:
+        with self._open(self.write_engine, "BEGIN IMMEDIATE") as tx:
             yield tx
         log_news(tx)
 
     @contextmanager
     def snapshot(self) -> Iterator[Transaction]:
-        with self._open(self._read_engine) as tx:
+        with self._open(self._read_engine, "BEGIN") as tx:
             yield tx
 
     @contextmanager
-    def _open(self, engine: sa.Engine) -> Iterator[Transaction]:
+    def _open(self, engine: sa.Engine, begin: str) -> Iterator[Transaction]:
         try:
             with engine.begin() as connection:
+                driver_of(connection).execute(begin)
                 yield Transaction(connection, self.clock(), self.holder)
-        except sa.exc.DatabaseError as error:
+        except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
             cause = _first_failure(error)
             name = getattr(cause, "sqlite_errorname", "")
             if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
                 raise UnusableDatabase(
-                    f"{self.path} is damaged: {error.orig}. Restore a backup with "
+                    f"{self.path} is damaged: {cause}. Restore a backup with "
                     "`countersign restore`, or move the file away to start afresh."
                 ) from error
             if name.startswith("SQLITE_READONLY"):
@@ -147,50 +147,85 @@ class Database:
                 raise
             raise StorageUnavailable(f"The database is not available: {cause}.") from error
 
-    @contextmanager
-    def _in_turn(self) -> Iterator[None]:
-        """SQLite lets go of the GIL at every row, and threads that fight over it halve the speed.
-
-        So reads take turns, and run side by side only when one is slow.
-        """
-        ours = self._read_turn.acquire(timeout=_LONGEST_TURN)
-        try:
-            yield
-        finally:
-            if ours:
-                self._read_turn.release()
-
-    async def read(self, work: Callable[[Transaction], Result]) -> Result:
+    async def read(
+        self, work: Callable[[Transaction], Result], urgency: Urgency = Urgency.WORK
+    ) -> Result:
         def run() -> Result:
-            with self._in_turn(), self.snapshot() as tx:
+            with self.snapshot() as tx:
                 return work(tx)
 
-        return await self._patiently(self._readers.submit, run)
+        return await self._patiently(self._readers.submit, run, urgency)
 
     async def write(
         self, work: Callable[[Transaction], Result], urgency: Urgency = Urgency.WORK
     ) -> Result:
-        """Commit `work`, waiting for as long as the database is locked, full or away."""
-        loop = asyncio.get_running_loop()
+        """Commit `work`, waiting for as long as the database is locked, full or away.
 
-        def run() -> Result:
+        It is run again if its commit fails, so it must change nothing but the database.
+        """
+
+        def run(tx: Transaction) -> Result:
+            # A copy of this object shares its writer, but not its holder.
+            tx.holder = self.holder
+            return work(tx)
+
+        return await self._patiently(self._writer.submit, run, urgency)
+
+    def _commit_together(self, first: Order, joining: Iterable[Order]) -> None:
+        """Each write stands or falls alone, and nobody hears anything before the commit."""
+        orders = [first]
+        try:
             with self.transaction() as tx:
-                result = work(tx)
-            if tx.touched:
-                self._note_trouble(None)
-                loop.call_soon_threadsafe(self._wake, tx.touched)
-            return result
+                first.run(tx)
+                for order in joining:
+                    orders.append(order)
+                    self._join(tx, order)
+        except BaseException as error:
+            if len(orders) == 1:
+                first.error = error
+                answer(orders)
+                return
+            # A write that the database refuses, say for its size, must not take others with it.
+            for order in orders:
+                if self._writer.closed:
+                    order.error = error
+                    answer([order])
+                else:
+                    self._commit_together(order, ())
+        else:
+            answer(orders, partial(self._committed, orders, tx.touched))
 
-        return await self._patiently(partial(self._writer.submit, urgency), run)
+    def _join(self, shared: Transaction, order: Order) -> None:
+        tx = Transaction(shared.connection, self.clock(), self.holder)
+        try:
+            with tx.savepoint():
+                order.run(tx)
+        except (sa.exc.DBAPIError, tx.connection.dialect.loaded_dbapi.Error):
+            raise
+        except BaseException as error:
+            order.error = error
+        else:
+            shared.touched |= tx.touched
+            shared.news += tx.news
+
+    def _committed(self, orders: list[Order], touched: set[str]) -> None:
+        if sum(order.urgency == Urgency.MESSAGE for order in orders) >= _BURST:
+            self._watchers.hush()
+        if touched:
+            self._note_trouble(None)
+            self._watchers.wake(touched)
 
     async def _patiently(
-        self, submit: Callable[[Callable[[], Result]], Future[Result]], run: Callable[[], Result]
+        self,
+        submit: Callable[[Order], None],
+        work: Callable[..., Result],
+        urgency: Urgency = Urgency.WORK,
     ) -> Result:
         waited = False
         while True:
+            submit(order := Order(work, urgency))
             try:
-                # The context tells the log which mission a line belongs to.
-                result = await asyncio.wrap_future(submit(partial(copy_context().run, run)))
+                result: Result = await order.future
             except StorageUnavailable as error:
                 self._note_trouble(str(error))
                 waited = True
@@ -207,20 +242,9 @@ class Database:
         elif earlier and not trouble:
             log.info("The database is available again.")
 
-    @contextmanager
-    def watching(self, *tables: str) -> Iterator[asyncio.Event]:
+    def watching(self, *tables: str) -> AbstractContextManager[asyncio.Event]:
         """An event that is set whenever one of the tables may have changed."""
-        watcher = (frozenset(tables), asyncio.Event())
-        self._watchers.append(watcher)
-        try:
-            yield watcher[1]
-        finally:
-            self._watchers.remove(watcher)
-
-    def _wake(self, touched: set[str] | None) -> None:
-        for tables, event in self._watchers:
-            if touched is None or tables & touched:
-                event.set()
+        return self._watchers.watching(*tables)
 
     async def notice_other_processes(self) -> None:
         """Wake the watchers when another process commits. Runs until cancelled."""
@@ -237,7 +261,7 @@ class Database:
                 current = await self._patiently(self._readers.submit, version)
                 if current != last:
                     last = current
-                    self._wake(None)
+                    self._watchers.wake()
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
             connection.close()
@@ -270,6 +294,6 @@ class Database:
 
     def close(self) -> None:
         self._writer.close()
-        self._readers.shutdown(cancel_futures=True)
+        self._readers.close()
         self._read_engine.dispose()
         self.write_engine.dispose()

@@ -1,7 +1,6 @@
 """Plain reads and writes on one table. A condition is `column=value`, a tuple, or a comparison."""
 
-import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic
@@ -10,6 +9,7 @@ import sqlalchemy as sa
 
 from storage.planning import column_to_test
 from storage.schema import TABLES, Row
+from storage.statements import Statement, Values
 
 
 @dataclass(frozen=True)
@@ -85,19 +85,21 @@ def _sort_key(table: sa.Table, shape: _Shape, key: str) -> sa.UnaryExpression[An
 
 # Building a statement costs more than running it, so each shape is built once.
 @cache
-def _select(table: sa.Table, shape: _Shape, order: str, limit: int | None, lock: bool) -> Any:
+def _select(table: sa.Table, shape: _Shape, order: str, limit: int | None, lock: bool) -> Statement:
     keys = [_sort_key(table, shape, key) for key in order.split()]
     query = sa.select(table).where(*_conditions(table, shape)).order_by(*keys).limit(limit)
-    return query.with_for_update(key_share=True) if lock else query
+    return Statement(query.with_for_update(key_share=True) if lock else query)
 
 
 @cache
-def _statement(verb: str, table: sa.Table, shape: _Shape = ()) -> Any:
+def _statement(verb: str, table: sa.Table, shape: _Shape, *columns: str) -> Statement:
+    if unknown := {*columns} - {*table.c.keys()}:
+        raise KeyError(f"{table.name} has no column {unknown.pop()}")
     if verb == "insert":
-        return sa.insert(table)
+        return Statement(sa.insert(table), columns)
     count = sa.select(sa.func.count()).select_from(table)
     statement: Any = {"count": count, "update": sa.update(table), "delete": sa.delete(table)}[verb]
-    return statement.where(*_conditions(table, shape))
+    return Statement(statement.where(*_conditions(table, shape)), columns)
 
 
 class Rows(Generic[Row]):
@@ -110,14 +112,12 @@ class Rows(Generic[Row]):
     def add(self, row: Row) -> Row:
         self._touched.add(self._table.name)
         values = dict(vars(row))
-        numbered = values["id"] == 0
-        if numbered:
-            del values["id"]
-        result = self._connection.execute(_statement("insert", self._table), values)
-        if not numbered:
+        if values["id"] != 0:
+            _statement("insert", self._table, (), *values).change(self._connection, values)
             return row
-        key: Any = result.inserted_primary_key
-        return dataclasses.replace(row, id=key[0])  # type: ignore[type-var]
+        del values["id"]
+        id = _statement("insert", self._table, (), *values).insert(self._connection, values)
+        return self._row({"id": id, **values}.items())
 
     def get(self, id: str | int) -> Row | None:
         return self.first(id=id)
@@ -139,8 +139,7 @@ class Rows(Generic[Row]):
 
     def count(self, **where: object) -> int:
         shape, values = _split(where)
-        statement = _statement("count", self._table, shape)
-        return int(self._connection.execute(statement, values).scalar_one())
+        return int(_statement("count", self._table, shape).scalars(self._connection, values)[0])
 
     def update(self, id: str | int, **values: object) -> None:
         self.change(values, id=id)
@@ -154,8 +153,8 @@ class Rows(Generic[Row]):
 
     def _write(self, verb: str, where: Mapping[str, object], values: Mapping[str, object]) -> int:
         shape, bound = _split(where)
-        statement = _statement(verb, self._table, shape)
-        count = self._connection.execute(statement, {**bound, **values}).rowcount
+        statement = _statement(verb, self._table, shape, *values)
+        count = statement.change(self._connection, {**bound, **values})
         if count:
             self._touched.add(self._table.name)
         return count
@@ -166,10 +165,20 @@ class Rows(Generic[Row]):
         if () in where.values():
             return []
         shape, values = _split(where)
-        result = self._connection.execute(_select(self._table, shape, order, limit, lock), values)
-        return self.read(result)
+        return self.select(_select(self._table, shape, order, limit, lock), values)
+
+    def select(self, statement: Statement, values: Values) -> list[Row]:
+        """The rows of a statement that selects all of this table's columns."""
+        rows = statement.rows(self._connection, values)
+        return [self._row(zip(statement.names, row, strict=True)) for row in rows]
 
     def read(self, result: sa.Result[Any]) -> list[Row]:
         """The rows of a query that selected this table."""
         names = tuple(result.keys())
         return [self._row_type(**dict(zip(names, row, strict=True))) for row in result]
+
+    def _row(self, columns: Iterable[tuple[str, object]]) -> Row:
+        # A frozen dataclass sets its fields one by one, which takes longer than the query did.
+        row = object.__new__(self._row_type)
+        vars(row).update(columns)
+        return row

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, Generic
@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from storage.rows import Rows
 from storage.schema import Json, Row
+from storage.statements import driver_of
 from storage.statuses import JobKind
 from storage.tables.approvals import Approval, Revision, Vote
 from storage.tables.chat import (
@@ -122,7 +123,8 @@ class Transaction:
         """Lines for the log, each with its mission's id. They are written once it has committed."""
         self.job: Job | None = None
         """The job whose work this is, once its attempt has been checked."""
-        self._holder = holder
+        self.holder = holder
+        """The runner for which the jobs that it queues are reserved, if any."""
 
     def store(self, content: bytes | str | Json) -> str:
         """Keep content as a blob, and return its hash. Salt keeps erased content unguessable."""
@@ -138,6 +140,10 @@ class Transaction:
         if row is None:
             raise Erased(blob)
         return row.data[SALT_LENGTH:]
+
+    def load_all(self, blobs: Iterable[str]) -> dict[str, bytes]:
+        """Those that have not been erased."""
+        return {row.id: row.data[SALT_LENGTH:] for row in self.blobs.all("", id=tuple(blobs))}
 
     def load_text(self, blob: str) -> str:
         return self.load(blob).decode(errors="replace")
@@ -162,7 +168,7 @@ class Transaction:
                 details=details,
                 person=person,
                 rank=rank,
-                holder=None if at else self._holder,
+                holder=None if at else self.holder,
                 run_at=at or self.now,
                 created_at=self.now,
             )
@@ -171,13 +177,16 @@ class Transaction:
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """If the block raises, only its own changes are undone."""
-        known = len(self.news)
+        known, execute = len(self.news), driver_of(self.connection).execute
+        execute("SAVEPOINT part")
         try:
-            with self.connection.begin_nested():
-                yield
+            yield
         except BaseException:
             del self.news[known:]
+            execute("ROLLBACK TO part")
+            execute("RELEASE part")
             raise
+        execute("RELEASE part")
 
     def lock(self, name: str) -> None:
         """Make other transactions that lock this name wait until this one ends."""

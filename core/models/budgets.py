@@ -14,7 +14,8 @@ from core.ids import random_id
 from core.outbox.queue import direct_threads, post, settle_cards, still_read
 from core.people.identity import ADMIN, Actor, everyone, require_admin
 from core.wording import counted, dollars
-from storage.statuses import LIVE, CallStatus, InboxStatus, JobKind, MissionStatus
+from storage.queries.spend import reserved
+from storage.statuses import LIVE, InboxStatus, JobKind, MissionStatus
 from storage.tables.jobs import Job
 from storage.tables.missions import BudgetHold, Mission, Spend
 from storage.transaction import Transaction
@@ -62,17 +63,17 @@ def _budgets(desk: Desk, tx: Transaction, log: str) -> list[_Budget]:
 def has_room(desk: Desk, tx: Transaction, log: str, priced: bool) -> bool:
     """False while calls under way might use up a budget. Raises `OverBudget` once one is."""
     tx.lock("spend")
-    under_way, room = tx.model_calls.all(status=CallStatus.STARTED), True
+    (own, everyones), room = reserved(tx, log), True
     for budget in _budgets(desk, tx, log):
         row = budget.row
-        calls = [call for call in under_way if budget.period != MISSION or call.log == log]
+        cost, tokens = own if budget.period == MISSION else everyones
         if priced:
             left, cap = budget.cost - (row.cost - row.granted_cost), dollars(budget.cost)
-            room = room and left > sum(call.reserved for call in calls)
+            room = room and left > cost
         else:
             left = Decimal(budget.tokens - (row.unpriced_tokens - row.granted_tokens))
             cap = counted(budget.tokens, "token")
-            room = room and left > sum(call.reserved_tokens for call in calls)
+            room = room and left > tokens
         if left <= 0:
             raise OverBudget(budget.period, f"{budget.words} budget of {cap}")
     return room

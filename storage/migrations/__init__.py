@@ -1,4 +1,4 @@
-"""Brings a database up to this release's tables. Alembic is imported only when there is work."""
+"""Brings a database up to this release's tables. Alembic is imported only for an upgrade."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from storage.database import Database
+from storage.migrations.search_index import create_search_index
+from storage.schema import metadata
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
 _FOLDER = Path(__file__).parent
+_VERSION = sa.Table(
+    "alembic_version",
+    sa.MetaData(),
+    sa.Column("version_num", sa.String(32), nullable=False),
+    sa.PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
 
 
 class NewerDatabase(Exception):
@@ -23,9 +31,13 @@ def known_versions() -> list[str]:
 
 def stored_version(db: Database) -> str | None:
     with db.snapshot() as tx:
-        if not sa.inspect(tx.connection).has_table("alembic_version"):
-            return None
-        return tx.connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+        return _version_in(tx.connection)
+
+
+def _version_in(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table(_VERSION.name):
+        return None
+    return connection.scalar(sa.select(_VERSION))
 
 
 def alembic_config(connection: sa.Connection) -> "Config":
@@ -56,7 +68,19 @@ def migrate(db: Database) -> None:
     if version == known_versions()[-1]:
         return
     require_known(version)
-    from alembic import command
-
     with db.transaction() as tx:
-        command.upgrade(alembic_config(tx.connection), "head")
+        # Another process may have been first.
+        if _version_in(tx.connection) is None:
+            _create(tx.connection)
+        else:
+            from alembic import command
+
+            command.upgrade(alembic_config(tx.connection), "head")
+
+
+def _create(connection: sa.Connection) -> None:
+    """Where the migrations would lead. Alembic would stay in a new gateway's memory for good."""
+    metadata.create_all(connection, checkfirst=False)
+    create_search_index(connection)
+    _VERSION.create(connection, checkfirst=True)
+    connection.execute(sa.insert(_VERSION).values(version_num=known_versions()[-1]))

@@ -24,7 +24,6 @@ from storage.postgres.sessions import (
     session_lock,
 )
 from storage.transaction import Transaction
-from storage.writer import Urgency
 
 log = logging.getLogger(__name__)
 
@@ -136,21 +135,24 @@ class PostgresDatabase(Database):
                 if self._closing.wait(RETRY_SECONDS):
                     raise
 
+    def _begin_listening(self, tx: Transaction) -> str:
+        tx.connection.exec_driver_sql(_FORGET_WRITERS)
+        return self._writer_name()
+
     async def notice_other_processes(self) -> None:
-        own = await asyncio.wrap_future(self._writer.submit(Urgency.WORK, self._writer_name))
+        own = await self.write(self._begin_listening)
 
         def heard(payload: str) -> None:
             writer, *tables = payload.split()
             if writer != own:
-                self._wake(set(tables))
+                self._watchers.wake(set(tables))
 
-        await self.write(lambda tx: tx.connection.exec_driver_sql(_FORGET_WRITERS).close())
         while True:
             try:
                 async with await self.server.session() as session:
                     await session.execute(f"LISTEN {_CHANNEL}")
                     self._note_trouble(None)
-                    self._wake(None)
+                    self._watchers.wake()
                     await keep_talking(self.server, session, heard=heard)
             except psycopg.Error as error:
                 self._note_trouble(str(self.server.unavailable(error) or error))
@@ -164,7 +166,7 @@ class PostgresDatabase(Database):
 
         def lose() -> None:
             lost.set()
-            self._wake(None)
+            self._watchers.wake()
 
         async with session_lock(self.server, name, waiting, lose):
             yield lost

@@ -1,10 +1,12 @@
 """Which jobs may run now."""
 
 from collections.abc import Collection
+from functools import cache
 
 import sqlalchemy as sa
 
 from storage.schema import TABLES
+from storage.statements import Statement
 from storage.statuses import JobKind, JobStatus
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
@@ -26,7 +28,7 @@ _DUE = (
     .order_by(_jobs.c.rank, _jobs.c.id)
     .limit(sa.bindparam("limit", type_=sa.Integer))
 )
-_HOLDERS = (
+_HOLDERS = Statement(
     sa.select(_jobs.c.holder)
     .where(
         sa.or_(
@@ -39,6 +41,11 @@ _HOLDERS = (
 )
 
 
+@cache
+def _due(also: sa.ColumnElement[bool] | None) -> Statement:
+    return Statement(_DUE if also is None else _DUE.where(also))
+
+
 def due_jobs(
     tx: Transaction,
     kinds: Collection[JobKind],
@@ -49,8 +56,8 @@ def due_jobs(
 ) -> list[Job]:
     """Jobs that are due, whose subject is free, and that are not the work of a busy person."""
     values = {"now": tx.now, "kinds": [*kinds], "holder": holder, "busy": [*busy], "limit": limit}
-    return tx.jobs.read(tx.connection.execute(_DUE if also is None else _DUE.where(also), values))
+    return tx.jobs.select(_due(also), values)
 
 
 def job_holders(tx: Transaction) -> set[str]:
-    return set(tx.connection.execute(_HOLDERS, {"now": tx.now}).scalars())
+    return set(_HOLDERS.scalars(tx.connection, {"now": tx.now}))

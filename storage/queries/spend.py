@@ -6,10 +6,26 @@ from decimal import Decimal
 import sqlalchemy as sa
 
 from storage.schema import TABLES
+from storage.statements import Statement
+from storage.statuses import CallStatus
 from storage.tables.missions import ModelCall
 from storage.transaction import Transaction
 
 _calls = TABLES[ModelCall]
+_AMOUNTS = (_calls.c.reserved, _calls.c.reserved_tokens)
+_RESERVED = Statement(
+    sa.select(
+        *(sa.func.sum(amount).filter(_calls.c.log == sa.bindparam("log")) for amount in _AMOUNTS),
+        *(sa.func.sum(amount) for amount in _AMOUNTS),
+    ).where(_calls.c.status == CallStatus.STARTED)
+)
+Reserved = tuple[Decimal, int]
+
+
+def reserved(tx: Transaction, log: str) -> tuple[Reserved, Reserved]:
+    """The most dollars and unpriced tokens that calls under way may use: the log's, and all."""
+    own_cost, own_tokens, cost, tokens = _RESERVED.rows(tx.connection, {"log": log})[0]
+    return (own_cost or Decimal(0), own_tokens or 0), (cost or Decimal(0), tokens or 0)
 
 
 def spend_by(

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from storage.schema import TABLES
+from storage.statements import Statement
 from storage.statuses import LIVE
 from storage.tables.missions import Mission
 from storage.tables.record import Blob, Event, Receipt
@@ -17,12 +18,12 @@ TEAM = ""
 _KEY = ("subject", "requester", "day", "name", "audience")
 _tallies, _outcomes, _missions = TABLES[Tally], TABLES[Outcome], TABLES[Mission]
 _blobs, _events, _receipts = TABLES[Blob], TABLES[Event], TABLES[Receipt]
-_KEPT = (
+_KEPT = Statement(
     sa.select(_events.c.id)
     .join(_blobs, _blobs.c.id == _events.c.blob)
     .where(_events.c.log == sa.bindparam("log"))
 )
-_ADD = (
+_ADD = Statement(
     sa.update(_tallies)
     .where(*(_tallies.c[name] == sa.bindparam(f"key_{name}") for name in _KEY))
     .values(
@@ -42,7 +43,7 @@ def add_to_tallies(tx: Transaction, outcome: Outcome, sign: int = 1) -> None:
         key: dict[str, Any] = {name: getattr(outcome, name) for name in _KEY}
         key["requester"] = requester
         named = {f"key_{name}": value for name, value in key.items()}
-        if not tx.connection.execute(_ADD, named | added).rowcount:
+        if not _ADD.change(tx.connection, named | added):
             tx.tallies.add(Tally(**key, **amounts))
         elif sign < 0:
             tx.tallies.remove(missions=0, **key)
@@ -79,7 +80,7 @@ def missions_with(
 
 def log_with_blobs(tx: Transaction, log: str) -> list[tuple[Event, bool]]:
     """Each event, and whether its blob is there."""
-    kept = set(tx.connection.execute(_KEPT, {"log": log}).scalars())
+    kept = set(_KEPT.scalars(tx.connection, {"log": log}))
     return [(event, event.id in kept) for event in tx.events.all("seq", log=log)]
 
 

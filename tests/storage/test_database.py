@@ -6,15 +6,17 @@ from decimal import Decimal
 
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from storage.migrations import NewerDatabase, migrate
+from storage.migrations import NewerDatabase, alembic_config, migrate
 from storage.runner import Runner, Superseded, cancel_jobs, check_attempt
 from storage.schema import metadata
 from storage.statuses import JobKind
 from storage.tables.missions import Spend
 from tests.fakes.server import until
+from tests.fakes.sql import plans, traced
 
 pytestmark = pytest.mark.both_databases
 
@@ -24,7 +26,38 @@ def jobs(db, **where):
         return tx.jobs.all(**where)
 
 
-def test_the_migrations_lead_to_todays_tables(db):
+_SCHEMA = {
+    "sqlite": "SELECT sql FROM sqlite_master WHERE sql IS NOT NULL",
+    "postgresql": """
+        SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable, collation_name,
+                         column_default, generation_expression)
+        FROM information_schema.columns WHERE table_schema = 'public'
+        UNION ALL SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
+        UNION ALL SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint
+        WHERE connamespace = 'public'::regnamespace
+    """,
+}
+
+
+def test_the_migrations_lead_to_the_tables_that_a_new_database_gets(db):
+    def schema(tx):
+        texts = tx.connection.exec_driver_sql(_SCHEMA[tx.connection.dialect.name]).scalars()
+        # A column that a migration adds comes last.
+        lines = [sorted(line.strip(" \t,") for line in text.splitlines()) for text in texts]
+        return sorted(lines), tx.connection.scalar(sa.text("SELECT * FROM alembic_version"))
+
+    with db.transaction() as tx:
+        fresh = schema(tx)
+        metadata.drop_all(tx.connection)
+        for table in ("search_index", "alembic_version"):
+            tx.connection.exec_driver_sql(f"DROP TABLE IF EXISTS {table}")
+
+        command.upgrade(alembic_config(tx.connection), "head")
+
+        assert schema(tx) == fresh
+
+
+def test_the_tables_are_those_of_the_row_types(db):
     def declared(name, kind, parents):
         return not (name or "").startswith(("search_index", "procrastinate", "last_commits"))
 
@@ -109,11 +142,9 @@ async def test_an_attempt_that_was_taken_over_or_stopped_cannot_commit(db):
     ],
 )
 def test_the_rows_of_one_mission_are_found_without_reading_the_others(db, table, where, column):
-    ran = []
     with db.snapshot() as tx:
-        sa.event.listen(tx.connection, "before_cursor_execute", lambda *call: ran.append(call[2:4]))
-        getattr(tx, table).count(**where)
-        statement, values = ran[0]
-        plan = tx.connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values).one()[-1]
+        with traced(tx) as ran:
+            getattr(tx, table).count(**where)
+        [plan] = plans(tx, ran)
 
     assert f"({column}=?" in plan

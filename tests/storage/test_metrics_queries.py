@@ -3,10 +3,10 @@
 import math
 
 import pytest
-import sqlalchemy as sa
 
 from storage.queries import metrics
 from storage.schema import metadata
+from tests.fakes.sql import plans, traced
 
 
 @pytest.mark.on_sqlite
@@ -22,19 +22,10 @@ from storage.schema import metadata
     ],
 )
 def test_no_figure_reads_a_whole_table(db, figure):
-    statements = []
     with db.snapshot() as tx:
-
-        @sa.event.listens_for(tx.connection, "before_cursor_execute")
-        def note(connection, cursor, sql, values, *rest):
-            statements.append((sql, values))
-
-        figure(tx)
-        steps = [
-            step[-1]
-            for sql, values in list(statements)
-            for step in tx.connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", values)
-        ]
+        with traced(tx) as statements:
+            figure(tx)
+        steps = plans(tx, statements)
 
     assert steps
     assert not {step.split()[1] for step in steps if step.startswith("SCAN")} & {*metadata.tables}

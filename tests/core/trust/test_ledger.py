@@ -3,13 +3,13 @@ from datetime import date, timedelta
 from decimal import Decimal
 
 import pytest
-import sqlalchemy as sa
 
 from core.errors import Refusal
 from core.missions.threads import may_see
 from core.trust.ledger import Scope, breakdown, last_days, missions_behind, overview
 from tests.fakes.history import LOOKUP, actor, approved, decide, drafted
 from tests.fakes.model import Http
+from tests.fakes.sql import traced
 
 DRAFT = {"subject": "Your return", "body": "Bring it in."}
 
@@ -129,15 +129,15 @@ async def test_the_ledger_counts_exactly_the_missions_that_its_reader_may_see(of
     assert counts == {"ana": 6, "ben": 2, "cho": 3, "fay": 4}
 
 
+@pytest.mark.on_sqlite
 async def test_reading_the_figures_touches_no_row_of_a_single_mission(office):
     await office.start()
     await approved(office)
     rows = len(office.rows("tallies"))
     await approved(office)
-    ana, statements = actor(office), []
+    ana = actor(office)
 
-    with office.desk.db.snapshot() as tx:
-        sa.event.listen(tx.connection, "before_cursor_execute", lambda *a: statements.append(a[2]))
+    with office.desk.db.snapshot() as tx, traced(tx) as statements:
         assert breakdown(office.desk, tx, ana, last_days(office.desk, tx))[0].total.missions == 2
 
     assert len(office.rows("tallies")) == rows

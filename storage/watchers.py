@@ -1,0 +1,47 @@
+"""Wakes the tasks that wait for a table to change."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# Time for a platform to hand over the next part of a burst.
+_LULL = 0.03
+_LONGEST_HUSH = 0.5
+
+
+class Watchers:
+    def __init__(self) -> None:
+        self._watchers: list[tuple[frozenset[str], asyncio.Event]] = []
+        self._hushed_since = 0.0
+        self._end_of_hush: asyncio.TimerHandle | None = None
+
+    @contextmanager
+    def watching(self, *tables: str) -> Iterator[asyncio.Event]:
+        watcher = (frozenset(tables), asyncio.Event())
+        self._watchers.append(watcher)
+        try:
+            yield watcher[1]
+        finally:
+            self._watchers.remove(watcher)
+
+    def wake(self, touched: set[str] | None = None) -> None:
+        """None stands for any table."""
+        if self._end_of_hush:
+            return
+        for tables, event in self._watchers:
+            if touched is None or tables & touched:
+                event.set()
+
+    def hush(self) -> None:
+        """A burst of messages is being stored, and a tap may wait behind it: start no work yet."""
+        loop = asyncio.get_running_loop()
+        if self._end_of_hush:
+            self._end_of_hush.cancel()
+        else:
+            self._hushed_since = loop.time()
+        ends = min(loop.time() + _LULL, self._hushed_since + _LONGEST_HUSH)
+        self._end_of_hush = loop.call_at(ends, self._end_hush)
+
+    def _end_hush(self) -> None:
+        self._end_of_hush = None
+        self.wake()
