@@ -5,10 +5,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from adapters.models.endpoints import Endpoint
+from adapters.spares import Spares
 from core.models.contract import BadAnswer, ModelBusy, ModelRefused
 
 if TYPE_CHECKING:
@@ -28,11 +30,11 @@ class Response:
 class Transport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._client: httpx.AsyncClient | None = None
+        self._clients: Spares[httpx.AsyncClient] | None = None
         self._opening = asyncio.Lock()
 
     async def post(self, path: str, headers: Mapping[str, str], body: bytes) -> Response:
-        client = await self._opened()
+        clients = await self._opened()
         import httpx
 
         endpoint = self._endpoint
@@ -40,6 +42,7 @@ class Transport:
         try:
             async with (
                 asyncio.timeout(seconds),
+                clients.borrowed() as client,
                 client.stream("POST", endpoint.url + path, headers=headers, content=body) as reply,
             ):
                 return Response(
@@ -61,39 +64,40 @@ class Transport:
             ) from error
 
     async def close(self) -> None:
-        client, self._client = self._client, None
-        if client is not None:
-            await client.aclose()
+        clients, self._clients = self._clients, None
+        if clients is not None:
+            await clients.close()
 
-    async def _opened(self) -> "httpx.AsyncClient":
+    async def _opened(self) -> "Spares[httpx.AsyncClient]":
         async with self._opening:
-            if self._client is None:
+            if self._clients is None:
                 try:
                     # Importing httpx and loading the certificates would stall the event loop.
-                    self._client = await asyncio.to_thread(_new_client, self._endpoint.url)
+                    self._clients = await asyncio.to_thread(_new_clients, self._endpoint.url)
                 except (ImportError, OSError, ValueError) as error:
                     raise ModelRefused(
                         f"the connection to the model could not be set up ({type(error).__name__})",
                         remedy="An admin can check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE.",
                     ) from error
-            return self._client
+            return self._clients
 
 
-def _new_client(url: str) -> "httpx.AsyncClient":
+def _new_clients(url: str) -> "Spares[httpx.AsyncClient]":
     import ssl
 
     import httpx
 
     parts = urlsplit(url)
     local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
-    return httpx.AsyncClient(
+    make = partial(
+        httpx.AsyncClient,
         headers={"content-type": "application/json", "user-agent": "countersign"},
         timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
         # A server on this machine needs neither a proxy nor the certificate store in memory.
         trust_env=not local,
-        verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else True,
+        verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else httpx.create_ssl_context(),
     )
+    return Spares(make, httpx.AsyncClient.aclose)
 
 
 async def _read_capped(reply: "httpx.Response") -> bytes:
