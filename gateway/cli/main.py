@@ -68,6 +68,8 @@ def main() -> None:
         atexit.register(gc.freeze)
         # A database thread needs the GIL back after every row, and by default waits 5 ms for it.
         sys.setswitchinterval(0.0005)
+        # httpx loads a command line of its own if it can, and with it 8 MB of other packages.
+        sys.modules["httpx._main"] = None  # type: ignore[assignment]
         from gateway.cli.exits import with_plain_errors
 
         with with_plain_errors(arguments):

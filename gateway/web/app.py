@@ -4,25 +4,22 @@ import asyncio
 from functools import partial
 from pathlib import Path
 
-from fastapi import FastAPI
-from fastapi.exceptions import RequestValidationError
 from starlette import routing
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
-from starlette.types import Scope
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from core.health import health_problems
-from gateway.web import api
-from gateway.web.api.bodies import CheckedBodies
-from gateway.web.api.errors import FOR_PROGRAMS, explain_error, explain_mistakes
 from gateway.web.guard import Guard
 from gateway.web.routes import ROUTES
 from gateway.web.serving import LONGEST_FORM, denial_page, respond, serve
 from gateway.web.visit import Denied, Visit
 from gateway.wiring import Gateway
 
+_FOR_PROGRAMS = ("/api/", "/v1/")
 STATIC = Path(__file__).with_name("static")
 _TROUBLE = {
     404: ("Not found", "There is no page at this address. Check the link for a missing part."),
@@ -38,49 +35,68 @@ class _Assets(StaticFiles):
         return response
 
 
-def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> FastAPI:
+class _ForPrograms:
+    """Hands over to the API, which is loaded on first use: it takes a tenth of our memory."""
+
+    def __init__(self, app: ASGIApp, gateway: Gateway, stopping: asyncio.Event) -> None:
+        self._pages = app
+        self._gateway = gateway
+        self._stopping = stopping
+        self._api: ASGIApp | None = None
+        self._loading = asyncio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not scope.get("path", "").startswith(_FOR_PROGRAMS):
+            await self._pages(scope, receive, send)
+            return
+        async with self._loading:
+            self._api = self._api or await asyncio.to_thread(self._load)
+        await self._api(scope, receive, send)
+
+    def _load(self) -> ASGIApp:
+        from gateway.web.api import build_api
+
+        return build_api(self._gateway, self._stopping)
+
+
+def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> Starlette:
     """Pages that update by themselves let go of their connections once `stopping` is set."""
-    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
+    app = Starlette()
     app.state.stopping = stopping or asyncio.Event()
-    app.add_middleware(CheckedBodies)
+    app.add_middleware(_ForPrograms, gateway=gateway, stopping=app.state.stopping)
     app.add_middleware(Guard, web=gateway.web)
-    app.exception_handler(RequestValidationError)(explain_mistakes)
     limits = gateway.desk.rules.limits
 
-    @app.get("/healthz", include_in_schema=False)
-    async def healthz() -> JSONResponse:
+    async def healthz(request: Request) -> JSONResponse:
         return JSONResponse({"status": "ok"})
 
-    @app.get("/readyz", include_in_schema=False)
-    async def readyz() -> JSONResponse:
+    async def readyz(request: Request) -> JSONResponse:
         problems = health_problems(gateway.desk)
         body = {"status": "unavailable" if problems else "ready", "problems": problems}
         return JSONResponse(body, 503 if problems else 200)
 
     started = gateway.desk.db.clock()
 
-    @app.get("/metrics", include_in_schema=False)
     async def metrics(request: Request) -> Response:
         from gateway.metrics import serve_metrics
 
         return await serve_metrics(gateway, started, request)
 
-    @app.get("/demo-target", include_in_schema=False)
-    async def demo_target() -> Response:
+    async def demo_target(request: Request) -> Response:
         if not gateway.desk.demo_url:
             raise HTTPException(404)
         return RedirectResponse(gateway.desk.demo_url, 302)
 
-    @app.exception_handler(HTTPException)
     async def explain(request: Request, error: HTTPException) -> Response:
-        if request.scope["path"].startswith(FOR_PROGRAMS):
-            return explain_error(request, error)
         title, message = _TROUBLE.get(error.status_code, ("That did not work", error.detail))
         page = denial_page(Denied(error.status_code, title, message))
         return await respond(Visit(gateway=gateway, request=request), page)
 
-    for router in api.routers(gateway):
-        app.include_router(router)
+    app.exception_handlers[HTTPException] = explain
+    app.add_route("/healthz", healthz)
+    app.add_route("/readyz", readyz)
+    app.add_route("/metrics", metrics)
+    app.add_route("/demo-target", demo_target)
     for route in ROUTES:
         files = limits.files * limits.file_megabytes << 20 if route.takes_files else 0
         app.router.routes.append(

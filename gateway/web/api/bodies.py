@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gateway.web.api.errors import FOR_PROGRAMS, problem
+from gateway.web.api.errors import problem
 
 LARGEST_BODY = 8 << 20
 DEEPEST = 32
@@ -27,9 +27,6 @@ class CheckedBodies:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not scope["path"].startswith(FOR_PROGRAMS):
-            await self._app(scope, receive, send)
-            return
         try:
             unread = [await _checked_body(Request(scope, receive))]
         except ClientDisconnect:

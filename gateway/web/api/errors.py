@@ -15,7 +15,6 @@ from core.programs.refusals import BadRequest, Forbidden, Missing, TooManyReques
 from core.wording import excerpt, sentence
 
 OPENAI = "/v1/"
-FOR_PROGRAMS = ("/api/", OPENAI)
 _SEE = "/api/v1/openapi.json describes every route."
 _STATUSES = {Forbidden: 403, Missing: 404, BadRequest: 422}
 _UNROUTED = {

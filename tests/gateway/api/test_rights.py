@@ -1,6 +1,9 @@
+import asyncio
 import re
 
 from fastapi.routing import iter_route_contexts
+
+from gateway.web.api import build_api
 
 SCOPES = ("read", "ask", "approve", "manage")
 # Any one entry will do; "ask+manage" needs both.
@@ -40,8 +43,7 @@ RIGHTS = {
 async def test_every_route_refuses_a_caller_without_the_right(api):
     served = {
         f"{method} {route.path}"
-        for route in iter_route_contexts(api.app.routes)
-        if route.path.startswith(("/api/", "/v1/"))
+        for route in iter_route_contexts(build_api(api.office.gateway, asyncio.Event()).routes)
         for method in route.methods
     }
     described = {
