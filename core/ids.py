@@ -8,7 +8,8 @@ SHORT_ID = r"\d[0-9a-hjkmnp-tv-z]{5}"
 
 
 def random_id(length: int = 16) -> str:
-    return "".join(secrets.choice(_ALPHABET) for _ in range(length))
+    # 32 divides 256, so every letter is as likely as the next.
+    return "".join(_ALPHABET[byte % 32] for byte in secrets.token_bytes(length))
 
 
 def short_id() -> str:

@@ -56,7 +56,7 @@ def make_runner(
         if job.kind in _ONE_TRANSACTION:
             await desk.write(_in_one_transaction, job)
             return
-        if job.attempt > 1 or await desk.read(_left_open, job):
+        if job.attempt > 1 or (job.kind in MISSION_WORK and await desk.read(_left_open, job)):
             await desk.write(_note_interruption, job)
         await _LONG[job.kind](desk, job)
 
@@ -81,8 +81,6 @@ def _in_one_transaction(desk: Desk, tx: Transaction, job: Job) -> None:
 
 def _left_open(desk: Desk, tx: Transaction, job: Job) -> bool:
     """Another job of the same mission can overtake the one that was interrupted."""
-    if job.kind not in MISSION_WORK:
-        return False
     return bool(
         tx.tool_calls.count(mission_id=job.subject, status=CallStatus.STARTED)
         or tx.model_calls.count(log=job.subject, status=CallStatus.STARTED)

@@ -125,8 +125,9 @@ def parse_command(desk: Desk, text: str) -> Command | None:
         # Telegram sends a choice from its menu at once, before anything can be added to it.
         return Command("help", name) if slashed and not rest else None
     command = Command(name, **found.groupdict(default=""))
-    crews = (*desk.crews.all(), *desk.crews.problems()) if name == "run" else (command.target,)
-    return command if command.target.lower() in map(str.lower, crews) else None
+    shelves = (desk.crews.all, desk.crews.problems)
+    crews = (crew.lower() for shelf in shelves for crew in shelf())
+    return command if name != "run" or command.target.lower() in crews else None
 
 
 def run_command(

@@ -1,5 +1,6 @@
 """What was said earlier in a conversation, so that "and the second one?" can be understood."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,7 +15,6 @@ from core.inbox.triage_prompt import Case
 from core.masking import Contacts
 from core.missions.clues import find_clues
 from core.models.summaries import half_context, summarise
-from core.people.identity import name_of
 from core.tools.provenance import stands_in, urls_in
 from storage.rows import AtLeast
 from storage.statuses import InboxStatus
@@ -65,21 +65,26 @@ def _earlier(desk: Desk, tx: Transaction, item: InboxItem) -> list[_Exchange]:
         where = {"received_at": AtLeast(item.received_at - _SAME_CONVERSATION)}
     else:
         return []
-    exchanges = []
     items = tx.inbox.all("-received_at", _MOST_EXCHANGES, room=item.room, **where)
-    for old in (other for other in items if other.status == InboxStatus.HANDLED):
-        events = {e.kind: e.blob for e in tx.events.all(log=old.id, kind=(_REPLIED, _SUMMARISED))}
-        if not all(tx.blobs.count(id=blob) for blob in (old.content, *events.values())):
+    handled = {
+        old.id: old for old in items if old.status == InboxStatus.HANDLED and not old.erased_at
+    }
+    events = tx.events.all(log=tuple(handled), kind=(_REPLIED, _SUMMARISED))
+    noted = {(event.log, event.kind): event.blob for event in events}
+    answered = [old for old in handled.values() if (old.id, _REPLIED) in noted]
+    kept = tx.load_all([*noted.values(), *(old.content for old in answered)])
+    names = {row.id: row.name for row in tx.people.all(id=tuple({old.person for old in answered}))}
+    exchanges = []
+    for old in answered:
+        summary, reply = noted.get((old.id, _SUMMARISED)), noted[old.id, _REPLIED]
+        if not all(blob in kept for blob in (old.content, reply, summary) if blob):
             continue
-        if _SUMMARISED in events:
-            summary = tx.load_json(events[_SUMMARISED])["text"]
-            exchanges.append(_Exchange(old.id, f"In short, up to here: {summary}"))
+        if summary:
+            text = json.loads(kept[summary])["text"]
+            exchanges.append(_Exchange(old.id, f"In short, up to here: {text}"))
             break
-        if _REPLIED in events:
-            asked = f"{name_of(tx, old.person)}: {said_in(tx, old).text}"
-            exchanges.append(
-                _Exchange(old.id, f"{asked}\nYou: {tx.load_json(events[_REPLIED])['text']}")
-            )
+        asked, answer = (json.loads(kept[blob])["text"] for blob in (old.content, reply))
+        exchanges.append(_Exchange(old.id, f"{names[old.person]}: {asked}\nYou: {answer}"))
     return exchanges[::-1]
 
 

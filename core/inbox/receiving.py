@@ -9,7 +9,7 @@ from core.chat.addresses import Thread
 from core.chat.cards import say, with_commands
 from core.chat.events import Message
 from core.codec import encode
-from core.commands.dispatch import parse_command, run_command
+from core.commands.dispatch import Command, parse_command, run_command
 from core.desk import Desk
 from core.errors import Refusal
 from core.files import File
@@ -83,7 +83,9 @@ def receive(
             check_size(desk, message, files)
             for file in files:
                 keep_file(tx, item.id, file, attached=True, seen=True)
-            _route(desk, tx, actor, item, kept, question, lead)
+            if kept.text != message.text:
+                command = parse_command(desk, kept.text)
+            _route(desk, tx, actor, item, kept, command, question, lead)
     except Refusal as refusal:
         tx.inbox.update(item.id, status=InboxStatus.REFUSED)
         if addressed and isinstance(refusal, Flood):
@@ -136,10 +138,10 @@ def _route(
     actor: Actor,
     item: InboxItem,
     message: Message,
+    command: Command | None,
     question: Question | None,
     lead: InboxItem | None,
 ) -> None:
-    command = parse_command(desk, message.text)
     if command and command.name != "run":
         run_command(desk, tx, actor, command, item)
         return
