@@ -4,8 +4,8 @@ import asyncio
 import logging
 import signal
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 
 import uvicorn
 
@@ -13,6 +13,7 @@ from core.errors import BadSetting, Refusal
 from core.health import note_platforms
 from core.receipts.keys import ready_to_sign, require_listed_key
 from core.retention.tidying import plan_tidying
+from core.shelving import keep_in_step
 from core.wording import counted
 from gateway.banner import banner, settings_warnings
 from gateway.environment import WebAddress
@@ -21,7 +22,7 @@ from gateway.logs import wants_json
 from gateway.supervision import Connection
 from gateway.web.app import build_app
 from gateway.wiring import Gateway, closing
-from gateway.working import working
+from gateway.working import beside, working
 from storage.locks import LockHeld, holding
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ async def run_worker(gateway: Gateway) -> None:
     desk = gateway.desk
     async with closing(gateway):
         await desk.read(require_listed_key)
-        async with working(desk, leading=False):
+        async with _in_step(gateway), working(desk, leading=False):
             stop = _set_by_signals()
             for warning in desk.crews.problems().values():
                 log.warning("%s", warning)
@@ -62,6 +63,18 @@ async def run_worker(gateway: Gateway) -> None:
             )
             await stop.wait()
             log.info("Stopping. Another process goes on with what is unfinished.")
+
+
+@asynccontextmanager
+async def _in_step(gateway: Gateway) -> AsyncIterator[None]:
+    """With the crews and skills that other machines save. No job starts before they are here."""
+    if not gateway.desk.db.shared:
+        yield
+        return
+    caught_up = asyncio.Event()
+    async with beside(keep_in_step(gateway.desk, gateway.home, caught_up)):
+        await caught_up.wait()
+        yield
 
 
 def _set_by_signals() -> asyncio.Event:
@@ -111,7 +124,7 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
                 chats.create_task(connection.run(adapter))
 
     desk.standing_by = WITHOUT_THE_LOCK if desk.db.shared else None
-    async with working(desk, leading=not desk.db.shared):
+    async with _in_step(gateway), working(desk, leading=not desk.db.shared):
         await _greet(gateway)
         await desk.write(plan_tidying)
         async with asyncio.TaskGroup() as group:

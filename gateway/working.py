@@ -1,7 +1,7 @@
 """Runs jobs in this process."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
@@ -32,7 +32,13 @@ async def working(
     else:
         runners = [make_runner(desk)]
     desk.db.holder = runners[0].id if own_jobs_only else None
-    async with _demo_site(desk), _running(runners, desk.db.notice_other_processes):
+    async with (
+        _demo_site(desk),
+        beside(*(runner.run() for runner in runners), desk.db.notice_other_processes()),
+    ):
+        # Each takes its lock now, before anything is reserved for it.
+        for runner in runners:
+            await runner.present.wait()
         yield
 
 
@@ -41,14 +47,10 @@ def leaders_runner(desk: Desk) -> Runner:
 
 
 @asynccontextmanager
-async def _running(
-    runners: Sequence[Runner], notice: Callable[[], Coroutine[Any, Any, None]]
-) -> AsyncIterator[None]:
+async def beside(*endless: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """They run for as long as the block does, and end it if they fail."""
     async with asyncio.TaskGroup() as group:
-        tasks = [*(group.create_task(r.run()) for r in runners), group.create_task(notice())]
-        # Each takes its lock now, before anything is reserved for it.
-        for runner in runners:
-            await runner.present.wait()
+        tasks = [group.create_task(one) for one in endless]
         failure: BaseException | None = None
         try:
             yield

@@ -47,6 +47,7 @@ from storage.tables.people import Account, Grant, Pairing, PersonRow, SignIn
 from storage.tables.record import Blob, Event, Fact, Receipt
 from storage.tables.schedules import Schedule, ScheduleRun
 from storage.tables.search import SearchEntry
+from storage.tables.sharing import Shelved, WorkPiece
 from storage.tables.trust import Outcome, RemovedReceipt, Tally
 
 SALT_LENGTH = 33
@@ -105,6 +106,7 @@ class Transaction:
     schedule_runs = _Table(ScheduleRun)
     schedules = _Table(Schedule)
     search_entries = _Table(SearchEntry)
+    shelved = _Table(Shelved)
     sign_ins = _Table(SignIn)
     skill_uses = _Table(SkillUse)
     signing_keys = _Table(SigningKey)
@@ -113,6 +115,7 @@ class Transaction:
     tallies = _Table(Tally)
     tool_calls = _Table(ToolCall)
     votes = _Table(Vote)
+    work_pieces = _Table(WorkPiece)
 
     def __init__(self, connection: sa.Connection, now: datetime, holder: str | None) -> None:
         self.connection = connection

@@ -13,6 +13,8 @@ from core.desk import Desk
 from core.errors import BadSetting, Refusal
 from core.missions.crew import Crew
 from core.people.identity import Actor, require_admin
+from core.shelving import share
+from storage.transaction import Transaction
 
 Check = Callable[[Path], Crew]
 """Raises `BadSetting`."""
@@ -48,12 +50,19 @@ async def save_crew(
         saved = await asyncio.to_thread(_save, desk, folder, check, text, name, version)
     except OSError as error:
         raise Refusal(f"{folder} cannot be written to: {error.strerror}.") from error
-    details = {"crew": saved, "person": actor.person.id, "door": actor.door, "file": text}
-    await desk.db.write(lambda tx: record_for_gateway(tx, "crew.saved", details))
-    return saved
+    await desk.write(_note_saved, actor, saved, text)
+    return saved.stem
 
 
-def _save(desk: Desk, folder: Path, check: Check, text: str, name: str | None, version: str) -> str:
+def _note_saved(desk: Desk, tx: Transaction, actor: Actor, path: Path, text: str) -> None:
+    details = {"crew": path.stem, "person": actor.person.id, "door": actor.door, "file": text}
+    record_for_gateway(tx, "crew.saved", details)
+    share(desk, tx, path)
+
+
+def _save(
+    desk: Desk, folder: Path, check: Check, text: str, name: str | None, version: str
+) -> Path:
     folder.mkdir(exist_ok=True)
     with _saving, tempfile.TemporaryDirectory(prefix=".", dir=folder) as aside:
         staged = Path(aside, f"{name or 'crew'}.yaml")
@@ -76,5 +85,4 @@ def _save(desk: Desk, folder: Path, check: Check, text: str, name: str | None, v
                 "The file has changed since you opened it. Copy your text, open the crew again "
                 "and compare."
             )
-        staged.replace(present or folder / f"{crew.name}.yaml")
-    return crew.name
+        return staged.replace(present or folder / f"{crew.name}.yaml")

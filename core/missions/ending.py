@@ -78,6 +78,7 @@ def end_mission(
         if approval.status == ApprovalStatus.PENDING or revising:
             close_approval(desk, tx, approval, ApprovalStatus.CANCELLED)
     drop_hold(desk, tx, mission_id)
+    tx.work_pieces.remove(mission_id=mission_id)
     details = {"status": status, "reason": reason}
     record(tx, mission_id, "mission.ended", details, seen=card is not None)
     receipt, mission = issue_receipt(desk, tx, mission_id), tx.missions.need(mission_id)

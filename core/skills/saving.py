@@ -13,6 +13,7 @@ from core.desk import Desk
 from core.errors import Refusal
 from core.missions.threads import threads_of
 from core.outbox.queue import post
+from core.shelving import share
 from core.skills.scanning import scan
 from core.skills.skill import SKILL_FILE, BadSkill, Skill, parse_skill
 from storage.runner import cancel_jobs
@@ -77,10 +78,10 @@ def keep_skill(
 async def write_skill(desk: Desk, job: Job) -> None:
     text = await desk.db.read(lambda tx: tx.load_text((job.details or {})["text"]))
     skill = parse_skill(text)
+    attempt = Attempt(desk=desk, job=job, person="", crew="skill")
     try:
-        await asyncio.to_thread(desk.skills.save, skill)
+        await attempt.write(share, await asyncio.to_thread(desk.skills.save, skill))
     except OSError as error:
-        attempt = Attempt(desk=desk, job=job, person="", crew="skill")
         await attempt.write(_try_later, job, skill.name, error.strerror or type(error).__name__)
 
 

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 SKILL_FILE = "SKILL.md"
@@ -51,8 +52,8 @@ class Skills(Protocol):
     def read(self, name: str, path: str) -> str:
         """Raises `Refusal`."""
 
-    def save(self, skill: Skill) -> None:
-        """Write SKILL.md, whole or not at all. Raises `OSError`."""
+    def save(self, skill: Skill) -> Path:
+        """Write SKILL.md, whole or not at all, and return its folder. Raises `OSError`."""
 
 
 def slug(name: str) -> str:

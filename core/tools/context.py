@@ -6,9 +6,11 @@ import json
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
+from pathlib import Path
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -32,6 +34,7 @@ from core.tools.contract import ProviderReply, ToolFailed
 from core.tools.gates import decided
 from core.tools.offers import tools_of
 from core.tools.records import Call
+from core.tools.work_folders import carried
 from core.wording import listing
 from storage.statuses import ApprovalKind
 from storage.transaction import Transaction
@@ -79,6 +82,9 @@ class Context:
 
     async def add_file(self, file: File, *, post: bool = False) -> str:
         return await self._run.write(_add_file, self.mission, file, post)
+
+    def work_folder(self, archive: Path) -> AbstractAsyncContextManager[None]:
+        return carried(self._run, archive)
 
     async def require_approval(
         self,

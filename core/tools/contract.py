@@ -1,8 +1,10 @@
 """What a tool is, and all that it may reach."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal, Protocol
 from zoneinfo import ZoneInfo
 
@@ -58,6 +60,9 @@ class ToolContext(Protocol):
 
         With `post` it goes to the thread at once. Without, only if a deliverable names it.
         """
+
+    def work_folder(self, archive: Path) -> AbstractAsyncContextManager[None]:
+        """During the block, `archive` is as the mission last left it, on whichever machine."""
 
     async def require_approval(
         self,

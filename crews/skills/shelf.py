@@ -51,7 +51,7 @@ class SkillShelf:
         except BadSkill as error:
             raise Refusal(f"{path} {error}") from error
 
-    def save(self, skill: Skill) -> None:
+    def save(self, skill: Skill) -> Path:
         folder = self.folder_of(skill.name)
         folder.mkdir(parents=True, exist_ok=True)
         unfinished = folder / f".{secrets.token_hex(8)}"
@@ -63,6 +63,7 @@ class SkillShelf:
             unfinished.replace(folder / SKILL_FILE)
         finally:
             unfinished.unlink(missing_ok=True)
+        return folder
 
     def _current(self) -> _Contents:
         try:

@@ -8,6 +8,7 @@ from core.audit import record_for_gateway
 from core.errors import Refusal
 from core.people.identity import require_admin
 from core.screening import show_invisible
+from core.shelving import share
 from core.skills.skill import slug
 from core.skills.using import find_skill
 from core.wording import counted, excerpt, listing
@@ -98,10 +99,11 @@ def _add_one(candidate: adding.Candidate, replace: bool, despite_findings: bool)
         ]
     if not replace and shelf.folder_of(skill.name).exists():
         return [f"There is a skill {skill.name} already. To replace it, add --replace."]
-    with at_the_desk(writing=True) as (_, tx, actor):
+    with at_the_desk(writing=True) as (desk, tx, actor):
         details = {"skill": skill.name, "version": skill.version, "person": actor.person.id}
         record_for_gateway(tx, "skill.added", details | {"findings": candidate.findings})
         adding.install(shelf, candidate)
+        share(desk, tx, shelf.folder_of(skill.name))
     scanned = counted(len(candidate.findings), "finding")
     _say(f"Added {skill.name}, version {skill.version}. The scan had {scanned}.")
     return []
@@ -120,4 +122,5 @@ def remove(name: str) -> None:
             adding.remove(folder)
         except OSError as error:
             raise Refusal(f"{folder} cannot be removed: {error.strerror}.") from error
+        share(desk, tx, folder)
     _say(f"Removed {name}.")

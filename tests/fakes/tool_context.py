@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
@@ -103,6 +104,9 @@ class FakeContext:
         if post:
             self.posted.append(file)
         return file.name
+
+    def work_folder(self, archive):
+        return nullcontext()
 
     async def require_approval(self, kind, *, fields, body):
         self.approvals_asked.append(ApprovalAsked(kind, dict(fields), body))

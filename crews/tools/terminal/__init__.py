@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -37,7 +38,10 @@ def terminal_exec(settings: TerminalSettings, home: Path, env: Mapping[str, str]
             )
         folder = "mission-" + re.sub(r"[^A-Za-z0-9]", lambda c: f"_{ord(c[0]):x}_", context.mission)
         # Two commands at once would each save the folder without the other's changes.
-        async with turns.setdefault(folder, asyncio.Lock()):
+        async with (
+            turns.setdefault(folder, asyncio.Lock()),
+            context.work_folder(archive) if (archive := backend.archive(folder)) else nullcontext(),
+        ):
             outcome = await backend.run(folder, command)
         result: Json = {"exit_code": outcome.exit_code, "output": outcome.output}
         return result | ({"note": outcome.note} if outcome.note else {})

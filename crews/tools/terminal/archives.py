@@ -30,7 +30,7 @@ class Archives:
     def open(self, folder: str) -> tuple[IO[bytes], IO[bytes]]:
         """The folder as it was left, and a draft for its next state. End with `close`."""
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path = self._path(folder)
+        path = self.path(folder)
         before: IO[bytes] = io.BytesIO(bytes(tarfile.RECORDSIZE))
         with suppress(FileNotFoundError):
             os.utime(path)
@@ -44,14 +44,14 @@ class Archives:
         draft.truncate(draft.tell() - without_last)
         draft.flush()
         os.fsync(draft.fileno())
-        Path(draft.name).replace(self._path(folder))
+        Path(draft.name).replace(self.path(folder))
 
     def close(self, before: IO[bytes], draft: IO[bytes]) -> None:
         Path(draft.name).unlink(missing_ok=True)
         before.close()
         draft.close()
 
-    def _path(self, folder: str) -> Path:
+    def path(self, folder: str) -> Path:
         return self._root / f"{folder}.tar"
 
     def _delete_unused(self) -> None:

@@ -42,6 +42,9 @@ class Bubblewrap:
         self._program = shutil.which("bwrap", path=search_path) or ""
         self.unavailable = "" if self._program else f"There is no sandbox for commands. {_INSTALL}"
 
+    def archive(self, folder: str) -> Path:
+        return self._archives.path(folder)
+
     async def run(self, folder: str, command: str) -> Outcome:
         try:
             before, draft = await asyncio.to_thread(self._archives.open, folder)

@@ -59,6 +59,9 @@ class Ssh:
             return f"Put the host key of {self._machine.host} in {self._known_hosts}."
         return ""
 
+    def archive(self, folder: str) -> None:
+        """The folder is on the other machine, which every worker reaches."""
+
     async def run(self, folder: str, command: str) -> Outcome:
         watched = await watch(self._argv(folder, command), self._settings)
         if watched.exit_code is None:

@@ -1,0 +1,125 @@
+"""A crew or a skill that is saved on one machine reaches the others through a shared database.
+
+Each machine takes each version once, so whatever its operator does to the file afterwards stays.
+"""
+
+import asyncio
+import io
+import json
+import logging
+import os
+import re
+import shutil
+import tempfile
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from core.desk import Desk
+from core.ids import random_id
+from storage.locks import LockHeld, holding
+from storage.tables.sharing import Shelved
+from storage.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+_TAKEN = "shelved.json"
+_ON_A_SHELF = re.compile(r"(crews|skills)/[^./][^/]*")
+_TRY_AGAIN_SECONDS = 60
+
+
+def share(desk: Desk, tx: Transaction, path: Path) -> None:
+    """`path` is a crew's file or a skill's folder that has just been written or removed."""
+    if not desk.db.shared:
+        return
+    name = f"{path.parent.name}/{path.name}"
+    if old := tx.shelved.get(name):
+        tx.shelved.remove(id=name)
+        tx.blobs.remove(id=old.archive or "")
+    archive = tx.store(_packed(path)) if path.exists() else None
+    now = datetime.now(UTC)
+    tx.shelved.add(Shelved(id=name, version=random_id(), archive=archive, saved_at=now))
+
+
+def _files(path: Path) -> dict[str, bytes]:
+    found = sorted(path.rglob("*")) if path.is_dir() else [path]
+    named = {str(file.relative_to(path.parent)): file for file in found}
+    return {
+        name: file.read_bytes()
+        for name, file in named.items()
+        if file.is_file() and "/." not in name and (file == path or not file.is_symlink())
+    }
+
+
+def _packed(path: Path) -> bytes:
+    import zipfile
+
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in _files(path).items():
+            archive.writestr(name, data)
+    return packed.getvalue()
+
+
+async def keep_in_step(desk: Desk, home: Path, caught_up: asyncio.Event) -> None:
+    """Runs until cancelled."""
+    with desk.db.watching("shelved") as changed:
+        while True:
+            changed.clear()
+            done = await desk.read(_take_new, home)
+            caught_up.set()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if done else _TRY_AGAIN_SECONDS):
+                    await changed.wait()
+
+
+def _take_new(desk: Desk, tx: Transaction, home: Path) -> bool:
+    rows = [row for row in tx.shelved.all() if _ON_A_SHELF.fullmatch(row.id)]
+    if all(_taken(home).get(row.id) == row.version for row in rows):
+        return True
+    try:
+        # A gateway and a worker may share one home folder.
+        with holding(home / _TAKEN, patience=10):
+            taken = _taken(home)
+            for row in rows:
+                if taken.get(row.id) != row.version:
+                    _take(tx, row, home / row.id)
+                    taken[row.id] = row.version
+                    (home / _TAKEN).write_text(json.dumps(taken, indent=1))
+    except (OSError, LockHeld) as error:
+        cause = getattr(error, "strerror", "another process is at it")
+        log.warning("A crew or skill that was saved elsewhere cannot be written here: %s.", cause)
+        return False
+    return True
+
+
+def _taken(home: Path) -> dict[str, str]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((home / _TAKEN).read_bytes()))
+    return {}
+
+
+def _take(tx: Transaction, row: Shelved, target: Path) -> None:
+    import zipfile
+
+    saved_at = row.saved_at.timestamp()
+    present = _files(target)
+    if any((target.parent / name).stat().st_mtime > saved_at for name in present):
+        log.info("%s is newer here than the one that was saved elsewhere, and stays.", row.id)
+        return
+    target.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as aside:
+        arriving = Path(aside, "new", target.name)
+        if row.archive:
+            zipfile.ZipFile(io.BytesIO(tx.load(row.archive))).extractall(arriving.parent)
+        if _files(arriving) == present:
+            return
+        for name in _files(arriving):
+            # A file's time says when it was saved, not when it came, or it would pass for newer.
+            os.utime(arriving.parent / name, (saved_at - 0.001,) * 2)
+            with (arriving.parent / name).open("rb") as file:
+                os.fsync(file.fileno())
+        if os.path.lexists(target) and not arriving.is_file():
+            shutil.move(target, Path(aside, "old"))
+        if arriving.exists():
+            arriving.replace(target)
+    log.info("%s was %s on another machine.", row.id, "saved" if row.archive else "removed")
