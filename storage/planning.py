@@ -30,6 +30,10 @@ def _with_a_plus(element: _Unindexed, compiler: SQLCompiler, **options: Any) -> 
     return "+" + compiler.process(element.clauses, **options)
 
 
+def unindexed(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    return sa.type_coerce(_Unindexed(column), column.type)
+
+
 def column_to_test(table: sa.Table, name: str, equal: Collection[str]) -> sa.ColumnElement[Any]:
     """`equal` names the columns that the statement compares with a single value."""
     leading = {"id", *(index.columns.keys()[0] for index in table.indexes)}

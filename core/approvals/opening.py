@@ -60,6 +60,7 @@ def open_approval(
     if approval is None:
         while tx.approvals.get(approval_id := short_id()):
             pass
+        policy = policy or mission_policy(desk, tx, mission, ask.kind)
         approval = tx.approvals.add(
             Approval(
                 id=approval_id,
@@ -68,7 +69,8 @@ def open_approval(
                 kind=ask.kind,
                 status=ApprovalStatus.PENDING,
                 revision=0,
-                policy=encode(policy or mission_policy(desk, tx, mission, ask.kind)),
+                policy=encode(policy),
+                deciders=policy.deciders(),
                 reminded_at=tx.now,
                 created_at=tx.now,
                 expires_at=tx.now,

@@ -11,6 +11,7 @@ from core.models.contract import Json
 from core.people.identity import MEMBER, Person, everyone, person_by_id
 from core.settings import Policies, PolicySettings
 from core.wording import listing
+from storage.queries.sight import deciders
 from storage.statuses import ApprovalKind, Choice
 from storage.tables.approvals import Approval, Revision
 from storage.transaction import Transaction
@@ -38,6 +39,10 @@ class Policy:
         return person.roles.issuperset(self.roles) or (
             escalated and self.escalate_to in person.roles
         )
+
+    def deciders(self, escalated: bool = False) -> str:
+        """`admits`, for a query."""
+        return deciders(self.only, self.roles, self.escalate_to if escalated else None)
 
     def who(self, escalated: bool = False) -> str:
         if self.only:

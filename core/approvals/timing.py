@@ -44,7 +44,9 @@ def _ring(desk: Desk, tx: Transaction, approval: Approval) -> Approval:
     policy = policy_of(approval)
     escalation = approval.created_at + timedelta(seconds=policy.escalate_after)
     escalating = bool(policy.escalate_to) and not approval.escalated and escalation <= tx.now
-    tx.approvals.update(approval.id, reminded_at=tx.now, escalated=approval.escalated or escalating)
+    tx.approvals.update(approval.id, reminded_at=tx.now)
+    if escalating:
+        tx.approvals.update(approval.id, escalated=True, deciders=policy.deciders(escalated=True))
     approval = tx.approvals.need(approval.id)
     kind = "approval.escalated" if escalating else "approval.reminded"
     record(tx, approval.mission_id, kind, {"approval": approval.id}, seen=True)

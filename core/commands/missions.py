@@ -11,7 +11,7 @@ from core.health import health_problems
 from core.missions.brief import brief_of
 from core.missions.ending import stop_mission
 from core.missions.starting import crews_for
-from core.missions.status import find_mission, recent_missions, status_words
+from core.missions.status import find_mission, live_missions, recent_missions, status_words
 from core.missions.threads import may_steer, missions_in, task_is_open_to, thread_link, visible_to
 from core.missions.viewing import viewer_of
 from core.models.budgets import drop_hold
@@ -62,9 +62,8 @@ def crews(asking: Asking) -> Card:
 
 
 def status(asking: Asking) -> Card:
-    desk, tx = asking.desk, asking.tx
-    recent = recent_missions(desk, tx, asking.actor, 100)
-    shown = _meant(asking) or [m for m in recent if m.status in LIVE] or recent[:1]
+    desk, tx, actor = asking.desk, asking.tx, asking.actor
+    shown = _meant(asking) or live_missions(tx, actor) or recent_missions(desk, tx, actor, 1)
     rows: list[Line] = [
         (
             "Mission ",
@@ -105,8 +104,8 @@ def stop(asking: Asking) -> Card | None:
     desk, tx, actor, thread = asking.desk, asking.tx, asking.actor, asking.thread
     top_level = thread.root == asking.item.message and not asking.command.target
     withdrawn = not asking.command.target and _withdraw_request(asking, top_level)
-    own = [m for m in recent_missions(desk, tx, actor, 100) if m.requester == actor.person.id]
-    live = [m for m in (own if top_level else _meant(asking)) if m.status in LIVE]
+    meant = live_missions(tx, actor, own=True) if top_level else _meant(asking)
+    live = [mission for mission in meant if mission.status in LIVE]
     if withdrawn and (top_level or not any(may_steer(tx, actor.person, m) for m in live)):
         return say("Stopped. I had not started on that yet.")
     if not live:

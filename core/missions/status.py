@@ -4,10 +4,12 @@ from core.desk import Desk
 from core.errors import Refusal
 from core.missions.threads import CHILD, visible_to
 from core.people.identity import Actor
-from storage.statuses import MissionStatus
+from storage.queries.missions import live_in
+from storage.statuses import LIVE, MissionStatus
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
+_MOST_LIVE = 100
 _WORDS = {
     MissionStatus.DRAFT: "not started",
     MissionStatus.RUNNING: "running",
@@ -32,6 +34,15 @@ def recent_missions(desk: Desk, tx: Transaction, actor: Actor, limit: int) -> li
         return here
     own = tx.missions.all("-created_at", limit, requester=actor.person.id)
     return [mission for mission in own if mission.relation != CHILD]
+
+
+def live_missions(tx: Transaction, actor: Actor, *, own: bool = False) -> list[Mission]:
+    """Those of `recent_missions` that have not ended, however old they are. A hundred at most."""
+    room = actor.thread.address.room if actor.thread else ""
+    if not actor.direct or tx.destinations.first(room=room, cards_only=False):
+        return live_in(tx, room, actor.person.id if own else None, _MOST_LIVE)
+    theirs = tx.missions.all("-created_at", _MOST_LIVE, requester=actor.person.id, status=LIVE)
+    return [mission for mission in theirs if mission.relation != CHILD]
 
 
 def find_mission(desk: Desk, tx: Transaction, actor: Actor, mission_id: str) -> Mission:

@@ -2,7 +2,8 @@
 
 from core.people.identity import ADMIN, APPROVER, Person
 from core.search.finding import MOST_TERMS, wanted_terms
-from storage.queries.browsing import Search, Viewer
+from storage.queries.browsing import Search
+from storage.queries.sight import Viewer
 
 
 def viewer_of(person: Person) -> Viewer:

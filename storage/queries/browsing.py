@@ -8,6 +8,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from storage.queries.search import matching
+from storage.queries.sight import (
+    Condition,
+    Sight,
+    Viewer,
+    decides,
+    inbox_in_sight,
+    missions_in_sight,
+)
 from storage.schema import TABLES
 from storage.statuses import ApprovalStatus, CallStatus, MissionStatus
 from storage.tables.approvals import Approval
@@ -17,23 +25,11 @@ from storage.tables.missions import Deliverable, Mission, ModelCall, ToolCall
 from storage.tables.record import Event, Receipt
 from storage.transaction import Transaction
 
-Condition = sa.ColumnElement[bool]
-
 MOST_MATCHES = 1000
-_MOST_ROLES = 8
 _LATEST_EVENTS = 5000
 _LATEST_CALLS = 1000
 _missions, _approvals, _inbox = TABLES[Mission], TABLES[Approval], TABLES[InboxItem]
 _events, _receipts, _jobs = TABLES[Event], TABLES[Receipt], TABLES[Job]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Viewer:
-    person: str
-    roles: frozenset[str]
-    sees_all: bool
-    sees_shared: bool
-    """Whatever did not come from a direct chat."""
 
 
 @dataclass(frozen=True)
@@ -49,33 +45,25 @@ class Search:
     """What was typed, in case that is a mission's id."""
 
 
-def decides(viewer: Viewer, approvals: sa.FromClause) -> Condition:
-    """`Policy.admits`, on the stored policy. One with more roles than we compare admits nobody."""
-    policy, held = approvals.c.policy, sorted(viewer.roles)
-    roles = [policy[("roles", at)].as_string() for at in range(_MOST_ROLES + 1)]
-    has_all = sa.and_(*(role.is_(None) | role.in_(held) for role in roles), roles[-1].is_(None))
-    called_in = approvals.c.escalated & policy["escalate_to"].as_string().in_(held)
-    only = policy["only"].as_string()
-    return sa.or_(only == viewer.person, only.is_(None) & (has_all | called_in))
+def in_sight(tx: Transaction, viewer: Viewer) -> Condition:
+    return missions_in_sight(tx, viewer).test
 
 
-def in_sight(viewer: Viewer) -> Condition:
-    if viewer.sees_all:
-        return sa.true()
-    own = _approvals.alias()
-    return sa.or_(
-        _missions.c.requester == viewer.person,
-        ~_missions.c.private if viewer.sees_shared else sa.false(),
-        sa.exists().where(own.c.mission_id == _missions.c.id, decides(viewer, own)),
-    )
-
-
-def _found(tx: Transaction, viewer: Viewer, search: Search | None) -> Condition:
-    visible = in_sight(viewer)
+def _found(tx: Transaction, viewer: Viewer, search: Search | None) -> Sight:
+    visible = missions_in_sight(tx, viewer)
     if search is None:
         return visible
-    hits = matching(tx, search.terms, visible, MOST_MATCHES) if search.terms else []
-    return visible & _missions.c.id.in_([search.id, *(mission.id for mission in hits)])
+    any_visible = visible.few is None or visible.few
+    hits = (
+        matching(tx, search.terms, visible.test, MOST_MATCHES)
+        if search.terms and any_visible
+        else []
+    )
+    named = tx.connection.scalars(
+        sa.select(_missions.c.id).where(_missions.c.id == search.id, visible.test)
+    )
+    ids = [*named, *(mission.id for mission in hits)]
+    return Sight(_missions.c.id.in_(ids), ids)
 
 
 def _equal(table: sa.Table, where: dict[str, object]) -> list[Condition]:
@@ -96,22 +84,23 @@ def _page(tx: Transaction, query: sa.Select[Any], window: Window) -> sa.Result[A
     return tx.connection.execute(query.limit(window.limit).offset(window.offset))
 
 
+def of_missions(table: sa.Table, which: Sight) -> Condition:
+    if which.few is not None:
+        return table.c.mission_id.in_(which.few)
+    return sa.exists().where(_missions.c.id == table.c.mission_id, which.test)
+
+
 def _of_missions(
     tx: Transaction, table: sa.Table, viewer: Viewer, search: Search | None = None
 ) -> sa.Select[Any]:
-    """With few missions, start from those. With many, walk the table until the page is full."""
     which = _found(tx, viewer, search)
-    if search or not (viewer.sees_all or viewer.sees_shared):
-        return sa.select(table).where(
-            table.c.mission_id.in_(sa.select(_missions.c.id).where(which))
-        )
-    return sa.select(table).where(sa.exists().where(_missions.c.id == table.c.mission_id, which))
+    return sa.select(table).where(of_missions(table, which))
 
 
 def missions_page(
     tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
 ) -> list[Mission]:
-    query = sa.select(_missions).where(_found(tx, viewer, search), *_equal(_missions, where))
+    query = sa.select(_missions).where(_found(tx, viewer, search).test, *_equal(_missions, where))
     return tx.missions.read(_page(tx, _newest_first(query, _missions.c.created_at), window))
 
 
@@ -121,7 +110,7 @@ def failures_since(tx: Transaction, viewer: Viewer, since: datetime, limit: int)
     query = sa.select(_missions).where(
         _missions.c.status == MissionStatus.FAILED,
         _missions.c.created_at >= since,
-        in_sight(viewer),
+        in_sight(tx, viewer),
         ~sa.exists().where(later.c.parent == _missions.c.id, later.c.relation == "retry"),
     )
     return tx.missions.read(_page(tx, query.order_by(_missions.c.created_at.desc()), Window(limit)))
@@ -137,7 +126,7 @@ def approvals_page(
 def approvals_to_decide(tx: Transaction, viewer: Viewer, limit: int) -> list[Approval]:
     """The one that has waited longest comes first."""
     query = sa.select(_approvals).where(
-        _approvals.c.status == ApprovalStatus.PENDING, decides(viewer, _approvals)
+        _approvals.c.status == ApprovalStatus.PENDING, decides(tx, viewer)
     )
     return tx.approvals.read(_page(tx, query.order_by(_approvals.c.created_at), Window(limit)))
 
@@ -145,12 +134,9 @@ def approvals_to_decide(tx: Transaction, viewer: Viewer, limit: int) -> list[App
 def inbox_page(
     tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
 ) -> list[InboxItem]:
-    query = sa.select(_inbox).where(*_equal(_inbox, where))
-    if not viewer.sees_all:
-        shared = ~_inbox.c.direct if viewer.sees_shared else sa.false()
-        query = query.where((_inbox.c.person == viewer.person) | shared)
+    query = sa.select(_inbox).where(*_equal(_inbox, where), inbox_in_sight(tx, viewer).test)
     if search:
-        led_to = sa.select(_missions.c.inbox_id).where(_found(tx, viewer, search))
+        led_to = sa.select(_missions.c.inbox_id).where(_found(tx, viewer, search).test)
         query = query.where(_inbox.c.id.in_(led_to))
     return tx.inbox.read(_page(tx, _newest_first(query, _inbox.c.received_at), window))
 
@@ -194,7 +180,7 @@ def latest_events(
 ) -> list[Event]:
     """Those kinds from the missions' logs, and anything from the other logs."""
     newest = tx.connection.scalar(sa.select(sa.func.max(_events.c.id))) or 0
-    of_mission = sa.exists().where(_missions.c.id == _events.c.log, in_sight(viewer))
+    of_mission = sa.exists().where(_missions.c.id == _events.c.log, in_sight(tx, viewer))
     query = sa.select(_events).where(
         _events.c.id > newest - _LATEST_EVENTS,
         (_events.c.kind.in_(kinds) & of_mission) | _events.c.log.in_(other_logs),

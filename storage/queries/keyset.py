@@ -6,7 +6,8 @@ from typing import Any, Generic
 
 import sqlalchemy as sa
 
-from storage.queries.browsing import Condition, Viewer, decides, in_sight
+from storage.queries.browsing import in_sight, of_missions
+from storage.queries.sight import Condition, Viewer, decides, inbox_in_sight, missions_in_sight
 from storage.rows import Rows
 from storage.schema import TABLES, Row
 from storage.statuses import ApprovalStatus
@@ -17,7 +18,7 @@ from storage.tables.record import Receipt
 from storage.tables.schedules import Schedule
 from storage.transaction import Transaction
 
-_missions, _approvals, _inbox = TABLES[Mission], TABLES[Approval], TABLES[InboxItem]
+_missions, _approvals = TABLES[Mission], TABLES[Approval]
 _receipts, _destinations = TABLES[Receipt], TABLES[Destination]
 _BATCH = 50
 
@@ -34,17 +35,17 @@ def missions(
     tx: Transaction, wanted: Wanted[Mission], viewer: Viewer, *, with_receipt: bool = False
 ) -> list[Mission]:
     signed = [sa.exists().where(_receipts.c.mission_id == _missions.c.id)] if with_receipt else []
-    return _page(tx, Mission, wanted, [in_sight(viewer), *signed])
+    return _page(tx, Mission, wanted, [in_sight(tx, viewer), *signed])
 
 
 def approvals(tx: Transaction, wanted: Wanted[Approval], viewer: Viewer) -> list[Approval]:
-    seen = sa.exists().where(_missions.c.id == _approvals.c.mission_id, in_sight(viewer))
+    seen = of_missions(_approvals, missions_in_sight(tx, viewer))
     return _page(tx, Approval, wanted, [seen])
 
 
 def open_to(tx: Transaction, viewer: Viewer, room: str | None) -> Iterator[Approval]:
     """Every open approval that the viewer may decide. With `room`, those that are shown there."""
-    tests = _open_to(viewer)
+    tests = _open_to(tx, viewer)
     if room is not None:
         shown = (
             _destinations.c.mission_id == _approvals.c.mission_id,
@@ -58,18 +59,16 @@ def open_to(tx: Transaction, viewer: Viewer, room: str | None) -> Iterator[Appro
 
 
 def count_open_to(tx: Transaction, viewer: Viewer) -> int:
-    query = sa.select(sa.func.count()).select_from(_approvals).where(*_open_to(viewer))
+    query = sa.select(sa.func.count()).select_from(_approvals).where(*_open_to(tx, viewer))
     return tx.connection.execute(query).scalar_one()
 
 
-def _open_to(viewer: Viewer) -> list[Condition]:
-    return [_approvals.c.status == ApprovalStatus.PENDING, decides(viewer, _approvals)]
+def _open_to(tx: Transaction, viewer: Viewer) -> list[Condition]:
+    return [_approvals.c.status == ApprovalStatus.PENDING, decides(tx, viewer)]
 
 
 def inbox(tx: Transaction, wanted: Wanted[InboxItem], viewer: Viewer) -> list[InboxItem]:
-    shared = ~_inbox.c.direct if viewer.sees_shared else sa.false()
-    seen = [] if viewer.sees_all else [(_inbox.c.person == viewer.person) | shared]
-    return _page(tx, InboxItem, wanted, seen, "received_at")
+    return _page(tx, InboxItem, wanted, [inbox_in_sight(tx, viewer).test], "received_at")
 
 
 def schedules(tx: Transaction, wanted: Wanted[Schedule]) -> list[Schedule]:

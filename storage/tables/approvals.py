@@ -6,7 +6,11 @@ from storage.schema import Json, table
 from storage.statuses import ApprovalKind, ApprovalStatus, Choice
 
 
-@table("approvals", unique=["mission_id key"], indexes=["status created_at", "created_at"])
+@table(
+    "approvals",
+    unique=["mission_id key"],
+    indexes=["status created_at", "created_at", "deciders status created_at"],
+)
 class Approval:
     id: str
     mission_id: str
@@ -17,6 +21,8 @@ class Approval:
     revision: int
     policy: Json
     escalated: bool = False
+    deciders: str
+    """What `policy` and `escalated` say about who may decide, in a form for an index."""
     signers: list[str] | None = None
     """Those whose votes met the quorum. A vote whose person had lost the role is not here."""
     reminded_at: datetime

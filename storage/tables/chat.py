@@ -20,6 +20,7 @@ from storage.statuses import InboxStatus, OutboxStatus
         "status room received_at",
         "received_at",
         "erased_at received_at",
+        "direct",
     ],
 )
 class InboxItem:

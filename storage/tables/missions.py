@@ -23,6 +23,7 @@ AGAIN = ("retry", "reopen")
         "schedule created_at",
         "erased_at ended_at",
         "demo",
+        "private",
     ],
 )
 class Mission:

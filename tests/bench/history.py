@@ -9,6 +9,7 @@ import re
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import partial
 from statistics import median
 from time import perf_counter
 
@@ -24,10 +25,15 @@ _COPIED = (
     "blobs missions inbox destinations events receipts steps model_calls notices deliverables "
     "approvals revisions votes jobs outbox posts buttons outcomes search_entries"
 )
+_SAID = {"search": "search: bike", "answer": "hello", "status": "status", "pending": "pending"}
 _THREE_YEARS = 3 * 365 * 86400
-PAGES = (
-    "/ /chat /inbox /approvals /jobs /crews /tools /schedules /memory /receipts /trust /settings"
-)
+PAGES = """
+    / /chat /inbox /inbox?q=bike /approvals /approvals?status=PENDING /approvals?status=REJECTED
+    /approvals/{approval} /missions /missions?q=bike /missions?status=FAILED
+    /missions?crew=briefing /missions/{mission} /r/{token} /jobs /jobs?status=FAILED /crews
+    /crews/reply_desk /tools /tools/web_snapshot /schedules /memory /receipts /receipts?q=bike
+    /trust /trust/missions /settings /metrics
+"""
 
 
 def _copied(table, column, step):
@@ -73,7 +79,7 @@ def multiply(path, missions):
             )
 
 
-async def _page_times(gateway):
+async def _page_times(gateway, ids):
     link = re.search(r"http\S+", (await gateway.cli("login")).out)[0]
     async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as browser:
         form = await (await browser.get(link)).text()
@@ -86,7 +92,9 @@ async def _page_times(gateway):
             seconds = []
             for _ in range(21):
                 began = perf_counter()
-                async with browser.get(gateway.url + path, allow_redirects=False) as page:
+                async with browser.get(
+                    gateway.url + path.format(**ids), allow_redirects=False
+                ) as page:
                     await page.read()
                 seconds.append(perf_counter() - began)
                 assert page.status == 200, (path, page.status)
@@ -94,7 +102,7 @@ async def _page_times(gateway):
         return times
 
 
-async def _measure(stage):
+async def _measure(stage, ids):
     chat, figures = stage.chat, {"start": await starts(stage.countersign)}
 
     async def tap(user):
@@ -102,10 +110,11 @@ async def _measure(stage):
         return seconds, await result
 
     async with stage.countersign():
-        figures |= await _page_times(stage.gateway)
+        figures |= await _page_times(stage.gateway, ids)
         figures["card"] = await sampled(chat.timed_card, 30)
         figures["tap"] = await sampled(tap, 30)
-        figures["search"] = await sampled(lambda _: chat.timed_say(CROWD[0], "search: bike"), 30)
+        for name, text in _SAID.items():
+            figures[name] = await sampled(partial(chat.timed_say, text=text), 30, CROWD[:9])
     return figures
 
 
@@ -122,10 +131,16 @@ async def history(stage, report):
         await _settled_card(stage.chat, CROWD[9])
     database = stage.gateway.home / "countersign.db"
     seed = shutil.copy(database, database.with_name("seed"))
+    with closing(sqlite3.connect(seed)) as db:
+        db.row_factory = sqlite3.Row
+        ids = db.execute(
+            "SELECT a.id AS approval, m.id AS mission, receipt_token AS token FROM missions m "
+            "JOIN approvals a ON a.mission_id = m.id WHERE a.status = 'APPROVED'"
+        ).fetchone()
     figures = []
     for missions in (1000, 100_000):
         shutil.copy(seed, database)
         await asyncio.to_thread(multiply, database, missions)
-        figures.append(await _measure(stage))
+        figures.append(await _measure(stage, ids))
     for name, small in figures[0].items():
         report.times(f"100,000 missions: {name}", figures[1][name], small, 1.5)

@@ -15,11 +15,11 @@ SAMPLES = 50
 PAUSE = 0.05
 
 
-async def sampled(measure, times=SAMPLES):
+async def sampled(measure, times=SAMPLES, users=CROWD):
     """The median of `measure(user)`, after a few calls to warm up."""
     seconds = []
     for number in range(times + 5):
-        seconds.append((await measure(CROWD[number % len(CROWD)]))[0])
+        seconds.append((await measure(users[number % len(users)]))[0])
         await asyncio.sleep(PAUSE)
     return median(seconds[5:])
 

@@ -27,7 +27,13 @@ def jobs(db, **where):
 
 
 _SCHEMA = {
-    "sqlite": "SELECT sql FROM sqlite_master WHERE sql IS NOT NULL",
+    "sqlite": """
+        SELECT sql FROM sqlite_master WHERE type <> 'table' AND sql <> '' OR sql LIKE '%VIRTUAL%'
+        UNION ALL SELECT t.name || ' ' || c.name || ' ' || c.type || c."notnull" || c.pk
+        FROM sqlite_master t, pragma_table_info(t.name) c
+        UNION ALL SELECT t.name || ' ' || k."from" || ' ' || k."table"
+        FROM sqlite_master t, pragma_foreign_key_list(t.name) k
+    """,
     "postgresql": """
         SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable, collation_name,
                          column_default, generation_expression)
@@ -42,9 +48,7 @@ _SCHEMA = {
 def test_the_migrations_lead_to_the_tables_that_a_new_database_gets(db):
     def schema(tx):
         texts = tx.connection.exec_driver_sql(_SCHEMA[tx.connection.dialect.name]).scalars()
-        # A column that a migration adds comes last.
-        lines = [sorted(line.strip(" \t,") for line in text.splitlines()) for text in texts]
-        return sorted(lines), tx.connection.scalar(sa.text("SELECT * FROM alembic_version"))
+        return sorted(texts), tx.connection.scalar(sa.text("SELECT * FROM alembic_version"))
 
     with db.transaction() as tx:
         fresh = schema(tx)

@@ -163,3 +163,35 @@ async def test_pending_finds_an_old_approval_behind_any_number_of_newer_ones(off
 
     assert here.count("Your return") == 1 and "251 more not shown" in here
     assert office.last("242 more not shown").text.count("Your return") == 10
+
+
+async def test_the_role_that_was_called_in_finds_the_card_under_pending(office):
+    office.setup.config["approvals"] = {"default": {"escalate_to": "owner", "escalate_after": "4h"}}
+    office.setup.config["people"]["dev"] = {"slack": "DEV", "roles": ["member", "owner"]}
+    await office.start()
+    await draft(office)
+    await office.say("dev", "pending")
+    assert "Nothing here waits" in office.last().text
+
+    await office.wait("4h")
+    await office.say("dev", "pending")
+
+    assert "Waiting for your decision" in office.last().text
+
+
+async def test_status_and_stop_find_a_mission_behind_a_hundred_newer_ones(office):
+    await office.start()
+    await draft(office)
+    [old], [where] = office.rows("missions"), office.rows("destinations")
+
+    def bury(tx):
+        for id in map(str, range(120)):
+            tx.missions.add(replace(old, id=id, receipt_token=id, status="COMPLETED"))
+            tx.destinations.add(replace(where, id=0, mission_id=id, root=id))
+
+    await office.desk.db.write(bury)
+    await office.say("ben", "status")
+    assert old.id in office.last().text
+
+    await office.say("ben", "stop")
+    assert office.rows("missions", id=old.id)[0].status == "CANCELLED"

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from alembic import command
 
+from core.approvals.policy import policy_of
 from core.people.tokens import token_holder
 from gateway.databases import open_as_it_is
 from storage.migrations import alembic_config, known_versions, stored_version
@@ -94,6 +95,8 @@ async def test_every_releases_home_opens_verifies_and_goes_on(office, release):
     for mission in facts["missions"]:
         await run(setup, "receipts", "export", mission, "--out", f"{mission}.zip")
         assert (await run(setup, "receipts", "verify", f"{mission}.zip", "--complete")).status == 0
+    for approval in office.rows("approvals"):
+        assert approval.deciders == policy_of(approval).deciders(approval.escalated)
     assert "Refunds go back" in (await run(setup, "memory", "list", "--all")).out
     assert await office.desk.read(token_holder, facts["token"])
 

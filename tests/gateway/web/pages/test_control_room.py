@@ -7,7 +7,9 @@ import re
 from dataclasses import replace
 from html import unescape
 
-from core.approvals.policy import policy_for
+import pytest
+
+from core.approvals.policy import policy_for, policy_of
 from core.codec import encode
 from core.evals.results import keep_run
 from core.missions.threads import may_see
@@ -15,7 +17,7 @@ from core.missions.viewing import viewer_of
 from core.people.identity import person_by_handle
 from gateway.web.listing import PAGE
 from gateway.web.routes import MENU
-from storage.queries.browsing import Window, missions_page
+from storage.queries.browsing import Window, approvals_page, approvals_to_decide, missions_page
 from storage.tables.evals import EvalResult
 from tests.conftest import REPLY_DESK
 from tests.fakes.browser import words
@@ -55,7 +57,10 @@ async def test_a_direct_mission_is_hidden_from_all_but_its_people(browse, office
         assert (await people["cho"].submit(own[0], action=action)).status_code == 404
 
 
-async def test_the_lists_show_exactly_what_may_see_allows(browse, office):
+@pytest.mark.both_databases
+@pytest.mark.parametrize("few", [0, 30, 500])
+async def test_the_lists_show_exactly_what_may_see_allows(browse, office, monkeypatch, few):
+    monkeypatch.setattr("storage.queries.sight.FEW", few)
     await browse()
     await office.say("ben", ASK)
     (mission,), (approval,) = office.rows("missions"), office.rows("approvals")
@@ -73,6 +78,7 @@ async def test_the_lists_show_exactly_what_may_see_allows(browse, office):
                 escalate_to=dice.choice([None, *roles]),
             )
             changes = {"policy": encode(policy), "escalated": dice.random() < 0.5}
+            changes["deciders"] = policy.deciders(changes["escalated"])
             tx.approvals.add(replace(approval, id=id, mission_id=id, **changes))
         for _ in range(16):
             person = replace(
@@ -80,6 +86,12 @@ async def test_the_lists_show_exactly_what_may_see_allows(browse, office):
             )
             listed = {row.id for row in missions_page(tx, viewer_of(person), Window(100))}
             assert listed == {row.id for row in tx.missions.all() if may_see(tx, person, row)}
+            approvals = approvals_page(tx, viewer_of(person), Window(100))
+            assert {row.mission_id for row in approvals} == listed
+            decided = {row.id for row in approvals_to_decide(tx, viewer_of(person), 100)}
+            assert decided == {
+                row.id for row in approvals if policy_of(row).admits(person, row.escalated)
+            }
 
     await office.desk.write(compare)
     ana = await browse("ana")
