@@ -30,11 +30,13 @@ class Spares(Generic[Client]):
     @asynccontextmanager
     async def borrowed(self) -> AsyncIterator[Client]:
         """The one that was used last, because its connection is the likeliest to be open."""
-        while len(self._idle) > 1 and time.monotonic() - self._idle[0][0] > _IDLE_SECONDS:
-            await self._close(self._idle.popleft()[1])
         client = self._idle.pop()[1] if self._idle else self._make()
         self._busy.add(client)
         try:
+            while self._idle and time.monotonic() - self._idle[0][0] > _IDLE_SECONDS:
+                await self._close(self._idle.popleft()[1])
+            if client not in self._busy:
+                raise ConnectionAbortedError("The connection has been closed.")
             yield client
         finally:
             if client in self._busy:

@@ -37,8 +37,11 @@ def share(desk: Desk, tx: Transaction, path: Path) -> None:
         tx.shelved.remove(id=name)
         tx.blobs.remove(id=old.archive or "")
     archive = tx.store(_packed(path)) if path.exists() else None
-    now = datetime.now(UTC)
-    tx.shelved.add(Shelved(id=name, version=random_id(), archive=archive, saved_at=now))
+    row = Shelved(id=name, version=random_id(), archive=archive, saved_at=datetime.now(UTC))
+    tx.shelved.add(row)
+    # Without the note this machine takes its own version once more, which changes nothing.
+    with suppress(OSError, LockHeld), holding(path.parent.parent / _TAKEN, patience=1):
+        _note(path.parent.parent, row)
 
 
 def _files(path: Path) -> dict[str, bytes]:
@@ -73,23 +76,24 @@ async def keep_in_step(desk: Desk, home: Path, caught_up: asyncio.Event) -> None
 
 
 def _take_new(desk: Desk, tx: Transaction, home: Path) -> bool:
-    rows = [row for row in tx.shelved.all() if _ON_A_SHELF.fullmatch(row.id)]
-    if all(_taken(home).get(row.id) == row.version for row in rows):
-        return True
-    try:
-        # A gateway and a worker may share one home folder.
-        with holding(home / _TAKEN, patience=10):
-            taken = _taken(home)
-            for row in rows:
-                if taken.get(row.id) != row.version:
-                    _take(tx, row, home / row.id)
-                    taken[row.id] = row.version
-                    (home / _TAKEN).write_text(json.dumps(taken, indent=1))
-    except (OSError, LockHeld) as error:
-        cause = getattr(error, "strerror", "another process is at it")
-        log.warning("A crew or skill that was saved elsewhere cannot be written here: %s.", cause)
-        return False
-    return True
+    taken, done = _taken(home), True
+    for row in tx.shelved.all():
+        if taken.get(row.id) == row.version or not _ON_A_SHELF.fullmatch(row.id):
+            continue
+        try:
+            # A gateway and a worker may share one home folder.
+            with holding(home / _TAKEN, patience=10):
+                _take(tx, row, home / row.id)
+                _note(home, row)
+        except (OSError, LockHeld) as error:
+            cause = getattr(error, "strerror", "another process is at it")
+            log.warning("%s was saved elsewhere, and cannot be written here: %s.", row.id, cause)
+            done = False
+    return done
+
+
+def _note(home: Path, row: Shelved) -> None:
+    (home / _TAKEN).write_text(json.dumps(_taken(home) | {row.id: row.version}, indent=1))
 
 
 def _taken(home: Path) -> dict[str, str]:
@@ -118,8 +122,22 @@ def _take(tx: Transaction, row: Shelved, target: Path) -> None:
             os.utime(arriving.parent / name, (saved_at - 0.001,) * 2)
             with (arriving.parent / name).open("rb") as file:
                 os.fsync(file.fileno())
-        if os.path.lexists(target) and not arriving.is_file():
-            shutil.move(target, Path(aside, "old"))
+        _set_aside(target, Path(aside, "older"))
         if arriving.exists():
             arriving.replace(target)
+        else:
+            target.unlink(missing_ok=True)
     log.info("%s was %s on another machine.", row.id, "saved" if row.archive else "removed")
+
+
+def _set_aside(target: Path, bin: Path) -> None:
+    """It may hold somebody's own work. A crew's file stays in place, so that it is never missed."""
+    if not target.exists():
+        return
+    kept = target.with_name(f".{target.name}.replaced")
+    if os.path.lexists(kept):
+        kept.rename(bin)
+    if target.is_file():
+        shutil.copy2(target, kept)
+    else:
+        target.rename(kept)

@@ -39,7 +39,11 @@ class Order:
 
     def run(self, *arguments: object) -> None:
         self.error = None
-        self.result = self._context.run(self._work, *arguments)
+        try:
+            self.result = self._context.run(self._work, *arguments)
+        except StopIteration as error:
+            # A future cannot hold it.
+            raise RuntimeError("A transaction raised StopIteration.") from error
 
 
 def answer(orders: Sequence[Order], first: Callable[[], None] = lambda: None) -> None:

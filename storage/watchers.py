@@ -35,10 +35,12 @@ class Watchers:
     def hush(self) -> None:
         """A burst of messages is being stored, and a tap may wait behind it: start no work yet."""
         loop = asyncio.get_running_loop()
-        if self._end_of_hush:
+        if not self._end_of_hush:
+            self._hushed_since = loop.time()
+        elif loop.time() < self._hushed_since + _LONGEST_HUSH:
             self._end_of_hush.cancel()
         else:
-            self._hushed_since = loop.time()
+            return
         ends = min(loop.time() + _LULL, self._hushed_since + _LONGEST_HUSH)
         self._end_of_hush = loop.call_at(ends, self._end_hush)
 

@@ -26,6 +26,7 @@ _NEVER_SENT = (
     httpx.ConnectTimeout,
     httpx.PoolTimeout,
     httpx.ProxyError,
+    ConnectionAbortedError,
     RuntimeError,
 )
 

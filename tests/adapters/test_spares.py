@@ -45,3 +45,16 @@ async def test_closing_reaches_a_client_that_is_in_use(spares, closed):
 
     assert sorted(closed) == [0, 1]
     assert await together(spares, 1) == [2]
+
+
+async def test_no_request_begins_once_they_are_closed(monkeypatch):
+    async def close(client):
+        if client == 2:
+            await spares.close()
+
+    spares = Spares(count().__next__, close)
+    await together(spares, 3)
+    monkeypatch.setattr("adapters.spares._IDLE_SECONDS", -1)
+
+    with pytest.raises(ConnectionAbortedError):
+        await together(spares, 1)

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import shutil
 import time
 
 import pytest
@@ -63,7 +64,9 @@ async def test_each_version_of_a_skill_replaces_the_whole_folder(machines):
     (machines.here / "skills/a/forms/é.md").unlink()
     await machines.save("skills/a", {"skills/a/SKILL.md": "2"})
 
-    assert await machines.arrived() == {"skills/a/SKILL.md": "2"}
+    assert await machines.arrived() == {"skills/a/SKILL.md": "2"} | {
+        path.replace("/a/", "/.a.replaced/"): text for path, text in first.items()
+    }
 
 
 async def test_what_the_operator_does_afterwards_stays(machines):
@@ -81,13 +84,22 @@ async def test_what_the_operator_does_afterwards_stays(machines):
 
 async def test_a_folder_that_cannot_be_written_is_reported_and_tried_again(machines, caplog):
     await machines.save("crews/a.yaml", {"crews/a.yaml": "saved"})
+    await machines.save("skills/a", skill := {"skills/a/SKILL.md": "1"})
     (machines.there / "crews").write_text("in the way")
-    assert await machines.arrived() == {}
+    assert await machines.arrived() == skill
     assert "cannot be written here" in caplog.text
 
     (machines.there / "crews").unlink()
 
-    assert await machines.arrived() == {"crews/a.yaml": "saved"}
+    assert await machines.arrived() == {"crews/a.yaml": "saved"} | skill
+
+
+async def test_the_machine_that_saved_it_does_not_take_it_back(machines):
+    await machines.save("skills/a", {"skills/a/SKILL.md": "1"})
+    shutil.rmtree(machines.here / "skills/a")
+    machines.there = machines.here
+
+    assert "skills/a/SKILL.md" not in await machines.arrived()
 
 
 @pytest.mark.parametrize("name", ["plugins/a.py", "crews/../.env", "skills/..", "signing.key"])
