@@ -1,5 +1,6 @@
 """The function behind each kind of job."""
 
+import logging
 from collections.abc import Awaitable, Callable, Collection
 from contextvars import ContextVar
 
@@ -8,6 +9,7 @@ from core.desk import Desk
 from core.external.callbacks import call_back
 from core.external.dispatching import dispatch
 from core.inbox.triage import fail_triage, triage_inbox
+from core.leaders_rules import under_leaders_rules
 from core.memory.learning import learn_from_mission
 from core.missions.deadlines import watch_deadline
 from core.missions.ending import fail_mission
@@ -23,6 +25,8 @@ from storage.runner import Runner, check_attempt
 from storage.statuses import CallStatus, JobKind
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
+
+log = logging.getLogger(__name__)
 
 WORKING_ON: ContextVar[str] = ContextVar("working_on", default="")
 """The current job's subject, for the log."""
@@ -56,9 +60,14 @@ def make_runner(
         if job.kind in _ONE_TRANSACTION:
             await desk.write(_in_one_transaction, job)
             return
-        if job.attempt > 1 or (job.kind in MISSION_WORK and await desk.read(_left_open, job)):
+        mission, for_job = job.kind in MISSION_WORK, desk
+        # Jobs that a process keeps for itself, such as a replay's, have their own rules.
+        if mission and desk.db.shared and not desk.db.holder:
+            log.info("Working on it here.")
+            for_job = await desk.read(under_leaders_rules)
+        if job.attempt > 1 or (mission and await desk.read(_left_open, job)):
             await desk.write(_note_interruption, job)
-        await _LONG[job.kind](desk, job)
+        await _LONG[job.kind](for_job, job)
 
     def give_up(tx: Transaction, job: Job, error: Exception) -> str:
         cause = f"a fault in the gateway ({type(error).__name__})"
@@ -90,6 +99,6 @@ def _left_open(desk: Desk, tx: Transaction, job: Job) -> bool:
 def _note_interruption(desk: Desk, tx: Transaction, job: Job) -> None:
     tx.lock(job.subject)
     check_attempt(tx, job)
-    tx.news.append((job.subject, f"Going on after an interruption, in attempt {job.attempt}."))
+    tx.tell(job.subject, f"Going on after an interruption, in attempt {job.attempt}.")
     close_lost_calls(desk, tx, job.subject)
     close_lost_tool_calls(tx, job.subject)

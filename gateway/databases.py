@@ -81,7 +81,7 @@ def open_postgres(
     from storage.postgres.database import PostgresDatabase
 
     with _as_settings(setting):
-        db = PostgresDatabase(url, clock, _takeover_seconds(env))
+        db = PostgresDatabase(url, clock, _takeover_seconds(env), env.get("PGPASSWORD"))
         for tries in count():
             try:
                 db.prepare()

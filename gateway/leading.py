@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from core.desk import Desk
+from core.leaders_rules import note_rules
 from gateway.wiring import GATEWAY_LOCK
 from gateway.working import leaders_runner
 
@@ -26,6 +27,7 @@ async def take_turns(desk: Desk, talk: Callable[[], Coroutine[Any, Any, None]]) 
     while True:
         async with desk.db.holding(GATEWAY_LOCK, stand_by) as lost, asyncio.TaskGroup() as term:
             log.info("This gateway leads now.")
+            await desk.write(note_rules)
             duties = [term.create_task(leaders_runner(desk).run()), term.create_task(talk())]
             desk.standing_by = None
             await lost.wait()

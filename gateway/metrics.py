@@ -31,6 +31,7 @@ from storage.statuses import LIVE, CallStatus, JobStatus, OutboxStatus
 from storage.transaction import Transaction
 
 _BOUNDS = (0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, math.inf)
+_TOKEN_KINDS = ("input", "output", "cached", "unpriced")
 _TOKEN = "COUNTERSIGN_METRICS_TOKEN"
 _PREFIX = "countersign_"
 
@@ -42,7 +43,7 @@ async def serve_metrics(gateway: Gateway, started: datetime, request: Request) -
         return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
     state = request.app.state
     if not hasattr(state, "model_calls"):
-        state.model_calls = _ModelCalls(started)
+        state.model_calls = _ModelCalls(started, _model_names(gateway))
     families = await asyncio.to_thread(_collect, gateway.desk, state.model_calls)
     return Response(generate_latest(_Page(families)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -53,6 +54,11 @@ class _Page:
 
     def collect(self) -> list[Metric]:
         return self.families
+
+
+def _model_names(gateway: Gateway) -> set[str]:
+    models, roles = gateway.desk.models, (None, "triage", *gateway.config.models.named)
+    return {model.name for role in roles if models.configured for model in models.chain(role)}
 
 
 def _collect(desk: Desk, calls: "_ModelCalls") -> list[Metric]:
@@ -118,7 +124,7 @@ def _backlogs(desk: Desk, tx: Transaction) -> Iterator[Metric]:
 class _ModelCalls:
     """Counts the calls since this gateway started. A scrape reads only those that are new."""
 
-    def __init__(self, started: datetime) -> None:
+    def __init__(self, started: datetime, models: set[str]) -> None:
         self.lock = Lock()
         self._started = started
         self._after: int | None = None
@@ -128,6 +134,11 @@ class _ModelCalls:
         self._cost: defaultdict[tuple[str, ...], Decimal] = defaultdict(Decimal)
         self._within: defaultdict[str, Counter[float]] = defaultdict(Counter)
         self._seconds: defaultdict[str, float] = defaultdict(float)
+        # Prometheus sees no increase in a series that begins at 1.
+        for model in sorted(models):
+            self._calls.update({(model, outcome): 0 for outcome in ("finished", "failed", "lost")})
+            self._tokens.update({(model, kind): 0 for kind in _TOKEN_KINDS})
+            self._cost[(model,)], self._within[model] = Decimal(0), Counter()
 
     def catch_up(self, tx: Transaction) -> None:
         after = figures.last_call_before(tx, self._started) if self._after is None else self._after

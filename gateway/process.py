@@ -11,6 +11,7 @@ import uvicorn
 
 from core.errors import BadSetting, Refusal
 from core.health import note_platforms
+from core.leaders_rules import require_a_model_like_the_leader
 from core.receipts.keys import ready_to_sign, require_listed_key
 from core.retention.tidying import plan_tidying
 from core.shelving import keep_in_step
@@ -52,6 +53,7 @@ async def run_worker(gateway: Gateway) -> None:
     desk = gateway.desk
     async with closing(gateway):
         await desk.read(require_listed_key)
+        await desk.read(require_a_model_like_the_leader)
         async with _in_step(gateway), working(desk, leading=False):
             stop = _set_by_signals()
             for warning in desk.crews.problems().values():

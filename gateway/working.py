@@ -70,7 +70,7 @@ async def _demo_site(desk: Desk) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
         try:
             desk.demo_url = await stack.enter_async_context(
-                serve_demo_site(int(known.value) if known else 0)
+                serve_demo_site(int(known.value) if known else 0, shared=desk.db.shared)
             )
         except OSError:
             desk.demo_url = await stack.enter_async_context(serve_demo_site(0))

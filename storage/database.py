@@ -47,8 +47,8 @@ class BadDatabaseUrl(ValueError):
 
 
 def log_news(tx: Transaction) -> None:
-    for mission_id, line in tx.news:
-        log.info("%s", line, extra={"subject": mission_id})
+    for level, subject, line in tx.news:
+        log.log(level, "%s", line, extra={"subject": subject})
 
 
 def _engine(path: Path) -> sa.Engine:
@@ -181,19 +181,18 @@ class Database:
                     orders.append(order)
                     self._join(tx, order)
         except BaseException as error:
-            if len(orders) == 1:
-                first.error = error
-                answer(orders)
-                return
-            # A write that the database refuses, say for its size, must not take others with it.
-            for order in orders:
-                if self._writer.closed:
-                    order.error = error
-                    answer([order])
-                else:
-                    self._commit_together(order, ())
+            failure = error
         else:
             answer(orders, partial(self._committed, orders, tx.touched))
+            return
+        # A write that the database refuses, say for its size, must not take others with it. This
+        # stands outside the handler, or their own errors would be taken for results of that one.
+        for order in orders:
+            if len(orders) == 1 or self._writer.closed:
+                order.error = failure
+                answer([order])
+            else:
+                self._commit_together(order, ())
 
     def _join(self, shared: Transaction, order: Order) -> None:
         tx = Transaction(shared.connection, self.clock(), self.holder)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -122,12 +123,15 @@ class Transaction:
         self.now = now
         self.touched: set[str] = set()
         """The tables that it changed, so that whoever waits for them can be woken."""
-        self.news: list[tuple[str, str]] = []
-        """Lines for the log, each with its mission's id. They are written once it has committed."""
+        self.news: list[tuple[int, str, str]] = []
         self.job: Job | None = None
         """The job whose work this is, once its attempt has been checked."""
         self.holder = holder
         """The runner for which the jobs that it queues are reserved, if any."""
+
+    def tell(self, subject: str, line: str, *, warning: bool = False) -> None:
+        """A line for the log about a mission or a request, written once this has committed."""
+        self.news.append((logging.WARNING if warning else logging.INFO, subject, line))
 
     def store(self, content: bytes | str | Json) -> str:
         """Keep content as a blob, and return its hash. Salt keeps erased content unguessable."""

@@ -121,8 +121,12 @@ def fail_triage(desk: Desk, tx: Transaction, item: InboxItem, cause: str, remedy
     failed, lately = InboxStatus.FAILED, AtLeast(tx.now - timedelta(hours=1))
     # While the model is down, a channel that is overheard learns of it once, not at each remark.
     known = not item.addressed and tx.inbox.count(status=failed, room=item.room, received_at=lately)
-    if tx.inbox.change({"status": failed}, id=item.id, status=InboxStatus.NEW) and not known:
-        text = f"I could not read this request: {sentence(desk.masker.mask(cause))}"
+    if not tx.inbox.change({"status": failed}, id=item.id, status=InboxStatus.NEW):
+        return
+    cause = sentence(desk.masker.mask(cause))
+    tx.tell(item.id, f"Triage failed: {cause}", warning=True)
+    if not known:
+        text = f"I could not read this request: {cause}"
         card = say(
             text,
             *with_commands(f"\nNothing was started. {remedy}".rstrip()),

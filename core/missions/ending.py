@@ -48,7 +48,7 @@ def wait_for(desk: Desk, tx: Transaction, mission_id: str, asks: Iterable[Ask]) 
 
 def begin_waiting(desk: Desk, tx: Transaction, mission_id: str, progress: str) -> None:
     tx.missions.change({"status": MissionStatus.WAITING_APPROVAL}, id=mission_id, status=LIVE)
-    tx.news.append((mission_id, "Waiting for a decision."))
+    tx.tell(mission_id, progress)
     show_progress(desk, tx, tx.missions.need(mission_id), progress)
     issue_receipt(desk, tx, mission_id)
 
@@ -65,7 +65,8 @@ def end_mission(
     """The card, with the receipt added, is the thread's last message."""
     if not tx.missions.change({"status": status, "ended_at": tx.now}, id=mission_id, status=LIVE):
         return
-    tx.news.append((mission_id, _LAST_WORDS[status]))
+    failed = status == MissionStatus.FAILED
+    tx.tell(mission_id, f"Failed: {reason}" if failed else _LAST_WORDS[status], warning=failed)
     cancel_jobs(tx, mission_id)
     for child in tx.missions.all(parent=mission_id, relation=CHILD, status=LIVE):
         tx.lock(child.id)

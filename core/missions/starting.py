@@ -132,7 +132,8 @@ def inherit_files(tx: Transaction, mission: Mission, source: str, *, attached: b
 
 def start_mission(desk: Desk, tx: Transaction, mission: Mission) -> None:
     tx.missions.update(mission.id, status=MissionStatus.RUNNING)
-    tx.news.append((mission.id, f"Started {mission.crew}."))
+    request = f" for request {mission.inbox_id}" if mission.inbox_id else ""
+    tx.tell(mission.id, f"Started {mission.crew}{request}.")
     if crew := crew_of(tx, mission):
         choose_guidance(desk, tx, mission, crew)
         first = next((step for step in crew.steps if not step.when), crew.steps[0])

@@ -1,6 +1,7 @@
 """One answer from a model: reused if it is on record, else asked for with retries and fallbacks."""
 
 import asyncio
+import logging
 import random
 import time
 from collections import Counter
@@ -24,6 +25,8 @@ from core.models.contract import (
 from core.models.ledger import Closing, Opening, close_call, open_call
 from storage.statuses import CallStatus
 from storage.transaction import Transaction
+
+log = logging.getLogger(__name__)
 
 ATTEMPTS: dict[type[ModelError], int] = {ModelBusy: 5, BadAnswer: 3, RequestAdjusted: 8}
 LONGEST_WAIT = 180
@@ -53,6 +56,7 @@ def _recorded(desk: Desk, tx: Transaction, log: str, key: str) -> ModelTurn | No
 def _note_switch(desk: Desk, tx: Transaction, log: str, old: str, new: str, error: str) -> None:
     record(tx, log, "model.switched", {"from": old, "to": new, "error": desk.masker.mask(error)})
     notice(tx, log, "medium", f"The model {old} failed, so {new} took over.", on_card=True)
+    tx.tell(log, f"{new} takes over from {old}: {error}.", warning=True)
 
 
 async def _with_retries(
@@ -72,6 +76,7 @@ async def _with_retries(
                 wait = backoff if error.wait is None else error.wait
                 if wait > LONGEST_WAIT:
                     raise
+                log.warning("Asking %s again in %.1f s: %s.", model.name, wait, error)
                 await asyncio.sleep(wait)
 
 

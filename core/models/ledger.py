@@ -37,7 +37,7 @@ class Closing:
 
 async def open_call(attempt: Attempt, opening: Opening) -> ModelCall:
     """Waits while other calls might use up a budget. Raises `OverBudget`."""
-    with attempt.desk.db.watching("model_calls") as changed:
+    with attempt.desk.db.watching("model_calls", "jobs") as changed:
         while (call := await attempt.write(_open, attempt, opening)) is None:
             await changed.wait()
             changed.clear()

@@ -29,8 +29,11 @@ def served_addresses() -> frozenset[str]:
 
 
 @asynccontextmanager
-async def serve_demo_site(port: int = 0) -> AsyncIterator[str]:
-    """Yields the site's URL. With port 0 the system picks a free one."""
+async def serve_demo_site(port: int = 0, *, shared: bool = False) -> AsyncIterator[str]:
+    """Yields the site's URL. With port 0 the system picks a free one.
+
+    Processes of one account that all say `shared` can serve on the same port.
+    """
     connections: set[asyncio.Task[None]] = set()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -39,7 +42,7 @@ async def serve_demo_site(port: int = 0) -> AsyncIterator[str]:
         connection.add_done_callback(connections.discard)
         connection.add_done_callback(lambda _: writer.close())
 
-    server = await asyncio.start_server(accept, "127.0.0.1", port)
+    server = await asyncio.start_server(accept, "127.0.0.1", port, reuse_port=shared)
     address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
     _serving.add(address)
     try:

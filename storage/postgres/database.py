@@ -50,9 +50,11 @@ _TIME_TO_COME_BACK = 3
 class PostgresDatabase(Database):
     shared = True
 
-    def __init__(self, url: str, clock: Clock, silence: float = 15) -> None:
+    def __init__(
+        self, url: str, clock: Clock, silence: float = 15, password: str | None = None
+    ) -> None:
         """Raises `BadDatabaseUrl`. It does not connect until `prepare`."""
-        self.server = Server(url, silence)
+        self.server = Server(url, silence, password)
         self._id = secrets.token_hex(8)
         self._closing = threading.Event()
         self._start(clock, self.server.engine(writing=True), self.server.engine(writing=False))
@@ -91,6 +93,9 @@ class PostgresDatabase(Database):
                     "Connect as the user who owns the database."
                 ) from error
             if unavailable := self.server.unavailable(cause):
+                # The other pooled connections would each report the same outage, after its end.
+                self._read_engine.dispose()
+                self.write_engine.dispose()
                 raise unavailable from error
             raise
 

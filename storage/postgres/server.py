@@ -54,7 +54,7 @@ def _sorted_by_bytes(element: CreateColumn, compiler: Any, **options: Any) -> st
 
 
 class Server:
-    def __init__(self, url: str, silence: float) -> None:
+    def __init__(self, url: str, silence: float, password: str | None = None) -> None:
         """The server ends a connection that holds a lock and is silent for `silence` seconds."""
         scheme, _, rest = url.partition("://")
         if scheme.partition("+")[0] not in ("postgresql", "postgres") or not rest:
@@ -76,6 +76,7 @@ class Server:
             "keepalives_idle": 5,
             "keepalives_interval": 2,
             "tcp_user_timeout": self._milliseconds,
+            "password": password,
             **given,
             "client_encoding": "UTF8",
         }
@@ -145,10 +146,13 @@ class Server:
         """For an error at the first connection that only other settings can cure."""
         if not (isinstance(error, psycopg.Error) and _TURNED_DOWN.search(str(error))):
             return None
-        return BadDatabaseUrl(
-            f"was turned down by {self.name}: {_cause(error)}. Check the user, the password and "
-            "the name; the database must exist, and that user must own it."
+        remedy = (
+            "Turn TLS on there, or leave sslmode out of the URL."
+            if "does not support SSL" in str(error)
+            else "Check the user, the password and the name; the database must exist, and that "
+            "user must own it."
         )
+        return BadDatabaseUrl(f"was turned down by {self.name}: {_cause(error)}. {remedy}")
 
 
 def _setting(values: dict[str, object]) -> bytes:

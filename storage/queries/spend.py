@@ -7,17 +7,22 @@ import sqlalchemy as sa
 
 from storage.schema import TABLES
 from storage.statements import Statement
-from storage.statuses import CallStatus
+from storage.statuses import CallStatus, JobStatus
+from storage.tables.jobs import Job
 from storage.tables.missions import ModelCall
 from storage.transaction import Transaction
 
-_calls = TABLES[ModelCall]
+_calls, _jobs = TABLES[ModelCall], TABLES[Job]
 _AMOUNTS = (_calls.c.reserved, _calls.c.reserved_tokens)
 _RESERVED = Statement(
     sa.select(
         *(sa.func.sum(amount).filter(_calls.c.log == sa.bindparam("log")) for amount in _AMOUNTS),
         *(sa.func.sum(amount) for amount in _AMOUNTS),
-    ).where(_calls.c.status == CallStatus.STARTED)
+    ).where(
+        _calls.c.status == CallStatus.STARTED,
+        # A dead process's call is marked lost by its job's next attempt, which may need our slot.
+        sa.exists().where(_jobs.c.subject == _calls.c.log, _jobs.c.status == JobStatus.RUNNING),
+    )
 )
 Reserved = tuple[Decimal, int]
 

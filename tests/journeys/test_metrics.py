@@ -39,6 +39,7 @@ async def test_metrics_and_the_log_follow_a_request(chat, model, gateway):
     gateway.env["COUNTERSIGN_LOG_FORMAT"] = "json"
     await gateway.start()
     assert (await gateway.get("/metrics"))[0] == 401
+    assert (await scrape(gateway))["model_calls_total fake-model failed"] == 0
 
     first = await chat.say("ben", "run reply_desk Dana wants to return her bike")
     await until(lambda: model.calls)
@@ -68,8 +69,9 @@ async def test_metrics_and_the_log_follow_a_request(chat, model, gateway):
     await chat.reply(first, "Receipt")
     lines = [json.loads(line) for line in gateway.log.splitlines()]
     mission = next(line["mission"] for line in lines if line["mission"])
-    assert [line["message"] for line in lines if line["mission"] == mission] == [
-        "Started reply_desk.",
+    started, *later = (line["message"] for line in lines if line["mission"] == mission)
+    assert started.startswith("Started reply_desk for request ")
+    assert [line for line in later if "here" not in line] == [
         "Waiting for a decision.",
         "Finished.",
     ]

@@ -158,10 +158,63 @@ async def test_what_a_worker_spends_counts_in_the_gateways_budget_and_metrics(
     assert figures["model_latency_seconds_count model-judge"] == 1
     assert figures["model_tokens_total output model-judge"] == mission.cost > 1
     assert figures["model_cost_dollars_total model-judge"] == figures["spent_dollars month"]
-    assert story(gateway, mission.id) == ["Started council."]
+    assert story(gateway, mission.id) == [f"Started council for request {mission.inbox_id}."]
     await until(lambda: "Finished." in story(worker, mission.id))
+    assert story(worker, mission.id)[0] == "Working on it here."
+    assert story(worker, mission.id)[1].startswith("model-c takes over from model-a: ")
 
     request = await chat.say("ben", "run council And now?")
     paused = await chat.reply(request, "today's budget", button="Grant more")
     await chat.tap("ana", paused, "Grant more")
     await chat.reply(request, "It is split.")
+
+
+async def test_a_worker_with_old_settings_and_no_tokens_follows_the_gateway(
+    chat, gateway, start, database_url
+):
+    gateway.config["approvals"] = {"EMAIL_DRAFT": {"quorum": 2, "expires": "90m"}}
+    gateway.env["COUNTERSIGN_PUBLIC_URL"] = "https://countersign.example"
+    worker = await start()
+    await worker.kill()
+    worker.config = {}
+    worker.env = {k: v for k, v in worker.env.items() if "SLACK" not in k and "PUBLIC" not in k}
+    await worker.start_worker()
+
+    request = await chat.say("ben", "run reply_desk Dana wants to return her bike")
+    card = await chat.reply(request, button="Approve")
+    await chat.tap("ana", card, "Approve")
+    await chat.tap("cho", card, "Approve")
+    result = await chat.reply(request, "Receipt")
+
+    [approval] = rows(database_url, "approvals")
+    assert (len(approval.signers), approval.policy["expires"]) == (2, 5400)
+    assert result.links[-1].startswith("https://countersign.example/r/")
+    assert all(post.room.startswith("slack:") for post in rows(database_url, "outbox"))
+    worker.env = {k: v for k, v in worker.env.items() if "MODEL" not in k}
+    refused = await worker.cli("worker")
+    assert refused.status == 2 and "the worker has none" in refused.err
+
+
+async def test_the_reservation_of_a_dead_workers_call_holds_up_nobody(
+    chat, model, gateway, database_url
+):
+    gateway.config |= {"limits": {"concurrency": 1}, "budgets": {"day": 1, "mission": 100}}
+    gateway.config["prices"] = {"fake-model": {"input": 0, "output": 200}}
+    gateway.config["models"] = {"named": {"unpriced": {"model": "unpriced"}}}
+    gateway.add_crew(BUSY + "model: unpriced\n")
+    model.script("busy", busy := Held({"text": "Done."}))
+    model.script("writer", Held(None))
+    await gateway.start()
+    await chat.say("cho", "run busy for a while")
+    await until(lambda: model.calls)
+    await (worker := gateway.beside("worker")).start_worker()
+    first = await chat.say("ben", "run reply_desk Dana wants to return her bike")
+    await until(lambda: model.calls_to("writer"))
+    busy.release()
+    second = await chat.say("cho", "run reply_desk Eli wants a refund")
+    await until(lambda: gateway.log.count("Working on it here.") == 2)
+
+    await worker.kill()
+
+    for request in (first, second):
+        await chat.reply(request, button="Approve")

@@ -1,7 +1,9 @@
 """Choosing the database from the environment."""
 
 import asyncio
+import re
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -43,3 +45,12 @@ async def test_a_service_waits_for_the_server_and_a_command_does_not(
     opened = await waiting
     assert opened.shared
     opened.close()
+
+
+@pytest.mark.on_postgresql
+def test_the_password_may_stand_beside_the_url_in_the_env_file(database_url, db, tmp_path):
+    [password] = passwords_in({URL: database_url})
+    env = {URL: re.sub(r":[^:/@]+@", "@", database_url), "PGPASSWORD": password}
+
+    with closing(open_database(tmp_path, env, db.clock, patient=False)) as opened:
+        assert opened.place == db.place

@@ -6,8 +6,10 @@ from threading import Event
 
 import pytest
 
+from storage.statements import driver_of
 from storage.tables.record import Fact
 from storage.threads import Urgency
+from storage.watchers import Watchers
 
 pytestmark = pytest.mark.both_databases
 
@@ -125,5 +127,42 @@ async def test_a_burst_of_messages_wakes_the_watchers_afterwards(db):
         await changed.wait()
         changed.clear()
         await db.write(adding("f"))
+
+        assert changed.is_set()
+
+
+async def test_stop_iteration_reaches_its_caller_and_leaves_nobody_waiting(db):
+    async with all_at_once(db) as write:
+        tasks = [write(adding("a")), write(lambda tx: next(iter(()))), write(adding("b"))]
+
+    assert [type(task.exception()) for task in tasks] == [type(None), RuntimeError, type(None)]
+
+
+@pytest.mark.on_sqlite
+async def test_a_write_that_runs_again_is_judged_by_its_own_error(db):
+    runs = []
+
+    def full_the_second_time(tx):
+        runs.append(tx.connection.exec_driver_sql("PRAGMA page_count").scalar_one())
+        most = runs[-1] if len(runs) == 2 else 9999
+        tx.connection.exec_driver_sql(f"PRAGMA max_page_count = {most}").close()
+        tx.store(bytes(1 << 20))
+
+    async with all_at_once(db) as write:
+        innocent = write(full_the_second_time)
+        write(
+            lambda tx: driver_of(tx.connection).execute("SELECT no_such_column")
+        ).add_done_callback(asyncio.Task.exception)
+
+    assert (innocent.exception(), len(runs)) == (None, 3)
+
+
+async def test_a_flood_cannot_keep_the_watchers_asleep(monkeypatch):
+    monkeypatch.setattr("storage.watchers._LONGEST_HUSH", 0)
+    watchers = Watchers()
+    with watchers.watching("facts") as changed:
+        for _ in range(5):
+            watchers.hush()
+            await asyncio.sleep(0)
 
         assert changed.is_set()
