@@ -39,7 +39,6 @@ class FormAction:
 
 
 def _triage_again(desk: Desk, tx: Transaction, actor: Actor, item_id: str) -> None:
-    tx.lock(item_id)
     item = tx.inbox.need(item_id)
     if actor.person.id != item.person and APPROVER not in actor.person.roles:
         raise Refusal("Only the requester or an approver can retry this.")

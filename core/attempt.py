@@ -28,7 +28,6 @@ class Attempt:
         **kwargs: Arguments.kwargs,
     ) -> Result:
         def fenced(tx: Transaction) -> Result:
-            tx.lock(self.log)
             check_attempt(tx, self.job)
             return use_case(self.desk, tx, *args, **kwargs)
 

@@ -1,4 +1,4 @@
-"""The hash-linked audit log. The caller holds the lock named after the log."""
+"""The hash-linked audit log."""
 
 import hashlib
 import json
@@ -47,7 +47,6 @@ def record_blob(
 
 def record_for_gateway(tx: Transaction, kind: str, details: Json) -> None:
     """For a change that belongs to no mission, such as someone's access."""
-    tx.lock(GATEWAY_LOG)
     record(tx, GATEWAY_LOG, kind, details)
 
 

@@ -35,15 +35,10 @@ def find_job(tx: Transaction, job_id: int) -> Job:
     return job
 
 
-def _locked(tx: Transaction, job_id: int) -> Job:
-    tx.lock(find_job(tx, job_id).subject)
-    return tx.jobs.need(job_id, lock=True)
-
-
 def retry_job(desk: Desk, tx: Transaction, actor: Actor, job_id: int) -> str:
     """Says what happens now. An ended mission never changes, so its work goes on in a new one."""
     require_admin(actor, "retry a job")
-    job = _locked(tx, job_id)
+    job = find_job(tx, job_id)
     stopped = job.status == JobStatus.CANCELLED and job.kind in MISSION_WORK
     if job.status != JobStatus.FAILED and not stopped:
         raise Refusal(f"Job {job.id} is {job.status.lower()}. Only a failed job can be retried.")
@@ -63,7 +58,7 @@ def retry_job(desk: Desk, tx: Transaction, actor: Actor, job_id: int) -> str:
 def cancel_job(desk: Desk, tx: Transaction, actor: Actor, job_id: int) -> str:
     """Says what happened. Whoever waits for the job is told."""
     require_admin(actor, "cancel a job")
-    job = _locked(tx, job_id)
+    job = find_job(tx, job_id)
     if job.status not in UNFINISHED:
         raise Refusal(f"Job {job.id} has ended already.")
     _note(tx, "job.cancelled", actor, job)

@@ -72,7 +72,6 @@ def make_runner(
     def give_up(tx: Transaction, job: Job, error: Exception) -> str:
         cause = f"a fault in the gateway ({type(error).__name__})"
         remedy = "The gateway's log has the details."
-        tx.lock(job.subject)
         if item := tx.inbox.get(job.subject):
             close_lost_calls(desk, tx, item.id)
             fail_triage(desk, tx, item, cause, remedy)
@@ -97,7 +96,6 @@ def _left_open(desk: Desk, tx: Transaction, job: Job) -> bool:
 
 
 def _note_interruption(desk: Desk, tx: Transaction, job: Job) -> None:
-    tx.lock(job.subject)
     check_attempt(tx, job)
     tx.tell(job.subject, f"Going on after an interruption, in attempt {job.attempt}.")
     close_lost_calls(desk, tx, job.subject)

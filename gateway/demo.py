@@ -152,7 +152,6 @@ def _labelled(tx: Transaction, mission: str) -> str:
 
 def _add_schedule(desk: Desk, tx: Transaction, actor: Actor) -> str:
     """It is the admin's, who can therefore run it. Paused, it spends nothing unasked."""
-    tx.lock(_LOADED)
     if demo_is_loaded(desk, tx):
         raise Refusal("The demo is loaded already. `countersign demo --remove` takes it out.")
     owner = replace(actor, person=person_by_handle(desk, tx, actor.person.handle))
@@ -197,7 +196,6 @@ def _sign(desk: Desk, tx: Transaction, mission: str, edit: bool) -> None:
 
 
 def _remove(desk: Desk, tx: Transaction) -> int:
-    tx.lock(_LOADED)
     loaded = tx.facts.get(_LOADED)
     if loaded is None:
         return 0

@@ -85,10 +85,10 @@ def _sort_key(table: sa.Table, shape: _Shape, key: str) -> sa.UnaryExpression[An
 
 # Building a statement costs more than running it, so each shape is built once.
 @cache
-def _select(table: sa.Table, shape: _Shape, order: str, limit: int | None, lock: bool) -> Statement:
+def _select(table: sa.Table, shape: _Shape, order: str, limit: int | None) -> Statement:
     keys = [_sort_key(table, shape, key) for key in order.split()]
     query = sa.select(table).where(*_conditions(table, shape)).order_by(*keys).limit(limit)
-    return Statement(query.with_for_update(key_share=True) if lock else query)
+    return Statement(query)
 
 
 @cache
@@ -122,20 +122,20 @@ class Rows(Generic[Row]):
     def get(self, id: str | int) -> Row | None:
         return self.first(id=id)
 
-    def need(self, id: str | int, *, lock: bool = False) -> Row:
-        """The row that another one points to. With `lock`, others wait until we commit."""
-        rows = self._read({"id": id}, "", None, lock)
+    def need(self, id: str | int) -> Row:
+        """The row that another one points to."""
+        rows = self._read({"id": id}, "", None)
         if not rows:
             raise LookupError(f"{self._table.name} has no row {id}")
         return rows[0]
 
     def first(self, order: str = "", **where: object) -> Row | None:
-        rows = self._read(where, order, 1, False)
+        rows = self._read(where, order, 1)
         return rows[0] if rows else None
 
     def all(self, order: str = "id", limit: int | None = None, **where: object) -> list[Row]:
         """`order` names columns, with a minus for descending: "-created_at id"."""
-        return self._read(where, order, limit, False)
+        return self._read(where, order, limit)
 
     def count(self, **where: object) -> int:
         shape, values = _split(where)
@@ -159,13 +159,11 @@ class Rows(Generic[Row]):
             self._touched.add(self._table.name)
         return count
 
-    def _read(
-        self, where: Mapping[str, object], order: str, limit: int | None, lock: bool
-    ) -> list[Row]:
+    def _read(self, where: Mapping[str, object], order: str, limit: int | None) -> list[Row]:
         if () in where.values():
             return []
         shape, values = _split(where)
-        return self.select(_select(self._table, shape, order, limit, lock), values)
+        return self.select(_select(self._table, shape, order, limit), values)
 
     def select(self, statement: Statement, values: Values) -> list[Row]:
         """The rows of a statement that selects all of this table's columns."""

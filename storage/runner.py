@@ -28,7 +28,7 @@ class Superseded(BaseException):
 
 
 def check_attempt(tx: Transaction, job: Job) -> None:
-    current = tx.jobs.need(job.id, lock=True)
+    current = tx.jobs.need(job.id)
     if (current.status, current.attempt) != (JobStatus.RUNNING, job.attempt):
         raise Superseded
     tx.job = job

@@ -1,4 +1,8 @@
-"""One transaction, and the tables as seen from inside it."""
+"""One transaction, and the tables as seen from inside it.
+
+On either database, only one transaction writes at a time. So what it has read stays true until it
+commits: a log cannot fork, two votes cannot miss each other, and no rule needs a lock of its own.
+"""
 
 import hashlib
 import json
@@ -194,11 +198,3 @@ class Transaction:
             execute("RELEASE part")
             raise
         execute("RELEASE part")
-
-    def lock(self, name: str) -> None:
-        """Make other transactions that lock this name wait until this one ends."""
-        # SQLite has one writer at a time, so there the whole database is locked already.
-        if self.connection.dialect.name == "postgresql":
-            self.connection.execute(
-                sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(name)))
-            )

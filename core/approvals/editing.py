@@ -6,7 +6,7 @@ from dataclasses import replace
 from core.approvals.applying import reviewed
 from core.approvals.content import DELIVERABLE, MAIL_KINDS, Content, load_content, spelled_out
 from core.approvals.opening import add_revision
-from core.approvals.voting import lock_revision, open_revision
+from core.approvals.voting import open_revision
 from core.chat.events import Input
 from core.desk import Desk
 from core.errors import Refusal
@@ -46,7 +46,6 @@ def edit_inputs(desk: Desk, tx: Transaction, actor: Actor, revision_id: str) -> 
 def edit_revision(
     desk: Desk, tx: Transaction, actor: Actor, revision_id: str, values: Mapping[str, str]
 ) -> None:
-    lock_revision(tx, revision_id)
     editable = {field.name for field in edit_inputs(desk, tx, actor, revision_id)}
     approval, revision = open_revision(desk, tx, actor, revision_id, "edit")
     if sum(map(len, values.values())) > LONGEST_EDIT:

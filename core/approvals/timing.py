@@ -20,7 +20,6 @@ from storage.transaction import Transaction
 
 
 def watch_approval(desk: Desk, tx: Transaction, job: Job) -> None:
-    tx.lock(tx.approvals.need(job.subject).mission_id)
     check_attempt(tx, job)
     approval = tx.approvals.need(job.subject)
     if approval.status != ApprovalStatus.PENDING:

@@ -44,12 +44,6 @@ def open_revision(
     return approval, revision
 
 
-def lock_revision(tx: Transaction, revision_id: str) -> None:
-    # Without the mission's lock, two votes at once could each miss the quorum.
-    if revision := tx.revisions.get(revision_id):
-        tx.lock(tx.approvals.need(revision.approval_id).mission_id)
-
-
 def cast_vote(
     desk: Desk,
     tx: Transaction,
@@ -60,7 +54,6 @@ def cast_vote(
     *,
     despite_gaps: bool = False,
 ) -> Approval:
-    lock_revision(tx, revision_id)
     approval, revision = open_revision(desk, tx, actor, revision_id, _VERBS[choice])
     note = _checked_note(desk, note, required=choice == Choice.REQUEST_CHANGES)
     if choice == Choice.APPROVE:
@@ -145,7 +138,6 @@ def own_rejection(tx: Transaction, actor: Actor, revision_id: str) -> tuple[Revi
 
 def add_reason(desk: Desk, tx: Transaction, actor: Actor, revision_id: str, reason: str) -> None:
     """The mission has usually ended by now and its log is closed, so the gateway's log has it."""
-    lock_revision(tx, revision_id)
     revision, vote = own_rejection(tx, actor, revision_id)
     if reason := _checked_note(desk, reason, required=False):
         tx.votes.update(vote.id, note=tx.store(reason))

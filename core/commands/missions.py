@@ -91,7 +91,6 @@ def _withdraw_request(asking: Asking, top_level: bool) -> bool:
     item = tx.inbox.first("-received_at", status=unread, person=asking.actor.person.id, **where)
     if item is None:
         return False
-    tx.lock(item.id)
     if not tx.inbox.change({"status": InboxStatus.WITHDRAWN}, id=item.id, status=unread):
         return False
     cancel_jobs(tx, item.id)

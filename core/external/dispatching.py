@@ -192,8 +192,6 @@ def choose(desk: Desk, tx: Transaction, actor: Actor, attempt: str, again: bool)
     """`attempt` is the dispatch's id, a dot, and the number of the attempt that did not succeed."""
     require_scope(actor, Scope.APPROVE)
     dispatch_id, _, number = attempt.partition(".")
-    if found := tx.dispatches.get(dispatch_id):
-        tx.lock(found.mission_id)
     row = tx.dispatches.get(dispatch_id)
     undecided = (DispatchStatus.FAILED, DispatchStatus.UNKNOWN)
     if row is None or row.closed or row.status not in undecided or str(row.attempts) != number:

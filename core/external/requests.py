@@ -76,7 +76,6 @@ def _open(
         address = read_address(desk, wanted.to)
     asker = asker_of(actor)
     fingerprint = hashlib.sha256(json.dumps(astuple(wanted)).encode()).hexdigest() if key else ""
-    tx.lock(f"asker:{asker}")
     if key and (earlier := tx.external_requests.first(asker=asker, key=key)):
         if earlier.fingerprint != fingerprint:
             raise Refusal(KEY_REUSED)

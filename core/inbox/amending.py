@@ -22,7 +22,6 @@ _NOT_TAKEN_UP = (InboxStatus.NEW, InboxStatus.IGNORED)
 
 
 def _lead_of(tx: Transaction, item: InboxItem) -> InboxItem:
-    tx.lock(item.joined_to or item.id)
     return tx.inbox.need(item.joined_to or item.id)
 
 

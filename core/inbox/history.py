@@ -108,5 +108,4 @@ async def with_history(attempt: Attempt, item: InboxItem, case: Case) -> Case:
 
 
 def _keep_summary(desk: Desk, tx: Transaction, item_id: str, summary: str) -> None:
-    tx.lock(item_id)
     record(tx, item_id, _SUMMARISED, {"text": summary})

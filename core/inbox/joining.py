@@ -55,7 +55,6 @@ def under_triage(tx: Transaction, message: Message, thread: Thread) -> InboxItem
 
 def join(desk: Desk, tx: Transaction, item: InboxItem, lead: InboxItem, crew: str | None) -> bool:
     """False if the lead's triage has ended meanwhile."""
-    tx.lock(lead.id)
     values = {"addressed": lead.addressed or item.addressed, "crew": lead.crew or crew}
     if not tx.inbox.change(values, id=lead.id, status=InboxStatus.NEW):
         return False

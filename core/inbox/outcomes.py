@@ -146,7 +146,6 @@ def _follow_up(desk: Desk, tx: Transaction, actor: Actor, item: InboxItem, note:
     mission = current_mission(desk, tx, actor, item)
     if mission is None or mission.crew_file is None:
         raise Refusal("I see no earlier work here to change. Write in its thread, or ask afresh.")
-    tx.lock(mission.id)
     approval = deliverable_approval(tx, mission.id)
     if mission.status not in LIVE:
         follow_up(desk, tx, actor, mission, note, item)

@@ -16,8 +16,6 @@ def tended(desk: Desk, tx: Transaction, actor: Actor, memory_id: str, verb: str)
     """The memory, locked, if it is in use and the actor may do that to it."""
     own = tx.memories.first(id=memory_id.lower(), scope=personal(actor.person.id))
     row = own or find_item(tx, actor, memory_id).row
-    tx.lock(row.scope)
-    row = tx.memories.need(row.id)
     require_active(row)
     policy, person = policy_for(desk, ApprovalKind.MEMORY), actor.person
     involved = person.id in (owner_of(row.scope), row.author)

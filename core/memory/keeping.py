@@ -91,7 +91,6 @@ def keep_memory(
     desk: Desk, tx: Transaction, mission: Mission, approval: Approval, content: Content
 ) -> Card:
     data = content.data or {}
-    tx.lock(data["scope"])
     replaced, _ = _check(desk, tx, content.body, data)
     blob = tx.store(content.body)
     if replaced:

@@ -69,7 +69,6 @@ def end_mission(
     tx.tell(mission_id, f"Failed: {reason}" if failed else _LAST_WORDS[status], warning=failed)
     cancel_jobs(tx, mission_id)
     for child in tx.missions.all(parent=mission_id, relation=CHILD, status=LIVE):
-        tx.lock(child.id)
         end_mission(desk, tx, child.id, MissionStatus.CANCELLED, None, reason="its parent ended")
     close_lost_calls(desk, tx, mission_id)
     close_lost_tool_calls(tx, mission_id)

@@ -162,8 +162,7 @@ def propose_mission(
 
 
 def steered_mission(tx: Transaction, actor: Actor, mission_id: str, verb: str) -> Mission:
-    """The mission, locked, if the actor may do that to it."""
-    tx.lock(mission_id)
+    """The mission, if the actor may do that to it."""
     mission = tx.missions.get(mission_id)
     if mission is None:
         raise Refusal(f"There is no mission {mission_id}.")

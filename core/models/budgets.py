@@ -62,7 +62,6 @@ def _budgets(desk: Desk, tx: Transaction, log: str) -> list[_Budget]:
 
 def has_room(desk: Desk, tx: Transaction, log: str, priced: bool) -> bool:
     """False while calls under way might use up a budget. Raises `OverBudget` once one is."""
-    tx.lock("spend")
     (own, everyones), room = reserved(tx, log), True
     for budget in _budgets(desk, tx, log):
         row = budget.row
@@ -80,7 +79,6 @@ def has_room(desk: Desk, tx: Transaction, log: str, priced: bool) -> bool:
 
 
 def add_spend(desk: Desk, tx: Transaction, log: str, cost: Decimal | None, tokens: int) -> None:
-    tx.lock("spend")
     for budget in _budgets(desk, tx, log):
         row = budget.row
         total = {
@@ -150,13 +148,9 @@ def grant_more(desk: Desk, tx: Transaction, actor: Actor, hold_id: str) -> None:
     """Allow one more budget's worth from now, and let everything that waited for it go on."""
     require_admin(actor, "grant more budget")
     hold = tx.budget_holds.get(hold_id)
-    holds = [hold] if hold else []
-    if hold and hold.period != MISSION:
-        holds = tx.budget_holds.all("log", period=hold.period)
-    for name in [*(waiting.log for waiting in holds), "spend"]:
-        tx.lock(name)
-    if hold is None or not tx.budget_holds.get(hold_id):
+    if hold is None:
         raise Refusal("Nothing waits for this budget any more.")
+    holds = [hold] if hold.period == MISSION else tx.budget_holds.all("log", period=hold.period)
     for budget in _budgets(desk, tx, hold.log):
         if budget.period == hold.period:
             _renew(tx, budget)
@@ -183,7 +177,6 @@ def _renew(tx: Transaction, budget: _Budget) -> None:
 
 def release_for_new_period(desk: Desk, tx: Transaction, job: Job) -> None:
     if hold := tx.budget_holds.get(job.subject):
-        tx.lock(hold.log)
         _release(desk, tx, hold, "A new budget has begun")
 
 

@@ -67,7 +67,6 @@ def prepare_identities(db: Database) -> None:
         if tx.facts.get(_SALT):
             return
     with db.transaction() as tx:
-        tx.lock(_SALT)
         if not tx.facts.get(_SALT):
             tx.facts.add(Fact(id=_SALT, value=secrets.token_hex(16)))
 

@@ -43,7 +43,6 @@ def create_token(
     person = actor.person if handle is None else _listed(desk, tx, handle)
     if Scope.APPROVE in scopes and person.id != actor.person.id:
         raise Refusal("A token that may approve votes as you, so it cannot act as someone else.")
-    tx.lock("api_tokens")
     if tx.api_tokens.first(name=name, revoked_at=None):
         raise Refusal(f"There is a token named {name} already. Revoke it, or choose another name.")
     secret = f"cs_{secrets.token_urlsafe(32)}"

@@ -33,7 +33,6 @@ def once(
     row_id = _digest(actor.person.id, actor.token, keyed.key)
     # The key is stored nowhere, so it salts the fingerprint of content that may be erased.
     fingerprint = _digest(keyed.key, keyed.request)
-    tx.lock(row_id)
     tx.idempotency_keys.remove(created_at=Below(tx.now - KEPT_FOR))
     if earlier := tx.idempotency_keys.get(row_id):
         if earlier.fingerprint != fingerprint:

@@ -41,7 +41,6 @@ def issue_receipt(desk: Desk, tx: Transaction, mission_id: str) -> Receipt:
     mission = tx.missions.need(mission_id)
     lines = [event.line for event in tx.events.all("seq", log=mission.id)]
     digest = hashlib.sha256("".join(lines).encode()).hexdigest()
-    tx.lock("receipts")
     ready_to_sign(desk, tx)
     previous = tx.receipts.first("-id")
     statement = {

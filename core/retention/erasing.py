@@ -138,8 +138,6 @@ def _blank(desk: Desk, tx: Transaction, posts: tuple[int, ...]) -> None:
 def _erase(
     desk: Desk, tx: Transaction, selection: Selection, ids: tuple[str, ...], by: Json
 ) -> tuple[list[str], int]:
-    for log in sorted(ids):
-        tx.lock(log)
     missions = _erasable(tx, selection, ids)
     messages = erase_content(tx, missions, tx.inbox.all(id=ids))
     erased = [mission.id for mission in missions]

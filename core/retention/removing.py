@@ -15,7 +15,6 @@ from storage.transaction import Transaction
 def remove_demo_missions(desk: Desk, tx: Transaction) -> int:
     ids = tuple(mission.id for mission in tx.missions.all(demo=True))
     for mission in ids:
-        tx.lock(mission)
         end_mission(desk, tx, mission, MissionStatus.CANCELLED, None, reason="demo removed")
         strike_from_ledger(tx, mission)
     memories = [version.memory for version in tx.memory_versions.all(mission_id=ids, number=1)]
@@ -23,7 +22,6 @@ def remove_demo_missions(desk: Desk, tx: Transaction) -> int:
     cards = delete_posts(tx, tx.outbox.all(mission_id=ids))
     erase_content(tx, tx.missions.all(id=ids))
     drop_blobs(tx, cards)
-    tx.lock("receipts")
     for receipt in tx.receipts.all(mission_id=ids):
         tx.removed_receipts.add(RemovedReceipt(envelope=receipt.envelope))
     tx.missions.change({"parent": None, "relation": None}, parent=ids)

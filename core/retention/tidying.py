@@ -30,7 +30,6 @@ def plan_tidying(desk: Desk, tx: Transaction) -> None:
 
 
 def _queue_next(desk: Desk, tx: Transaction) -> None:
-    tx.lock(SUBJECT)
     if not tx.jobs.count(subject=SUBJECT, status=JobStatus.QUEUED):
         tx.enqueue(JobKind.TIDY_UP, SUBJECT, at=tx.now + EVERY, rank=9)
 

@@ -19,7 +19,7 @@ _PREFIX = "schedule:"
 
 
 def subject_of(schedule_id: str) -> str:
-    """Names a schedule's lock, jobs and cards. A mission may have the same short id."""
+    """Names a schedule's jobs and cards. A mission may have the same short id."""
     return _PREFIX + schedule_id
 
 
@@ -60,8 +60,7 @@ def find_schedule(tx: Transaction, actor: Actor, schedule_id: str) -> Schedule:
 
 
 def managed_schedule(tx: Transaction, actor: Actor, schedule_id: str, verb: str) -> Schedule:
-    """The schedule, locked, if the actor may do that to it."""
-    tx.lock(subject_of(schedule_id.lower()))
+    """The schedule, if the actor may do that to it."""
     schedule = find_schedule(tx, actor, schedule_id)
     require_manager(tx, actor, schedule, verb)
     return schedule

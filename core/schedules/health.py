@@ -21,7 +21,6 @@ RESULTS_KEPT = 5
 def note_outcome(desk: Desk, tx: Transaction, mission: Mission) -> None:
     """For a scheduled mission that has just ended."""
     schedule_id = str(mission.schedule)
-    tx.lock(subject_of(schedule_id))
     schedule = tx.schedules.need(schedule_id)
     wake_followers(tx, schedule)
     if mission.status == MissionStatus.COMPLETED:

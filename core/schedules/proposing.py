@@ -123,7 +123,6 @@ def cancel_proposal(desk: Desk, tx: Transaction, actor: Actor, proposal_id: str)
 
 
 def open_proposal(tx: Transaction, actor: Actor, proposal_id: str, verb: str) -> Schedule:
-    tx.lock(subject_of(proposal_id))
     proposal = tx.schedules.first(id=proposal_id, status=ScheduleStatus.PROPOSED)
     if proposal is None:
         raise Refusal("This was confirmed or withdrawn already.")
@@ -215,7 +214,6 @@ def _check_interval(desk: Desk, tx: Transaction, when: When) -> None:
 
 
 def _check_room_for_more(desk: Desk, tx: Transaction, owner: str) -> None:
-    tx.lock(f"schedules of {owner}")
     most = desk.rules.schedules.per_person
     if tx.schedules.count(owner=owner, status=KEPT) >= most:
         raise Refusal(

@@ -35,7 +35,6 @@ _LONGEST_RESULT = 8000
 
 
 def run_schedule(desk: Desk, tx: Transaction, job: Job) -> None:
-    tx.lock(job.subject)
     check_attempt(tx, job)
     schedule = tx.schedules.need(id_in(job.subject))
     if schedule.next_due is None:

@@ -83,7 +83,6 @@ def vote_for_caller(desk: Desk, tx: Transaction, actor: Actor, mission_id: str) 
 
     A form that the tool found, or a second run after a crash, is not what they typed.
     """
-    tx.lock(mission_id)
     mission = tx.missions.need(mission_id)
     if (mission.crew, mission.requester) != (CREW, actor.person.id):
         return False

@@ -36,7 +36,6 @@ _ADD = Statement(
 
 
 def add_to_tallies(tx: Transaction, outcome: Outcome, sign: int = 1) -> None:
-    tx.lock("tallies")
     amounts = {name: getattr(outcome, name) * sign for name in MEASURES}
     added = {f"add_{name}": amount for name, amount in amounts.items()}
     for requester in (TEAM, outcome.requester):

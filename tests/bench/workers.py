@@ -25,7 +25,7 @@ async def workers(stage, report):
         return draft
 
     gateway.config["limits"] = {"concurrency": SLOTS}
-    with Postgres() as server:
+    with Postgres(durable=True) as server:
         gateway.env["COUNTERSIGN_DATABASE_URL"] = server.new_database()
         async with stage.countersign():
             try:

@@ -15,7 +15,7 @@ from tests.fakes.gateway import free_port
 
 INSTALL = "PostgreSQL is missing: apt-get install postgresql"
 PASSWORD = "p@ss/word-of-the-database"
-_SETTINGS = ("fsync=off", "shared_buffers=32MB", "max_connections=200", "unix_socket_directories=")
+_SETTINGS = ("shared_buffers=32MB", "max_connections=200", "unix_socket_directories=")
 
 
 def postgres_programs():
@@ -27,7 +27,8 @@ def postgres_programs():
 class Postgres:
     """Use as `with`. Its user is no superuser, signs in with a password and owns each database."""
 
-    def __init__(self):
+    def __init__(self, durable=False):
+        self._settings = (*_SETTINGS, f"fsync={durable}")
         self.port = free_port()
         self._programs = postgres_programs()
         self._numbers = count(1)
@@ -63,7 +64,7 @@ class Postgres:
         import psycopg
 
         if self._process is None:
-            settings = [f"--{setting}" for setting in _SETTINGS]
+            settings = [f"--{setting}" for setting in self._settings]
             address = ["-h", "127.0.0.1", "-p", str(self.port)]
             self._process = self._run("postgres", "-D", "data", *address, *settings)
         while True:
