@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any, Literal, get_args
 
 from core.desk import Desk
@@ -183,7 +184,6 @@ def _line(scope: Scope, tallies: Sequence[Tally], by: Period) -> Line:
 def _sum(scope: Scope, tallies: Sequence[Tally]) -> Figures:
     if not tallies:
         return Figures(scope=scope)
-    totals: dict[str, Any] = {
-        name: sum(getattr(tally, name) for tally in tallies) for name in MEASURES
-    }
+    columns = zip(*map(attrgetter(*MEASURES), tallies), strict=True)
+    totals: dict[str, Any] = dict(zip(MEASURES, map(sum, columns), strict=True))
     return Figures(scope=scope, **totals)

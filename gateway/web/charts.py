@@ -1,8 +1,10 @@
-"""The geometry of bar charts. A template draws it as SVG."""
+"""The bars of a chart, as SVG. A template adds their frame, links and labels."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+from markupsafe import Markup
 
 from core.trust.ledger import Figures
 
@@ -10,20 +12,10 @@ Measure = Callable[[Figures], float]
 
 
 @dataclass(frozen=True)
-class Slab:
-    """In hundredths of the chart's height, from its top."""
-
-    tone: str
-    top: float
-    height: float
-
-
-@dataclass(frozen=True)
 class Column:
     figures: Figures
-    left: float
-    width: float
-    slabs: list[Slab]
+    svg: Markup
+    """A rectangle for each part, in hundredths of the chart. Empty if all are 0."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +39,10 @@ def stacked(series: Sequence[Figures], parts: dict[str, Measure], least: float =
     most, step = round_up(max(least, *totals)), 100 / len(series)
     columns = []
     for at, figures in enumerate(series):
-        slabs, top = [], 100.0
+        place, slabs, top = f'x="{(at + 0.14) * step:.2f}%" width="{0.72 * step:.2f}%"', "", 100.0
         for tone, measure in parts.items():
             if height := 100 * measure(figures) / most:
-                top -= height
-                slabs.append(Slab(tone, round(top, 2), round(height, 2)))
-        columns.append(Column(figures, round((at + 0.14) * step, 2), round(0.72 * step, 2), slabs))
+                top = max(0, top - height)
+                slabs += f'<rect class="{tone}" {place} y="{top:.2f}%" height="{height:.2f}%"/>'
+        columns.append(Column(figures, Markup(slabs)))
     return Chart(columns, most)

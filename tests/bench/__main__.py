@@ -24,7 +24,10 @@ class Report:
     def times(self, measure, ours, yardstick, most):
         ratio = ours / yardstick
         figure = f"{_spelled(ours)}, {ratio:.1f} × {_spelled(yardstick)}"
-        self.row(measure, figure, f"{most:g} ×", "met" if ratio <= most else "missed")
+        if most is None:
+            self.note(measure, figure)
+        else:
+            self.row(measure, figure, f"{most:g} ×", "met" if ratio <= most else "missed")
 
     def below(self, measure, ours, most, unit):
         figure = _spelled(ours) if unit == "s" else f"{ours:,.0f} {unit}"

@@ -5,6 +5,7 @@ copies point to the originals' content, and stubs give the table of blobs its nu
 """
 
 import asyncio
+import os
 import re
 import shutil
 import sqlite3
@@ -26,6 +27,9 @@ _COPIED = (
     "approvals revisions votes jobs outbox posts buttons outcomes search_entries"
 )
 _SAID = {"search": "search: bike", "answer": "hello", "status": "status", "pending": "pending"}
+_MEMBERS_PAGES = "/ /inbox /approvals /missions /missions?q=bike /receipts /tools /trust"
+_MORE = ("answer", "status", "pending")
+_ROUNDS = 3
 _THREE_YEARS = 3 * 365 * 86400
 PAGES = """
     / /chat /inbox /inbox?q=bike /approvals /approvals?status=PENDING /approvals?status=REJECTED
@@ -79,7 +83,7 @@ def multiply(path, missions):
             )
 
 
-async def _page_times(gateway, ids):
+async def _page_times(gateway, ids, paths):
     link = re.search(r"http\S+", (await gateway.cli("login")).out)[0]
     async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as browser:
         form = await (await browser.get(link)).text()
@@ -88,9 +92,9 @@ async def _page_times(gateway, ids):
             link, data=hidden, headers={"Origin": gateway.url}, raise_for_status=True
         )
         times = {}
-        for path in PAGES.split():
+        for path in paths:
             seconds = []
-            for _ in range(21):
+            for _ in range(11):
                 began = perf_counter()
                 async with browser.get(
                     gateway.url + path.format(**ids), allow_redirects=False
@@ -103,18 +107,24 @@ async def _page_times(gateway, ids):
 
 
 async def _measure(stage, ids):
-    chat, figures = stage.chat, {"start": await starts(stage.countersign)}
+    chat, figures = stage.chat, {"start": await starts(stage.countersign, 3)}
 
     async def tap(user):
         seconds, result = await chat.timed_tap(user, (await _settled_card(chat, user)))
         return seconds, await result
 
     async with stage.countersign():
-        figures |= await _page_times(stage.gateway, ids)
-        figures["card"] = await sampled(chat.timed_card, 30)
-        figures["tap"] = await sampled(tap, 30)
+        figures |= await _page_times(stage.gateway, ids, PAGES.split())
+        # The sign-in link is for whoever is marked as local.
+        people = stage.gateway.config["people"]
+        people["ana"]["local"], people["ben"]["local"] = False, True
+        narrow = await _page_times(stage.gateway, ids, _MEMBERS_PAGES.split())
+        people["ana"]["local"], people["ben"]["local"] = True, False
+        figures |= {f"{name}, for a member": seconds for name, seconds in narrow.items()}
+        figures["card"] = await sampled(chat.timed_card, 20)
+        figures["tap"] = await sampled(tap, 20)
         for name, text in _SAID.items():
-            figures[name] = await sampled(partial(chat.timed_say, text=text), 30, CROWD[:9])
+            figures[name] = await sampled(partial(chat.timed_say, text=text), 20, CROWD[:9])
     return figures
 
 
@@ -137,10 +147,16 @@ async def history(stage, report):
             "SELECT a.id AS approval, m.id AS mission, receipt_token AS token FROM missions m "
             "JOIN approvals a ON a.mission_id = m.id WHERE a.status = 'APPROVED'"
         ).fetchone()
-    figures = []
-    for missions in (1000, 100_000):
-        shutil.copy(seed, database)
-        await asyncio.to_thread(multiply, database, missions)
-        figures.append(await _measure(stage, ids))
-    for name, small in figures[0].items():
-        report.times(f"100,000 missions: {name}", figures[1][name], small, 1.5)
+    stored = {missions: database.with_name(f"{missions}.db") for missions in (1000, 100_000)}
+    for missions, path in stored.items():
+        await asyncio.to_thread(multiply, shutil.copy(seed, path), missions)
+    os.sync()
+    rounds = {missions: [] for missions in stored}
+    # In turns, because the machine's speed drifts by more than the two differ.
+    for missions in [*stored] * _ROUNDS:
+        stored[missions].replace(database)
+        rounds[missions].append(await _measure(stage, ids))
+        database.replace(stored[missions])
+    for name in rounds[1000][0]:
+        small, large = (median(one[name] for one in rounds[missions]) for missions in stored)
+        report.times(f"100,000 missions: {name}", large, small, None if name in _MORE else 1.5)

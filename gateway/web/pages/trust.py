@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
+from urllib.parse import quote_plus
 
 from core.desk import Desk
 from core.errors import Refusal
@@ -52,6 +53,12 @@ def _scope(desk: Desk, tx: Transaction, visit: Visit) -> Scope:
         raise Refusal("Write since and until as dates, such as 2027-03-09.") from error
 
 
+def _behind(scope: Scope, measure: str) -> str:
+    """The address of the missions behind a figure."""
+    named = f"subject={scope.subject}&name={quote_plus(scope.name or '')}"
+    return f"/trust/missions?{named}&since={scope.since}&until={scope.until}&measure={measure}"
+
+
 @reading
 def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
     scope = _scope(desk, tx, visit)
@@ -65,6 +72,7 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
     values = {
         "scope": scope,
+        "behind": _behind,
         "days": days,
         "spans": _SPANS,
         "by": by,

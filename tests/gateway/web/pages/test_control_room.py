@@ -286,7 +286,7 @@ async def test_each_trust_figure_leads_to_its_missions(browse, office):
     behind = await ana.read(next(link for link in links(page) if link.endswith("=rejected")))
     assert ("second" in behind, "first" in behind) == (True, False)
     chart = re.findall(r'<rect class="(\w+)".*?y="([\d.]+)%" height="([\d.]+)%"', page.text)
-    assert chart[:2] == [("good", "50.0", "50.0"), ("warn", "0.0", "50.0")]
+    assert chart[:2] == [("good", "50.00", "50.00"), ("warn", "0.00", "50.00")]
 
     case = {"suite": "triage", "name": "refund", "labelled_by": "model", "corrections": 0}
     failed = EvalResult(**case, faults=["The crew was wrong."], cost=None, latency_ms=900)
