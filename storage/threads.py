@@ -21,8 +21,10 @@ _READERS = 3
 
 class Urgency(IntEnum):
     TAP = 0
-    MESSAGE = 1
-    WORK = 2
+    POSTED = 1
+    """A post's id. Replies to it need that, and a crash before it is stored may double the post."""
+    MESSAGE = 2
+    WORK = 3
 
 
 class Order:

@@ -1,7 +1,6 @@
 """How an approval stands, for a program: the decision, the text that was signed, and the proof."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -175,14 +174,16 @@ async def await_answer(
     actor: Actor,
     approval_id: str,
     seconds: float | None,
-    enough: Callable[[Answer], bool] = is_final,
+    *,
+    or_undelivered: bool = False,
 ) -> Answer:
     """Returns how it stands once it is decided, or when the time is up."""
-    with desk.db.watching("approvals", "receipts") as changed:
+    tables = ("approvals", "receipts", *(["outbox"] if or_undelivered else []))
+    with desk.db.watching(*tables) as changed:
         answer = await desk.read(answer_for, actor, approval_id)
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while not enough(answer):
+                while not (is_final(answer) or (or_undelivered and answer.undelivered)):
                     await changed.wait()
                     changed.clear()
                     answer = await desk.read(answer_for, actor, approval_id)

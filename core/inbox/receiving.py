@@ -105,6 +105,8 @@ def _root_of(tx: Transaction, message: Message) -> str:
     if parent is None and message.addressed and not message.quotes:
         # It answers a post of ours whose id we have not heard yet, or never will.
         parent = tx.posts.first("-id", room=room, message=None)
+        if parent and not parent.root:
+            return message.reply_to
     return (parent.root if parent else "") or message.id
 
 

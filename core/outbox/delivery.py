@@ -25,6 +25,7 @@ from core.outbox.splitting import Part, split
 from storage.rows import AtLeast
 from storage.statuses import OutboxStatus
 from storage.tables.chat import OutboxItem, Post
+from storage.threads import Urgency
 from storage.transaction import Erased, Transaction
 
 Result = TypeVar("Result")
@@ -138,8 +139,10 @@ class _Delivery:
         # What an earlier attempt left behind may show an older state, so an edit has to follow.
         shown = 1 if self.posts and self.platform.reads_history else item.version
         last = number == len(parts) - 1
-        await self.desk.write(
-            outcomes.finish_part, replace(item, version=shown), number, posted, last
+        sent = replace(item, version=shown)
+        await self.desk.db.write(
+            lambda tx: outcomes.finish_part(self.desk, tx, sent, number, posted, last),
+            Urgency.POSTED,
         )
 
     async def _look_for(self, key: str, earlier: Post) -> tuple[Posted | None, bool]:

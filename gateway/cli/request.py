@@ -100,13 +100,10 @@ async def _ask(wanted: "Wanted", key: str | None, wait: bool, seconds: float | N
 async def _wait(
     desk: "Desk", actor: "Actor", approval_id: str, seconds: float | None, stop: asyncio.Event
 ) -> None:
-    from core.external.answers import await_answer, is_final
-
-    def enough(answer: "Answer") -> bool:
-        return is_final(answer) or answer.undelivered is not None
+    from core.external.answers import await_answer
 
     steps = [
-        await_answer(desk, actor, approval_id, seconds, enough),
+        await_answer(desk, actor, approval_id, seconds, or_undelivered=True),
         desk.db.notice_other_processes(),
         stop.wait(),
     ]

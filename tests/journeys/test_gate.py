@@ -19,7 +19,8 @@ on_slack = pytest.mark.parametrize("chat", ["slack"], indirect=True)
 
 def bare(gateway):
     """A script has the home folder, and none of the gateway's tokens or lists."""
-    return {name: gateway.env[name] for name in ("PATH", "COUNTERSIGN_HOME")}
+    names = ("PATH", "COUNTERSIGN_HOME", "COUNTERSIGN_DATABASE_URL")
+    return {name: gateway.env[name] for name in names if name in gateway.env}
 
 
 @pytest.fixture
@@ -63,6 +64,7 @@ async def test_a_shell_script_waits_for_a_tap_and_gets_the_edited_text(chats, ga
 
 
 @on_slack
+@pytest.mark.both_databases
 async def test_a_script_fails_when_it_is_rejected_given_up_or_cannot_be_heard(
     chat, gateway, launch
 ):

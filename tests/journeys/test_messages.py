@@ -199,6 +199,7 @@ async def test_a_slash_command_is_answered_at_the_top_level(chat, live):
 
     await chat.slash("ben", "/countersign run reply_desk the return")
     card = await chat.reply(chat.address("channel"), button="Approve")
+    await live.all_sent()
     await chat.say("ben", "stop", under=card)
 
     await chat.reply(chat.address("channel"), "Stopped by Ben")

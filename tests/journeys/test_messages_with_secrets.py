@@ -2,6 +2,8 @@
 
 import logging
 
+import pytest
+
 from tests.fakes.live_office import live, only
 
 __all__ = ["live"]
@@ -10,6 +12,7 @@ KEY = "sk-proj-" + "Ab3dE6gH9jK2mN5pQ8sT1vW4yZ7" * 2
 
 
 @only("telegram")
+@pytest.mark.on_sqlite
 async def test_a_pasted_key_reaches_no_model_log_receipt_or_row(chat, model, live, caplog):
     caplog.set_level(logging.INFO)
     task = {"crew": "reply_desk", "objective": "Answer Dana.", "priority": "normal"}

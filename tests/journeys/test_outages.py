@@ -140,6 +140,7 @@ def is_unconfirmed(chat, live, message):
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Only Linux limits a running process.")
+@pytest.mark.on_sqlite
 async def test_a_full_disk_loses_nothing_and_the_gateway_recovers_by_itself(chats, gateway):
     await gateway.start()
     pid, unlimited = gateway.process.pid, resource.RLIM_INFINITY
@@ -166,6 +167,7 @@ async def test_a_full_disk_loses_nothing_and_the_gateway_recovers_by_itself(chat
     await chats["discord"].start()
 
 
+@pytest.mark.on_sqlite
 async def test_a_second_gateway_on_the_same_home_refuses_to_start(gateway):
     await gateway.start()
     gateway.env["COUNTERSIGN_LISTEN"] = f"127.0.0.1:{free_port()}"

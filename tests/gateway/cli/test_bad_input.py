@@ -44,6 +44,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("line", "status", "says"), CASES, ids=[ascii(c[0]) for c in CASES])
+@pytest.mark.on_sqlite
 async def test_bad_input_is_named(offline_gateway, line, status, says):
     ran = await run(offline_gateway, *shlex.split(line))
 
