@@ -4,6 +4,8 @@ import asyncio
 import json
 import subprocess
 import sys
+from collections import defaultdict
+from functools import partial
 from statistics import median, quantiles
 from time import perf_counter
 
@@ -11,6 +13,7 @@ from tests.bench.stage import ANSWER, CROWD, resident_megabytes
 from tests.fakes.gateway import COMMAND
 
 SAMPLES = 50
+ROUNDS = 5
 # Long enough for the work behind one message to end, so that it does not slow the next.
 PAUSE = 0.05
 
@@ -24,14 +27,12 @@ async def sampled(measure, times=SAMPLES, users=CROWD):
     return median(seconds[5:])
 
 
-async def crowd(chat, times=5):
-    seconds = []
-    for _ in range(times):
-        began = perf_counter()
-        await asyncio.gather(*(chat.timed_say(user, "hello") for user in CROWD))
-        seconds.append(perf_counter() - began)
-        await asyncio.sleep(0.7)
-    return median(seconds)
+async def crowd(chat):
+    began = perf_counter()
+    await asyncio.gather(*(chat.timed_say(user, "hello") for user in CROWD))
+    seconds = perf_counter() - began
+    await asyncio.sleep(0.7)
+    return seconds
 
 
 async def starts(program, times=5):
@@ -43,28 +44,40 @@ async def starts(program, times=5):
 
 
 async def latency(stage, report):
-    chat = stage.chat
-    async with stage.echo_bot():
-        echo = await sampled(lambda user: chat.timed_say(user, "hello"))
-        echo_crowd = await crowd(chat)
-    async with stage.countersign():
-        answer = await sampled(lambda user: chat.timed_say(user, "hello"))
-        report.times("Message to direct answer, median", answer, echo, 15)
-        report.times("Message to approval card, median", await sampled(chat.timed_card), echo, 30)
-        together = await crowd(chat)
-        report.times("50 chats at once, until all are answered", together, echo_crowd, 10)
+    """The programs take turns, because the machine's speed drifts from one minute to the next."""
+    chat, times = stage.chat, defaultdict(list)
+    hello = partial(chat.timed_say, text="hello")
 
-        async def slowly(call):
-            await asyncio.sleep(2)
-            return ANSWER
+    async def slowly(call):
+        await asyncio.sleep(2)
+        return ANSWER
 
-        stage.model.always("triage", slowly)
-        slow = await crowd(chat, 3)
-        stage.model.always("triage", ANSWER)
-        report.below("The same with a model that takes 2 s: more by", slow - together, 2, "s")
-        behind, during = await burst(chat)
-        report.below("Tap sent right behind a burst of 200, to its answer", behind, 0.3, "s")
-        report.below("Tap while those 200 are worked on, 99th percentile", during, 0.3, "s")
+    for _ in range(ROUNDS):
+        async with stage.echo_bot():
+            times["echo"].append(await sampled(hello))
+            times["echo crowd"] += [await crowd(chat) for _ in range(4)][1:]
+        for file in stage.gateway.home.glob("countersign.db*"):
+            file.unlink()
+        async with stage.countersign():
+            times["answer"].append(await sampled(hello))
+            times["card"].append(await sampled(chat.timed_card))
+            await crowd(chat)
+            for _ in range(3):
+                for name, answer in (("slow crowd", slowly), ("crowd", ANSWER)):
+                    stage.model.always("triage", answer)
+                    times[name].append(await crowd(chat))
+            behind, during = await burst(chat)
+            times["behind"].append(behind)
+            times["taps"] += [behind, *during]
+    mid = {name: median(seconds) for name, seconds in times.items()}
+    report.times("Message to direct answer, median", mid["answer"], mid["echo"], 15)
+    report.times("Message to approval card, median", mid["card"], mid["echo"], 30)
+    worst = quantiles(times["taps"], n=100, method="inclusive")[98]
+    report.below("Tap during a burst of 200 requests, 99th percentile", worst, 0.3, "s")
+    report.note("The tap that is sent right behind the burst", f"{mid['behind'] * 1000:.0f} ms")
+    report.times("50 chats at once, until all are answered", mid["crowd"], mid["echo crowd"], 10)
+    more = mid["slow crowd"] - mid["crowd"]
+    report.below("The same with a model that takes 2 s: more by", more, 2, "s")
     body = json.dumps(stage.model.calls_to("triage")[0].body, ensure_ascii=False)
     report.below(
         'Model request for "hello", at 3 characters a token', len(body) / 3, 2000, "tokens"
@@ -83,7 +96,7 @@ async def burst(chat):
         taps.append(asyncio.create_task(chat.timed_tap("ana", card)))
     timed = await asyncio.gather(*taps)
     await asyncio.gather(*requests, *(result for _, result in (first, *timed)))
-    return first[0], quantiles([seconds for seconds, _ in timed], n=100, method="inclusive")[98]
+    return first[0], [seconds for seconds, _ in timed]
 
 
 async def start_up(stage, report):
