@@ -16,7 +16,8 @@ from urllib.parse import unquote
 from core.config import parse_duration
 from core.errors import BadSetting, needs_extra
 from core.people.identity import prepare_identities
-from storage.database import BadDatabaseUrl, Clock, Database, StorageUnavailable
+from storage.database import Clock, Database
+from storage.errors import BadDatabaseUrl, StorageUnavailable
 from storage.migrations import NewerDatabase, is_outdated, migrate
 
 if TYPE_CHECKING:

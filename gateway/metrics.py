@@ -25,7 +25,7 @@ from starlette.responses import PlainTextResponse, Response
 from core.desk import Desk
 from core.models.budgets import periods
 from gateway.wiring import Gateway
-from storage.database import StorageUnavailable
+from storage.errors import StorageUnavailable
 from storage.queries import metrics as figures
 from storage.statuses import LIVE, CallStatus, JobStatus, OutboxStatus
 from storage.transaction import Transaction

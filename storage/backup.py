@@ -8,7 +8,8 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from storage.copying import copy_rows
-from storage.database import Database, StorageUnavailable, UnusableDatabase
+from storage.database import Database
+from storage.errors import StorageUnavailable, UnusableDatabase
 from storage.migrations import alembic_config, require_known, stored_version
 
 _DAMAGE = ("SQLITE_NOTADB", "SQLITE_CORRUPT")

@@ -2,17 +2,18 @@
 
 import asyncio
 import logging
-import sqlite3
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import sqlalchemy as sa
 
 from storage import locks
+from storage.errors import StorageUnavailable
+from storage.sqlite import open_engine, translated
 from storage.statements import driver_of
 from storage.threads import Order, Readers, Urgency, Writer, answer
 from storage.transaction import Transaction
@@ -22,66 +23,13 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 Clock = Callable[[], datetime]
 
-_BUSY_SECONDS = 5
 _POLL_SECONDS = 0.25
 _BURST = 3
-_PASSING_TROUBLE = (
-    "SQLITE_BUSY",
-    "SQLITE_LOCKED",
-    "SQLITE_FULL",
-    "SQLITE_IOERR",
-    "SQLITE_CANTOPEN",
-)
-
-
-class StorageUnavailable(Exception):
-    """The database is locked, full or away. Nothing was stored; try again later."""
-
-
-class UnusableDatabase(Exception):
-    """The file is damaged or read-only, and waiting will not help."""
-
-
-class BadDatabaseUrl(ValueError):
-    """The message goes on from the name of the setting that holds the URL."""
 
 
 def log_news(tx: Transaction) -> None:
     for level, subject, line in tx.news:
         log.log(level, "%s", line, extra={"subject": subject})
-
-
-def _engine(path: Path) -> sa.Engine:
-    engine = sa.create_engine(
-        sa.URL.create("sqlite", database=str(path)),
-        connect_args={"isolation_level": None, "timeout": _BUSY_SECONDS, "cached_statements": 512},
-        pool_use_lifo=True,
-        # Parameters hold people's content, and would otherwise reach the log in a traceback.
-        hide_parameters=True,
-    )
-
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: Any, record: object) -> None:
-        for pragma in (
-            "journal_mode=WAL",
-            "synchronous=FULL",
-            "foreign_keys=ON",
-            "secure_delete=ON",
-        ):
-            connection.execute(f"PRAGMA {pragma}")
-
-    return engine
-
-
-def _first_failure(error: BaseException) -> BaseException:
-    """A full disk ends the transaction, so rolling back to a savepoint fails too, and hides why."""
-    first: BaseException = getattr(error, "orig", error)
-    earlier = error.__context__
-    while earlier:
-        if isinstance(earlier, sqlite3.OperationalError):
-            first = earlier
-        earlier = earlier.__context__
-    return first
 
 
 class Database:
@@ -95,7 +43,7 @@ class Database:
         # Closing any other descriptor of the file would drop SQLite's locks, hence the check.
         if not path.exists():
             path.touch(mode=0o600)
-        self._start(clock, _engine(path), _engine(path))
+        self._start(clock, open_engine(path), open_engine(path))
 
     def _start(self, clock: Clock, write_engine: sa.Engine, read_engine: sa.Engine) -> None:
         self.clock = clock
@@ -127,25 +75,9 @@ class Database:
 
     @contextmanager
     def _open(self, engine: sa.Engine, begin: str) -> Iterator[Transaction]:
-        try:
-            with engine.begin() as connection:
-                driver_of(connection).execute(begin)
-                yield Transaction(connection, self.clock(), self.holder)
-        except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
-            cause = _first_failure(error)
-            name = getattr(cause, "sqlite_errorname", "")
-            if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
-                raise UnusableDatabase(
-                    f"{self.path} is damaged: {cause}. Restore a backup with "
-                    "`countersign restore`, or move the file away to start afresh."
-                ) from error
-            if name.startswith("SQLITE_READONLY"):
-                raise UnusableDatabase(
-                    f"{self.path} is read-only. Run this as the user who owns its folder."
-                ) from error
-            if not name.startswith(_PASSING_TROUBLE):
-                raise
-            raise StorageUnavailable(f"The database is not available: {cause}.") from error
+        with translated(self.path), engine.begin() as connection:
+            driver_of(connection).execute(begin)
+            yield Transaction(connection, self.clock(), self.holder)
 
     async def read(
         self, work: Callable[[Transaction], Result], urgency: Urgency = Urgency.WORK
@@ -242,7 +174,10 @@ class Database:
             log.info("The database is available again.")
 
     def watching(self, *tables: str) -> AbstractContextManager[asyncio.Event]:
-        """An event that is set whenever one of the tables may have changed."""
+        """An event that is set whenever one of the tables may have changed.
+
+        Name every table that matters. SQLite's polling hides an omission, and PostgreSQL does not.
+        """
         return self._watchers.watching(*tables)
 
     async def notice_other_processes(self) -> None:

@@ -14,7 +14,7 @@ from core.retention.content import drop_blobs, erase_content, family
 from core.retention.posts import blank_posts, posts_naming
 from core.schedules.finding import subject_of
 from core.wording import ERASED, listing
-from storage.database import StorageUnavailable
+from storage.errors import StorageUnavailable
 from storage.queries.erasure import chunks, scrub, unerased
 from storage.rows import AtLeast, Below, Not
 from storage.statuses import LIVE, ScheduleStatus

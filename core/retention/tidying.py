@@ -8,7 +8,7 @@ from core.desk import Desk
 from core.retention.content import drop_blobs
 from core.retention.erasing import erase_selected, select
 from core.retention.posts import delete_posts, shows_a_schedule
-from storage.database import StorageUnavailable
+from storage.errors import StorageUnavailable
 from storage.queries.erasure import scrub, spent_jobs, spent_posts
 from storage.statuses import JobKind, JobStatus
 from storage.tables.jobs import Job

@@ -9,8 +9,9 @@ from gateway.backup.archive import Manifest, pack
 from gateway.backup.contents import Contents, contents_of
 from gateway.databases import DATABASE_FILE
 from storage.backup import checked_version, write_snapshot
-from storage.database import Database, UnusableDatabase
+from storage.database import Database
 from storage.durable import SCRATCH_PREFIX, put_in_place
+from storage.errors import UnusableDatabase
 from storage.migrations import NewerDatabase
 
 

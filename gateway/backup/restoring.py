@@ -17,8 +17,8 @@ from gateway.databases import DATABASE_FILE, DATABASE_URL, open_as_it_is
 from gateway.environment import read_environment
 from gateway.wiring import GATEWAY_LOCK
 from storage.backup import checked_version, is_open_elsewhere
-from storage.database import StorageUnavailable, UnusableDatabase
 from storage.durable import SCRATCH_PREFIX
+from storage.errors import StorageUnavailable, UnusableDatabase
 from storage.locks import LockHeld, holding
 from storage.migrations import known_versions
 

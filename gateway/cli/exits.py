@@ -33,7 +33,7 @@ def with_plain_errors(arguments: Sequence[str]) -> Iterator[None]:
 
 def _explained(error: BaseException) -> str | None:
     # Imported here because most commands that succeed never need the database's library.
-    from storage.database import StorageUnavailable, UnusableDatabase
+    from storage.errors import StorageUnavailable, UnusableDatabase
     from storage.transaction import Erased
 
     match error:

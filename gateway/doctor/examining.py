@@ -16,7 +16,7 @@ from gateway.doctor.programs import check_browser, check_sandbox
 from gateway.environment import home_folder, read_environment
 from gateway.platforms import PLATFORMS
 from gateway.wiring import assemble, closing, masker_for
-from storage.database import StorageUnavailable, UnusableDatabase
+from storage.errors import StorageUnavailable, UnusableDatabase
 
 
 async def examine() -> list[Finding]:

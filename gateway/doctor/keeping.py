@@ -11,7 +11,8 @@ from core.checkup import Finding, Verdict, explained
 from core.errors import BadSetting
 from core.receipts.signing import KEY_FILE, Signer
 from gateway.databases import DATABASE_FILE, DATABASE_URL, open_as_it_is
-from storage.database import Database, StorageUnavailable, UnusableDatabase
+from storage.database import Database
+from storage.errors import StorageUnavailable, UnusableDatabase
 from storage.integrity import first_damage
 from storage.migrations import known_versions, stored_version
 

@@ -14,7 +14,8 @@ from contextlib import asynccontextmanager, contextmanager
 import psycopg
 import sqlalchemy as sa
 
-from storage.database import Clock, Database, StorageUnavailable, UnusableDatabase, log_news
+from storage.database import Clock, Database, log_news
+from storage.errors import StorageUnavailable, UnusableDatabase
 from storage.postgres.server import QUEUE_SCHEMA, Server
 from storage.postgres.sessions import (
     RETRY_SECONDS,

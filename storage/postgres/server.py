@@ -14,7 +14,7 @@ from psycopg.types.string import StrDumperUnknown
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.schema import CreateColumn
 
-from storage.database import BadDatabaseUrl, StorageUnavailable, UnusableDatabase
+from storage.errors import BadDatabaseUrl, StorageUnavailable, UnusableDatabase
 
 _FORM = "Write it as postgresql://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded."
 _OLDEST = 14

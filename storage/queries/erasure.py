@@ -7,7 +7,8 @@ from itertools import islice
 
 import sqlalchemy as sa
 
-from storage.database import Database, StorageUnavailable
+from storage.database import Database
+from storage.errors import StorageUnavailable
 from storage.schema import TABLES, metadata
 from storage.statuses import LIVE, JobStatus, OutboxStatus
 from storage.tables.approvals import Approval, Revision, Vote

@@ -9,7 +9,7 @@ import pytest
 
 from core.errors import BadSetting
 from gateway.databases import open_database, passwords_in
-from storage.database import StorageUnavailable
+from storage.errors import StorageUnavailable
 from tests.fakes.server import until
 
 URL = "COUNTERSIGN_DATABASE_URL"

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from storage.database import BadDatabaseUrl, StorageUnavailable
+from storage.errors import BadDatabaseUrl, StorageUnavailable
 from storage.runner import cancel_jobs
 from storage.statuses import JobKind
 from storage.tables.record import Fact
