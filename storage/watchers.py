@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Time for a platform to hand over the next part of a burst.
-_LULL = 0.03
-_LONGEST_HUSH = 0.5
+# Time for a platform to hand over the next part of a burst. A longer burst is given longer.
+_SHORTEST_LULL, _LONGEST_LULL = 0.03, 0.15
+_LONGEST_HUSH = 1.0
 
 
 class Watchers:
@@ -41,7 +41,8 @@ class Watchers:
             self._end_of_hush.cancel()
         else:
             return
-        ends = min(loop.time() + _LULL, self._hushed_since + _LONGEST_HUSH)
+        lull = min(max((loop.time() - self._hushed_since) / 2, _SHORTEST_LULL), _LONGEST_LULL)
+        ends = min(loop.time() + lull, self._hushed_since + _LONGEST_HUSH)
         self._end_of_hush = loop.call_at(ends, self._end_hush)
 
     def _end_hush(self) -> None:
