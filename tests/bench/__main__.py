@@ -6,11 +6,14 @@ import tempfile
 from pathlib import Path
 
 from tests.bench.history import history
+from tests.bench.pages import pages
 from tests.bench.speed import commands, latency, memory, start_up
 from tests.bench.stage import stage
 from tests.bench.workers import workers
 
-PARTS = {part.__name__: part for part in (latency, start_up, memory, commands, history, workers)}
+PARTS = {
+    part.__name__: part for part in (latency, start_up, memory, commands, history, pages, workers)
+}
 
 
 def _spelled(seconds):

@@ -6,15 +6,11 @@ copies point to the originals' content, and stubs give the table of blobs its nu
 
 import asyncio
 import os
-import re
 import shutil
 import sqlite3
 from contextlib import closing
 from functools import partial
 from statistics import median
-from time import perf_counter
-
-import aiohttp
 
 from storage.schema import UtcTime, metadata
 from tests.bench.speed import sampled, starts, whole_mission
@@ -27,17 +23,10 @@ _COPIED = (
     "approvals revisions votes jobs outbox posts buttons outcomes search_entries"
 )
 _SAID = {"search": "search: bike", "answer": "hello", "status": "status", "pending": "pending"}
-_MEMBERS_PAGES = "/ /inbox /approvals /missions /missions?q=bike /receipts /tools /trust"
+SIZES = (1000, 100_000)
 _MORE = ("answer", "status", "pending")
 _ROUNDS = 3
 _THREE_YEARS = 3 * 365 * 86400
-PAGES = """
-    / /chat /inbox /inbox?q=bike /approvals /approvals?status=PENDING /approvals?status=REJECTED
-    /approvals/{approval} /missions /missions?q=bike /missions?status=FAILED
-    /missions?crew=briefing /missions/{mission} /r/{token} /jobs /jobs?status=FAILED /crews
-    /crews/reply_desk /tools /tools/web_snapshot /schedules /memory /receipts /receipts?q=bike
-    /trust /trust/missions /settings /metrics
-"""
 
 
 def _copied(table, column, step):
@@ -83,30 +72,7 @@ def multiply(path, missions):
             )
 
 
-async def _page_times(gateway, ids, paths):
-    link = re.search(r"http\S+", (await gateway.cli("login")).out)[0]
-    async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as browser:
-        form = await (await browser.get(link)).text()
-        hidden = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', form))
-        await browser.post(
-            link, data=hidden, headers={"Origin": gateway.url}, raise_for_status=True
-        )
-        times = {}
-        for path in paths:
-            seconds = []
-            for _ in range(11):
-                began = perf_counter()
-                async with browser.get(
-                    gateway.url + path.format(**ids), allow_redirects=False
-                ) as page:
-                    await page.read()
-                seconds.append(perf_counter() - began)
-                assert page.status == 200, (path, page.status)
-            times[f"page {path}"] = median(seconds)
-        return times
-
-
-async def _measure(stage, ids):
+async def _measure(stage):
     chat, figures = stage.chat, {"start": await starts(stage.countersign, 3)}
 
     async def tap(user):
@@ -114,13 +80,6 @@ async def _measure(stage, ids):
         return seconds, await result
 
     async with stage.countersign():
-        figures |= await _page_times(stage.gateway, ids, PAGES.split())
-        # The sign-in link is for whoever is marked as local.
-        people = stage.gateway.config["people"]
-        people["ana"]["local"], people["ben"]["local"] = False, True
-        narrow = await _page_times(stage.gateway, ids, _MEMBERS_PAGES.split())
-        people["ana"]["local"], people["ben"]["local"] = True, False
-        figures |= {f"{name}, for a member": seconds for name, seconds in narrow.items()}
         figures["card"] = await sampled(chat.timed_card, 20)
         figures["tap"] = await sampled(tap, 20)
         for name, text in _SAID.items():
@@ -134,29 +93,29 @@ async def _settled_card(chat, user):
     return card
 
 
-async def history(stage, report):
+async def histories(stage):
+    """The seed, and a database file for each size."""
     async with stage.countersign():
         for user in CROWD[:9]:
             await whole_mission(stage.chat, user)
         await _settled_card(stage.chat, CROWD[9])
-    database = stage.gateway.home / "countersign.db"
-    seed = shutil.copy(database, database.with_name("seed"))
-    with closing(sqlite3.connect(seed)) as db:
-        db.row_factory = sqlite3.Row
-        ids = db.execute(
-            "SELECT a.id AS approval, m.id AS mission, receipt_token AS token FROM missions m "
-            "JOIN approvals a ON a.mission_id = m.id WHERE a.status = 'APPROVED'"
-        ).fetchone()
-    stored = {missions: database.with_name(f"{missions}.db") for missions in (1000, 100_000)}
+    folder = stage.gateway.home.parent
+    seed = (stage.gateway.home / "countersign.db").replace(folder / "seed.db")
+    stored = {missions: folder / f"{missions}.db" for missions in SIZES}
     for missions, path in stored.items():
         await asyncio.to_thread(multiply, shutil.copy(seed, path), missions)
     os.sync()
+    return seed, stored
+
+
+async def history(stage, report):
+    database, (_, stored) = stage.gateway.home / "countersign.db", await histories(stage)
     rounds = {missions: [] for missions in stored}
     # In turns, because the machine's speed drifts by more than the two differ.
     for missions in [*stored] * _ROUNDS:
         stored[missions].replace(database)
-        rounds[missions].append(await _measure(stage, ids))
+        rounds[missions].append(await _measure(stage))
         database.replace(stored[missions])
-    for name in rounds[1000][0]:
+    for name in rounds[SIZES[0]][0]:
         small, large = (median(one[name] for one in rounds[missions]) for missions in stored)
         report.times(f"100,000 missions: {name}", large, small, None if name in _MORE else 1.5)
