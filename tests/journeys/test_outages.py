@@ -98,7 +98,7 @@ async def test_one_platform_going_down_disturbs_no_other_and_the_admins_hear_onc
 async def test_a_locked_database_answers_taps_confirms_nothing_and_recovers(
     chat, live, monkeypatch
 ):
-    monkeypatch.setattr("storage.database._BUSY_SECONDS", 0.2)
+    monkeypatch.setattr("storage.sqlite._BUSY_SECONDS", 0.2)
     await live.start()
     request = await chat.say("ben", "run reply_desk the return")
     card = await chat.reply(request, button="Approve")
