@@ -4,6 +4,7 @@ import asyncio
 import heapq
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -65,7 +66,7 @@ def answer(orders: Sequence[Order], first: Callable[[], None] = lambda: None) ->
             loop.call_soon_threadsafe(settle, loop)
 
 
-class _Queue:
+class _Queue(ABC):
     """Orders, and one thread at a time that works them off."""
 
     def __init__(self, name: str, threads: int) -> None:
@@ -88,8 +89,9 @@ class _Queue:
         self._shift = next(self._numbers)
         self._threads.submit(self._work_off, self._shift)
 
+    @abstractmethod
     def _work_off(self, shift: int) -> None:
-        raise NotImplementedError
+        """Takes orders until `_take` has none for this shift."""
 
     def _take(self, shift: int, *, or_leave: bool = True) -> Order | None:
         with self._lock:
