@@ -13,7 +13,7 @@ from storage.transaction import Transaction
 
 
 def tended(desk: Desk, tx: Transaction, actor: Actor, memory_id: str, verb: str) -> Memory:
-    """The memory, locked, if it is in use and the actor may do that to it."""
+    """The memory, if it is in use and the actor may do that to it."""
     own = tx.memories.first(id=memory_id.lower(), scope=personal(actor.person.id))
     row = own or find_item(tx, actor, memory_id).row
     require_active(row)
