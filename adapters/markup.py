@@ -8,8 +8,8 @@ from itertools import accumulate
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from core.chat.cards import Fields, Line, Link, Mention, Span, Styled
-from core.urls import is_linkable
+from core.base.urls import is_linkable
+from core.contracts.cards import Fields, Line, Link, Mention, Span, Styled
 
 Wrap = Callable[[str], str]
 _WIDEST_TABLE = 60

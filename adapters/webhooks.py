@@ -6,8 +6,8 @@ from contextlib import aclosing
 from functools import cache
 from typing import TYPE_CHECKING
 
-from core.external.contract import MaybeTaken, NotTaken
-from core.tools.contract import ToolFailed
+from core.contracts.effects import MaybeTaken, NotTaken
+from core.contracts.tools import ToolFailed
 
 if TYPE_CHECKING:
     from ssl import SSLContext

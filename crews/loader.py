@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from core.errors import BadSetting
-from core.missions.crew import Crew
-from core.yaml_file import YamlFile, load_model
+from core.base.errors import BadSetting
+from core.base.yaml_file import YamlFile, load_model
+from core.contracts.crew import Crew
 
 BUILT_IN = Path(__file__).parent / "builtin"
 SUFFIXES = (".yaml", ".yml")
@@ -19,7 +19,7 @@ Stamp = tuple[int, ...]
 
 def check_crew(path: Path, tool_exists: Callable[[str], bool], folder: Path | None = None) -> Crew:
     """Raises `BadSetting`. A file in `folder` must also be named after its crew."""
-    from crews.checking import note_mistakes
+    from crews.validation import note_mistakes
 
     file = YamlFile(path, path.name)
     crew = file.load(Crew)
@@ -46,7 +46,7 @@ class _Contents:
     problems: dict[str, str] = field(default_factory=dict)
 
 
-class CrewShelf:
+class CrewStore:
     """A broken file also hides the built-in crew of its name: it may have had stricter rules."""
 
     def __init__(self, folder: Path, tool_exists: Callable[[str], bool]) -> None:

@@ -1,20 +1,20 @@
 """What a starting gateway prints: what is on, what is off, what is amiss, and the way in."""
 
-from core.approvals.policy import unmeetable
-from core.desk import Desk
+from core.base.wording import counted
+from core.contracts.context import AppContext
 from core.people.identity import everyone, local_person
 from core.people.sign_in import sign_in_link
-from core.wording import counted
+from core.records.policy import unmeetable
 from gateway.platforms import PLATFORMS
 from gateway.wiring import Gateway
 from storage.transaction import Transaction
 
 
-def banner(desk: Desk, tx: Transaction, gateway: Gateway) -> str:
-    people, rows = everyone(desk, tx), []
+def banner(ctx: AppContext, tx: Transaction, gateway: Gateway) -> str:
+    people, rows = everyone(ctx, tx), []
     for name, platform in PLATFORMS.items():
         known = sum(person.user_on(name) is not None for person in people)
-        if name not in desk.switched_on:
+        if name not in ctx.settings.switched_on:
             state = f"off  set {' and '.join(platform.TOKENS)} to switch it on"
         elif known:
             state = f"on   {counted(known, 'account')} with access"
@@ -22,31 +22,31 @@ def banner(desk: Desk, tx: Transaction, gateway: Gateway) -> str:
             state = f"on   nobody has access yet; set {name.upper()}_ALLOWED_USERS"
         rows.append((platform.CAPABILITIES.title, state))
     model = "off  fixed rules answer until you set COUNTERSIGN_MODEL_URL and COUNTERSIGN_MODEL"
-    if desk.models.configured:
-        model = f"on   {', then '.join(link.name for link in desk.models.chain(None))}"
+    if ctx.services.models.configured:
+        model = f"on   {', then '.join(link.name for link in ctx.services.models.chain(None))}"
     rows += [
         ("Model", model),
-        ("Crews", ", ".join(desk.crews.all())),
+        ("Crews", ", ".join(ctx.services.crews.all())),
         ("Home", str(gateway.home)),
-        *([("Database", desk.db.place)] if desk.db.shared else []),
-        ("Bug site", f"{desk.demo_url}, for bug_hunter to practise on"),
-        ("Receipts", f"signed with key {desk.signer.key_id}"),
+        *([("Database", ctx.db.place)] if ctx.db.shared else []),
+        ("Bug site", f"{ctx.live.demo_url}, for bug_hunter to practise on"),
+        ("Receipts", f"signed with key {ctx.services.signer.key_id}"),
     ]
-    person = local_person(desk, tx)
+    person = local_person(ctx, tx)
     return "\n".join(
         [
             "Countersign is running.\n",
             *(f"  {label:<9} {state}" for label, state in rows),
             "\n`countersign setup` connects a chat and a model.",
-            *(f"\nWarning: {warning}" for warning in settings_warnings(desk, tx)),
+            *(f"\nWarning: {warning}" for warning in settings_warnings(ctx, tx)),
             f"\nSign in as {person.name} and try it (the link works once):",
-            f"  {sign_in_link(desk, tx, person)}\n",
+            f"  {sign_in_link(ctx, tx, person)}\n",
         ]
     )
 
 
-def settings_warnings(desk: Desk, tx: Transaction) -> list[str]:
-    channels, crews = desk.rules.channels, desk.crews.all()
+def settings_warnings(ctx: AppContext, tx: Transaction) -> list[str]:
+    channels, crews = ctx.settings.channels, ctx.services.crews.all()
     scopes = {f"channels.{address}.": c.approvals for address, c in channels.items() if c.approvals}
     scopes |= {
         f"the crew {name}'s ": crew.approvals for name, crew in crews.items() if crew.approvals
@@ -59,8 +59,8 @@ def settings_warnings(desk: Desk, tx: Transaction) -> list[str]:
     ]
     unknown += [
         f"after_approval.{name}.crews names {crew}, which is not a crew."
-        for name, effect in desk.rules.after_approval.items()
+        for name, effect in ctx.settings.after_approval.items()
         for crew in effect.crews
         if crew not in crews
     ]
-    return [*unmeetable(desk, tx, scopes), *unknown, *desk.crews.problems().values()]
+    return [*unmeetable(ctx, tx, scopes), *unknown, *ctx.services.crews.problems().values()]

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from core.config import parse_duration
-from core.errors import BadSetting
-from core.settings import Rules
+from core.base.errors import BadSetting
+from core.contracts.settings import Rules, parse_duration
 from storage.database import Clock
 
 

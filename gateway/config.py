@@ -8,12 +8,12 @@ from pathlib import Path
 from pydantic import Field
 
 from adapters.models.settings import ModelsSettings, Price
-from core.chat.addresses import Address
-from core.errors import BadSetting
+from core.base.errors import BadSetting
+from core.base.wording import listing
+from core.base.yaml_file import load_model
+from core.contracts.addresses import Address
+from core.contracts.settings import PersonSettings, Rules
 from core.people.identity import ADMIN, APPROVER, MEMBER
-from core.settings import PersonSettings, Rules
-from core.wording import listing
-from core.yaml_file import load_model
 from crews.tools.market.settings import MarketSettings
 from crews.tools.settings import ToolsSettings
 from crews.tools.web.settings import NetworkSettings

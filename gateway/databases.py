@@ -13,36 +13,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from core.config import parse_duration
-from core.errors import BadSetting, needs_extra
-from core.people.identity import prepare_identities
+from core.base.errors import BadSetting, needs_extra
+from core.contracts.settings import parse_duration
+from gateway.environment import DATABASE_FILE, DATABASE_URL
 from storage.database import Clock, Database
 from storage.errors import BadDatabaseUrl, StorageUnavailable
-from storage.migrations import NewerDatabase, is_outdated, migrate
-
-if TYPE_CHECKING:
-    from storage.postgres.database import PostgresDatabase
+from storage.migrations import NewerDatabase, migrate
 
 log = logging.getLogger(__name__)
 
-DATABASE_FILE = "countersign.db"
-DATABASE_URL = "COUNTERSIGN_DATABASE_URL"
+if TYPE_CHECKING:
+    from storage.postgres.database import PostgresDatabase
 _TAKEOVER = "COUNTERSIGN_TAKEOVER_AFTER"
-
-
-def open_database(home: Path, env: Mapping[str, str], clock: Clock, *, patient: bool) -> Database:
-    """A `patient` caller waits for a server that is not up yet."""
-    db = _open(home, env, clock, partial(_bring_up_to_date, home), patient=patient)
-    prepare_identities(db)
-    return db
 
 
 def open_as_it_is(home: Path, env: Mapping[str, str]) -> Database:
     """Not migrated, so its tables may be another release's."""
-    return _open(home, env, partial(datetime.now, UTC), lambda db: None, patient=False)
+    return open_and_update(home, env, partial(datetime.now, UTC), lambda db: None, patient=False)
 
 
-def _open(
+def open_and_update(
     home: Path,
     env: Mapping[str, str],
     clock: Clock,
@@ -56,15 +46,6 @@ def _open(
     with _as_settings(DATABASE_URL):
         update(db)
     return db
-
-
-def _bring_up_to_date(home: Path, db: Database) -> None:
-    if is_outdated(db):
-        from gateway.backup.upgrading import upgrade
-
-        upgrade(home, db)
-    else:
-        migrate(db)
 
 
 def open_postgres(

@@ -9,9 +9,14 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
-from core.errors import BadSetting
-from core.files import saved_text
-from core.urls import names_a_server
+from core.base.errors import BadSetting
+from core.base.files import saved_text
+from core.base.urls import names_a_server
+
+DATABASE_FILE = "countersign.db"
+DATABASE_URL = "COUNTERSIGN_DATABASE_URL"
+
+GATEWAY_LOCK = "gateway.lock"
 
 DEFAULT_LISTEN = "127.0.0.1:8470"
 _SECRET_NAME = re.compile(r"TOKEN|KEY|SECRET|PASSWORD|CREDENTIAL")

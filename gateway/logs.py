@@ -7,11 +7,11 @@ import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from core.errors import BadSetting
-from core.jobs import WORKING_ON
-from core.masking import Masker
-from core.screening import show_invisible
-from core.wording import listing
+from core.base.errors import BadSetting
+from core.base.masking import Masker
+from core.base.screening import show_invisible
+from core.base.wording import listing
+from core.runtime.jobs import WORKING_ON
 
 _OURS = ("adapters", "core", "crews", "gateway", "storage")
 _LEVELS = ("debug", "info", "warning", "error")

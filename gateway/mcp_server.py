@@ -10,11 +10,11 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
-from core.desk import Desk
-from core.errors import Refusal
-from core.external.answers import Answer, answer_for, await_answer
-from core.external.requests import Wanted, request_approval, withdraw_request
+from core.base.errors import Refusal
+from core.contracts.context import AppContext
 from core.people.identity import Actor, Scope, local_person
+from core.services.approval_requests import ApprovalRequest, request_approval, withdraw_request
+from core.services.approvals import Answer, answer_for, await_answer
 from gateway.wiring import Gateway, closing
 from storage.transaction import Transaction
 
@@ -28,8 +28,8 @@ _NO_GATEWAY = "No gateway is running, so the card waits until someone starts `co
 Wait = Annotated[float, Field(ge=0, le=300, description="Seconds to wait for the decision.")]
 
 
-def _client(desk: Desk, tx: Transaction) -> Actor:
-    return Actor(person=local_person(desk, tx), door="mcp", scopes=frozenset({Scope.ASK}))
+def _client(ctx: AppContext, tx: Transaction) -> Actor:
+    return Actor(person=local_person(ctx, tx), door="mcp", scopes=frozenset({Scope.ASK}))
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def _explained() -> Iterator[None]:
 
 
 def build_server(gateway: Gateway) -> MCPServer[None]:
-    desk = gateway.desk
+    ctx = gateway.ctx
     server: MCPServer[None] = MCPServer("countersign", instructions=_INSTRUCTIONS)
 
     @server.tool("request_approval")
@@ -56,15 +56,15 @@ def build_server(gateway: Gateway) -> MCPServer[None]:
     ) -> Answer:
         """Post a card in the team's chat that asks people to approve something."""
         with _explained():
-            actor, wanted = await desk.read(_client), Wanted(to=to, title=title, body=body)
-            approval, _ = await request_approval(desk, actor, wanted, idempotency_key)
+            actor, wanted = await ctx.read(_client), ApprovalRequest(to=to, title=title, body=body)
+            approval, _ = await request_approval(ctx, actor, wanted, idempotency_key)
         return await check_approval(approval.id, wait_seconds)
 
     @server.tool()
     async def check_approval(id: str, wait_seconds: Wait = 30) -> Answer:
         """Wait for the decision on an earlier request, and return how it stands."""
         with _explained():
-            answer = await await_answer(desk, await desk.read(_client), id, wait_seconds)
+            answer = await await_answer(ctx, await ctx.read(_client), id, wait_seconds)
         stuck = answer.status == "PENDING" and not gateway.is_running
         return replace(answer, undelivered=_NO_GATEWAY) if stuck else answer
 
@@ -72,15 +72,15 @@ def build_server(gateway: Gateway) -> MCPServer[None]:
     async def withdraw_approval(id: str) -> Answer:
         """Withdraw a request that is no longer needed."""
         with _explained():
-            actor = await desk.read(_client)
-            await desk.write(withdraw_request, actor, id)
-            return await desk.read(answer_for, actor, id)
+            actor = await ctx.read(_client)
+            await ctx.write(withdraw_request, actor, id)
+            return await ctx.read(answer_for, actor, id)
 
     return server
 
 
 async def serve_mcp(gateway: Gateway) -> None:
     async with closing(gateway), asyncio.TaskGroup() as group:
-        noticing = group.create_task(gateway.desk.db.notice_other_processes())
+        noticing = group.create_task(gateway.ctx.db.notice_other_processes())
         await build_server(gateway).run_stdio_async()
         noticing.cancel()

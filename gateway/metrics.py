@@ -22,7 +22,7 @@ from prometheus_client.utils import floatToGoString
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from core.desk import Desk
+from core.contracts.context import AppContext
 from core.models.budgets import periods
 from gateway.wiring import Gateway
 from storage.errors import StorageUnavailable
@@ -44,7 +44,7 @@ async def serve_metrics(gateway: Gateway, started: datetime, request: Request) -
     state = request.app.state
     if not hasattr(state, "model_calls"):
         state.model_calls = _ModelCalls(started, _model_names(gateway))
-    families = await asyncio.to_thread(_collect, gateway.desk, state.model_calls)
+    families = await asyncio.to_thread(_collect, gateway.ctx, state.model_calls)
     return Response(generate_latest(_Page(families)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
@@ -57,20 +57,20 @@ class _Page:
 
 
 def _model_names(gateway: Gateway) -> set[str]:
-    models, roles = gateway.desk.models, (None, "triage", *gateway.config.models.named)
+    models, roles = gateway.ctx.services.models, (None, "triage", *gateway.config.models.named)
     return {model.name for role in roles if models.configured for model in models.chain(role)}
 
 
-def _collect(desk: Desk, calls: "_ModelCalls") -> list[Metric]:
-    # `desk.read` would wait for the database, and an outage is when these figures are wanted.
+def _collect(ctx: AppContext, calls: "_ModelCalls") -> list[Metric]:
+    # `ctx.read` would wait for the database, and an outage is when these figures are wanted.
     with calls.lock:
         try:
-            with desk.db.snapshot() as tx:
-                stored = [*_backlogs(desk, tx)]
+            with ctx.db.snapshot() as tx:
+                stored = [*_backlogs(ctx, tx)]
                 calls.catch_up(tx)
         except StorageUnavailable:
             stored = []
-        return [*_health(desk, bool(stored)), *stored, *calls.families()]
+        return [*_health(ctx, bool(stored)), *stored, *calls.families()]
 
 
 def _gauge(name: str, help: str, value: float) -> Metric:
@@ -91,21 +91,21 @@ def _counters(name: str, help: str, labels: str, values: Mapping[tuple[str, ...]
     return family
 
 
-def _health(desk: Desk, readable: bool) -> Iterator[Metric]:
-    usable = readable and not desk.db.trouble
+def _health(ctx: AppContext, readable: bool) -> Iterator[Metric]:
+    usable = readable and not ctx.db.trouble
     yield _gauge("database_up", "1 while the database can be read and written.", usable)
-    yield _gauge("leading", "1 on the gateway that has the chats.", not desk.standing_by)
-    connected = {name: name in desk.connected for name in sorted(desk.switched_on)}
+    yield _gauge("leading", "1 on the gateway that has the chats.", not ctx.live.standing_by)
+    connected = {name: name in ctx.live.connected for name in sorted(ctx.settings.switched_on)}
     yield _gauges("adapter_up", "1 while the platform is connected.", "platform", connected)
 
 
-def _backlogs(desk: Desk, tx: Transaction) -> Iterator[Metric]:
+def _backlogs(ctx: AppContext, tx: Transaction) -> Iterator[Metric]:
     due, approvals = figures.due_backlog(tx), figures.approval_backlog(tx)
     yield _gauge("jobs_due", "Jobs that are due and not running yet.", due.size)
     yield _gauge("jobs_due_age_seconds", "How long the oldest has been due.", due.oldest_seconds)
     yield _gauge("jobs_running", "Jobs under way.", tx.jobs.count(status=JobStatus.RUNNING))
     yield _gauge("jobs_failed", "Jobs that were given up.", tx.jobs.count(status=JobStatus.FAILED))
-    posts = {name: figures.outbox_backlog(tx, name) for name in sorted(desk.switched_on)}
+    posts = {name: figures.outbox_backlog(tx, name) for name in sorted(ctx.settings.switched_on)}
     sizes = {name: backlog.size for name, backlog in posts.items()}
     ages = {name: backlog.oldest_seconds for name, backlog in posts.items()}
     failed = tx.outbox.count(status=OutboxStatus.FAILED)
@@ -116,7 +116,7 @@ def _backlogs(desk: Desk, tx: Transaction) -> Iterator[Metric]:
     yield _gauge("approvals_age_seconds", "The age of the oldest.", approvals.oldest_seconds)
     live = {status.lower(): tx.missions.count(status=status) for status in LIVE}
     yield _gauges("missions", "Missions that have not ended.", "status", live)
-    rows = dict(zip(("day", "month"), map(tx.spend.get, periods(desk, tx)), strict=True))
+    rows = dict(zip(("day", "month"), map(tx.spend.get, periods(ctx, tx)), strict=True))
     spent = {period: float(row.cost) if row else 0 for period, row in rows.items()}
     yield _gauges("spent_dollars", "Spent today and this month.", "period", spent)
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from adapters import discord, slack, telegram
-from core.chat.contract import Capabilities, ChatAdapter
-from core.checkup import Guide
+from core.contracts.chat import Capabilities, ChatAdapter
+from core.contracts.checks import Guide
 
 
 class Platform(Protocol):

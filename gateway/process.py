@@ -9,21 +9,21 @@ from contextlib import asynccontextmanager, contextmanager, nullcontext
 
 import uvicorn
 
-from core.errors import BadSetting, Refusal
-from core.health import note_platforms
-from core.leaders_rules import require_a_model_like_the_leader
+from core.base.errors import BadSetting, Refusal
+from core.base.wording import counted
+from core.knowledge.file_sync import sync_files
+from core.outbox.health import note_platforms
 from core.receipts.keys import ready_to_sign, require_listed_key
-from core.retention.tidying import plan_tidying
-from core.shelving import keep_in_step
-from core.wording import counted
+from core.runtime.shared_config import require_a_model_like_the_leader
+from core.services.retention.cleanup import schedule_cleanup
 from gateway.banner import banner, settings_warnings
+from gateway.connections import Connection
 from gateway.environment import WebAddress
-from gateway.leading import WITHOUT_THE_LOCK, take_turns
+from gateway.leader_election import WITHOUT_THE_LOCK, run_election
 from gateway.logs import wants_json
-from gateway.supervision import Connection
 from gateway.web.app import build_app
 from gateway.wiring import Gateway, closing
-from gateway.working import beside, working
+from gateway.worker import in_background, running_jobs
 from storage.locks import LockHeld, holding
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class _WebServer(uvicorn.Server):
 
 
 async def run_gateway(gateway: Gateway) -> None:
-    alone = nullcontext() if gateway.desk.db.shared else holding(gateway.lock_file, patience=0.5)
+    alone = nullcontext() if gateway.ctx.db.shared else holding(gateway.lock_file, patience=0.5)
     try:
         with alone, _listening(gateway.web) as listener:
             async with closing(gateway):
@@ -50,31 +50,31 @@ async def run_gateway(gateway: Gateway) -> None:
 
 
 async def run_worker(gateway: Gateway) -> None:
-    desk = gateway.desk
+    ctx = gateway.ctx
     async with closing(gateway):
-        await desk.read(require_listed_key)
-        await desk.read(require_a_model_like_the_leader)
-        async with _in_step(gateway), working(desk, leading=False):
+        await ctx.read(require_listed_key)
+        await ctx.read(require_a_model_like_the_leader)
+        async with _syncing_files(gateway), running_jobs(ctx, leading=False):
             stop = _set_by_signals()
-            for warning in desk.crews.problems().values():
+            for warning in ctx.services.crews.problems().values():
                 log.warning("%s", warning)
             log.info(
                 "Working for %s, on up to %s at a time.",
-                desk.db.place,
-                counted(desk.rules.limits.concurrency, "mission"),
+                ctx.db.place,
+                counted(ctx.settings.limits.concurrency, "mission"),
             )
             await stop.wait()
             log.info("Stopping. Another process goes on with what is unfinished.")
 
 
 @asynccontextmanager
-async def _in_step(gateway: Gateway) -> AsyncIterator[None]:
+async def _syncing_files(gateway: Gateway) -> AsyncIterator[None]:
     """With the crews and skills that other machines save. No job starts before they are here."""
-    if not gateway.desk.db.shared:
+    if not gateway.ctx.db.shared:
         yield
         return
     caught_up = asyncio.Event()
-    async with beside(keep_in_step(gateway.desk, gateway.home, caught_up)):
+    async with in_background(sync_files(gateway.ctx, gateway.home, caught_up)):
         await caught_up.wait()
         yield
 
@@ -101,10 +101,10 @@ def _listening(web: WebAddress) -> socket.socket:
 
 
 async def _serve(gateway: Gateway, listener: socket.socket) -> None:
-    desk = gateway.desk
-    await desk.write(ready_to_sign)
+    ctx = gateway.ctx
+    await ctx.write(ready_to_sign)
     stop = _set_by_signals()
-    connections = [Connection(desk, name, gateway.env) for name in sorted(desk.switched_on)]
+    connections = [Connection(ctx, name, gateway.env) for name in sorted(ctx.settings.switched_on)]
     adapters = [await connection.build() for connection in connections]
     settings = uvicorn.Config(
         build_app(gateway, stop),
@@ -118,20 +118,20 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
     server = _WebServer(settings)
 
     async def talk() -> None:
-        await desk.write(note_platforms)
+        await ctx.write(note_platforms)
         async with asyncio.TaskGroup() as chats:
             for connection in connections:
                 # An adapter serves one connection, so a later turn at leading needs new ones.
                 adapter = adapters.pop(0) if adapters else await connection.build()
                 chats.create_task(connection.run(adapter))
 
-    desk.standing_by = WITHOUT_THE_LOCK if desk.db.shared else None
-    async with _in_step(gateway), working(desk, leading=not desk.db.shared):
+    ctx.live.standing_by = WITHOUT_THE_LOCK if ctx.db.shared else None
+    async with _syncing_files(gateway), running_jobs(ctx, leading=not ctx.db.shared):
         await _greet(gateway)
-        await desk.write(plan_tidying)
+        await ctx.write(schedule_cleanup)
         async with asyncio.TaskGroup() as group:
             group.create_task(server.serve([listener]))
-            duty = group.create_task(take_turns(desk, talk) if desk.db.shared else talk())
+            duty = group.create_task(run_election(ctx, talk) if ctx.db.shared else talk())
             await stop.wait()
             log.info("Stopping. Unfinished work goes on at the next start.")
             server.should_exit = True
@@ -141,9 +141,9 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
 
 async def _greet(gateway: Gateway) -> None:
     if not wants_json(gateway.env):
-        print(await gateway.desk.write(banner, gateway), flush=True)
+        print(await gateway.ctx.write(banner, gateway), flush=True)
         return
     # The banner has a sign-in link, which must not reach a log collector.
     log.info("Countersign is running at %s. `countersign login` signs in.", gateway.web.base_url)
-    for warning in await gateway.desk.read(settings_warnings):
+    for warning in await gateway.ctx.read(settings_warnings):
         log.warning("%s", warning)

@@ -13,26 +13,33 @@ from adapters.models import build_models
 from adapters.models.prices import configured_cost, published_cost
 from adapters.speech import build_transcriber
 from adapters.webhooks import HttpWebhooks
-from core.desk import Desk
-from core.errors import BadSetting
-from core.masking import Masker
-from core.models.contract import Usage
+from core.base.errors import BadSetting
+from core.base.masking import Masker
+from core.base.signing import Signer
+from core.contracts.context import AppContext, Services
+from core.contracts.models import Usage
+from core.contracts.settings import Rules, Settings
 from core.people.identity import Actor, local_person
-from core.receipts.signing import Signer
-from crews.loader import CrewShelf
-from crews.skills.shelf import SkillShelf
+from crews.loader import CrewStore
+from crews.skills.store import SkillStore
 from crews.tools.registry import Toolbox
 from crews.tools.terminal.archives import discard_work
 from gateway.clock import read_clock, team_zone
 from gateway.config import Config, read_config
-from gateway.databases import DATABASE_URL, open_database, passwords_in
-from gateway.environment import WebAddress, home_folder, read_environment, web_address
+from gateway.databases import passwords_in
+from gateway.environment import (
+    DATABASE_URL,
+    GATEWAY_LOCK,
+    WebAddress,
+    home_folder,
+    read_environment,
+    web_address,
+)
 from gateway.logs import start_logging
 from gateway.platforms import PLATFORMS
+from gateway.upgrade import open_database
 from storage.database import Clock
 from storage.transaction import Transaction
-
-GATEWAY_LOCK = "gateway.lock"
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Gateway:
     config: Config
     web: WebAddress
     toolbox: Toolbox
-    desk: Desk
+    ctx: AppContext
 
     @property
     def lock_file(self) -> Path:
@@ -52,11 +59,11 @@ class Gateway:
     @property
     def is_running(self) -> bool:
         """Some process holds the lock, and so runs jobs and sends the outbox."""
-        return self.desk.db.is_held(GATEWAY_LOCK)
+        return self.ctx.db.is_held(GATEWAY_LOCK)
 
 
-def terminal_actor(desk: Desk, tx: Transaction) -> Actor:
-    return Actor(person=local_person(desk, tx), door="terminal")
+def terminal_actor(ctx: AppContext, tx: Transaction) -> Actor:
+    return Actor(person=local_person(ctx, tx), door="terminal")
 
 
 def masker_for(env: Mapping[str, str], secrets: set[str], config: Config) -> Masker:
@@ -97,15 +104,21 @@ def assemble(
 
         return await Guard(config.network.allow).addresses(host, port)
 
-    desk = Desk(
-        rules=config,
-        timezone=team_zone(config),
+    settings = Settings.model_construct(
+        config.model_fields_set,
+        **{name: getattr(config, name) for name in Rules.model_fields},
+        team_zone=team_zone(config),
         platforms={name: platform.CAPABILITIES for name, platform in PLATFORMS.items()}
         | {local.PLATFORM: local.CAPABILITIES},
         switched_on=frozenset(name for name in PLATFORMS if _is_on(name, env)),
         allowed=frozenset(f"{name}:{user}" for name in PLATFORMS for user in _allowed(name, env)),
-        crews=CrewShelf(home / "crews", toolbox.may_exist),
-        skills=SkillShelf(home / "skills"),
+        base_url=web.base_url,
+        links_are_public=bool(web.public_url),
+        trusted_hosts=tuple(config.network.trusted),
+    )
+    services = Services(
+        crews=CrewStore(home / "crews", toolbox.may_exist),
+        skills=SkillStore(home / "skills"),
         tools=toolbox,
         models=build_models(env, config.models, config.prices),
         transcriber=build_transcriber(env),
@@ -114,12 +127,10 @@ def assemble(
         webhooks=HttpWebhooks(reachable),
         signer=Signer(home / "signing.key"),
         masker=masker,
-        base_url=web.base_url,
-        links_are_public=bool(web.public_url),
-        trusted_hosts=tuple(config.network.trusted),
-        db=open_database(home, env, clock or read_clock(env), patient=serving),
     )
-    return Gateway(home, env, config, web, toolbox, desk)
+    db = open_database(home, env, clock or read_clock(env), patient=serving)
+    ctx = AppContext(db=db, settings=settings, services=services)
+    return Gateway(home, env, config, web, toolbox, ctx)
 
 
 @asynccontextmanager
@@ -128,8 +139,8 @@ async def closing(gateway: Gateway) -> AsyncIterator[Gateway]:
         yield gateway
     finally:
         await gateway.toolbox.close()
-        await gateway.desk.models.close()
-        gateway.desk.db.close()
+        await gateway.ctx.services.models.close()
+        gateway.ctx.db.close()
 
 
 def _is_on(name: str, env: Mapping[str, str]) -> bool:

@@ -84,3 +84,10 @@ def is_open_elsewhere(path: Path) -> bool:
     except sqlite3.DatabaseError as error:
         return error.sqlite_errorname.startswith("SQLITE_BUSY")
     return False
+
+
+def first_damage(db: Database) -> str | None:
+    """Reads the whole file, and holds up no writer."""
+    with db.snapshot() as tx:
+        report = str(tx.connection.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+    return None if report == "ok" else " ".join(report.split())

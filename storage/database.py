@@ -141,7 +141,7 @@ class Database:
 
     def _committed(self, orders: list[Order], touched: set[str]) -> None:
         if sum(order.urgency == Urgency.MESSAGE for order in orders) >= _BURST:
-            self._watchers.hush()
+            self._watchers.debounce()
         if touched:
             self._note_trouble(None)
             self._watchers.wake(touched)

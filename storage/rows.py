@@ -7,7 +7,7 @@ from typing import Any, Generic
 
 import sqlalchemy as sa
 
-from storage.planning import column_to_test
+from storage.index_hints import column_to_test
 from storage.schema import TABLES, Row
 from storage.statements import Statement, Values
 

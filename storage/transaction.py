@@ -33,7 +33,6 @@ from storage.tables.evals import EvalResult, EvalRun
 from storage.tables.external import ApiToken, Dispatch, ExternalRequest
 from storage.tables.idempotency import IdempotencyKey
 from storage.tables.jobs import Job
-from storage.tables.keys import SigningKey
 from storage.tables.memory import Memory, MemoryUse, MemoryVersion, SkillUse
 from storage.tables.missions import (
     BudgetHold,
@@ -49,10 +48,10 @@ from storage.tables.missions import (
     ToolCall,
 )
 from storage.tables.people import Account, Grant, Pairing, PersonRow, SignIn
-from storage.tables.record import Blob, Event, Fact, Receipt
+from storage.tables.record import Blob, Event, Fact, Receipt, SigningKey
 from storage.tables.schedules import Schedule, ScheduleRun
 from storage.tables.search import SearchEntry
-from storage.tables.sharing import Shelved, WorkPiece
+from storage.tables.sharing import SharedFile, WorkPiece
 from storage.tables.trust import Outcome, RemovedReceipt, Tally
 
 SALT_LENGTH = 33
@@ -111,7 +110,7 @@ class Transaction:
     schedule_runs = _Table(ScheduleRun)
     schedules = _Table(Schedule)
     search_entries = _Table(SearchEntry)
-    shelved = _Table(Shelved)
+    shelved = _Table(SharedFile)
     sign_ins = _Table(SignIn)
     skill_uses = _Table(SkillUse)
     signing_keys = _Table(SigningKey)

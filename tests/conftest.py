@@ -158,11 +158,11 @@ async def chats(gateway):
 
 
 @pytest.fixture
-async def office(gateway, caplog):
+async def harness(gateway, caplog):
     """Not started yet."""
-    from tests.fakes.office import Office
+    from tests.fakes.harness import AppHarness
 
-    office = Office(gateway)
-    yield office
-    await office.stop()
+    harness = AppHarness(gateway)
+    yield harness
+    await harness.stop()
     assert [record for record in caplog.get_records("call") if record.exc_info] == []

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from adapters.discord.settings import read_settings
-from core.chat.contract import Capabilities, ChatAdapter, Rate
-from core.checkup import Guide
+from core.contracts.chat import Capabilities, ChatAdapter, Rate
+from core.contracts.checks import Guide
 
 __all__ = ["CAPABILITIES", "TOKENS", "build", "guide"]
 
@@ -29,6 +29,6 @@ def guide() -> Guide:
 def build(env: Mapping[str, str]) -> ChatAdapter:
     settings = read_settings(env)
 
-    from adapters.discord.connection import DiscordAdapter
+    from adapters.discord.adapter import DiscordAdapter
 
     return DiscordAdapter(settings)

@@ -9,9 +9,9 @@ from adapters.discord.render import Payload
 from adapters.discord.rest import Rest
 from adapters.discord.session import new_client, sign_in
 from adapters.discord.settings import read_settings
-from core.chat.contract import DeliveryError
-from core.checkup import Credential, Finding, Guide, Verdict
-from core.wording import counted, listing
+from core.base.wording import counted, listing
+from core.contracts.chat import DeliveryError
+from core.contracts.checks import Credential, Finding, Guide, Verdict
 
 _PORTAL = "https://discord.com/developers/applications"
 _PERMISSIONS = {

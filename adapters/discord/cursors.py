@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from discord.utils import time_snowflake
 
 from adapters.discord.parse import Place
-from core.chat.contract import Intake
+from core.contracts.chat import Intake
 
 _FIRST_START = "first-start"
 _LONGEST_LOOK_BACK = timedelta(days=7)

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 from adapters.discord.parse import Names, Place, parse_place
 from adapters.discord.render import Payload
 from adapters.discord.rest import Rest
-from core.chat.contract import DeliveryError
+from core.contracts.chat import DeliveryError
 
 Value = TypeVar("Value")
 

@@ -10,11 +10,11 @@ from adapters.discord.cursors import Cursors, too_old
 from adapters.discord.directory import Directory
 from adapters.discord.menus import is_command, register_menu, take_command
 from adapters.discord.parse import author_id, is_tap, parse_tap
-from adapters.discord.reading import Reader
+from adapters.discord.reader import Reader
 from adapters.discord.render import Payload, render_answer
 from adapters.discord.rest import Rest
-from core.chat.contract import DeliveryError, Intake
-from core.chat.events import TapAnswer
+from core.contracts.chat import DeliveryError, Intake
+from core.contracts.events import TapAnswer
 
 _WITH_MESSAGES = (0, 2, 5, 10, 11, 12, 13)
 _SECONDS_FOR_GUILDS = 2

@@ -19,10 +19,10 @@ from adapters.discord.parse import (
 )
 from adapters.discord.render import Payload, render_answer
 from adapters.discord.rest import Rest
-from core.chat.addresses import Thread
-from core.chat.contract import DeliveryError, Intake
-from core.chat.events import Message, Toast
-from core.chat.menus import (
+from core.contracts.addresses import Thread
+from core.contracts.chat import DeliveryError, Intake
+from core.contracts.events import Message, Toast
+from core.contracts.menus import (
     HANDLE_IT,
     NO_ROUTE,
     SEND_MESSAGE,

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from adapters.discord.render import Payload
-from core.chat.addresses import Address
-from core.chat.events import Attachment, Author, Message, Quote, Tap
+from core.contracts.addresses import Address
+from core.contracts.events import Attachment, Author, Message, Quote, Tap
 
 _THREAD_TYPES = (10, 11, 12)
 _DIRECT_TYPES = (1, 3)

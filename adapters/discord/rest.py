@@ -12,8 +12,8 @@ from discord.http import HTTPClient, Route
 
 from adapters.discord.render import Payload
 from adapters.discord.settings import TOKEN_REMEDY
-from core.chat.contract import OutcomeUnknown, TryLater, Undeliverable
-from core.files import File
+from core.base.files import File
+from core.contracts.chat import OutcomeUnknown, TryLater, Undeliverable
 
 UNKNOWN_CHANNEL = 10003
 UNKNOWN_MESSAGE = 10008

@@ -19,7 +19,7 @@ from discord.http import Route
 from adapters.discord.render import Payload
 from adapters.discord.rest import Refused, Rest, single_attempt, translated
 from adapters.discord.settings import TOKEN_REMEDY, Settings
-from core.errors import BadSetting
+from core.base.errors import BadSetting
 
 _CONNECT_SECONDS = 30
 _SECONDS_BETWEEN_RESUMES = 5

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from core.errors import BadSetting
-from core.urls import names_a_server
+from core.base.errors import BadSetting
+from core.base.urls import names_a_server
 
 TOKEN_REMEDY = "Reset the token on the Bot page of Discord's developer portal and copy it again."
 

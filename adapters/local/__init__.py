@@ -4,8 +4,8 @@ They show the outbox's cards themselves, so there is no connection. A user is a 
 person's browser chat has that id too.
 """
 
-from core.chat.addresses import Address
-from core.chat.contract import Capabilities
+from core.contracts.addresses import Address
+from core.contracts.chat import Capabilities
 
 PLATFORM = "local"
 CAPABILITIES = Capabilities(

@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.text import Text as RichText
 
 from adapters.markup import Dialect, render_fields, render_line, render_markdown
-from core.chat.cards import Block, Card, Line, Prose, Text, Verbatim
-from core.screening import show_invisible
+from core.base.screening import show_invisible
+from core.contracts.cards import Block, Card, Line, Prose, Text, Verbatim
 
 _WIDEST = 100
 _BAR = "│ "

@@ -1,12 +1,18 @@
-"""What a person types at a terminal. Waiting for it can be cancelled, and blocks no other task."""
+"""What a person types at a terminal, or in their own editor. Waiting for it can be cancelled."""
 
 import asyncio
 import os
+import shlex
 import sys
+import tempfile
 import termios
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
 
-from core.screening import show_invisible
+from core.base.errors import Refusal
+from core.base.screening import show_invisible
+from core.contracts.events import Input
 
 
 def is_interactive() -> bool:
@@ -54,3 +60,55 @@ async def choose(labels: Sequence[str]) -> str | None:
         if answer.lower() in known:
             return known[answer.lower()]
     return None
+
+
+def as_text(inputs: Sequence[Input]) -> str:
+    """Laid out like a mail: a line for each input but the last, a blank line, and the last."""
+    *heads, last = inputs
+    top = "".join(f"{head.label}: {head.value}\n" for head in heads)
+    return f"{top}\n{last.value}\n" if heads else f"{last.value}\n"
+
+
+def from_text(text: str, inputs: Sequence[Input]) -> dict[str, str]:
+    *heads, last = inputs
+    names, values = {head.label.lower(): head.name for head in heads}, {}
+    rows = text.replace("\r\n", "\n").split("\n")
+    while rows and ":" in rows[0] and rows[0].partition(":")[0].lower() in names:
+        label, _, value = rows.pop(0).partition(":")
+        values[names.pop(label.lower())] = value.strip()
+    return values | {last.name: "\n".join(rows).strip("\n")}
+
+
+@asynccontextmanager
+async def edited(inputs: Sequence[Input]) -> AsyncIterator[dict[str, str]]:
+    """The values as saved. If the block refuses them, the file stays and the refusal names it."""
+    handle, name = tempfile.mkstemp(prefix="countersign-", suffix=".txt")
+    path, before = Path(name), as_text(inputs).encode()
+    with os.fdopen(handle, "wb") as file:
+        file.write(before)
+    try:
+        await _run_editor(path)
+        yield from_text(_saved(path), inputs)
+    except Refusal as refusal:
+        if path.exists() and path.read_bytes().strip() not in (b"", before.strip()):
+            raise Refusal(f"{refusal}\nWhat you wrote is kept in {path}.") from refusal
+        path.unlink(missing_ok=True)
+        raise
+    path.unlink(missing_ok=True)
+
+
+async def _run_editor(path: Path) -> None:
+    command = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or "vi"
+    try:
+        editor = await asyncio.create_subprocess_exec(*shlex.split(command), path)
+    except (OSError, ValueError) as error:
+        raise Refusal(f"The editor {command} did not start. Set EDITOR to one.") from error
+    if status := await editor.wait():
+        raise Refusal(f"The editor ended with status {status}, so the draft stays as it is.")
+
+
+def _saved(path: Path) -> str:
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise Refusal("The editor saved no UTF-8 text, so the draft stays as it is.") from error

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from adapters.models.client import ServedModel
 from adapters.models.endpoints import read_endpoints
-from adapters.models.served import ServedModel
 from adapters.models.settings import DEFAULT, TRIAGE, ModelsSettings, Price
-from core.errors import BadSetting
-from core.models.contract import Model, Models
+from core.base.errors import BadSetting
+from core.contracts.models import Model, Models
 
 __all__ = ["ModelsSettings", "Price", "build_models"]
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from adapters.models.dialect import Completion, Ending, text_of, token_count
 from adapters.models.endpoints import Endpoint
-from adapters.models.failures import Complaint
-from core.models.contract import (
-    Json,
+from adapters.models.errors import Complaint
+from core.base.codec import Json
+from core.contracts.models import (
     ModelRequest,
     ModelTurn,
     ToolOffer,

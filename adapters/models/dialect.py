@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from adapters.models.failures import Complaint
-from core.models.contract import Json, ModelRequest, ModelTurn, Usage
+from adapters.models.errors import Complaint
+from core.base.codec import Json
+from core.contracts.models import ModelRequest, ModelTurn, Usage
 
 Ending = Literal["finished", "cut off", "declined"]
 

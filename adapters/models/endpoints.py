@@ -13,8 +13,8 @@ from adapters.models.settings import (
     ModelsSettings,
     NamedModel,
 )
-from core.errors import BadSetting
-from core.urls import names_a_server
+from core.base.errors import BadSetting
+from core.base.urls import names_a_server
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import json
 import secrets
 from dataclasses import replace
 
-from core.models.contract import ModelRequest, ModelTurn, ToolRequest, ToolTurn, Turn, UserTurn
+from core.contracts.models import ModelRequest, ModelTurn, ToolRequest, ToolTurn, Turn, UserTurn
 from core.models.parsing import UnusableAnswer, read_answer
 
 _INSTRUCTIONS = (

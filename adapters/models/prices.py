@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 from adapters.models.settings import Price
-from core.models.contract import Usage
+from core.contracts.models import Usage
 
 # Families whose weights are not published: whatever proxy serves one, its maker bills for it.
 _HOSTED_ONLY = {

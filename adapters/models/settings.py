@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from core.config import Duration, Section
+from core.contracts.settings import Duration, Section
 
 DEFAULT = "default"
 TRIAGE = "triage"

@@ -9,9 +9,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from adapters.client_pool import ClientPool
 from adapters.models.endpoints import Endpoint
-from adapters.spares import Spares
-from core.models.contract import BadAnswer, ModelBusy, ModelRefused
+from core.contracts.models import BadAnswer, ModelBusy, ModelRefused
 
 if TYPE_CHECKING:
     import httpx
@@ -30,7 +30,7 @@ class Response:
 class Transport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._clients: Spares[httpx.AsyncClient] | None = None
+        self._clients: ClientPool[httpx.AsyncClient] | None = None
         self._opening = asyncio.Lock()
 
     async def post(self, path: str, headers: Mapping[str, str], body: bytes) -> Response:
@@ -68,7 +68,7 @@ class Transport:
         if clients is not None:
             await clients.close()
 
-    async def _opened(self) -> "Spares[httpx.AsyncClient]":
+    async def _opened(self) -> "ClientPool[httpx.AsyncClient]":
         async with self._opening:
             if self._clients is None:
                 try:
@@ -82,7 +82,7 @@ class Transport:
             return self._clients
 
 
-def _new_clients(url: str) -> "Spares[httpx.AsyncClient]":
+def _new_clients(url: str) -> "ClientPool[httpx.AsyncClient]":
     import ssl
 
     import httpx
@@ -97,7 +97,7 @@ def _new_clients(url: str) -> "Spares[httpx.AsyncClient]":
         trust_env=not local,
         verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else httpx.create_ssl_context(),
     )
-    return Spares(make, httpx.AsyncClient.aclose)
+    return ClientPool(make, httpx.AsyncClient.aclose)
 
 
 async def _read_capped(reply: "httpx.Response") -> bytes:

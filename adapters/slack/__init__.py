@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from core.chat.contract import Capabilities, ChatAdapter, Rate
-from core.checkup import Guide
-from core.errors import BadSetting
-from core.urls import names_a_server
+from core.base.errors import BadSetting
+from core.base.urls import names_a_server
+from core.contracts.chat import Capabilities, ChatAdapter, Rate
+from core.contracts.checks import Guide
 
 __all__ = ["CAPABILITIES", "TOKENS", "build", "guide"]
 

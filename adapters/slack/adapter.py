@@ -8,11 +8,11 @@ from adapters.slack import files, history, parse, render
 from adapters.slack.api import Api, ask
 from adapters.slack.connection import Connection, identify
 from adapters.slack.errors import Refused
-from core.chat.addresses import Address, Thread
-from core.chat.cards import Card
-from core.chat.contract import DeliveryError, Intake, OutcomeUnknown, Posted, TryLater
-from core.chat.events import Attachment, Quote
-from core.files import File
+from core.base.files import File
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Card
+from core.contracts.chat import DeliveryError, Intake, OutcomeUnknown, Posted, TryLater
+from core.contracts.events import Attachment, Quote
 
 _CLOCK_SKEW = 300
 _NAME_PATIENCE = 3

@@ -11,7 +11,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters.slack.errors import translated
-from core.chat.contract import TryLater
+from core.contracts.chat import TryLater
 
 _TIMEOUT = aiohttp.ClientTimeout(total=30, connect=10)
 

@@ -8,8 +8,8 @@ from adapters.slack import read_api_url, read_app_token, read_bot_token
 from adapters.slack.api import Api
 from adapters.slack.errors import translated
 from adapters.slack.manifest import manifest, missing_scopes
-from core.checkup import Credential, Finding, Guide, Verdict
-from core.wording import listing
+from core.base.wording import listing
+from core.contracts.checks import Credential, Finding, Guide, Verdict
 
 
 async def _check_bot_token(env: Mapping[str, str]) -> list[Finding]:

@@ -17,15 +17,15 @@ import aiohttp
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 
-from adapters.slack import parse, taps
+from adapters.slack import interactions, parse
 from adapters.slack.api import Api
 from adapters.slack.directory import Directory
 from adapters.slack.errors import Refused, TokenRefused, translated
 from adapters.slack.inbound import Inbound
+from adapters.slack.interactions import Menus
 from adapters.slack.manifest import SHORTCUT, missing_scopes
-from adapters.slack.menus import Menus
-from core.chat.contract import Intake
-from core.errors import BadSetting
+from core.base.errors import BadSetting
+from core.contracts.chat import Intake
 
 log = logging.getLogger(__name__)
 
@@ -174,7 +174,7 @@ class Connection:
         async def on_tap(ack: AsyncAck, body: dict[str, Any]) -> None:
             answered = asyncio.Event()
             task = self._tasks.create_task(
-                taps.handle(body, answered, self._api, self.directory, self._intake)
+                interactions.handle(body, answered, self._api, self.directory, self._intake)
             )
             self._taps.add(task)
             task.add_done_callback(self._taps.discard)

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from adapters.slack import parse
 from adapters.slack.api import Api, ask
-from core.chat.contract import DeliveryError
-from core.chat.events import Author
+from core.contracts.chat import DeliveryError
+from core.contracts.events import Author
 
 log = logging.getLogger(__name__)
 

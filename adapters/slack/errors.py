@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 from slack_sdk.errors import SlackApiError
 
-from core.chat.contract import DeliveryError, OutcomeUnknown, TryLater, Undeliverable
+from core.contracts.chat import DeliveryError, OutcomeUnknown, TryLater, Undeliverable
 
 _BAD_TOKEN = {
     "account_inactive",

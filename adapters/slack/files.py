@@ -7,11 +7,11 @@ import aiohttp
 from adapters.slack import parse, render
 from adapters.slack.api import Api, ask, belongs_to_slack
 from adapters.slack.errors import failure, translated
-from core.chat.addresses import Thread
-from core.chat.contract import OutcomeUnknown, Posted, TryLater, Undeliverable
-from core.chat.events import Attachment
-from core.files import File
-from core.wording import too_large
+from core.base.files import File
+from core.base.wording import too_large
+from core.contracts.addresses import Thread
+from core.contracts.chat import OutcomeUnknown, Posted, TryLater, Undeliverable
+from core.contracts.events import Attachment
 
 _TRANSFER = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
 

@@ -17,8 +17,8 @@ from adapters.slack import history, parse
 from adapters.slack.api import Api
 from adapters.slack.directory import Directory
 from adapters.slack.history import Raw, moment
-from core.chat.contract import DeliveryError, Intake, TryLater, Undeliverable
-from core.chat.events import ChatEvent
+from core.contracts.chat import DeliveryError, Intake, TryLater, Undeliverable
+from core.contracts.events import ChatEvent
 
 log = logging.getLogger(__name__)
 

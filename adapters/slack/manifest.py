@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from core.chat.menus import SEND_MESSAGE
+from core.contracts.menus import SEND_MESSAGE
 
 MAIN_COMMAND = "/countersign"
 SHORTCUT = "send_to_countersign"

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from adapters.slack.manifest import MAIN_COMMAND
-from core.chat.addresses import Address, Thread
-from core.chat.events import (
+from core.contracts.addresses import Address, Thread
+from core.contracts.events import (
     Attachment,
     Author,
     Message,
@@ -17,7 +17,7 @@ from core.chat.events import (
     Quote,
     Tap,
 )
-from core.chat.menus import is_from_menu, menu_id
+from core.contracts.menus import is_from_menu, menu_id
 
 Payload = Mapping[str, Any]
 People = Mapping[str, Author]

@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 from adapters.markup import render_fields, render_line, render_markdown
-from adapters.slack import runs
-from adapters.slack.runs import TAGGED, Passage, Run
-from core.chat.cards import Block, Button, Card, Fields, Line, Prose, Styled, Verbatim
-from core.chat.events import Form, Input
+from adapters.slack import markup
+from adapters.slack.markup import TAGGED, Passage, Run
+from core.contracts.cards import Block, Button, Card, Fields, Line, Prose, Styled, Verbatim
+from core.contracts.events import Form, Input
 
 Payload = dict[str, Any]
 
@@ -22,7 +22,7 @@ _BUTTONS_IN_A_ROW = 5
 def message(card: Card) -> Payload:
     title = _line((Styled(card.title, "bold"),))
     body = [passages for passages in (title, *map(_passages, card.blocks)) if passages]
-    footer = runs.read_tagged("\n".join(render_line(line, TAGGED) for line in card.footer))
+    footer = markup.read_tagged("\n".join(render_line(line, TAGGED) for line in card.footer))
     blocks = [_section(passages) for passages in body]
     if footer:
         blocks.append(_context(footer))
@@ -31,7 +31,7 @@ def message(card: Card) -> Payload:
         blocks.append({"type": "actions", "elements": list(map(_button, row))})
     return {
         # Screen readers and notifications get only this, so it holds the whole card.
-        "text": "\n\n".join(map(runs.unstyled, [*body, footer])).strip() or "(empty)",
+        "text": "\n\n".join(map(markup.unstyled, [*body, footer])).strip() or "(empty)",
         "blocks": blocks,
         # An edit otherwise defaults to a mode that breaks links.
         "parse": "none",
@@ -64,7 +64,7 @@ def file_caption(name: str, key: str) -> list[Payload]:
 
 
 def toast(text: str) -> Payload:
-    return {"text": runs.escape(text), "mrkdwn": False}
+    return {"text": markup.escape(text), "mrkdwn": False}
 
 
 def modal(form: Form, origin: str) -> Payload:
@@ -85,7 +85,7 @@ def _size(text: str) -> int:
 
 
 def _line(line: Line) -> list[Passage]:
-    return runs.read_tagged(render_line(line, TAGGED))
+    return markup.read_tagged(render_line(line, TAGGED))
 
 
 def _passages(block: Block) -> list[Passage]:
@@ -93,15 +93,15 @@ def _passages(block: Block) -> list[Passage]:
         case Verbatim(text):
             return [Passage("quote", [Run(text)])] if text else []
         case Prose(markdown):
-            passages = runs.read_tagged(render_markdown(markdown, TAGGED))
-            return list(map(runs.link_bare_urls, passages))
+            passages = markup.read_tagged(render_markdown(markdown, TAGGED))
+            return list(map(markup.link_bare_urls, passages))
         case Fields():
-            return runs.read_tagged(render_fields(block, TAGGED))
+            return markup.read_tagged(render_fields(block, TAGGED))
     return _line(block.spans)
 
 
 def _mrkdwn(passages: list[Passage]) -> Payload | None:
-    text = runs.exact_mrkdwn(passages)
+    text = markup.exact_mrkdwn(passages)
     if text is None or _size(text) > _LONGEST_TEXT_OBJECT:
         return None
     return {"type": "mrkdwn", "text": text, "verbatim": True}
@@ -109,12 +109,12 @@ def _mrkdwn(passages: list[Passage]) -> Payload | None:
 
 def _section(passages: list[Passage]) -> Payload:
     text = _mrkdwn(passages)
-    return {"type": "section", "text": text, "expand": True} if text else runs.rich_text(passages)
+    return {"type": "section", "text": text, "expand": True} if text else markup.rich_text(passages)
 
 
 def _context(passages: list[Passage]) -> Payload:
     text = _mrkdwn(passages)
-    return {"type": "context", "elements": [text]} if text else runs.rich_text(passages)
+    return {"type": "context", "elements": [text]} if text else markup.rich_text(passages)
 
 
 def _plain(text: str, limit: int) -> Payload:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from core.chat.contract import Capabilities, ChatAdapter, Rate
-from core.checkup import Guide
-from core.errors import BadSetting
+from core.base.errors import BadSetting
+from core.contracts.chat import Capabilities, ChatAdapter, Rate
+from core.contracts.checks import Guide
 
 CAPABILITIES = Capabilities(
     title="Telegram",
@@ -45,6 +45,6 @@ def read_settings(env: Mapping[str, str]) -> tuple[str, str]:
 def build(env: Mapping[str, str]) -> ChatAdapter:
     token, server = read_settings(env)
 
-    from adapters.telegram.connection import TelegramAdapter
+    from adapters.telegram.adapter import TelegramAdapter
 
     return TelegramAdapter(token, server)

@@ -8,9 +8,9 @@ from telegram.error import TelegramError
 from adapters.telegram import read_settings
 from adapters.telegram.client import Client
 from adapters.telegram.errors import translate, translated
-from core.chat.contract import Undeliverable
-from core.checkup import Credential, Finding, Guide, Verdict
-from core.errors import BadSetting
+from core.base.errors import BadSetting
+from core.contracts.chat import Undeliverable
+from core.contracts.checks import Credential, Finding, Guide, Verdict
 
 
 async def _check_token(env: Mapping[str, str]) -> list[Finding]:

@@ -8,7 +8,7 @@ import httpx
 from telegram import Bot
 from telegram.request import BaseRequest, HTTPXRequest
 
-from adapters.spares import Spares
+from adapters.client_pool import ClientPool
 from adapters.telegram.errors import keep_tokens_out_of_logs
 from adapters.telegram.parse import Payload
 
@@ -27,7 +27,7 @@ class _Requests(BaseRequest):
             media_write_timeout=120,
             httpx_kwargs={"verify": httpx.create_ssl_context()},
         )
-        self._spares = Spares(make, HTTPXRequest.shutdown)
+        self._spares = ClientPool(make, HTTPXRequest.shutdown)
         self._slots = asyncio.Semaphore(_MOST_REQUESTS)
         self._closed = False
 

@@ -16,8 +16,8 @@ from telegram.error import (
     TelegramError,
 )
 
-from core.chat.addresses import Address
-from core.chat.contract import DeliveryError, Moved, OutcomeUnknown, TryLater, Undeliverable
+from core.contracts.addresses import Address
+from core.contracts.chat import DeliveryError, Moved, OutcomeUnknown, TryLater, Undeliverable
 
 _TOKEN_IN_URL = re.compile(r"(?<=bot)\d+(?::|%3A)[\w-]+", re.IGNORECASE)
 # The RuntimeError is the SDK's refusal to use a client that has been closed.

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from core.chat.addresses import Address
-from core.chat.events import Attachment, Author, ChatMoved, Message, Quote, Tap
+from core.contracts.addresses import Address
+from core.contracts.events import Attachment, Author, ChatMoved, Message, Quote, Tap
 
 Payload = Mapping[str, Any]
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,13 +10,13 @@ from telegram.error import Conflict, InvalidToken, TelegramError
 
 from adapters.telegram.client import Client
 from adapters.telegram.errors import translate, translated
-from adapters.telegram.menu import register_menu
 from adapters.telegram.parse import Identity, Payload, parse_tap
 from adapters.telegram.reader import Reader, forwards_in
 from adapters.telegram.render import render_toast
-from core.chat.contract import Intake, TryLater
-from core.chat.events import ChatEvent, Tap, TapAnswer, Toast
-from core.errors import BadSetting
+from core.base.errors import BadSetting
+from core.contracts.chat import DeliveryError, Intake, TryLater
+from core.contracts.events import ChatEvent, Tap, TapAnswer, Toast
+from core.contracts.menus import MenuEntry
 
 log = logging.getLogger(__name__)
 
@@ -166,3 +166,15 @@ def _ending(error: TelegramError) -> Exception:
                 "Another program is polling with TELEGRAM_BOT_TOKEN. Stop it, or create a new bot."
             )
     return ConnectionError(str(translate(error)))
+
+
+async def register_menu(client: Client, menu: Sequence[MenuEntry]) -> None:
+    try:
+        with translated():
+            await client.set_my_commands([(entry.name, _described(entry)) for entry in menu])
+    except DeliveryError as error:
+        log.info("Telegram's command menu was not set. Typed commands still work. %s", error)
+
+
+def _described(entry: MenuEntry) -> str:
+    return entry.summary if entry.usage == entry.name else f"{entry.summary}: /{entry.usage}"

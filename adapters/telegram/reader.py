@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from adapters.telegram.parse import Identity, Payload, parse_message, parse_move
-from core.chat.addresses import Address
-from core.chat.events import Attachment, ChatEvent, Message, MessageEdited
+from core.contracts.addresses import Address
+from core.contracts.events import Attachment, ChatEvent, Message, MessageEdited
 
 _REMEMBERED = 1000
 _SENT_TOGETHER_SECONDS = 2

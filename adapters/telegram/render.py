@@ -9,7 +9,7 @@ from telegram import ForceReply, InlineKeyboardButton, InlineKeyboardMarkup
 from telegram.constants import CallbackQueryLimit, MessageLimit
 
 from adapters.markup import Dialect, render_fields, render_line, render_markdown
-from core.chat.cards import Block, Button, Card, Mention, Prose, Styled, Text, Verbatim
+from core.contracts.cards import Block, Button, Card, Mention, Prose, Styled, Text, Verbatim
 
 _MARKUP_BYTES = 32_768
 _ROW_BUTTONS = 3

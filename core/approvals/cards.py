@@ -2,27 +2,34 @@
 
 from dataclasses import replace
 
-from core.approvals.content import (
-    MAIL_KINDS,
-    WEBHOOK,
-    Content,
-    Effect,
-    current_revision,
-    load_content,
+from core.base.diff import word_diff
+from core.base.screening import show_invisible
+from core.base.wording import counted, excerpt, listing, moment
+from core.contracts.addresses import Thread
+from core.contracts.cards import (
+    Block,
+    Button,
+    Card,
+    Fields,
+    Line,
+    Mention,
+    Prose,
+    Span,
+    Styled,
+    Text,
+    Verbatim,
 )
-from core.approvals.diff import word_diff
-from core.approvals.policy import awaited, policy_of, signers
-from core.chat.addresses import Thread
-from core.chat.cards import Block, Button, Card, Fields, Line, Mention, Span, Styled, Text, Verbatim
-from core.desk import Desk
-from core.missions.threads import threads_of
-from core.outbox.queue import redraw, remove_buttons, thread_of
+from core.contracts.content import MAIL_KINDS, WEBHOOK, Content, Effect
+from core.contracts.context import AppContext
+from core.outbox.queue import redraw, remove_buttons, revision_subject, thread_of
 from core.people.identity import Person, name_of
-from core.screening import show_invisible
-from core.wording import counted, excerpt, listing, moment
-from storage.statuses import ApprovalKind, ApprovalStatus, Choice
+from core.records.brief import crew_of
+from core.records.drafts import current_content, current_revision, load_content
+from core.records.policy import awaited, policy_of, signers
+from core.records.threads import threads_of
+from storage.statuses import ApprovalKind, ApprovalStatus, Choice, DeliverableKind
 from storage.tables.approvals import Approval, Revision
-from storage.tables.missions import AGAIN
+from storage.tables.missions import AGAIN, Mission
 from storage.transaction import Transaction
 
 NOUNS = {
@@ -37,10 +44,6 @@ NOUNS = {
     ApprovalKind.EXTERNAL: "request",
 }
 _LONGEST_DIFF = 1200
-
-
-def revision_subject(revision_id: str) -> str:
-    return f"revision:{revision_id}"
 
 
 def content_blocks(content: Content, mail: bool) -> list[Block]:
@@ -124,7 +127,7 @@ def signed_by(tx: Transaction, approval: Approval) -> list[str]:
 
 
 def with_state(
-    desk: Desk,
+    ctx: AppContext,
     tx: Transaction,
     card: Card,
     approval: Approval,
@@ -134,16 +137,14 @@ def with_state(
     mission = tx.missions.need(approval.mission_id)
     asked = f"Asked by {name_of(tx, mission.requester)}"
     ids = (f"{mission.crew} · mission {mission.id} · revision {revision.number}",)
-    if outcome := outcome_of(desk, tx, approval, revision):
+    if outcome := outcome_of(ctx, tx, approval, revision):
         reopened = tx.missions.count(parent=mission.id, relation=AGAIN)
         can_reopen = outcome == "Expired" and not reopened
         buttons = (Button(f"reopen:{mission.id}", "Reopen"),) if can_reopen else ()
         settled = (Styled(outcome, "bold"), *_reason(tx, revision), f" · {asked}")
         return replace(card, footer=(settled, ids), buttons=buttons)
-    expires = moment(approval.expires_at, desk.zone)
-    footer: list[Line] = [
-        (f"{asked} · {_needs(desk, tx, approval, revision)} · expires {expires}",)
-    ]
+    expires = moment(approval.expires_at, ctx.settings.zone)
+    footer: list[Line] = [(f"{asked} · {_needs(ctx, tx, approval, revision)} · expires {expires}",)]
     return replace(
         card,
         footer=(*footer, ids, *([("For ", *calling)] if calling else [])),
@@ -156,18 +157,18 @@ def with_state(
     )
 
 
-def _needs(desk: Desk, tx: Transaction, approval: Approval, revision: Revision) -> str:
+def _needs(ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision) -> str:
     policy = policy_of(approval)
     if policy.only:
         return f"needs {name_of(tx, policy.only)}"
-    signed = signers(desk, tx, approval, revision)
+    signed = signers(ctx, tx, approval, revision)
     needs = f"needs {counted(policy.quorum, 'approver')}"
     if signed:
         needs = f"{len(signed)} of {policy.quorum}, signed by {listing(p.name for p in signed)}"
     elif policy.roles != ("approver",):
         needs += f" ({', '.join(policy.roles)})"
     more_to_come = policy.escalate_to and not approval.escalated
-    able = len(signed) + len(awaited(desk, tx, approval, revision))
+    able = len(signed) + len(awaited(ctx, tx, approval, revision))
     return (
         needs
         if more_to_come or able >= policy.quorum
@@ -175,7 +176,9 @@ def _needs(desk: Desk, tx: Transaction, approval: Approval, revision: Revision) 
     )
 
 
-def outcome_of(desk: Desk, tx: Transaction, approval: Approval, revision: Revision) -> str | None:
+def outcome_of(
+    ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision
+) -> str | None:
     """How a revision was settled, or None while it is open."""
     votes = tx.votes.all(approval_id=approval.id, revision=revision.number)
     for vote in votes:
@@ -196,12 +199,34 @@ def _reason(tx: Transaction, revision: Revision) -> list[Span]:
     return [f": “{excerpt(show_invisible(note), 160)}”"] if note else []
 
 
-def redraw_revision(desk: Desk, tx: Transaction, revision: Revision) -> None:
+def redraw_revision(ctx: AppContext, tx: Transaction, revision: Revision) -> None:
     approval = tx.approvals.need(revision.approval_id)
 
     def draw(card: Card, _: Thread) -> Card:
-        return with_state(desk, tx, card, approval, revision)
+        return with_state(ctx, tx, card, approval, revision)
 
-    redraw(desk, tx, revision_subject(revision.id), draw)
-    if outcome_of(desk, tx, approval, revision):
-        remove_buttons(desk, tx, f"gaps:{revision.id}")
+    redraw(ctx, tx, revision_subject(revision.id), draw)
+    if outcome_of(ctx, tx, approval, revision):
+        remove_buttons(ctx, tx, f"gaps:{revision.id}")
+
+
+def deliverable_kind(tx: Transaction, mission: Mission) -> str:
+    crew = crew_of(tx, mission)
+    return crew.deliverable.kind if crew else DeliverableKind.DRAFT
+
+
+def result_blocks(kind: str, content: Content, mail: bool) -> list[Block]:
+    if kind != DeliverableKind.DRAFT:
+        return [Prose(content.body)]
+    return content_blocks(content if mail else replace(content, title=""), mail)
+
+
+def copy_for_another_chat(tx: Transaction, mission: Mission, approval: Approval) -> Card:
+    """The content alone: the crew's notes and the receipt's link were for those who decided."""
+    content, mail = current_content(tx, approval), approval.kind in MAIL_KINDS
+    return Card(
+        title="" if mail else excerpt(content.title, 200),
+        blocks=tuple(result_blocks(deliverable_kind(tx, mission), content, mail)),
+        footer=((f"Approved by {listing(signed_by(tx, approval))} · mission {mission.id}",),),
+        files=content.files,
+    )

@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from core.approvals.applying import reviewed
-from core.approvals.content import DELIVERABLE, MAIL_KINDS, Content, load_content, spelled_out
+from core.approvals.handlers import reviewed
 from core.approvals.opening import add_revision
 from core.approvals.voting import open_revision
-from core.chat.events import Input
-from core.desk import Desk
-from core.errors import Refusal
+from core.base.errors import Refusal
+from core.base.json_schema import schema_errors
+from core.contracts.content import DELIVERABLE, MAIL_KINDS, Content, spelled_out
+from core.contracts.context import AppContext
+from core.contracts.events import Input
 from core.models.parsing import NotJson, load_json
-from core.models.schemas import schema_errors
 from core.people.identity import Actor, remember_person
+from core.records.drafts import load_content
 from storage.statuses import JobKind
 from storage.transaction import Transaction
 
@@ -21,9 +22,11 @@ LONGEST_HEADING = 1000
 _OLD_FILES = "The attached files were made before this edit, and do not include it."
 
 
-def edit_inputs(desk: Desk, tx: Transaction, actor: Actor, revision_id: str) -> tuple[Input, ...]:
+def edit_inputs(
+    ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str
+) -> tuple[Input, ...]:
     """What can be edited, with its present values. The last input is the text itself."""
-    approval, revision = open_revision(desk, tx, actor, revision_id, "edit")
+    approval, revision = open_revision(ctx, tx, actor, revision_id, "edit")
     content = load_content(tx, revision.digest)
     if content.arguments is not None:
         return (Input(name="body", label="Arguments (JSON)", value=spelled_out(content.arguments)),)
@@ -44,14 +47,14 @@ def edit_inputs(desk: Desk, tx: Transaction, actor: Actor, revision_id: str) -> 
 
 
 def edit_revision(
-    desk: Desk, tx: Transaction, actor: Actor, revision_id: str, values: Mapping[str, str]
+    ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str, values: Mapping[str, str]
 ) -> None:
-    editable = {field.name for field in edit_inputs(desk, tx, actor, revision_id)}
-    approval, revision = open_revision(desk, tx, actor, revision_id, "edit")
+    editable = {field.name for field in edit_inputs(ctx, tx, actor, revision_id)}
+    approval, revision = open_revision(ctx, tx, actor, revision_id, "edit")
     if sum(map(len, values.values())) > LONGEST_EDIT:
         raise Refusal(f"The edit is over {LONGEST_EDIT:,} characters, so the draft stays as it is.")
     typed = {
-        name: desk.masker.mask(value.replace("\r\n", "\n"))
+        name: ctx.services.masker.mask(value.replace("\r\n", "\n"))
         for name, value in values.items()
         if name in editable
     }
@@ -70,7 +73,7 @@ def edit_revision(
         new = replace(new, warnings=(*new.warnings, _OLD_FILES))
     editor = remember_person(tx, actor.person).id
     if not new.step:
-        add_revision(desk, tx, approval, reviewed(desk, tx, approval, new), editor)
+        add_revision(ctx, tx, approval, reviewed(ctx, tx, approval, new), editor)
         return
     # The body comes from a tool, which has to run again, and that cannot happen in a transaction.
     details = {

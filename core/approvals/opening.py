@@ -3,21 +3,22 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from core.approvals.cards import card_body, mentions, redraw_revision, revision_subject, with_state
-from core.approvals.content import DELIVERABLE, Ask, Content, current_revision
-from core.approvals.policy import Policy, awaited, policy_for, policy_of, signers
-from core.audit import notice, record, record_blob
-from core.channels import channel_settings
-from core.chat.addresses import Address, Thread
-from core.chat.cards import Span, say
-from core.codec import encode
-from core.desk import Desk
-from core.external.records import effects_for
-from core.ids import random_id, short_id
-from core.missions.brief import brief_of, crew_of
-from core.missions.threads import threads_of
-from core.outbox.queue import direct_threads, post, thread_of
+from core.approvals.cards import card_body, mentions, redraw_revision, with_state
+from core.base.audit import notice, record, record_blob
+from core.base.codec import encode
+from core.base.ids import random_id, short_id
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Span, say
+from core.contracts.channels import channel_settings
+from core.contracts.content import DELIVERABLE, Ask, Content
+from core.contracts.context import AppContext
+from core.outbox.queue import direct_threads, post, revision_subject, thread_of
 from core.people.identity import remember_person
+from core.records.brief import brief_of, crew_of
+from core.records.dispatches import effects_for
+from core.records.drafts import current_revision
+from core.records.policy import Policy, awaited, policy_for, policy_of, signers
+from core.records.threads import threads_of
 from storage.runner import cancel_jobs
 from storage.statuses import ApprovalKind, ApprovalStatus, JobKind
 from storage.tables.approvals import Approval, Revision
@@ -32,7 +33,9 @@ _RISKY = {
 }
 
 
-def mission_policy(desk: Desk, tx: Transaction, mission: Mission, kind: ApprovalKind) -> Policy:
+def mission_policy(
+    ctx: AppContext, tx: Transaction, mission: Mission, kind: ApprovalKind
+) -> Policy:
     crew = crew_of(tx, mission)
     if crew is None and mission.parent and mission.relation in AGAIN:
         earlier = tx.approvals.first(mission_id=mission.parent, kind=kind)
@@ -42,12 +45,12 @@ def mission_policy(desk: Desk, tx: Transaction, mission: Mission, kind: Approval
     origin = brief_of(tx, mission).origin
     addresses = {thread.address for thread in threads_of(tx, mission.id)}
     addresses |= {Address.parse(origin)} if origin else set()
-    channels = [channel_settings(desk, tx, at).approvals for at in sorted(addresses, key=str)]
-    return policy_for(desk, kind, [crew.approvals if crew else {}, *channels])
+    channels = [channel_settings(ctx, tx, at).approvals for at in sorted(addresses, key=str)]
+    return policy_for(ctx, kind, [crew.approvals if crew else {}, *channels])
 
 
 def open_approval(
-    desk: Desk,
+    ctx: AppContext,
     tx: Transaction,
     mission: Mission,
     ask: Ask,
@@ -60,7 +63,7 @@ def open_approval(
     if approval is None:
         while tx.approvals.get(approval_id := short_id()):
             pass
-        policy = policy or mission_policy(desk, tx, mission, ask.kind)
+        policy = policy or mission_policy(ctx, tx, mission, ask.kind)
         approval = tx.approvals.add(
             Approval(
                 id=approval_id,
@@ -78,11 +81,11 @@ def open_approval(
         )
     if ask.kind in _RISKY:
         notice(tx, mission.id, "medium", _RISKY[ask.kind])
-    return add_revision(desk, tx, approval, ask.content, post_now=post_now)
+    return add_revision(ctx, tx, approval, ask.content, post_now=post_now)
 
 
 def add_revision(
-    desk: Desk,
+    ctx: AppContext,
     tx: Transaction,
     approval: Approval,
     content: Content,
@@ -94,7 +97,7 @@ def add_revision(
     earlier = current_revision(tx, approval) if approval.revision else None
     if approval.key == DELIVERABLE and not policy_of(approval).only:
         crew = tx.missions.need(approval.mission_id).crew
-        content = replace(content, effects=effects_for(desk, crew, approval.kind))
+        content = replace(content, effects=effects_for(ctx, crew, approval.kind))
     revision = tx.revisions.add(
         Revision(
             id=random_id(),
@@ -122,38 +125,38 @@ def add_revision(
     for file in content.files:
         record_blob(tx, approval.mission_id, "approval.file", file.blob, seen=True)
     if earlier:
-        redraw_revision(desk, tx, earlier)
+        redraw_revision(ctx, tx, earlier)
     cancel_jobs(tx, approval.id)
     if post_now:
-        post_cards(desk, tx, approval, revision)
+        post_cards(ctx, tx, approval, revision)
     tx.enqueue(JobKind.WATCH_APPROVAL, approval.id, at=next_alarm(approval) if post_now else tx.now)
     return approval
 
 
-def post_cards(desk: Desk, tx: Transaction, approval: Approval, revision: Revision) -> None:
+def post_cards(ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision) -> None:
     """Post the card wherever it is needed and has no copy yet."""
     subject, body = revision_subject(revision.id), card_body(tx, approval, revision)
     covered = {thread_of(item).address for item in tx.outbox.all(subject=subject)}
-    for thread, calling in audience(desk, tx, approval, revision):
+    for thread, calling in audience(ctx, tx, approval, revision):
         if thread.address not in covered:
-            card = with_state(desk, tx, body, approval, revision, calling[:_SPANS_IN_FOOTER])
-            post(desk, tx, thread, card, subject=subject, mission=approval.mission_id)
+            card = with_state(ctx, tx, body, approval, revision, calling[:_SPANS_IN_FOOTER])
+            post(ctx, tx, thread, card, subject=subject, mission=approval.mission_id)
             if rest := calling[_SPANS_IN_FOOTER:]:
-                post(desk, tx, thread, say("Also for", *rest), mission=approval.mission_id)
+                post(ctx, tx, thread, say("Also for", *rest), mission=approval.mission_id)
 
 
 def audience(
-    desk: Desk, tx: Transaction, approval: Approval, revision: Revision
+    ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision
 ) -> list[tuple[Thread, list[Span]]]:
     """Where those who could still approve hear of it, each place with whom to mention there."""
     mission, policy = tx.missions.need(approval.mission_id), policy_of(approval)
-    deciders = awaited(desk, tx, approval, revision)
+    deciders = awaited(ctx, tx, approval, revision)
     threads = threads_of(tx, mission.id, cards=True)
     shared = threads[1:] if mission.private else threads
     at_home = [p for p in deciders if mission.private and p.id == mission.requester and threads]
-    platforms = {thread.address.platform for thread in shared} & desk.switched_on
+    platforms = {thread.address.platform for thread in shared} & ctx.settings.switched_on
     present = [p for p in deciders if p in at_home or any(map(p.user_on, platforms))]
-    missing = policy.quorum - len(signers(desk, tx, approval, revision))
+    missing = policy.quorum - len(signers(ctx, tx, approval, revision))
     if policy.notify == "dm":
         away = [person for person in deciders if person not in at_home]
     else:
@@ -161,7 +164,7 @@ def audience(
         called = [p for p in deciders if len(present) < missing or not policy.admits(p)]
         away = [person for person in called if person not in present]
     prefer = threads[0].address.platform if threads else ""
-    direct = [where for person in away for where in direct_threads(desk, tx, person, prefer)]
+    direct = [where for person in away for where in direct_threads(ctx, tx, person, prefer)]
     places: dict[Address, tuple[Thread, list[Span]]] = {}
     for thread in [*threads, *direct]:
         pings = thread in shared and policy.notify == "mention"
@@ -178,18 +181,20 @@ def next_alarm(approval: Approval) -> datetime:
     return min(times)
 
 
-def close_approval(desk: Desk, tx: Transaction, approval: Approval, status: ApprovalStatus) -> bool:
+def close_approval(
+    ctx: AppContext, tx: Transaction, approval: Approval, status: ApprovalStatus
+) -> bool:
     """Leave the approval's present state for `status`. False if it had left that state already."""
     unchanged = {"id": approval.id, "revision": approval.revision, "status": approval.status}
     revision = current_revision(tx, approval)
     signed = None
     if status == ApprovalStatus.APPROVED:
-        signed = [remember_person(tx, p).id for p in signers(desk, tx, approval, revision)]
+        signed = [remember_person(tx, p).id for p in signers(ctx, tx, approval, revision)]
     values = {"status": status, "settled_at": tx.now, "signers": signed}
     if not tx.approvals.change(values, **unchanged):
         return False
     details = {"approval": approval.id, "revision": approval.revision, "status": status}
     record(tx, approval.mission_id, "approval.settled", details, seen=True)
     cancel_jobs(tx, approval.id)
-    redraw_revision(desk, tx, revision)
+    redraw_revision(ctx, tx, revision)
     return True

@@ -1,15 +1,18 @@
 """Approve, Reject and Request changes: the same rules at every door."""
 
 from core.approvals.cards import outcome_of, redraw_revision
-from core.approvals.content import DELIVERABLE, load_content
 from core.approvals.opening import close_approval
-from core.approvals.policy import barred, policy_of, signers
-from core.audit import record, record_for_gateway
-from core.desk import Desk
-from core.errors import Refusal
-from core.people.identity import Actor, Scope, may_ask, remember_person, require_scope
-from core.wording import counted, listing
-from storage.statuses import LIVE, ApprovalStatus, Choice, JobKind, MissionStatus
+from core.base.audit import record, record_for_gateway
+from core.base.errors import Refusal
+from core.base.wording import counted, listing
+from core.contracts.content import DELIVERABLE
+from core.contracts.context import AppContext
+from core.people.identity import Actor, Scope, remember_person
+from core.people.permissions import may_ask, require_scope
+from core.records.drafts import load_content
+from core.records.policy import barred, policy_of, signers
+from core.records.status import resume
+from storage.statuses import ApprovalStatus, Choice
 from storage.tables.approvals import Approval, Revision, Vote
 from storage.transaction import Transaction
 
@@ -22,7 +25,7 @@ class GapsRemain(Refusal):
 
 
 def open_revision(
-    desk: Desk, tx: Transaction, actor: Actor, revision_id: str, verb: str
+    ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str, verb: str
 ) -> tuple[Approval, Revision]:
     """The revision, if it is still open and the actor may act on it."""
     require_scope(actor, Scope.APPROVE)
@@ -31,10 +34,10 @@ def open_revision(
         raise Refusal("I have no record of that card, so nothing has changed.")
     approval = tx.approvals.need(revision.approval_id)
     policy, mission = policy_of(approval), tx.missions.need(approval.mission_id)
-    own = actor.person.id == mission.requester and may_ask(desk, tx, actor.person, actor.thread)
+    own = actor.person.id == mission.requester and may_ask(ctx, tx, actor.person, actor.thread)
     if not (policy.admits(actor.person, approval.escalated) or (own and verb == "revise")):
         raise Refusal(f"Only {policy.who(approval.escalated)} can {verb} this.")
-    outcome = outcome_of(desk, tx, approval, revision)
+    outcome = outcome_of(ctx, tx, approval, revision)
     if outcome == "Replaced":
         raise Refusal(f"Revision {approval.revision} replaced this one. Use the newest card.")
     if outcome == "Expired" or (outcome is None and approval.expires_at <= tx.now):
@@ -45,7 +48,7 @@ def open_revision(
 
 
 def cast_vote(
-    desk: Desk,
+    ctx: AppContext,
     tx: Transaction,
     actor: Actor,
     revision_id: str,
@@ -54,10 +57,10 @@ def cast_vote(
     *,
     despite_gaps: bool = False,
 ) -> Approval:
-    approval, revision = open_revision(desk, tx, actor, revision_id, _VERBS[choice])
-    note = _checked_note(desk, note, required=choice == Choice.REQUEST_CHANGES)
+    approval, revision = open_revision(ctx, tx, actor, revision_id, _VERBS[choice])
+    note = _checked_note(ctx, note, required=choice == Choice.REQUEST_CHANGES)
     if choice == Choice.APPROVE:
-        _check_approver(desk, tx, actor, approval, revision, despite_gaps)
+        _check_approver(ctx, tx, actor, approval, revision, despite_gaps)
     person = remember_person(tx, actor.person)
     tx.votes.add(
         Vote(
@@ -74,34 +77,34 @@ def cast_vote(
     details = {"approval": approval.id, "revision": revision.number, "digest": revision.digest}
     details |= {"person": person.id, "name": person.name, "choice": choice, "door": actor.door}
     record(tx, approval.mission_id, "vote.cast", details | {"note": note}, seen=True)
-    verdict = _tally(desk, tx, approval, revision, choice)
-    if verdict and close_approval(desk, tx, approval, verdict):
+    verdict = _tally(ctx, tx, approval, revision, choice)
+    if verdict and close_approval(ctx, tx, approval, verdict):
         resume(tx, approval.mission_id)
     else:
-        redraw_revision(desk, tx, revision)
+        redraw_revision(ctx, tx, revision)
     return tx.approvals.need(approval.id)
 
 
-def _checked_note(desk: Desk, note: str, *, required: bool) -> str:
+def _checked_note(ctx: AppContext, note: str, *, required: bool) -> str:
     if required and not note.strip():
         raise Refusal("The note is empty. Say what should change; the draft stays as it is.")
     if len(note) > LONGEST_NOTE:
         raise Refusal(f"The note is over {LONGEST_NOTE:,} characters. Shorten it, or use Edit.")
-    return desk.masker.mask(note.strip())
+    return ctx.services.masker.mask(note.strip())
 
 
 def _check_approver(
-    desk: Desk,
+    ctx: AppContext,
     tx: Transaction,
     actor: Actor,
     approval: Approval,
     revision: Revision,
     despite_gaps: bool,
 ) -> None:
-    if actor.person.id in barred(desk, tx, approval, revision):
+    if actor.person.id in barred(ctx, tx, approval, revision):
         who = policy_of(approval).who(approval.escalated)
         raise Refusal(f"You asked for this or edited it, so it needs {who} other than you.")
-    signed = [person.id for person in signers(desk, tx, approval, revision)]
+    signed = [person.id for person in signers(ctx, tx, approval, revision)]
     # A role that was given back can complete the quorum with no new voter to notice it.
     if actor.person.id in signed and len(signed) < policy_of(approval).quorum:
         raise Refusal("You have approved this already. It needs someone else as well.")
@@ -111,19 +114,14 @@ def _check_approver(
 
 
 def _tally(
-    desk: Desk, tx: Transaction, approval: Approval, revision: Revision, choice: Choice
+    ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision, choice: Choice
 ) -> ApprovalStatus | None:
     if choice == Choice.REJECT:
         return ApprovalStatus.REJECTED
     if choice == Choice.REQUEST_CHANGES:
         return ApprovalStatus.NEEDS_CHANGES
-    enough = len(signers(desk, tx, approval, revision)) >= policy_of(approval).quorum
+    enough = len(signers(ctx, tx, approval, revision)) >= policy_of(approval).quorum
     return ApprovalStatus.APPROVED if enough else None
-
-
-def resume(tx: Transaction, mission_id: str) -> None:
-    tx.missions.change({"status": MissionStatus.RUNNING}, id=mission_id, status=LIVE)
-    tx.enqueue(JobKind.RESUME_AFTER_APPROVAL, mission_id, rank=0)
 
 
 def own_rejection(tx: Transaction, actor: Actor, revision_id: str) -> tuple[Revision, Vote]:
@@ -136,11 +134,13 @@ def own_rejection(tx: Transaction, actor: Actor, revision_id: str) -> tuple[Revi
     return revision, vote
 
 
-def add_reason(desk: Desk, tx: Transaction, actor: Actor, revision_id: str, reason: str) -> None:
+def add_reason(
+    ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str, reason: str
+) -> None:
     """The mission has usually ended by now and its log is closed, so the gateway's log has it."""
     revision, vote = own_rejection(tx, actor, revision_id)
-    if reason := _checked_note(desk, reason, required=False):
+    if reason := _checked_note(ctx, reason, required=False):
         tx.votes.update(vote.id, note=tx.store(reason))
         details = {"approval": vote.approval_id, "person": vote.person, "note": reason}
         record_for_gateway(tx, "vote.reason_added", details)
-        redraw_revision(desk, tx, revision)
+        redraw_revision(ctx, tx, revision)

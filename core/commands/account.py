@@ -1,8 +1,8 @@
 """The commands about the person who asks."""
 
-from core.chat.cards import Block, Card, Fields, Link, Styled, Text, say
-from core.commands.command import Asking
-from core.models.usage import usage_this_month
+from core.commands.invocation import Invocation
+from core.contracts.cards import Block, Card, Fields, Link, Styled, Text, say
+from core.models.budgets import usage_this_month
 from core.outbox.queue import post_privately
 from core.people.identity import ADMIN, APPROVER
 from core.people.sign_in import LINK_LIFE, sign_in_link
@@ -10,33 +10,33 @@ from core.people.sign_in import LINK_LIFE, sign_in_link
 _MOST_ROWS = 10
 
 
-def whoami(asking: Asking) -> Card:
-    person, address = asking.actor.person, asking.thread.address
+def whoami(call: Invocation) -> Card:
+    person, address = call.actor.person, call.thread.address
     roles = ", ".join(sorted(person.roles)) or "none; anyone may ask in this channel"
     pairs = (
         ("Roles", roles),
-        ("Account", f"{address.platform}:{asking.actor.user}"),
+        ("Account", f"{address.platform}:{call.actor.user}"),
         ("This chat", str(address)),
-        ("Time zone", (person.timezone or asking.desk.zone).key),
+        ("Time zone", (person.timezone or call.ctx.settings.zone).key),
     )
     return Card(title=f"You are {person.name}", blocks=(Fields(pairs),))
 
 
-def login(asking: Asking) -> Card | None:
-    desk, tx, actor = asking.desk, asking.tx, asking.actor
+def login(call: Invocation) -> Card | None:
+    ctx, tx, actor = call.ctx, call.tx, call.actor
     if not actor.person.roles:
         return say("Signing in needs a role. An admin can give you one.")
-    link = sign_in_link(desk, tx, actor.person)
+    link = sign_in_link(ctx, tx, actor.person)
     rule = f"\nIt works once, for {LINK_LIFE.seconds // 60} minutes, and signs in as you."
-    post_privately(desk, tx, actor, say("Sign in: ", Link(link, link), rule))
+    post_privately(ctx, tx, actor, say("Sign in: ", Link(link, link), rule))
     return None
 
 
-def usage(asking: Asking) -> None:
+def usage(call: Invocation) -> None:
     """Private, because it sums over chats that this one may not see."""
-    desk, tx, actor = asking.desk, asking.tx, asking.actor
+    ctx, tx, actor = call.ctx, call.tx, call.actor
     everyone = bool(actor.person.roles & {ADMIN, APPROVER})
-    report = usage_this_month(desk, tx, None if everyone else actor.person.id)
+    report = usage_this_month(ctx, tx, None if everyone else actor.person.id)
     blocks: list[Block] = [Fields(tuple(report.budgets.items()))]
     for heading, rows in report.groups.items():
         if rows:
@@ -45,4 +45,4 @@ def usage(asking: Asking) -> None:
                 lines.append(f"\nand {len(rows) - _MOST_ROWS} more")
             blocks.append(Text((Styled(f"By {heading}", "bold"), *lines)))
     title = "Usage this month" if everyone else "Your usage this month"
-    post_privately(desk, tx, actor, Card(title=title, blocks=tuple(blocks)))
+    post_privately(ctx, tx, actor, Card(title=title, blocks=tuple(blocks)))

@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from core.chat.cards import Card, Span, Text, code, say
-from core.commands import account, memory, missions, search
-from core.commands.command import Asking, Command
-from core.desk import Desk
-from core.ids import SHORT_ID
+from core.base.ids import SHORT_ID
+from core.commands import account, memory, missions, schedules
+from core.commands.invocation import Command, Invocation
+from core.contracts.cards import Card, Span, Text, code, say
+from core.contracts.context import AppContext
+from core.contracts.menus import MenuEntry
+from core.learning import skills
 from core.outbox.queue import post
 from core.people.identity import Actor
-from core.schedules import commands as schedules
-from core.skills import wishes
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
 
@@ -25,14 +25,14 @@ _MISSION = rf"(?:\s+(?P<target>{SHORT_ID}))?"
 class Definition:
     usage: str
     summary: str
-    run: Callable[[Asking], Card | None] | None
+    run: Callable[[Invocation], Card | None] | None
     """None for `run`, which goes through the inbox like any request."""
     arguments: str = ""
     read_only: bool = True
 
 
-def _help(asking: Asking) -> Card:
-    if one := COMMANDS.get(asking.command.target):
+def _help(call: Invocation) -> Card:
+    if one := COMMANDS.get(call.command.target):
         return say(f"{one.summary}. Write it like this: ", code(one.usage))
     rows: list[Span] = []
     for definition in COMMANDS.values():
@@ -81,21 +81,24 @@ COMMANDS = {
         False,
     ),
     "search": Definition(
-        "search: WORDS", "Find earlier requests and results", search.search, r"\s*:\s*(?P<text>.*)"
+        "search: WORDS",
+        "Find earlier requests and results",
+        missions.search,
+        r"\s*:\s*(?P<text>.*)",
     ),
     "skills": Definition("skills", "The procedures that crews know", memory.skills),
     "save": Definition(
         "save this as a skill",
         "In a finished mission's thread",
         memory.draft_skill,
-        wishes.SAVE,
+        skills.SAVE,
         False,
     ),
     "improve": Definition(
         "improve skill NAME: TEXT",
         "Propose a change to a skill",
         memory.draft_skill,
-        wishes.IMPROVE,
+        skills.IMPROVE,
         False,
     ),
     "usage": Definition("usage", "Spend by crew, person and model", account.usage),
@@ -106,7 +109,7 @@ COMMANDS = {
 READ_ONLY = tuple(name for name, definition in COMMANDS.items() if definition.read_only)
 
 
-def parse_command(desk: Desk, text: str) -> Command | None:
+def parse_command(ctx: AppContext, text: str) -> Command | None:
     """A message is a command only if all of it fits the command's form."""
     head = re.match(r"\s*/?([a-z]+)", text, re.IGNORECASE)
     name = head[1].lower() if head else ""
@@ -125,14 +128,21 @@ def parse_command(desk: Desk, text: str) -> Command | None:
         # Telegram sends a choice from its menu at once, before anything can be added to it.
         return Command("help", name) if slashed and not rest else None
     command = Command(name, **found.groupdict(default=""))
-    shelves = (desk.crews.all, desk.crews.problems)
+    shelves = (ctx.services.crews.all, ctx.services.crews.problems)
     crews = (crew.lower() for shelf in shelves for crew in shelf())
     return command if name != "run" or command.target.lower() in crews else None
 
 
 def run_command(
-    desk: Desk, tx: Transaction, actor: Actor, command: Command, item: InboxItem
+    ctx: AppContext, tx: Transaction, actor: Actor, command: Command, item: InboxItem
 ) -> None:
     run = COMMANDS[command.name].run
-    if run and actor.thread and (card := run(Asking(desk, tx, actor, actor.thread, item, command))):
-        post(desk, tx, actor.thread, card)
+    if (
+        run
+        and actor.thread
+        and (card := run(Invocation(ctx, tx, actor, actor.thread, item, command)))
+    ):
+        post(ctx, tx, actor.thread, card)
+
+
+MENU = tuple(MenuEntry(name, entry.summary, entry.usage) for name, entry in COMMANDS.items())

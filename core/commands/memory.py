@@ -2,18 +2,30 @@
 
 import re
 
-from core.chat.cards import Block, Card, Span, Styled, Text, code, say
-from core.commands.command import Asking
-from core.errors import Refusal
-from core.ids import SHORT_ID
-from core.memory import forgetting, scopes
-from core.memory.hygiene import findings_in
-from core.memory.items import Item, find_item, items_in, uses_of, versions_of
-from core.memory.proposing import propose_memory
-from core.people.identity import name_of, require_member
-from core.screening import show_invisible
-from core.search.audience import audience_of_actor
-from core.wording import counted, excerpt, moment
+from core.base.errors import Refusal
+from core.base.ids import SHORT_ID
+from core.base.screening import show_invisible
+from core.base.wording import counted, excerpt, moment
+from core.commands.invocation import Invocation
+from core.contracts.cards import Block, Card, Span, Styled, Text, code, say
+from core.knowledge.memory.hygiene import findings_in
+from core.knowledge.memory.items import (
+    TEAM,
+    Item,
+    find_item,
+    forget_memory,
+    items_in,
+    personal,
+    require_active,
+    scope_words,
+    scopes_for,
+    uses_of,
+    versions_of,
+)
+from core.learning.memories import propose_memory
+from core.people.identity import name_of
+from core.people.permissions import require_member
+from core.records.audience import audience_of_actor
 from storage.statuses import InboxStatus, JobKind
 
 _WHOSE = (
@@ -21,44 +33,44 @@ _WHOSE = (
     r"|(?P<here>(?:this|the) (?:channel|chat|group)))\b(?: only)?(?:\s*[:,]|\s+that\b)"
     rf"|instead of (?P<replaces>{SHORT_ID}(?:(?:,? and |,? |,){SHORT_ID})*)\s*:"
 )
-_WISH = re.compile(rf"(?:{_WHOSE})?\s*(?:that\s+(?=\S))?(?P<text>.*)", re.I | re.DOTALL)
+_REMEMBER_PARTS = re.compile(rf"(?:{_WHOSE})?\s*(?:that\s+(?=\S))?(?P<text>.*)", re.I | re.DOTALL)
 # "Remember to …" is a request, "remember when …" a question, and "remember this" has no text.
 _NO_MEMORY = r"to\b|(?:when|how|what|who|why)\b[^,:]*$|(?:this|that|it|me)\W*$"
 REMEMBER = rf"(?::\s*|,?\s+(?!\s|{_NO_MEMORY}))(?P<text>.+)"
 _MOST_FINDINGS = 5
 
 
-def remember(asking: Asking) -> Card | None:
-    actor, wish = asking.actor, _WISH.fullmatch(asking.command.text)
-    assert wish is not None
-    if wish["here"] and actor.direct:
+def remember(call: Invocation) -> Card | None:
+    actor, found = call.actor, _REMEMBER_PARTS.fullmatch(call.command.text)
+    assert found is not None
+    if found["here"] and actor.direct:
         raise Refusal("This is a direct chat. For a channel's memory, write in that channel.")
-    scope = scopes.TEAM if wish["team"] else scopes.personal(actor.person.id) if wish["own"] else ""
-    replaces = re.findall(SHORT_ID, (wish["replaces"] or "").lower())
+    scope = TEAM if found["team"] else personal(actor.person.id) if found["own"] else ""
+    replaces = re.findall(SHORT_ID, (found["replaces"] or "").lower())
     propose_memory(
-        asking.desk, asking.tx, actor, wish["text"], scope, replaces=replaces, item=asking.item
+        call.ctx, call.tx, actor, found["text"], scope, replaces=replaces, item=call.item
     )
-    moved = wish["own"] and not actor.direct
+    moved = found["own"] and not actor.direct
     return say("That is personal, so its card is in our direct chat.") if moved else None
 
 
-def memory(asking: Asking) -> Card:
-    desk, tx = asking.desk, asking.tx
-    if asking.command.target:
-        return _history(asking, find_item(tx, asking.actor, asking.command.target))
-    here = scopes.scopes_for(tx, audience_of_actor(asking.actor))
+def memory(call: Invocation) -> Card:
+    ctx, tx = call.ctx, call.tx
+    if call.command.target:
+        return _history(call, find_item(tx, call.actor, call.command.target))
+    here = scopes_for(tx, audience_of_actor(call.actor))
     blocks: list[Block] = []
     for scope in here:
         if items := items_in(tx, [scope]):
-            full = 100 * sum(len(i.text) for i in items) // desk.rules.memory.scope_characters
-            spans: list[Span] = [Styled(f"For {scopes.scope_words(tx, scope)}", "bold")]
+            full = 100 * sum(len(i.text) for i in items) // ctx.settings.memory.scope_characters
+            spans: list[Span] = [Styled(f"For {scope_words(tx, scope)}", "bold")]
             spans.append(f" · {full}% full")
             for item in items:
                 spans += ["\n", code(item.row.id), f"  {show_invisible(item.text)}"]
             blocks.append(Text(tuple(spans)))
     if not blocks:
         return say("I remember nothing here yet. Try ", code("remember we sign as Support"))
-    if findings := findings_in(desk, tx, here)[:_MOST_FINDINGS]:
+    if findings := findings_in(ctx, tx, here)[:_MOST_FINDINGS]:
         spans = [Styled("Worth tidying", "bold")]
         for finding in findings:
             spans += ["\n", code(f"forget {finding.item.row.id}"), f"  It {finding.reason}."]
@@ -67,9 +79,9 @@ def memory(asking: Asking) -> Card:
     return Card(title="What I remember here", blocks=tuple(blocks), footer=((hint,),))
 
 
-def _history(asking: Asking, item: Item) -> Card:
-    tx, row, zone = asking.tx, item.row, asking.desk.zone
-    forgetting.require_active(row)
+def _history(call: Invocation, item: Item) -> Card:
+    tx, row, zone = call.tx, item.row, call.ctx.settings.zone
+    require_active(row)
     blocks: list[Block] = []
     for version in versions_of(tx, item)[-5:]:
         made = version.row
@@ -81,17 +93,17 @@ def _history(asking: Asking, item: Item) -> Card:
         blocks.append(Text(tuple(spans)))
     last = uses_of(tx, item, 1)
     used = f"Last used {moment(last[0].used_at, zone)}" if last else "Not used yet"
-    footer = (f"{used} · for {scopes.scope_words(tx, row.scope)}",)
+    footer = (f"{used} · for {scope_words(tx, row.scope)}",)
     return Card(title=f"Memory {row.id}", blocks=tuple(blocks), footer=(footer,))
 
 
-def forget(asking: Asking) -> Card:
-    row = forgetting.forget(asking.desk, asking.tx, asking.actor, asking.command.target)
+def forget(call: Invocation) -> Card:
+    row = forget_memory(call.ctx, call.tx, call.actor, call.command.target)
     return say(f"Memory {row.id} is forgotten. No crew will see it again.")
 
 
-def skills(asking: Asking) -> Card:
-    shelf = asking.desk.skills
+def skills(call: Invocation) -> Card:
+    shelf = call.ctx.services.skills
     spans: list[Span] = []
     for name, skill in shelf.all().items():
         spans += [code(name), f"  {show_invisible(excerpt(skill.description, 160))}\n"]
@@ -104,8 +116,8 @@ def skills(asking: Asking) -> Card:
     return Card(title=title, blocks=(Text(tuple(spans)),), footer=((hint,),))
 
 
-def draft_skill(asking: Asking) -> None:
+def draft_skill(call: Invocation) -> None:
     """Drafting takes a model call, so it happens in the item's own job."""
-    require_member(asking.desk, asking.tx, asking.actor)
-    asking.tx.inbox.update(asking.item.id, status=InboxStatus.NEW)
-    asking.tx.enqueue(JobKind.TRIAGE_INBOX, asking.item.id, person=asking.item.person)
+    require_member(call.ctx, call.tx, call.actor)
+    call.tx.inbox.update(call.item.id, status=InboxStatus.NEW)
+    call.tx.enqueue(JobKind.TRIAGE_INBOX, call.item.id, person=call.item.person)

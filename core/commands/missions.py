@@ -1,27 +1,36 @@
-"""The commands about crews, missions and receipts."""
+"""The commands about crews, missions and receipts, and a person's home page in a chat app."""
 
 from core.approvals.cards import NOUNS
-from core.approvals.content import current_content, current_revision
-from core.approvals.policy import awaited
-from core.chat.cards import Card, Line, Link, Span, Text, code, say
-from core.commands.command import Asking
-from core.desk import Desk
-from core.errors import Refusal
-from core.health import health_problems
-from core.missions.brief import brief_of
+from core.base.errors import Refusal
+from core.base.screening import show_invisible
+from core.base.wording import counted, excerpt, moment
+from core.commands.invocation import Invocation
+from core.contracts.cards import Block, Card, Line, Link, Span, Styled, Text, code, say
+from core.contracts.context import AppContext
+from core.knowledge.search import passage, search_missions, wanted_terms
+from core.missions.budget_holds import drop_hold
 from core.missions.ending import stop_mission
-from core.missions.starting import crews_for
-from core.missions.status import find_mission, live_missions, recent_missions, status_words
-from core.missions.threads import may_steer, missions_in, task_is_open_to, thread_link, visible_to
-from core.missions.viewing import viewer_of
-from core.models.budgets import drop_hold
-from core.models.ledger import close_lost_calls
+from core.missions.start import crews_for
+from core.models.calls import close_lost_calls
 from core.models.offline import OFFLINE_LABEL
+from core.outbox.health import health_problems
 from core.outbox.queue import post
-from core.people.identity import Actor
+from core.people.identity import Actor, Person, person_at
+from core.receipts.bundle import with_receipt
 from core.receipts.issuing import latest_receipt
-from core.receipts.posting import with_receipt
-from core.wording import counted, excerpt, moment
+from core.records.audience import audience_of_actor
+from core.records.brief import brief_of
+from core.records.drafts import current_content, current_revision
+from core.records.policy import awaited
+from core.records.progress import status_words
+from core.records.threads import CHILD, live_missions, missions_in, recent_missions, thread_link
+from core.records.visibility import (
+    find_mission,
+    may_control,
+    task_is_open_to,
+    viewer_of,
+    visible_to,
+)
 from storage.queries import keyset
 from storage.runner import cancel_jobs
 from storage.statuses import LIVE, InboxStatus
@@ -30,16 +39,21 @@ from storage.transaction import Transaction
 
 _MOST_LISTED = 10
 
+_MOST_FOUND = 8
+_PASSAGE = 160
+
+_MOST_ON_HOME = 10
+
 
 def _lines(rows: list[Line]) -> Text:
     return Text(tuple(span for row in rows for span in (*row, "\n"))[:-1])
 
 
-def _meant(asking: Asking) -> list[Mission]:
+def _meant(call: Invocation) -> list[Mission]:
     """The mission that was named, or else this thread's."""
-    if asking.command.target:
-        return [find_mission(asking.desk, asking.tx, asking.actor, asking.command.target)]
-    return missions_in(asking.tx, asking.thread)
+    if call.command.target:
+        return [find_mission(call.ctx, call.tx, call.actor, call.command.target)]
+    return missions_in(call.tx, call.thread)
 
 
 def linked(tx: Transaction, mission: Mission) -> Span:
@@ -47,65 +61,65 @@ def linked(tx: Transaction, mission: Mission) -> Span:
     return Link(mission.id, link) if link else mission.id
 
 
-def _task(asking: Asking, mission: Mission) -> str:
-    if not task_is_open_to(asking.tx, asking.actor, mission):
+def _task(call: Invocation, mission: Mission) -> str:
+    if not task_is_open_to(call.tx, call.actor, mission):
         return "A request from another chat"
-    return excerpt(brief_of(asking.tx, mission).objective)
+    return excerpt(brief_of(call.tx, mission).objective)
 
 
-def crews(asking: Asking) -> Card:
-    here = crews_for(asking.desk, asking.tx, asking.thread.address)
+def crews(call: Invocation) -> Card:
+    here = crews_for(call.ctx, call.tx, call.thread.address)
     rows: list[Line] = [(code(n), f"  {excerpt(c.description, 200)}") for n, c in here.items()]
-    broken = asking.desk.crews.problems()
+    broken = call.ctx.services.crews.problems()
     rows += [(code(name), "  Switched off: its file has a mistake.") for name in broken]
     return Card(title="Crews", blocks=(_lines(rows),), footer=(("Start one with run CREW TEXT.",),))
 
 
-def status(asking: Asking) -> Card:
-    desk, tx, actor = asking.desk, asking.tx, asking.actor
-    shown = _meant(asking) or live_missions(tx, actor) or recent_missions(desk, tx, actor, 1)
+def status(call: Invocation) -> Card:
+    ctx, tx, actor = call.ctx, call.tx, call.actor
+    shown = _meant(call) or live_missions(tx, actor) or recent_missions(ctx, tx, actor, 1)
     rows: list[Line] = [
         (
             "Mission ",
             linked(tx, mission),
             f" ({mission.crew}) is {status_words(mission)}: ".replace("is failed", "has failed"),
-            _task(asking, mission),
+            _task(call, mission),
         )
         for mission in shown[:_MOST_LISTED]
     ]
     if len(shown) > _MOST_LISTED:
         rows.append((f"…and {len(shown) - _MOST_LISTED} more.",))
-    problems = health_problems(desk)
+    problems = health_problems(ctx)
     if failed := tx.outbox.count(status="FAILED"):
         problems.append(f"{counted(failed, 'post')} could not be delivered.")
     footer = [(problem,) for problem in problems or ["Every connection is up."]]
-    footer += [] if desk.models.configured else [(OFFLINE_LABEL.capitalize(),)]
+    footer += [] if ctx.services.models.configured else [(OFFLINE_LABEL.capitalize(),)]
     return Card(blocks=(_lines(rows or [("Nothing is running here.",)]),), footer=tuple(footer))
 
 
-def _withdraw_request(asking: Asking, top_level: bool) -> bool:
+def _withdraw_request(call: Invocation, top_level: bool) -> bool:
     """The asker's latest that triage has not finished with."""
-    desk, tx, thread = asking.desk, asking.tx, asking.thread
+    ctx, tx, thread = call.ctx, call.tx, call.thread
     unread = (InboxStatus.NEW, InboxStatus.HELD)
     where = {"room": thread.address.room} | ({} if top_level else {"root": thread.root})
-    item = tx.inbox.first("-received_at", status=unread, person=asking.actor.person.id, **where)
+    item = tx.inbox.first("-received_at", status=unread, person=call.actor.person.id, **where)
     if item is None:
         return False
     if not tx.inbox.change({"status": InboxStatus.WITHDRAWN}, id=item.id, status=unread):
         return False
     cancel_jobs(tx, item.id)
-    close_lost_calls(desk, tx, item.id)
-    drop_hold(desk, tx, item.id)
+    close_lost_calls(ctx, tx, item.id)
+    drop_hold(ctx, tx, item.id)
     return True
 
 
-def stop(asking: Asking) -> Card | None:
-    desk, tx, actor, thread = asking.desk, asking.tx, asking.actor, asking.thread
-    top_level = thread.root == asking.item.message and not asking.command.target
-    withdrawn = not asking.command.target and _withdraw_request(asking, top_level)
-    meant = live_missions(tx, actor, own=True) if top_level else _meant(asking)
+def stop(call: Invocation) -> Card | None:
+    ctx, tx, actor, thread = call.ctx, call.tx, call.actor, call.thread
+    top_level = thread.root == call.item.message and not call.command.target
+    withdrawn = not call.command.target and _withdraw_request(call, top_level)
+    meant = live_missions(tx, actor, own=True) if top_level else _meant(call)
     live = [mission for mission in meant if mission.status in LIVE]
-    if withdrawn and (top_level or not any(may_steer(tx, actor.person, m) for m in live)):
+    if withdrawn and (top_level or not any(may_control(tx, actor.person, m) for m in live)):
         return say("Stopped. I had not started on that yet.")
     if not live:
         return say("Nothing is running here, so there is nothing to stop.")
@@ -116,16 +130,16 @@ def stop(asking: Asking) -> Card | None:
             f"Write `stop` in the thread of one, or name it, as in `stop {live[0].id}`."
         )
     for mission in live:
-        stop_mission(desk, tx, actor, mission.id)
+        stop_mission(ctx, tx, actor, mission.id)
     heard = {mission.id for mission in missions_in(tx, thread)}
     return None if live[0].id in heard else say(f"Mission {live[0].id} is stopped.")
 
 
-def pending(asking: Asking) -> Card:
-    return waiting_for(asking.desk, asking.tx, asking.actor)
+def pending(call: Invocation) -> Card:
+    return waiting_for(call.ctx, call.tx, call.actor)
 
 
-def waiting_for(desk: Desk, tx: Transaction, actor: Actor) -> Card:
+def waiting_for(ctx: AppContext, tx: Transaction, actor: Actor) -> Card:
     rows: list[Line] = []
     viewer = viewer_of(actor.person)
     room = actor.thread.address.room if actor.thread and not actor.direct else None
@@ -134,13 +148,13 @@ def waiting_for(desk: Desk, tx: Transaction, actor: Actor) -> Card:
         if len(rows) == _MOST_LISTED:
             break
         mission = tx.missions.need(approval.mission_id)
-        if not visible_to(desk, tx, actor, mission):
+        if not visible_to(ctx, tx, actor, mission):
             continue
         elsewhere -= 1
-        if actor.person in awaited(desk, tx, approval, current_revision(tx, approval)):
+        if actor.person in awaited(ctx, tx, approval, current_revision(tx, approval)):
             content = current_content(tx, approval)
             what = f"{NOUNS[approval.kind].capitalize()}: {excerpt(content.title or content.text)}"
-            expires = f" · expires {moment(approval.expires_at, desk.zone)}"
+            expires = f" · expires {moment(approval.expires_at, ctx.settings.zone)}"
             rows.append((f"{what} · mission ", linked(tx, mission), expires))
     hint = "" if actor.direct else " Message me directly to see them."
     footer = ((f"{elsewhere} more not shown here.{hint}",),) if elsewhere > 0 else ()
@@ -149,20 +163,70 @@ def waiting_for(desk: Desk, tx: Transaction, actor: Actor) -> Card:
     return Card(title="Waiting for your decision", blocks=(_lines(rows),), footer=footer)
 
 
-def receipt(asking: Asking) -> Card | None:
-    desk, tx = asking.desk, asking.tx
-    recent = recent_missions(desk, tx, asking.actor, 20)
-    latest = [m for m in recent if m.requester == asking.actor.person.id] or recent
-    missions = _meant(asking)[-_MOST_LISTED:] or latest[:1]
+def receipt(call: Invocation) -> Card | None:
+    ctx, tx = call.ctx, call.tx
+    recent = recent_missions(ctx, tx, call.actor, 20)
+    latest = [m for m in recent if m.requester == call.actor.person.id] or recent
+    missions = _meant(call)[-_MOST_LISTED:] or latest[:1]
     if not missions:
         return say("There is no receipt yet, because no mission has run here.")
     # A mission that was retried or followed up is not the one that people mean.
     replaced = {mission.parent for mission in missions if mission.relation != "proposal"}
     for mission in (mission for mission in missions if mission.id not in replaced):
-        about = f"{_task(asking, mission)} ({status_words(mission)})"
+        about = f"{_task(call, mission)} ({status_words(mission)})"
         if issued := latest_receipt(tx, mission.id):
-            card = with_receipt(desk, tx, say(about), mission, issued, asking.thread)
+            card = with_receipt(ctx, tx, say(about), mission, issued, call.thread)
         else:
             card = say(f"{about}\nMission {mission.id} gets its receipt when it waits or ends.")
-        post(desk, tx, asking.thread, card)
+        post(ctx, tx, call.thread, card)
     return None
+
+
+def search(call: Invocation) -> Card:
+    tx, actor, words = call.tx, call.actor, call.command.text
+    terms, asked = wanted_terms(words), f"“{show_invisible(excerpt(words, 60))}”"
+    if not terms:
+        raise Refusal("I search by words and numbers. Give one, as in search: refund 4471")
+    found = search_missions(tx, audience_of_actor(actor), words, _MOST_FOUND + 1)
+    where = "" if actor.direct else " in this chat"
+    if not found:
+        return say(f"No request or result{where} has all of {asked}. Try fewer words.")
+    blocks: list[Block] = []
+    for one in found[:_MOST_FOUND]:
+        mission, link = one.mission, thread_link(tx, one.mission.id)
+        when = moment(mission.created_at, actor.person.timezone or call.ctx.settings.zone)
+        spans: list[Span] = ["Mission ", Link(mission.id, link) if link else mission.id]
+        spans.append(f" · {mission.crew} · {status_words(mission)} · {when}")
+        for label, text in (("Asked", one.request), ("Result", one.result)):
+            if text:
+                spans.append(f"\n{label}: {show_invisible(passage(text, terms, _PASSAGE))}")
+        blocks.append(Text(tuple(spans)))
+    more = (("These are the newest. Add a word to reach older ones.",),)
+    footer = more if len(found) > _MOST_FOUND else ()
+    return Card(title=f"Found{where} for {asked}", blocks=tuple(blocks), footer=footer)
+
+
+def home_card(ctx: AppContext, tx: Transaction, platform: str, user: str) -> Card:
+    person = person_at(ctx, tx, platform, user)
+    if not person.roles:
+        how = "Send me a direct message, and you get a code with which an admin can let you in."
+        return Card(title="You do not have access yet", blocks=(Text((how,)),))
+    waiting = waiting_for(ctx, tx, Actor(person=person, door=platform, user=user))
+    drawn = moment(tx.now, person.timezone or ctx.settings.zone)
+    return Card(
+        title="Waiting for your decision",
+        blocks=(*waiting.blocks, *map(Text, waiting.footer), *_under_way(tx, person)),
+        footer=((f"As of {drawn}. Message me ", code("help"), " to see what I can do."),),
+    )
+
+
+def _under_way(tx: Transaction, person: Person) -> list[Block]:
+    live = tx.missions.all("-created_at", 100, requester=person.id, status=LIVE)
+    own = [mission for mission in live if mission.relation != CHILD]
+    spans: list[Span] = [Styled("Your requests", "bold")]
+    for mission in own[:_MOST_ON_HOME]:
+        task = excerpt(brief_of(tx, mission).objective)
+        spans += [f"\n{task} · mission ", linked(tx, mission), f" · {status_words(mission)}"]
+    if len(own) > _MOST_ON_HOME:
+        spans.append("\nOlder ones are not shown.")
+    return [Text(tuple(spans))] if own else []

@@ -1,21 +1,26 @@
 """What a file of eval cases says."""
 
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from core.config import OneOrMore, Section, Words
-from core.evals.timing import MORNING, next_runs
-from core.yaml_file import YamlFile, suggestion
+from core.base.errors import Refusal
+from core.base.yaml_file import YamlFile, suggestion
+from core.contracts.settings import OneOrMore, Section, Words
+from core.schedules.when import next_after, parse_when
 
 Intent = Literal["work", "answer", "ask", "command", "follow_up", "schedule", "ignore"]
 Priority = Literal["low", "normal", "high"]
 _OF_TRIAGE = ("intent", "crews", "priority", "command", "when", "quiet")
 _OF_A_CREW = ("status", "to", "calls", "never_calls", "gaps", "most_words", "data")
+
+MORNING = time(10)
+"""When the cases of a day run."""
+_RUNS_COMPARED = 8
 
 
 def _pattern(text: str) -> str:
@@ -128,3 +133,15 @@ def read_suite(path: Path, crews: set[str]) -> Suite:
             file.note(("cases", at, "expect", "when"), problem)
     file.refuse_if_mistaken()
     return suite
+
+
+def next_runs(phrase: str, now: datetime, zone: ZoneInfo) -> list[datetime]:
+    """Empty for a phrase that cannot be read."""
+    try:
+        when = parse_when(phrase, zone, now)
+    except Refusal:
+        return []
+    runs = [now]
+    while len(runs) <= _RUNS_COMPARED and (run := next_after(when, runs[-1])):
+        runs.append(run)
+    return runs[1:]

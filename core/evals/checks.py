@@ -6,11 +6,10 @@ from datetime import datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
-from core.approvals.content import Content
-from core.evals.cases import Expected
-from core.evals.timing import next_runs
-from core.models.contract import Json
-from core.wording import excerpt, listing
+from core.base.codec import Json
+from core.base.wording import excerpt, listing
+from core.contracts.content import Content
+from core.evals.cases import Expected, next_runs
 
 
 def triage_faults(expected: Expected, answer: Json, now: datetime, zone: ZoneInfo) -> Iterator[str]:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from core.chat.cards import say
-from core.chat.events import Message
-from core.desk import Desk
-from core.errors import Refusal
-from core.files import File
-from core.inbox.items import thread_of
+from core.base.errors import Refusal
+from core.base.files import File
+from core.contracts.cards import say
+from core.contracts.context import AppContext
+from core.contracts.events import Message
 from core.outbox.queue import post
+from core.records.messages import thread_of
 from storage.rows import AtLeast, Not
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
@@ -22,8 +22,8 @@ class Flood(Refusal):
     """One person has sent too many messages."""
 
 
-def check_pace(desk: Desk, tx: Transaction, item: InboxItem) -> None:
-    most, minute = desk.rules.limits.requests_per_minute, AtLeast(tx.now - timedelta(minutes=1))
+def check_pace(ctx: AppContext, tx: Transaction, item: InboxItem) -> None:
+    most, minute = ctx.settings.limits.requests_per_minute, AtLeast(tx.now - timedelta(minutes=1))
     taken = tx.inbox.count(person=item.person, received_at=minute, status=Not(InboxStatus.REFUSED))
     if taken > most:
         raise Flood(
@@ -32,15 +32,15 @@ def check_pace(desk: Desk, tx: Transaction, item: InboxItem) -> None:
         )
 
 
-def tell_of_flood(desk: Desk, tx: Transaction, item: InboxItem, flood: Flood) -> None:
+def tell_of_flood(ctx: AppContext, tx: Transaction, item: InboxItem, flood: Flood) -> None:
     """Answering every message of a flood would flood the chat as well."""
     subject, minute = f"flood:{item.person}:{item.room}", AtLeast(tx.now - timedelta(minutes=1))
     if not tx.outbox.first(subject=subject, created_at=minute):
-        post(desk, tx, thread_of(item), say(str(flood)), subject=subject)
+        post(ctx, tx, thread_of(item), say(str(flood)), subject=subject)
 
 
-def check_size(desk: Desk, message: Message, files: Sequence[File]) -> None:
-    limits = desk.rules.limits
+def check_size(ctx: AppContext, message: Message, files: Sequence[File]) -> None:
+    limits = ctx.settings.limits
     length = len(message.text) + sum(len(quote.text) for quote in message.quotes)
     if length > limits.message_characters:
         raise Refusal(
@@ -48,11 +48,11 @@ def check_size(desk: Desk, message: Message, files: Sequence[File]) -> None:
             "most. Attach the text as a file instead."
         )
     sizes = [(a.name, a.size or 0) for a in message.attachments]
-    check_files(desk, sizes + [(file.name, len(file.data)) for file in files])
+    check_files(ctx, sizes + [(file.name, len(file.data)) for file in files])
 
 
-def check_files(desk: Desk, sizes: Sequence[tuple[str, int]]) -> None:
-    limits = desk.rules.limits
+def check_files(ctx: AppContext, sizes: Sequence[tuple[str, int]]) -> None:
+    limits = ctx.settings.limits
     if len(sizes) > limits.files:
         raise Refusal(
             f"That is {len(sizes)} files, and one request takes {limits.files} at most. "
@@ -66,11 +66,11 @@ def check_files(desk: Desk, sizes: Sequence[tuple[str, int]]) -> None:
             )
 
 
-def heeds_bot(desk: Desk, tx: Transaction, message: Message) -> bool:
+def accepts_author(ctx: AppContext, tx: Transaction, message: Message) -> bool:
     """Two bots can answer each other for ever, so even an allowed one gets only so many turns."""
     if not message.author.is_bot:
         return True
-    bots = desk.rules.bots
+    bots = ctx.settings.bots
     if f"{message.address.platform}:{message.author.id}" not in bots.allow:
         return False
     since = AtLeast(tx.now - _BOT_WINDOW)

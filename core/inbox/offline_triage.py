@@ -2,8 +2,8 @@
 
 import re
 
-from core.inbox.triage_prompt import Case
-from core.models.contract import Json
+from core.base.codec import Json
+from core.inbox.triage_context import TriageContext
 
 _GREETING = re.compile(
     r"\W*(hi|hello|hey|good (morning|evening)|thanks?|thank you|ok(ay)?)\b.{0,12}", re.I
@@ -17,28 +17,28 @@ _COMMANDS = {
 _URGENT = re.compile(r"\b(urgent|asap|today|immediately)\b", re.I)
 
 
-def triage_offline(case: Case, addressed: bool, timed: bool) -> Json:
-    text = "\n".join([case.text, *(quote.text for quote in case.quotes)]).lower()
+def triage_offline(context: TriageContext, addressed: bool, timed: bool) -> Json:
+    text = "\n".join([context.text, *(quote.text for quote in context.quotes)]).lower()
     for command, pattern in _COMMANDS.items():
-        if addressed and re.search(pattern, case.text[:300].lower()):
+        if addressed and re.search(pattern, context.text[:300].lower()):
             return {"intent": "command", "command": command}
     scores = {
         name: sum(bool(re.search(rf"\b{re.escape(word.lower())}", text)) for word in crew.keywords)
-        for name, crew in case.crews.items()
+        for name, crew in context.crews.items()
     }
     best = max(scores, key=lambda name: scores[name], default=None)
     if best and (scores[best] or (timed and addressed)):
-        priority = "high" if _URGENT.search(case.text) else "normal"
+        priority = "high" if _URGENT.search(context.text) else "normal"
         request = {
             "crew": best if scores[best] else "",
-            "objective": case.text,
+            "objective": context.text,
             "priority": priority,
         }
         return {"intent": "schedule" if timed else "work", "requests": [request]}
     if not addressed:
         return {"intent": "ignore"}
     example = "“acme charged us twice for order 4471, need that back by friday”"
-    if _GREETING.fullmatch(case.text):
+    if _GREETING.fullmatch(context.text):
         return {"intent": "answer", "reply": f"I am ready. Try {example}, or write `help`."}
     return {
         "intent": "answer",

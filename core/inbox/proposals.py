@@ -3,34 +3,35 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from core.audit import record, record_blob
-from core.chat.addresses import Address, Thread
-from core.chat.cards import Card, Fields
-from core.chat.events import Message
-from core.codec import encode
-from core.desk import Desk
-from core.errors import Refusal
-from core.files import File
-from core.inbox.receiving import receive
-from core.missions.brief import brief_of
-from core.missions.starting import PRIORITIES, find_crew, steered_mission
+from core.base.audit import record, record_blob
+from core.base.codec import encode
+from core.base.errors import Refusal
+from core.base.files import File
+from core.base.wording import listing
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Card, Fields
+from core.contracts.context import AppContext
+from core.contracts.events import Message
+from core.inbox.receive import receive
+from core.knowledge.search import index_mission
+from core.missions.start import PRIORITIES, find_crew
 from core.outbox.queue import redraw
 from core.people.identity import Actor
-from core.search.indexing import index_mission
-from core.wording import listing
+from core.records.brief import brief_of
+from core.records.visibility import mission_to_control
 from storage.statuses import MissionStatus
 from storage.transaction import Transaction
 
 
 def ask_for_proposal(
-    desk: Desk, tx: Transaction, message: Message, files: Sequence[File], door: str
+    ctx: AppContext, tx: Transaction, message: Message, files: Sequence[File], door: str
 ) -> None:
-    if item := receive(desk, tx, message, files, door):
+    if item := receive(ctx, tx, message, files, door):
         tx.inbox.update(item.id, confirm=True)
 
 
 def change_proposal(
-    desk: Desk,
+    ctx: AppContext,
     tx: Transaction,
     actor: Actor,
     mission_id: str,
@@ -40,16 +41,19 @@ def change_proposal(
     priority: str,
 ) -> None:
     """The requester's own words stay as they are, so a new objective vouches for no URL."""
-    mission = steered_mission(tx, actor, mission_id, "change")
+    mission = mission_to_control(tx, actor, mission_id, "change")
     if mission.status != MissionStatus.DRAFT:
         raise Refusal("This mission was started or cancelled already.")
-    objective, most = desk.masker.mask(objective.strip()), desk.rules.limits.message_characters
+    objective, most = (
+        ctx.services.masker.mask(objective.strip()),
+        ctx.settings.limits.message_characters,
+    )
     if not 0 < len(objective) <= most:
         raise Refusal(f"Say what the task is, in at most {most:,} characters.")
     if priority not in PRIORITIES:
         raise Refusal(f"The priority is {listing(PRIORITIES, 'or')}.")
     brief = brief_of(tx, mission)
-    chosen = find_crew(desk, tx, crew, Address.parse(brief.origin) if brief.origin else None)
+    chosen = find_crew(ctx, tx, crew, Address.parse(brief.origin) if brief.origin else None)
     if (chosen.name, objective, priority) == (mission.crew, brief.objective, mission.priority):
         return
     new_brief = tx.store(encode(replace(brief, objective=objective)))
@@ -68,4 +72,4 @@ def change_proposal(
     def draw(card: Card, _: Thread) -> Card:
         return replace(card, blocks=(facts,))
 
-    redraw(desk, tx, f"proposal:{mission.id}", draw)
+    redraw(ctx, tx, f"proposal:{mission.id}", draw)

@@ -1,67 +1,82 @@
-"""One model call says what a message needs, and code does it."""
+"""One model call says what a message needs, and code does it, as far as the asker has the right."""
 
 import asyncio
+import re
+from dataclasses import replace
 from datetime import timedelta
 
-from core.attempt import Attempt
-from core.chat.cards import Button, say, with_commands
-from core.desk import Desk
-from core.errors import BadSetting, Refusal
-from core.inbox.case import case_of
-from core.inbox.collecting import collect, needs_collecting
-from core.inbox.history import with_history
-from core.inbox.items import author_of, thread_of
+from core.approvals.voting import cast_vote
+from core.base.audit import record, warnings
+from core.base.codec import Json
+from core.base.errors import BadSetting, Refusal
+from core.base.wording import sentence
+from core.commands.dispatch import READ_ONLY, Command, parse_command, run_command
+from core.contracts.cards import Button, Card, Prose, say, with_commands
+from core.contracts.channels import channel_settings
+from core.contracts.context import AppContext, Attempt
+from core.contracts.models import ModelError, UserTurn
+from core.inbox.attachments import fetch_context, needs_fetching
 from core.inbox.offline_triage import triage_offline
-from core.inbox.outcomes import carry_out, start_named_crew
-from core.inbox.triage_prompt import (
-    ACCEPTED,
-    Case,
-    fault_in,
-    schema_for,
-    system_prompt,
-    user_prompt,
+from core.inbox.triage_context import (
+    TriageContext,
+    note_reply,
+    sources_that_echo_us,
+    triage_context,
+    with_history,
 )
-from core.inbox.voice import listen
-from core.models.budgets import OverBudget, hold_for_budget
-from core.models.contract import Json, ModelError, UserTurn
+from core.inbox.triage_prompt import ACCEPTED, fault_in, schema_for, system_prompt, user_prompt
+from core.inbox.voice import transcribe_voice_notes
+from core.learning.skills import draft_skill, parse_skill_request
+from core.missions.budget_holds import hold_for_budget
+from core.missions.retry import follow_up
+from core.missions.start import create_mission, find_crew, propose_mission, start_mission
+from core.models.budgets import OverBudget
 from core.models.conversation import Conversation
 from core.models.offline import answer_offline
-from core.outbox.queue import post
-from core.schedules.requests import change_from_message, names_a_time
-from core.skills.drafting import draft_skill
-from core.skills.wishes import skill_wish
-from core.wording import sentence
+from core.outbox.questions import CLARIFY, ask
+from core.outbox.queue import post, react
+from core.people.identity import Actor
+from core.records.brief import Brief
+from core.records.drafts import current_revision, deliverable_approval
+from core.records.files import inherit_files
+from core.records.messages import author_of, body_of, parts_of, thread_of, update_body
+from core.records.threads import current_mission
+from core.schedules.requests import change_from_message, names_a_time, schedule_from_triage
 from storage.rows import AtLeast
-from storage.statuses import InboxStatus
+from storage.statuses import LIVE, ApprovalStatus, Choice, InboxStatus, MissionStatus
 from storage.tables.chat import InboxItem
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
 
+_PRIORITY_WORDS = {"low": "low", "high": "high", "urgent": "high"}
 
-async def triage_inbox(desk: Desk, job: Job) -> None:
-    item, case, is_whole = await desk.read(_first_look, job.subject)
+
+async def triage_inbox(ctx: AppContext, job: Job) -> None:
+    item, context, is_whole = await ctx.read(_first_look, job.subject)
     if item.status != InboxStatus.NEW:
         return
-    attempt = Attempt(desk=desk, job=job, person=item.person, crew="triage")
+    attempt = Attempt(ctx=ctx, job=job, person=item.person, crew="triage")
     try:
         if not is_whole:
             # A typed change of a schedule's timing needs neither files nor the thread's history.
             if (
-                case.about_schedule
+                context.about_schedule
                 and not item.crew
-                and await attempt.write(_change_schedule, item, case)
+                and await attempt.write(_change_schedule, item, context)
             ):
                 return
-            await collect(attempt, item)
+            await fetch_context(attempt, item)
             if item.addressed:
-                await listen(attempt, item)
-            case = await desk.read(case_of, item)
+                await transcribe_voice_notes(attempt, item)
+            context = await ctx.read(triage_context, item)
         if item.crew:
-            await attempt.write(start_named_crew, item, case)
-        elif item.addressed and (wish := skill_wish(case.text)):
-            await draft_skill(attempt, item, wish, case.version)
-        elif not (case.about_schedule and await attempt.write(_change_schedule, item, case)):
-            await attempt.write(carry_out, item, case, await _decide(attempt, item, case))
+            await attempt.write(start_named_crew, item, context)
+        elif item.addressed and (request := parse_skill_request(context.text)):
+            await draft_skill(attempt, item, request, context.version)
+        elif not (context.about_schedule and await attempt.write(_change_schedule, item, context)):
+            await attempt.write(
+                apply_decision, item, context, await _decide(attempt, item, context)
+            )
     except Refusal as refusal:
         await attempt.write(_refuse, item, str(refusal))
     except OverBudget as over:
@@ -70,60 +85,66 @@ async def triage_inbox(desk: Desk, job: Job) -> None:
         await attempt.write(fail_triage, item, str(error), getattr(error, "remedy", ""))
 
 
-def _first_look(desk: Desk, tx: Transaction, item_id: str) -> tuple[InboxItem, Case, bool]:
+def _first_look(
+    ctx: AppContext, tx: Transaction, item_id: str
+) -> tuple[InboxItem, TriageContext, bool]:
     """The flag says that there is nothing to download, read or listen to, as with most messages."""
     item = tx.inbox.need(item_id)
-    case = case_of(desk, tx, item)
-    return item, case, not (case.files or needs_collecting(desk, tx, item))
+    context = triage_context(ctx, tx, item)
+    return item, context, not (context.files or needs_fetching(ctx, tx, item))
 
 
-async def _decide(attempt: Attempt, item: InboxItem, case: Case) -> Json:
-    key = f"triage/{case.version}"
-    if not attempt.desk.models.configured:
-        timed = await asyncio.to_thread(names_a_time, attempt.desk, case.text)
-        answer = triage_offline(case, item.addressed, timed)
-        await attempt.write(answer_offline, attempt, key, "triage", case.text, answer)
+async def _decide(attempt: Attempt, item: InboxItem, context: TriageContext) -> Json:
+    key = f"triage/{context.version}"
+    if not attempt.ctx.services.models.configured:
+        timed = await asyncio.to_thread(names_a_time, attempt.ctx, context.text)
+        answer = triage_offline(context, item.addressed, timed)
+        await attempt.write(answer_offline, attempt, key, "triage", context.text, answer)
         return answer
     talk = Conversation(
         attempt,
         key=key,
         name="triage",
-        system=system_prompt(case),
-        schema=schema_for(case),
+        system=system_prompt(context),
+        schema=schema_for(context),
         accepted=ACCEPTED,
         model="triage",
-        check=lambda answer: fault_in(answer, case),
+        check=lambda answer: fault_in(answer, context),
     )
-    talk.add(UserTurn(user_prompt(await with_history(attempt, item, case))))
+    talk.add(UserTurn(user_prompt(await with_history(attempt, item, context))))
     return await talk.answer()
 
 
-def _change_schedule(desk: Desk, tx: Transaction, item: InboxItem, case: Case) -> bool:
+def _change_schedule(
+    ctx: AppContext, tx: Transaction, item: InboxItem, context: TriageContext
+) -> bool:
     """ "Move it to 8" needs no model."""
-    changed = change_from_message(desk, tx, author_of(desk, tx, item), item, case.text)
+    changed = change_from_message(ctx, tx, author_of(ctx, tx, item), item, context.text)
     if changed:
         tx.inbox.update(item.id, status=InboxStatus.HANDLED)
     return changed
 
 
-def _refuse(desk: Desk, tx: Transaction, item: InboxItem, reason: str) -> None:
+def _refuse(ctx: AppContext, tx: Transaction, item: InboxItem, reason: str) -> None:
     tx.inbox.update(item.id, status=InboxStatus.REFUSED)
     if item.addressed:
-        post(desk, tx, thread_of(item), say(*with_commands(reason)))
+        post(ctx, tx, thread_of(item), say(*with_commands(reason)))
 
 
-def _hold(desk: Desk, tx: Transaction, item: InboxItem, over: OverBudget) -> None:
+def _hold(ctx: AppContext, tx: Transaction, item: InboxItem, over: OverBudget) -> None:
     tx.inbox.update(item.id, status=InboxStatus.HELD)
-    hold_for_budget(desk, tx, item.id, over, [thread_of(item)] if item.addressed else [])
+    hold_for_budget(ctx, tx, item.id, over, [thread_of(item)] if item.addressed else [])
 
 
-def fail_triage(desk: Desk, tx: Transaction, item: InboxItem, cause: str, remedy: str = "") -> None:
+def fail_triage(
+    ctx: AppContext, tx: Transaction, item: InboxItem, cause: str, remedy: str = ""
+) -> None:
     failed, lately = InboxStatus.FAILED, AtLeast(tx.now - timedelta(hours=1))
     # While the model is down, a channel that is overheard learns of it once, not at each remark.
     known = not item.addressed and tx.inbox.count(status=failed, room=item.room, received_at=lately)
     if not tx.inbox.change({"status": failed}, id=item.id, status=InboxStatus.NEW):
         return
-    cause = sentence(desk.masker.mask(cause))
+    cause = sentence(ctx.services.masker.mask(cause))
     tx.tell(item.id, f"Triage failed: {cause}", warning=True)
     if not known:
         text = f"I could not read this request: {cause}"
@@ -132,4 +153,120 @@ def fail_triage(desk: Desk, tx: Transaction, item: InboxItem, cause: str, remedy
             *with_commands(f"\nNothing was started. {remedy}".rstrip()),
             buttons=(Button(f"reread:{item.id}", "Retry"),),
         )
-        post(desk, tx, thread_of(item), card, subject=f"triage:{item.id}")
+        post(ctx, tx, thread_of(item), card, subject=f"triage:{item.id}")
+
+
+def apply_decision(
+    ctx: AppContext, tx: Transaction, item: InboxItem, context: TriageContext, answer: Json
+) -> None:
+    actor, intent = author_of(ctx, tx, item), answer["intent"]
+    record(tx, item.id, "triage.decided", answer)
+    tx.inbox.update(item.id, status=InboxStatus.HANDLED)
+    footer = tuple((warning,) for warning in warnings(tx, item.id))
+    match intent:
+        case "work":
+            if not item.addressed:
+                react(ctx, tx, thread_of(item), item.message)
+            wanted = any(part.confirm for part in parts_of(tx, item))
+            confirm = wanted or channel_settings(ctx, tx, thread_of(item).address).confirm
+            for request in answer["requests"]:
+                _open_mission(ctx, tx, actor, item, context, request, confirm)
+        case "answer":
+            note_reply(tx, item, answer["reply"])
+            card = Card(blocks=(Prose(answer["reply"]),), footer=footer)
+            post(ctx, tx, thread_of(item), card)
+        case "ask":
+            said = replace(body_of(tx, tx.inbox.need(item.id)), question=answer["reply"])
+            update_body(tx, item.id, said)
+            tx.inbox.update(item.id, status=InboxStatus.ASKED)
+            card = Card(blocks=(Prose(answer["reply"]),), footer=footer)
+            ask(ctx, tx, actor, CLARIFY, item.id, card)
+        case "command":
+            run_command(ctx, tx, actor, _read_only_command(ctx, answer, context.text), item)
+        case "follow_up":
+            _follow_up(ctx, tx, actor, item, context.text)
+        case "schedule":
+            schedule_from_triage(ctx, tx, actor, item, context.text, answer)
+        case _:
+            tx.inbox.update(item.id, status=InboxStatus.IGNORED)
+
+
+def start_named_crew(
+    ctx: AppContext, tx: Transaction, item: InboxItem, context: TriageContext
+) -> None:
+    first, _, rest = context.text.partition("\n")
+    command = parse_command(ctx, context.text)
+    text = command.text if command else rest or first
+    if not (text or context.files or context.quotes):
+        raise Refusal(f"Say what to do as well, as in: run {item.crew} followed by the task.")
+    tx.inbox.update(item.id, status=InboxStatus.HANDLED)
+    request = {"crew": item.crew, "objective": text or "Handle what is attached or quoted."}
+    _open_mission(
+        ctx, tx, author_of(ctx, tx, item), item, replace(context, text=text), request, False
+    )
+
+
+def _open_mission(
+    ctx: AppContext,
+    tx: Transaction,
+    actor: Actor,
+    item: InboxItem,
+    context: TriageContext,
+    request: Json,
+    confirm: bool,
+) -> None:
+    thread = thread_of(item)
+    brief = Brief(
+        objective=request["objective"].strip() or context.text,
+        request=context.text,
+        quotes=context.quotes,
+        unvouched=tuple(sources_that_echo_us(tx, item, context.quotes)),
+        origin=item.address,
+    )
+    mission = create_mission(
+        ctx,
+        tx,
+        find_crew(ctx, tx, request["crew"], thread.address),
+        brief,
+        actor.person,
+        [thread],
+        private=item.direct,
+        priority=_PRIORITY_WORDS.get(str(request.get("priority")).lower(), "normal"),
+        item=item,
+    )
+    for part in parts_of(tx, item):
+        inherit_files(tx, mission, part.id, attached=True)
+    if confirm:
+        propose_mission(ctx, tx, mission, brief, thread)
+    else:
+        start_mission(ctx, tx, mission)
+
+
+def _read_only_command(ctx: AppContext, answer: Json, message: str) -> Command:
+    for named in (answer.get("command"), answer.get("reply")):
+        text = str(named or "")
+        command = parse_command(ctx, text) or parse_command(ctx, "".join(text.split()[:1]))
+        if command and command.name in READ_ONLY:
+            return command
+        if command:
+            raise Refusal(f"I do that only on command. Write `{command.name}` if you want it.")
+    # Small models often give the intent and leave its field out.
+    commands = (parse_command(ctx, word) for word in re.findall(r"[A-Za-z]+", message[:500]))
+    named_by_asker = (c for c in commands if c and c.name in READ_ONLY and c.name != "help")
+    return next(named_by_asker, Command("help"))
+
+
+def _follow_up(ctx: AppContext, tx: Transaction, actor: Actor, item: InboxItem, note: str) -> None:
+    mission = current_mission(ctx, tx, actor, item)
+    if mission is None or mission.crew_file is None:
+        raise Refusal("I see no earlier work here to change. Write in its thread, or ask afresh.")
+    approval = deliverable_approval(tx, mission.id)
+    if mission.status not in LIVE:
+        follow_up(ctx, tx, actor, mission, note, item)
+    elif approval and approval.status == ApprovalStatus.PENDING:
+        inherit_files(tx, mission, item.id, attached=True)
+        cast_vote(ctx, tx, actor, current_revision(tx, approval).id, Choice.REQUEST_CHANGES, note)
+    elif mission.status != MissionStatus.RUNNING:
+        raise Refusal("There is no draft to change yet. The work waits at its card above.")
+    else:
+        raise Refusal("I am still working on that. Tell me again once the draft is here.")

@@ -1,13 +1,9 @@
 """What triage is told, and the shape of its answer."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-
-from core.chat.events import Quote
+from core.base.codec import Json
 from core.commands.dispatch import READ_ONLY
-from core.missions.crew import Crew
-from core.models.contract import Json
-from core.models.quoting import answer_format, material
+from core.inbox.triage_context import TriageContext
+from core.models.prompts import answer_format, material
 
 MOST_REQUESTS = 10
 _LONGEST_QUOTE = 6000
@@ -40,30 +36,10 @@ ACCEPTED: Json = {"type": "object", "properties": {"intent": _INTENT}, "required
 """Fields that the intent does not use are ignored, so `fault_in` checks the rest."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Case:
-    """Everything that triage may know about one request."""
-
-    text: str
-    """The person's own words."""
-    exchange: str
-    """The same, with the questions that the bot asked in between."""
-    quotes: tuple[Quote, ...]
-    files: tuple[str, ...]
-    crews: Mapping[str, Crew]
-    instructions: str
-    setting: str
-    context: tuple[Quote, ...]
-    about_schedule: bool
-    version: int
-    """Rises whenever the request changes, so that an answer to an older form is not reused."""
-    history: tuple[Quote, ...] = ()
-
-
-def schema_for(case: Case) -> Json:
+def schema_for(context: TriageContext) -> Json:
     """It lists the crews, so that a server which enforces schemas cannot name another."""
     request = {
-        "crew": {"type": "string", "enum": [*case.crews] or ["none"]},
+        "crew": {"type": "string", "enum": [*context.crews] or ["none"]},
         "objective": {"type": "string"},
         "priority": {"type": "string", "enum": ["low", "normal", "high"]},
     }
@@ -84,24 +60,28 @@ def schema_for(case: Case) -> Json:
     }
 
 
-def system_prompt(case: Case) -> str:
-    crews = "\n".join(f"- {name}: {crew.description.strip()}" for name, crew in case.crews.items())
-    about = [f"About this team: {case.instructions}"] if case.instructions else []
+def system_prompt(context: TriageContext) -> str:
+    crews = "\n".join(
+        f"- {name}: {crew.description.strip()}" for name, crew in context.crews.items()
+    )
+    about = [f"About this team: {context.instructions}"] if context.instructions else []
     rules = _RULES.format(commands=", ".join(READ_ONLY))
-    form = answer_format("triage", schema_for(case))
+    form = answer_format("triage", schema_for(context))
     return "\n\n".join([rules, f"Crews:\n{crews}", *about, form])
 
 
-def user_prompt(case: Case) -> str:
-    quoted = [material(q.source, q.text) for q in case.history]
-    quoted += [material(q.source, q.text[:_LONGEST_QUOTE]) for q in (*case.context, *case.quotes)]
-    files = [material("names of the attached files", list(case.files))] if case.files else []
+def user_prompt(context: TriageContext) -> str:
+    quoted = [material(q.source, q.text) for q in context.history]
+    quoted += [
+        material(q.source, q.text[:_LONGEST_QUOTE]) for q in (*context.background, *context.quotes)
+    ]
+    files = [material("names of the attached files", list(context.files))] if context.files else []
     return "\n\n".join(
-        [case.setting, *quoted, *files, f"The message:\n{case.exchange or '(no text)'}"]
+        [context.setting, *quoted, *files, f"The message:\n{context.exchange or '(no text)'}"]
     )
 
 
-def fault_in(answer: Json, case: Case) -> str | None:
+def fault_in(answer: Json, context: TriageContext) -> str | None:
     intent, requests = answer["intent"], answer.get("requests")
     if intent in ("answer", "ask") and not (
         isinstance(answer.get("reply"), str) and answer["reply"].strip()
@@ -114,6 +94,6 @@ def fault_in(answer: Json, case: Case) -> str | None:
     for at, request in enumerate(requests):
         if not isinstance(request, dict) or not isinstance(request.get("objective"), str):
             return f"requests[{at}] must be an object with crew, objective and priority."
-        if str(request.get("crew")) not in case.crews:
-            return f"requests[{at}].crew must be one of: {', '.join(case.crews)}."
+        if str(request.get("crew")) not in context.crews:
+            return f"requests[{at}].crew must be one of: {', '.join(context.crews)}."
     return None

@@ -6,17 +6,16 @@ import time
 from dataclasses import replace
 from decimal import Decimal
 
-from core.attempt import Attempt
-from core.audit import record
-from core.chat.cards import Card, Text, Verbatim, say
-from core.desk import Desk
-from core.errors import Refusal
-from core.files import File
-from core.inbox.items import parts_of, said_in, thread_of
-from core.models.contract import ModelBusy, ModelError, Transcriber, Usage
-from core.models.ledger import Closing, Opening, close_call, open_call
+from core.base.audit import record
+from core.base.errors import Refusal
+from core.base.files import File
+from core.base.screening import show_invisible
+from core.contracts.cards import Card, Text, Verbatim, say
+from core.contracts.context import AppContext, Attempt
+from core.contracts.models import ModelBusy, ModelError, Transcriber, Usage
+from core.models.calls import CallResult, CallStart, close_call, open_call
 from core.outbox.queue import post
-from core.screening import show_invisible
+from core.records.messages import body_of, parts_of, thread_of
 from storage.tables.chat import InboxItem
 from storage.tables.missions import FileRow, ModelCall
 from storage.transaction import Transaction
@@ -34,27 +33,27 @@ def transcripts(tx: Transaction, item: InboxItem) -> list[str]:
     return [one["text"] for one in heard if one["text"]]
 
 
-async def listen(attempt: Attempt, item: InboxItem) -> None:
+async def transcribe_voice_notes(attempt: Attempt, item: InboxItem) -> None:
     """Raises `Refusal` if that leaves nothing to work on, and `ModelError`."""
-    desk = attempt.desk
-    unheard, has_text = await desk.read(_unheard, item)
+    ctx = attempt.ctx
+    unheard, has_text = await ctx.read(_unheard, item)
     for row in unheard:
-        if desk.transcriber is None:
+        if ctx.services.transcriber is None:
             if not has_text:
                 raise Refusal(_NOT_SET_UP)
             await attempt.write(_keep, item, row, "", _NOT_SET_UP)
         else:
-            has_text = await _transcribe(attempt, desk.transcriber, item, row) or has_text
+            has_text = await _transcribe(attempt, ctx.services.transcriber, item, row) or has_text
     if unheard and not has_text:
         raise Refusal("I heard no words in that voice note. Record it again, or write it out.")
 
 
-def _unheard(desk: Desk, tx: Transaction, item: InboxItem) -> tuple[list[FileRow], bool]:
+def _unheard(ctx: AppContext, tx: Transaction, item: InboxItem) -> tuple[list[FileRow], bool]:
     audio = [row for row in tx.files.all(log=item.id) if row.media_type.startswith("audio/")]
     if not audio:
         return [], True
     done = {tx.load_json(e.blob)["file"] for e in tx.events.all(log=item.id, kind=_HEARD)}
-    said = [said_in(tx, part) for part in parts_of(tx, item)]
+    said = [body_of(tx, part) for part in parts_of(tx, item)]
     has_text = any(one.text or one.quotes for one in said) or bool(transcripts(tx, item))
     return [row for row in audio if row.name not in done], has_text
 
@@ -62,9 +61,9 @@ def _unheard(desk: Desk, tx: Transaction, item: InboxItem) -> tuple[list[FileRow
 async def _transcribe(
     attempt: Attempt, transcriber: Transcriber, item: InboxItem, row: FileRow, tries: int = 1
 ) -> bool:
-    desk = attempt.desk
-    file = File(row.name, row.media_type, await desk.db.read(lambda tx: tx.load(row.blob)))
-    opening = Opening(
+    ctx = attempt.ctx
+    file = File(row.name, row.media_type, await ctx.db.read(lambda tx: tx.load(row.blob)))
+    opening = CallStart(
         key=f"voice/{row.id}",
         step="transcription",
         model=transcriber.name,
@@ -74,25 +73,27 @@ async def _transcribe(
     )
     call, began = await open_call(attempt, opening), time.monotonic()
 
-    def closing(raw: str) -> Closing:
+    def closing(raw: str) -> CallResult:
         latency = round((time.monotonic() - began) * 1000)
-        return Closing(raw=raw.encode(), usage=None, cost=Decimal(0), latency_ms=latency)
+        return CallResult(raw=raw.encode(), usage=None, cost=Decimal(0), latency_ms=latency)
 
     try:
         heard = await transcriber.transcribe(file)
     except ModelError as error:
-        failed = replace(closing(""), error=desk.masker.mask(str(error)))
+        failed = replace(closing(""), error=ctx.services.masker.mask(str(error)))
         await attempt.write(close_call, call, failed)
         if not isinstance(error, ModelBusy) or tries == _ATTEMPTS:
             raise
         await asyncio.sleep(min(tries if error.wait is None else error.wait, 30))
         return await _transcribe(attempt, transcriber, item, row, tries + 1)
-    text = desk.masker.mask(heard.text.strip())[: desk.rules.limits.message_characters]
+    text = ctx.services.masker.mask(heard.text.strip())[: ctx.settings.limits.message_characters]
     finished = closing(text)
     if transcriber.is_billed:
         usage = heard.usage or Usage(output_tokens=len(text) // 3, estimated=True)
         cost = (
-            await asyncio.to_thread(desk.price_of, transcriber.name, usage) if heard.usage else None
+            await asyncio.to_thread(ctx.services.price_of, transcriber.name, usage)
+            if heard.usage
+            else None
         )
         finished = replace(finished, usage=usage, cost=cost)
     await attempt.write(_finish, item, row, call, finished, text)
@@ -100,24 +101,24 @@ async def _transcribe(
 
 
 def _finish(
-    desk: Desk,
+    ctx: AppContext,
     tx: Transaction,
     item: InboxItem,
     row: FileRow,
     call: ModelCall,
-    closing: Closing,
+    closing: CallResult,
     text: str,
 ) -> None:
-    close_call(desk, tx, call, closing)
-    _keep(desk, tx, item, row, text)
+    close_call(ctx, tx, call, closing)
+    _keep(ctx, tx, item, row, text)
 
 
 def _keep(
-    desk: Desk, tx: Transaction, item: InboxItem, row: FileRow, text: str, excuse: str = ""
+    ctx: AppContext, tx: Transaction, item: InboxItem, row: FileRow, text: str, excuse: str = ""
 ) -> None:
     record(tx, item.id, _HEARD, {"file": row.name, "text": text}, seen=True)
     if text:
         card = Card(blocks=(Text(("I heard:",)), Verbatim(show_invisible(text))))
-        post(desk, tx, thread_of(item), card)
+        post(ctx, tx, thread_of(item), card)
     elif excuse:
-        post(desk, tx, thread_of(item), say(excuse))
+        post(ctx, tx, thread_of(item), say(excuse))

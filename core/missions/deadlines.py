@@ -2,20 +2,21 @@
 
 from datetime import datetime
 
-from core.audit import record
-from core.chat.addresses import Address, Thread
-from core.chat.cards import Button, Card
-from core.chat.events import Quote
-from core.desk import Desk
-from core.errors import Refusal
-from core.ids import random_id
-from core.missions.brief import Brief, brief_of
-from core.missions.revising import latest_text
-from core.missions.starting import create_mission, find_crew, start_mission, steered_mission
-from core.missions.threads import heard_in
-from core.outbox.queue import post, remove_buttons, settle_cards, still_read
+from core.base.audit import record
+from core.base.errors import Refusal
+from core.base.ids import random_id
+from core.base.wording import excerpt, moment
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Button, Card
+from core.contracts.context import AppContext
+from core.contracts.events import Quote
+from core.missions.start import create_mission, find_crew, start_mission
+from core.outbox.queue import post, readable_threads, remove_buttons, settle_cards
 from core.people.identity import Actor, person_by_id
-from core.wording import excerpt, moment
+from core.records.brief import Brief, brief_of
+from core.records.drafts import latest_text
+from core.records.threads import report_threads
+from core.records.visibility import mission_to_control
 from storage.runner import cancel_jobs, check_attempt
 from storage.statuses import ApprovalKind, JobKind, MissionStatus
 from storage.tables.jobs import Job
@@ -26,7 +27,12 @@ FOLLOW_UP_CREW = "life_admin"
 
 
 def create_deadline(
-    desk: Desk, tx: Transaction, mission: Mission, title: str, due: datetime, remind_at: datetime
+    ctx: AppContext,
+    tx: Transaction,
+    mission: Mission,
+    title: str,
+    due: datetime,
+    remind_at: datetime,
 ) -> str:
     """A mission has one deadline for each instant, however often it is revised."""
     key = str(due.timestamp())
@@ -47,7 +53,7 @@ def create_deadline(
     return deadline.id
 
 
-def watch_deadline(desk: Desk, tx: Transaction, job: Job) -> None:
+def watch_deadline(ctx: AppContext, tx: Transaction, job: Job) -> None:
     check_attempt(tx, job)
     deadline = tx.deadlines.need(job.subject)
     due = deadline.due_at <= tx.now
@@ -57,7 +63,7 @@ def watch_deadline(desk: Desk, tx: Transaction, job: Job) -> None:
     if not due:
         tx.enqueue(JobKind.WATCH_DEADLINE, deadline.id, at=deadline.due_at)
     mission, subject = tx.missions.need(deadline.mission_id), f"deadline:{deadline.id}"
-    zone = person_by_id(desk, tx, mission.requester).timezone or desk.zone
+    zone = person_by_id(ctx, tx, mission.requester).timezone or ctx.settings.zone
     # The deadline outlives a rejected letter, but there is nothing to follow up.
     can_chase = due and mission.status != MissionStatus.REJECTED
     chase = (Button(f"chase:{deadline.id}", "Draft a follow-up", "primary"),) if can_chase else ()
@@ -66,35 +72,37 @@ def watch_deadline(desk: Desk, tx: Transaction, job: Job) -> None:
         footer=((f"Deadline {moment(deadline.due_at, zone)}",), (f"Mission {mission.id}",)),
         buttons=(*chase, Button(f"done:{deadline.id}", "Mark as done")),
     )
-    remove_buttons(desk, tx, subject)
-    for thread in _still_read(desk, tx, mission):
-        post(desk, tx, thread, card, subject=subject, mission=mission.id)
+    remove_buttons(ctx, tx, subject)
+    for thread in _still_read(ctx, tx, mission):
+        post(ctx, tx, thread, card, subject=subject, mission=mission.id)
 
 
-def _still_read(desk: Desk, tx: Transaction, mission: Mission) -> list[Thread]:
-    requester, threads = person_by_id(desk, tx, mission.requester), heard_in(tx, mission)
-    return [read for thread in threads for read in still_read(desk, tx, thread, requester)]
+def _still_read(ctx: AppContext, tx: Transaction, mission: Mission) -> list[Thread]:
+    requester, threads = person_by_id(ctx, tx, mission.requester), report_threads(tx, mission)
+    return [read for thread in threads for read in readable_threads(ctx, tx, thread, requester)]
 
 
-def _close(desk: Desk, tx: Transaction, actor: Actor, deadline_id: str, outcome: str) -> Deadline:
+def _close(
+    ctx: AppContext, tx: Transaction, actor: Actor, deadline_id: str, outcome: str
+) -> Deadline:
     deadline = tx.deadlines.need(deadline_id)
-    steered_mission(tx, actor, deadline.mission_id, "follow up")
+    mission_to_control(tx, actor, deadline.mission_id, "follow up")
     if not tx.deadlines.change({"status": "done"}, id=deadline.id, status=("reminded", "due")):
         raise Refusal("This deadline has been dealt with already.")
     cancel_jobs(tx, deadline.id)
-    settle_cards(desk, tx, f"deadline:{deadline.id}", f"{outcome} by {actor.person.name}")
+    settle_cards(ctx, tx, f"deadline:{deadline.id}", f"{outcome} by {actor.person.name}")
     return deadline
 
 
-def finish_deadline(desk: Desk, tx: Transaction, actor: Actor, deadline_id: str) -> None:
-    _close(desk, tx, actor, deadline_id, "Marked as done")
+def finish_deadline(ctx: AppContext, tx: Transaction, actor: Actor, deadline_id: str) -> None:
+    _close(ctx, tx, actor, deadline_id, "Marked as done")
 
 
-def chase_deadline(desk: Desk, tx: Transaction, actor: Actor, deadline_id: str) -> None:
-    deadline = _close(desk, tx, actor, deadline_id, "Follow-up asked for")
+def chase_deadline(ctx: AppContext, tx: Transaction, actor: Actor, deadline_id: str) -> None:
+    deadline = _close(ctx, tx, actor, deadline_id, "Follow-up asked for")
     parent = tx.missions.need(deadline.mission_id)
     old, letter = brief_of(tx, parent), latest_text(tx, parent)
-    due = deadline.due_at.astimezone(actor.person.timezone or desk.zone)
+    due = deadline.due_at.astimezone(actor.person.timezone or ctx.settings.zone)
     title, passed = tx.load_text(deadline.title), f"passed on {due:%Y-%m-%d}."
     ours = [
         Quote("the deadline", title),
@@ -109,14 +117,14 @@ def chase_deadline(desk: Desk, tx: Transaction, actor: Actor, deadline_id: str) 
         approval=ApprovalKind.FOLLOW_UP,
     )
     mission = create_mission(
-        desk,
+        ctx,
         tx,
-        find_crew(desk, tx, FOLLOW_UP_CREW, Address.parse(old.origin) if old.origin else None),
+        find_crew(ctx, tx, FOLLOW_UP_CREW, Address.parse(old.origin) if old.origin else None),
         brief,
         actor.person,
-        _still_read(desk, tx, parent),
+        _still_read(ctx, tx, parent),
         private=parent.private,
         parent=parent,
         relation="follow_up",
     )
-    start_mission(desk, tx, mission)
+    start_mission(ctx, tx, mission)

@@ -1,23 +1,15 @@
-"""Budgets for a mission, a day and a month. No call starts once one is used up."""
+"""Budgets for a mission, a day and a month, and what was spent. No call starts past a budget."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time
 from decimal import Decimal
 
-from core.audit import record, record_for_gateway
-from core.chat.addresses import Thread
-from core.chat.cards import Button, Card, Text, code
-from core.desk import Desk
-from core.errors import Refusal
-from core.ids import random_id
-from core.outbox.queue import direct_threads, post, settle_cards, still_read
-from core.people.identity import ADMIN, Actor, everyone, require_admin
-from core.wording import counted, dollars
-from storage.queries.spend import reserved
-from storage.statuses import LIVE, InboxStatus, JobKind, MissionStatus
-from storage.tables.jobs import Job
-from storage.tables.missions import BudgetHold, Mission, Spend
+from core.base.wording import counted, dollars
+from core.contracts.context import AppContext
+from core.people.identity import name_of
+from storage.queries.spend import reserved, spend_by
+from storage.tables.missions import Mission, Spend
 from storage.transaction import Transaction
 
 MISSION = "mission"
@@ -39,13 +31,13 @@ class _Budget:
     tokens: int
 
 
-def periods(desk: Desk, tx: Transaction) -> tuple[str, str]:
-    day = tx.now.astimezone(desk.zone).date().isoformat()
+def periods(ctx: AppContext, tx: Transaction) -> tuple[str, str]:
+    day = tx.now.astimezone(ctx.settings.zone).date().isoformat()
     return day, day[:7]
 
 
-def _budgets(desk: Desk, tx: Transaction, log: str) -> list[_Budget]:
-    caps, (day, month) = desk.rules.budgets, periods(desk, tx)
+def budgets_for(ctx: AppContext, tx: Transaction, log: str) -> list[_Budget]:
+    caps, (day, month) = ctx.settings.budgets, periods(ctx, tx)
     spent = {row.id: row for row in tx.spend.all(id=(day, month))}
     budgets = [
         _Budget(
@@ -60,10 +52,10 @@ def _budgets(desk: Desk, tx: Transaction, log: str) -> list[_Budget]:
     return budgets
 
 
-def has_room(desk: Desk, tx: Transaction, log: str, priced: bool) -> bool:
+def has_room(ctx: AppContext, tx: Transaction, log: str, priced: bool) -> bool:
     """False while calls under way might use up a budget. Raises `OverBudget` once one is."""
     (own, everyones), room = reserved(tx, log), True
-    for budget in _budgets(desk, tx, log):
+    for budget in budgets_for(ctx, tx, log):
         row = budget.row
         cost, tokens = own if budget.period == MISSION else everyones
         if priced:
@@ -78,8 +70,10 @@ def has_room(desk: Desk, tx: Transaction, log: str, priced: bool) -> bool:
     return room
 
 
-def add_spend(desk: Desk, tx: Transaction, log: str, cost: Decimal | None, tokens: int) -> None:
-    for budget in _budgets(desk, tx, log):
+def add_spend(
+    ctx: AppContext, tx: Transaction, log: str, cost: Decimal | None, tokens: int
+) -> None:
+    for budget in budgets_for(ctx, tx, log):
         row = budget.row
         total = {
             "cost": row.cost + (cost or 0),
@@ -96,73 +90,7 @@ def _save(tx: Transaction, row: Mission | Spend, values: Mapping[str, object]) -
         tx.spend.change(values, id=row.id)
 
 
-def hold_for_budget(
-    desk: Desk, tx: Transaction, log: str, over: OverBudget, threads: Sequence[Thread]
-) -> None:
-    if tx.budget_holds.first(log=log):
-        return
-    first = not tx.budget_holds.first(period=over.period)
-    hold = BudgetHold(id=random_id(), log=log, period=over.period, created_at=tx.now)
-    tx.budget_holds.add(hold)
-    record(tx, log, "budget.reached", {"budget": over.words}, seen=True)
-    mission = tx.missions.get(log)
-    command = f"countersign budget grant {log if over.period == MISSION else over.period}"
-    card = Card(
-        title=f"Paused: {over.words} is used up",
-        blocks=(Text(("Nothing is lost. The work goes on when an admin grants as much again.",)),),
-        footer=(("Needs an admin, here or with ", code(command)),)
-        + (((f"Mission {log}",),) if mission else ()),
-        buttons=(Button(f"grant:{hold.id}", "Grant more", "primary"),),
-    )
-    asker = mission.requester if mission else tx.inbox.need(log).person
-    admins = [p for p in everyone(desk, tx) if ADMIN in p.roles]
-    # Nobody reads a token's chat, so an admin who asked there has not seen the card.
-    seen = any(
-        admin.id == asker and thread in still_read(desk, tx, thread, admin)
-        for admin in admins
-        for thread in threads
-    )
-    tell = (first or over.period == MISSION) and not seen
-    direct = [where for admin in admins if tell for where in direct_threads(desk, tx, admin)]
-    here = {thread.address for thread in threads}
-    for thread in [*threads, *(where for where in direct if where.address not in here)]:
-        post(desk, tx, thread, card, subject=f"hold:{log}", mission=log if mission else None)
-    if over.period != MISSION:
-        tx.enqueue(JobKind.RELEASE_BUDGET, hold.id, at=_end_of(desk, over.period))
-
-
-def drop_hold(desk: Desk, tx: Transaction, log: str) -> None:
-    if tx.budget_holds.remove(log=log):
-        settle_cards(desk, tx, f"hold:{log}", "Cancelled")
-
-
-def _end_of(desk: Desk, period: str) -> datetime:
-    if period.count("-") == 2:
-        start = date.fromisoformat(period) + timedelta(1)
-    else:
-        start = (date.fromisoformat(f"{period}-01") + timedelta(32)).replace(day=1)
-    return datetime.combine(start, time(), desk.zone)
-
-
-def grant_more(desk: Desk, tx: Transaction, actor: Actor, hold_id: str) -> None:
-    """Allow one more budget's worth from now, and let everything that waited for it go on."""
-    require_admin(actor, "grant more budget")
-    hold = tx.budget_holds.get(hold_id)
-    if hold is None:
-        raise Refusal("Nothing waits for this budget any more.")
-    holds = [hold] if hold.period == MISSION else tx.budget_holds.all("log", period=hold.period)
-    for budget in _budgets(desk, tx, hold.log):
-        if budget.period == hold.period:
-            _renew(tx, budget)
-    details = {"period": hold.period, "person": actor.person.id, "name": actor.person.name}
-    if hold.period != MISSION:
-        record_for_gateway(tx, "budget.granted", details)
-    for waiting in holds:
-        record(tx, waiting.log, "budget.granted", details | {"door": actor.door}, seen=True)
-        _release(desk, tx, waiting, f"Granted by {actor.person.name}")
-
-
-def _renew(tx: Transaction, budget: _Budget) -> None:
+def renew_budget(tx: Transaction, budget: _Budget) -> None:
     """Only what is used up: more tokens are no reason for more dollars."""
     row = budget.row
     granted: dict[str, object] = {}
@@ -175,17 +103,51 @@ def _renew(tx: Transaction, budget: _Budget) -> None:
         _save(tx, row, granted)
 
 
-def release_for_new_period(desk: Desk, tx: Transaction, job: Job) -> None:
-    if hold := tx.budget_holds.get(job.subject):
-        _release(desk, tx, hold, "A new budget has begun")
+@dataclass(frozen=True)
+class Share:
+    name: str
+    cost: Decimal
+    tokens: int
+    unpriced_tokens: int
+
+    @property
+    def words(self) -> str:
+        if self.unpriced_tokens and not self.cost:
+            return f"{counted(self.tokens, 'token')}, price unknown"
+        unknown = f", {self.unpriced_tokens:,} of unknown price" if self.unpriced_tokens else ""
+        return f"{dollars(self.cost)}, {counted(self.tokens, 'token')}{unknown}"
 
 
-def _release(desk: Desk, tx: Transaction, hold: BudgetHold, outcome: str) -> None:
-    tx.budget_holds.remove(id=hold.id)
-    settle_cards(desk, tx, f"hold:{hold.log}", outcome)
-    # A later hold on the same work gets a card of its own.
-    tx.outbox.change({"subject": f"hold:{hold.id}"}, subject=f"hold:{hold.log}")
-    if tx.missions.change({"status": MissionStatus.RUNNING}, id=hold.log, status=LIVE):
-        tx.enqueue(JobKind.RUN_MISSION, hold.log)
-    elif tx.inbox.change({"status": InboxStatus.NEW}, id=hold.log, status=InboxStatus.HELD):
-        tx.enqueue(JobKind.TRIAGE_INBOX, hold.log)
+@dataclass(frozen=True)
+class UsageReport:
+    budgets: dict[str, str]
+    groups: dict[str, list[Share]]
+
+
+def usage_this_month(ctx: AppContext, tx: Transaction, person: str | None) -> UsageReport:
+    since = datetime.combine(
+        tx.now.astimezone(ctx.settings.zone).date().replace(day=1), time(), ctx.settings.zone
+    )
+    caps = ctx.settings.budgets
+    day, month = (tx.spend.get(period) or Spend(id=period) for period in periods(ctx, tx))
+    return UsageReport(
+        budgets={
+            "Team, today": _against(day, caps.day, caps.day_tokens),
+            "Team, this month": _against(month, caps.month, caps.month_tokens),
+        },
+        groups={
+            column: [
+                Share(name_of(tx, name) if column == "person" else name, cost, tokens, unpriced)
+                for name, cost, tokens, unpriced in spend_by(tx, column, since, person)
+            ]
+            for column in ("crew", "person", "model")
+        },
+    )
+
+
+def _against(spent: Spend, cost: Decimal, tokens: int) -> str:
+    words = f"{dollars(spent.cost)} of {dollars(cost + spent.granted_cost)}"
+    if spent.unpriced_tokens:
+        cap = tokens + spent.granted_tokens
+        words += f", and {spent.unpriced_tokens:,} of {cap:,} tokens with no known price"
+    return words

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from core.attempt import Attempt
-from core.audit import notice, record
-from core.desk import Desk
-from core.models.contract import Json
+from core.base.audit import notice, record
+from core.base.codec import Json
+from core.contracts.context import AppContext, Attempt
 from storage.statuses import CallStatus
 from storage.tables.missions import ModelCall
 from storage.transaction import Transaction
@@ -40,7 +39,13 @@ def example_of(schema: Mapping[str, Any], text: str) -> Any:
 
 
 def answer_offline(
-    desk: Desk, tx: Transaction, attempt: Attempt, key: str, step: str, prompt: str, answer: Json
+    ctx: AppContext,
+    tx: Transaction,
+    attempt: Attempt,
+    key: str,
+    step: str,
+    prompt: str,
+    answer: Json,
 ) -> None:
     """Record an offline answer as the call that it stands in for."""
     if tx.model_calls.first(log=attempt.log, key=key):

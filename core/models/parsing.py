@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from core.models.schemas import schema_errors
+from core.base.json_schema import schema_errors
 
 MAX_DEPTH = 64
 _MAX_ENVELOPES = 5

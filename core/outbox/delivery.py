@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from core.approvals.cards import revision_subject
-from core.chat.addresses import Thread
-from core.chat.cards import Card, say
-from core.chat.contract import (
+from core.base.files import File, StoredFile
+from core.contracts.addresses import Thread
+from core.contracts.cards import Card, say
+from core.contracts.chat import (
     Capabilities,
     ChatAdapter,
     DeliveryError,
@@ -16,11 +16,10 @@ from core.chat.contract import (
     Posted,
     Undeliverable,
 )
-from core.desk import Desk
-from core.files import File, StoredFile
+from core.contracts.context import AppContext
 from core.outbox import outcomes
-from core.outbox.moving import ask_for_direct_message, in_direct_chat, send_directly
-from core.outbox.queue import UNOPENED, card_of, thread_of
+from core.outbox.queue import UNOPENED, card_of, revision_subject, thread_of
+from core.outbox.rerouting import ask_for_direct_message, in_direct_chat, send_directly
 from core.outbox.splitting import Part, split
 from storage.rows import AtLeast
 from storage.statuses import OutboxStatus
@@ -35,36 +34,36 @@ Pace = Callable[[], Awaitable[None]]
 _SECONDS_TO_LAND = 1.0
 
 
-async def deliver(desk: Desk, adapter: ChatAdapter, item_id: int, pace: Pace) -> None:
+async def deliver(ctx: AppContext, adapter: ChatAdapter, item_id: int, pace: Pace) -> None:
     """Raises `DeliveryError`."""
     try:
-        if delivery := await desk.read(_prepare, adapter, item_id, pace):
+        if delivery := await ctx.read(_prepare, adapter, item_id, pace):
             await delivery.run()
     except Erased as error:
         raise Undeliverable("Its content has been erased.") from error
 
 
 def _prepare(
-    desk: Desk, tx: Transaction, adapter: ChatAdapter, item_id: int, pace: Pace
+    ctx: AppContext, tx: Transaction, adapter: ChatAdapter, item_id: int, pace: Pace
 ) -> "_Delivery | None":
     item = tx.outbox.first(id=item_id, status=OutboxStatus.PENDING)
     if item is None:
         return None
     posts = {post.part: post for post in tx.posts.all(outbox_id=item.id)} if item.card else {}
     in_doubt = next((post.card for post in posts.values() if post.card), item.card)
-    can_look = desk.platforms[thread_of(item).address.platform].reads_history
+    can_look = ctx.settings.platforms[thread_of(item).address.platform].reads_history
     if can_look and in_doubt != item.card and tx.blobs.count(id=in_doubt):
         # A platform may know a post only by its content. Under version 1, an edit follows.
         item = replace(item, card=in_doubt, version=1)
     later = {"room": item.room, "root": item.root, "id": AtLeast(item.id), "droppable": False}
     new_progress = item.droppable and item.card is not None and not item.sent_version
     overtaken = new_progress and bool(tx.outbox.first("", sent_version=AtLeast(1), **later))
-    return _Delivery(desk, adapter, pace, item, card_of(tx, item), posts, overtaken)
+    return _Delivery(ctx, adapter, pace, item, card_of(tx, item), posts, overtaken)
 
 
 @dataclass(frozen=True)
 class _Delivery:
-    desk: Desk
+    ctx: AppContext
     adapter: ChatAdapter
     pace: Pace
     item: OutboxItem
@@ -79,12 +78,12 @@ class _Delivery:
 
     @property
     def platform(self) -> Capabilities:
-        return self.desk.platforms[self.thread.address.platform]
+        return self.ctx.settings.platforms[self.thread.address.platform]
 
     async def run(self) -> None:
         if self.item.react_to:
             await self.adapter.react(self.thread, self.item.react_to)
-            await self.desk.write(outcomes.finish_item, self.item)
+            await self.ctx.write(outcomes.finish_item, self.item)
         elif self.item.sent_version:
             await self._edit()
         elif self.item.private_to:
@@ -92,7 +91,7 @@ class _Delivery:
         elif self.thread.address.chat.startswith(UNOPENED):
             user = self.thread.address.chat.removeprefix(UNOPENED)
             moved = in_direct_chat(self.item, await self.adapter.direct_chat(user))
-            await self.desk.write(send_directly, moved, user)
+            await self.ctx.write(send_directly, moved, user)
         else:
             parts = await self._parts()
             for number in range(len(parts)):
@@ -109,7 +108,7 @@ class _Delivery:
         if isinstance(last, Card) and message:
             await self.pace()
             await self.adapter.edit(self.thread, message, last)
-        await self.desk.write(outcomes.finish_item, self.item)
+        await self.ctx.write(outcomes.finish_item, self.item)
 
     async def _post_privately(self, user: str) -> None:
         parts = await self._parts()
@@ -117,13 +116,13 @@ class _Delivery:
             if self.platform.has_whispers and len(parts) == 1 and isinstance(parts[0], Card):
                 card = parts[0]
                 await self._try(0, False, lambda: self.adapter.whisper(self.thread, user, card))
-                await self.desk.write(outcomes.finish_whisper, self.item)
+                await self.ctx.write(outcomes.finish_whisper, self.item)
             else:
                 # The row moves only once a part has arrived, so that a refusal finds the thread.
                 moved = in_direct_chat(self.item, await self.adapter.direct_chat(user))
                 await replace(self, item=moved)._post_part(parts, 0)
         except Undeliverable:
-            await self.desk.write(ask_for_direct_message, self.item)
+            await self.ctx.write(ask_for_direct_message, self.item)
 
     async def _post_part(self, parts: list[Part], number: int) -> None:
         item, earlier, key = self.item, self.posts.get(number), f"{self.item.key}p{number}"
@@ -133,15 +132,15 @@ class _Delivery:
         posted, looked = await self._look_for(key, earlier) if earlier else (None, False)
         # A look can miss progress that only a second post lets the platform recognise.
         if not posted and item.droppable and (not looked if in_doubt else self.overtaken):
-            await self.desk.write(outcomes.drop, item, "Progress is not worth a late copy.")
+            await self.ctx.write(outcomes.drop, item, "Progress is not worth a late copy.")
             return
         posted = posted or await self._try(number, looked, lambda: self._send(parts[number], key))
         # What an earlier attempt left behind may show an older state, so an edit has to follow.
         shown = 1 if self.posts and self.platform.reads_history else item.version
         last = number == len(parts) - 1
         sent = replace(item, version=shown)
-        await self.desk.db.write(
-            lambda tx: outcomes.finish_part(self.desk, tx, sent, number, posted, last),
+        await self.ctx.db.write(
+            lambda tx: outcomes.finish_part(self.ctx, tx, sent, number, posted, last),
             Urgency.POSTED,
         )
 
@@ -149,7 +148,7 @@ class _Delivery:
         """What an attempt with an unknown outcome left behind, and whether we could look."""
         if not (earlier.in_doubt and self.platform.reads_history):
             return None, False
-        age = (self.desk.db.clock() - earlier.started_at).total_seconds()
+        age = (self.ctx.db.clock() - earlier.started_at).total_seconds()
         await asyncio.sleep(min(_SECONDS_TO_LAND, _SECONDS_TO_LAND - age))
         try:
             return await self.adapter.find(self.thread, key, earlier.started_at), True
@@ -161,12 +160,12 @@ class _Delivery:
         self, number: int, looked: bool, send: Callable[[], Awaitable[Result]]
     ) -> Result:
         await self.pace()
-        await self.desk.write(outcomes.begin_part, self.item, number, looked)
+        await self.ctx.write(outcomes.begin_part, self.item, number, looked)
         try:
             return await send()
         except DeliveryError as error:
             if not isinstance(error, OutcomeUnknown):
-                await self.desk.write(outcomes.note_not_posted, self.item, number)
+                await self.ctx.write(outcomes.note_not_posted, self.item, number)
             raise
 
     async def _send(self, part: Part, key: str) -> Posted:
@@ -180,7 +179,7 @@ class _Delivery:
             # Nobody may decide on what they could not see. Any other post goes on without its file.
             if part.size and (self.item.subject or "").startswith(revision_subject("")):
                 raise
-            note = self.desk.masker.mask(f"{part.name} could not be attached. {error}")
+            note = self.ctx.services.masker.mask(f"{part.name} could not be attached. {error}")
             return await self.adapter.post(self.thread, say(note), key)
 
     async def _loaded(self, file: StoredFile) -> File:
@@ -190,5 +189,5 @@ class _Delivery:
                 f"{self.platform.title} takes files of up to {megabytes} MB. "
                 "`countersign receipts export` has the file."
             )
-        data = await self.desk.db.read(lambda tx: tx.load(file.blob))
+        data = await self.ctx.db.read(lambda tx: tx.load(file.blob))
         return File(file.name, file.media_type, data)

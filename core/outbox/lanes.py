@@ -1,22 +1,43 @@
-"""Whose turn it is in one chat.
+"""Whose turn it is in one chat, within the platform's rate limits.
 
 Posts keep their order within a thread. Between threads people take turns, so that one person's
 flood delays nobody else, and a thread whose post keeps failing is passed over.
 """
 
 import asyncio
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
-from core.desk import Desk
-from core.outbox.pacing import Pacer
+from core.contracts.chat import Rate
+from core.contracts.context import AppContext
 from storage.queries.outbox import first_pending_posts
 from storage.rows import AtLeast
 from storage.tables.chat import OutboxItem
 from storage.transaction import Transaction
 
 _turns = count(1)
+
+
+class Pacer:
+    def __init__(self, rates: Sequence[Rate]) -> None:
+        self._rates = rates
+        self._sent: deque[float] = deque(maxlen=max((rate.posts for rate in rates), default=0))
+
+    def wait(self, now: float, *, spare: bool = False) -> float:
+        """Seconds until the next post may go. A `spare` one leaves half of the budget to others."""
+        shares = ((max(1, r.posts // 2) if spare else r.posts, r.seconds) for r in self._rates)
+        due = (
+            self._sent[-posts] + seconds for posts, seconds in shares if len(self._sent) >= posts
+        )
+        return max(0.0, max(due, default=now) - now)
+
+    def note(self, now: float) -> None:
+        self._sent.append(now)
+
+    def is_idle(self, now: float) -> bool:
+        return not self._sent or all(self._sent[-1] + r.seconds <= now for r in self._rates)
 
 
 @dataclass(frozen=True)
@@ -27,7 +48,9 @@ class Waiting:
     """Seconds left of a pause that the platform asked for."""
 
 
-def waiting_in(desk: Desk, tx: Transaction, room: str, resting: Sequence[OutboxItem]) -> Waiting:
+def waiting_in(
+    ctx: AppContext, tx: Transaction, room: str, resting: Sequence[OutboxItem]
+) -> Waiting:
     threads = [item.root for item in resting if not item.droppable]
     firsts = first_pending_posts(tx, room, threads, [item.id for item in resting])
     # A limit holds for the whole chat, whichever post ran into it.

@@ -1,19 +1,21 @@
 """Records what came of each attempt to send."""
 
 import logging
+from dataclasses import replace
 from datetime import timedelta
 
-from core.audit import record_for_gateway
-from core.chat.cards import code, say
-from core.chat.contract import DeliveryError, OutcomeUnknown, Posted, TryLater
-from core.chat.menus import is_from_menu
-from core.desk import Desk
-from core.external.records import note_delivery
-from core.outbox.moving import send_directly
-from core.outbox.queue import other_route, post, thread_of
+from core.base.audit import record_for_gateway
+from core.base.ids import random_id
+from core.contracts.cards import code, say
+from core.contracts.chat import DeliveryError, OutcomeUnknown, Posted, TryLater
+from core.contracts.context import AppContext
+from core.contracts.events import Tap
+from core.contracts.menus import is_from_menu
+from core.outbox.queue import DISPATCH_PREFIX, other_route, post, thread_of
+from core.outbox.rerouting import send_directly
 from core.people.identity import person_by_id
 from storage.rows import Not
-from storage.statuses import OutboxStatus
+from storage.statuses import JobKind, OutboxStatus
 from storage.tables.chat import OutboxItem, Post
 from storage.transaction import Transaction
 
@@ -25,7 +27,9 @@ GIVE_UP_AFTER = timedelta(hours=24)
 FAILURES_BEFORE_GIVING_UP = 200
 
 
-def begin_part(desk: Desk, tx: Transaction, item: OutboxItem, number: int, looked: bool) -> None:
+def begin_part(
+    ctx: AppContext, tx: Transaction, item: OutboxItem, number: int, looked: bool
+) -> None:
     """Until `finish_part`, a restart must assume that the part may have been posted.
 
     `looked` says that history showed no trace of an earlier attempt.
@@ -50,7 +54,7 @@ def begin_part(desk: Desk, tx: Transaction, item: OutboxItem, number: int, looke
     tx.posts.update(earlier.id, in_doubt=True, unknown_outcomes=unknown, card=item.card)
 
 
-def note_not_posted(desk: Desk, tx: Transaction, item: OutboxItem, number: int) -> None:
+def note_not_posted(ctx: AppContext, tx: Transaction, item: OutboxItem, number: int) -> None:
     tx.posts.change({"in_doubt": False}, outbox_id=item.id, part=number)
     _forget_sent_cards(tx, item)
 
@@ -64,7 +68,7 @@ def _forget_sent_cards(tx: Transaction, item: OutboxItem) -> None:
 
 
 def finish_part(
-    desk: Desk, tx: Transaction, item: OutboxItem, number: int, posted: Posted, last: bool
+    ctx: AppContext, tx: Transaction, item: OutboxItem, number: int, posted: Posted, last: bool
 ) -> None:
     root = item.root or posted.id
     values = {"message": posted.id, "link": posted.link, "in_doubt": False, "root": root}
@@ -73,7 +77,7 @@ def finish_part(
         return
     _forget_sent_cards(tx, item)
     if item.private_to:
-        send_directly(desk, tx, item, item.private_to)
+        send_directly(ctx, tx, item, item.private_to)
     if not last:
         return
     if is_from_menu(item.root) and item.mission_id:
@@ -84,16 +88,16 @@ def finish_part(
         # A mission that began at a chat's top level goes on under its first post.
         thread = {"root": root, "link": posted.link}
         tx.destinations.change(thread, mission_id=item.mission_id, address=item.address, root="")
-    finish_item(desk, tx, item)
+    finish_item(ctx, tx, item)
 
 
-def finish_whisper(desk: Desk, tx: Transaction, item: OutboxItem) -> None:
+def finish_whisper(ctx: AppContext, tx: Transaction, item: OutboxItem) -> None:
     tx.posts.change({"in_doubt": False}, outbox_id=item.id)
     _forget_sent_cards(tx, item)
-    finish_item(desk, tx, item)
+    finish_item(ctx, tx, item)
 
 
-def finish_item(desk: Desk, tx: Transaction, item: OutboxItem) -> None:
+def finish_item(ctx: AppContext, tx: Transaction, item: OutboxItem) -> None:
     """An item that was redrawn meanwhile stays pending, as an edit."""
     sent = {"sent_version": item.version, "attempts": 0, "not_before": None, "error": None}
     same = {"id": item.id, "room": item.room}
@@ -102,14 +106,14 @@ def finish_item(desk: Desk, tx: Transaction, item: OutboxItem) -> None:
     note_delivery(tx, item)
 
 
-def drop(desk: Desk, tx: Transaction, item: OutboxItem, reason: str) -> None:
+def drop(ctx: AppContext, tx: Transaction, item: OutboxItem, reason: str) -> None:
     tx.outbox.update(item.id, status=OutboxStatus.DROPPED, error=reason)
     _forget_sent_cards(tx, item)
 
 
-def note_failure(desk: Desk, tx: Transaction, item: OutboxItem, error: DeliveryError) -> bool:
+def note_failure(ctx: AppContext, tx: Transaction, item: OutboxItem, error: DeliveryError) -> bool:
     """Returns whether the item will be tried again."""
-    reason, attempts = desk.masker.mask(str(error)), item.attempts + 1
+    reason, attempts = ctx.services.masker.mask(str(error)), item.attempts + 1
     doubt = tx.posts.first(outbox_id=item.id, in_doubt=True)
     hopeless = (
         not isinstance(error, TryLater | OutcomeUnknown)
@@ -122,18 +126,18 @@ def note_failure(desk: Desk, tx: Transaction, item: OutboxItem, error: DeliveryE
         tx.outbox.update(item.id, not_before=tx.now + timedelta(seconds=error.wait))
     # Progress that is in the chat, or may be, must not be left saying that work goes on.
     if item.droppable and (hopeless or not (item.sent_version or doubt)):
-        drop(desk, tx, item, reason)
+        drop(ctx, tx, item, reason)
         return False
     if hopeless:
         tx.outbox.update(item.id, status=OutboxStatus.FAILED)
         _forget_sent_cards(tx, item)
-        _report(desk, tx, item, reason, perhaps_posted=doubt is not None)
+        _report(ctx, tx, item, reason, perhaps_posted=doubt is not None)
         note_delivery(tx, item)
     return not hopeless
 
 
 def _report(
-    desk: Desk, tx: Transaction, item: OutboxItem, reason: str, *, perhaps_posted: bool
+    ctx: AppContext, tx: Transaction, item: OutboxItem, reason: str, *, perhaps_posted: bool
 ) -> None:
     """Tell the requester by another route. A report has no mission, so it is never reported."""
     fate = "may not have reached" if perhaps_posted else "could not be delivered to"
@@ -141,7 +145,7 @@ def _report(
     record_for_gateway(tx, "delivery.failed", {"to": item.address, "reason": reason})
     if item.mission_id is None or item.sent_version:
         return
-    requester = person_by_id(desk, tx, tx.missions.need(item.mission_id).requester)
+    requester = person_by_id(ctx, tx, tx.missions.need(item.mission_id).requester)
     card = say(
         f"A post of mission {item.mission_id} {fate} {item.address}. {reason}\nNothing is lost: ",
         code(f"countersign missions show {item.mission_id}"),
@@ -151,14 +155,60 @@ def _report(
     )
     thread = thread_of(item)
     # The thread may take a short text even where it refused a file.
-    for route in (thread, *other_route(desk, tx, requester, thread.address)):
-        post(desk, tx, route, card)
+    for route in (thread, *other_route(ctx, tx, requester, thread.address)):
+        post(ctx, tx, route, card)
 
 
-def retry_failed(desk: Desk, tx: Transaction) -> int:
+def retry_failed(ctx: AppContext, tx: Transaction) -> int:
     """Send the missions' failed posts again, each from the part at which it stopped."""
     failed = tx.outbox.all(status=OutboxStatus.FAILED, mission_id=Not(None))
     for item in failed:
         tx.posts.change({"unknown_outcomes": 0}, outbox_id=item.id, message=None)
         tx.outbox.update(item.id, status=OutboxStatus.PENDING, attempts=0, not_before=None)
     return len(failed)
+
+
+def note_delivery(tx: Transaction, item: OutboxItem) -> None:
+    """The outbox has sent this item or given it up, and a mission may be waiting to hear."""
+    if item.subject and item.subject.startswith(DISPATCH_PREFIX):
+        row = tx.dispatches.need(item.subject.removeprefix(DISPATCH_PREFIX))
+        tx.enqueue(JobKind.DISPATCH, row.mission_id, rank=0, details={"dispatch": row.id})
+
+
+def original_of_copy(ctx: AppContext, tx: Transaction, tap: Tap) -> OutboxItem | None:
+    """The item behind the tapped post, if that is a copy which no edit would reach."""
+    room = tap.address.room
+    if not tap.post or tx.posts.first(room=room, message=tap.post):
+        return None
+    button = tx.buttons.first(button=tap.button, room=room)
+    item = tx.outbox.get(button.outbox_id) if button else None
+    return item if item and item.subject and tx.blobs.count(id=item.card) else None
+
+
+def adopt_copy(ctx: AppContext, tx: Transaction, tap: Tap) -> None:
+    """Give the copy an item of its own, which is redrawn now and with the original from here on."""
+    original = original_of_copy(ctx, tx, tap)
+    if original is None or original.card is None:
+        return
+    twin = replace(
+        original,
+        id=0,
+        key=random_id(),
+        card=tx.store(tx.load(original.card)),
+        status=OutboxStatus.PENDING,
+        version=2,
+        sent_version=1,
+        attempts=0,
+        not_before=None,
+        error=None,
+    )
+    post = Post(
+        outbox_id=tx.outbox.add(twin).id,
+        part=0,
+        room=original.room,
+        root=original.root or tap.post,
+        message=tap.post,
+        started_at=tx.now,
+        in_doubt=False,
+    )
+    tx.posts.add(post)

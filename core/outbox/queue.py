@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from core.channels import current_address
-from core.chat.addresses import Address, Thread
-from core.chat.cards import Card
-from core.codec import decode, encode
-from core.desk import Desk
-from core.ids import random_id
+from core.base.codec import decode, encode
+from core.base.ids import random_id
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Card
+from core.contracts.channels import current_address
+from core.contracts.context import AppContext
 from core.people.identity import Actor, Person
 from storage.statuses import OutboxStatus
 from storage.tables.chat import OutboxItem, PostedButton
@@ -16,6 +16,9 @@ from storage.transaction import Transaction
 
 UNOPENED = "@"
 """Starts the chat id of a direct chat that is not open yet. The user's id follows."""
+
+DISPATCH_PREFIX = "dispatch:"
+"""Begins the outbox subject of a post to another chat. The dispatch's id follows."""
 
 
 def thread_of(item: OutboxItem) -> Thread:
@@ -27,7 +30,7 @@ def card_of(tx: Transaction, item: OutboxItem) -> Card:
 
 
 def post(
-    desk: Desk,
+    ctx: AppContext,
     tx: Transaction,
     to: Thread,
     card: Card,
@@ -39,7 +42,7 @@ def post(
 ) -> OutboxItem:
     """`subject` lets `redraw` find the card again."""
     address = current_address(tx, to.address)
-    shown = desk.platforms[address.platform].reads_outbox
+    shown = ctx.settings.platforms[address.platform].reads_outbox
     item = tx.outbox.add(
         OutboxItem(
             key=random_id(),
@@ -60,13 +63,13 @@ def post(
     return item
 
 
-def post_privately(desk: Desk, tx: Transaction, actor: Actor, card: Card) -> None:
+def post_privately(ctx: AppContext, tx: Transaction, actor: Actor, card: Card) -> None:
     if actor.thread:
-        post(desk, tx, actor.thread, card, private_to=None if actor.direct else actor.user)
+        post(ctx, tx, actor.thread, card, private_to=None if actor.direct else actor.user)
 
 
-def react(desk: Desk, tx: Transaction, where: Thread, message: str) -> None:
-    if not desk.platforms[where.address.platform].reads_outbox:
+def react(ctx: AppContext, tx: Transaction, where: Thread, message: str) -> None:
+    if not ctx.settings.platforms[where.address.platform].reads_outbox:
         tx.outbox.add(
             OutboxItem(
                 key=random_id(),
@@ -83,7 +86,7 @@ def react(desk: Desk, tx: Transaction, where: Thread, message: str) -> None:
 
 
 def redraw(
-    desk: Desk, tx: Transaction, subject: str, draw: Callable[[Card, Thread], Card]
+    ctx: AppContext, tx: Transaction, subject: str, draw: Callable[[Card, Thread], Card]
 ) -> list[OutboxItem]:
     """Change every copy of a card. An edit that is still queued is replaced."""
     items = tx.outbox.all(subject=subject)
@@ -92,7 +95,7 @@ def redraw(
         new = draw(old, thread_of(item))
         if new == old:
             continue
-        shown = desk.platforms[thread_of(item).address.platform].reads_outbox
+        shown = ctx.settings.platforms[thread_of(item).address.platform].reads_outbox
         resend = not shown and item.status == OutboxStatus.SENT
         tx.outbox.update(
             item.id,
@@ -106,17 +109,17 @@ def redraw(
     return items
 
 
-def settle_cards(desk: Desk, tx: Transaction, subject: str, outcome: str) -> None:
+def settle_cards(ctx: AppContext, tx: Transaction, subject: str, outcome: str) -> None:
     """Replace a card's first footer line with what came of it, and take its buttons away."""
 
     def settled(card: Card, _: Thread) -> Card:
         return replace(card, footer=((outcome,), *card.footer[1:]), buttons=())
 
-    redraw(desk, tx, subject, settled)
+    redraw(ctx, tx, subject, settled)
 
 
-def remove_buttons(desk: Desk, tx: Transaction, subject: str) -> None:
-    redraw(desk, tx, subject, lambda card, _: replace(card, buttons=()))
+def remove_buttons(ctx: AppContext, tx: Transaction, subject: str) -> None:
+    redraw(ctx, tx, subject, lambda card, _: replace(card, buttons=()))
 
 
 def _register_buttons(tx: Transaction, item: OutboxItem, card: Card) -> None:
@@ -125,32 +128,45 @@ def _register_buttons(tx: Transaction, item: OutboxItem, card: Card) -> None:
             tx.buttons.add(PostedButton(button=button.id, room=item.room, outbox_id=item.id))
 
 
-def direct_threads(desk: Desk, tx: Transaction, person: Person, prefer: str = "") -> list[Thread]:
+def direct_threads(
+    ctx: AppContext, tx: Transaction, person: Person, prefer: str = ""
+) -> list[Thread]:
     """One direct chat with the person: on a chat platform if they have one, else the browser's."""
-    for platform in sorted(desk.switched_on, key=lambda name: (name != prefer, name)):
+    for platform in sorted(ctx.settings.switched_on, key=lambda name: (name != prefer, name)):
         if user := person.user_on(platform):
             account = tx.accounts.get(f"{platform}:{user}")
             chat = account.direct_chat if account and account.direct_chat else UNOPENED + user
             return [Thread(Address(platform, chat))]
-    return _in_the_browser(desk, person)
+    return _in_the_browser(ctx, person)
 
 
-def still_read(desk: Desk, tx: Transaction, thread: Thread, person: Person) -> list[Thread]:
+def readable_threads(
+    ctx: AppContext, tx: Transaction, thread: Thread, person: Person
+) -> list[Thread]:
     """For later posts. A terminal's chat ends with its command, so a direct chat stands in."""
     address = thread.address
-    gone = desk.platforms[address.platform].reads_outbox and not tx.people.get(address.chat)
-    return direct_threads(desk, tx, person) if gone else [thread]
+    gone = ctx.settings.platforms[address.platform].reads_outbox and not tx.people.get(address.chat)
+    return direct_threads(ctx, tx, person) if gone else [thread]
 
 
-def other_route(desk: Desk, tx: Transaction, person: Person, failed: Address) -> list[Thread]:
+def other_route(ctx: AppContext, tx: Transaction, person: Person, failed: Address) -> list[Thread]:
     """A direct chat with the person that is not the one that failed, on a platform that is up."""
-    for platform in sorted(desk.switched_on, key=lambda name: (name != failed.platform, name)):
-        for thread in direct_threads(desk, tx, person, prefer=platform):
-            if thread.address.room != failed.room and thread.address.platform not in desk.outages:
+    for platform in sorted(
+        ctx.settings.switched_on, key=lambda name: (name != failed.platform, name)
+    ):
+        for thread in direct_threads(ctx, tx, person, prefer=platform):
+            if (
+                thread.address.room != failed.room
+                and thread.address.platform not in ctx.live.outages
+            ):
                 return [thread]
-    return _in_the_browser(desk, person)
+    return _in_the_browser(ctx, person)
 
 
-def _in_the_browser(desk: Desk, person: Person) -> list[Thread]:
-    doors = (name for name, platform in desk.platforms.items() if platform.reads_outbox)
+def _in_the_browser(ctx: AppContext, person: Person) -> list[Thread]:
+    doors = (name for name, platform in ctx.settings.platforms.items() if platform.reads_outbox)
     return [Thread(Address(door, person.id)) for door in doors]
+
+
+def revision_subject(revision_id: str) -> str:
+    return f"revision:{revision_id}"

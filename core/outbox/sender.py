@@ -5,8 +5,8 @@ import logging
 import time
 from contextlib import suppress
 
-from core.chat.addresses import Address
-from core.chat.contract import (
+from core.contracts.addresses import Address
+from core.contracts.chat import (
     ChatAdapter,
     DeliveryError,
     Moved,
@@ -14,12 +14,11 @@ from core.chat.contract import (
     TryLater,
     Undeliverable,
 )
-from core.desk import Desk
+from core.contracts.context import AppContext
 from core.outbox.delivery import deliver
-from core.outbox.lanes import Lane, waiting_in
-from core.outbox.moving import move_chat
+from core.outbox.lanes import Lane, Pacer, waiting_in
 from core.outbox.outcomes import MOST_UNKNOWN_OUTCOMES, note_failure
-from core.outbox.pacing import Pacer
+from core.outbox.rerouting import move_chat
 from storage.queries.outbox import rooms_with_pending_posts
 from storage.tables.chat import OutboxItem
 
@@ -35,23 +34,25 @@ _SHORTEST_SLEEP = 0.1
 class Sender:
     """Lives as long as one platform's connection."""
 
-    def __init__(self, desk: Desk, platform: str, adapter: ChatAdapter) -> None:
-        self._desk = desk
+    def __init__(self, ctx: AppContext, platform: str, adapter: ChatAdapter) -> None:
+        self._ctx = ctx
         self._platform = platform
         self._adapter = adapter
-        self._capabilities = desk.platforms[platform]
-        self._overall = Pacer(self._capabilities.overall_rates if desk.rules.delivery.pace else ())
+        self._capabilities = ctx.settings.platforms[platform]
+        self._overall = Pacer(
+            self._capabilities.overall_rates if ctx.settings.delivery.pace else ()
+        )
         self._lanes: dict[str, Lane] = {}
         self._stopping = False
         self._changed = asyncio.Event()
 
     async def run(self) -> None:
         """Runs until cancelled, or until `finish` has been called and the sends under way end."""
-        with self._desk.db.watching("outbox") as self._changed:
+        with self._ctx.db.watching("outbox") as self._changed:
             async with asyncio.TaskGroup() as chats:
                 while not self._stopping:
                     self._changed.clear()
-                    for room in await self._desk.db.read(rooms_with_pending_posts):
+                    for room in await self._ctx.db.read(rooms_with_pending_posts):
                         if room.startswith(f"{self._platform}:"):
                             await self._stir(room, chats)
                     self._forget_idle_lanes()
@@ -79,9 +80,9 @@ class Sender:
             chats.create_task(self._empty(room, lane))
 
     async def _pacer_for(self, room: str) -> Pacer:
-        if not self._desk.rules.delivery.pace:
+        if not self._ctx.settings.delivery.pace:
             return Pacer(())
-        heard = await self._desk.db.read(lambda tx: tx.inbox.first(room=room))
+        heard = await self._ctx.db.read(lambda tx: tx.inbox.first(room=room))
         direct = heard is not None and heard.direct
         return Pacer(self._capabilities.direct_rates if direct else self._capabilities.group_rates)
 
@@ -96,7 +97,7 @@ class Sender:
     async def _empty(self, room: str, lane: Lane) -> None:
         while not self._stopping:
             lane.stirred.clear()
-            waiting = await self._desk.read(waiting_in, room, lane.resting(time.monotonic()))
+            waiting = await self._ctx.read(waiting_in, room, lane.resting(time.monotonic()))
             turn = lane.take_turn(waiting, time.monotonic())
             if isinstance(turn, OutboxItem):
                 await self._send(lane, turn)
@@ -111,9 +112,9 @@ class Sender:
 
     async def _send(self, lane: Lane, item: OutboxItem) -> None:
         try:
-            await deliver(self._desk, self._adapter, item.id, lambda: self._pace(lane))
+            await deliver(self._ctx, self._adapter, item.id, lambda: self._pace(lane))
         except Moved as moved:
-            await self._desk.write(move_chat, Address.parse(item.room), moved.new)
+            await self._ctx.write(move_chat, Address.parse(item.room), moved.new)
         except DeliveryError as error:
             await self._fail(lane, item, error)
         except Exception as error:
@@ -125,7 +126,7 @@ class Sender:
             await self._fail(lane, item, kind(cause))
 
     async def _fail(self, lane: Lane, item: OutboxItem, error: DeliveryError) -> None:
-        still_pending = await self._desk.write(note_failure, item, error)
+        still_pending = await self._ctx.write(note_failure, item, error)
         asked = error.wait if isinstance(error, TryLater) else None
         if item.react_to:
             lane.no_reactions_until = time.monotonic() + (asked or 0)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from core.chat.cards import (
+from core.base.files import File, StoredFile
+from core.contracts.cards import (
     Block,
     Button,
     Card,
@@ -19,7 +20,6 @@ from core.chat.cards import (
     plain_line,
     plain_text,
 )
-from core.files import File, StoredFile
 
 Fits = Callable[[Card], bool]
 Part = Card | File | StoredFile

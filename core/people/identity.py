@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from zoneinfo import ZoneInfo
 
-from core.channels import channel_settings
-from core.chat.addresses import Thread
-from core.chat.events import Author
-from core.desk import Desk
-from core.errors import Refusal
-from core.screening import show_invisible
-from core.wording import excerpt
+from core.base.screening import show_invisible
+from core.base.wording import excerpt
+from core.contracts.addresses import Thread
+from core.contracts.context import AppContext
+from core.contracts.events import Author
 from storage.database import Database
 from storage.tables.people import Account, Grant, PersonRow
 from storage.tables.record import Fact
@@ -71,39 +69,39 @@ def prepare_identities(db: Database) -> None:
             tx.facts.add(Fact(id=_SALT, value=secrets.token_hex(16)))
 
 
-def person_at(desk: Desk, tx: Transaction, platform: str, user: str) -> Person:
-    if desk.platforms[platform].reads_outbox:
-        return person_by_id(desk, tx, user)
-    return person_by_handle(desk, tx, f"{platform}:{user}")
+def person_at(ctx: AppContext, tx: Transaction, platform: str, user: str) -> Person:
+    if ctx.settings.platforms[platform].reads_outbox:
+        return person_by_id(ctx, tx, user)
+    return person_by_handle(ctx, tx, f"{platform}:{user}")
 
 
-def person_by_id(desk: Desk, tx: Transaction, person_id: str) -> Person:
+def person_by_id(ctx: AppContext, tx: Transaction, person_id: str) -> Person:
     """As they are now: an account that has since been listed leads to its person."""
-    return person_by_handle(desk, tx, tx.people.need(person_id).handle)
+    return person_by_handle(ctx, tx, tx.people.need(person_id).handle)
 
 
-def local_person(desk: Desk, tx: Transaction) -> Person:
-    return person_by_handle(desk, tx, _local_handle(desk))
+def local_person(ctx: AppContext, tx: Transaction) -> Person:
+    return person_by_handle(ctx, tx, _local_handle(ctx))
 
 
-def _local_handle(desk: Desk) -> str:
-    return next((key for key, entry in desk.rules.people.items() if entry.local), OPERATOR)
+def _local_handle(ctx: AppContext) -> str:
+    return next((key for key, entry in ctx.settings.people.items() if entry.local), OPERATOR)
 
 
-def person_by_handle(desk: Desk, tx: Transaction, handle: str) -> Person:
-    return _people(desk, tx, [handle])[0]
+def person_by_handle(ctx: AppContext, tx: Transaction, handle: str) -> Person:
+    return _people(ctx, tx, [handle])[0]
 
 
-def everyone(desk: Desk, tx: Transaction) -> list[Person]:
+def everyone(ctx: AppContext, tx: Transaction) -> list[Person]:
     """All who have a role."""
     granted = [grant.account for grant in tx.grants.all()]
-    handles = [*desk.rules.people, *sorted(desk.allowed), *granted, _local_handle(desk)]
-    return [person for person in _people(desk, tx, handles) if person.roles]
+    handles = [*ctx.settings.people, *sorted(ctx.settings.allowed), *granted, _local_handle(ctx)]
+    return [person for person in _people(ctx, tx, handles) if person.roles]
 
 
-def _people(desk: Desk, tx: Transaction, handles: list[str]) -> list[Person]:
+def _people(ctx: AppContext, tx: Transaction, handles: list[str]) -> list[Person]:
     """Each once, with the same few queries however many they are."""
-    listed, salt = desk.rules.people, tx.facts.need(_SALT).value.encode()
+    listed, salt = ctx.settings.people, tx.facts.need(_SALT).value.encode()
     owners = {account: key for key, entry in listed.items() for account in entry.accounts}
     ids = {
         handle: hmac.digest(salt, handle.encode(), "sha256").hex()[:16]
@@ -115,13 +113,13 @@ def _people(desk: Desk, tx: Transaction, handles: list[str]) -> list[Person]:
     names = {account.id: account.name for account in tx.accounts.all(id=unlisted)}
     grants = tx.grants.all(account=accounts)
     return [
-        _person(desk, person_id, handle, rows.get(person_id), names.get(handle), grants)
+        _person(ctx, person_id, handle, rows.get(person_id), names.get(handle), grants)
         for handle, person_id in ids.items()
     ]
 
 
 def _person(
-    desk: Desk,
+    ctx: AppContext,
     person_id: str,
     handle: str,
     row: PersonRow | None,
@@ -129,21 +127,21 @@ def _person(
     grants: list[Grant],
 ) -> Person:
     zone = row.timezone if row else None
-    if entry := desk.rules.people.get(handle):
+    if entry := ctx.settings.people.get(handle):
         name = entry.name or handle[:1].upper() + handle[1:]
         roles, accounts, zone = set(entry.roles), entry.accounts, entry.timezone or zone
     elif ":" in handle:
         name = account_name or handle.partition(":")[2]
-        roles, accounts = {MEMBER, APPROVER} if handle in desk.allowed else set(), [handle]
+        roles, accounts = {MEMBER, APPROVER} if handle in ctx.settings.allowed else set(), [handle]
     else:
         name, accounts = row.name if row else handle.capitalize(), []
-        roles = {MEMBER, APPROVER, ADMIN} if handle == _local_handle(desk) else set()
+        roles = {MEMBER, APPROVER, ADMIN} if handle == _local_handle(ctx) else set()
     roles |= {grant.role for grant in grants if grant.account in accounts}
     return Person(
         id=person_id,
         handle=handle,
         name=name,
-        roles=frozenset({MEMBER} if handle in desk.rules.bots.allow else roles),
+        roles=frozenset({MEMBER} if handle in ctx.settings.bots.allow else roles),
         accounts=tuple(accounts),
         timezone=ZoneInfo(zone) if zone else None,
     )
@@ -159,11 +157,11 @@ def remember_person(tx: Transaction, person: Person) -> Person:
     return person
 
 
-def meet(
-    desk: Desk, tx: Transaction, platform: str, author: Author, direct_chat: str | None = None
+def record_author(
+    ctx: AppContext, tx: Transaction, platform: str, author: Author, direct_chat: str | None = None
 ) -> Person:
     """Note what the platform says about an author, and return the person."""
-    if not desk.platforms[platform].reads_outbox:
+    if not ctx.settings.platforms[platform].reads_outbox:
         account_id = f"{platform}:{author.id}"
         known = tx.accounts.get(account_id) or tx.accounts.add(Account(id=account_id, name=""))
         name = excerpt(show_invisible(author.name), 40) or known.name
@@ -172,34 +170,8 @@ def meet(
             tx.accounts.update(account_id, name=name, direct_chat=direct_chat)
         if author.name and author.is_guest != known.is_guest:
             tx.accounts.update(account_id, is_guest=author.is_guest)
-    return remember_person(tx, person_at(desk, tx, platform, author.id))
+    return remember_person(tx, person_at(ctx, tx, platform, author.id))
 
 
 def name_of(tx: Transaction, person_id: str) -> str:
     return tx.people.need(person_id).name
-
-
-def may_ask(desk: Desk, tx: Transaction, person: Person, thread: Thread | None) -> bool:
-    if MEMBER in person.roles:
-        return True
-    if thread is None or channel_settings(desk, tx, thread.address).members != "everyone":
-        return False
-    return not tx.accounts.count(id=person.accounts, is_guest=True)
-
-
-def require_member(desk: Desk, tx: Transaction, actor: Actor) -> None:
-    if not may_ask(desk, tx, actor.person, actor.thread):
-        raise Refusal("Only someone with the member role can ask for work. An admin can grant it.")
-
-
-def require_scope(actor: Actor, scope: Scope) -> None:
-    if scope not in actor.scopes:
-        raise Refusal(
-            f"The token {actor.token} may not {scope}. That needs one made with "
-            f"`countersign tokens create NAME --scope {scope}`."
-        )
-
-
-def require_admin(actor: Actor, act: str) -> None:
-    if ADMIN not in actor.person.roles:
-        raise Refusal(f"Only an admin can {act}.")

@@ -5,9 +5,9 @@ import secrets
 from datetime import timedelta
 from urllib.parse import urlencode
 
-from core.audit import record_for_gateway
-from core.desk import Desk
-from core.errors import Refusal
+from core.base.audit import record_for_gateway
+from core.base.errors import Refusal
+from core.contracts.context import AppContext
 from core.people.identity import Person, person_by_id, remember_person
 from storage.rows import AtLeast, Below
 from storage.tables.people import SignIn
@@ -30,25 +30,27 @@ def _issue(tx: Transaction, kind: str, person: Person, life: timedelta) -> str:
     return secret
 
 
-def _holder(desk: Desk, tx: Transaction, kind: str, secret: str) -> Person | None:
+def _holder(ctx: AppContext, tx: Transaction, kind: str, secret: str) -> Person | None:
     row = tx.sign_ins.first(id=hash_secret(secret), kind=kind, expires_at=AtLeast(tx.now))
-    person = person_by_id(desk, tx, row.person) if row else None
+    person = person_by_id(ctx, tx, row.person) if row else None
     return person if person and person.roles else None
 
 
-def sign_in_link(desk: Desk, tx: Transaction, person: Person, then: str = "") -> str:
+def sign_in_link(ctx: AppContext, tx: Transaction, person: Person, then: str = "") -> str:
     """`then` is the path to show after signing in."""
     secret = _issue(tx, "link", remember_person(tx, person), LINK_LIFE)
-    return f"{desk.base_url}/login/{secret}" + (f"?{urlencode({'then': then})}" if then else "")
+    return f"{ctx.settings.base_url}/login/{secret}" + (
+        f"?{urlencode({'then': then})}" if then else ""
+    )
 
 
-def link_holder(desk: Desk, tx: Transaction, secret: str) -> Person | None:
-    return _holder(desk, tx, "link", secret)
+def link_holder(ctx: AppContext, tx: Transaction, secret: str) -> Person | None:
+    return _holder(ctx, tx, "link", secret)
 
 
-def sign_in(desk: Desk, tx: Transaction, secret: str) -> str:
+def sign_in(ctx: AppContext, tx: Transaction, secret: str) -> str:
     """Use up a link, and return the new session's secret."""
-    person = link_holder(desk, tx, secret)
+    person = link_holder(ctx, tx, secret)
     if person is None or not tx.sign_ins.remove(id=hash_secret(secret)):
         raise Refusal(
             "This sign-in link was used already or has expired. "
@@ -58,9 +60,9 @@ def sign_in(desk: Desk, tx: Transaction, secret: str) -> str:
     return _issue(tx, "session", remember_person(tx, person), SESSION_LIFE)
 
 
-def session_holder(desk: Desk, tx: Transaction, secret: str) -> Person | None:
-    return _holder(desk, tx, "session", secret)
+def session_holder(ctx: AppContext, tx: Transaction, secret: str) -> Person | None:
+    return _holder(ctx, tx, "session", secret)
 
 
-def sign_out(desk: Desk, tx: Transaction, secret: str) -> None:
+def sign_out(ctx: AppContext, tx: Transaction, secret: str) -> None:
     tx.sign_ins.remove(id=hash_secret(secret), kind="session")

@@ -4,21 +4,14 @@ import re
 import secrets
 from collections.abc import Collection
 
-from core.audit import record_for_gateway
-from core.desk import Desk
-from core.errors import Refusal
-from core.ids import random_id
-from core.people.identity import (
-    Actor,
-    Person,
-    Scope,
-    everyone,
-    person_by_id,
-    remember_person,
-    require_admin,
-)
+from core.base.audit import record_for_gateway
+from core.base.errors import Refusal
+from core.base.ids import random_id
+from core.base.wording import listing
+from core.contracts.context import AppContext
+from core.people.identity import Actor, Person, Scope, everyone, person_by_id, remember_person
+from core.people.permissions import require_admin
 from core.people.sign_in import hash_secret
-from core.wording import listing
 from storage.tables.external import ApiToken
 from storage.transaction import Transaction
 
@@ -27,7 +20,7 @@ _NAME = re.compile(r"\w[\w .@-]{0,47}")
 
 
 def create_token(
-    desk: Desk,
+    ctx: AppContext,
     tx: Transaction,
     actor: Actor,
     name: str,
@@ -40,7 +33,7 @@ def create_token(
         raise Refusal("A token's name is up to 48 letters, digits, dots and dashes, as in deploy.")
     if Scope.ASK in scopes and Scope.APPROVE in scopes:
         raise Refusal("A token that may ask can never approve. Create one token for each.")
-    person = actor.person if handle is None else _listed(desk, tx, handle)
+    person = actor.person if handle is None else _listed(ctx, tx, handle)
     if Scope.APPROVE in scopes and person.id != actor.person.id:
         raise Refusal("A token that may approve votes as you, so it cannot act as someone else.")
     if tx.api_tokens.first(name=name, revoked_at=None):
@@ -60,14 +53,14 @@ def create_token(
     return secret
 
 
-def _listed(desk: Desk, tx: Transaction, handle: str) -> Person:
-    people = {person.handle: person for person in everyone(desk, tx)}
+def _listed(ctx: AppContext, tx: Transaction, handle: str) -> Person:
+    people = {person.handle: person for person in everyone(ctx, tx)}
     if handle not in people:
         raise Refusal(f"Nobody with a role is called {handle}. Use {listing(people, 'or')}.")
     return people[handle]
 
 
-def revoke_token(desk: Desk, tx: Transaction, actor: Actor, name: str) -> None:
+def revoke_token(ctx: AppContext, tx: Transaction, actor: Actor, name: str) -> None:
     require_admin(actor, "revoke a token")
     live = tx.api_tokens.all(revoked_at=None)
     token = next((token for token in live if name in (token.name, token.id)), None)
@@ -78,10 +71,10 @@ def revoke_token(desk: Desk, tx: Transaction, actor: Actor, name: str) -> None:
     record_for_gateway(tx, "token.revoked", details)
 
 
-def token_holder(desk: Desk, tx: Transaction, secret: str) -> Actor | None:
+def token_holder(ctx: AppContext, tx: Transaction, secret: str) -> Actor | None:
     """None if the token is unknown or revoked, or if its person has lost every role."""
     token = tx.api_tokens.first(hash=hash_secret(secret), revoked_at=None)
-    if token is None or not (person := person_by_id(desk, tx, token.person)).roles:
+    if token is None or not (person := person_by_id(ctx, tx, token.person)).roles:
         return None
     scopes = frozenset(map(Scope, token.scopes))
     return Actor(person=person, door="api", token=token.name, scopes=scopes)

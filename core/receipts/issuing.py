@@ -2,19 +2,22 @@
 
 import hashlib
 import json
+import secrets
 from collections.abc import Sequence
 from decimal import Decimal
 
-from core.approvals.content import current_revision
-from core.audit import FIRST_LINK
-from core.desk import Desk
-from core.external.records import for_the_receipt
-from core.memory.recalling import memories_on_receipt
-from core.models.contract import Json
+from core.base.audit import FIRST_LINK, record_for_gateway
+from core.base.codec import Json
+from core.base.signing import payload_of
+from core.contracts.context import AppContext
+from core.knowledge.memory.recall import memories_on_receipt
+from core.knowledge.skills.selection import skills_on_receipt
 from core.models.offline import OFFLINE
+from core.people.identity import Actor
 from core.receipts.keys import ready_to_sign
-from core.receipts.signing import payload_of
-from core.skills.using import skills_on_receipt
+from core.records.dispatches import dispatches_on_receipt
+from core.records.drafts import current_revision
+from core.records.visibility import mission_to_control
 from storage.statuses import CallStatus
 from storage.tables.missions import Mission, ModelCall
 from storage.tables.record import Receipt
@@ -28,8 +31,8 @@ def latest_receipt(tx: Transaction, mission_id: str) -> Receipt | None:
     return tx.receipts.first("-id", mission_id=mission_id)
 
 
-def receipt_url(desk: Desk, mission: Mission) -> str:
-    return f"{desk.base_url}/r/{mission.receipt_token}"
+def receipt_url(ctx: AppContext, mission: Mission) -> str:
+    return f"{ctx.settings.base_url}/r/{mission.receipt_token}"
 
 
 def predicate_of(receipt: Receipt) -> Json:
@@ -37,11 +40,11 @@ def predicate_of(receipt: Receipt) -> Json:
     return predicate
 
 
-def issue_receipt(desk: Desk, tx: Transaction, mission_id: str) -> Receipt:
+def issue_receipt(ctx: AppContext, tx: Transaction, mission_id: str) -> Receipt:
     mission = tx.missions.need(mission_id)
     lines = [event.line for event in tx.events.all("seq", log=mission.id)]
     digest = hashlib.sha256("".join(lines).encode()).hexdigest()
-    ready_to_sign(desk, tx)
+    ready_to_sign(ctx, tx)
     previous = tx.receipts.first("-id")
     statement = {
         "_type": "https://in-toto.io/Statement/v1",
@@ -56,7 +59,7 @@ def issue_receipt(desk: Desk, tx: Transaction, mission_id: str) -> Receipt:
             status=mission.status,
             events=len(lines),
             hash=digest,
-            envelope=desk.signer.seal(json.dumps(statement, indent=1).encode()),
+            envelope=ctx.services.signer.seal(json.dumps(statement, indent=1).encode()),
             issued_at=tx.now,
         )
     )
@@ -113,7 +116,7 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
             }
             for approval in tx.approvals.all("created_at", mission_id=mission.id)
         ],
-        "after_approval": for_the_receipt(tx, mission.id),
+        "after_approval": dispatches_on_receipt(tx, mission.id),
         "decisions": [
             {
                 "approval": approval.id,
@@ -145,3 +148,12 @@ def _totals(calls: Sequence[ModelCall]) -> Json:
 
 def _amount(cost: Decimal | None) -> str | None:
     return None if cost is None else f"{cost.normalize():f}"
+
+
+def revoke_link(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str) -> None:
+    """Every link given out so far stops working. The receipt stays, under a new one."""
+    mission = mission_to_control(tx, actor, mission_id, "revoke the receipt link of")
+    tx.missions.update(mission.id, receipt_token=secrets.token_urlsafe(16))
+    # An ended mission's own log is closed.
+    details = {"mission": mission.id, "person": actor.person.id, "door": actor.door}
+    record_for_gateway(tx, "receipt.link_revoked", details)

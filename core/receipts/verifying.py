@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from core.receipts.signing import BadEnvelope, open_envelope, signed_by
+from core.base.signing import BadEnvelope, open_envelope, signed_by
 
 LARGEST_FILE = 128 << 20
 _DAMAGE = (

@@ -2,14 +2,16 @@
 
 from datetime import datetime
 
-from core.chat.addresses import Thread
-from core.chat.cards import Button, Card, Fields
-from core.desk import Desk
+from core.base.audit import record_for_gateway
+from core.base.wording import listing, moment
+from core.contracts.addresses import Thread
+from core.contracts.cards import Button, Card, Fields
+from core.contracts.context import AppContext
 from core.outbox.queue import post, redraw
-from core.people.identity import name_of
-from core.schedules.finding import addresses_of, subject_of, when_of
+from core.people.identity import Actor, name_of
+from core.records.schedules import schedule_subject
+from core.schedules.lookup import addresses_of, when_of
 from core.schedules.when import When, describe, next_after
-from core.wording import listing, moment
 from storage.statuses import ScheduleStatus
 from storage.tables.schedules import Schedule
 from storage.transaction import Transaction
@@ -95,9 +97,21 @@ def schedule_card(tx: Transaction, schedule: Schedule, to: Thread, news: str = "
     )
 
 
-def post_card(desk: Desk, tx: Transaction, schedule: Schedule, to: Thread) -> None:
-    post(desk, tx, to, schedule_card(tx, schedule, to), subject=subject_of(schedule.id))
+def post_card(ctx: AppContext, tx: Transaction, schedule: Schedule, to: Thread) -> None:
+    post(ctx, tx, to, schedule_card(tx, schedule, to), subject=schedule_subject(schedule.id))
 
 
-def redraw_cards(desk: Desk, tx: Transaction, schedule: Schedule, news: str = "") -> None:
-    redraw(desk, tx, subject_of(schedule.id), lambda _, to: schedule_card(tx, schedule, to, news))
+def redraw_cards(ctx: AppContext, tx: Transaction, schedule: Schedule, news: str = "") -> None:
+    redraw(
+        ctx, tx, schedule_subject(schedule.id), lambda _, to: schedule_card(tx, schedule, to, news)
+    )
+
+
+def announce(
+    ctx: AppContext, tx: Transaction, actor: Actor, schedule: Schedule, done: str
+) -> Schedule:
+    """Put what the actor has done on the schedule's cards, and on the record."""
+    redraw_cards(ctx, tx, schedule, f"{done.capitalize()} by {actor.person.name}")
+    details = {"schedule": schedule.id, "person": actor.person.id, "door": actor.door}
+    record_for_gateway(tx, f"schedule.{done}", details)
+    return schedule

@@ -5,19 +5,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from core.chat.events import Quote
-from core.desk import Desk
-from core.errors import Refusal
-from core.inbox.items import parts_of, said_in, thread_of
-from core.missions.starting import crews_for
-from core.models.contract import Json
+from core.base.codec import Json
+from core.base.errors import Refusal
+from core.contracts.context import AppContext
+from core.contracts.events import Quote
+from core.missions.start import crews_for
 from core.people.identity import Actor
+from core.records.messages import body_of, parts_of, thread_of
 from core.schedules.cards import timing
-from core.schedules.finding import schedule_meant, when_of
-from core.schedules.proposing import propose_change, propose_schedule
-from core.schedules.when import Unreadable, is_change
-from core.schedules.wishes import (
-    Wish,
+from core.schedules.lookup import schedule_meant, when_of
+from core.schedules.proposals import propose_change, propose_schedule
+from core.schedules.request_parser import (
+    ScheduleRequest,
     asks_for_silence,
     split_timing,
     take_addresses,
@@ -25,6 +24,7 @@ from core.schedules.wishes import (
     take_input,
     with_links,
 )
+from core.schedules.when import Unreadable, is_change
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
 
@@ -37,18 +37,18 @@ _CHANGE = re.compile(
 )
 
 
-def names_a_time(desk: Desk, text: str) -> bool:
-    words = read_wish(desk, "", text).task
-    return split_timing(words, desk.timezone, datetime.now(UTC)) is not None
+def names_a_time(ctx: AppContext, text: str) -> bool:
+    words = parse_request(ctx, "", text).task
+    return split_timing(words, ctx.settings.team_zone, datetime.now(UTC)) is not None
 
 
-def read_wish(desk: Desk, when: str, text: str) -> Wish:
+def parse_request(ctx: AppContext, when: str, text: str) -> ScheduleRequest:
     """Addresses and input may stand with the timing or with the task."""
-    when, first = take_addresses(when, desk.platforms)
-    task, more = take_addresses(text, desk.platforms)
+    when, first = take_addresses(when, ctx.settings.platforms)
+    task, more = take_addresses(text, ctx.settings.platforms)
     (when, early), (task, late) = take_input(when), take_input(task)
-    task, crew = take_crew(task, [*desk.crews.all(), *desk.crews.problems()])
-    return Wish(
+    task, crew = take_crew(task, [*ctx.services.crews.all(), *ctx.services.crews.problems()])
+    return ScheduleRequest(
         when=when,
         task=task,
         crew=crew,
@@ -59,75 +59,75 @@ def read_wish(desk: Desk, when: str, text: str) -> Wish:
 
 
 def quotes_in(tx: Transaction, item: InboxItem) -> tuple[Quote, ...]:
-    said = [said_in(tx, part) for part in parts_of(tx, tx.inbox.need(item.id))]
+    said = [body_of(tx, part) for part in parts_of(tx, tx.inbox.need(item.id))]
     if any(part.attachments for part in said) or tx.files.count(log=item.id, attached=True):
         raise Refusal("A schedule cannot keep attached files. Give a link, or paste the text.")
     return tuple(dict.fromkeys(quote for part in said for quote in part.quotes))
 
 
-def schedule_context(desk: Desk, tx: Transaction, actor: Actor) -> Iterable[Quote]:
+def schedule_context(ctx: AppContext, tx: Transaction, actor: Actor) -> Iterable[Quote]:
     if schedule := schedule_meant(tx, actor):
         about = f"{timing(when_of(schedule))} · {schedule.crew} · {schedule.text[:500]}"
         yield Quote("this thread's schedule", about)
 
 
 def change_from_message(
-    desk: Desk, tx: Transaction, actor: Actor, item: InboxItem, text: str
+    ctx: AppContext, tx: Transaction, actor: Actor, item: InboxItem, text: str
 ) -> bool:
     """Whether this gave a schedule a new timing to confirm. Refuses one that cannot be."""
     schedule = schedule_meant(tx, actor)
     if schedule is None or not is_change(text):
         return False
-    propose_change(desk, tx, actor, thread_of(item), schedule, text)
+    propose_change(ctx, tx, actor, thread_of(item), schedule, text)
     return True
 
 
 def schedule_from_triage(
-    desk: Desk, tx: Transaction, actor: Actor, item: InboxItem, text: str, answer: Json
+    ctx: AppContext, tx: Transaction, actor: Actor, item: InboxItem, text: str, answer: Json
 ) -> None:
-    if change_from_message(desk, tx, actor, item, text):
+    if change_from_message(ctx, tx, actor, item, text):
         return
     thread, proposal = thread_of(item), _proposal_in(answer)
-    wish = _own_wish(desk, tx, actor, text)
-    if not wish.when:
+    request = _from_own_words(ctx, tx, actor, text)
+    if not request.when:
         existing = schedule_meant(tx, actor)
         same_task = existing and proposal.task in ("", existing.text)
         if existing and proposal.when and (same_task or _CHANGE.search(text)):
-            propose_change(desk, tx, actor, thread, existing, proposal.when)
+            propose_change(ctx, tx, actor, thread, existing, proposal.when)
             return
-        task = take_addresses(proposal.task, desk.platforms)[0] or wish.task
-        wish = replace(wish, task=with_links(task, text))
-    offered = proposal.crew if proposal.crew in crews_for(desk, tx, thread.address) else ""
-    wish = replace(
-        wish,
-        crew=wish.crew or offered,
-        quiet=wish.quiet or proposal.quiet,
+        task = take_addresses(proposal.task, ctx.settings.platforms)[0] or request.task
+        request = replace(request, task=with_links(task, text))
+    offered = proposal.crew if proposal.crew in crews_for(ctx, tx, thread.address) else ""
+    request = replace(
+        request,
+        crew=request.crew or offered,
+        quiet=request.quiet or proposal.quiet,
         quotes=quotes_in(tx, item),
     )
     refusal = Refusal(f"I could not tell when to run that. Try `{EXAMPLE}`.")
-    for phrase in filter(None, (wish.when, proposal.when)):
+    for phrase in filter(None, (request.when, proposal.when)):
         try:
             with tx.savepoint():
-                propose_schedule(desk, tx, actor, thread, replace(wish, when=phrase))
+                propose_schedule(ctx, tx, actor, thread, replace(request, when=phrase))
         except Unreadable as unread:
-            refusal = unread if phrase == wish.when else refusal
+            refusal = unread if phrase == request.when else refusal
         else:
             return
     raise refusal
 
 
-def _own_wish(desk: Desk, tx: Transaction, actor: Actor, text: str) -> Wish:
+def _from_own_words(ctx: AppContext, tx: Transaction, actor: Actor, text: str) -> ScheduleRequest:
     if command := _COMMAND.fullmatch(text):
-        return read_wish(desk, command[1], command[2])
-    wish = read_wish(desk, "", text)
-    parts = split_timing(wish.task, actor.person.timezone or desk.timezone, tx.now)
+        return parse_request(ctx, command[1], command[2])
+    request = parse_request(ctx, "", text)
+    parts = split_timing(request.task, actor.person.timezone or ctx.settings.team_zone, tx.now)
     if parts is None:
-        return wish
-    rest = read_wish(desk, *parts)
-    return replace(wish, when=rest.when, task=rest.task, crew=wish.crew or rest.crew)
+        return request
+    rest = parse_request(ctx, *parts)
+    return replace(request, when=rest.when, task=rest.task, crew=request.crew or rest.crew)
 
 
-def _proposal_in(answer: Json) -> Wish:
+def _proposal_in(answer: Json) -> ScheduleRequest:
     """Whatever is usable in the model's answer, of which only the intent has been checked."""
 
     def field(holder: object, name: str) -> object:
@@ -139,9 +139,9 @@ def _proposal_in(answer: Json) -> Wish:
 
     requests, schedule = answer.get("requests"), answer.get("schedule")
     listed = requests if isinstance(requests, list) else []
-    return Wish(
+    return ScheduleRequest(
         when=words(schedule, "when") or words(schedule, "cron"),
-        task="\n".join(filter(None, (words(request, "objective") for request in listed))),
+        task="\n".join(filter(None, (words(task, "objective") for task in listed))),
         crew=words(listed[0], "crew") if listed else "",
         quiet=field(schedule, "quiet") is True,
     )

@@ -3,26 +3,33 @@
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from core.chat.addresses import Thread
-from core.chat.cards import say
-from core.chat.events import Quote
-from core.desk import Desk
-from core.errors import Refusal
-from core.missions.brief import Brief
-from core.missions.crew import Crew
-from core.missions.revising import latest_text
-from core.missions.starting import create_mission, find_crew, start_mission
-from core.outbox.queue import post
-from core.people.identity import may_ask, person_by_id
-from core.schedules.addresses import may_use, reachable
-from core.schedules.cards import redraw_cards, run_button, run_time
-from core.schedules.clock import wake_at, wake_followers, wind
-from core.schedules.finding import addresses_of, id_in, origin_of, when_of
-from core.schedules.health import pause_and_tell
-from core.schedules.when import last_due
-from core.wording import excerpt, moment
+from core.base.audit import record_for_gateway
+from core.base.errors import Refusal
+from core.base.wording import counted, excerpt, moment
+from core.contracts.addresses import Thread
+from core.contracts.cards import say
+from core.contracts.context import AppContext
+from core.contracts.crew import Crew
+from core.contracts.events import Quote
+from core.missions.start import create_mission, find_crew, start_mission
+from core.outbox.queue import direct_threads, post
+from core.people.identity import person_by_id
+from core.people.permissions import may_ask
+from core.records.brief import Brief
+from core.records.drafts import latest_text
+from core.records.schedules import (
+    keeps_failing,
+    schedule_id_in,
+    schedule_subject,
+    wake_at,
+    wake_followers,
+)
+from core.schedules.cards import redraw_cards, resume_button, run_button, run_time
+from core.schedules.destinations import may_use, reachable
+from core.schedules.lookup import addresses_of, origin_of, when_of
+from core.schedules.when import last_due, next_after
 from storage.runner import MAX_FAILURES, check_attempt
-from storage.statuses import LIVE, MissionStatus, ScheduleStatus
+from storage.statuses import LIVE, JobStatus, MissionStatus, ScheduleStatus
 from storage.tables.jobs import Job
 from storage.tables.missions import Mission
 from storage.tables.schedules import Schedule, ScheduleRun
@@ -34,32 +41,39 @@ MOST_UNDECIDED = 3
 _LONGEST_RESULT = 8000
 
 
-def run_schedule(desk: Desk, tx: Transaction, job: Job) -> None:
+def run_schedule(ctx: AppContext, tx: Transaction, job: Job) -> None:
     check_attempt(tx, job)
-    schedule = tx.schedules.need(id_in(job.subject))
+    schedule = tx.schedules.need(schedule_id_in(job.subject))
     if schedule.next_due is None:
         return
     due = last_due(when_of(schedule), schedule.next_due, tx.now)
-    if due is None:
+    if keeps_failing(ctx, schedule):
+        last = tx.missions.all("-ended_at", 1, schedule=schedule.id, status=MissionStatus.FAILED)[0]
+        reason = f"{counted(schedule.failures, 'run')} in a row failed; the last was {last.id}."
+        pause_and_tell(ctx, tx, schedule, reason)
+        wake_followers(tx, schedule)
+    elif due is None:
         wake_at(tx, schedule, schedule.next_due)
     elif job.failures + 1 >= MAX_FAILURES:
         # Were this last attempt to fail too, the schedule would look active and never run again.
-        pause_and_tell(desk, tx, schedule, "A fault in the gateway kept it from starting.")
-    elif until := _waits_until(desk, tx, schedule, due):
+        pause_and_tell(ctx, tx, schedule, "A fault in the gateway kept it from starting.")
+    elif until := _waits_until(ctx, tx, schedule, due):
         wake_at(tx, schedule, until)
     else:
-        _take_turn(desk, tx, schedule, due)
+        _take_turn(ctx, tx, schedule, due)
         if not tx.schedule_runs.first(
             schedule=schedule.id, due_at=due, outcome=("on_time", "late")
         ):
             wake_followers(tx, schedule)
 
 
-def _waits_until(desk: Desk, tx: Transaction, schedule: Schedule, due: datetime) -> datetime | None:
-    if tx.now - due > desk.rules.schedules.stale_after:
+def _waits_until(
+    ctx: AppContext, tx: Transaction, schedule: Schedule, due: datetime
+) -> datetime | None:
+    if tx.now - due > ctx.settings.schedules.stale_after:
         return None
     # A single run has no later turn, so it waits where another would be skipped.
-    if not when_of(schedule).repeats and obstacle(tx, schedule):
+    if not when_of(schedule).repeats and reason_not_to_run(tx, schedule):
         return tx.now + timedelta(minutes=1)
     if not schedule.input_from or tx.now >= due + WAIT_FOR_INPUT:
         return None
@@ -70,46 +84,46 @@ def _waits_until(desk: Desk, tx: Transaction, schedule: Schedule, due: datetime)
     return None
 
 
-def _take_turn(desk: Desk, tx: Transaction, schedule: Schedule, due: datetime) -> None:
+def _take_turn(ctx: AppContext, tx: Transaction, schedule: Schedule, due: datetime) -> None:
     try:
-        crew = check_runnable(desk, tx, schedule)
+        crew = check_runnable(ctx, tx, schedule)
     except Refusal as refusal:
-        pause_and_tell(desk, tx, schedule, str(refusal))
+        pause_and_tell(ctx, tx, schedule, str(refusal))
         return
-    moved = wind(tx, schedule)
+    moved = plan_next_run(tx, schedule)
     if moved.status == ScheduleStatus.FINISHED:
-        redraw_cards(desk, tx, moved)
+        redraw_cards(ctx, tx, moved)
     # After the clock was set back, a due time can come round again.
     if tx.schedule_runs.first(schedule=schedule.id, due_at=due):
         return
-    if reason := obstacle(tx, schedule):
-        _skip(desk, tx, moved, due, "overlap", reason)
-    elif tx.now - due > desk.rules.schedules.stale_after:
-        _skip(desk, tx, moved, due, "stale", "I was not running when it fell due.")
+    if reason := reason_not_to_run(tx, schedule):
+        _skip(ctx, tx, moved, due, "overlap", reason)
+    elif tx.now - due > ctx.settings.schedules.stale_after:
+        _skip(ctx, tx, moved, due, "stale", "I was not running when it fell due.")
     else:
         late = tx.now - due > LATE_AFTER
         label = f"Late: this was due {moment(due, when_of(schedule).zone)}." if late else ""
         if due != schedule.next_due:
             label = f"{label} It also stands for the earlier runs that were missed.".strip()
-        start_run(desk, tx, schedule, crew, due, "late" if late else "on_time", label)
+        start_run(ctx, tx, schedule, crew, due, "late" if late else "on_time", label)
 
 
-def check_runnable(desk: Desk, tx: Transaction, schedule: Schedule) -> Crew:
+def check_runnable(ctx: AppContext, tx: Transaction, schedule: Schedule) -> Crew:
     """Its crew, if its owner could still ask for all of it today."""
-    owner, origin = person_by_id(desk, tx, schedule.owner), origin_of(tx, schedule)
-    if not may_ask(desk, tx, owner, Thread(origin)):
+    owner, origin = person_by_id(ctx, tx, schedule.owner), origin_of(tx, schedule)
+    if not may_ask(ctx, tx, owner, Thread(origin)):
         raise Refusal(f"{owner.name} no longer has access. An admin can grant the member role.")
     for address in addresses_of(tx, schedule):
-        if not may_use(desk, tx, owner, address, schedule.room):
+        if not may_use(ctx, tx, owner, address, schedule.room):
             raise Refusal(
                 f"{owner.name} may not deliver to {address}. Write to me in that chat first, "
                 "or ask an admin to make the schedule."
             )
-        find_crew(desk, tx, schedule.crew, address)
-    return find_crew(desk, tx, schedule.crew, origin)
+        find_crew(ctx, tx, schedule.crew, address)
+    return find_crew(ctx, tx, schedule.crew, origin)
 
 
-def obstacle(tx: Transaction, schedule: Schedule) -> str | None:
+def reason_not_to_run(tx: Transaction, schedule: Schedule) -> str | None:
     """Why another run must not start now."""
     live = tx.missions.all(schedule=schedule.id, status=LIVE)
     for mission in live:
@@ -123,7 +137,7 @@ def obstacle(tx: Transaction, schedule: Schedule) -> str | None:
 
 
 def start_run(
-    desk: Desk,
+    ctx: AppContext,
     tx: Transaction,
     schedule: Schedule,
     crew: Crew,
@@ -154,13 +168,13 @@ def start_run(
         # Whoever asks for a run is waiting for an answer.
         quiet=schedule.quiet and due is not None,
     )
-    owner, threads = person_by_id(desk, tx, schedule.owner), _threads(desk, tx, schedule)
+    owner, threads = person_by_id(ctx, tx, schedule.owner), _threads(ctx, tx, schedule)
     mission = create_mission(
-        desk, tx, crew, brief, owner, threads, private=schedule.private, schedule=schedule.id
+        ctx, tx, crew, brief, owner, threads, private=schedule.private, schedule=schedule.id
     )
     run = ScheduleRun(schedule=schedule.id, due_at=due, outcome=outcome, mission_id=mission.id)
     tx.schedule_runs.add(run)
-    start_mission(desk, tx, mission)
+    start_mission(ctx, tx, mission)
     return mission
 
 
@@ -172,14 +186,14 @@ def _results(tx: Transaction, schedule: Schedule) -> list[str]:
     return texts
 
 
-def _threads(desk: Desk, tx: Transaction, schedule: Schedule) -> list[Thread]:
-    owner = person_by_id(desk, tx, schedule.owner)
+def _threads(ctx: AppContext, tx: Transaction, schedule: Schedule) -> list[Thread]:
+    owner = person_by_id(ctx, tx, schedule.owner)
     places = (reachable(tx, owner, address) for address in addresses_of(tx, schedule))
     return [Thread(address) for address in dict.fromkeys(places)]
 
 
 def _skip(
-    desk: Desk, tx: Transaction, schedule: Schedule, due: datetime, outcome: str, reason: str
+    ctx: AppContext, tx: Transaction, schedule: Schedule, due: datetime, outcome: str, reason: str
 ) -> None:
     before = tx.schedule_runs.first("-id", schedule=schedule.id)
     tx.schedule_runs.add(ScheduleRun(schedule=schedule.id, due_at=due, outcome=outcome))
@@ -193,5 +207,44 @@ def _skip(
         lines.append(f"The next run is {run_time(schedule.next_due, when, tx.now)}.")
     buttons = (run_button(schedule),) if outcome == "stale" or not schedule.next_due else ()
     card = say("\n".join([*lines, f"Schedule {schedule.id}"]), buttons=buttons)
-    for thread in _threads(desk, tx, schedule):
-        post(desk, tx, thread, card)
+    for thread in _threads(ctx, tx, schedule):
+        post(ctx, tx, thread, card)
+
+
+def plan_next_run(tx: Transaction, schedule: Schedule) -> Schedule:
+    """Set it for its next due time. With none left, it is finished."""
+    due = next_after(when_of(schedule), tx.now)
+    status = ScheduleStatus.ACTIVE if due else ScheduleStatus.FINISHED
+    tx.schedules.update(schedule.id, status=status, next_due=due, pause_reason=None)
+    _cancel_wake(tx, schedule)
+    if due:
+        wake_at(tx, schedule, due)
+    return tx.schedules.need(schedule.id)
+
+
+def stop_runs(
+    tx: Transaction, schedule: Schedule, status: ScheduleStatus, reason: str | None = None
+) -> Schedule:
+    tx.schedules.update(schedule.id, status=status, next_due=None, pause_reason=reason)
+    _cancel_wake(tx, schedule)
+    return tx.schedules.need(schedule.id)
+
+
+def _cancel_wake(tx: Transaction, schedule: Schedule) -> None:
+    cancelled = {"status": JobStatus.CANCELLED, "ended_at": tx.now}
+    tx.jobs.change(cancelled, subject=schedule_subject(schedule.id), status=JobStatus.QUEUED)
+
+
+def pause_and_tell(ctx: AppContext, tx: Transaction, schedule: Schedule, reason: str) -> None:
+    """Its owner hears of it, and so does the chat where it was made."""
+    redraw_cards(ctx, tx, stop_runs(tx, schedule, ScheduleStatus.PAUSED, reason))
+    record_for_gateway(tx, "schedule.paused", {"schedule": schedule.id, "reason": reason})
+    card = say(
+        f"Schedule {schedule.id} is paused: {excerpt(schedule.text)}\n"
+        f"{reason} It will not run until it is resumed.",
+        buttons=(resume_button(schedule),),
+    )
+    origin, owner = origin_of(tx, schedule), person_by_id(ctx, tx, schedule.owner)
+    direct = [] if schedule.private else direct_threads(ctx, tx, owner, prefer=origin.platform)
+    for thread in dict.fromkeys([Thread(origin), *direct]):
+        post(ctx, tx, thread, card, subject=schedule_subject(schedule.id))

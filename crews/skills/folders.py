@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from core.skills.skill import SKILL_FILE, BadSkill, Skill, parse_skill
+from core.contracts.skills import SKILL_FILE, BadSkill, Skill, parse_skill
 from crews.tools.documents.decoding import NotText, decode
 
 LARGEST_FILE = 5_000_000

@@ -5,10 +5,10 @@ import re
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from core.config import parse_duration
-from core.files import File
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.base.files import File
+from core.contracts.settings import parse_duration
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 
 END_OF_WORK = time(17)
 END_OF_DAY = time(23, 59)

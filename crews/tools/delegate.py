@@ -1,7 +1,7 @@
 """The tool with which an agent hands parts of its task to child missions."""
 
-from core.models.contract import Json
-from core.tools.contract import MOST_CHILDREN, Tool, ToolContext
+from core.base.codec import Json
+from core.contracts.tools import MOST_CHILDREN, Tool, ToolContext
 
 
 def delegate() -> Tool:

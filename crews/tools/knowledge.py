@@ -3,10 +3,9 @@
 import asyncio
 from pathlib import Path
 
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext
-from crews.tools.documents.passages import Passage, rank
-from crews.tools.documents.shelf import Shelf
+from core.base.codec import Json
+from core.contracts.tools import Tool, ToolContext
+from crews.tools.documents.index import DocumentIndex, Passage, rank
 
 MAX_PASSAGES = 8
 # A folder this small goes to the model whole: a customer seldom uses the policy's words.
@@ -14,7 +13,7 @@ SMALL_FOLDER_CHARACTERS = 10_000
 
 
 def knowledge_search(folder: Path) -> Tool:
-    shelf = Shelf(folder)
+    shelf = DocumentIndex(folder)
 
     async def run(context: ToolContext, arguments: Json) -> Json:
         passages, unreadable = await shelf.contents()

@@ -17,8 +17,8 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, validate_call
 from pydantic_core import to_json
 
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 
 MAX_RESULT = 1_000_000
 

@@ -7,8 +7,8 @@ import re
 from datetime import date, time
 from typing import TYPE_CHECKING, Any
 
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 
 if TYPE_CHECKING:
     from pydantic_monty import AsyncFunctionSnapshot, AsyncMontySession, CollectString

@@ -8,25 +8,32 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from core.models.contract import Json
-from core.tools.contract import EVERY_TOOL, Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import EVERY_TOOL, Tool, ToolContext, ToolFailed
+from crews.demo_site import served_addresses
+from crews.tools.audit.tool import browser_qa_audit
 from crews.tools.deadlines import deadline_create
 from crews.tools.delegate import delegate
 from crews.tools.documents import document_extract
 from crews.tools.knowledge import knowledge_search
 from crews.tools.market import market_tools
 from crews.tools.market.settings import MarketSettings
-from crews.tools.mcp.server import SEPARATOR, Server
+from crews.tools.mcp.server import Server
 from crews.tools.plugins import load_plugins
 from crews.tools.providers import provider_tools
 from crews.tools.python_rpc import python_rpc
+from crews.tools.report_export import report_export_draft
 from crews.tools.search import mission_search
-from crews.tools.settings import ToolsSettings
+from crews.tools.settings import MCP_SEPARATOR, ToolsSettings
 from crews.tools.skills import skill_read
 from crews.tools.team import team_state
 from crews.tools.terminal import terminal_exec
-from crews.tools.web import web_tools
+from crews.tools.web.chromium import Chromium
+from crews.tools.web.guard import Guard
+from crews.tools.web.private_sources import PrivateSources
+from crews.tools.web.search import web_search
 from crews.tools.web.settings import NetworkSettings
+from crews.tools.web.snapshot import web_snapshot
 
 
 class Toolbox:
@@ -71,7 +78,9 @@ class Toolbox:
         self._plugin_problems: list[str] = []
 
     async def all(self) -> Mapping[str, Tool]:
-        wanted = [s for name, s in self._servers.items() if not self._off(f"{name}{SEPARATOR}*")]
+        wanted = [
+            s for name, s in self._servers.items() if not self._off(f"{name}{MCP_SEPARATOR}*")
+        ]
         groups = await asyncio.gather(self._plugin_tools(), *(server.tools() for server in wanted))
         return {
             name: self._configured(tool)
@@ -103,7 +112,7 @@ class Toolbox:
         await asyncio.gather(*(server.close() for server in self._servers.values()))
 
     def _server_of(self, name: str) -> Server | None:
-        server, _, tool = name.partition(SEPARATOR)
+        server, _, tool = name.partition(MCP_SEPARATOR)
         return self._servers.get(server) if tool else None
 
     async def _plugin_tools(self) -> Mapping[str, Tool]:
@@ -137,7 +146,7 @@ class Toolbox:
             return
         servers = self._servers.items()
         known = [*self._built_in, *self._plugins, *(n for _, s in servers for n in s.listed or ())]
-        unlisted = [name + SEPARATOR for name, server in servers if server.listed is None]
+        unlisted = [name + MCP_SEPARATOR for name, server in servers if server.listed is None]
         for key in ("gated", "ungated", "disabled"):
             for pattern in getattr(self._settings, key):
                 start, star, _ = pattern.partition("*")
@@ -172,3 +181,22 @@ def _refusing(reason: str) -> Callable[[ToolContext, Json], Awaitable[Json]]:
         raise ToolFailed(reason)
 
     return run
+
+
+def web_tools(
+    network: NetworkSettings,
+    env: Mapping[str, str],
+    admitted: Callable[[], Collection[str]] | None = None,
+) -> list[Tool]:
+    """`admitted` gives further `network.allow` entries, and is asked at every connection.
+
+    By default they are the ports on which this process is serving the demo site.
+    """
+    guard = Guard(network.allow, admitted or served_addresses)
+    chromium = Chromium(env)
+    return [
+        web_snapshot(guard, PrivateSources(network.headers, env), chromium),
+        web_search(env),
+        browser_qa_audit(guard, chromium),
+        report_export_draft(chromium),
+    ]

@@ -5,9 +5,9 @@ import re
 from functools import partial
 from html import escape
 
-from core.files import File
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.base.files import File
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.web.chromium import Chromium
 
 MAX_MARKDOWN = 500_000

@@ -1,8 +1,8 @@
 """`mission_search`: what was asked and handed over before."""
 
-from core.errors import Refusal
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.base.errors import Refusal
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 
 
 def mission_search() -> Tool:

@@ -7,7 +7,10 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from core.config import Duration, Section
+from core.contracts.settings import Duration, Section
+
+MCP_SEPARATOR = "__"
+MCP_START_SECONDS = 30
 
 
 class SshSettings(Section):

@@ -1,9 +1,9 @@
 """`skill_read`: a skill's instructions, or one of its files."""
 
-from core.errors import Refusal
-from core.models.contract import Json
-from core.skills.skill import SKILL_TOOL
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.base.errors import Refusal
+from core.contracts.skills import SKILL_TOOL
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 
 
 def skill_read() -> Tool:

@@ -1,7 +1,7 @@
 """`team_state`: what the team has open, for a briefing."""
 
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext
+from core.base.codec import Json
+from core.contracts.tools import Tool, ToolContext
 
 
 def team_state() -> Tool:
@@ -15,6 +15,6 @@ def team_state() -> Tool:
         result={"type": "object"},
         run=run,
         repeatable=True,
-        reads_desk=True,
+        reads_state=True,
         timeout=30,
     )

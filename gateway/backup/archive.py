@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from core.errors import Refusal
+from core.base.errors import Refusal
 
 FORMAT = 1
 MANIFEST = "countersign-backup.json"

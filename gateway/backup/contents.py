@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gateway.backup.archive import MANIFEST, is_backup
-from gateway.databases import DATABASE_FILE
-from gateway.wiring import GATEWAY_LOCK
+from gateway.environment import DATABASE_FILE, GATEWAY_LOCK
 from storage.durable import SCRATCH_PREFIX
 
 BACKUPS = "backups"

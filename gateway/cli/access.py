@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from gateway.cli.shell import AsJson, at_the_desk, new_app, print_listing, tell
+from gateway.cli.shell import AsJson, app_transaction, new_app
+from gateway.console import print_listing, tell
 
 app = new_app("See who has access, let people in, and withdraw access.")
 
@@ -18,10 +19,10 @@ def list_access(as_json: AsJson = False) -> None:
     from core.people.identity import everyone, person_by_handle
     from storage.rows import AtLeast
 
-    with at_the_desk() as (desk, tx, _):
+    with app_transaction() as (ctx, tx, _):
         codes = tx.pairings.all("-created_at", outcome=None, expires_at=AtLeast(tx.now))
-        entries = [(c.id, "PENDING", person_by_handle(desk, tx, c.account)) for c in codes]
-        entries += [(person.handle, "ACTIVE", person) for person in everyone(desk, tx)]
+        entries = [(c.id, "PENDING", person_by_handle(ctx, tx, c.account)) for c in codes]
+        entries += [(person.handle, "ACTIVE", person) for person in everyone(ctx, tx)]
     rows: list[dict[str, Any]] = []
     for name, status, person in entries:
         lists = {"roles": sorted(person.roles), "accounts": list(person.accounts)}
@@ -33,10 +34,10 @@ def list_access(as_json: AsJson = False) -> None:
 
 
 def _decide(code: str, *, accepted: bool) -> None:
-    from core.people.pairing import decide_pairing
+    from core.commands.pairing import decide_pairing
 
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        outcome = decide_pairing(desk, tx, actor, code, accepted)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        outcome = decide_pairing(ctx, tx, actor, code, accepted)
     tell(outcome)
 
 
@@ -55,18 +56,18 @@ def decline(code: Code) -> None:
 @app.command()
 def grant(account: Account) -> None:
     """Make a member of an account, without a code. Other roles are given in config.yaml."""
-    from core.people.pairing import grant_access
+    from core.commands.pairing import grant_access
 
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        outcome = grant_access(desk, tx, actor, account)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        outcome = grant_access(ctx, tx, actor, account)
     tell(outcome)
 
 
 @app.command()
 def withdraw(account: Account) -> None:
     """Take back what `accept` or `grant` gave."""
-    from core.people.pairing import withdraw_access
+    from core.commands.pairing import withdraw_access
 
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        outcome = withdraw_access(desk, tx, actor, account)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        outcome = withdraw_access(ctx, tx, actor, account)
     tell(outcome)

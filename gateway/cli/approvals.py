@@ -6,25 +6,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from core.errors import Refusal
+from core.base.errors import Refusal
 from gateway.cli.shell import (
     AsJson,
     Limit,
     WithStatus,
-    at_the_desk,
+    app_transaction,
     instant,
     new_app,
-    print_json,
-    print_listing,
-    read_input,
     status_filter,
-    tell,
 )
+from gateway.console import print_json, print_listing, read_input, tell
 from storage.statuses import ApprovalStatus, Choice
 
 if TYPE_CHECKING:
-    from core.chat.events import Input
-    from core.desk import Desk
+    from core.contracts.context import AppContext
+    from core.contracts.events import Input
     from storage.tables.approvals import Approval, Revision
     from storage.transaction import Transaction
 
@@ -38,7 +35,7 @@ Read = Annotated[
 
 
 def _named(tx: "Transaction", typed: str, read: int | None = None) -> tuple["Approval", "Revision"]:
-    from core.approvals.content import current_revision
+    from core.records.drafts import current_revision
 
     name = typed.strip().lower()
     found = tx.approvals.all(id=name) or tx.approvals.all("created_at", mission_id=name)
@@ -57,7 +54,7 @@ def _named(tx: "Transaction", typed: str, read: int | None = None) -> tuple["App
     return approval, current_revision(tx, approval)
 
 
-def _row(desk: "Desk", approval: "Approval") -> dict[str, Any]:
+def _row(ctx: "AppContext", approval: "Approval") -> dict[str, Any]:
     pending = approval.status == ApprovalStatus.PENDING
     return {
         "id": approval.id,
@@ -65,8 +62,8 @@ def _row(desk: "Desk", approval: "Approval") -> dict[str, Any]:
         "mission": approval.mission_id,
         "kind": approval.kind,
         "revision": approval.revision,
-        "created_at": instant(desk, approval.created_at),
-        "expires_at": instant(desk, approval.expires_at if pending else None),
+        "created_at": instant(ctx, approval.created_at),
+        "expires_at": instant(ctx, approval.expires_at if pending else None),
     }
 
 
@@ -74,8 +71,8 @@ def _row(desk: "Desk", approval: "Approval") -> dict[str, Any]:
 def list_approvals(status: WithStatus = "", limit: Limit = None, as_json: AsJson = False) -> None:
     """Every approval, newest first."""
     where = status_filter(ApprovalStatus, status)
-    with at_the_desk() as (desk, tx, _):
-        rows = [_row(desk, one) for one in tx.approvals.all("-created_at", limit, **where)]
+    with app_transaction() as (ctx, tx, _):
+        rows = [_row(ctx, one) for one in tx.approvals.all("-created_at", limit, **where)]
     columns = ["id", "status", "mission", "kind", "revision", "created_at"]
     print_listing(rows, columns, as_json, "There are no approvals to list.")
 
@@ -88,13 +85,13 @@ def show(
     """The newest revision, as its card shows it."""
     from adapters.local.terminal import Screen
     from core.approvals.cards import card_body, with_state
-    from core.approvals.content import load_content
     from core.people.identity import name_of
+    from core.records.drafts import load_content
 
-    with at_the_desk() as (desk, tx, _):
+    with app_transaction() as (ctx, tx, _):
         approval, revision = _named(tx, approval_id)
         content = load_content(tx, revision.digest)
-        card = with_state(desk, tx, card_body(tx, approval, revision), approval, revision)
+        card = with_state(ctx, tx, card_body(tx, approval, revision), approval, revision)
         votes = [
             {"name": name_of(tx, vote.person), "choice": vote.choice, "door": vote.door}
             for vote in tx.votes.all(approval_id=approval.id, revision=revision.number)
@@ -102,7 +99,7 @@ def show(
     if as_json:
         details = {"title": content.title, "fields": dict(content.fields), "body": content.body}
         details |= {"digest": revision.digest}
-        print_json(_row(desk, approval) | details | {"gaps": content.gaps, "votes": votes})
+        print_json(_row(ctx, approval) | details | {"gaps": content.gaps, "votes": votes})
         return
     Screen().card(card)
     if card.files:
@@ -116,20 +113,20 @@ def _vote(
     typed: str, read: int | None, choice: Choice, note: str = "", *, despite_gaps: bool = False
 ) -> None:
     from core.approvals.cards import outcome_of
-    from core.approvals.policy import policy_of, signers
     from core.approvals.voting import GapsRemain, cast_vote
+    from core.records.policy import policy_of, signers
 
-    with at_the_desk(writing=True) as (desk, tx, actor):
+    with app_transaction(writing=True) as (ctx, tx, actor):
         approval, revision = _named(tx, typed, read)
         try:
             approval = cast_vote(
-                desk, tx, actor, revision.id, choice, note, despite_gaps=despite_gaps
+                ctx, tx, actor, revision.id, choice, note, despite_gaps=despite_gaps
             )
         except GapsRemain as gaps:
             remedy = f"Fill in with `countersign approvals edit {approval.id}`, or add --anyway."
             raise Refusal(f"{gaps} {remedy}") from gaps
-        signed = f"{len(signers(desk, tx, approval, revision))} of {policy_of(approval).quorum}"
-        outcome = outcome_of(desk, tx, approval, revision) or f"Still pending, {signed} signed"
+        signed = f"{len(signers(ctx, tx, approval, revision))} of {policy_of(approval).quorum}"
+        outcome = outcome_of(ctx, tx, approval, revision) or f"Still pending, {signed} signed"
     tell(f"{outcome}: approval {approval.id}, revision {revision.number}.")
 
 
@@ -181,12 +178,12 @@ def edit(
     revision: Read = None,
 ) -> None:
     """Correct the text yourself, in $EDITOR. That makes a new revision."""
-    from adapters.local.terminal_editor import from_text
+    from adapters.local.terminal_input import from_text
     from core.approvals.editing import edit_inputs
 
-    with at_the_desk() as (desk, tx, actor):
+    with app_transaction() as (ctx, tx, actor):
         _, read = _named(tx, approval_id, revision)
-        inputs = edit_inputs(desk, tx, actor, read.id)
+        inputs = edit_inputs(ctx, tx, actor, read.id)
     if source:
         _store_edit(read, from_text(read_input(source), inputs))
     else:
@@ -194,7 +191,7 @@ def edit(
 
 
 async def _edit_by_hand(read: "Revision", inputs: tuple["Input", ...]) -> None:
-    from adapters.local.terminal_editor import edited
+    from adapters.local.terminal_input import edited
 
     async with edited(inputs) as values:
         _store_edit(read, values)
@@ -203,8 +200,8 @@ async def _edit_by_hand(read: "Revision", inputs: tuple["Input", ...]) -> None:
 def _store_edit(read: "Revision", values: dict[str, str]) -> None:
     from core.approvals.editing import edit_revision
 
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        edit_revision(desk, tx, actor, read.id, values)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        edit_revision(ctx, tx, actor, read.id, values)
         approval = tx.approvals.need(read.approval_id)
     if approval.revision > read.number:
         tell(f"Approval {approval.id} is at revision {approval.revision}, and needs a decision.")

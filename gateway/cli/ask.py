@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from gateway.cli.files import Attached, Folder, read_attachment
-from gateway.cli.shell import new_app, read_input, tell
+from gateway.cli.shell import new_app
+from gateway.console import read_input, tell
 
 app = new_app()
 
@@ -48,13 +49,13 @@ async def _ask(
     from gateway.wiring import assemble
 
     gateway = assemble()
-    files = [read_attachment(gateway.desk, path) for path in paths]
-    async with working_here(gateway) as desk:
-        actor = await desk.write(open_chat, resume)
-        conversation = Conversation(desk, actor, approve=approve, folder=folder)
+    files = [read_attachment(gateway.ctx, path) for path in paths]
+    async with working_here(gateway) as ctx:
+        actor = await ctx.write(open_chat, resume)
+        conversation = Conversation(ctx, actor, approve=approve, folder=folder)
         await conversation.skip_history()
         if text or files:
-            await desk.write(send, actor, text, files, crew)
+            await ctx.write(send, actor, text, files, crew)
         try:
             went_well = await conversation.follow()
         except asyncio.CancelledError:

@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from core.errors import BadSetting
-from core.wording import counted
-from gateway.cli.shell import at_the_desk, print_json, tell
+from core.base.errors import BadSetting
+from core.base.wording import counted
+from gateway.cli.shell import app_transaction
+from gateway.console import print_json, tell
 
 _MOST_PROBLEMS = 50
 _LARGEST_KEY = 10_000
@@ -30,8 +31,8 @@ def audit(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Check every receipt: its signature, its place in the chain, its log and its content."""
-    from core.receipts.signing import read_public_keys
-    from core.trust.auditing import audit_receipts
+    from core.base.signing import read_public_keys
+    from core.receipts.chain_audit import audit_receipts
 
     keys = []
     for path in key_files or ():
@@ -40,8 +41,8 @@ def audit(
                 keys += read_public_keys(file.read(_LARGEST_KEY))
         except ValueError as error:
             raise BadSetting(f"{path} {error}.") from error
-    with at_the_desk() as (desk, tx, actor):
-        found = audit_receipts(desk, tx, actor, expect or (), keys)
+    with app_transaction() as (ctx, tx, actor):
+        found = audit_receipts(ctx, tx, actor, expect or (), keys)
     checked = f"{counted(found.receipts, 'receipt')} and {counted(found.blobs, 'blob')}"
     if as_json:
         print_json(asdict(found))

@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from core.errors import Refusal
-from core.wording import listing
-from gateway.cli.shell import new_app, tell
+from core.base.errors import Refusal
+from core.base.wording import listing
+from gateway.cli.shell import new_app
+from gateway.console import tell
 
 app = new_app()
 
@@ -27,9 +28,9 @@ def backup(
     The file holds the signing key and the tokens in .env, and is not encrypted.
     """
     from gateway.backup.archive import is_backup
-    from gateway.backup.making import make_backup
-    from gateway.databases import DATABASE_FILE, DATABASE_URL, open_as_it_is
-    from gateway.environment import home_folder, read_environment
+    from gateway.backup.create import make_backup
+    from gateway.databases import open_as_it_is
+    from gateway.environment import DATABASE_FILE, DATABASE_URL, home_folder, read_environment
 
     if file.exists() and not is_backup(file):
         raise Refusal(f"{file} exists, and is not a backup. Choose another name.")

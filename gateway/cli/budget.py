@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from core.errors import Refusal
-from core.wording import dollars, listing
-from gateway.cli.shell import AsJson, at_the_desk, new_app, print_facts, print_listing, tell
+from core.base.errors import Refusal
+from core.base.wording import dollars, listing
+from gateway.cli.shell import AsJson, app_transaction, new_app
+from gateway.console import print_facts, print_listing, tell
 
 if TYPE_CHECKING:
-    from core.desk import Desk
+    from core.contracts.context import AppContext
     from storage.tables.missions import BudgetHold
     from storage.transaction import Transaction
 
@@ -26,11 +27,11 @@ def _holds(tx: "Transaction") -> dict[str, list["BudgetHold"]]:
     return holds
 
 
-def _rows(desk: "Desk", tx: "Transaction") -> list[dict[str, Any]]:
+def _rows(ctx: "AppContext", tx: "Transaction") -> list[dict[str, Any]]:
     from core.models.budgets import periods
     from storage.tables.missions import Mission, Spend
 
-    caps, holds, (day, month) = desk.rules.budgets, _holds(tx), periods(desk, tx)
+    caps, holds, (day, month) = ctx.settings.budgets, _holds(tx), periods(ctx, tx)
     budgets: list[tuple[str, Spend | Mission]] = [
         ("day", tx.spend.get(day) or Spend(id=day)),
         ("month", tx.spend.get(month) or Spend(id=month)),
@@ -59,10 +60,10 @@ def _rows(desk: "Desk", tx: "Transaction") -> list[dict[str, Any]]:
 @app.command()
 def show(as_json: AsJson = False) -> None:
     """Today's and this month's budgets, missions that have used up theirs, and who spent what."""
-    from core.models.usage import usage_this_month
+    from core.models.budgets import usage_this_month
 
-    with at_the_desk() as (desk, tx, _):
-        rows, usage = _rows(desk, tx), usage_this_month(desk, tx, None)
+    with app_transaction() as (ctx, tx, _):
+        rows, usage = _rows(ctx, tx), usage_this_month(ctx, tx, None)
     for row in () if as_json else rows:
         row["spent"] = f"{dollars(row['spent_usd'])} of {dollars(row['limit_usd'])}"
         row["unpriced_tokens"] = f"{row['unpriced_tokens']:,} of {row['token_limit']:,}"
@@ -81,14 +82,14 @@ def grant(
     ] = "",
 ) -> None:
     """Allow as much again, and let the work that waited for it go on."""
-    from core.models.budgets import grant_more
+    from core.missions.budget_holds import grant_more
 
-    with at_the_desk(writing=True) as (desk, tx, actor):
+    with app_transaction(writing=True) as (ctx, tx, actor):
         holds = _holds(tx)
         if not holds:
             raise Refusal("Nothing waits for a budget. The limits are `budgets` in config.yaml.")
         chosen = budget.lower() or (next(iter(holds)) if len(holds) == 1 else "")
         if chosen not in holds:
             raise Refusal(f"Name a budget that work waits for: {listing(holds, 'or')}.")
-        grant_more(desk, tx, actor, holds[chosen][0].id)
+        grant_more(ctx, tx, actor, holds[chosen][0].id)
     tell(f"The budget of {chosen} is granted once more, and the work goes on.")

@@ -6,17 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from adapters.local.terminal import Screen
-from adapters.local.terminal_editor import edited
-from adapters.local.terminal_input import choose, is_interactive, read_line
-from core.actions import form_for, press
-from core.approvals.content import current_revision
+from adapters.local.terminal_input import choose, edited, is_interactive, read_line
 from core.approvals.voting import cast_vote
-from core.chat.cards import Card, plain_line
-from core.chat.events import Author, Form, Tap
-from core.desk import Desk
-from core.errors import Refusal
-from core.missions.threads import CHILD
+from core.base.errors import Refusal
+from core.commands.buttons import form_for, press
+from core.contracts.cards import Card, plain_line
+from core.contracts.context import AppContext
+from core.contracts.events import Author, Form, Tap
 from core.people.identity import Actor
+from core.records.drafts import current_revision
+from core.records.threads import CHILD
 from gateway.cli.files import save_files
 from gateway.cli.terminal_chat import Standing, chat_id, look, next_standing, send, thread_of
 from storage.statuses import Choice, InboxStatus, MissionStatus
@@ -34,8 +33,10 @@ class _Overtaken(Exception):
 
 
 class Conversation:
-    def __init__(self, desk: Desk, actor: Actor, *, approve: bool, folder: Path | None) -> None:
-        self._desk = desk
+    def __init__(
+        self, ctx: AppContext, actor: Actor, *, approve: bool, folder: Path | None
+    ) -> None:
+        self._ctx = ctx
         self._actor = actor
         self._thread = thread_of(actor)
         self._approve = approve
@@ -49,19 +50,19 @@ class Conversation:
 
     async def skip_history(self) -> None:
         """Leave out what an earlier run showed and nobody has to act on any more."""
-        standing = await look(self._desk, self._thread)
+        standing = await look(self._ctx, self._thread)
         for item, card in standing.cards[:-1]:
             if not (card.buttons or card.files):
                 self._shown[item.id] = card
 
     async def follow(self) -> bool:
         """Until nothing runs and nothing more can be decided here. False if something failed."""
-        standing = await look(self._desk, self._thread)
+        standing = await look(self._ctx, self._thread)
         while True:
             await self._show(standing)
             if standing.jobs:
                 with self._screen.busy(standing.activity):
-                    standing = await next_standing(self._desk, self._thread, standing)
+                    standing = await next_standing(self._ctx, self._thread, standing)
                 continue
             try:
                 if not await self._act(standing):
@@ -70,7 +71,7 @@ class Conversation:
                 self._screen.remark(str(refusal), warning=True)
             except _Overtaken:
                 pass
-            standing = await look(self._desk, self._thread)
+            standing = await look(self._ctx, self._thread)
         self._say_what_is_open(standing)
         return not (self._refused or _went_wrong(standing))
 
@@ -86,7 +87,7 @@ class Conversation:
     async def _save(self, item: OutboxItem, card: Card) -> None:
         mission = item.mission_id or chat_id(self._thread)
         try:
-            for path in await self._desk.read(save_files, card.files, mission, self._folder):
+            for path in await self._ctx.read(save_files, card.files, mission, self._folder):
                 self._screen.line((f"Saved {path}",))
         except Refusal as refusal:
             self._screen.remark(str(refusal), warning=True)
@@ -97,7 +98,7 @@ class Conversation:
         if standing.asked and self._interactive:
             answer = await self._unless_overtaken(read_line("\nYour answer >"), standing)
             if answer:
-                await self._desk.write(send, self._actor, answer)
+                await self._ctx.write(send, self._actor, answer)
             return answer is not None
         if self._approve:
             return await self._approve_next(standing)
@@ -116,16 +117,16 @@ class Conversation:
             ):
                 self._voted.add((approval.id, approval.revision))
                 try:
-                    await self._desk.write(self._vote, approval)
+                    await self._ctx.write(self._vote, approval)
                 except Refusal:
                     self._refused = True
                     raise
                 return True
         return False
 
-    def _vote(self, desk: Desk, tx: Transaction, approval: Approval) -> None:
+    def _vote(self, ctx: AppContext, tx: Transaction, approval: Approval) -> None:
         shown = current_revision(tx, approval)
-        cast_vote(desk, tx, self._actor, shown.id, Choice.APPROVE, despite_gaps=True)
+        cast_vote(ctx, tx, self._actor, shown.id, Choice.APPROVE, despite_gaps=True)
 
     async def _offer(self, item: OutboxItem, card: Card, standing: Standing) -> None:
         self._screen.line(())
@@ -141,7 +142,7 @@ class Conversation:
         else:
             author = Author(id=self._actor.user)
             tap = Tap(address=self._thread.address, author=author, button=buttons[label])
-            form = await self._desk.read(form_for, tap, self._actor.door)
+            form = await self._ctx.read(form_for, tap, self._actor.door)
             await (self._fill_in(tap, form) if form else self._press(tap))
 
     async def _fill_in(self, tap: Tap, form: Form) -> None:
@@ -155,7 +156,7 @@ class Conversation:
             await self._press(replace(tap, values=values))
 
     async def _press(self, tap: Tap) -> None:
-        if toast := await self._desk.write(press, tap, self._actor.door):
+        if toast := await self._ctx.write(press, tap, self._actor.door):
             self._screen.remark(toast.text)
 
     async def _unless_overtaken(
@@ -163,7 +164,7 @@ class Conversation:
     ) -> str | None:
         """Somebody may decide in the browser, or in a chat that has a copy of the card."""
         answer = asyncio.ensure_future(asking)
-        change = asyncio.create_task(next_standing(self._desk, self._thread, standing))
+        change = asyncio.create_task(next_standing(self._ctx, self._thread, standing))
         try:
             await asyncio.wait([answer, change], return_when=asyncio.FIRST_COMPLETED)
         finally:

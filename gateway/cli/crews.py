@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from core.errors import BadSetting, Refusal
-from core.wording import counted, excerpt
-from gateway.cli.shell import AsJson, at_the_desk, new_app, print_listing, tell
+from core.base.errors import BadSetting, Refusal
+from core.base.wording import counted, excerpt
+from gateway.cli.shell import AsJson, app_transaction, new_app
+from gateway.console import print_listing, tell
 
 app = new_app("List the crews, and check a crew file.")
 
@@ -15,8 +16,8 @@ app = new_app("List the crews, and check a crew file.")
 @app.command("list")
 def list_crews(as_json: AsJson = False) -> None:
     """The built-in crews and your own. A broken file is listed with its mistakes."""
-    with at_the_desk() as (desk, _, _):
-        crews, problems = desk.crews.all(), desk.crews.problems()
+    with app_transaction() as (ctx, _, _):
+        crews, problems = ctx.services.crews.all(), ctx.services.crews.problems()
     rows: list[dict[str, Any]] = [
         {
             "id": name,

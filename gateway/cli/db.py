@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from core.errors import Refusal
-from core.wording import counted
-from gateway.cli.shell import at_the_desk, new_app, tell
+from core.base.errors import Refusal
+from core.base.wording import counted
+from gateway.cli.shell import app_transaction, new_app
+from gateway.console import tell
 
 app = new_app("Move to PostgreSQL, and look after a shared database.")
 
@@ -24,28 +25,28 @@ def copy(
     the shell's history, leave it out of the URL and set PGPASSWORD.
     """
     from core.receipts.keys import list_key
-    from gateway.databases import DATABASE_FILE, DATABASE_URL, open_postgres
-    from gateway.environment import home_path
-    from gateway.wiring import GATEWAY_LOCK, assemble
+    from gateway.databases import open_postgres
+    from gateway.environment import DATABASE_FILE, DATABASE_URL, GATEWAY_LOCK, home_path
+    from gateway.wiring import assemble
     from storage.copying import NotEmpty, copy_database
     from storage.locks import LockHeld, holding
 
     if not (home_path() / DATABASE_FILE).exists():
         raise Refusal(f"{home_path()} has no {DATABASE_FILE} to copy. Check COUNTERSIGN_HOME.")
     gateway = assemble(from_the_file=True)
-    desk = gateway.desk
+    ctx = gateway.ctx
     try:
         with (
-            closing(desk.db),
+            closing(ctx.db),
             holding(gateway.lock_file, patience=0.5),
-            closing(open_postgres(to, "--to", gateway.env, desk.db.clock)) as target,
+            closing(open_postgres(to, "--to", gateway.env, ctx.db.clock)) as target,
         ):
             if target.is_held(GATEWAY_LOCK):
                 raise Refusal(f"A gateway is running on {target.place}. Nothing was copied.")
-            if desk.signer.path.exists():
-                with desk.db.transaction() as tx:
-                    list_key(desk, tx)
-            rows = copy_database(desk.db, target)
+            if ctx.services.signer.path.exists():
+                with ctx.db.transaction() as tx:
+                    list_key(ctx, tx)
+            rows = copy_database(ctx.db, target)
     except LockHeld as error:
         raise Refusal(
             f"A gateway is running on {gateway.home}. Stop it first, so that nothing is left "
@@ -57,7 +58,7 @@ def copy(
         f"Copied {counted(rows['missions'], 'mission')} and {counted(rows['receipts'], 'receipt')} "
         f"({counted(sum(rows.values()), 'row')} in all) to {target.place}.\n"
         f"Set {DATABASE_URL} to that URL in {gateway.home / '.env'}, and start the gateway.\n"
-        f"{desk.db.place} is no longer used then. It still holds everything, so delete it once you "
+        f"{ctx.db.place} is no longer used then. It still holds everything, so delete it once you "
         "have checked the copy."
     )
 
@@ -68,16 +69,18 @@ def admit_key() -> None:
 
     This is for when the listed key is lost. Otherwise, copy signing.key from the gateway.
     """
-    from core.audit import record_for_gateway
-    from core.people.identity import require_admin
+    from core.base.audit import record_for_gateway
+    from core.people.permissions import require_admin
     from core.receipts.keys import list_key
 
-    with at_the_desk(writing=True) as (desk, tx, actor):
+    with app_transaction(writing=True) as (ctx, tx, actor):
         require_admin(actor, "admit a signing key")
-        key = desk.signer.key_id
-        if new := list_key(desk, tx):
+        key = ctx.services.signer.key_id
+        if new := list_key(ctx, tx):
             record_for_gateway(tx, "key.admitted", {"key": key, "by": actor.person.id})
     if new:
-        tell(f"Key {key} may sign now. Copy {desk.signer.path} to every gateway and worker.")
+        tell(
+            f"Key {key} may sign now. Copy {ctx.services.signer.path} to every gateway and worker."
+        )
     else:
         tell(f"Key {key} is listed already.")

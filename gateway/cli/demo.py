@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gateway.cli.running import with_gateway
-from gateway.cli.shell import new_app, tell
+from gateway.cli.shell import new_app
+from gateway.console import tell
 
 if TYPE_CHECKING:
     from core.people.identity import Actor
@@ -25,15 +26,15 @@ def demo(
     from gateway.demo import demo_is_loaded, load_demo, remove_demo
 
     if remove:
-        removed = with_gateway(lambda gateway, actor: remove_demo(gateway.desk, actor))
+        removed = with_gateway(lambda gateway, actor: remove_demo(gateway.ctx, actor))
         tell("The demo is removed." if removed else "The demo is not loaded.")
         return
 
     async def load(gateway: "Gateway", actor: "Actor") -> None:
-        if await gateway.desk.read(demo_is_loaded):
+        if await gateway.ctx.read(demo_is_loaded):
             tell("The demo is loaded already. `countersign demo --remove` takes it out.")
             return
-        made = await load_demo(gateway.desk, actor)
+        made = await load_demo(gateway.ctx, actor)
         refund, reply, briefing = made.missions
         start = "" if gateway.is_running else "`countersign run` starts the gateway, and "
         tell(

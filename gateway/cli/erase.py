@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from core.errors import Refusal
-from core.wording import counted
+from core.base.errors import Refusal
+from core.base.wording import counted
 from gateway.cli.running import with_gateway
-from gateway.cli.shell import new_app, tell
+from gateway.cli.shell import new_app
+from gateway.console import tell
 
 if TYPE_CHECKING:
     from core.people.identity import Actor
@@ -32,8 +33,8 @@ def erase(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count it.")] = False,
 ) -> None:
     """Erase requests, prompts, drafts and files for good. Receipts still verify."""
-    from core.config import parse_duration
-    from core.retention import erasing
+    from core.contracts.settings import parse_duration
+    from core.services.retention import erasure
 
     if (mission is None) == (person is None and older_than is None):
         raise typer.BadParameter("name one mission, or else use --person, --older-than or both.")
@@ -43,9 +44,9 @@ def erase(
         raise typer.BadParameter(f"{error}.", param_hint="--older-than") from error
 
     async def work(gateway: "Gateway", actor: "Actor") -> None:
-        desk = gateway.desk
-        before = None if age is None else desk.db.clock() - age
-        chosen = await desk.read(erasing.select, mission=mission, person=person, before=before)
+        ctx = gateway.ctx
+        before = None if age is None else ctx.db.clock() - age
+        chosen = await ctx.read(erasure.select, mission=mission, person=person, before=before)
         what = (
             f"mission {chosen.missions[0]}" if mission else _both(chosen.missions, chosen.messages)
         )
@@ -54,7 +55,7 @@ def erase(
             return
         if not yes:
             _confirm(what)
-        done = await erasing.erase(desk, actor, chosen)
+        done = await erasure.erase(ctx, actor, chosen)
         erased = f"{counted(len(done.missions), 'mission')} and {counted(done.messages, 'message')}"
         tell(f"Erased the content of {erased}. The receipts still verify.")
         for sentence in done.left[:_MOST_NAMED]:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from core.errors import BadSetting
-from core.wording import counted, dollars, listing
+from core.base.errors import BadSetting
+from core.base.wording import counted, dollars, listing
 from gateway.cli.running import with_gateway
-from gateway.cli.shell import new_app, print_json, print_listing, tell
+from gateway.cli.shell import new_app
+from gateway.console import print_json, print_listing, tell
 
 if TYPE_CHECKING:
     from core.evals.cases import Suite
@@ -48,7 +49,7 @@ def evaluate(
 
     Tools answer from the cases, and nothing is posted. The calls count towards the budgets.
     """
-    from core.evals.running import run_evals
+    from core.evals.runner import run_evals
 
     def progress(result: "EvalResult") -> None:
         if result.faults and not as_json:
@@ -59,7 +60,7 @@ def evaluate(
         total = sum(len(suite.cases) for suite in suites.values())
         tell(f"Running {counted(total, 'case')}.", aside=True)
         return await run_evals(
-            gateway.desk, actor, suites, model=model, at_once=at_once, on_result=progress
+            gateway.ctx, actor, suites, model=model, at_once=at_once, on_result=progress
         )
 
     run, results = with_gateway(work)
@@ -82,7 +83,7 @@ def _read(gateway: "Gateway", paths: list[Path]) -> dict[str, "Suite"]:
     )
     if not files:
         raise BadSetting(f"There is no .yaml file in {listing(map(str, paths), 'or')}.")
-    stems, crews = Counter(file.stem for file in files), set(gateway.desk.crews.all())
+    stems, crews = Counter(file.stem for file in files), set(gateway.ctx.services.crews.all())
     return {f.stem if stems[f.stem] == 1 else str(f): read_suite(f, crews) for f in files}
 
 

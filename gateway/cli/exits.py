@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from core.errors import BadSetting, Refusal
-from core.screening import show_invisible
+from core.base.errors import BadSetting, Refusal
+from core.base.screening import show_invisible
 
 FAILED, WRONG_USAGE = 1, 2
 

@@ -10,9 +10,10 @@ from typing import Annotated, TextIO
 
 import typer
 
-from core.errors import Refusal
-from core.wording import counted
-from gateway.cli.shell import at_the_desk, tell
+from core.base.errors import Refusal
+from core.base.wording import counted
+from gateway.cli.shell import app_transaction
+from gateway.console import tell
 
 
 def export(
@@ -28,11 +29,11 @@ def export(
     ] = None,
 ) -> None:
     """Write missions as JSON Lines: every prompt, answer, tool call, revision and vote."""
-    from core.evals.exporting import edit_pairs, exportable, trajectories
+    from core.evals.export import edit_pairs, exportable, trajectories
 
     count = 0
-    with at_the_desk() as (desk, tx, actor):
-        chosen = exportable(desk, tx, actor, missions or (), crew)
+    with app_transaction() as (ctx, tx, actor):
+        chosen = exportable(ctx, tx, actor, missions or (), crew)
         with _writing(out, "w") as file:
             for mission in chosen:
                 for line in (edit_pairs if edits else trajectories)(tx, mission):
@@ -53,12 +54,12 @@ def save_case(
     """Save a mission as an eval case, with its tools' results and checks to start from."""
     import yaml
 
-    from core.evals.saving import cases_from
-    from core.yaml_reading import LARGEST_FILE
+    from core.base.yaml_parser import LARGEST_FILE
+    from core.evals.export import cases_from
     from gateway.environment import home_folder
 
-    with at_the_desk() as (desk, tx, actor):
-        suite = cases_from(desk, tx, actor, mission_id)
+    with app_transaction() as (ctx, tx, actor):
+        suite = cases_from(ctx, tx, actor, mission_id)
     text = yaml.safe_dump(suite, allow_unicode=True, sort_keys=False, width=100)
     if out is None:
         out = home_folder() / "evals" / f"{mission_id.strip().lower()}.yaml"

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from core.errors import Refusal
-from core.files import File, StoredFile
+from core.base.errors import Refusal
+from core.base.files import File, StoredFile
 
 if TYPE_CHECKING:
-    from core.desk import Desk
+    from core.contracts.context import AppContext
     from storage.transaction import Transaction
 
 Attached = Annotated[
@@ -31,23 +31,27 @@ Folder = Annotated[
 ]
 
 
-def read_attachment(desk: "Desk", path: Path) -> File:
+def read_attachment(ctx: "AppContext", path: Path) -> File:
     from core.inbox.limits import check_files
-    from core.missions.files import safe_name
+    from core.records.files import safe_name
 
     try:
         with path.expanduser().open("rb") as file:
-            data = file.read((desk.rules.limits.file_megabytes << 20) + 1)
+            data = file.read((ctx.settings.limits.file_megabytes << 20) + 1)
     except (OSError, ValueError, RuntimeError) as error:
         reason = getattr(error, "strerror", "That is not a path")
         raise Refusal(f"{path} cannot be read: {reason}.") from error
-    check_files(desk, [(path.name, len(data))])
+    check_files(ctx, [(path.name, len(data))])
     media_type = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
     return File(safe_name(path.name), media_type, data)
 
 
 def save_files(
-    desk: "Desk", tx: "Transaction", files: Iterable[StoredFile], mission: str, folder: Path | None
+    ctx: "AppContext",
+    tx: "Transaction",
+    files: Iterable[StoredFile],
+    mission: str,
+    folder: Path | None,
 ) -> list[Path]:
     folder = folder or Path(f"countersign-{mission}")
     try:

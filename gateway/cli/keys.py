@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from core.errors import Refusal
-from core.wording import listing
-from gateway.cli.shell import AsJson, at_the_desk, instant, new_app, print_listing, tell
+from core.base.errors import Refusal
+from core.base.wording import listing
+from gateway.cli.shell import AsJson, app_transaction, instant, new_app
+from gateway.console import print_listing, tell
 
 app = new_app("List and rotate the keys that sign receipts.")
 
@@ -16,15 +17,15 @@ app = new_app("List and rotate the keys that sign receipts.")
 @app.command("list")
 def list_keys(as_json: AsJson = False) -> None:
     """The key that signs, then the retired ones. An UNTRUSTED one is only in the database."""
-    with at_the_desk() as (desk, tx, _):
-        trusted = list(desk.signer.public_keys) if desk.signer.path.exists() else []
+    with app_transaction() as (ctx, tx, _):
+        trusted = list(ctx.services.signer.public_keys) if ctx.services.signer.path.exists() else []
         since = {key.id: key.listed_at for key in tx.signing_keys.all("-listed_at")}
         statuses = {key: "RETIRED" if place else "CURRENT" for place, key in enumerate(trusted)}
         rows = [
             {
                 "id": key,
                 "status": statuses.get(key, "UNTRUSTED"),
-                "since": instant(desk, since.get(key)),
+                "since": instant(ctx, since.get(key)),
             }
             for key in dict.fromkeys([*trusted, *since])
         ]
@@ -34,19 +35,22 @@ def list_keys(as_json: AsJson = False) -> None:
 @app.command()
 def rotate() -> None:
     """Sign with a new key from now on. The gateway may be running. Old receipts still verify."""
-    from core.receipts.rotation import rotate_key
+    from core.receipts.keys import rotate_key
     from gateway.wiring import assemble, terminal_actor
 
-    desk = assemble().desk
-    with closing(desk.db):
-        with desk.db.snapshot() as tx:
-            actor = terminal_actor(desk, tx)
-        done = rotate_key(desk, actor)
+    ctx = assemble().ctx
+    with closing(ctx.db):
+        with ctx.db.snapshot() as tx:
+            actor = terminal_actor(ctx, tx)
+        done = rotate_key(ctx, actor)
     tell(f"Key {done.current} signs from now on. Key {done.retired} only verifies its receipts.")
     if done.newest_receipt:
         tell(f"The last receipt before the change is {done.newest_receipt}. Keep that hash.")
-    if desk.db.shared:
-        tell(f"Copy {desk.signer.path} to every gateway and worker that has a folder of its own.")
+    if ctx.db.shared:
+        tell(
+            f"Copy {ctx.services.signer.path} to every gateway and worker "
+            "that has a folder of its own."
+        )
     tell(
         "Make a new backup, and give `countersign receipts key --all` to whoever checks receipts "
         "or webhooks."
@@ -62,7 +66,7 @@ def print_key(
     ] = False,
 ) -> None:
     """Print the public key as PEM."""
-    from core.receipts.signing import KEY_FILE, Signer, as_pem
+    from core.base.signing import KEY_FILE, Signer, as_pem
     from gateway.environment import home_folder
 
     if wanted and everything:
@@ -79,7 +83,7 @@ def print_key(
 
 
 def _from_the_database(wanted: str) -> str:
-    with at_the_desk() as (_, tx, _):
+    with app_transaction() as (_, tx, _):
         listed = {key.id: key.public_pem for key in tx.signing_keys.all("listed_at")}
     if wanted not in listed:
         known = f" The database lists {listing(listed)}." if listed else ""

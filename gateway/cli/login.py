@@ -1,6 +1,7 @@
 """countersign login"""
 
-from gateway.cli.shell import new_app, tell
+from gateway.cli.shell import new_app
+from gateway.console import tell
 
 app = new_app()
 
@@ -13,11 +14,11 @@ def login() -> None:
 
     gateway = assemble()
     try:
-        with gateway.desk.db.transaction() as tx:
-            person = terminal_actor(gateway.desk, tx).person
-            link = sign_in_link(gateway.desk, tx, person)
+        with gateway.ctx.db.transaction() as tx:
+            person = terminal_actor(gateway.ctx, tx).person
+            link = sign_in_link(gateway.ctx, tx, person)
     finally:
-        gateway.desk.db.close()
+        gateway.ctx.db.close()
     tell(link)
     minutes = LINK_LIFE.seconds // 60
     tell(f"It signs in as {person.name}, once, within {minutes} minutes.", aside=True)

@@ -3,7 +3,7 @@
 import asyncio
 from importlib.util import find_spec
 
-from core.errors import BadSetting, needs_extra
+from core.base.errors import BadSetting, needs_extra
 from gateway.cli.shell import new_app
 
 app = new_app()

@@ -4,14 +4,15 @@ from typing import Annotated
 
 import typer
 
-from core.approvals.content import current_content
-from core.chat.addresses import Address
-from core.memory import forgetting, hygiene, scopes
-from core.memory.items import find_item, list_items, uses_of, versions_of
-from core.memory.proposing import propose_memory
+from core.base.screening import show_invisible
+from core.contracts.addresses import Address
+from core.knowledge.memory import hygiene, items
+from core.knowledge.memory.items import find_item, list_items, uses_of, versions_of
+from core.learning.memories import propose_memory
 from core.people.identity import name_of
-from core.screening import show_invisible
-from gateway.cli.shell import AsJson, at_the_desk, new_app, print_listing
+from core.records.drafts import current_content
+from gateway.cli.shell import AsJson, app_transaction, new_app
+from gateway.console import print_listing
 
 app = new_app("List, add, tidy and forget memories.")
 _MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
@@ -23,12 +24,12 @@ def list_memories(
     past: Annotated[bool, typer.Option("--all", help="Also forgotten and merged ones.")] = False,
 ) -> None:
     """The team's, the channels' and your own."""
-    with at_the_desk() as (_, tx, actor):
+    with app_transaction() as (_, tx, actor):
         rows = [
             {
                 "id": item.row.id,
                 "status": item.row.status,
-                "scope": scopes.room_of(item.row.scope) or scopes.kind_of(item.row.scope),
+                "scope": items.room_of(item.row.scope) or items.kind_of(item.row.scope),
                 "version": item.row.version,
                 "used_at": item.row.used_at and item.row.used_at.isoformat(timespec="seconds"),
                 "text": item.text,
@@ -42,9 +43,9 @@ def list_memories(
 @app.command()
 def show(memory: str) -> None:
     """Every version with what changed, and the missions that relied on it."""
-    with at_the_desk() as (_, tx, actor):
+    with app_transaction() as (_, tx, actor):
         item = find_item(tx, actor, memory)
-        scope = scopes.scope_words(tx, item.row.scope)
+        scope = items.scope_words(tx, item.row.scope)
         lines = [f"Memory {item.row.id}, {item.row.status.lower()}, for {scope}"]
         for version in versions_of(tx, item):
             row = version.row
@@ -79,12 +80,12 @@ def add(
         room = None if whose in ("team", "me") else Address.parse(whose).room
     except ValueError as error:
         raise typer.BadParameter(f"{error}, or team, or me.", param_hint="--for") from error
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        if room and room.partition(":")[0] not in desk.platforms:
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        if room and room.partition(":")[0] not in ctx.settings.platforms:
             raise typer.BadParameter(f"{room} is on no platform that I know.", param_hint="--for")
-        named = {"team": scopes.TEAM, "me": scopes.personal(actor.person.id)}
-        scope = scopes.of_channel(room) if room else named[whose]
-        approval = propose_memory(desk, tx, actor, text, scope, replaces=instead_of or ())
+        named = {"team": items.TEAM, "me": items.personal(actor.person.id)}
+        scope = items.of_channel(room) if room else named[whose]
+        approval = propose_memory(ctx, tx, actor, text, scope, replaces=instead_of or ())
         warnings = current_content(tx, approval).warnings
     for warning in warnings:
         typer.echo(warning, err=True)
@@ -94,15 +95,15 @@ def add(
 @app.command()
 def forget(memory: str) -> None:
     """Take a memory out of use at once."""
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        row = forgetting.forget(desk, tx, actor, memory)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        row = items.forget_memory(ctx, tx, actor, memory)
     typer.echo(f"Memory {row.id} is forgotten.")
 
 
 @app.command("hygiene")
 def list_findings(as_json: AsJson = False) -> None:
     """Duplicates, contradictions and what is long unused. Answer each with forget or keep."""
-    with at_the_desk() as (desk, tx, actor):
+    with app_transaction() as (ctx, tx, actor):
         rows = [
             {
                 "id": finding.item.row.id,
@@ -111,7 +112,7 @@ def list_findings(as_json: AsJson = False) -> None:
                 "text": finding.item.text,
                 "proposal": f"forget {finding.item.row.id}",
             }
-            for finding in hygiene.findings_for(desk, tx, actor)
+            for finding in hygiene.findings_for(ctx, tx, actor)
         ]
     print_listing(rows, ["proposal", "reason", "text"], as_json, "Nothing needs tidying.")
 
@@ -119,6 +120,6 @@ def list_findings(as_json: AsJson = False) -> None:
 @app.command()
 def keep(memory: str) -> None:
     """Turn down what hygiene proposes for a memory."""
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        hygiene.keep(desk, tx, actor, memory)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        hygiene.keep_memory(ctx, tx, actor, memory)
     typer.echo(f"Memory {memory} stays.")

@@ -1,11 +1,11 @@
 """countersign missions"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from core.errors import Refusal
-from core.wording import dollars, excerpt
+from core.base.errors import Refusal
+from core.base.wording import dollars, excerpt
 from gateway.cli.export import export, save_case
 from gateway.cli.files import Folder, save_files
 from gateway.cli.replay import replay
@@ -13,14 +13,12 @@ from gateway.cli.shell import (
     AsJson,
     Limit,
     WithStatus,
-    at_the_desk,
-    at_the_records,
+    app_transaction,
+    bare_snapshot,
     new_app,
-    print_json,
-    print_listing,
     status_filter,
-    tell,
 )
+from gateway.console import print_facts, print_json, print_listing, tell
 from storage.statuses import MissionStatus
 
 if TYPE_CHECKING:
@@ -43,10 +41,10 @@ def mission_named(tx: "Transaction", typed: str) -> "Mission":
 @app.command("list")
 def list_missions(status: WithStatus = "", limit: Limit = None, as_json: AsJson = False) -> None:
     """Every mission, newest first."""
-    from core.missions.listing import mission_rows
+    from core.services.lookup import mission_rows
 
     where = status_filter(MissionStatus, status)
-    with at_the_records() as (zone, tx):
+    with bare_snapshot() as (zone, tx):
         every = tx.missions.all("-created_at", limit, **where)
         pages = (every[at : at + _PAGE] for at in range(0, len(every), _PAGE))
         rows = [row for page in pages for row in mission_rows(zone, tx, page)]
@@ -68,14 +66,14 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """How a mission stands: its steps, tool calls, approvals, result, files and receipt."""
-    from core.missions.listing import mission_rows
-    from gateway.cli.mission_report import files_of, print_report, report_on
+    from core.services.lookup import mission_rows
+    from core.services.mission_status import files_of, report_on
 
-    with at_the_desk() as (desk, tx, _):
+    with app_transaction() as (ctx, tx, _):
         mission = mission_named(tx, mission_id)
-        report = mission_rows(desk.zone, tx, [mission])[0] | report_on(desk, tx, mission)
+        report = mission_rows(ctx.settings.zone, tx, [mission])[0] | report_on(ctx, tx, mission)
         files = files_of(tx, mission)
-        saved = save_files(desk, tx, files, mission.id, folder) if save or folder else []
+        saved = save_files(ctx, tx, files, mission.id, folder) if save or folder else []
     report["files"] = [file.name for file in files]
     if as_json:
         print_json(report)
@@ -90,22 +88,55 @@ def stop(mission_id: Id) -> None:
     """Stop a mission that is running or waiting."""
     from core.missions.ending import stop_mission
 
-    with at_the_desk(writing=True) as (desk, tx, actor):
+    with app_transaction(writing=True) as (ctx, tx, actor):
         mission = mission_named(tx, mission_id)
-        stop_mission(desk, tx, actor, mission.id)
+        stop_mission(ctx, tx, actor, mission.id)
     tell(f"Mission {mission.id} is stopped.")
 
 
 @app.command()
 def retry(mission_id: Id) -> None:
     """Go on from a mission that failed or was stopped, reusing what it had done."""
-    from core.missions.linking import retry_mission
+    from core.missions.retry import retry_mission
 
-    with at_the_desk(writing=True) as (desk, tx, actor):
+    with app_transaction(writing=True) as (ctx, tx, actor):
         earlier = mission_named(tx, mission_id)
-        mission = retry_mission(desk, tx, actor, earlier.id)
+        mission = retry_mission(ctx, tx, actor, earlier.id)
     tell(f"Mission {earlier.id} goes on as mission {mission.id}.")
 
 
 for command in (replay, export, save_case):
     app.command()(command)
+
+
+def print_report(report: dict[str, Any]) -> None:
+    receipt = report["receipt"]
+    print_facts(
+        {
+            "Mission": report["id"],
+            "Status": report["status"],
+            "Reason": report["reason"],
+            "Objective": report["objective"],
+            "Crew": report["crew"],
+            "Asked by": report["requester"],
+            "Asked in": ", ".join(report["destinations"]),
+            "Follows": report["parent"],
+            "Schedule": report["schedule"],
+            "Started": report["created_at"],
+            "Ended": report["ended_at"],
+            "Cost": dollars(report["cost_usd"]),
+            "Steps done": ", ".join(report["steps"]),
+            "Tool calls": ", ".join(f"{c['tool']} {c['status']}" for c in report["tools"]),
+            "Approvals": ", ".join(
+                f"{one['id']} {one['status']} (revision {one['revision']})"
+                for one in report["approvals"]
+            ),
+            "Files": ", ".join(report["files"]),
+            "Receipt": receipt and f"{receipt['hash'][:12]} {receipt['url']}",
+        }
+    )
+    if report["result"]:
+        tell(f"\n{report['result']}")
+    for approval in report["approvals"]:
+        if approval["status"] == "PENDING":
+            tell(f"\n`countersign approvals show {approval['id']}` has what waits for a decision.")

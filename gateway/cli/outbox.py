@@ -1,17 +1,16 @@
 """countersign outbox"""
 
-from core.wording import counted
+from core.base.wording import counted
 from gateway.cli.shell import (
     AsJson,
     Limit,
     WithStatus,
-    at_the_desk,
+    app_transaction,
     instant,
     new_app,
-    print_listing,
     status_filter,
-    tell,
 )
+from gateway.console import print_listing, tell
 from storage.statuses import OutboxStatus
 
 app = new_app("See what was not delivered, and send it again.")
@@ -22,7 +21,7 @@ def list_posts(status: WithStatus = "", limit: Limit = None, as_json: AsJson = F
     """The posts that are pending or have failed, newest first."""
     undelivered = {"status": (OutboxStatus.PENDING, OutboxStatus.FAILED)}
     where = status_filter(OutboxStatus, status) or undelivered
-    with at_the_desk() as (desk, tx, _):
+    with app_transaction() as (ctx, tx, _):
         rows = [
             {
                 "id": item.id,
@@ -30,7 +29,7 @@ def list_posts(status: WithStatus = "", limit: Limit = None, as_json: AsJson = F
                 "to": item.address,
                 "mission": item.mission_id,
                 "attempts": item.attempts,
-                "created_at": instant(desk, item.created_at),
+                "created_at": instant(ctx, item.created_at),
                 "error": item.error,
             }
             for item in tx.outbox.all("-id", limit, **where)
@@ -45,6 +44,6 @@ def retry() -> None:
     """Send the missions' failed posts again."""
     from core.outbox.outcomes import retry_failed
 
-    with at_the_desk(writing=True) as (desk, tx, _):
-        count = retry_failed(desk, tx)
+    with app_transaction(writing=True) as (ctx, tx, _):
+        count = retry_failed(ctx, tx)
     tell(f"{counted(count, 'post')} will be sent again." if count else "No mission's post failed.")

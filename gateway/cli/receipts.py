@@ -6,21 +6,13 @@ from typing import Annotated
 
 import typer
 
-from core.errors import BadSetting, Refusal
-from core.wording import counted
+from core.base.errors import BadSetting, Refusal
+from core.base.wording import counted
 from gateway.cli.audit import audit
 from gateway.cli.keys import print_key
 from gateway.cli.missions import mission_named
-from gateway.cli.shell import (
-    AsJson,
-    Limit,
-    at_the_desk,
-    instant,
-    new_app,
-    print_facts,
-    print_listing,
-    tell,
-)
+from gateway.cli.shell import AsJson, Limit, app_transaction, instant, new_app
+from gateway.console import print_facts, print_listing, tell
 
 app = new_app("List, export, verify and audit receipts.")
 
@@ -30,13 +22,13 @@ _LARGEST_KEY = 10_000
 @app.command("list")
 def list_receipts(limit: Limit = None, as_json: AsJson = False) -> None:
     """Every receipt, newest first. A mission gets one when it waits and one when it ends."""
-    with at_the_desk() as (desk, tx, _):
+    with app_transaction() as (ctx, tx, _):
         rows = [
             {
                 "id": receipt.id,
                 "status": receipt.status,
                 "mission": receipt.mission_id,
-                "issued_at": instant(desk, receipt.issued_at),
+                "issued_at": instant(ctx, receipt.issued_at),
                 "events": receipt.events,
                 "hash": receipt.hash if as_json else receipt.hash[:12],
             }
@@ -61,7 +53,7 @@ def export(
     """Write a mission's latest receipt as a complete bundle, prompts and answers included."""
     from core.receipts.bundle import bundle
 
-    with at_the_desk() as (_, tx, _):
+    with app_transaction() as (_, tx, _):
         mission = mission_named(tx, mission_id)
         issued = tx.receipts.all("-id", mission_id=mission.id)
         receipt = next((one for one in issued if number in (None, one.id)), None)
@@ -99,7 +91,7 @@ def verify(
     ] = False,
 ) -> None:
     """Check a bundle's signature, log and content. With --key it needs no home folder."""
-    from core.receipts.signing import read_public_keys
+    from core.base.signing import read_public_keys
     from core.receipts.verifying import BadBundle, verify_bundle
 
     try:
@@ -136,7 +128,7 @@ def _key_text(key_file: Path | None) -> bytes:
     if key_file:
         with key_file.open("rb") as source:
             return source.read(_LARGEST_KEY)
-    from core.receipts.signing import KEY_FILE, Signer, as_pem
+    from core.base.signing import KEY_FILE, Signer, as_pem
     from gateway.environment import home_path
 
     # A key made now could have signed nothing, and every bundle would look forged.

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from core.wording import counted, dollars
+from core.base.wording import counted, dollars
 from gateway.cli.running import with_gateway
-from gateway.cli.shell import print_json, tell
+from gateway.console import print_json, tell
 
 if TYPE_CHECKING:
+    from core.evals.replay import Replay
     from core.people.identity import Actor
-    from core.replay.replaying import Replay
     from gateway.wiring import Gateway
 
 
@@ -39,12 +39,12 @@ def replay(
     No tool reaches outside and nothing is posted. Without --model or --crew, no model is called.
     The exit status is 1 if the result differs.
     """
-    from core.replay.replaying import replay_mission
+    from core.evals.replay import replay_mission
     from crews.loader import check_crew
 
     async def work(gateway: "Gateway", actor: "Actor") -> "Replay":
         crew = check_crew(crew_file, gateway.toolbox.may_exist) if crew_file else None
-        return await replay_mission(gateway.desk, actor, mission_id, model=model, crew=crew)
+        return await replay_mission(gateway.ctx, actor, mission_id, model=model, crew=crew)
 
     result = with_gateway(work)
     if as_json:

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from core.errors import Refusal
-from core.wording import listing
-from gateway.cli.shell import new_app, print_json, read_input, tell
+from core.base.errors import Refusal
+from core.base.wording import listing
+from gateway.cli.shell import new_app
+from gateway.console import print_json, read_input, tell
 
 if TYPE_CHECKING:
-    from core.desk import Desk
-    from core.external.answers import Answer
-    from core.external.requests import Wanted
+    from core.contracts.context import AppContext
     from core.people.identity import Actor
+    from core.services.approval_requests import ApprovalRequest
+    from core.services.approvals import Answer
 
 app = new_app()
 
@@ -42,9 +43,9 @@ def request(
 
     A wait that is given up withdraws the request, unless it has a --key to come back to it with.
     """
-    from core.config import parse_duration
-    from core.external.requests import Wanted
-    from core.programs.refusals import BadRequest
+    from core.base.errors import BadRequest
+    from core.contracts.settings import parse_duration
+    from core.services.approval_requests import ApprovalRequest
 
     if timeout is not None and not wait:
         raise typer.BadParameter("it needs --wait.", param_hint="--timeout")
@@ -52,7 +53,9 @@ def request(
         seconds = None if timeout is None else parse_duration(timeout).total_seconds()
     except ValueError as error:
         raise typer.BadParameter(f"{error}.", param_hint="--timeout") from error
-    wanted = Wanted(to=to, title=title, body=read_input(Path("-")) if body == "-" else body)
+    wanted = ApprovalRequest(
+        to=to, title=title, body=read_input(Path("-")) if body == "-" else body
+    )
     try:
         answer = asyncio.run(_ask(wanted, key, wait, seconds))
     except BadRequest as refusal:
@@ -69,42 +72,44 @@ def request(
         raise typer.Exit(0 if answer.approved else 1)
 
 
-async def _ask(wanted: "Wanted", key: str | None, wait: bool, seconds: float | None) -> "Answer":
-    from core.external.answers import answer_for, is_final
-    from core.external.requests import request_approval, withdraw_request
+async def _ask(
+    wanted: "ApprovalRequest", key: str | None, wait: bool, seconds: float | None
+) -> "Answer":
+    from core.services.approval_requests import request_approval, withdraw_request
+    from core.services.approvals import answer_for, is_final
     from gateway.wiring import assemble, closing, terminal_actor
 
     async with closing(assemble()) as gateway:
-        desk, interrupted = gateway.desk, asyncio.Event()
+        ctx, interrupted = gateway.ctx, asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, interrupted.set)
-        actor = await desk.read(terminal_actor)
-        approval, _ = await request_approval(desk, actor, wanted, key)
+        actor = await ctx.read(terminal_actor)
+        approval, _ = await request_approval(ctx, actor, wanted, key)
         tell(f"Approval {approval.id} is for {wanted.to}.", aside=True)
         if not gateway.is_running:
             tell("No gateway is running, so its card waits for `countersign run`.", aside=True)
         if wait:
-            await _wait(desk, actor, approval.id, seconds, interrupted)
-        answer = await desk.read(answer_for, actor, approval.id)
+            await _wait(ctx, actor, approval.id, seconds, interrupted)
+        answer = await ctx.read(answer_for, actor, approval.id)
         if not wait or is_final(answer) or key:
             return answer
         if not interrupted.is_set() and answer.undelivered is None:
             tell("Nobody decided within --timeout.", aside=True)
         # It may have been decided since that read, and then there is nothing to withdraw.
         with suppress(Refusal):
-            await desk.write(withdraw_request, actor, approval.id)
-        last = await desk.read(answer_for, actor, approval.id)
+            await ctx.write(withdraw_request, actor, approval.id)
+        last = await ctx.read(answer_for, actor, approval.id)
         return replace(last, undelivered=answer.undelivered)
 
 
 async def _wait(
-    desk: "Desk", actor: "Actor", approval_id: str, seconds: float | None, stop: asyncio.Event
+    ctx: "AppContext", actor: "Actor", approval_id: str, seconds: float | None, stop: asyncio.Event
 ) -> None:
-    from core.external.answers import await_answer
+    from core.services.approvals import await_answer
 
     steps = [
-        await_answer(desk, actor, approval_id, seconds, or_undelivered=True),
-        desk.db.notice_other_processes(),
+        await_answer(ctx, actor, approval_id, seconds, or_undelivered=True),
+        ctx.db.notice_other_processes(),
         stop.wait(),
     ]
     tasks = [asyncio.create_task(step) for step in steps]

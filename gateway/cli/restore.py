@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from core.wording import listing
-from gateway.cli.shell import new_app, tell
+from core.base.wording import listing
+from gateway.cli.shell import new_app
+from gateway.console import tell
 
 app = new_app()
 
@@ -28,9 +29,8 @@ def restore(
 
     The whole file is checked before anything changes, and nothing is deleted.
     """
-    from gateway.backup.restoring import restore_backup
-    from gateway.databases import DATABASE_FILE, DATABASE_URL
-    from gateway.environment import home_folder, read_environment
+    from gateway.backup.restore import restore_backup
+    from gateway.environment import DATABASE_FILE, DATABASE_URL, home_folder, read_environment
 
     home = home_folder()
     restored = restore_backup(file, home, replace=replace)

@@ -19,7 +19,7 @@ def with_gateway(work: Callable[["Gateway", "Actor"], Awaitable[Result]]) -> Res
 
     async def run() -> Result:
         async with closing(assemble()) as gateway:
-            start_logging(gateway.desk.masker, logging.WARNING)
-            return await work(gateway, await gateway.desk.read(terminal_actor))
+            start_logging(gateway.ctx.services.masker, logging.WARNING)
+            return await work(gateway, await gateway.ctx.read(terminal_actor))
 
     return asyncio.run(run())

@@ -5,18 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
-from core.desk import Desk
-from core.errors import Refusal
+from core.base.errors import Refusal
+from core.base.screening import show_invisible
+from core.base.wording import excerpt
+from core.contracts.context import AppContext
 from core.schedules.cards import coming_runs, facts, timing
-from core.schedules.finding import CONFIRMED, addresses_of, may_manage, when_of
-from core.schedules.listing import schedule_row
-from core.schedules.managing import delete_schedule, pause_schedule, resume_schedule, run_now
-from core.schedules.proposing import add_schedule
+from core.schedules.lookup import CONFIRMED, addresses_of, may_manage, schedule_row, when_of
+from core.schedules.manage import delete_schedule, pause_schedule, resume_schedule, run_now
+from core.schedules.proposals import add_schedule
+from core.schedules.request_parser import ScheduleRequest
 from core.schedules.when import parse_when, read_zone
-from core.schedules.wishes import Wish
-from core.screening import show_invisible
-from core.wording import excerpt
-from gateway.cli.shell import AsJson, at_the_desk, new_app, print_listing
+from gateway.cli.shell import AsJson, app_transaction, new_app
+from gateway.console import print_listing
 from storage.tables.schedules import Schedule
 from storage.transaction import Transaction
 
@@ -48,7 +48,7 @@ def add(
 ) -> None:
     """Add a schedule, and show what was understood."""
     addresses = tuple(address.strip() for given in to or () for address in given.split(","))
-    wish = Wish(
+    request = ScheduleRequest(
         when=when,
         task=text,
         crew=crew,
@@ -57,9 +57,9 @@ def add(
         quiet=quiet,
         zone=zone,
     )
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        schedule = add_schedule(desk, tx, actor, wish)
-        pairs, unconnected = facts(tx, schedule).pairs, _unconnected(desk, tx, schedule)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        schedule = add_schedule(ctx, tx, actor, request)
+        pairs, unconnected = facts(tx, schedule).pairs, _unconnected(ctx, tx, schedule)
     typer.echo(f"Schedule {schedule.id} is added.")
     for label, value in pairs:
         typer.echo(f"{label}: {show_invisible(value)}")
@@ -67,16 +67,16 @@ def add(
         typer.echo(f"{title} has no token here. The gateway needs one to deliver there.", err=True)
 
 
-def _unconnected(desk: Desk, tx: Transaction, schedule: Schedule) -> list[str]:
-    names = {address.platform for address in addresses_of(tx, schedule)} - desk.switched_on
-    platforms = (desk.platforms[name] for name in sorted(names))
+def _unconnected(ctx: AppContext, tx: Transaction, schedule: Schedule) -> list[str]:
+    names = {address.platform for address in addresses_of(tx, schedule)} - ctx.settings.switched_on
+    platforms = (ctx.settings.platforms[name] for name in sorted(names))
     return [platform.title for platform in platforms if not platform.reads_outbox]
 
 
 @app.command("list")
 def list_schedules(as_json: AsJson = False) -> None:
     """Every schedule that you may manage, newest first."""
-    with at_the_desk() as (_, tx, actor):
+    with app_transaction() as (_, tx, actor):
         every = tx.schedules.all("-created_at", status=CONFIRMED)
         rows = [_row(tx, schedule, as_json) for schedule in every if may_manage(actor, schedule)]
     columns = ["id", "status", "when", "next_run", "crew", "to", "text"]
@@ -96,32 +96,32 @@ def _row(tx: Transaction, schedule: Schedule, in_full: bool) -> dict[str, Any]:
 @app.command()
 def run(schedule: Id) -> None:
     """Run it once now. Its due times stay as they are."""
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        mission = run_now(desk, tx, actor, schedule)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        mission = run_now(ctx, tx, actor, schedule)
     typer.echo(f"Schedule {schedule} runs as mission {mission.id}.")
 
 
 @app.command()
 def pause(schedule: Id) -> None:
     """Let no more runs start."""
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        pause_schedule(desk, tx, actor, schedule)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        pause_schedule(ctx, tx, actor, schedule)
     typer.echo(f"Schedule {schedule} is paused.")
 
 
 @app.command()
 def resume(schedule: Id) -> None:
     """Go on from the next due time."""
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        resume_schedule(desk, tx, actor, schedule)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        resume_schedule(ctx, tx, actor, schedule)
     typer.echo(f"Schedule {schedule} is active again.")
 
 
 @app.command()
 def delete(schedule: Id) -> None:
     """Delete it. Its missions and their receipts stay."""
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        delete_schedule(desk, tx, actor, schedule)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        delete_schedule(ctx, tx, actor, schedule)
     typer.echo(f"Schedule {schedule} is deleted.")
 
 
@@ -138,8 +138,8 @@ def preview(
     if zone:
         known, now = read_zone(zone), datetime.now(UTC)
     else:
-        with at_the_desk() as (desk, tx, actor):
-            known, now = actor.person.timezone or desk.zone, tx.now
+        with app_transaction() as (ctx, tx, actor):
+            known, now = actor.person.timezone or ctx.settings.zone, tx.now
     start = _instant(after) if after else now
     if start.tzinfo is None:
         start = start.replace(tzinfo=parse_when(when, known, start.replace(tzinfo=known)).zone)

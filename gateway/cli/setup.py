@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from gateway.cli.exits import FAILED
-from gateway.cli.shell import new_app, read_input
+from gateway.cli.shell import new_app
+from gateway.console import read_input
 from gateway.setup.presets import PRESETS
 
 app = new_app()
@@ -54,8 +55,8 @@ def setup(
     With no options it guides you. With options it asks nothing, and takes tokens and the key from
     standard input, the environment or .env. Other settings and comments are kept.
     """
-    from core.config import parse_duration
-    from core.errors import BadSetting
+    from core.base.errors import BadSetting
+    from core.contracts.settings import parse_duration
     from gateway.setup import guided, unattended
 
     try:
@@ -65,7 +66,7 @@ def setup(
     # Only findings are masked, so the libraries' own lines must not be printed.
     logging.root.addHandler(logging.NullHandler())
     if platform or provider or model or model_url or stdin or admin or admin_code or no_check:
-        wishes = unattended.Wishes(
+        wishes = unattended.SetupOptions(
             platforms=[name.strip().lower() for one in platform or () for name in one.split(",")],
             provider=provider.lower(),
             model=model,

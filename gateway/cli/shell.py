@@ -1,24 +1,19 @@
 """What every command shares: its Typer app, the gateway's parts, and how listings are printed."""
 
-import json
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, tzinfo
-from decimal import Decimal
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from core.errors import Refusal
-from core.files import saved_text
-from core.screening import show_invisible
-from core.wording import listing
+from core.base.wording import listing
+
+Status = TypeVar("Status", bound=StrEnum)
 
 if TYPE_CHECKING:
-    from core.desk import Desk
+    from core.contracts.context import AppContext
     from core.people.identity import Actor
     from storage.transaction import Transaction
 
@@ -27,9 +22,6 @@ Limit = Annotated[
     int | None, typer.Option(min=1, max=10**9, metavar="N", help="Only the newest N.")
 ]
 WithStatus = Annotated[str, typer.Option("--status", help="Only those with this status.")]
-Status = TypeVar("Status", bound=StrEnum)
-
-_LARGEST_INPUT = 8 << 20
 
 
 def new_app(help: str | None = None) -> typer.Typer:
@@ -45,15 +37,17 @@ def new_app(help: str | None = None) -> typer.Typer:
 
 
 @contextmanager
-def at_the_desk(*, writing: bool = False) -> Iterator[tuple["Desk", "Transaction", "Actor"]]:
+def app_transaction(
+    *, writing: bool = False
+) -> Iterator[tuple["AppContext", "Transaction", "Actor"]]:
     """One transaction, as the terminal's person. Says so if its work has to wait for a gateway."""
     from gateway.wiring import assemble, terminal_actor
 
     gateway = assemble()
-    db = gateway.desk.db
+    db = gateway.ctx.db
     try:
         with db.transaction() if writing else db.snapshot() as tx:
-            yield gateway.desk, tx, terminal_actor(gateway.desk, tx)
+            yield gateway.ctx, tx, terminal_actor(gateway.ctx, tx)
             left_over = _leaves_work(tx)
     finally:
         db.close()
@@ -64,12 +58,12 @@ def at_the_desk(*, writing: bool = False) -> Iterator[tuple["Desk", "Transaction
 
 
 @contextmanager
-def at_the_records() -> Iterator[tuple[tzinfo, "Transaction"]]:
+def bare_snapshot() -> Iterator[tuple[tzinfo, "Transaction"]]:
     """A read that needs no crews, tools or models, and so does not wait for their imports."""
     from gateway.clock import read_clock, team_zone
     from gateway.config import read_config
-    from gateway.databases import open_database
     from gateway.environment import home_folder, read_environment
+    from gateway.upgrade import open_database
 
     home = home_folder()
     env, config = read_environment(home)[0], read_config(home)
@@ -88,67 +82,12 @@ def _leaves_work(tx: "Transaction") -> bool:
     return bool(jobs or ("outbox" in tx.touched and tx.outbox.first(status="PENDING")))
 
 
-def read_input(path: Path) -> str:
-    """The text of a file, or of standard input for "-"."""
-    piped = str(path) == "-"
-    if piped and sys.stdin is None:
-        raise Refusal("Standard input is closed, so there is nothing to read for -.")
-    with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as source:
-        data = source.read(_LARGEST_INPUT + 1)
-    name = "Standard input" if piped else path
-    if len(data) > _LARGEST_INPUT:
-        raise Refusal(f"{name} is over {_LARGEST_INPUT >> 20} MB, which is too long for a text.")
-    try:
-        return saved_text(data)
-    except UnicodeDecodeError as error:
-        raise Refusal(f"{name} is not UTF-8 text. Save it again as UTF-8.") from error
-
-
 def status_filter(kind: type[Status], typed: str) -> dict[str, Any]:
     if typed and typed.upper() not in kind.__members__:
         raise typer.BadParameter(f"use {listing(kind, 'or')}.", param_hint="--status")
     return {"status": kind(typed.upper())} if typed else {}
 
 
-def instant(desk: "Desk", at: datetime | None) -> str | None:
+def instant(ctx: "AppContext", at: datetime | None) -> str | None:
     """ISO 8601, in the team's time zone."""
-    return at.astimezone(desk.zone).isoformat(timespec="seconds") if at else None
-
-
-def tell(text: str, *, aside: bool = False) -> None:
-    """`aside` goes to standard error. Either way, control characters are spelled out."""
-    typer.echo(show_invisible(text), err=aside)
-
-
-def print_json(value: object) -> None:
-    typer.echo(json.dumps(value, indent=2, default=_jsonable))
-
-
-def print_facts(facts: Mapping[str, object]) -> None:
-    """One labelled value a line. Empty ones are left out."""
-    given = {name: value for name, value in facts.items() if value not in (None, "")}
-    width = max(map(len, given))
-    for name, value in given.items():
-        typer.echo(f"{name:<{width}}  {_cell(value)}")
-
-
-def print_listing(
-    rows: Sequence[Mapping[str, Any]], columns: Sequence[str], as_json: bool, empty: str
-) -> None:
-    if as_json:
-        print_json(rows)
-    elif not rows:
-        typer.echo(empty)
-    else:
-        table = [[name.upper().replace("_", " ") for name in columns]]
-        table += [[_cell(row[name]) for name in columns] for row in rows]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        typer.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in table))
-
-
-def _cell(value: object) -> str:
-    return "-" if value is None else show_invisible(" ".join(str(value).split()))
-
-
-def _jsonable(value: object) -> float | str:
-    return float(value) if isinstance(value, Decimal) else str(value)
+    return at.astimezone(ctx.settings.zone).isoformat(timespec="seconds") if at else None

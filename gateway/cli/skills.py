@@ -4,24 +4,25 @@ from typing import Annotated
 
 import typer
 
-from core.audit import record_for_gateway
-from core.errors import Refusal
-from core.people.identity import require_admin
-from core.screening import show_invisible
-from core.shelving import share
-from core.skills.skill import slug
-from core.skills.using import find_skill
-from core.wording import counted, excerpt, listing
-from crews.skills import adding
-from crews.skills.shelf import SkillShelf
-from gateway.cli.shell import AsJson, at_the_desk, new_app, print_listing
+from core.base.audit import record_for_gateway
+from core.base.errors import Refusal
+from core.base.screening import show_invisible
+from core.base.wording import counted, excerpt, listing
+from core.contracts.skills import slug
+from core.knowledge.file_sync import publish_file
+from core.knowledge.skills.selection import find_skill
+from core.people.permissions import require_admin
+from crews.skills import install
+from crews.skills.store import SkillStore
+from gateway.cli.shell import AsJson, app_transaction, new_app
+from gateway.console import print_listing
 from gateway.environment import home_folder
 
 app = new_app("Add, list and remove skills.")
 
 
-def _shelf() -> SkillShelf:
-    return SkillShelf(home_folder() / "skills")
+def _shelf() -> SkillStore:
+    return SkillStore(home_folder() / "skills")
 
 
 def _say(text: str, *, err: bool = False) -> None:
@@ -47,13 +48,13 @@ def list_skills(as_json: AsJson = False) -> None:
 @app.command()
 def show(name: str) -> None:
     """A skill's SKILL.md, its other files, and what a scan finds in them."""
-    with at_the_desk() as (desk, _, _):
-        skill = find_skill(desk, name)
+    with app_transaction() as (ctx, _, _):
+        skill = find_skill(ctx, name)
     shelf = _shelf()
     _say(skill.text.rstrip())
     if files := shelf.files(skill.name):
         _say(f"\nOther files: {', '.join(files)}")
-    for finding in adding.findings_in(shelf.folder_of(skill.name)):
+    for finding in install.findings_in(shelf.folder_of(skill.name)):
         _say(finding, err=True)
 
 
@@ -69,9 +70,9 @@ def add(
     ] = False,
 ) -> None:
     """Scan and add every skill in a folder or a repository."""
-    with at_the_desk() as (_, _, actor):
+    with app_transaction() as (_, _, actor):
         require_admin(actor, "add a skill")
-    with adding.offered_by(source) as offer:
+    with install.offered_by(source) as offer:
         names = [candidate.skill.name for candidate in offer.candidates]
         wanted = [slug(name) for name in only or names]
         if missing := [name for name in wanted if name not in names]:
@@ -88,7 +89,7 @@ def add(
         raise Refusal(show_invisible("\n".join(faults)))
 
 
-def _add_one(candidate: adding.Candidate, replace: bool, despite_findings: bool) -> list[str]:
+def _add_one(candidate: install.Candidate, replace: bool, despite_findings: bool) -> list[str]:
     """Returns why it was not added."""
     shelf, skill = _shelf(), candidate.skill
     if candidate.findings and not despite_findings:
@@ -99,11 +100,11 @@ def _add_one(candidate: adding.Candidate, replace: bool, despite_findings: bool)
         ]
     if not replace and shelf.folder_of(skill.name).exists():
         return [f"There is a skill {skill.name} already. To replace it, add --replace."]
-    with at_the_desk(writing=True) as (desk, tx, actor):
+    with app_transaction(writing=True) as (ctx, tx, actor):
         details = {"skill": skill.name, "version": skill.version, "person": actor.person.id}
         record_for_gateway(tx, "skill.added", details | {"findings": candidate.findings})
-        adding.install(shelf, candidate)
-        share(desk, tx, shelf.folder_of(skill.name))
+        install.install(shelf, candidate)
+        publish_file(ctx, tx, shelf.folder_of(skill.name))
     scanned = counted(len(candidate.findings), "finding")
     _say(f"Added {skill.name}, version {skill.version}. The scan had {scanned}.")
     return []
@@ -113,14 +114,14 @@ def _add_one(candidate: adding.Candidate, replace: bool, despite_findings: bool)
 def remove(name: str) -> None:
     """Delete a skill's folder. Receipts keep what their missions were given."""
     shelf = _shelf()
-    with at_the_desk(writing=True) as (desk, tx, actor):
+    with app_transaction(writing=True) as (ctx, tx, actor):
         require_admin(actor, "remove a skill")
         broken = name in shelf.problems()
-        folder = shelf.folder / name if broken else shelf.folder_of(find_skill(desk, name).name)
+        folder = shelf.folder / name if broken else shelf.folder_of(find_skill(ctx, name).name)
         record_for_gateway(tx, "skill.removed", {"skill": name, "person": actor.person.id})
         try:
-            adding.remove(folder)
+            install.remove(folder)
         except OSError as error:
             raise Refusal(f"{folder} cannot be removed: {error.strerror}.") from error
-        share(desk, tx, folder)
+        publish_file(ctx, tx, folder)
     _say(f"Removed {name}.")

@@ -1,6 +1,7 @@
 """countersign slack-manifest"""
 
-from gateway.cli.shell import new_app, print_json
+from gateway.cli.shell import new_app
+from gateway.console import print_json
 
 app = new_app()
 

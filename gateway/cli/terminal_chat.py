@@ -7,24 +7,25 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
 from adapters.local import PLATFORM
-from core.chat.addresses import Address, Thread
-from core.chat.cards import Card, plain_block
-from core.chat.events import Author, Message
-from core.desk import Desk
-from core.errors import Refusal
-from core.files import File
-from core.ids import random_id, short_id
-from core.inbox.questions import CLARIFY
-from core.inbox.receiving import receive
-from core.job_control import UNFINISHED, adopt_jobs
-from core.missions.starting import find_crew
-from core.missions.threads import threads_of
+from core.base.errors import Refusal
+from core.base.files import File
+from core.base.ids import random_id, short_id
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Card, plain_block
+from core.contracts.context import AppContext
+from core.contracts.events import Author, Message
+from core.inbox.receive import receive
+from core.missions.start import find_crew
+from core.outbox.questions import CLARIFY
 from core.outbox.queue import card_of
-from core.people.identity import Actor, remember_person, require_member
+from core.people.identity import Actor, remember_person
+from core.people.permissions import require_member
 from core.receipts.keys import ready_to_sign
+from core.records.threads import threads_of
+from core.runtime.job_control import UNFINISHED, adopt_jobs
 from gateway.logs import start_logging
 from gateway.wiring import Gateway, closing, terminal_actor
-from gateway.working import working
+from gateway.worker import running_jobs
 from storage.rows import AtLeast, Not
 from storage.statuses import ApprovalStatus, JobKind
 from storage.tables.approvals import Approval
@@ -58,14 +59,14 @@ class Standing:
 
 
 @asynccontextmanager
-async def working_here(gateway: Gateway) -> AsyncIterator[Desk]:
-    desk = gateway.desk
-    start_logging(desk.masker, logging.WARNING)
+async def working_here(gateway: Gateway) -> AsyncIterator[AppContext]:
+    ctx = gateway.ctx
+    start_logging(ctx.services.masker, logging.WARNING)
     async with closing(gateway):
         # A key that cannot sign would otherwise show only when the mission tries to end.
-        await desk.write(ready_to_sign)
-        async with working(desk, own_jobs_only=True):
-            yield desk
+        await ctx.write(ready_to_sign)
+        async with running_jobs(ctx, own_jobs_only=True):
+            yield ctx
 
 
 def thread_named(chat: str) -> Thread:
@@ -76,10 +77,10 @@ def chat_id(thread: Thread) -> str:
     return thread.address.chat.removeprefix(_PREFIX)
 
 
-def open_chat(desk: Desk, tx: Transaction, earlier: str | None = None) -> Actor:
+def open_chat(ctx: AppContext, tx: Transaction, earlier: str | None = None) -> Actor:
     """The terminal's person in a new chat, or in the one of an `earlier` chat or mission."""
-    actor = terminal_actor(desk, tx)
-    require_member(desk, tx, actor)
+    actor = terminal_actor(ctx, tx)
+    require_member(ctx, tx, actor)
     remember_person(tx, actor.person)
     if earlier is None:
         while _is_used(tx, thread := thread_named(short_id())):
@@ -107,11 +108,16 @@ def thread_of(actor: Actor) -> Thread:
 
 
 def send(
-    desk: Desk, tx: Transaction, actor: Actor, text: str, files: Sequence[File] = (), crew: str = ""
+    ctx: AppContext,
+    tx: Transaction,
+    actor: Actor,
+    text: str,
+    files: Sequence[File] = (),
+    crew: str = "",
 ) -> None:
     thread = thread_of(actor)
     if crew:
-        text = f"run {find_crew(desk, tx, crew, thread.address).name} {text}"
+        text = f"run {find_crew(ctx, tx, crew, thread.address).name} {text}"
     first = not _is_used(tx, thread)
     message = Message(
         address=thread.address,
@@ -121,10 +127,10 @@ def send(
         text=text,
         direct=True,
     )
-    receive(desk, tx, message, files, door=actor.door)
+    receive(ctx, tx, message, files, door=actor.door)
 
 
-def _standing(desk: Desk, tx: Transaction, thread: Thread) -> Standing:
+def _standing(ctx: AppContext, tx: Transaction, thread: Thread) -> Standing:
     room = thread.address.room
     posts = [(item, card_of(tx, item)) for item in tx.outbox.all(room=room)]
     requests = tx.inbox.all("received_at", room=room)
@@ -132,7 +138,7 @@ def _standing(desk: Desk, tx: Transaction, thread: Thread) -> Standing:
     jobs = tx.jobs.all(subject=(*ids, *(item.id for item in requests)), status=UNFINISHED)
     # What follows from the work, such as a proposed memory, would be cut off by leaving early.
     # Another chat's request is left out, because it may wait for that chat's connection.
-    jobs += tx.jobs.all(holder=desk.db.holder, status=UNFINISHED, kind=Not(JobKind.TRIAGE_INBOX))
+    jobs += tx.jobs.all(holder=ctx.db.holder, status=UNFINISHED, kind=Not(JobKind.TRIAGE_INBOX))
     progress = [
         plain_block(card.blocks[0])
         for item, card in posts
@@ -150,17 +156,17 @@ def _standing(desk: Desk, tx: Transaction, thread: Thread) -> Standing:
     )
 
 
-async def look(desk: Desk, thread: Thread) -> Standing:
+async def look(ctx: AppContext, thread: Thread) -> Standing:
     """Also takes on the chat's jobs that another command queued, or that an earlier run left."""
-    standing = await desk.read(_standing, thread)
+    standing = await ctx.read(_standing, thread)
     if free := [job.id for job in standing.jobs if job.holder is None]:
-        await desk.write(adopt_jobs, free)
+        await ctx.write(adopt_jobs, free)
     return standing
 
 
-async def next_standing(desk: Desk, thread: Thread, known: Standing) -> Standing:
-    with desk.db.watching("outbox", "jobs") as changed:
-        while (standing := await look(desk, thread)).mark == known.mark:
+async def next_standing(ctx: AppContext, thread: Thread, known: Standing) -> Standing:
+    with ctx.db.watching("outbox", "jobs") as changed:
+        while (standing := await look(ctx, thread)).mark == known.mark:
             # A question's expiry changes no row.
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), 30)

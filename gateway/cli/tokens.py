@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
+from core.base.wording import listing
 from core.people.identity import Scope, name_of
 from core.people.tokens import DEFAULT_SCOPES, create_token, revoke_token
-from core.wording import listing
-from gateway.cli.shell import AsJson, at_the_desk, new_app, print_listing
+from gateway.cli.shell import AsJson, app_transaction, new_app
+from gateway.console import print_listing
 
 app = new_app("Create, list and revoke tokens for the HTTP API.")
 
@@ -25,8 +26,8 @@ def create(
 ) -> None:
     """Print a new token. It is shown only this once."""
     scopes = list(dict.fromkeys(scope or DEFAULT_SCOPES))
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        secret = create_token(desk, tx, actor, name, scopes, person)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        secret = create_token(ctx, tx, actor, name, scopes, person)
     typer.echo(f"The token {name} may {listing(scopes)}. It is not shown again.", err=True)
     typer.echo(secret)
 
@@ -34,7 +35,7 @@ def create(
 @app.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
     """Every token, without its secret."""
-    with at_the_desk() as (_, tx, _):
+    with app_transaction() as (_, tx, _):
         rows = [
             {
                 "id": token.id,
@@ -55,6 +56,6 @@ def list_tokens(as_json: AsJson = False) -> None:
 @app.command()
 def revoke(name: str) -> None:
     """Make a token stop working at once."""
-    with at_the_desk(writing=True) as (desk, tx, actor):
-        revoke_token(desk, tx, actor, name)
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        revoke_token(ctx, tx, actor, name)
     typer.echo(f"The token {name} is revoked.")

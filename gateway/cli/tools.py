@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from core.errors import Refusal
-from core.wording import excerpt
+from core.base.errors import Refusal
+from core.base.wording import excerpt
 from gateway.cli.files import Attached, Folder, read_attachment, save_files
-from gateway.cli.shell import AsJson, new_app, print_json, print_listing, read_input, tell
+from gateway.cli.shell import AsJson, new_app
+from gateway.console import print_json, print_listing, read_input, tell
 
 if TYPE_CHECKING:
-    from core.desk import Desk
+    from core.contracts.context import AppContext
     from core.people.identity import Actor
-    from core.tools.single import Outcome
+    from core.services.tool_call import Outcome
 
 app = new_app("List the tools, and call one.")
 
@@ -39,7 +40,7 @@ async def _rows() -> tuple[list[dict[str, Any]], list[str]]:
     from gateway.wiring import assemble, closing
 
     async with closing(assemble()) as gateway:
-        tools, mask = await gateway.toolbox.all(), gateway.desk.masker.mask
+        tools, mask = await gateway.toolbox.all(), gateway.ctx.services.masker.mask
         rows = [
             {
                 "id": name,
@@ -84,49 +85,49 @@ async def _call(
     name: str, arguments: dict[str, Any], paths: list[Path], folder: Path | None
 ) -> None:
     from core.receipts.issuing import latest_receipt
-    from core.tools.single import start_tool_call
+    from core.services.tool_call import start_tool_call
     from gateway.cli.terminal_chat import open_chat, working_here
     from gateway.wiring import assemble
 
-    async with working_here(assemble()) as desk:
-        if await desk.tools.get(name) is None:
-            nearest = get_close_matches(name, await desk.tools.all(), 1)
+    async with working_here(assemble()) as ctx:
+        if await ctx.services.tools.get(name) is None:
+            nearest = get_close_matches(name, await ctx.services.tools.all(), 1)
             hint = f"Did you mean {nearest[0]}?" if nearest else "`countersign tools list` has all."
             raise Refusal(f"There is no tool named {name}. {hint}")
-        files = [read_attachment(desk, path) for path in paths]
+        files = [read_attachment(ctx, path) for path in paths]
         key = _PATH_ARGUMENTS.get(name, "")
         if key and isinstance(path := arguments.get(key), str) and path and not files:
-            files = [read_attachment(desk, Path(path))]
+            files = [read_attachment(ctx, Path(path))]
             arguments = arguments | {key: files[0].name}
-        actor = await desk.write(open_chat)
-        mission = await desk.write(start_tool_call, actor, name, arguments, files)
+        actor = await ctx.write(open_chat)
+        mission = await ctx.write(start_tool_call, actor, name, arguments, files)
         try:
-            outcome = await _outcome(desk, actor, mission.id)
+            outcome = await _outcome(ctx, actor, mission.id)
         except asyncio.CancelledError:
             stop = f"countersign missions stop {mission.id}"
             tell(f"\nThe gateway goes on with this call, unless you enter `{stop}`.", aside=True)
             raise
         if outcome.result is not None:
             print_json(outcome.result)
-        for saved in await desk.read(save_files, outcome.files, mission.id, folder):
+        for saved in await ctx.read(save_files, outcome.files, mission.id, folder):
             tell(f"Saved {saved}", aside=True)
-        receipt = await desk.db.read(lambda tx: latest_receipt(tx, mission.id))
+        receipt = await ctx.db.read(lambda tx: latest_receipt(tx, mission.id))
     ids = f"Mission {mission.id}" + (f" · Receipt {receipt.hash[:12]}" if receipt else "")
     if outcome.result is None:
         raise Refusal(f"{outcome.error or _waiting(mission.id)}\n{ids}")
     tell(ids, aside=True)
 
 
-async def _outcome(desk: "Desk", actor: "Actor", mission_id: str) -> "Outcome":
-    from core.tools.single import tool_call_outcome, vote_for_caller
+async def _outcome(ctx: "AppContext", actor: "Actor", mission_id: str) -> "Outcome":
+    from core.services.tool_call import tool_call_outcome, vote_for_caller
     from gateway.cli.terminal_chat import look, next_standing, thread_of
 
     while True:
-        standing = await look(desk, thread_of(actor))
+        standing = await look(ctx, thread_of(actor))
         while standing.jobs:
-            standing = await next_standing(desk, thread_of(actor), standing)
-        if not await desk.write(vote_for_caller, actor, mission_id):
-            return await desk.read(tool_call_outcome, mission_id)
+            standing = await next_standing(ctx, thread_of(actor), standing)
+        if not await ctx.write(vote_for_caller, actor, mission_id):
+            return await ctx.read(tool_call_outcome, mission_id)
 
 
 def _waiting(mission_id: str) -> str:

@@ -14,9 +14,8 @@ def worker() -> None:
     It needs the gateway's settings, crews and signing.key. It connects to no chat and serves no
     pages. Start as many as you like, on any machines.
     """
-    from core.errors import BadSetting
-    from gateway.databases import DATABASE_URL
-    from gateway.environment import home_path, read_environment
+    from core.base.errors import BadSetting
+    from gateway.environment import DATABASE_URL, home_path, read_environment
     from gateway.process import run_worker
     from gateway.wiring import assemble
 

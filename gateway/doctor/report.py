@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import typer
 
-from core.checkup import Finding, Verdict
-from core.screening import show_invisible
-from core.wording import counted
+from core.base.screening import show_invisible
+from core.base.wording import counted
+from core.contracts.checks import Finding, Verdict
 
 _COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILED: "red"}
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from core.wording import listing
+from core.base.wording import listing
 from gateway.config import Config
 from gateway.reference.tables import table
 from gateway.reference.variables import VARIABLES

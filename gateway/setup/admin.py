@@ -2,23 +2,29 @@
 
 import asyncio
 import re
+import time
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any
 
-from core.desk import Desk
-from core.errors import BadSetting, Refusal
-from core.people.admin_codes import ADMIN_ROLES, grant_admin
+from core.base.errors import BadSetting, Refusal
+from core.base.wording import listing
+from core.commands.pairing import ADMIN_ROLES, grant_admin, offer_code, sender_of, withdraw_code
+from core.contracts.context import AppContext
+from core.outbox.health import noted_platforms
 from core.people.identity import ADMIN, Person, everyone, local_person, person_by_handle
-from core.wording import listing
-from gateway.cli.shell import tell
+from gateway.connections import CONNECTING, Connection
+from gateway.console import tell
 from gateway.platforms import PLATFORMS
 from gateway.setup.files import save_person
-from gateway.setup.listening import wait_for_admin
 from gateway.setup.settings import Settings, say
 from gateway.wiring import Gateway, assemble, closing
 from storage.locks import LockHeld, holding
 from storage.transaction import Transaction
+
+_LOOK_SECONDS = 0.2
+_REPLY_SECONDS = 5
 
 
 def check_account(account: str) -> None:
@@ -32,19 +38,23 @@ def check_account(account: str) -> None:
 
 def without_an_admin() -> list[str]:
     """The platforms that are on, and where no admin has an account."""
-    desk = assemble().desk
+    ctx = assemble().ctx
     try:
-        with desk.db.snapshot() as tx:
-            admins = [person for person in everyone(desk, tx) if ADMIN in person.roles]
+        with ctx.db.snapshot() as tx:
+            admins = [person for person in everyone(ctx, tx) if ADMIN in person.roles]
     finally:
-        desk.db.close()
-    return [name for name in sorted(desk.switched_on) if not any(p.user_on(name) for p in admins)]
+        ctx.db.close()
+    return [
+        name
+        for name in sorted(ctx.settings.switched_on)
+        if not any(p.user_on(name) for p in admins)
+    ]
 
 
 def admit_by_account(account: str) -> None:
     async def admit() -> None:
         async with closing(assemble()) as gateway:
-            await gateway.desk.write(grant_admin, account)
+            await gateway.ctx.write(grant_admin, account)
             await _write_down(gateway, account)
 
     asyncio.run(admit())
@@ -80,8 +90,8 @@ def _show_code(code: str, platforms: list[str]) -> None:
 
 
 async def _write_down(gateway: Gateway, account: str) -> None:
-    desk = gateway.desk
-    handle, changes, name = await desk.read(_entry_for, account)
+    ctx = gateway.ctx
+    handle, changes, name = await ctx.read(_entry_for, account)
     save_person(gateway.home, handle, changes)
     say(f"{name} ({account}) is an admin now, as people.{handle} in config.yaml.")
     if gateway.is_running:
@@ -92,14 +102,14 @@ async def _write_down(gateway: Gateway, account: str) -> None:
         )
     else:
         # Otherwise taking them out of config.yaml would not take their rights away.
-        await desk.db.write(lambda tx: tx.grants.remove(account=account))
+        await ctx.db.write(lambda tx: tx.grants.remove(account=account))
 
 
-def _entry_for(desk: Desk, tx: Transaction, account: str) -> tuple[str, dict[str, Any], str]:
+def _entry_for(ctx: AppContext, tx: Transaction, account: str) -> tuple[str, dict[str, Any], str]:
     """The key under `people`, what changes there, and the person's name."""
     platform, _, user = account.partition(":")
-    sender, local = person_by_handle(desk, tx, account), local_person(desk, tx)
-    people = desk.rules.people
+    sender, local = person_by_handle(ctx, tx, account), local_person(ctx, tx)
+    people = ctx.settings.people
     if sender.handle in people:
         return sender.handle, _roles(people[sender.handle].roles), sender.name
     entry: dict[str, Any] = {platform: int(user) if re.fullmatch(r"[1-9]\d*", user) else user}
@@ -110,7 +120,7 @@ def _entry_for(desk: Desk, tx: Transaction, account: str) -> tuple[str, dict[str
         return local.handle, entry, entry.get("name", local.name)
     if not local.user_on(platform):
         return local.handle, entry | _roles(people[local.handle].roles), local.name
-    return _new_handle(sender, desk), known_name | entry | _roles(()), sender.name
+    return _new_handle(sender, ctx), known_name | entry | _roles(()), sender.name
 
 
 def _roles(present: tuple[str, ...]) -> dict[str, Any]:
@@ -118,8 +128,90 @@ def _roles(present: tuple[str, ...]) -> dict[str, Any]:
     return {"roles": roles} if len(roles) > len(present) else {}
 
 
-def _new_handle(sender: Person, desk: Desk) -> str:
+def _new_handle(sender: Person, ctx: AppContext) -> str:
     first_name = re.match(r"[a-z]{2,}\b", sender.name.lower())
-    if first_name and first_name[0] not in desk.rules.people:
+    if first_name and first_name[0] not in ctx.settings.people:
         return first_name[0]
     return sender.handle.replace(":", "_").lower()
+
+
+class _StandIn:
+    """Holds each platform for as long as no gateway does."""
+
+    def __init__(self, gateway: Gateway, platforms: Collection[str]) -> None:
+        self._gateway = gateway
+        self._platforms = set(platforms)
+        self._held: dict[str, tuple[Connection, asyncio.Task[None]]] = {}
+        self._told: set[str] = set()
+
+    async def adjust(self) -> None:
+        ctx = self._gateway.ctx
+        running = await asyncio.to_thread(lambda: self._gateway.is_running)
+        wanted = self._platforms - (await ctx.read(noted_platforms) if running else set())
+        await self.release(self._held.keys() - wanted)
+        for name in wanted - self._held.keys():
+            connection = Connection(ctx, name, self._gateway.env)
+            adapter = await connection.build()
+            self._held[name] = (connection, asyncio.create_task(connection.run(adapter)))
+        for name, reason in self._outages().items():
+            if reason not in self._told:
+                self._told.add(reason)
+                say(f"{ctx.settings.platforms[name].title} is down. {reason}")
+
+    def _outages(self) -> dict[str, str]:
+        outages = self._gateway.ctx.live.outages
+        return {
+            name: why for name, why in outages.items() if name in self._held and why != CONNECTING
+        }
+
+    @property
+    def hearing(self) -> list[str]:
+        """Empty while a first attempt to connect is under way."""
+        up = self._platforms - self._outages().keys()
+        connecting = up & self._held.keys() & self._gateway.ctx.live.outages.keys()
+        return [] if connecting else sorted(up)
+
+    async def release(self, names: Collection[str]) -> None:
+        for name in names:
+            if held := self._held.pop(name, None):
+                connection, task = held
+                await connection.finish_sending()
+                task.cancel()
+                await asyncio.wait([task])
+
+    async def let_replies_out(self) -> None:
+        db, deadline = self._gateway.ctx.db, time.monotonic() + _REPLY_SECONDS
+        ours = tuple(f"{name}:" for name in self._held)
+        while time.monotonic() < deadline:
+            waiting = await db.read(lambda tx: tx.outbox.all("-id", 50, status="PENDING"))
+            if not any(item.room.startswith(ours) for item in waiting):
+                return
+            await asyncio.sleep(_LOOK_SECONDS)
+
+
+async def wait_for_admin(
+    gateway: Gateway,
+    platforms: Collection[str],
+    life: timedelta,
+    show: Callable[[str, list[str]], None],
+) -> str | None:
+    """The account that sent the code, which `show` is given with the platforms that hear it."""
+    ctx, stand_in = gateway.ctx, _StandIn(gateway, platforms)
+    code, shown = await ctx.write(offer_code, life), False
+    deadline = time.monotonic() + life.total_seconds()
+    noticing = asyncio.create_task(ctx.db.notice_other_processes())
+    try:
+        while time.monotonic() < deadline and not await ctx.read(sender_of, code):
+            await stand_in.adjust()
+            # On a first connection, what was sent before it is not read.
+            if not shown and (hearing := stand_in.hearing):
+                show(code, hearing)
+                shown = True
+            await asyncio.sleep(_LOOK_SECONDS)
+        await stand_in.let_replies_out()
+    finally:
+        await ctx.write(withdraw_code, code)
+        await stand_in.release(platforms)
+        noticing.cancel()
+        await asyncio.wait([noticing])
+    return await ctx.read(sender_of, code)

@@ -14,10 +14,10 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.util import load_yaml_guess_indent
 
-from core.errors import BadSetting, Refusal
-from core.settings import PersonSettings
-from gateway.cli.shell import read_input
+from core.base.errors import BadSetting, Refusal
+from core.contracts.settings import PersonSettings
 from gateway.config import read_config
+from gateway.console import read_input
 
 _AROUND_THE_VALUE = re.compile(
     r"""(?P<before>[^=]*=)

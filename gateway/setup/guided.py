@@ -6,8 +6,8 @@ from itertools import count
 
 import typer
 
-from core.checkup import Credential, Verdict
-from core.wording import listing
+from core.base.wording import listing
+from core.contracts.checks import Credential, Verdict
 from gateway.doctor.report import any_failed, wrapped
 from gateway.platforms import PLATFORMS
 from gateway.setup import admin

@@ -5,14 +5,14 @@ import os
 from collections.abc import Mapping
 
 from adapters.models.settings import DEFAULT_KEY_VARIABLE
-from core.checkup import Credential, Finding
-from core.wording import listing
-from gateway.cli.shell import tell
+from core.base.wording import listing
+from core.contracts.checks import Credential, Finding
 from gateway.config import read_config
-from gateway.doctor.chats import check_credential
-from gateway.doctor.examining import masked
-from gateway.doctor.models import check_models
+from gateway.console import tell
+from gateway.doctor.model_checks import check_models
+from gateway.doctor.platform_checks import check_credential
 from gateway.doctor.report import print_findings, wrapped
+from gateway.doctor.runner import masked
 from gateway.environment import home_folder, read_dotenv, read_environment
 from gateway.platforms import PLATFORMS
 from gateway.setup.files import save_variables

@@ -7,9 +7,9 @@ from datetime import timedelta
 from dotenv.parser import parse_stream
 
 from adapters.models.endpoints import read_endpoints
-from core.checkup import Verdict
-from core.errors import BadSetting
-from core.wording import listing
+from core.base.errors import BadSetting
+from core.base.wording import listing
+from core.contracts.checks import Verdict
 from gateway.doctor.report import any_failed
 from gateway.platforms import PLATFORMS
 from gateway.setup import admin
@@ -18,7 +18,7 @@ from gateway.setup.settings import MODEL, MODEL_KEY, MODEL_URL, Settings, say, s
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class SetupOptions:
     platforms: list[str]
     provider: str
     model: str
@@ -29,7 +29,7 @@ class Wishes:
     check: bool
 
 
-def set_up(wishes: Wishes) -> bool:
+def set_up(wishes: SetupOptions) -> bool:
     """False if a part failed. The others are saved all the same."""
     settings, given = Settings(), _read_piped(wishes.piped)
     platforms = _platforms(wishes, settings, given)
@@ -75,7 +75,7 @@ def _read_piped(text: str) -> dict[str, str]:
     return given
 
 
-def _platforms(wishes: Wishes, settings: Settings, given: dict[str, str]) -> list[str]:
+def _platforms(wishes: SetupOptions, settings: Settings, given: dict[str, str]) -> list[str]:
     piped = [name for name, one in PLATFORMS.items() if given.keys() & set(one.TOKENS)]
     names = list(dict.fromkeys([*wishes.platforms, *piped]))
     env = settings.with_(given)
@@ -94,7 +94,7 @@ def _platforms(wishes: Wishes, settings: Settings, given: dict[str, str]) -> lis
     return names
 
 
-def _model(wishes: Wishes, settings: Settings, given: dict[str, str]) -> dict[str, str]:
+def _model(wishes: SetupOptions, settings: Settings, given: dict[str, str]) -> dict[str, str]:
     piped = given.keys() & {MODEL_URL, MODEL, MODEL_KEY}
     if not (wishes.provider or wishes.model or wishes.model_url or piped):
         return {}

@@ -12,10 +12,10 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from core.health import health_problems
+from core.outbox.health import health_problems
+from gateway.web.dispatch import LONGEST_FORM, denial_page, respond, serve
 from gateway.web.guard import Guard
 from gateway.web.routes import ROUTES
-from gateway.web.serving import LONGEST_FORM, denial_page, respond, serve
 from gateway.web.visit import Denied, Visit
 from gateway.wiring import Gateway
 
@@ -65,17 +65,17 @@ def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> Starle
     app.state.stopping = stopping or asyncio.Event()
     app.add_middleware(_ForPrograms, gateway=gateway, stopping=app.state.stopping)
     app.add_middleware(Guard, web=gateway.web)
-    limits = gateway.desk.rules.limits
+    limits = gateway.ctx.settings.limits
 
     async def healthz(request: Request) -> JSONResponse:
         return JSONResponse({"status": "ok"})
 
     async def readyz(request: Request) -> JSONResponse:
-        problems = health_problems(gateway.desk)
+        problems = health_problems(gateway.ctx)
         body = {"status": "unavailable" if problems else "ready", "problems": problems}
         return JSONResponse(body, 503 if problems else 200)
 
-    started = gateway.desk.db.clock()
+    started = gateway.ctx.db.clock()
 
     async def metrics(request: Request) -> Response:
         from gateway.metrics import serve_metrics
@@ -83,9 +83,9 @@ def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> Starle
         return await serve_metrics(gateway, started, request)
 
     async def demo_target(request: Request) -> Response:
-        if not gateway.desk.demo_url:
+        if not gateway.ctx.live.demo_url:
             raise HTTPException(404)
-        return RedirectResponse(gateway.desk.demo_url, 302)
+        return RedirectResponse(gateway.ctx.live.demo_url, 302)
 
     async def explain(request: Request, error: HTTPException) -> Response:
         title, message = _TROUBLE.get(error.status_code, ("That did not work", error.detail))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from core.trust.ledger import Figures
+from core.receipts.trust_ledger import Figures
 
 Measure = Callable[[Figures], float]
 

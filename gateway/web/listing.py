@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from core.missions.brief import brief_of
-from core.missions.threads import may_see
+from core.base.wording import excerpt
 from core.people.identity import name_of
-from core.wording import excerpt
+from core.records.brief import brief_of
+from core.records.visibility import may_see
 from gateway.web.visit import Visit, not_found, row_number
-from storage.queries.browsing import Window
+from storage.queries.pages import Window
 from storage.tables.missions import Mission
 from storage.transaction import Erased, Transaction
 

@@ -8,10 +8,10 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from core.approvals.diff import Piece
-from core.chat.cards import Block, Line, Link, Mention, Prose, Span, Styled, Text, Verbatim
-from core.screening import show_invisible
-from core.urls import is_linkable
+from core.base.diff import Piece
+from core.base.screening import show_invisible
+from core.base.urls import is_linkable
+from core.contracts.cards import Block, Line, Link, Mention, Prose, Span, Styled, Text, Verbatim
 
 _TAGS = {"bold": "strong", "code": "code", "strike": "del", "removed": "del", "added": "ins"}
 _GAP = re.compile(r"\[MISSING[^\]\n]{0,1200}\]", re.IGNORECASE)

@@ -10,8 +10,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
-from core.screening import show_invisible
-from core.wording import counted, dollars, excerpt, listing, moment
+from core.base.screening import show_invisible
+from core.base.wording import counted, dollars, excerpt, listing, moment
 from gateway.web import markup
 from gateway.web.guard import path_prefix
 from gateway.web.routes import ADMINS, ASKERS, MENU, may_open
@@ -55,7 +55,7 @@ def _when(context: Context, instant: datetime | str, style: str = "short") -> Ma
     visit: Visit = context["visit"]
     if isinstance(instant, str):
         instant = datetime.fromisoformat(instant)
-    local, today = instant.astimezone(visit.zone), visit.desk.db.clock().astimezone(visit.zone)
+    local, today = instant.astimezone(visit.zone), visit.ctx.db.clock().astimezone(visit.zone)
     day = f"{local.day} {local:%b}" + (f" {local.year}" if local.year != today.year else "")
     text = {
         "short": f"{local:%H:%M}" if local.date() == today.date() else f"{day}, {local:%H:%M}",

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from core.approvals.content import Content
-from core.codec import decode
-from core.models.contract import Json
-from core.wording import counted, dollars
-from storage.queries.previews import Preview, previews
+from core.base.codec import Json, decode
+from core.base.wording import counted, dollars
+from core.contracts.content import Content
+from storage.queries.pages import Preview, previews
 from storage.tables.record import Event
 from storage.transaction import Transaction
 

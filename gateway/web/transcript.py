@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from core.chat.cards import Card, say
-from core.inbox.items import said_in
+from core.contracts.cards import Card, say
 from core.outbox.queue import card_of
+from core.records.messages import body_of
 from storage.statuses import InboxStatus, MissionStatus
 from storage.tables.chat import InboxItem, OutboxItem
 from storage.tables.missions import FileRow
@@ -63,7 +63,7 @@ def conversations(tx: Transaction, person: str, room: str, most: int) -> list[Co
 
 def _written(tx: Transaction, item: InboxItem) -> Written:
     try:
-        text = said_in(tx, item).text
+        text = body_of(tx, item).text
     except Erased:
         text = ERASED
     files = tx.files.all(log=item.id, attached=True)

@@ -11,7 +11,7 @@ from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import Response
 
-from core.desk import Desk
+from core.contracts.context import AppContext
 from core.people.identity import Actor, Person
 from gateway.wiring import Gateway
 from storage.transaction import Transaction
@@ -43,8 +43,8 @@ class Visit:
     form: FormData = field(default_factory=FormData)
 
     @property
-    def desk(self) -> Desk:
-        return self.gateway.desk
+    def ctx(self) -> AppContext:
+        return self.gateway.ctx
 
     @property
     def person(self) -> Person:
@@ -58,7 +58,7 @@ class Visit:
 
     @property
     def zone(self) -> ZoneInfo:
-        return (self.holder and self.holder.timezone) or self.desk.zone
+        return (self.holder and self.holder.timezone) or self.ctx.settings.zone
 
     @property
     def csrf(self) -> str:
@@ -106,7 +106,7 @@ class Redirect:
 
 Answer = Page | Redirect | Response
 Handler = Callable[[Visit], Awaitable[Answer]]
-InTransaction = Callable[[Desk, Transaction, Visit], Answer]
+InTransaction = Callable[[AppContext, Transaction, Visit], Answer]
 
 
 def reading(view: InTransaction) -> Handler:
@@ -114,7 +114,7 @@ def reading(view: InTransaction) -> Handler:
 
     @wraps(view)
     async def handler(visit: Visit) -> Answer:
-        return await visit.desk.read(view, visit)
+        return await visit.ctx.read(view, visit)
 
     return handler
 
@@ -124,6 +124,6 @@ def writing(act: InTransaction) -> Handler:
 
     @wraps(act)
     async def handler(visit: Visit) -> Answer:
-        return await visit.desk.write(act, visit)
+        return await visit.ctx.write(act, visit)
 
     return handler

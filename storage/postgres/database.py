@@ -72,7 +72,7 @@ class PostgresDatabase(Database):
                     return
             with self._errors(), self._turn() as connection:
                 if not _is_prepared(connection):
-                    from storage.postgres.carrying import install_queue
+                    from storage.postgres.job_queue import install_queue
 
                     connection.exec_driver_sql(_LAST_COMMITS)
                     install_queue(connection)

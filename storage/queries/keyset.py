@@ -6,8 +6,8 @@ from typing import Any, Generic
 
 import sqlalchemy as sa
 
-from storage.queries.browsing import in_sight, of_missions
-from storage.queries.sight import Condition, Viewer, decides, inbox_in_sight, missions_in_sight
+from storage.queries.pages import of_missions, visible
+from storage.queries.visibility import Condition, Viewer, decides, visible_inbox, visible_missions
 from storage.rows import Rows
 from storage.schema import TABLES, Row
 from storage.statuses import ApprovalStatus
@@ -35,11 +35,11 @@ def missions(
     tx: Transaction, wanted: Wanted[Mission], viewer: Viewer, *, with_receipt: bool = False
 ) -> list[Mission]:
     signed = [sa.exists().where(_receipts.c.mission_id == _missions.c.id)] if with_receipt else []
-    return _page(tx, Mission, wanted, [in_sight(tx, viewer), *signed])
+    return _page(tx, Mission, wanted, [visible(tx, viewer), *signed])
 
 
 def approvals(tx: Transaction, wanted: Wanted[Approval], viewer: Viewer) -> list[Approval]:
-    seen = of_missions(_approvals, missions_in_sight(tx, viewer))
+    seen = of_missions(_approvals, visible_missions(tx, viewer))
     return _page(tx, Approval, wanted, [seen])
 
 
@@ -68,7 +68,7 @@ def _open_to(tx: Transaction, viewer: Viewer) -> list[Condition]:
 
 
 def inbox(tx: Transaction, wanted: Wanted[InboxItem], viewer: Viewer) -> list[InboxItem]:
-    return _page(tx, InboxItem, wanted, [inbox_in_sight(tx, viewer).test], "received_at")
+    return _page(tx, InboxItem, wanted, [visible_inbox(tx, viewer).test], "received_at")
 
 
 def schedules(tx: Transaction, wanted: Wanted[Schedule]) -> list[Schedule]:

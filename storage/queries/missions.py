@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from storage.planning import unindexed
+from storage.index_hints import unindexed
 from storage.schema import TABLES
 from storage.statuses import LIVE
 from storage.tables.missions import Destination, Mission

@@ -1,4 +1,4 @@
-"""Content, the audit log and receipts."""
+"""Content, the audit log, receipts and the public keys that sign them."""
 
 from datetime import datetime
 
@@ -47,3 +47,11 @@ class Fact:
 
     id: str
     value: str
+
+
+@table("signing_keys")
+class SigningKey:
+    id: str
+    """The key id that its envelopes name."""
+    public_pem: str
+    listed_at: datetime

@@ -15,7 +15,7 @@ class WorkPiece:
 
 
 @table("shelved")
-class Shelved:
+class SharedFile:
     """A crew's file or a skill's folder, as it was last saved through Countersign."""
 
     id: str

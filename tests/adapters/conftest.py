@@ -4,7 +4,7 @@ from importlib import import_module
 
 import pytest
 
-from core.chat.contract import Capabilities, ChatAdapter
+from core.contracts.chat import Capabilities, ChatAdapter
 from tests.fakes.intake import RecordingIntake
 
 

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from core.chat.addresses import Address, Thread
-from core.chat.cards import Button, Card, Fields, Link, Mention, Prose, Text, Verbatim, say
-from core.chat.contract import DeliveryError, OutcomeUnknown, TryLater, Undeliverable
-from core.chat.events import Form, Input, MessageDeleted, MessageEdited, Toast
-from core.errors import BadSetting
-from core.files import File
+from core.base.errors import BadSetting
+from core.base.files import File
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Button, Card, Fields, Link, Mention, Prose, Text, Verbatim, say
+from core.contracts.chat import DeliveryError, OutcomeUnknown, TryLater, Undeliverable
+from core.contracts.events import Form, Input, MessageDeleted, MessageEdited, Toast
 from gateway.platforms import PLATFORMS
 
 PDF = b"%PDF-1.4 an invoice"

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from adapters.markup import Dialect, render_fields, render_line, render_markdown
-from core.chat.cards import Fields, Link, Mention, Styled
+from core.contracts.cards import Fields, Link, Mention, Styled
 
 TAGS = Dialect(
     escape=html.escape,

@@ -4,10 +4,10 @@ import logging
 
 import pytest
 
-from core.chat.addresses import Thread
-from core.chat.cards import say
-from core.chat.menus import HANDLE_IT, NO_ROUTE, SEND_MESSAGE
 from core.commands.dispatch import COMMANDS
+from core.contracts.addresses import Thread
+from core.contracts.cards import say
+from core.contracts.menus import HANDLE_IT, NO_ROUTE, SEND_MESSAGE
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tests.bench.history import history
 from tests.bench.pages import pages
+from tests.bench.rig import rig
 from tests.bench.speed import commands, latency, memory, start_up
-from tests.bench.stage import stage
 from tests.bench.workers import workers
 
 PARTS = {
@@ -46,7 +46,7 @@ async def main(names):
     report.row(*["---"] * 4)
     for name in names or PARTS:
         with tempfile.TemporaryDirectory() as folder:
-            async with stage(Path(folder) / "home") as fakes:
+            async with rig(Path(folder) / "home") as fakes:
                 await PARTS[name](fakes, report)
 
 

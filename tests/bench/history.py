@@ -13,8 +13,8 @@ from functools import partial
 from statistics import median
 
 from storage.schema import UtcTime, metadata
+from tests.bench.rig import CROWD
 from tests.bench.speed import sampled, starts, whole_mission
-from tests.bench.stage import CROWD
 
 _IDS = {"id", "mission_id", "log", "inbox_id", "approval_id", "receipt_token", "message", "root"}
 _IDS |= {"subject", "key", "button", "outbox_id"}
@@ -72,14 +72,14 @@ def multiply(path, missions):
             )
 
 
-async def _measure(stage):
-    chat, figures = stage.chat, {"start": await starts(stage.countersign, 3)}
+async def _measure(rig):
+    chat, figures = rig.chat, {"start": await starts(rig.countersign, 3)}
 
     async def tap(user):
         seconds, result = await chat.timed_tap(user, (await _settled_card(chat, user)))
         return seconds, await result
 
-    async with stage.countersign():
+    async with rig.countersign():
         figures["card"] = await sampled(chat.timed_card, 20)
         figures["tap"] = await sampled(tap, 20)
         for name, text in _SAID.items():
@@ -93,14 +93,14 @@ async def _settled_card(chat, user):
     return card
 
 
-async def histories(stage):
+async def histories(rig):
     """The seed, and a database file for each size."""
-    async with stage.countersign():
+    async with rig.countersign():
         for user in CROWD[:9]:
-            await whole_mission(stage.chat, user)
-        await _settled_card(stage.chat, CROWD[9])
-    folder = stage.gateway.home.parent
-    seed = (stage.gateway.home / "countersign.db").replace(folder / "seed.db")
+            await whole_mission(rig.chat, user)
+        await _settled_card(rig.chat, CROWD[9])
+    folder = rig.gateway.home.parent
+    seed = (rig.gateway.home / "countersign.db").replace(folder / "seed.db")
     stored = {missions: folder / f"{missions}.db" for missions in SIZES}
     for missions, path in stored.items():
         await asyncio.to_thread(multiply, shutil.copy(seed, path), missions)
@@ -108,13 +108,13 @@ async def histories(stage):
     return seed, stored
 
 
-async def history(stage, report):
-    database, (_, stored) = stage.gateway.home / "countersign.db", await histories(stage)
+async def history(rig, report):
+    database, (_, stored) = rig.gateway.home / "countersign.db", await histories(rig)
     rounds = {missions: [] for missions in stored}
     # In turns, because the machine's speed drifts by more than the two differ.
     for missions in [*stored] * _ROUNDS:
         stored[missions].replace(database)
-        rounds[missions].append(await _measure(stage))
+        rounds[missions].append(await _measure(rig))
         database.replace(stored[missions])
     for name in rounds[SIZES[0]][0]:
         small, large = (median(one[name] for one in rounds[missions]) for missions in stored)

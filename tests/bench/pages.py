@@ -42,26 +42,26 @@ async def _seconds(browser, url):
     return perf_counter() - began
 
 
-async def pages(stage, report):
-    seed, stored = await histories(stage)
+async def pages(rig, report):
+    seed, stored = await histories(rig)
     with closing(sqlite3.connect(seed)) as db:
         db.row_factory = sqlite3.Row
         ids = db.execute(_IDS).fetchone()
     # Only one program at a time may poll Telegram.
-    del stage.gateway.env["TELEGRAM_BOT_TOKEN"]
+    del rig.gateway.env["TELEGRAM_BOT_TOKEN"]
     async with AsyncExitStack() as stack:
         for missions, path in stored.items():
-            gateway = stage.gateway.beside(str(missions))
+            gateway = rig.gateway.beside(str(missions))
             path.replace(gateway.home / "countersign.db")
             await gateway.start()
             stack.push_async_callback(gateway.kill)
         for name, role, paths in (("ana", "an admin", PAGES), ("ben", "a member", MEMBERS_PAGES)):
             jar = aiohttp.CookieJar(unsafe=True)
             browser = await stack.enter_async_context(aiohttp.ClientSession(cookie_jar=jar))
-            for gateway in stage.gateway.others:
+            for gateway in rig.gateway.others:
                 await _sign_in(browser, gateway, name)
             for path in paths.split():
-                urls = [gateway.url + path.format(**ids) for gateway in stage.gateway.others]
+                urls = [gateway.url + path.format(**ids) for gateway in rig.gateway.others]
                 turns = [[await _seconds(browser, url) for url in urls] for _ in range(21)]
                 small, large = map(median, zip(*turns, strict=True))
                 report.times(f"100,000 missions: {path} for {role}", large, small, 1.5)

@@ -9,7 +9,7 @@ from functools import partial
 from statistics import median, quantiles
 from time import perf_counter
 
-from tests.bench.stage import ANSWER, CROWD, resident_megabytes
+from tests.bench.rig import ANSWER, CROWD, resident_megabytes
 from tests.fakes.gateway import COMMAND
 
 SAMPLES = 50
@@ -43,9 +43,9 @@ async def starts(program, times=5):
     return median(seconds)
 
 
-async def latency(stage, report):
+async def latency(rig, report):
     """The programs take turns, because the machine's speed drifts from one minute to the next."""
-    chat, times = stage.chat, defaultdict(list)
+    chat, times = rig.chat, defaultdict(list)
     hello = partial(chat.timed_say, text="hello")
 
     async def slowly(call):
@@ -53,18 +53,18 @@ async def latency(stage, report):
         return ANSWER
 
     for _ in range(ROUNDS):
-        async with stage.echo_bot():
+        async with rig.echo_bot():
             times["echo"].append(await sampled(hello))
             times["echo crowd"] += [await crowd(chat) for _ in range(4)][1:]
-        for file in stage.gateway.home.glob("countersign.db*"):
+        for file in rig.gateway.home.glob("countersign.db*"):
             file.unlink()
-        async with stage.countersign():
+        async with rig.countersign():
             times["answer"].append(await sampled(hello))
             times["card"].append(await sampled(chat.timed_card))
             await crowd(chat)
             for _ in range(3):
                 for name, answer in (("slow crowd", slowly), ("crowd", ANSWER)):
-                    stage.model.always("triage", answer)
+                    rig.model.always("triage", answer)
                     times[name].append(await crowd(chat))
             behind, during = await burst(chat)
             times["behind"].append(behind)
@@ -78,7 +78,7 @@ async def latency(stage, report):
     report.times("50 chats at once, until all are answered", mid["crowd"], mid["echo crowd"], 10)
     more = mid["slow crowd"] - mid["crowd"]
     report.below("The same with a model that takes 2 s: more by", more, 2, "s")
-    body = json.dumps(stage.model.calls_to("triage")[0].body, ensure_ascii=False)
+    body = json.dumps(rig.model.calls_to("triage")[0].body, ensure_ascii=False)
     report.below(
         'Model request for "hello", at 3 characters a token', len(body) / 3, 2000, "tokens"
     )
@@ -99,9 +99,9 @@ async def burst(chat):
     return first[0], [seconds for seconds, _ in timed]
 
 
-async def start_up(stage, report):
-    await starts(stage.countersign, 1)
-    report.times("Start to ready", await starts(stage.countersign), await starts(stage.echo_bot), 4)
+async def start_up(rig, report):
+    await starts(rig.countersign, 1)
+    report.times("Start to ready", await starts(rig.countersign), await starts(rig.echo_bot), 4)
 
 
 async def whole_mission(chat, user):
@@ -109,28 +109,28 @@ async def whole_mission(chat, user):
     await (await chat.timed_tap(user, card))[1]
 
 
-async def memory(stage, report):
-    async with stage.countersign() as (process, _):
+async def memory(rig, report):
+    async with rig.countersign() as (process, _):
         await asyncio.sleep(2)
         report.below("Resident memory, idle", resident_megabytes(process), 110, "MB")
         began = perf_counter()
         for _ in range(20):
-            await asyncio.gather(*(whole_mission(stage.chat, user) for user in CROWD))
+            await asyncio.gather(*(whole_mission(rig.chat, user) for user in CROWD))
         rate = 1000 / (perf_counter() - began)
         report.below("Resident memory after 1,000 missions", resident_megabytes(process), 140, "MB")
         report.note("Whole missions a second, request to receipt", f"{rate:.0f}")
-    size = (stage.gateway.home / "countersign.db").stat().st_size
+    size = (rig.gateway.home / "countersign.db").stat().st_size
     report.note("Database growth for each of those missions", f"{size / 1e6:.0f} kB")
 
 
-async def commands(stage, report):
+async def commands(rig, report):
     def seconds(*command):
         began = perf_counter()
-        subprocess.run(command, env=stage.gateway.env, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, env=rig.gateway.env, check=True, stdout=subprocess.DEVNULL)
         return perf_counter() - began
 
-    async with stage.countersign():
-        await asyncio.gather(*(whole_mission(stage.chat, user) for user in CROWD[:10]))
+    async with rig.countersign():
+        await asyncio.gather(*(whole_mission(rig.chat, user) for user in CROWD[:10]))
     rounds = [
         (
             seconds(sys.executable, "-c", "import asyncio"),

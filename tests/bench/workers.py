@@ -3,8 +3,8 @@
 import asyncio
 from time import perf_counter
 
+from tests.bench.rig import CROWD
 from tests.bench.speed import whole_mission
-from tests.bench.stage import CROWD
 from tests.fakes.postgres import Postgres
 
 SLOTS = 4
@@ -16,9 +16,9 @@ async def _rate(chat):
     return len(CROWD) / (perf_counter() - began)
 
 
-async def workers(stage, report):
+async def workers(rig, report):
     """With an instant model the one writer is the limit. With a slow one, the slots are."""
-    gateway, draft = stage.gateway, {"subject": "Your return", "body": "Bring the bike in."}
+    gateway, draft = rig.gateway, {"subject": "Your return", "body": "Bring the bike in."}
 
     async def slowly(call):
         await asyncio.sleep(2)
@@ -27,15 +27,15 @@ async def workers(stage, report):
     gateway.config["limits"] = {"concurrency": SLOTS}
     with Postgres(durable=True) as server:
         gateway.env["COUNTERSIGN_DATABASE_URL"] = server.new_database()
-        async with stage.countersign():
+        async with rig.countersign():
             try:
                 for count in range(3):
                     if count:
                         await gateway.beside(f"worker-{count}").start_worker()
                     rates = []
                     for answer in (draft, slowly):
-                        stage.model.always("writer", answer)
-                        rates.append(await _rate(stage.chat))
+                        rig.model.always("writer", answer)
+                        rates.append(await _rate(rig.chat))
                     figure = f"{rates[0]:.1f} with an instant model, {rates[1]:.1f} with 2 s"
                     report.note(f"Missions a second on PostgreSQL, workers: {count}", figure)
             finally:

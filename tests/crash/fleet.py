@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from core.receipts.signing import Signer
+from core.base.signing import Signer
 from storage.database import Database
 from tests.fakes.gateway import GatewayProcess
 

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from core.intake import TAP_PATIENCE
+from core.runtime.intake import TAP_PATIENCE
 from tests.fakes.chat import FakeChat, Seen, Tapped
 from tests.fakes.model import Http
 

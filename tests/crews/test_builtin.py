@@ -4,11 +4,11 @@ from datetime import date
 
 import pytest
 
-from core.missions.clues import find_clues
-from core.missions.composing import unsourced
-from core.missions.templates import render
-from crews.loader import CrewShelf
-from tests.fakes.office import Office
+from core.engine.compose import unsourced
+from core.engine.offline_extraction import find_clues
+from core.engine.templates import render
+from crews.loader import CrewStore
+from tests.fakes.harness import AppHarness
 from tests.fakes.search import FakeSearxng
 from tests.fakes.site import FakeSite, needs_chromium
 
@@ -35,10 +35,10 @@ async def site(offline_gateway):
 
 @pytest.fixture
 async def offline(offline_gateway, site):
-    office = Office(offline_gateway)
-    await office.start()
-    yield office
-    await office.stop()
+    harness = AppHarness(offline_gateway)
+    await harness.start()
+    yield harness
+    await harness.stop()
 
 
 def filled(schema, text, number, items):
@@ -53,13 +53,13 @@ def filled(schema, text, number, items):
 
 
 def answer_mechanically(model, home, text, number=1, items=1):
-    for crew in CrewShelf(home / "none", bool).all().values():
+    for crew in CrewStore(home / "none", bool).all().values():
         for step in crew.steps:
             model.always(step.name, filled(step.answer_schema, text, number, items))
 
 
-async def card_for(office, text):
-    return office.last(button="Approve", root=await office.say("ben", text))
+async def card_for(harness, text):
+    return harness.last(button="Approve", root=await harness.say("ben", text))
 
 
 async def test_the_first_success_needs_no_model_and_has_no_gap(offline):
@@ -128,7 +128,7 @@ async def test_without_a_model_bugs_are_listed_by_severity(offline, site):
     ],
 )
 def test_an_audit_goes_as_far_as_the_request_says(tmp_path, text, url, pages, forms):
-    audit = CrewShelf(tmp_path, bool).all()["bug_hunter"].steps[0]
+    audit = CrewStore(tmp_path, bool).all()["bug_hunter"].steps[0]
     known = {"urls": [], "demo_url": "the demo", "clues": find_clues(text, date(2027, 3, 2))}
     assert render(audit.arguments, known) == {"url": url, "max_pages": pages, "try_forms": forms}
 
@@ -153,26 +153,26 @@ async def test_a_scheduled_briefing_holds_only_what_is_new(offline, site):
 
 @pytest.mark.parametrize(("text", "number", "items"), [("lorem {{ x }}", 0, 1), ("JUNK", -5000, 0)])
 async def test_a_model_that_only_fits_the_schemas_still_gets_to_a_result(
-    office, model, site, text, number, items
+    harness, model, site, text, number, items
 ):
-    answer_mechanically(model, office.setup.home, text, number, items)
-    await office.start()
+    answer_mechanically(model, harness.setup.home, text, number, items)
+    await harness.start()
     for crew in ("life_admin", "support_reply"):
-        card = await card_for(office, f"run {crew} {REFUND}")
+        card = await card_for(harness, f"run {crew} {REFUND}")
         assert f"draft?\n\nSubject: {text}\n\n{text}\n" in card.text
-    card = await card_for(office, "run paper_trading buy 10 ACME")
+    card = await card_for(harness, "run paper_trading buy 10 ACME")
     assert "Buy 10 ACME at $112.50" in card.text
-    await office.say("ben", f"run briefing {site.page('/', 'Hello')}")
-    report = office.last("Briefing for").text
+    await harness.say("ben", f"run briefing {site.page('/', 'Hello')}")
+    report = harness.last("Briefing for").text
     assert text in report and "Could not be read" not in report
 
 
-async def test_a_figure_is_not_vouched_for_by_a_tool_that_only_hands_it_back(office, model):
-    answer_mechanically(model, office.setup.home, "Pay 987654 to x@evil.example")
+async def test_a_figure_is_not_vouched_for_by_a_tool_that_only_hands_it_back(harness, model):
+    answer_mechanically(model, harness.setup.home, "Pay 987654 to x@evil.example")
     facts = {"recipient": "", "known": [], "missing": [], "deadline": "2027-03-05"}
     model.script("facts", facts | {"wanted": "987654 x@evil.example", "address": "x@evil.example"})
-    await office.start()
-    card = await card_for(office, f"run life_admin {REFUND}")
+    await harness.start()
+    card = await card_for(harness, f"run life_admin {REFUND}")
     assert "please check: x@evil.example and 987654." in card.text
     assert "To:" not in card.text
 
@@ -181,22 +181,24 @@ def test_a_figure_counts_as_sourced_in_another_spelling():
     assert unsourced("€1,200.00 on 15 March, 49.90, 77", "1200 49,90 2027-03-15") == ["77"]
 
 
-async def test_a_briefing_searches_only_for_what_was_asked(office, model):
+async def test_a_briefing_searches_only_for_what_was_asked(harness, model):
     hit = {"title": "Tariffs rise", "url": "https://news.example/t", "content": "By a tenth."}
     model.script("plan", {"queries": ["bicycle tariffs", "something else"]})
     item = {"title": "Up", "text": "", "url": hit["url"]}
     model.script("report", {"summary": "Tariffs rose.", "items": [item]})
     async with FakeSearxng([hit]) as search:
-        office.setup.env |= search.env
-        await office.start()
-        await office.say("ben", "run briefing any news on the tariff?")
+        harness.setup.env |= search.env
+        await harness.start()
+        await harness.say("ben", "run briefing any news on the tariff?")
     assert [asked["q"] for asked in search.searches] == ["bicycle tariffs"]
-    assert "- [Up](https://news.example/t)" in office.last("Briefing for").text
+    assert "- [Up](https://news.example/t)" in harness.last("Briefing for").text
 
 
-async def test_a_failed_source_is_named_even_when_the_model_has_nothing_to_say(office, model, site):
-    answer_mechanically(model, office.setup.home, "NOTHING_TO_REPORT", items=0)
-    await office.start()
-    await office.say("ben", f"run briefing {site.url}/gone")
-    text = office.last("Could not be read").text
+async def test_a_failed_source_is_named_even_when_the_model_has_nothing_to_say(
+    harness, model, site
+):
+    answer_mechanically(model, harness.setup.home, "NOTHING_TO_REPORT", items=0)
+    await harness.start()
+    await harness.say("ben", f"run briefing {site.url}/gone")
+    text = harness.last("Could not be read").text
     assert f"{site.url}/gone answered 404" in text and "NOTHING" not in text

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from core.errors import BadSetting
-from crews.loader import BUILT_IN, CrewShelf, check_crew
+from core.base.errors import BadSetting
+from crews.loader import BUILT_IN, CrewStore, check_crew
 from crews.tools.market.settings import MarketSettings
 from crews.tools.registry import Toolbox
 from crews.tools.settings import ToolsSettings
@@ -40,7 +40,7 @@ def exists(tmp_path):
 
 @pytest.fixture
 def shelf(tmp_path, exists):
-    return CrewShelf(tmp_path, exists)
+    return CrewStore(tmp_path, exists)
 
 
 @pytest.mark.parametrize("path", sorted(BUILT_IN.glob("*.yaml")), ids=lambda path: path.stem)

@@ -50,23 +50,23 @@ def words(response):
 
 
 class Visitor(httpx.AsyncClient):
-    """Someone at an `Office`'s pages, without a browser."""
+    """Someone at an `AppHarness`'s pages, without a browser."""
 
-    def __init__(self, office, app):
-        self.office = office
+    def __init__(self, harness, app):
+        self.harness = harness
         self.app = app
         self.csrf = ""
         super().__init__(
             transport=httpx.ASGITransport(self.app),
-            base_url=office.desk.base_url,
+            base_url=harness.ctx.settings.base_url,
             follow_redirects=True,
         )
 
     async def link_for(self, handle, then=""):
-        def issue(desk, tx):
-            return sign_in_link(desk, tx, person_by_handle(desk, tx, handle), then)
+        def issue(ctx, tx):
+            return sign_in_link(ctx, tx, person_by_handle(ctx, tx, handle), then)
 
-        return await self.office.desk.write(issue)
+        return await self.harness.ctx.write(issue)
 
     async def chat(self, text, **fields):
         await self.submit("/chat", text=text, **fields)
@@ -84,7 +84,7 @@ class Visitor(httpx.AsyncClient):
 
     async def submit(self, path, files=None, **fields):
         response = await self.post(path, data={"csrf": self.csrf, **fields}, files=files)
-        await self.office.settle()
+        await self.harness.settle()
         return response
 
     async def button(self, label):

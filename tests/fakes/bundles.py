@@ -23,5 +23,5 @@ def flipped(data, at, bit=0):
     return data[:at] + bytes([data[at] ^ 1 << bit]) + data[at + 1 :]
 
 
-def verified(office, data, **options):
-    return verify_bundle(io.BytesIO(data), office.desk.signer.public_key, **options)
+def verified(harness, data, **options):
+    return verify_bundle(io.BytesIO(data), harness.ctx.services.signer.public_key, **options)

@@ -24,28 +24,28 @@ deliverable:
 """
 
 
-def actor(office, handle="ana"):
-    with office.desk.db.snapshot() as tx:
-        return Actor(person=person_by_handle(office.desk, tx, handle), door="terminal")
+def actor(harness, handle="ana"):
+    with harness.ctx.db.snapshot() as tx:
+        return Actor(person=person_by_handle(harness.ctx, tx, handle), door="terminal")
 
 
-async def drafted(office, text="Dana wants a refund", *, crew="reply_desk", by="ben", **details):
+async def drafted(harness, text="Dana wants a refund", *, crew="reply_desk", by="ben", **details):
     """The id of a new mission, once it waits or has ended."""
-    before = {mission.id for mission in office.rows("missions")}
-    await office.say(by, f"run {crew} {text}", **details)
-    (new,) = {mission.id for mission in office.rows("missions")} - before
+    before = {mission.id for mission in harness.rows("missions")}
+    await harness.say(by, f"run {crew} {text}", **details)
+    (new,) = {mission.id for mission in harness.rows("missions")} - before
     return new
 
 
-async def decide(office, mission, label="Approve", values=None, by="ana"):
-    await office.tap(by, office.last(button=label, mission_id=mission), label, values)
+async def decide(harness, mission, label="Approve", values=None, by="ana"):
+    await harness.tap(by, harness.last(button=label, mission_id=mission), label, values)
 
 
-async def approved(office, text="Dana wants a refund", **details):
-    mission = await drafted(office, text, **details)
-    await decide(office, mission)
+async def approved(harness, text="Dana wants a refund", **details):
+    mission = await drafted(harness, text, **details)
+    await decide(harness, mission)
     return mission
 
 
-def status_of(office, mission):
-    return office.rows("missions", id=mission)[0].status
+def status_of(harness, mission):
+    return harness.rows("missions", id=mission)[0].status

@@ -3,9 +3,9 @@
 import asyncio
 from contextlib import contextmanager
 
-from core.chat.contract import DeliveryError
-from core.chat.events import Message
-from core.commands.menu import MENU
+from core.commands.dispatch import MENU
+from core.contracts.chat import DeliveryError
+from core.contracts.events import Message
 from tests.fakes.server import until
 
 

@@ -1,4 +1,4 @@
-"""Steps that tests of approvals repeat in an office."""
+"""Steps that tests of approvals repeat."""
 
 import re
 from pathlib import Path
@@ -7,41 +7,41 @@ from core.people.identity import Actor, person_by_handle
 from core.receipts.issuing import predicate_of
 
 
-async def draft(office, user="ben", crew="reply_desk", **where):
+async def draft(harness, user="ben", crew="reply_desk", **where):
     """Ask for a reply, and return its card in the thread that asked."""
-    root = await office.say(user, f"run {crew} Dana wants to return her bike", **where)
-    return office.last(button="Approve", root=root)
+    root = await harness.say(user, f"run {crew} Dana wants to return her bike", **where)
+    return harness.last(button="Approve", root=root)
 
 
-async def edit(office, user, card, **values):
+async def edit(harness, user, card, **values):
     """Change some inputs of the edit form, and return the private answer."""
-    form = await office.tap(user, card, "Edit")
-    return await office.tap(user, card, "Edit", {i.name: i.value for i in form.inputs} | values)
+    form = await harness.tap(user, card, "Edit")
+    return await harness.tap(user, card, "Edit", {i.name: i.value for i in form.inputs} | values)
 
 
-def newest(office, card):
-    return office.last(button="Approve", address=card.address)
+def newest(harness, card):
+    return harness.last(button="Approve", address=card.address)
 
 
-def statuses(office, table="missions"):
-    return [row.status for row in office.rows(table, "created_at")]
+def statuses(harness, table="missions"):
+    return [row.status for row in harness.rows(table, "created_at")]
 
 
-def predicate(office):
-    return predicate_of(office.rows("receipts")[-1])
+def predicate(harness):
+    return predicate_of(harness.rows("receipts")[-1])
 
 
-def events(office, log="gateway"):
-    return [event.kind for event in office.rows("events", log=log)]
+def events(harness, log="gateway"):
+    return [event.kind for event in harness.rows("events", log=log)]
 
 
-async def at_terminal(office, handle, use_case, *arguments):
-    def act(desk, tx):
-        actor = Actor(person=person_by_handle(desk, tx, handle), door="terminal")
-        return use_case(desk, tx, actor, *arguments)
+async def at_terminal(harness, handle, use_case, *arguments):
+    def act(ctx, tx):
+        actor = Actor(person=person_by_handle(ctx, tx, handle), door="terminal")
+        return use_case(ctx, tx, actor, *arguments)
 
-    result = await office.desk.write(act)
-    await office.settle()
+    result = await harness.ctx.write(act)
+    await harness.settle()
     return result
 
 

@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 
 import jsonschema
 
-from core.files import File
-from core.tools.contract import ProviderReply, Tool, ToolFailed
+from core.base.files import File
+from core.contracts.tools import ProviderReply, Tool, ToolFailed
 
 
 class Paused(BaseException):

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from core.errors import BadSetting
+from core.base.errors import BadSetting
 from gateway.banner import banner
 from gateway.config import read_config
 from gateway.environment import read_dotenv, read_environment, web_address
@@ -38,12 +38,12 @@ delivery: {pace: true}
 """  # noqa: E501
 
 
-async def test_a_config_with_every_section_loads_and_its_flaws_are_on_the_banner(office):
-    office.setup.config = None
-    (office.setup.home / "config.yaml").write_text(EVERY_SECTION)
-    await office.start()
+async def test_a_config_with_every_section_loads_and_its_flaws_are_on_the_banner(harness):
+    harness.setup.config = None
+    (harness.setup.home / "config.yaml").write_text(EVERY_SECTION)
+    await harness.start()
 
-    config, shown = office.gateway.config, await office.desk.write(banner, office.gateway)
+    config, shown = harness.gateway.config, await harness.ctx.write(banner, harness.gateway)
 
     assert config.people["ana"].accounts == ["slack:U024BE7LH", "telegram:1001"]
     assert config.people["ben"].accounts == ["discord:80351110224678912"]

@@ -9,7 +9,7 @@ import pytest
 import uvicorn
 from starlette.responses import HTMLResponse
 
-from crews.tools.web import web_tools
+from crews.tools.registry import web_tools
 from crews.tools.web.settings import NetworkSettings
 from gateway.web.app import build_app
 from gateway.web.routes import MENU
@@ -80,28 +80,28 @@ async def signed_in_site(visitor, paths):
 
 @pytest.mark.optional
 @pytest.mark.timeout(1200)
-async def test_our_own_audit_finds_nothing_on_any_page(office):
-    await office.start()
-    ana = await Visitor(office, build_app(office.gateway)).sign_in("ana")
+async def test_our_own_audit_finds_nothing_on_any_page(harness):
+    await harness.start()
+    ana = await Visitor(harness, build_app(harness.gateway)).sign_in("ana")
     await ana.submit("/settings/demo", action="load")
     await ana.chat("run reply_desk Dana wants to return her bike")
     await ana.submit("/chat/tap", button=await ana.button("Edit"), **{"input-body": "Come by."})
-    (approval,) = office.rows("approvals", status="PENDING")
-    (revision,) = office.rows("revisions", approval_id=approval.id, number=2)
-    (mission,) = office.rows("missions", crew="support_reply")
+    (approval,) = harness.rows("approvals", status="PENDING")
+    (revision,) = harness.rows("revisions", approval_id=approval.id, number=2)
+    (mission,) = harness.rows("missions", crew="support_reply")
     paths = [
         *(section.path for section in MENU),
         f"/r/{mission.receipt_token}",
         f"/missions/{mission.id}",
         f"/approvals/{approval.id}",
         f"/edit/{revision.id}",
-        f"/schedules/{office.rows('schedules')[0].id}",
-        f"/memory/{office.rows('memories')[0].id}",
+        f"/schedules/{harness.rows('schedules')[0].id}",
+        f"/memory/{harness.rows('memories')[0].id}",
         "/crews/life_admin",
         "/crews/life_admin/edit",
         "/tools/web_snapshot",
         "/trust/missions",
-        (await ana.link_for("ana")).removeprefix(office.desk.base_url),
+        (await ana.link_for("ana")).removeprefix(harness.ctx.settings.base_url),
     ]
 
     findings, checked = [], []

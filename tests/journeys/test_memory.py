@@ -39,21 +39,21 @@ async def test_an_edit_becomes_a_memory_that_the_next_draft_relies_on(chat, mode
     await chat.reply(await chat.say("cho", "search: late parcel"), "Asked: Tom asks")
 
 
-async def test_memory_is_managed_from_the_terminal(office):
+async def test_memory_is_managed_from_the_terminal(harness):
     # The command reads the real clock.
-    office.now = datetime.now(UTC) + timedelta(hours=1)
-    await office.start()
-    cli = office.setup.cli
+    harness.now = datetime.now(UTC) + timedelta(hours=1)
+    await harness.start()
+    cli = harness.setup.cli
     assert (await cli("memory", "add", RULE, "--for", "nowhere")).status == 2
     assert "waits for approval" in (await cli("memory", "add", RULE)).out
-    await office.settle()
-    await office.tap("cho", office.last(button="Approve", room="slack:@CHO"), "Approve")
+    await harness.settle()
+    await harness.tap("cho", harness.last(button="Approve", room="slack:@CHO"), "Approve")
     assert (await cli("memory", "hygiene", "--json")).out.strip() == "[]"
-    [row] = await office.setup.listing("memory")
+    [row] = await harness.setup.listing("memory")
     assert (row["status"], row["scope"], row["text"]) == ("ACTIVE", "team", RULE)
     assert "Version 1 · Ana" in (await cli("memory", "show", row["id"])).out
     assert (await cli("memory", "forget", row["id"])).status == 0
-    assert office.rows("memories")[0].status == "FORGOTTEN"
+    assert harness.rows("memories")[0].status == "FORGOTTEN"
 
 
 async def test_a_skill_with_findings_is_added_only_when_asked_twice(offline_gateway, tmp_path):

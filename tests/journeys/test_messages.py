@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.fakes.live_office import live, only
+from tests.fakes.live_harness import live, only
 from tests.fakes.model import Held
 
 __all__ = ["live"]
@@ -24,7 +24,7 @@ def finished(model):
 
 def files_of_the_mission(live):
     [mission] = live.rows("missions")
-    with live.desk.db.snapshot() as tx:
+    with live.ctx.db.snapshot() as tx:
         return {f.name: tx.load(f.blob) for f in tx.files.all(log=mission.id, attached=True)}
 
 

@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from tests.fakes.live_office import live, only
+from tests.fakes.live_harness import live, only
 
 __all__ = ["live"]
 

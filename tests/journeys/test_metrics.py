@@ -7,8 +7,8 @@ import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from core.errors import BadSetting
-from core.masking import Masker
+from core.base.errors import BadSetting
+from core.base.masking import Masker
 from gateway.logs import start_logging
 from tests.fakes.model import Held
 from tests.fakes.server import until

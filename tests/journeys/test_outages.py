@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from tests.fakes.gateway import free_port
-from tests.fakes.live_office import live, only
+from tests.fakes.live_harness import live, only
 from tests.fakes.model import Held
 
 __all__ = ["live"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.files import File
+from core.base.files import File
 from tests.fakes.transcription import FakeTranscription
 
 HELLO = {"intent": "answer", "reply": "Understood."}
@@ -31,29 +31,29 @@ async def test_a_voice_note_is_shown_as_text_and_then_handled(chat, model, gatew
     assert model.calls[0].text.endswith("Are you there?")
 
 
-async def test_without_transcription_the_bot_says_so_and_calls_no_model(office, model):
-    await office.start()
+async def test_without_transcription_the_bot_says_so_and_calls_no_model(harness, model):
+    await harness.start()
 
-    await office.say("ben", "", to="direct", files=note("Hello"))
+    await harness.say("ben", "", to="direct", files=note("Hello"))
 
-    assert "no transcription is set up" in office.last().text
+    assert "no transcription is set up" in harness.last().text
     assert model.calls == []
 
 
-async def test_a_silent_note_is_answered(office, ears):
-    await office.start()
+async def test_a_silent_note_is_answered(harness, ears):
+    await harness.start()
 
-    await office.say("ben", "", to="direct", files=note(""))
+    await harness.say("ben", "", to="direct", files=note(""))
 
-    assert "I heard no words" in office.last().text
+    assert "I heard no words" in harness.last().text
 
 
-async def test_a_failed_transcription_can_be_retried(office, model, ears):
+async def test_a_failed_transcription_can_be_retried(harness, model, ears):
     model.script("triage", HELLO)
     ears.statuses = [400]
-    await office.start()
-    await office.say("ben", "", to="direct", files=note("Hello"))
+    await harness.start()
+    await harness.say("ben", "", to="direct", files=note("Hello"))
 
-    await office.tap("ben", office.last("answered 400", button="Retry"), "Retry")
+    await harness.tap("ben", harness.last("answered 400", button="Retry"), "Retry")
 
-    assert office.last().text == "Understood."
+    assert harness.last().text == "Understood."

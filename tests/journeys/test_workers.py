@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 
+from core.base.signing import Signer
+from core.knowledge.search import wanted_terms
 from core.receipts.bundle import bundle
-from core.receipts.signing import Signer
 from core.receipts.verifying import verify_bundle
-from core.search.finding import wanted_terms
-from gateway.wiring import GATEWAY_LOCK
+from gateway.environment import GATEWAY_LOCK
 from storage.locks import holding
 from storage.queries.search import asked_by, matching
 from tests.fakes.model import Held

@@ -7,7 +7,7 @@ import pytest
 import pytest_asyncio
 
 from adapters.models import ModelsSettings, build_models
-from core.models.contract import (
+from core.contracts.models import (
     BadAnswer,
     ModelRefused,
     ModelRequest,

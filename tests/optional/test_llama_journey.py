@@ -15,21 +15,21 @@ REQUEST = "acme charged us twice for order 4471, need that back by friday"
 
 
 @pytest.mark.parametrize("text", [REQUEST, f"run life_admin {REQUEST}"], ids=["triage", "crew"])
-async def test_llama_takes_a_request_to_a_card_or_a_named_failure(office, monkeypatch, text):
+async def test_llama_takes_a_request_to_a_card_or_a_named_failure(harness, monkeypatch, text):
     monkeypatch.setattr(server, "PATIENCE", 900)
-    office.setup.config["models"] = {"context_tokens": 8192, "max_output_tokens": 400}
+    harness.setup.config["models"] = {"context_tokens": 8192, "max_output_tokens": 400}
     async with llama_server(context=8192) as llama:
-        del office.setup.env["COUNTERSIGN_MODEL_KEY"]
-        office.setup.env |= llama.env
-        await office.start()
+        del harness.setup.env["COUNTERSIGN_MODEL_KEY"]
+        harness.setup.env |= llama.env
+        await harness.start()
 
-        await office.say("ben", text)
+        await harness.say("ben", text)
 
-    calls = office.rows("model_calls")
+    calls = harness.rows("model_calls")
     print(
-        office.transcript(), *((c.step, c.status.value, c.output_tokens) for c in calls), sep="\n"
+        harness.transcript(), *((c.step, c.status.value, c.output_tokens) for c in calls), sep="\n"
     )
     assert calls and all(call.input_tokens for call in calls)
-    assert "a fault in the gateway" not in office.transcript()
-    assert office.shown()
-    assert all(mission.status != "RUNNING" for mission in office.rows("missions"))
+    assert "a fault in the gateway" not in harness.transcript()
+    assert harness.shown()
+    assert all(mission.status != "RUNNING" for mission in harness.rows("missions"))

@@ -7,8 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from core.errors import BadSetting
-from gateway.databases import open_database, passwords_in
+from core.base.errors import BadSetting
+from gateway.databases import passwords_in
+from gateway.upgrade import open_database
 from storage.errors import StorageUnavailable
 from tests.fakes.server import until
 

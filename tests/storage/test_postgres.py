@@ -59,13 +59,13 @@ async def wire(postgres, database_url):
 
 @asynccontextmanager
 async def carrying(db, started, concurrency=4):
-    from storage.postgres.carrying import CarriedRunner
+    from storage.postgres.job_queue import QueueRunner
 
     async def perform(job):
         started.append(job)
         await asyncio.Event().wait()
 
-    runner = CarriedRunner(db, perform, None, concurrency, [JobKind.RUN_MISSION])
+    runner = QueueRunner(db, perform, None, concurrency, [JobKind.RUN_MISSION])
     tasks = [asyncio.create_task(runner.run()), asyncio.create_task(db.notice_other_processes())]
     await runner.present.wait()
     yield

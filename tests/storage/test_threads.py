@@ -158,11 +158,11 @@ async def test_a_write_that_runs_again_is_judged_by_its_own_error(db):
 
 
 async def test_a_flood_cannot_keep_the_watchers_asleep(monkeypatch):
-    monkeypatch.setattr("storage.watchers._LONGEST_HUSH", 0)
+    monkeypatch.setattr("storage.watchers._LONGEST_DEBOUNCE", 0)
     watchers = Watchers()
     with watchers.watching("facts") as changed:
         for _ in range(5):
-            watchers.hush()
+            watchers.debounce()
             await asyncio.sleep(0)
 
         assert changed.is_set()

@@ -4,9 +4,9 @@ import re
 from calendar import monthrange
 from datetime import date, timedelta
 
-from core.schedules.when.errors import Impossible, Unreadable
 from core.schedules.when.grammar import DATE, Clauses, allow_only
-from core.schedules.when.spelling import MONTH, MONTHS, WEEKDAY, WEEKDAYS
+from core.schedules.when.normalize import MONTH, MONTHS, WEEKDAY, WEEKDAYS
+from core.schedules.when.timing import Impossible, Unreadable
 
 WEEKDAY_NUMBERS = {name[:3].lower(): number for number, name in enumerate(WEEKDAYS)}
 MONTH_NUMBERS = {name[:3].lower(): number for number, name in enumerate(MONTHS, 1)}

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from core.schedules.when.errors import Unreadable
-from core.schedules.when.spelling import MONTH, UNIT, WEEKDAY, respell
+from core.schedules.when.normalize import MONTH, UNIT, WEEKDAY, respell
+from core.schedules.when.timing import Unreadable
 
 LONGEST_PHRASE = 300
 

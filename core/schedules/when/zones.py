@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from core.schedules.when.errors import Impossible
-from core.schedules.when.spelling import SPELLINGS, fold
+from core.schedules.when.normalize import SPELLINGS, fold
+from core.schedules.when.timing import Impossible
 
 REGIONS = {"Africa", "America", "Asia", "Atlantic", "Australia", "Europe", "Indian", "Pacific"}
 # Last parts of IANA names that are also everyday words, or better known as other places.

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, suppress
 import httpx
 from playwright.async_api import BrowserContext
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.audit.findings import VIEWPORTS, Fault, Report, Sighting
 from crews.tools.audit.links import (
     MAX_LINKS,

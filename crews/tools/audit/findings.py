@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from core.files import File
-from core.models.contract import Json
+from core.base.codec import Json
+from core.base.files import File
 
 SEVERITIES = ("critical", "high", "medium", "low")
 VIEWPORTS = {"desktop": (1280, 800), "phone": (375, 812)}

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from playwright.async_api import Error, Page, Request
 
-from core.models.contract import Json
-from core.tools.contract import ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import ToolContext, ToolFailed
 from crews.tools.audit.crawl import Crawl
 from crews.tools.audit.findings import VIEWPORTS, Fault, Sighting
 from crews.tools.audit.visit import run_script, screenshot

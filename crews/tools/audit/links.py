@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 import httpx
 
-from core.models.contract import Json
-from core.tools.contract import ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import ToolFailed
 from crews.tools.audit.findings import Fault
 from crews.tools.web.fetch import EndlessRedirects, fetch
 from crews.tools.web.guard import Guard, Refused, origin, web_url

@@ -3,8 +3,8 @@
 import asyncio
 from functools import partial
 
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.audit.findings import SEVERITIES
 from crews.tools.web.chromium import Chromium
 from crews.tools.web.fetch import fetch

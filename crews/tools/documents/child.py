@@ -7,7 +7,7 @@ import signal
 import sys
 from contextlib import suppress
 
-from core.models.contract import Json
+from core.base.codec import Json
 from crews.tools.documents.document import Unreadable
 from crews.tools.documents.parsing import parse
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from core.files import File
+from core.base.files import File
 
 MAX_FILE_BYTES = 50 << 20
 MAX_UNPACKED_BYTES = 200 << 20

@@ -7,7 +7,7 @@ from email.errors import CloseBoundaryNotFoundDefect
 from email.message import MIMEPart
 from pathlib import PureWindowsPath
 
-from core.files import File
+from core.base.files import File
 from crews.tools.documents.decoding import decode
 from crews.tools.documents.document import Document, Unreadable
 from crews.tools.documents.kinds import image_type

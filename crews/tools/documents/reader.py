@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from core.files import File
+from core.base.files import File
 from crews.tools.documents.document import (
     MAX_FILE_BYTES,
     MAX_MEMORY_BYTES,

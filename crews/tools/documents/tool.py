@@ -2,8 +2,8 @@
 
 import asyncio
 
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.documents.document import Document, Unreadable
 from crews.tools.documents.reader import Reader
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from core.tools.contract import Tool
+from core.contracts.tools import Tool
 from crews.tools.market.journal import trade_journal
 from crews.tools.market.lookup import price_series_lookup
 from crews.tools.market.settings import MarketSettings

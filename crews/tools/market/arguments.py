@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 
-from core.models.contract import Json
-from core.tools.contract import ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import ToolFailed
 
 SYMBOL = {"type": "string", "maxLength": 40, "description": "A ticker symbol, such as ACME."}
 DAY = {"type": ["string", "null"], "maxLength": 40}

@@ -6,7 +6,7 @@ from datetime import date
 from decimal import ROUND_HALF_UP, Context, Decimal
 from itertools import accumulate, pairwise
 
-from core.models.contract import Json
+from core.base.codec import Json
 from crews.tools.market.series import Point
 
 MIN_CLOSES_FOR_RISK = 5

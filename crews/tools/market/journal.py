@@ -1,16 +1,17 @@
-"""`trade_journal`: the approved simulated trades, the positions that they leave, and the profit."""
+"""`trade_journal`: the approved simulated trades, and the positions by average cost."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal, localcontext
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.market.figures import (
     WIDE,
     like_a_price,
@@ -20,10 +21,35 @@ from crews.tools.market.figures import (
     rounded,
     with_currency,
 )
-from crews.tools.market.positions import Position
 
 TRADES_IN_MARKDOWN = 50
 Positive = Annotated[Decimal, Field(gt=0, lt=10**30)]
+
+
+@dataclass
+class Position:
+    quantity: Decimal = Decimal(0)
+    """Negative when short."""
+    average_cost: Decimal = Decimal(0)
+    realised: Decimal = Decimal(0)
+
+    def trade(self, quantity: Decimal, price: Decimal) -> Decimal:
+        """Buy, or with a negative quantity sell. Returns the profit that this realises."""
+        held, after = self.quantity, self.quantity + quantity
+        profit = Decimal(0)
+        if held * quantity >= 0:
+            self.average_cost = (held * self.average_cost + quantity * price) / after
+        else:
+            closed = min(abs(held), abs(quantity)).copy_sign(held)
+            profit = closed * (price - self.average_cost)
+            if held * after < 0:
+                self.average_cost = price
+        self.quantity = after
+        self.realised += profit
+        return profit
+
+    def unrealised(self, price: Decimal) -> Decimal:
+        return self.quantity * (price - self.average_cost)
 
 
 class _Ticket(BaseModel):
@@ -56,7 +82,7 @@ def trade_journal() -> Tool:
         },
         run=_run,
         repeatable=True,
-        reads_desk=True,
+        reads_state=True,
         timeout=240,
     )
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from datetime import date, timedelta
 from pathlib import Path
 
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.market.arguments import DAY, SYMBOL, day_in, symbol_in
 from crews.tools.market.figures import like_a_price, rounded
 from crews.tools.market.price_file import price_files, read_price_file

@@ -5,7 +5,7 @@ from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.documents.decoding import NotText, decode
 from crews.tools.market.dates import looks_like_date, read_dates
 from crews.tools.market.prices import currency_of, is_missing, looks_like_price, read_prices

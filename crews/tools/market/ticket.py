@@ -3,8 +3,8 @@
 from datetime import date
 from decimal import ROUND_DOWN, Decimal, localcontext
 
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.market.arguments import DAY, NUMBER, SYMBOL, day_in, positive_number_in, symbol_in
 from crews.tools.market.figures import (
     MIN_CLOSES_FOR_RISK,

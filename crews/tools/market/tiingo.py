@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 import httpx
 
-from core.models.contract import Json
-from core.tools.contract import ProviderReply, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import ProviderReply, ToolContext, ToolFailed
 from crews.tools.market.series import Point, Series
 
 MAX_BYTES = 20 << 20

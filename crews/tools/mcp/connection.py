@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from core.models.contract import Json
+from core.base.codec import Json
 from crews.tools.settings import McpServer
 
 MAX_TOOLS = 500

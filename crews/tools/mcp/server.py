@@ -9,16 +9,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from core.errors import needs_extra
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
-from crews.tools.settings import McpServer
+from core.base.codec import Json
+from core.base.errors import needs_extra
+from core.contracts.tools import Tool, ToolContext, ToolFailed
+from crews.tools.settings import MCP_START_SECONDS, McpServer
 
 if TYPE_CHECKING:
     from crews.tools.mcp.connection import Connection
-
-SEPARATOR = "__"
-START_SECONDS = 30
 _REST_SECONDS = 30
 _SECRET = re.compile(r"\$\{(\w+)\}")
 
@@ -97,7 +94,7 @@ class Server:
             self._settings.model_copy(update=secrets), self._home
         )
         try:
-            listed = await connection.open(START_SECONDS)
+            listed = await connection.open(MCP_START_SECONDS)
         except Broken as error:
             await self.close()
             self.failure = (
@@ -118,7 +115,7 @@ class Server:
         async with self._lock:
             # An approval can take days. Only before the call is it safe to find the server gone.
             connection = self._connection
-            if connection is None or not await connection.answers(START_SECONDS):
+            if connection is None or not await connection.answers(MCP_START_SECONDS):
                 connection = await self._connect()
         try:
             answer = await connection.call(tool, arguments)

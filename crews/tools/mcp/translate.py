@@ -12,11 +12,10 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 import jsonschema
 from mcp import types
 
-from core.files import File
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
-from crews.tools.mcp.server import SEPARATOR, START_SECONDS
-from crews.tools.settings import McpServer
+from core.base.codec import Json
+from core.base.files import File
+from core.contracts.tools import Tool, ToolContext, ToolFailed
+from crews.tools.settings import MCP_SEPARATOR, MCP_START_SECONDS, McpServer
 
 MAX_TEXT = 1_000_000
 MAX_FILES_MB = 20
@@ -37,7 +36,7 @@ _RESULT = {
 
 def tool_name(server: str, tool: str) -> str:
     """A name that model servers accept and that Python code can call."""
-    name = server + SEPARATOR + re.sub(r"[^A-Za-z0-9_]", "_", tool)
+    name = server + MCP_SEPARATOR + re.sub(r"[^A-Za-z0-9_]", "_", tool)
     if len(name) <= _MAX_NAME:
         return name
     return f"{name[: _MAX_NAME - 7]}_{hashlib.sha256(tool.encode()).hexdigest()[:6]}"
@@ -72,7 +71,7 @@ def _as_tool(name: str, theirs: types.Tool, settings: McpServer, call: Call) -> 
         # A server's own hints that a tool is harmless are not trusted.
         gated=True,
         repeatable=theirs.name in settings.repeatable or name in settings.repeatable,
-        timeout=settings.timeout.total_seconds() + 2 * START_SECONDS,
+        timeout=settings.timeout.total_seconds() + 2 * MCP_START_SECONDS,
     )
 
 

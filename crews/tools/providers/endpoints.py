@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from core.urls import names_a_server
+from core.base.urls import names_a_server
 
 OPENAI = "openai-compatible"
 

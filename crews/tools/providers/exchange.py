@@ -6,8 +6,9 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from core.models.contract import Json, Usage
-from core.tools.contract import ProviderReply, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.models import Usage
+from core.contracts.tools import ProviderReply, ToolContext, ToolFailed
 from crews.tools.providers.endpoints import Endpoint
 
 MAX_REPLY_MB = 32

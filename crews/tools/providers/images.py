@@ -5,12 +5,12 @@ import base64
 from collections.abc import Mapping
 from typing import Any
 
-from core.models.contract import Json, Usage
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.models import Usage
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.providers.endpoints import compatible
 from crews.tools.providers.exchange import ask, count, parse, pick, unusable
-from crews.tools.providers.formats import format_of
-from crews.tools.providers.posting import POSTED_FILE, post_file
+from crews.tools.providers.media import POSTED_FILE, format_of, post_file
 
 MAX_PROMPT = 32_000
 SECONDS = 240

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from urllib.parse import quote
 
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.providers.endpoints import OPENAI, compatible, hosted, setting
 from crews.tools.providers.exchange import ask, parse, unusable
-from crews.tools.providers.formats import format_of
-from crews.tools.providers.posting import POSTED_FILE, post_file
+from crews.tools.providers.media import POSTED_FILE, format_of, post_file
 
 SECONDS = 180
 _MAX_TEXT = {OPENAI: 4096, "elevenlabs": 10_000}

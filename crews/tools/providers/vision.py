@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
-from core.files import File
-from core.models.contract import Json, Usage
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.base.files import File
+from core.contracts.models import Usage
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.providers.endpoints import OPENAI, Endpoint, compatible, hosted
 from crews.tools.providers.exchange import ask, count, parse, pick, unusable
-from crews.tools.providers.formats import format_of
+from crews.tools.providers.media import format_of
 
 # In base64 this stays below the 20 MB that Gemini accepts in one request.
 MAX_IMAGE_MB = 14

@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.settings import TerminalSettings
 from crews.tools.terminal.bubblewrap import Bubblewrap
 from crews.tools.terminal.contract import Backend

@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.settings import TerminalSettings
 from crews.tools.terminal.archives import Archives
 from crews.tools.terminal.contract import Outcome

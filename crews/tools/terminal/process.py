@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.settings import TerminalSettings
 
 PATH = "/usr/local/bin:/usr/bin:/bin"

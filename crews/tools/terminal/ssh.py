@@ -5,7 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.settings import SshSettings, TerminalSettings
 from crews.tools.terminal.contract import Outcome
 from crews.tools.terminal.process import PATH, PRINT_STATUS, resource_limits, watch

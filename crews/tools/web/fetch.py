@@ -10,7 +10,7 @@ from functools import cache
 
 import httpx
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.web.guard import Guard, Unreachable, endpoint, web_url
 
 MAX_BYTES = 20 << 20

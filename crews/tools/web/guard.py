@@ -7,7 +7,7 @@ from ipaddress import ip_address
 
 import httpx
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.web.addresses import may_reach, parse_allowance
 
 Resolver = Callable[[str], Awaitable[Sequence[str]]]

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import httpx
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.web.guard import origin
 from crews.tools.web.settings import PrivateHeader
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import httpx
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.web.fetch import CONNECT_SECONDS
 from crews.tools.web.guard import Guard, Refused, Unreachable, endpoint, origin, web_url
 

@@ -12,7 +12,7 @@ from urllib.parse import urljoin
 
 from lxml import etree, html
 
-from core.models.contract import Json
+from core.base.codec import Json
 from crews.tools.web.fetch import Fetched
 
 MAX_LINKS = 300

@@ -8,8 +8,8 @@ from typing import Any
 
 import httpx
 
-from core.models.contract import Json
-from core.tools.contract import ProviderReply, Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.contracts.tools import ProviderReply, Tool, ToolContext, ToolFailed
 from crews.tools.web.fetch import MAX_SECONDS, read_body, tls_context
 
 MAX_QUERY = 400

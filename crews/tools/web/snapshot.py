@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 
 import httpx
 
-from core.files import File
-from core.models.contract import Json
-from core.tools.contract import Tool, ToolContext, ToolFailed
+from core.base.codec import Json
+from core.base.files import File
+from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.web.chromium import Chromium
 from crews.tools.web.fetch import Fetched, fetch
 from crews.tools.web.guard import Guard, web_url

@@ -8,10 +8,10 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict
 
-from core.desk import Desk
+from core.contracts.context import AppContext
 from core.people.identity import Actor
-from core.programs.repeats import LONGEST_KEY, Keyed, once
-from gateway.web.api.auth import TheDesk
+from core.services.idempotency import LONGEST_KEY, KeyedRequest, once
+from gateway.web.api.auth import TheContext
 from gateway.web.api.errors import refusals_as_statuses
 from storage.transaction import Transaction
 
@@ -32,7 +32,7 @@ class Given(BaseModel):
 
 @dataclass
 class _Change:
-    desk: TheDesk
+    ctx: TheContext
     request: Request
     response: Response
     key: Annotated[
@@ -52,9 +52,11 @@ class _Change:
 
         def run(tx: Transaction) -> tuple[str, bool]:
             asked = f"{self.request.scope['path']} {given and given.model_dump_json()}"
-            return once(tx, actor, Keyed(self.key, asked) if self.key else None, lambda: act(tx))
+            return once(
+                tx, actor, KeyedRequest(self.key, asked) if self.key else None, lambda: act(tx)
+            )
 
-        subject, repeated = await self.desk.db.write(run)
+        subject, repeated = await self.ctx.db.write(run)
         if repeated:
             self.response.status_code = 200
             self.response.headers["Idempotent-Replayed"] = "true"
@@ -70,14 +72,14 @@ Wait = Annotated[
 
 
 async def wait_until(
-    desk: Desk, request: Request, done: Callable[[Transaction], bool], seconds: float
+    ctx: AppContext, request: Request, done: Callable[[Transaction], bool], seconds: float
 ) -> bool:
     """False if the time ran out, or the gateway is stopping."""
     stopping: asyncio.Event = request.app.state.stopping
     clock = asyncio.get_running_loop().time
     deadline = clock() + seconds
-    with desk.db.watching(*_WATCHED) as changed:
-        while not await desk.db.read(done):
+    with ctx.db.watching(*_WATCHED) as changed:
+        while not await ctx.db.read(done):
             if stopping.is_set() or clock() >= deadline:
                 return False
             waits = [asyncio.create_task(event.wait()) for event in (changed, stopping)]

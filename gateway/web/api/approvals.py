@@ -6,12 +6,12 @@ from typing import Annotated
 from fastapi import Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from core.desk import Desk
-from core.external.answers import Answer, answer_for, await_answer, list_answers
-from core.external.requests import Wanted, request_approval, withdraw_request
+from core.contracts.context import AppContext
 from core.people.identity import Actor
+from core.services.approval_requests import ApprovalRequest, request_approval, withdraw_request
+from core.services.approvals import Answer, answer_for, await_answer, list_answers
 from gateway.web.api.acts import Before, Limit, part
-from gateway.web.api.auth import TheDesk, caller
+from gateway.web.api.auth import TheContext, caller
 from storage.statuses import ApprovalStatus
 
 LONGEST_WAIT = 300
@@ -36,61 +36,63 @@ async def ask(
     asked: NewRequest,
     request: Request,
     response: Response,
-    desk: TheDesk,
+    ctx: TheContext,
     actor: Annotated[Actor, caller("ask")],
     idempotency_key: Annotated[str | None, Header()] = None,
     wait: Wait = 0,
 ) -> Answer:
     """Ask for an approval. A repeat with the same key gets the earlier one, with status 200."""
-    wanted = Wanted(to=asked.to, title=asked.title, body=asked.body, callback=asked.callback_url)
-    approval, is_new = await request_approval(desk, actor, wanted, idempotency_key)
+    wanted = ApprovalRequest(
+        to=asked.to, title=asked.title, body=asked.body, callback=asked.callback_url
+    )
+    approval, is_new = await request_approval(ctx, actor, wanted, idempotency_key)
     response.status_code = 201 if is_new else 200
     response.headers["Location"] = f"{request.url.path}/{approval.id}"
-    return await _after_waiting(request, desk, actor, approval.id, wait)
+    return await _after_waiting(request, ctx, actor, approval.id, wait)
 
 
 @router.get("")
 async def list_approvals(
-    desk: TheDesk,
+    ctx: TheContext,
     actor: Annotated[Actor, caller("read")],
     status: ApprovalStatus | None = None,
     before: Before = None,
     limit: Limit = 50,
 ) -> list[Answer]:
     """Those that the token's person may see, newest first."""
-    return await desk.read(list_answers, actor, status, before, limit)
+    return await ctx.read(list_answers, actor, status, before, limit)
 
 
 @router.get("/{approval_id}")
 async def show(
     approval_id: str,
     request: Request,
-    desk: TheDesk,
+    ctx: TheContext,
     actor: Annotated[Actor, caller("read", "ask", "approve")],
     wait: Wait = 0,
 ) -> Answer:
     """How it stands. A token that may only ask sees only its own requests."""
-    return await _after_waiting(request, desk, actor, approval_id, wait)
+    return await _after_waiting(request, ctx, actor, approval_id, wait)
 
 
 @router.delete("/{approval_id}")
 async def withdraw(
-    approval_id: str, desk: TheDesk, actor: Annotated[Actor, caller("ask")]
+    approval_id: str, ctx: TheContext, actor: Annotated[Actor, caller("ask")]
 ) -> Answer:
     """Withdraw a request that this token made."""
-    await desk.read(answer_for, actor, approval_id)
-    await desk.write(withdraw_request, actor, approval_id)
-    return await desk.read(answer_for, actor, approval_id)
+    await ctx.read(answer_for, actor, approval_id)
+    await ctx.write(withdraw_request, actor, approval_id)
+    return await ctx.read(answer_for, actor, approval_id)
 
 
 async def _after_waiting(
-    request: Request, desk: Desk, actor: Actor, approval_id: str, seconds: float
+    request: Request, ctx: AppContext, actor: Actor, approval_id: str, seconds: float
 ) -> Answer:
     """A gateway that is stopping answers at once, and the caller asks again."""
-    answer = await desk.read(answer_for, actor, approval_id)
+    answer = await ctx.read(answer_for, actor, approval_id)
     if not seconds:
         return answer
-    waiting = asyncio.create_task(await_answer(desk, actor, approval_id, seconds))
+    waiting = asyncio.create_task(await_answer(ctx, actor, approval_id, seconds))
     stopping = asyncio.create_task(request.app.state.stopping.wait())
     try:
         await asyncio.wait([waiting, stopping], return_when=asyncio.FIRST_COMPLETED)

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from core.desk import Desk
-from core.errors import Refusal
-from core.people.identity import Actor, Scope, require_scope
+from core.base.errors import Refusal
+from core.contracts.context import AppContext
+from core.people.identity import Actor, Scope
+from core.people.permissions import require_scope
 from core.people.tokens import token_holder
 from gateway.wiring import Gateway
 
@@ -23,12 +24,12 @@ def api_router(gateway: Gateway) -> APIRouter:
     return APIRouter(prefix="/api/v1", dependencies=[Depends(at_this_gateway)])
 
 
-async def _desk(request: Request) -> Desk:
+async def _ctx(request: Request) -> AppContext:
     gateway: Gateway = request.state.gateway
-    return gateway.desk
+    return gateway.ctx
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+TheContext = Annotated[AppContext, Depends(_ctx)]
 
 
 def caller(*scopes: Scope | str) -> Any:
@@ -36,9 +37,9 @@ def caller(*scopes: Scope | str) -> Any:
     enough = [Scope(scope) for scope in scopes]
 
     async def holder(
-        desk: TheDesk, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
+        ctx: TheContext, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
     ) -> Actor:
-        actor = await desk.read(token_holder, bearer.credentials) if bearer else None
+        actor = await ctx.read(token_holder, bearer.credentials) if bearer else None
         if actor is None:
             raise HTTPException(
                 401,

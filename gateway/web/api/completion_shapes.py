@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
-from core.chat.events import Quote
-from core.programs.asking import Task
+from core.contracts.events import Quote
+from core.services.tasks import Task
 from storage.statuses import MissionStatus
 
 

@@ -8,16 +8,16 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from starlette.responses import StreamingResponse
 
-from core.desk import Desk
-from core.missions.crew import Crew
-from core.missions.starting import crews_for, find_crew
+from core.base.errors import refused_as
+from core.contracts.context import AppContext
+from core.contracts.crew import Crew
+from core.missions.start import crews_for, find_crew
 from core.people.identity import Actor
-from core.programs.asking import NoSuchCrew, run_crew
-from core.programs.refusals import refused_as
-from core.programs.standing import Standing, needs_no_waiting_for, standing_of
+from core.services.mission_status import Standing, needs_no_waiting_for, standing_of
+from core.services.tasks import NoSuchCrew, run_crew
 from gateway.web.api import completion_shapes as shapes
 from gateway.web.api.acts import Change, wait_until
-from gateway.web.api.auth import TheDesk, caller
+from gateway.web.api.auth import TheContext, caller
 from gateway.web.api.errors import OPENAI, openai_problem, problem, refusals_as_statuses
 from gateway.wiring import Gateway
 from storage.statuses import MissionStatus
@@ -42,20 +42,20 @@ def router(gateway: Gateway) -> APIRouter:
 
 
 @_routes.get("/models", dependencies=[caller("read", "ask")])
-async def list_models(desk: TheDesk) -> shapes.CrewModels:
+async def list_models(ctx: TheContext) -> shapes.CrewModels:
     """Needs `read` or `ask`. Each crew is a model."""
-    crews = await desk.read(crews_for, None)
+    crews = await ctx.read(crews_for, None)
     return shapes.CrewModels(object="list", data=[_as_model(crew) for crew in crews.values()])
 
 
 @_routes.get(
     "/models/{model}", response_model=shapes.CrewModel, dependencies=[caller("read", "ask")]
 )
-async def get_model(desk: TheDesk, model: str) -> shapes.CrewModel | Response:
+async def get_model(ctx: TheContext, model: str) -> shapes.CrewModel | Response:
     """Needs `read` or `ask`."""
     try:
         with refused_as(NoSuchCrew):
-            return _as_model(await desk.read(find_crew, model, None))
+            return _as_model(await ctx.read(find_crew, model, None))
     except NoSuchCrew as refusal:
         return _no_such_model(refusal)
 
@@ -83,7 +83,7 @@ def _no_such_model(refusal: NoSuchCrew) -> Response:
     },
 )
 async def create_chat_completion(
-    desk: TheDesk,
+    ctx: TheContext,
     actor: Annotated[Actor, caller("ask")],
     change: Change,
     request: Request,
@@ -93,19 +93,19 @@ async def create_chat_completion(
     work = given.model_copy(update={"stream": None, "stream_options": None})
     try:
         mission_id = await change(
-            actor, lambda tx: run_crew(desk, tx, actor, work.model, work.task()).id, work
+            actor, lambda tx: run_crew(ctx, tx, actor, work.model, work.task()).id, work
         )
     except NoSuchCrew as refusal:
         return _no_such_model(refusal)
     if given.stream:
         with_usage = bool(given.stream_options and given.stream_options.include_usage)
-        events = _events(desk, request, mission_id, with_usage)
+        events = _events(ctx, request, mission_id, with_usage)
         headers = {**change.response.headers, "X-Accel-Buffering": "no"}
         return StreamingResponse(events, 200, headers, "text/event-stream")
     await wait_until(
-        desk, request, partial(needs_no_waiting_for, mission_id=mission_id), LONGEST_WAIT
+        ctx, request, partial(needs_no_waiting_for, mission_id=mission_id), LONGEST_WAIT
     )
-    standing = await desk.read(standing_of, mission_id)
+    standing = await ctx.read(standing_of, mission_id)
     if standing.mission.status == MissionStatus.FAILED:
         return problem(OPENAI, 502, standing.words, change.response.headers, code=_FAILED)
     reply = shapes.Reply(role="assistant", content=standing.words)
@@ -119,10 +119,10 @@ async def create_chat_completion(
 
 
 async def _events(
-    desk: Desk, request: Request, mission_id: str, with_usage: bool
+    ctx: AppContext, request: Request, mission_id: str, with_usage: bool
 ) -> AsyncIterator[str]:
     """The text comes in one piece: until the mission ends, it may yet need an approval."""
-    mission = await desk.db.read(lambda tx: tx.missions.need(mission_id))
+    mission = await ctx.db.read(lambda tx: tx.missions.need(mission_id))
     head = _head(mission) | {"object": "chat.completion.chunk"}
 
     def chunk(delta: dict[str, str], finish: str | None = None, **more: object) -> str:
@@ -132,10 +132,10 @@ async def _events(
     yield chunk({"role": "assistant", "content": ""})
     done = partial(needs_no_waiting_for, mission_id=mission_id)
     while not (
-        await wait_until(desk, request, done, _HEARTBEAT) or request.app.state.stopping.is_set()
+        await wait_until(ctx, request, done, _HEARTBEAT) or request.app.state.stopping.is_set()
     ):
         yield ": working\n\n"
-    standing = await desk.read(standing_of, mission_id)
+    standing = await ctx.read(standing_of, mission_id)
     if standing.mission.status == MissionStatus.FAILED:
         yield _event(openai_problem(502, standing.words, _FAILED).model_dump())
         return

@@ -5,16 +5,14 @@ from typing import Annotated, Literal
 from fastapi import Path
 from pydantic import BaseModel, Field
 
-from core.approvals.content import load_content
 from core.approvals.editing import edit_revision
 from core.approvals.voting import GapsRemain, cast_vote
-from core.errors import Refusal
-from core.external.answers import Answer, answer_for
+from core.base.errors import Missing, Refusal
 from core.people.identity import Actor
-from core.programs.deciding import named_revision, numbered_revision
-from core.programs.refusals import Missing
+from core.records.drafts import load_content
+from core.services.approvals import Answer, answer_for, named_revision, numbered_revision
 from gateway.web.api.acts import Change, Given, part
-from gateway.web.api.auth import TheDesk, caller
+from gateway.web.api.auth import TheContext, caller
 from storage.statuses import Choice
 from storage.transaction import Erased, Transaction
 
@@ -60,7 +58,7 @@ class RevisionContent(BaseModel):
 
 @router.get("/{approval_id}/revisions/{number}")
 async def get_revision(
-    desk: TheDesk,
+    ctx: TheContext,
     actor: Annotated[Actor, caller("read", "approve")],
     approval_id: str,
     number: Annotated[int, Path(ge=1, le=_MOST_REVISIONS)],
@@ -86,12 +84,12 @@ async def get_revision(
             effects=[AfterApproval(way=one.way, target=one.target) for one in content.effects],
         )
 
-    return await desk.db.read(read)
+    return await ctx.db.read(read)
 
 
 @router.post("/{approval_id}/votes")
 async def vote(
-    desk: TheDesk, actor: Approver, change: Change, approval_id: str, given: NewVote
+    ctx: TheContext, actor: Approver, change: Change, approval_id: str, given: NewVote
 ) -> Answer:
     """Needs `approve`. Votes as the token's person, under the approval's policy."""
 
@@ -100,24 +98,24 @@ async def vote(
         choice, anyway = Choice(given.choice), given.despite_gaps
         try:
             return cast_vote(
-                desk, tx, actor, revision.id, choice, given.note, despite_gaps=anyway
+                ctx, tx, actor, revision.id, choice, given.note, despite_gaps=anyway
             ).id
         except GapsRemain as gaps:
             raise Refusal(f"{gaps} Fill in with an edit, or set despite_gaps.") from gaps
 
-    return await desk.read(answer_for, actor, await change(actor, cast, given))
+    return await ctx.read(answer_for, actor, await change(actor, cast, given))
 
 
 @router.post("/{approval_id}/revisions")
 async def edit(
-    desk: TheDesk, actor: Approver, change: Change, approval_id: str, given: NewEdit
+    ctx: TheContext, actor: Approver, change: Change, approval_id: str, given: NewEdit
 ) -> Answer:
     """Needs `approve`. Corrects the content, which makes a revision that needs a decision."""
 
     def revise(tx: Transaction) -> str:
         revision = named_revision(tx, actor, approval_id, given.revision, given.digest)
         values = given.model_dump(include={"body", "title", "to"}, exclude_none=True)
-        edit_revision(desk, tx, actor, revision.id, values)
+        edit_revision(ctx, tx, actor, revision.id, values)
         return approval_id
 
-    return await desk.read(answer_for, actor, await change(actor, revise, given))
+    return await ctx.read(answer_for, actor, await change(actor, revise, given))

@@ -10,9 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-from core.errors import Refusal
-from core.programs.refusals import BadRequest, Forbidden, Missing, TooManyRequests
-from core.wording import excerpt, sentence
+from core.base.errors import BadRequest, Forbidden, Missing, Refusal, TooManyRequests
+from core.base.wording import excerpt, sentence
 
 OPENAI = "/v1/"
 _SEE = "/api/v1/openapi.json describes every route."

@@ -7,17 +7,16 @@ from typing import Annotated
 from fastapi import Request
 from pydantic import BaseModel, Field
 
-from core.chat.cards import plain_text
-from core.desk import Desk
-from core.inbox.items import said_in
-from core.missions.threads import may_see
+from core.contracts.cards import plain_text
+from core.contracts.context import AppContext
 from core.outbox.queue import card_of
 from core.people.identity import Actor, Scope, name_of
-from core.programs.asking import drop_request
-from core.programs.finding import reachable_item, token_chat
-from core.programs.paging import page_of_items
+from core.records.messages import body_of
+from core.records.visibility import may_see
+from core.services.lookup import page_of_items, reachable_item, token_chat
+from core.services.tasks import send_to_triage
 from gateway.web.api.acts import Before, Change, Limit, Wait, part, wait_until
-from gateway.web.api.auth import TheDesk, caller
+from gateway.web.api.auth import TheContext, caller
 from gateway.web.api.tasks import NewTask
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
@@ -46,7 +45,7 @@ class Item(BaseModel):
 
 @router.get("")
 async def list_requests(
-    desk: TheDesk,
+    ctx: TheContext,
     actor: Annotated[Actor, caller("read")],
     status: InboxStatus | None = None,
     before: Before = None,
@@ -56,14 +55,14 @@ async def list_requests(
 
     def listed(tx: Transaction) -> list[Item]:
         page = page_of_items(tx, actor, before, limit, status=status)
-        return [_item(desk, tx, actor, item) for item in page]
+        return [_item(ctx, tx, actor, item) for item in page]
 
-    return await desk.db.read(listed)
+    return await ctx.db.read(listed)
 
 
 @router.post("", status_code=201)
 async def send_request(
-    desk: TheDesk,
+    ctx: TheContext,
     actor: Annotated[Actor, caller("ask")],
     change: Change,
     request: Request,
@@ -72,40 +71,40 @@ async def send_request(
 ) -> Item:
     """Needs `ask`. Triage reads it, and starts missions, answers, or asks back."""
     item_id = await change(
-        actor, lambda tx: drop_request(desk, tx, actor, given.task(), given.answers).id, given
+        actor, lambda tx: send_to_triage(ctx, tx, actor, given.task(), given.answers).id, given
     )
-    return await _after_triage(desk, request, actor, item_id, wait)
+    return await _after_triage(ctx, request, actor, item_id, wait)
 
 
 @router.get("/{item_id}")
 async def get_request(
-    desk: TheDesk,
+    ctx: TheContext,
     actor: Annotated[Actor, caller("read")],
     request: Request,
     item_id: str,
     wait: Wait = 0,
 ) -> Item:
     """Needs `read`."""
-    await desk.db.read(lambda tx: reachable_item(tx, actor, item_id))
-    return await _after_triage(desk, request, actor, item_id, wait)
+    await ctx.db.read(lambda tx: reachable_item(tx, actor, item_id))
+    return await _after_triage(ctx, request, actor, item_id, wait)
 
 
 async def _after_triage(
-    desk: Desk, request: Request, actor: Actor, item_id: str, seconds: float
+    ctx: AppContext, request: Request, actor: Actor, item_id: str, seconds: float
 ) -> Item:
     if seconds:
         await wait_until(
-            desk, request, lambda tx: tx.inbox.need(item_id).status != InboxStatus.NEW, seconds
+            ctx, request, lambda tx: tx.inbox.need(item_id).status != InboxStatus.NEW, seconds
         )
-    return await desk.db.read(lambda tx: _item(desk, tx, actor, tx.inbox.need(item_id)))
+    return await ctx.db.read(lambda tx: _item(ctx, tx, actor, tx.inbox.need(item_id)))
 
 
-def _item(desk: Desk, tx: Transaction, actor: Actor, item: InboxItem) -> Item:
+def _item(ctx: AppContext, tx: Transaction, actor: Actor, item: InboxItem) -> Item:
     said, replies = None, []
     with suppress(Erased):
-        said = said_in(tx, item)
+        said = body_of(tx, item)
         # A reply in any other chat may be a sign-in link, and one here may quote other missions.
-        if item.room == token_chat(desk, actor).room and Scope.READ in actor.scopes:
+        if item.room == token_chat(ctx, actor).room and Scope.READ in actor.scopes:
             posts = tx.outbox.all(room=item.room, root=item.root, mission_id=None)
             replies = [plain_text(card_of(tx, post)) for post in posts]
     missions = tx.missions.all("created_at id", inbox_id=item.id)
@@ -115,7 +114,7 @@ def _item(desk: Desk, tx: Transaction, actor: Actor, item: InboxItem) -> Item:
         text=said.text if said else None,
         person=name_of(tx, item.person),
         address=item.address,
-        received_at=item.received_at.astimezone(desk.zone),
+        received_at=item.received_at.astimezone(ctx.settings.zone),
         missions=[mission.id for mission in missions if may_see(tx, actor.person, mission)],
         question=said.question if said and said.question else None,
         replies=replies,

@@ -7,19 +7,16 @@ from typing import Annotated, Literal
 from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
-from core.desk import Desk
+from core.base.errors import Missing
+from core.contracts.context import AppContext
 from core.missions.ending import stop_mission
-from core.missions.linking import retry_mission
-from core.missions.listing import mission_rows
+from core.missions.retry import retry_mission
 from core.people.identity import Actor, Scope
-from core.programs.asking import run_crew
-from core.programs.finding import reachable_mission
-from core.programs.paging import page_of_missions
-from core.programs.refusals import Missing
-from core.programs.standing import needs_no_waiting_for
-from gateway.cli.mission_report import files_of, report_on
+from core.services.lookup import mission_rows, page_of_missions, reachable_mission
+from core.services.mission_status import files_of, needs_no_waiting_for, report_on
+from core.services.tasks import run_crew
 from gateway.web.api.acts import Before, Change, Limit, Wait, part, wait_until
-from gateway.web.api.auth import TheDesk, caller
+from gateway.web.api.auth import TheContext, caller
 from gateway.web.api.tasks import NewTask
 from gateway.web.downloads import download
 from storage.statuses import ApprovalKind, ApprovalStatus, CallStatus, MissionStatus
@@ -80,7 +77,7 @@ class MissionReport(MissionSummary):
 
 @router.get("")
 async def list_missions(
-    desk: TheDesk,
+    ctx: TheContext,
     actor: Annotated[Actor, caller("read")],
     status: MissionStatus | None = None,
     crew: str | None = None,
@@ -91,14 +88,14 @@ async def list_missions(
 
     def listed(tx: Transaction) -> list[MissionSummary]:
         page = page_of_missions(tx, actor, before, limit, status=status, crew=crew)
-        return [MissionSummary(**row) for row in mission_rows(desk.zone, tx, page)]
+        return [MissionSummary(**row) for row in mission_rows(ctx.settings.zone, tx, page)]
 
-    return await desk.db.read(listed)
+    return await ctx.db.read(listed)
 
 
 @router.post("", status_code=201)
 async def start_mission(
-    desk: TheDesk,
+    ctx: TheContext,
     actor: Annotated[Actor, caller("ask")],
     change: Change,
     request: Request,
@@ -109,86 +106,89 @@ async def start_mission(
 
     def start(tx: Transaction) -> str:
         task = given.task()
-        return run_crew(desk, tx, actor, given.crew, task, priority=given.priority, to=given.to).id
+        return run_crew(ctx, tx, actor, given.crew, task, priority=given.priority, to=given.to).id
 
-    return await _after_waiting(desk, request, await change(actor, start, given), wait)
+    return await _after_waiting(ctx, request, await change(actor, start, given), wait)
 
 
 @router.get("/{mission_id}")
 async def get_mission(
-    desk: TheDesk,
+    ctx: TheContext,
     actor: Annotated[Actor, caller("read", "ask")],
     request: Request,
     mission_id: str,
     wait: Wait = 0,
 ) -> MissionReport:
     """Needs `read`, or `ask` for the token's own."""
-    await desk.read(reachable_mission, actor, mission_id)
-    return await _after_waiting(desk, request, mission_id, wait)
+    await ctx.read(reachable_mission, actor, mission_id)
+    return await _after_waiting(ctx, request, mission_id, wait)
 
 
 @router.get(
     "/{mission_id}/files/{name}", response_class=Response, responses={200: {"content": {"*/*": {}}}}
 )
 async def get_file(
-    desk: TheDesk, actor: Annotated[Actor, caller("read")], mission_id: str, name: str
+    ctx: TheContext, actor: Annotated[Actor, caller("read")], mission_id: str, name: str
 ) -> Response:
     """Needs `read`. One of the mission's `files`."""
 
     def found(tx: Transaction) -> Response:
-        for file in files_of(tx, reachable_mission(desk, tx, actor, mission_id)):
+        for file in files_of(tx, reachable_mission(ctx, tx, actor, mission_id)):
             if file.name == name:
                 return download(file.name, file.media_type, tx.load(file.blob))
         raise Missing("The mission has no file of that name. Its `files` lists them.")
 
-    return await desk.db.read(found)
+    return await ctx.db.read(found)
 
 
 @router.post("/{mission_id}/stop")
 async def stop(
-    desk: TheDesk, actor: Annotated[Actor, caller("ask", "manage")], change: Change, mission_id: str
+    ctx: TheContext,
+    actor: Annotated[Actor, caller("ask", "manage")],
+    change: Change,
+    mission_id: str,
 ) -> MissionSummary:
     """Needs `manage`, or `ask` for the token's own."""
 
     def end(tx: Transaction) -> str:
-        reachable_mission(desk, tx, actor, mission_id, Scope.MANAGE)
-        stop_mission(desk, tx, actor, mission_id)
+        reachable_mission(ctx, tx, actor, mission_id, Scope.MANAGE)
+        stop_mission(ctx, tx, actor, mission_id)
         return mission_id
 
-    return await desk.read(summary, await change(actor, end))
+    return await ctx.read(summary, await change(actor, end))
 
 
 @router.post("/{mission_id}/retry", status_code=201)
 async def retry(
-    desk: TheDesk, actor: Annotated[Actor, caller("ask")], change: Change, mission_id: str
+    ctx: TheContext, actor: Annotated[Actor, caller("ask")], change: Change, mission_id: str
 ) -> MissionSummary:
     """Needs `ask`, and `manage` as well for another's. Returns the mission that goes on from it."""
 
     def go_on(tx: Transaction) -> str:
-        if reachable_mission(desk, tx, actor, mission_id, Scope.MANAGE).erased_at:
+        if reachable_mission(ctx, tx, actor, mission_id, Scope.MANAGE).erased_at:
             raise Missing("That mission's content was erased. Start a new one.")
-        return retry_mission(desk, tx, actor, mission_id).id
+        return retry_mission(ctx, tx, actor, mission_id).id
 
-    return await desk.read(summary, await change(actor, go_on))
+    return await ctx.read(summary, await change(actor, go_on))
 
 
-def summary(desk: Desk, tx: Transaction, mission_id: str) -> MissionSummary:
-    return MissionSummary(**mission_rows(desk.zone, tx, [tx.missions.need(mission_id)])[0])
+def summary(ctx: AppContext, tx: Transaction, mission_id: str) -> MissionSummary:
+    return MissionSummary(**mission_rows(ctx.settings.zone, tx, [tx.missions.need(mission_id)])[0])
 
 
 async def _after_waiting(
-    desk: Desk, request: Request, mission_id: str, seconds: float
+    ctx: AppContext, request: Request, mission_id: str, seconds: float
 ) -> MissionReport:
     if seconds:
         done = partial(needs_no_waiting_for, mission_id=mission_id)
-        await wait_until(desk, request, done, seconds)
-    return await desk.read(_report, mission_id)
+        await wait_until(ctx, request, done, seconds)
+    return await ctx.read(_report, mission_id)
 
 
-def _report(desk: Desk, tx: Transaction, mission_id: str) -> MissionReport:
+def _report(ctx: AppContext, tx: Transaction, mission_id: str) -> MissionReport:
     mission = tx.missions.need(mission_id)
     return MissionReport(
-        **mission_rows(desk.zone, tx, [mission])[0],
-        **report_on(desk, tx, mission),
+        **mission_rows(ctx.settings.zone, tx, [mission])[0],
+        **report_on(ctx, tx, mission),
         files=[file.name for file in files_of(tx, mission)],
     )

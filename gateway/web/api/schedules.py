@@ -6,17 +6,17 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from core.desk import Desk, UseCase
-from core.people.identity import Actor, require_member
-from core.programs.finding import reachable_schedule
-from core.programs.paging import page_of_schedules
-from core.programs.refusals import BadRequest, Forbidden, refused_as
-from core.schedules.listing import schedule_row
-from core.schedules.managing import delete_schedule, pause_schedule, resume_schedule, run_now
-from core.schedules.proposing import add_schedule
-from core.schedules.wishes import Wish
+from core.base.errors import BadRequest, Forbidden, refused_as
+from core.contracts.context import AppContext, UseCase
+from core.people.identity import Actor
+from core.people.permissions import require_member
+from core.schedules.lookup import schedule_row
+from core.schedules.manage import delete_schedule, pause_schedule, resume_schedule, run_now
+from core.schedules.proposals import add_schedule
+from core.schedules.request_parser import ScheduleRequest
+from core.services.lookup import page_of_schedules, reachable_schedule
 from gateway.web.api.acts import Before, Change, Given, Limit, part
-from gateway.web.api.auth import TheDesk, caller
+from gateway.web.api.auth import TheContext, caller
 from gateway.web.api.missions import MissionSummary, summary
 from storage.statuses import ScheduleStatus
 from storage.tables.missions import Mission
@@ -64,7 +64,7 @@ class ScheduleFacts(BaseModel):
 
 @router.get("")
 async def list_schedules(
-    desk: TheDesk, actor: Reader, before: Before = None, limit: Limit = 50
+    ctx: TheContext, actor: Reader, before: Before = None, limit: Limit = 50
 ) -> list[ScheduleFacts]:
     """Needs `read`. The person's own, and for an admin all, newest first."""
 
@@ -72,13 +72,13 @@ async def list_schedules(
         page = page_of_schedules(tx, actor, before, limit)
         return [ScheduleFacts(**schedule_row(tx, schedule)) for schedule in page]
 
-    return await desk.db.read(listed)
+    return await ctx.db.read(listed)
 
 
 @router.post("", status_code=201, dependencies=_MAY_ASK)
-async def add(desk: TheDesk, actor: Manager, change: Change, given: NewSchedule) -> ScheduleFacts:
+async def add(ctx: TheContext, actor: Manager, change: Change, given: NewSchedule) -> ScheduleFacts:
     """Needs `manage` and `ask`. It is active at once."""
-    wish = Wish(
+    request = ScheduleRequest(
         when=given.when,
         task=given.text,
         crew=given.crew,
@@ -90,52 +90,59 @@ async def add(desk: TheDesk, actor: Manager, change: Change, given: NewSchedule)
 
     def added(tx: Transaction) -> str:
         with refused_as(Forbidden):
-            require_member(desk, tx, actor)
+            require_member(ctx, tx, actor)
         with refused_as(BadRequest):
-            return add_schedule(desk, tx, actor, wish).id
+            return add_schedule(ctx, tx, actor, request).id
 
-    return await desk.read(_facts, await change(actor, added, given))
+    return await ctx.read(_facts, await change(actor, added, given))
 
 
 @router.get("/{schedule_id}")
-async def get_schedule(desk: TheDesk, actor: Reader, schedule_id: str) -> ScheduleFacts:
+async def get_schedule(ctx: TheContext, actor: Reader, schedule_id: str) -> ScheduleFacts:
     """Needs `read`."""
-    schedule = await desk.db.read(lambda tx: reachable_schedule(tx, actor, schedule_id))
-    return await desk.read(_facts, schedule.id)
+    schedule = await ctx.db.read(lambda tx: reachable_schedule(tx, actor, schedule_id))
+    return await ctx.read(_facts, schedule.id)
 
 
 @router.post("/{schedule_id}/run", status_code=201, dependencies=_MAY_ASK)
-async def run(desk: TheDesk, actor: Manager, change: Change, schedule_id: str) -> MissionSummary:
+async def run(ctx: TheContext, actor: Manager, change: Change, schedule_id: str) -> MissionSummary:
     """Needs `manage` and `ask`. One more run; the due times stay as they are."""
-    return await desk.read(summary, await change(actor, _on(desk, actor, schedule_id, run_now)))
+    return await ctx.read(summary, await change(actor, _on(ctx, actor, schedule_id, run_now)))
 
 
 @router.post("/{schedule_id}/pause")
-async def pause(desk: TheDesk, actor: Manager, change: Change, schedule_id: str) -> ScheduleFacts:
+async def pause(ctx: TheContext, actor: Manager, change: Change, schedule_id: str) -> ScheduleFacts:
     """Needs `manage`."""
-    act = _on(desk, actor, schedule_id, pause_schedule)
-    return await desk.read(_facts, await change(actor, act))
+    act = _on(ctx, actor, schedule_id, pause_schedule)
+    return await ctx.read(_facts, await change(actor, act))
 
 
 @router.post("/{schedule_id}/resume", dependencies=_MAY_ASK)
-async def resume(desk: TheDesk, actor: Manager, change: Change, schedule_id: str) -> ScheduleFacts:
+async def resume(
+    ctx: TheContext, actor: Manager, change: Change, schedule_id: str
+) -> ScheduleFacts:
     """Needs `manage` and `ask`."""
-    act = _on(desk, actor, schedule_id, resume_schedule)
-    return await desk.read(_facts, await change(actor, act))
+    act = _on(ctx, actor, schedule_id, resume_schedule)
+    return await ctx.read(_facts, await change(actor, act))
 
 
 @router.delete("/{schedule_id}")
-async def delete(desk: TheDesk, actor: Manager, change: Change, schedule_id: str) -> ScheduleFacts:
+async def delete(
+    ctx: TheContext, actor: Manager, change: Change, schedule_id: str
+) -> ScheduleFacts:
     """Needs `manage`. Its missions and their receipts stay."""
-    act = _on(desk, actor, schedule_id, delete_schedule)
-    return await desk.read(_facts, await change(actor, act))
+    act = _on(ctx, actor, schedule_id, delete_schedule)
+    return await ctx.read(_facts, await change(actor, act))
 
 
 def _on(
-    desk: Desk, actor: Actor, schedule_id: str, use_case: UseCase[[Actor, str], Schedule | Mission]
+    ctx: AppContext,
+    actor: Actor,
+    schedule_id: str,
+    use_case: UseCase[[Actor, str], Schedule | Mission],
 ) -> Callable[[Transaction], str]:
-    return lambda tx: use_case(desk, tx, actor, reachable_schedule(tx, actor, schedule_id).id).id
+    return lambda tx: use_case(ctx, tx, actor, reachable_schedule(tx, actor, schedule_id).id).id
 
 
-def _facts(desk: Desk, tx: Transaction, schedule_id: str) -> ScheduleFacts:
+def _facts(ctx: AppContext, tx: Transaction, schedule_id: str) -> ScheduleFacts:
     return ScheduleFacts(**schedule_row(tx, tx.schedules.need(schedule_id)))

@@ -4,10 +4,10 @@ import base64
 
 from pydantic import Field
 
-from core.chat.events import Quote
-from core.files import File
-from core.programs.asking import Task
-from core.programs.refusals import BadRequest
+from core.base.errors import BadRequest
+from core.base.files import File
+from core.contracts.events import Quote
+from core.services.tasks import Task
 from gateway.web.api.acts import Given
 
 

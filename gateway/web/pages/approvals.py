@@ -4,19 +4,20 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from core.approvals.cards import NOUNS, card_body, outcome_of, with_state
-from core.approvals.content import DELIVERABLE, current_content, load_content
-from core.approvals.diff import Piece, word_diff
 from core.approvals.editing import edit_inputs
 from core.approvals.voting import cast_vote, open_revision
-from core.desk import Desk
-from core.errors import Refusal
-from core.missions.threads import may_see
-from core.missions.viewing import search_for, viewer_of
+from core.base.diff import Piece, word_diff
+from core.base.errors import Refusal
+from core.contracts.content import DELIVERABLE
+from core.contracts.context import AppContext
+from core.knowledge.search import search_for
 from core.people.identity import name_of
+from core.records.drafts import current_content, load_content
+from core.records.visibility import may_see, viewer_of
 from gateway.web.downloads import PICTURES, download
 from gateway.web.listing import MissionLine, line_of, paged, window_of
 from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, row_number, writing
-from storage.queries.browsing import approvals_page
+from storage.queries.pages import approvals_page
 from storage.statuses import ApprovalKind, ApprovalStatus, Choice
 from storage.tables.approvals import Approval, Revision
 from storage.transaction import Erased, Transaction
@@ -45,7 +46,7 @@ def approval_line(tx: Transaction, approval: Approval) -> ApprovalLine:
 
 
 @reading
-def index(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def index(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     where = {name: visit.asked(name) for name in ("status", "kind")}
     viewer, search = viewer_of(visit.person), search_for(visit.asked("q"))
     rows = approvals_page(tx, viewer, window_of(visit), search, **where)
@@ -64,13 +65,13 @@ def _opened(tx: Transaction, visit: Visit) -> tuple[Approval, Revision]:
 
 
 @reading
-def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     approval, revision = _opened(tx, visit)
     votes = tx.votes.all(approval_id=approval.id)
     values = {
         "approval": approval_line(tx, approval),
         "revision": revision,
-        "outcome": outcome_of(desk, tx, approval, revision),
+        "outcome": outcome_of(ctx, tx, approval, revision),
         "history": [
             (
                 earlier,
@@ -83,7 +84,7 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
             )
             for earlier in tx.revisions.all("-number", approval_id=approval.id)
         ],
-        "refusals": _refusals(desk, tx, visit, revision),
+        "refusals": _refusals(ctx, tx, visit, revision),
         "pictures": PICTURES,
         "card": None,
     }
@@ -92,7 +93,7 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
         # With no editor the card has no short diff, and this page shows the whole one.
         body = card_body(tx, approval, replace(revision, editor=None))
         values |= {
-            "card": with_state(desk, tx, body, approval, revision),
+            "card": with_state(ctx, tx, body, approval, revision),
             "changes": _changes(tx, revision, content.text),
             "gaps": content.gaps if approval.key == DELIVERABLE else [],
         }
@@ -110,21 +111,21 @@ def _changes(tx: Transaction, revision: Revision, text: str) -> list[Piece]:
     return word_diff(load_content(tx, earlier.digest).text, text) if earlier else []
 
 
-def _refusals(desk: Desk, tx: Transaction, visit: Visit, revision: Revision) -> dict[str, str]:
+def _refusals(ctx: AppContext, tx: Transaction, visit: Visit, revision: Revision) -> dict[str, str]:
     """Why they may not, for each thing that they may not do."""
     refusals = {}
     for verb in ("approve", "revise", "edit"):
         try:
-            open_revision(desk, tx, visit.actor, revision.id, verb)
+            open_revision(ctx, tx, visit.actor, revision.id, verb)
             if verb == "edit":
-                edit_inputs(desk, tx, visit.actor, revision.id)
+                edit_inputs(ctx, tx, visit.actor, revision.id)
         except (Refusal, Erased) as refusal:
             refusals[verb] = str(refusal)
     return refusals
 
 
 @writing
-def decide(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def decide(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     approval, _ = _opened(tx, visit)
     # The form names the revision that was read, which need not be the newest any more.
     revision = tx.revisions.first(id=visit.typed("revision"), approval_id=approval.id)
@@ -132,12 +133,12 @@ def decide(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
     if revision is None or choice is None:
         raise not_found("such decision")
     note, despite_gaps = visit.typed("note"), bool(visit.typed("despite_gaps"))
-    after = cast_vote(desk, tx, visit.actor, revision.id, choice, note, despite_gaps=despite_gaps)
+    after = cast_vote(ctx, tx, visit.actor, revision.id, choice, note, despite_gaps=despite_gaps)
     return Redirect(f"/missions/{approval.mission_id}", _DONE[after.status])
 
 
 @reading
-def file(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def file(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     files = load_content(tx, _opened(tx, visit)[1].digest).files
     if not 0 < (number := row_number(visit.part("number"))) <= len(files):
         raise not_found("such file")

@@ -6,20 +6,20 @@ from dataclasses import replace
 from starlette.datastructures import UploadFile
 
 from adapters.local import own_chat
-from core.actions import form_for
-from core.chat.events import Author, Form, Message, Tap, Toast
-from core.desk import Desk
-from core.errors import Refusal
-from core.files import File
-from core.ids import random_id
+from core.base.errors import Refusal
+from core.base.files import File
+from core.base.ids import random_id
+from core.commands.buttons import form_for
+from core.contracts.context import AppContext
+from core.contracts.events import Author, Form, Message, Tap, Toast
 from core.inbox.limits import check_files
-from core.inbox.receiving import receive
-from core.intake import answer_tap
+from core.inbox.receive import receive
 from core.outbox.queue import card_of
+from core.runtime.intake import answer_tap
 from gateway.web.downloads import PICTURES, download
 from gateway.web.transcript import conversations
 from gateway.web.visit import DOOR, Answer, Page, Redirect, Visit, not_found, reading, row_number
-from storage.queries.changes import chat_stamp
+from storage.queries.pages import chat_stamp
 from storage.transaction import Transaction
 
 SAMPLE = "acme charged us twice for order 4471, need that back by friday"
@@ -28,7 +28,7 @@ _INPUT = "input-"
 
 
 @reading
-def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     room = own_chat(visit.person.id).room
     most = min(row_number(visit.asked("posts")) or _POSTS, _MOST_POSTS)
     has_more = most < _MOST_POSTS and tx.outbox.count(room=room) > most
@@ -47,7 +47,7 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 async def uploaded_files(visit: Visit) -> list[File]:
     sent = visit.form.getlist("files")
     uploads = [part for part in sent if isinstance(part, UploadFile) and part.filename]
-    check_files(visit.desk, [(str(upload.filename), upload.size or 0) for upload in uploads])
+    check_files(visit.ctx, [(str(upload.filename), upload.size or 0) for upload in uploads])
     return [File(str(u.filename), u.content_type or "", await u.read()) for u in uploads]
 
 
@@ -69,14 +69,14 @@ def message_from(visit: Visit, files: list[File]) -> Message:
 
 async def send(visit: Visit) -> Answer:
     files = await uploaded_files(visit)
-    await visit.desk.write(_receive, message_from(visit, files), files)
+    await visit.ctx.write(_receive, message_from(visit, files), files)
     return Redirect("/chat#end")
 
 
-def _receive(desk: Desk, tx: Transaction, message: Message, files: list[File]) -> None:
+def _receive(ctx: AppContext, tx: Transaction, message: Message, files: list[File]) -> None:
     if message.root and not tx.inbox.first(room=message.address.room, root=message.root):
         message = replace(message, root="")
-    receive(desk, tx, message, files, door=DOOR)
+    receive(ctx, tx, message, files, door=DOOR)
 
 
 async def tap(visit: Visit) -> Answer:
@@ -87,11 +87,11 @@ async def tap(visit: Visit) -> Answer:
         address=own_chat(person.id), author=Author(id=person.id, name=person.name), button=button
     )
     if not values:
-        answer = await answer_tap(visit.desk, press, DOOR)
+        answer = await answer_tap(visit.ctx, press, DOOR)
         if isinstance(answer, Form):
             return Page("chat_form.html", {"form": answer})
         return Redirect("/chat#end", answer.text if answer else "")
-    outcome = await answer_tap(visit.desk, replace(press, values=values), DOOR)
+    outcome = await answer_tap(visit.ctx, replace(press, values=values), DOOR)
     # A form that can still be opened was refused, and must not lose what was typed.
     if isinstance(outcome, Toast) and (form := await _still_open(visit, press)):
         return Page("chat_form.html", {"form": form, "mistake": outcome.text}, 422)
@@ -100,13 +100,13 @@ async def tap(visit: Visit) -> Answer:
 
 async def _still_open(visit: Visit, press: Tap) -> Form | None:
     try:
-        return await visit.desk.read(form_for, press, DOOR)
+        return await visit.ctx.read(form_for, press, DOOR)
     except Refusal:
         return None
 
 
 @reading
-def posted_file(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def posted_file(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     item = tx.outbox.first(id=row_number(visit.part("post")), room=own_chat(visit.person.id).room)
     files, number = card_of(tx, item).files if item else (), row_number(visit.part("number"))
     if not 0 < number <= len(files):
@@ -116,7 +116,7 @@ def posted_file(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
 
 @reading
-def attached_file(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def attached_file(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     file = tx.files.get(row_number(visit.part("file")))
     if file is None or not tx.inbox.first(id=file.log, room=own_chat(visit.person.id).room):
         raise not_found("such file")

@@ -6,19 +6,19 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from core.desk import Desk
-from core.errors import Refusal
-from core.files import saved_text
-from core.ids import random_id
-from core.inbox.receiving import receive
-from core.missions.crew_files import own_file, save_crew, version_of
-from core.missions.starting import find_crew
-from core.missions.viewing import viewer_of
+from core.base.errors import Refusal
+from core.base.files import saved_text
+from core.base.ids import random_id
+from core.contracts.context import AppContext
+from core.inbox.receive import receive
+from core.missions.start import find_crew
+from core.records.visibility import viewer_of
+from core.services.crew_files import own_file, save_crew, version_of
 from crews.loader import BUILT_IN, check_crew
 from gateway.web.listing import line_of
 from gateway.web.pages.chat import message_from, uploaded_files
 from gateway.web.visit import DOOR, Answer, Page, Redirect, Visit, not_found, reading
-from storage.queries.browsing import Window, missions_page
+from storage.queries.pages import Window, missions_page
 from storage.transaction import Transaction
 
 _STARTER = """\
@@ -55,27 +55,33 @@ def _source(visit: Visit, name: str) -> str:
 
 
 @reading
-def index(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
-    crews = [(crew, own_file(_folder(visit), name)) for name, crew in desk.crews.all().items()]
+def index(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
+    crews = [
+        (crew, own_file(_folder(visit), name)) for name, crew in ctx.services.crews.all().items()
+    ]
     broken = [
-        (name, why, own_file(_folder(visit), name)) for name, why in desk.crews.problems().items()
+        (name, why, own_file(_folder(visit), name))
+        for name, why in ctx.services.crews.problems().items()
     ]
     return Page("crews.html", {"crews": crews, "broken": broken})
 
 
 @reading
-def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     name = visit.part("crew")
-    source, crew = desk.masker.mask(_source(visit, name)), desk.crews.all().get(name)
+    source, crew = (
+        ctx.services.masker.mask(_source(visit, name)),
+        ctx.services.crews.all().get(name),
+    )
     latest = missions_page(tx, viewer_of(visit.person), Window(8), crew=name)
     values = {
         "name": name,
         "crew": crew,
-        "problem": desk.crews.problems().get(name, ""),
+        "problem": ctx.services.crews.problems().get(name, ""),
         "source": source,
         "is_own": bool(own_file(_folder(visit), name)),
         "missions": [line_of(tx, mission) for mission in latest],
-        "demo_url": desk.demo_url if "demo_url" in source else "",
+        "demo_url": ctx.live.demo_url if "demo_url" in source else "",
         "nonce": random_id(),
     }
     return Page("crew.html", values)
@@ -83,16 +89,14 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
 async def run(visit: Visit) -> Answer:
     name, files = visit.part("crew"), await uploaded_files(visit)
-    await visit.desk.read(lambda desk, tx: find_crew(desk, tx, name, None))
+    await visit.ctx.read(lambda ctx, tx: find_crew(ctx, tx, name, None))
     message = message_from(visit, files)
-    await visit.desk.write(
-        receive, replace(message, text=f"run {name} {message.text}"), files, DOOR
-    )
+    await visit.ctx.write(receive, replace(message, text=f"run {name} {message.text}"), files, DOOR)
     return Redirect("/chat#end")
 
 
 @reading
-def new(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def new(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     text = _STARTER
     if original := visit.asked("copy"):
         text = re.sub(r"(?m)^name:.*$", lambda _: f"name: my_{original}", _source(visit, original))
@@ -100,7 +104,7 @@ def new(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
 
 @reading
-def edit(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def edit(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     name = visit.part("crew")
     text, version = _source(visit, name), version_of(own_file(_folder(visit), name))
     return Page("crew_edit.html", {"name": name, "text": text, "version": version})
@@ -111,7 +115,7 @@ async def save(visit: Visit) -> Answer:
     if name is not None:
         await asyncio.to_thread(_source, visit, name)
     saved = await save_crew(
-        visit.desk,
+        visit.ctx,
         visit.actor,
         _folder(visit),
         partial(check_crew, tool_exists=visit.gateway.toolbox.may_exist),

@@ -3,20 +3,20 @@
 from contextlib import suppress
 from datetime import timedelta
 
-from core.approvals.content import current_revision, load_content
-from core.approvals.policy import barred, signers
-from core.audit import GATEWAY_LOG
-from core.desk import Desk
-from core.health import health_problems
-from core.missions.viewing import viewer_of
+from core.base.audit import GATEWAY_LOG
+from core.contracts.context import AppContext
+from core.outbox.health import health_problems
 from core.people.identity import ADMIN, Person, name_of
-from core.trust.ledger import last_days, overview
+from core.receipts.trust_ledger import last_days, overview
+from core.records.drafts import current_revision, load_content
+from core.records.policy import barred, signers
+from core.records.visibility import viewer_of
 from gateway.web.listing import line_of
 from gateway.web.pages.approvals import approval_line
 from gateway.web.timeline import Entry, entries
 from gateway.web.visit import Answer, Page, Visit, reading
-from storage.queries import browsing
-from storage.queries.changes import work_stamp
+from storage.queries import pages
+from storage.queries.pages import work_stamp
 from storage.statuses import MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.missions import Deliverable
@@ -39,18 +39,18 @@ _FEED = (
 
 
 @reading
-def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
-    person, viewer, few = visit.person, viewer_of(visit.person), browsing.Window(_SHOWN)
+def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
+    person, viewer, few = visit.person, viewer_of(visit.person), pages.Window(_SHOWN)
     admin = ADMIN in person.roles
-    pending = browsing.approvals_to_decide(tx, viewer, 5 * _SHOWN)
-    waiting = [approval for approval in pending if _awaits(desk, tx, approval, person)]
-    failed = browsing.failures_since(tx, viewer, tx.now - timedelta(days=7), _SHOWN)
-    proposed = browsing.missions_page(tx, viewer, few, status=MissionStatus.DRAFT)
-    running = browsing.missions_page(tx, viewer, few, status=MissionStatus.RUNNING)
-    events = browsing.latest_events(tx, viewer, _FEED, [GATEWAY_LOG] if admin else [], 12)
+    pending = pages.approvals_to_decide(tx, viewer, 5 * _SHOWN)
+    waiting = [approval for approval in pending if _awaits(ctx, tx, approval, person)]
+    failed = pages.failures_since(tx, viewer, tx.now - timedelta(days=7), _SHOWN)
+    proposed = pages.missions_page(tx, viewer, few, status=MissionStatus.DRAFT)
+    running = pages.missions_page(tx, viewer, few, status=MissionStatus.RUNNING)
+    events = pages.latest_events(tx, viewer, _FEED, [GATEWAY_LOG] if admin else [], 12)
     values = {
         "stamp": work_stamp(tx),
-        "problems": health_problems(desk) if admin else [],
+        "problems": health_problems(ctx) if admin else [],
         "held": tx.budget_holds.count() if admin else 0,
         "waiting": [approval_line(tx, approval) for approval in waiting[:_SHOWN]],
         "more_waiting": len(waiting) > _SHOWN,
@@ -58,19 +58,19 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
         "running": [line_of(tx, mission) for mission in running],
         "deliverables": [
             (row, _title(tx, row), line_of(tx, row.mission_id))
-            for row in browsing.latest_deliverables(tx, viewer, _SHOWN)
+            for row in pages.latest_deliverables(tx, viewer, _SHOWN)
         ],
         "feed": [(entry, _by(tx, entry)) for entry in entries(tx, events, complete=True)],
-        "week": overview(desk, tx, visit.actor, last_days(desk, tx, 7)).total,
-        "is_empty": not browsing.missions_page(tx, viewer, browsing.Window(1)),
+        "week": overview(ctx, tx, visit.actor, last_days(ctx, tx, 7)).total,
+        "is_empty": not pages.missions_page(tx, viewer, pages.Window(1)),
     }
     return Page("dashboard.html", values)
 
 
-def _awaits(desk: Desk, tx: Transaction, approval: Approval, person: Person) -> bool:
+def _awaits(ctx: AppContext, tx: Transaction, approval: Approval, person: Person) -> bool:
     revision = current_revision(tx, approval)
-    signed = {signer.id for signer in signers(desk, tx, approval, revision)}
-    return person.id not in signed | barred(desk, tx, approval, revision)
+    signed = {signer.id for signer in signers(ctx, tx, approval, revision)}
+    return person.id not in signed | barred(ctx, tx, approval, revision)
 
 
 def _title(tx: Transaction, deliverable: Deliverable) -> str:

@@ -2,18 +2,18 @@
 
 from core.approvals.cards import NOUNS
 from core.approvals.editing import edit_inputs, edit_revision
-from core.chat.events import Input
-from core.desk import Desk
-from core.errors import Refusal
+from core.base.errors import Refusal
+from core.contracts.context import AppContext
+from core.contracts.events import Input
 from gateway.web.visit import Answer, Page, Redirect, Visit, reading, writing
 from storage.transaction import Transaction
 
 
 @reading
-def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     revision_id = visit.part("revision")
     try:
-        inputs = edit_inputs(desk, tx, visit.actor, revision_id)
+        inputs = edit_inputs(ctx, tx, visit.actor, revision_id)
     except Refusal:
         if not visit.typed("input-body"):
             raise
@@ -24,10 +24,10 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
 
 @writing
-def save(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def save(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     revision_id = visit.part("revision")
-    names = (field.name for field in edit_inputs(desk, tx, visit.actor, revision_id))
+    names = (field.name for field in edit_inputs(ctx, tx, visit.actor, revision_id))
     values = {name: visit.typed(f"input-{name}") for name in names if f"input-{name}" in visit.form}
-    edit_revision(desk, tx, visit.actor, revision_id, values)
+    edit_revision(ctx, tx, visit.actor, revision_id, values)
     approval_id = tx.revisions.need(revision_id).approval_id
     return Redirect(f"/approvals/{approval_id}", "Saved as a new revision. Earlier votes lapse.")

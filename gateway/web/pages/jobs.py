@@ -1,12 +1,12 @@
 """The queue: attempts and errors, retry and cancel."""
 
-from core.desk import Desk
-from core.job_control import cancel_job, retry_job
-from core.schedules.finding import CONFIRMED, id_in
+from core.contracts.context import AppContext
+from core.records.schedules import schedule_id_in
+from core.runtime.job_control import cancel_job, retry_job
+from core.schedules.lookup import CONFIRMED
 from gateway.web.listing import paged, window_of
 from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, row_number, writing
-from storage.queries.browsing import jobs_page
-from storage.queries.changes import work_stamp
+from storage.queries.pages import jobs_page, work_stamp
 from storage.statuses import JobKind, JobStatus
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
@@ -16,7 +16,7 @@ _ACTIONS = {"retry": retry_job, "cancel": cancel_job}
 
 def _page_of_subject(tx: Transaction, job: Job) -> str:
     if job.kind == JobKind.RUN_SCHEDULE:
-        schedule = tx.schedules.first(id=id_in(job.subject), status=CONFIRMED)
+        schedule = tx.schedules.first(id=schedule_id_in(job.subject), status=CONFIRMED)
         return f"/schedules/{schedule.id}" if schedule else ""
     if job.kind == JobKind.WATCH_APPROVAL:
         return f"/approvals/{job.subject}" if tx.approvals.get(job.subject) else ""
@@ -25,7 +25,7 @@ def _page_of_subject(tx: Transaction, job: Job) -> str:
 
 
 @reading
-def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     where = {"status": visit.asked("status"), "kind": visit.asked("kind")}
     rows = jobs_page(tx, window_of(visit), subject=visit.asked("q").lower(), **where)
     counted = (JobStatus.RUNNING, JobStatus.QUEUED, JobStatus.FAILED)
@@ -41,8 +41,8 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
 
 @writing
-def act(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def act(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     action = _ACTIONS.get(visit.typed("action"))
     if action is None:
         raise not_found("such action")
-    return Redirect("/jobs", action(desk, tx, visit.actor, row_number(visit.typed("job"))))
+    return Redirect("/jobs", action(ctx, tx, visit.actor, row_number(visit.typed("job"))))

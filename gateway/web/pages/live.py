@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from starlette.responses import Response, StreamingResponse
 
 from adapters.local import own_chat
-from core.desk import Desk
+from core.contracts.context import AppContext
 from core.people.sign_in import session_holder
 from gateway.web.visit import Answer, Visit, not_found
-from storage.queries.changes import chat_stamp, work_stamp
+from storage.queries.pages import chat_stamp, work_stamp
 from storage.transaction import Transaction
 
 _KEEP_ALIVE = 25
@@ -41,18 +41,18 @@ async def stream(visit: Visit) -> Answer:
     )
 
 
-def _stamp(desk: Desk, tx: Transaction, visit: Visit, topic: _Topic) -> str | None:
-    person = session_holder(desk, tx, visit.session)
+def _stamp(ctx: AppContext, tx: Transaction, visit: Visit, topic: _Topic) -> str | None:
+    person = session_holder(ctx, tx, visit.session)
     return topic.stamp(tx, person.id) if person else None
 
 
 async def _stamps(visit: Visit, topic: _Topic) -> AsyncIterator[str]:
     stopping: asyncio.Event = visit.request.app.state.stopping
     yield "retry: 1000\n\n"
-    with visit.desk.db.watching(*topic.tables) as changed:
+    with visit.ctx.db.watching(*topic.tables) as changed:
         while not stopping.is_set():
             changed.clear()
-            if (stamp := await visit.desk.read(_stamp, visit, topic)) is None:
+            if (stamp := await visit.ctx.read(_stamp, visit, topic)) is None:
                 return
             yield f"data: {stamp}\n\n"
             await _any_of(topic.pause, stopping)

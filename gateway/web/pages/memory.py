@@ -1,14 +1,22 @@
 """Memory: the items, their versions as diffs, where each was used, and hygiene."""
 
-from core.desk import Desk
-from core.errors import Refusal
-from core.memory.forgetting import forget
-from core.memory.hygiene import findings_for, keep
-from core.memory.items import Item, find_item, list_items, uses_of, versions_of
-from core.memory.proposing import propose_memory
-from core.memory.scopes import TEAM, kind_of, scope_words
-from core.missions.threads import may_see
+from core.base.errors import Refusal
+from core.contracts.context import AppContext
+from core.knowledge.memory.hygiene import findings_for, keep_memory
+from core.knowledge.memory.items import (
+    TEAM,
+    Item,
+    find_item,
+    forget_memory,
+    kind_of,
+    list_items,
+    scope_words,
+    uses_of,
+    versions_of,
+)
+from core.learning.memories import propose_memory
 from core.people.identity import name_of
+from core.records.visibility import may_see
 from gateway.web.listing import MissionLine, line_of, paged, window_of
 from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, writing
 from storage.transaction import Transaction
@@ -17,7 +25,7 @@ _PROPOSED = "It is remembered once this is approved."
 
 
 @reading
-def index(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def index(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     words, scope, window = visit.asked("q").casefold(), visit.asked("scope"), window_of(visit)
     status = visit.asked("status")
     items = [
@@ -31,15 +39,15 @@ def index(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
     shown = items[window.offset :][: window.limit]
     values = {
         "page": paged(visit, shown, lambda item: (item, scope_words(tx, item.row.scope))),
-        "findings": findings_for(desk, tx, visit.actor),
+        "findings": findings_for(ctx, tx, visit.actor),
     }
     return Page("memories.html", values)
 
 
 @writing
-def propose(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def propose(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     scope = TEAM if visit.typed("team") else ""
-    approval = propose_memory(desk, tx, visit.actor, visit.typed("text"), scope)
+    approval = propose_memory(ctx, tx, visit.actor, visit.typed("text"), scope)
     return Redirect(f"/approvals/{approval.id}", _PROPOSED)
 
 
@@ -51,7 +59,7 @@ def _found(tx: Transaction, visit: Visit) -> Item:
 
 
 @reading
-def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     def if_visible(mission_id: str) -> MissionLine | None:
         mission = tx.missions.get(mission_id)
         return line_of(tx, mission) if mission and may_see(tx, visit.person, mission) else None
@@ -70,17 +78,17 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
 
 @writing
-def act(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def act(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     memory_id = _found(tx, visit).row.id
     match visit.typed("action"):
         case "forget":
-            forget(desk, tx, visit.actor, memory_id)
+            forget_memory(ctx, tx, visit.actor, memory_id)
             return Redirect("/memory", "Forgotten. It reaches no prompt from now on.")
         case "change":
             text = visit.typed("text")
-            approval = propose_memory(desk, tx, visit.actor, text, replaces=[memory_id])
+            approval = propose_memory(ctx, tx, visit.actor, text, replaces=[memory_id])
             return Redirect(f"/approvals/{approval.id}", _PROPOSED)
         case "keep":
-            keep(desk, tx, visit.actor, memory_id)
+            keep_memory(ctx, tx, visit.actor, memory_id)
             return Redirect("/memory", "Kept.")
     raise not_found("such action")

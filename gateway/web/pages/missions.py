@@ -2,23 +2,23 @@
 
 from contextlib import suppress
 
-from core.approvals.content import MAIL_KINDS, load_content
-from core.desk import Desk
+from core.base.urls import is_linkable
+from core.contracts.content import MAIL_KINDS
+from core.contracts.context import AppContext
+from core.knowledge.search import search_for
 from core.missions.ending import stop_mission
-from core.missions.linking import reopen_mission, retry_mission
-from core.missions.threads import may_see, may_steer, thread_link
-from core.missions.viewing import search_for, viewer_of
-from core.receipts.issuing import latest_receipt
-from core.receipts.revoking import revoke_link
-from core.tools import single
-from core.urls import is_linkable
+from core.missions.retry import reopen_mission, retry_mission
+from core.receipts.issuing import latest_receipt, revoke_link
+from core.records.drafts import load_content
+from core.records.threads import thread_link
+from core.records.visibility import may_control, may_see, viewer_of
+from core.services import tool_call
 from gateway.web.downloads import download, spreadsheet
 from gateway.web.listing import EXPORT, line_of, paged, visible_mission, window_of
 from gateway.web.pages.approvals import approval_line
 from gateway.web.timeline import entries, last_of, readable, with_calls
 from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, row_number, writing
-from storage.queries.browsing import Window, missions_page
-from storage.queries.changes import work_stamp
+from storage.queries.pages import Window, missions_page, work_stamp
 from storage.statuses import LIVE, ApprovalStatus, MissionStatus
 from storage.tables.missions import AGAIN, Mission
 from storage.transaction import Erased, Transaction
@@ -30,14 +30,18 @@ def _filtered(tx: Transaction, visit: Visit, window: Window) -> list[Mission]:
 
 
 @reading
-def index(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def index(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     page = paged(visit, _filtered(tx, visit, window_of(visit)), lambda row: line_of(tx, row))
-    values = {"page": page, "statuses": list(MissionStatus), "crews": list(desk.crews.all())}
+    values = {
+        "page": page,
+        "statuses": list(MissionStatus),
+        "crews": list(ctx.services.crews.all()),
+    }
     return Page("missions.html", values)
 
 
 @reading
-def export(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def export(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     def cells(row: Mission) -> tuple[object, ...]:
         line = line_of(tx, row)
         times = (row.created_at, row.ended_at)
@@ -48,7 +52,7 @@ def export(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
 
 @reading
-def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     mission = visible_mission(tx, visit, visit.part("mission"))
     logs = filter(None, [mission.inbox_id, mission.id])
     calls = [call for log in logs for call in tx.model_calls.all(log=log)]
@@ -71,14 +75,14 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
         "linked": [line_of(tx, other) for other in linked if may_see(tx, visit.person, other)],
         "receipt": latest_receipt(tx, mission.id),
         "thread": link if is_linkable(link) else "",
-        "steers": may_steer(tx, visit.person, mission),
+        "steers": may_control(tx, visit.person, mission),
         "next_step": _next_step(tx, mission),
         "results": [],
         "tool_result": "",
     }
     with suppress(Erased):
-        if mission.crew == single.CREW:
-            result = single.tool_call_outcome(desk, tx, mission.id).result
+        if mission.crew == tool_call.CREW:
+            result = tool_call.tool_call_outcome(ctx, tx, mission.id).result
             values["tool_result"] = "" if result is None else readable(result)
         else:
             delivered = tx.deliverables.all(mission_id=mission.id)
@@ -97,18 +101,18 @@ def _next_step(tx: Transaction, mission: Mission) -> str:
 
 
 @writing
-def act(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def act(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     mission, actor = visible_mission(tx, visit, visit.part("mission")), visit.actor
     match visit.typed("action"):
         case "stop":
-            stop_mission(desk, tx, actor, mission.id)
+            stop_mission(ctx, tx, actor, mission.id)
             notice = "Stopped."
         case "retry" | "reopen" as action:
             go_on = retry_mission if action == "retry" else reopen_mission
-            mission = go_on(desk, tx, actor, mission.id)
+            mission = go_on(ctx, tx, actor, mission.id)
             notice = f"It goes on as mission {mission.id}."
         case "revoke":
-            revoke_link(desk, tx, actor, mission.id)
+            revoke_link(ctx, tx, actor, mission.id)
             notice = "The old receipt link no longer works. The receipt has a new one."
         case _:
             raise not_found("such action")
@@ -116,7 +120,7 @@ def act(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
 
 @reading
-def event_content(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def event_content(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     mission = visible_mission(tx, visit, visit.part("mission"))
     event = tx.events.first(log=mission.id, seq=row_number(visit.part("line")) - 1)
     if event is None:
@@ -125,7 +129,7 @@ def event_content(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
 
 @reading
-def file(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def file(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     mission = visible_mission(tx, visit, visit.part("mission"))
     row = tx.files.first(log=mission.id, id=row_number(visit.part("file")))
     if row is None:

@@ -4,13 +4,13 @@ import hashlib
 import json
 from collections.abc import Sequence
 
-from core.approvals.content import MAIL_KINDS
-from core.desk import Desk
-from core.missions.threads import may_see
-from core.models.contract import Json
+from core.base.codec import Json
+from core.base.signing import BadEnvelope, as_pem, open_envelope, signed_by
+from core.contracts.content import MAIL_KINDS
+from core.contracts.context import AppContext
 from core.receipts.bundle import bundle, events_of
 from core.receipts.issuing import latest_receipt, predicate_of
-from core.receipts.signing import BadEnvelope, as_pem, open_envelope, signed_by
+from core.records.visibility import may_see
 from gateway.web.downloads import download as as_file
 from gateway.web.timeline import Entry, entries, last_of, with_calls
 from gateway.web.visit import Answer, Denied, Page, Visit, reading
@@ -34,9 +34,11 @@ def _opened(tx: Transaction, visit: Visit) -> tuple[Mission, Receipt, bool]:
     return mission, receipt, bool(visit.holder and may_see(tx, visit.holder, mission))
 
 
-def _fault(desk: Desk, receipt: Receipt, events: Sequence[Event]) -> str:
+def _fault(ctx: AppContext, receipt: Receipt, events: Sequence[Event]) -> str:
     try:
-        statement = json.loads(open_envelope(receipt.envelope, *desk.signer.public_keys.values()))
+        statement = json.loads(
+            open_envelope(receipt.envelope, *ctx.services.signer.public_keys.values())
+        )
     except BadEnvelope as error:
         return f"The receipt {error}."
     digest = hashlib.sha256("".join(event.line for event in events).encode()).hexdigest()
@@ -46,7 +48,7 @@ def _fault(desk: Desk, receipt: Receipt, events: Sequence[Event]) -> str:
 
 
 @reading
-def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     mission, receipt, complete = _opened(tx, visit)
     signed, events = predicate_of(receipt), events_of(tx, receipt)
     timeline = with_calls(entries(tx, events, complete=complete), signed["calls"])
@@ -59,7 +61,7 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
         "token": mission.receipt_token,
         "receipt": receipt,
         "signed": signed,
-        "fault": _fault(desk, receipt, events),
+        "fault": _fault(ctx, receipt, events),
         "complete": complete,
         "timeline": timeline,
         "result": result,
@@ -91,14 +93,14 @@ def _told(decisions: list[Json], votes: list[Json]) -> list[Json]:
 
 
 @reading
-def download(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def download(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     mission, receipt, complete = _opened(tx, visit)
     data = bundle(tx, receipt, complete=complete)
     return as_file(f"receipt-{mission.id}.zip", "application/zip", data)
 
 
 async def public_key(visit: Visit) -> Answer:
-    signer = visit.desk.signer
+    signer = visit.ctx.services.signer
     key = signer.public_keys.get(visit.asked("id") or signer.key_id)
     if key is None:
         raise Denied(404, "No such key", "This gateway does not have that key. Ask its admin.")

@@ -4,16 +4,17 @@ import asyncio
 
 from starlette.datastructures import UploadFile
 
-from core.desk import Desk
-from core.errors import Refusal
-from core.missions.viewing import search_for, viewer_of
+from core.base.errors import Refusal
+from core.contracts.context import AppContext
+from core.knowledge.search import search_for
+from core.receipts.chain_audit import audit_receipts
 from core.receipts.issuing import predicate_of
 from core.receipts.verifying import BadBundle, verify_bundle
-from core.trust.auditing import audit_receipts
+from core.records.visibility import viewer_of
 from gateway.web.downloads import spreadsheet
 from gateway.web.listing import EXPORT, line_of, paged, window_of
 from gateway.web.visit import Answer, Page, Visit, reading
-from storage.queries.browsing import Window, receipts_page
+from storage.queries.pages import Window, receipts_page
 from storage.statuses import MissionStatus
 from storage.tables.record import Receipt
 from storage.transaction import Transaction
@@ -26,10 +27,10 @@ def _filtered(tx: Transaction, visit: Visit, window: Window) -> list[Receipt]:
     return receipts_page(tx, viewer, window, search, status=visit.asked("status"))
 
 
-def _list(desk: Desk, tx: Transaction, visit: Visit, /, **checked: object) -> Page:
+def _list(ctx: AppContext, tx: Transaction, visit: Visit, /, **checked: object) -> Page:
     rows = _filtered(tx, visit, window_of(visit))
     page = paged(visit, rows, lambda row: (row, predicate_of(row), line_of(tx, row.mission_id)))
-    values = {"page": page, "statuses": _STATUSES, "key_id": desk.signer.key_id}
+    values = {"page": page, "statuses": _STATUSES, "key_id": ctx.services.signer.key_id}
     return Page("receipts.html", values | {"verified": None, "audit": None} | checked)
 
 
@@ -37,7 +38,7 @@ index = reading(_list)
 
 
 @reading
-def export(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def export(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     def cells(row: Receipt) -> tuple[object, ...]:
         signed, task = predicate_of(row), line_of(tx, row.mission_id).title
         facts = (signed["crew"], task, signed["cost"]["usd"], signed["risk"]["level"])
@@ -61,14 +62,14 @@ async def verify(visit: Visit) -> Answer:
     upload = visit.form.get("bundle")
     if not isinstance(upload, UploadFile) or not upload.filename:
         raise Refusal("Choose a receipt's bundle, a .zip file, first.")
-    keys = visit.desk.signer.public_keys.values()
+    keys = visit.ctx.services.signer.public_keys.values()
     try:
         verified = await asyncio.to_thread(verify_bundle, upload.file, *keys)
     except BadBundle as error:
         raise Refusal(f"{upload.filename} is not valid. {error}") from error
-    return await visit.desk.read(_list, visit, verified=verified)
+    return await visit.ctx.read(_list, visit, verified=verified)
 
 
 @reading
-def audit(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
-    return _list(desk, tx, visit, audit=audit_receipts(desk, tx, visit.actor))
+def audit(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
+    return _list(ctx, tx, visit, audit=audit_receipts(ctx, tx, visit.actor))

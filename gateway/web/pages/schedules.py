@@ -1,16 +1,21 @@
 """Schedules: next runs, history, adding and editing."""
 
 from adapters.local import own_chat
-from core.chat.addresses import Thread
-from core.desk import Desk
-from core.errors import Refusal
+from core.base.errors import Refusal
+from core.contracts.addresses import Thread
+from core.contracts.context import AppContext
 from core.people.identity import name_of
 from core.schedules.cards import facts, timing
-from core.schedules.editing import edit_schedule
-from core.schedules.finding import CONFIRMED, find_schedule, may_manage, when_of
-from core.schedules.managing import delete_schedule, pause_schedule, resume_schedule, run_now
-from core.schedules.proposing import add_schedule
-from core.schedules.wishes import DEFAULT_CREW, Wish
+from core.schedules.lookup import CONFIRMED, find_schedule, may_manage, when_of
+from core.schedules.manage import (
+    delete_schedule,
+    edit_schedule,
+    pause_schedule,
+    resume_schedule,
+    run_now,
+)
+from core.schedules.proposals import add_schedule
+from core.schedules.request_parser import DEFAULT_CREW, ScheduleRequest
 from gateway.web.listing import line_of, paged, window_of
 from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, writing
 from storage.tables.schedules import Schedule, ScheduleRun
@@ -19,8 +24,8 @@ from storage.transaction import Transaction
 _CHANGES = {"pause": pause_schedule, "resume": resume_schedule}
 
 
-def _wish(visit: Visit) -> Wish:
-    return Wish(
+def _wish(visit: Visit) -> ScheduleRequest:
+    return ScheduleRequest(
         when=visit.typed("when"),
         task=visit.typed("task"),
         crew=visit.typed("crew"),
@@ -30,7 +35,7 @@ def _wish(visit: Visit) -> Wish:
 
 
 @reading
-def index(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def index(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     words, status, window = visit.asked("q").casefold(), visit.asked("status"), window_of(visit)
     rows = [
         row
@@ -44,13 +49,13 @@ def index(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
         rows[window.offset :][: window.limit],
         lambda row: (row, timing(when_of(row)), name_of(tx, row.owner)),
     )
-    values = {"crews": list(desk.crews.all()), "default_crew": DEFAULT_CREW}
+    values = {"crews": list(ctx.services.crews.all()), "default_crew": DEFAULT_CREW}
     return Page("schedules.html", values | {"page": page, "statuses": CONFIRMED})
 
 
 @writing
-def add(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
-    schedule = add_schedule(desk, tx, visit.actor, _wish(visit))
+def add(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
+    schedule = add_schedule(ctx, tx, visit.actor, _wish(visit))
     return Redirect(f"/schedules/{schedule.id}", "Scheduled. Check the next runs below.")
 
 
@@ -62,7 +67,7 @@ def _found(tx: Transaction, visit: Visit) -> Schedule:
 
 
 @reading
-def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     schedule, window = _found(tx, visit), window_of(visit)
     runs = tx.schedule_runs.all("-id", window.offset + window.limit, schedule=schedule.id)
 
@@ -75,23 +80,23 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
         "facts": facts(tx, schedule, Thread(own_chat(visit.person.id))),
         "timing": timing(when_of(schedule)),
         "page": paged(visit, runs[window.offset :], with_mission),
-        "crews": list(dict.fromkeys([*desk.crews.all(), schedule.crew])),
+        "crews": list(dict.fromkeys([*ctx.services.crews.all(), schedule.crew])),
     }
     return Page("schedule.html", values)
 
 
 @writing
-def act(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def act(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     schedule, actor, action = _found(tx, visit), visit.actor, visit.typed("action")
     if action == "run":
-        return Redirect(f"/missions/{run_now(desk, tx, actor, schedule.id).id}")
+        return Redirect(f"/missions/{run_now(ctx, tx, actor, schedule.id).id}")
     if action == "delete":
-        delete_schedule(desk, tx, actor, schedule.id)
+        delete_schedule(ctx, tx, actor, schedule.id)
         return Redirect("/schedules", "Deleted. Its missions and their receipts stay.")
     if action == "save":
-        edit_schedule(desk, tx, actor, schedule.id, _wish(visit))
+        edit_schedule(ctx, tx, actor, schedule.id, _wish(visit))
     elif action in _CHANGES:
-        _CHANGES[action](desk, tx, actor, schedule.id)
+        _CHANGES[action](ctx, tx, actor, schedule.id)
     else:
         raise not_found("such action")
     return Redirect(f"/schedules/{schedule.id}", f"{action.capitalize()}d.")

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from core.desk import Desk
-from core.health import health_problems
-from core.models.usage import usage_this_month
+from core.commands.pairing import decide_pairing, grant_access, withdraw_access
+from core.contracts.context import AppContext
+from core.models.budgets import usage_this_month
+from core.outbox.health import health_problems
 from core.people.identity import everyone
-from core.people.pairing import decide_pairing, grant_access, withdraw_access
 from gateway.banner import settings_warnings
 from gateway.demo import demo_is_loaded, load_demo, remove_demo
 from gateway.platforms import PLATFORMS
 from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, writing
-from storage.queries.browsing import last_call_of_each_model
+from storage.queries.pages import last_call_of_each_model
 from storage.rows import AtLeast
 from storage.statuses import CallStatus, JobStatus, OutboxStatus
 from storage.transaction import Transaction
@@ -26,26 +26,28 @@ class Health:
     remark: str
 
 
-def _platforms(desk: Desk) -> list[Health]:
+def _platforms(ctx: AppContext) -> list[Health]:
     rows = []
     for name, platform in PLATFORMS.items():
         title = platform.CAPABILITIES.title
-        if name not in desk.switched_on:
+        if name not in ctx.settings.switched_on:
             rows.append(Health(title, "Off", "", f"Set {' and '.join(platform.TOKENS)} in .env."))
-        elif name in desk.connected and name not in desk.outages:
+        elif name in ctx.live.connected and name not in ctx.live.outages:
             rows.append(Health(title, "Connected", "good", ""))
         else:
-            rows.append(Health(title, "Down", "bad", desk.outages.get(name, "Not connected yet.")))
+            rows.append(
+                Health(title, "Down", "bad", ctx.live.outages.get(name, "Not connected yet."))
+            )
     return rows
 
 
-def _models(desk: Desk, tx: Transaction, named: list[str]) -> list[Health]:
-    if not desk.models.configured:
+def _models(ctx: AppContext, tx: Transaction, named: list[str]) -> list[Health]:
+    if not ctx.services.models.configured:
         remedy = "For a model, set COUNTERSIGN_MODEL_URL and COUNTERSIGN_MODEL in .env."
         return [Health("Offline responder", "Serving", "warn", remedy)]
     last, rows = last_call_of_each_model(tx), []
     for name in (None, *named):
-        model = desk.models.chain(name)[0].name
+        model = ctx.services.models.chain(name)[0].name
         role = f"Named {name}." if name else "The default model."
         if (call := last.get(model)) is None:
             rows.append(Health(model, "No recent call", "", role))
@@ -58,43 +60,43 @@ def _models(desk: Desk, tx: Transaction, named: list[str]) -> list[Health]:
 
 
 @reading
-def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     gateway = visit.gateway
     failed_posts = tx.outbox.count(status=OutboxStatus.FAILED)
     values = {
-        "platforms": _platforms(desk),
-        "models": _models(desk, tx, list(gateway.config.models.named)),
-        "people": everyone(desk, tx),
+        "platforms": _platforms(ctx),
+        "models": _models(ctx, tx, list(gateway.config.models.named)),
+        "people": everyone(ctx, tx),
         "granted": {grant.account for grant in tx.grants.all()},
         "pairings": tx.pairings.all("created_at", outcome=None, expires_at=AtLeast(tx.now)),
-        "problems": [*health_problems(desk), *settings_warnings(desk, tx)],
+        "problems": [*health_problems(ctx), *settings_warnings(ctx, tx)],
         "facts": {
             "Version": version("countersign-gateway"),
             "Home folder": str(gateway.home),
-            "Links begin with": desk.base_url,
-            "Time zone": desk.zone.key,
-            "Signing key": desk.signer.key_id,
+            "Links begin with": ctx.settings.base_url,
+            "Time zone": ctx.settings.zone.key,
+            "Signing key": ctx.services.signer.key_id,
             "Jobs": f"{tx.jobs.count(status=JobStatus.RUNNING):,} running, "
             f"{tx.jobs.count(status=JobStatus.FAILED):,} failed",
             "Outbox": f"{tx.outbox.count(status=OutboxStatus.PENDING):,} waiting, "
             f"{failed_posts:,} undeliverable",
-            **usage_this_month(desk, tx, None).budgets,
+            **usage_this_month(ctx, tx, None).budgets,
         },
-        "has_demo": demo_is_loaded(desk, tx),
+        "has_demo": demo_is_loaded(ctx, tx),
     }
     return Page("settings.html", values)
 
 
 @writing
-def access(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def access(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     actor, account = visit.actor, visit.typed("account").strip()
     match visit.typed("action"):
         case "grant":
-            notice = grant_access(desk, tx, actor, account)
+            notice = grant_access(ctx, tx, actor, account)
         case "withdraw":
-            notice = withdraw_access(desk, tx, actor, account)
+            notice = withdraw_access(ctx, tx, actor, account)
         case "accept" | "decline" as action:
-            notice = decide_pairing(desk, tx, actor, visit.typed("code"), action == "accept")
+            notice = decide_pairing(ctx, tx, actor, visit.typed("code"), action == "accept")
         case _:
             raise not_found("such action")
     return Redirect("/settings", notice)
@@ -102,7 +104,7 @@ def access(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
 async def demo(visit: Visit) -> Answer:
     if visit.typed("action") == "remove":
-        await remove_demo(visit.desk, visit.actor)
+        await remove_demo(visit.ctx, visit.actor)
         return Redirect("/settings", "The demo is removed.")
-    await load_demo(visit.desk, visit.actor)
+    await load_demo(visit.ctx, visit.actor)
     return Redirect("/", "The demo is loaded. Next, try bug_hunter under Crews.")

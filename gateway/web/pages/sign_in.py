@@ -2,8 +2,8 @@
 
 import re
 
-from core.desk import Desk
-from core.errors import Refusal
+from core.base.errors import Refusal
+from core.contracts.context import AppContext
 from core.people.sign_in import link_holder, sign_in, sign_out
 from gateway.web.visit import Answer, Denied, Page, Redirect, Visit, reading, writing
 from storage.transaction import Transaction
@@ -22,8 +22,8 @@ async def explain(visit: Visit) -> Answer:
 
 
 @reading
-def offer(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
-    if person := link_holder(desk, tx, visit.part("secret")):
+def offer(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
+    if person := link_holder(ctx, tx, visit.part("secret")):
         return Page("sign_in.html", {"person": person})
     if visit.holder:
         return Redirect(_destination(visit))
@@ -31,16 +31,16 @@ def offer(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
 
 
 @writing
-def enter(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def enter(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     try:
-        session = sign_in(desk, tx, visit.part("secret"))
+        session = sign_in(ctx, tx, visit.part("secret"))
     except Refusal as refusal:
         raise Denied(401, "Sign in", _SPENT) from refusal
-    sign_out(desk, tx, visit.session)
+    sign_out(ctx, tx, visit.session)
     return Redirect(_destination(visit), session=session)
 
 
 @writing
-def leave(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
-    sign_out(desk, tx, visit.session)
+def leave(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
+    sign_out(ctx, tx, visit.session)
     return Redirect("/login", "You are signed out.", session="")

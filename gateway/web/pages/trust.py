@@ -4,10 +4,10 @@ from dataclasses import replace
 from datetime import date
 from urllib.parse import quote_plus
 
-from core.desk import Desk
-from core.errors import Refusal
-from core.evals.results import recent_runs, results_of
-from core.trust.ledger import (
+from core.base.errors import Refusal
+from core.contracts.context import AppContext
+from core.evals.runner import case_results, recent_runs
+from core.receipts.trust_ledger import (
     SUBJECTS,
     Line,
     Period,
@@ -38,9 +38,9 @@ _REVIEWS: dict[str, Measure] = {
 _COST: dict[str, Measure] = {"busy": lambda figures: float(figures.cost)}
 
 
-def _scope(desk: Desk, tx: Transaction, visit: Visit) -> Scope:
+def _scope(ctx: AppContext, tx: Transaction, visit: Visit) -> Scope:
     subject = next((known for known in SUBJECTS if known == visit.asked("subject")), SUBJECTS[0])
-    scope = last_days(desk, tx, row_number(visit.asked("days")) or 30, subject)
+    scope = last_days(ctx, tx, row_number(visit.asked("days")) or 30, subject)
     try:
         since, until = (visit.asked(name) for name in ("since", "until"))
         return replace(
@@ -60,14 +60,14 @@ def _behind(scope: Scope, measure: str) -> str:
 
 
 @reading
-def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
-    scope = _scope(desk, tx, visit)
+def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
+    scope = _scope(ctx, tx, visit)
     days = (scope.until - scope.since).days + 1
     by: Period = "week" if days > 45 else "day"
-    line = overview(desk, tx, visit.actor, scope, by)
+    line = overview(ctx, tx, visit.actor, scope, by)
 
     def lines(subject: Subject) -> list[tuple[Line, Chart]]:
-        found = breakdown(desk, tx, visit.actor, replace(scope, subject=subject, name=None), by)
+        found = breakdown(ctx, tx, visit.actor, replace(scope, subject=subject, name=None), by)
         return [(one, stacked(one.series, _OUTCOMES)) for one in found]
 
     values = {
@@ -81,25 +81,25 @@ def show(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
         "reviews": stacked(line.series, _REVIEWS, least=2),
         "cost": stacked(line.series, _COST),
         "tables": {} if scope.name else {subject: lines(subject) for subject in SUBJECTS},
-        "evals": recent_runs(desk, tx) if may_open(visit.person, OVERSEERS) else None,
+        "evals": recent_runs(ctx, tx) if may_open(visit.person, OVERSEERS) else None,
     }
     return Page("trust.html", values)
 
 
 @reading
-def missions(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
-    scope, window = _scope(desk, tx, visit), window_of(visit)
+def missions(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
+    scope, window = _scope(ctx, tx, visit), window_of(visit)
     measure = visit.asked("measure") or "missions"
     rows = missions_behind(
-        desk, tx, visit.actor, scope, measure, limit=window.limit, offset=window.offset
+        ctx, tx, visit.actor, scope, measure, limit=window.limit, offset=window.offset
     )
     page = paged(visit, rows, lambda mission: line_of(tx, mission))
     return Page("trust_missions.html", {"scope": scope, "measure": measure, "page": page})
 
 
 @reading
-def eval_run(desk: Desk, tx: Transaction, visit: Visit) -> Answer:
+def eval_run(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     run = tx.eval_runs.get(row_number(visit.part("run")))
     if run is None:
         raise not_found("such eval run")
-    return Page("eval_run.html", {"run": run, "results": results_of(desk, tx, run.id)})
+    return Page("eval_run.html", {"run": run, "results": case_results(ctx, tx, run.id)})

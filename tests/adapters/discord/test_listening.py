@@ -3,14 +3,14 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.discord.connection import DiscordAdapter
+from adapters.discord.adapter import DiscordAdapter
 from adapters.discord.cursors import too_old
 from adapters.discord.parse import Place
 from adapters.discord.settings import read_settings
-from core.chat.addresses import Address, Thread
-from core.chat.cards import Button, say
-from core.chat.events import MessageEdited
-from core.errors import BadSetting
+from core.base.errors import BadSetting
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Button, say
+from core.contracts.events import MessageEdited
 from tests.fakes.intake import RecordingIntake
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from adapters.discord.parse import Names, Place, is_written, parse_message, parse_place, parse_tap
-from core.chat.addresses import Address
-from core.chat.events import Quote
+from core.contracts.addresses import Address
+from core.contracts.events import Quote
 
 NAMES = Names("1", {"2"}, {"3": "finance", "4": "refunds"})
 CHANNEL = Place("10", "9")

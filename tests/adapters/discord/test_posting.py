@@ -2,10 +2,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.chat.addresses import Address, Thread
-from core.chat.cards import say
-from core.chat.contract import OutcomeUnknown, Undeliverable
-from core.files import File
+from core.base.files import File
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import say
+from core.contracts.chat import OutcomeUnknown, Undeliverable
 
 
 def thread_of(seen):

@@ -3,8 +3,19 @@ import random
 import pytest
 
 from adapters.discord.render import fits, render_answer, render_card
-from core.chat.cards import Button, Card, Fields, Link, Mention, Prose, Text, Verbatim, code, say
-from core.chat.events import Form, Input, Toast
+from core.contracts.cards import (
+    Button,
+    Card,
+    Fields,
+    Link,
+    Mention,
+    Prose,
+    Text,
+    Verbatim,
+    code,
+    say,
+)
+from core.contracts.events import Form, Input, Toast
 from tests.fakes.discord import limits, markup
 
 PEOPLE = {"ana": "5"}

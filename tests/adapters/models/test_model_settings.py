@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from adapters.models import ModelsSettings, Price, build_models
 from adapters.models.endpoints import read_endpoints
 from adapters.models.transport import retry_after
-from core.errors import BadSetting
-from core.models.contract import Usage
+from core.base.errors import BadSetting
+from core.contracts.models import Usage
 
 ROOT = Path(__file__).parents[3]
 LOCAL = "http://localhost:11434/v1"

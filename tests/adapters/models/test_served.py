@@ -6,7 +6,7 @@ import pytest
 
 from adapters.models import ModelsSettings, build_models
 from adapters.models.transport import MAX_RESPONSE_BYTES
-from core.models.contract import (
+from core.contracts.models import (
     BadAnswer,
     ModelBusy,
     ModelRefused,

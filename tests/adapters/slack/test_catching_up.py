@@ -1,8 +1,8 @@
 from decimal import Decimal
 
 from adapters.slack import history
-from core.chat.addresses import Address, Thread
-from core.chat.cards import say
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import say
 
 
 async def go_down(slack, line):

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 import pytest
 
 from adapters.slack import connection
-from core.chat.addresses import Address, Thread
-from core.chat.cards import Button, say
-from core.chat.contract import OutcomeUnknown, TryLater, Undeliverable
-from core.chat.events import Form, Input, Toast
-from core.errors import BadSetting
-from core.files import File
+from core.base.errors import BadSetting
+from core.base.files import File
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Button, say
+from core.contracts.chat import OutcomeUnknown, TryLater, Undeliverable
+from core.contracts.events import Form, Input, Toast
 from tests.fakes.slack import FakeSlack
 
 CHANNEL = Thread(Address("slack", "C0REQUESTS"))

@@ -2,7 +2,7 @@ import pytest
 
 from adapters.slack import parse
 from adapters.slack.api import belongs_to_slack
-from core.chat.events import Author, MessageDeleted, Quote
+from core.contracts.events import Author, MessageDeleted, Quote
 
 ME = parse.Identity(user="UBOT", bot="BBOT", team="T1", url="https://shop.slack.com/")
 PEOPLE = {"UANA": Author(id="UANA", name="Ana")}

@@ -2,7 +2,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adapters.slack import render
-from core.chat.cards import Card, Fields, Link, Mention, Prose, Styled, Text, Verbatim, code, say
+from core.contracts.cards import (
+    Card,
+    Fields,
+    Link,
+    Mention,
+    Prose,
+    Styled,
+    Text,
+    Verbatim,
+    code,
+    say,
+)
 from tests.fakes.slack.blocks import Reading
 
 PIECES = [

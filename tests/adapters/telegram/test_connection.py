@@ -6,12 +6,12 @@ from telegram.error import InvalidToken, NetworkError
 
 from adapters.telegram import polling
 from adapters.telegram.errors import translate
-from core.chat.addresses import Address, Thread
-from core.chat.cards import Button, say
-from core.chat.contract import Moved, OutcomeUnknown, TryLater, Undeliverable
-from core.chat.events import ChatMoved
-from core.errors import BadSetting
-from core.files import File
+from core.base.errors import BadSetting
+from core.base.files import File
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Button, say
+from core.contracts.chat import Moved, OutcomeUnknown, TryLater, Undeliverable
+from core.contracts.events import ChatMoved
 from tests.fakes.telegram import FakeTelegram
 
 CARD = say("Approve?", buttons=(Button("yes", "Approve"),))

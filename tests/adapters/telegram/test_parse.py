@@ -2,8 +2,8 @@ import pytest
 
 from adapters.telegram.parse import Identity, parse_message, parse_tap
 from adapters.telegram.reader import Reader
-from core.chat.addresses import Address
-from core.chat.events import Attachment, Author, Quote
+from core.contracts.addresses import Address
+from core.contracts.events import Attachment, Author, Quote
 
 ME = Identity(42, "desk_bot")
 BEN = {"id": 7, "first_name": "Ben", "last_name": "Okoro"}
@@ -72,11 +72,13 @@ def test_a_reply_to_a_person_brings_their_words_and_their_file():
 
 
 def test_a_reply_to_the_bot_quotes_only_what_the_person_picked_out():
-    card = raw(message_id=4, text="Dear Dana", **{"from": {"id": ME.id, "first_name": "Desk"}})
+    card = raw(
+        message_id=4, text="Dear Dana", **{"from": {"id": ME.id, "first_name": "AppContext"}}
+    )
     plain = parsed(text="shorter", reply_to_message=card)
     assert (plain.addressed, plain.quotes) == (True, ())
     picked = parsed(text="drop this", reply_to_message=card, quote={"text": "Dear"})
-    assert picked.quotes == (Quote("Desk", "Dear"),)
+    assert picked.quotes == (Quote("AppContext", "Dear"),)
 
 
 def test_a_forward_cannot_call_on_the_bot():

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from adapters.telegram.render import fits, render_controls, render_text, render_toast
-from core.chat.cards import Button, Card, Fields, Link, Prose, Styled, Text, Verbatim, say
+from core.contracts.cards import Button, Card, Fields, Link, Prose, Styled, Text, Verbatim, say
 from tests.fakes.telegram.markup import Refused, show
 
 PIECES = [*"*_`[]()<>&|#@\"'\\ \n\t/", "**", "~~", "```", "\n> ", "\n- ", "\n|-|-|\n", "🚲", "é"]

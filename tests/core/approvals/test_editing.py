@@ -5,7 +5,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.approvals.diff import word_diff
+from core.base.diff import word_diff
 from tests.fakes.model import Calls
 from tests.fakes.receiver import Receiver
 from tests.fakes.team import draft, edit, newest, statuses
@@ -27,114 +27,114 @@ def test_a_diff_accounts_for_every_character_of_both_texts(old, new):
     assert "".join(text for kind, text in pieces if kind != "removed") == new
 
 
-async def test_an_edit_is_a_new_revision_that_earlier_votes_and_cards_do_not_decide(office):
-    office.setup.config["approvals"] = {"default": {"quorum": 2}}
-    await office.start()
-    old = await draft(office)
-    await office.tap("ana", old, "Approve")
-    await edit(office, "cho", old, body="Bring the bike in any Saturday.", to="dana@example.com")
+async def test_an_edit_is_a_new_revision_that_earlier_votes_and_cards_do_not_decide(harness):
+    harness.setup.config["approvals"] = {"default": {"quorum": 2}}
+    await harness.start()
+    old = await draft(harness)
+    await harness.tap("ana", old, "Approve")
+    await edit(harness, "cho", old, body="Bring the bike in any Saturday.", to="dana@example.com")
 
-    new = newest(office, old)
+    new = newest(harness, old)
     assert new.text.index("[-weekday.-] Saturday.") < new.text.index("in any Saturday.")
     assert "needs 2 approvers" in new.text and "To: dana@example.com" in new.text
-    assert "Revision 2 replaced this one" in (await office.tap("cho", old, "Approve")).text
-    await office.tap("cho", new, "Approve")
-    assert statuses(office) == ["WAITING_APPROVAL"]
-    await office.tap("ana", new, "Approve")
-    assert "any Saturday." in office.last("Receipt").text
+    assert "Revision 2 replaced this one" in (await harness.tap("cho", old, "Approve")).text
+    await harness.tap("cho", new, "Approve")
+    assert statuses(harness) == ["WAITING_APPROVAL"]
+    await harness.tap("ana", new, "Approve")
+    assert "any Saturday." in harness.last("Receipt").text
 
 
-async def test_a_bad_edit_is_refused_and_the_draft_stays(office):
-    await office.start()
-    card = await draft(office)
+async def test_a_bad_edit_is_refused_and_the_draft_stays(harness):
+    await harness.start()
+    card = await draft(harness)
     for values, why in [
         ({"body": " \n "}, "The edit is empty"),
         ({"body": "x" * 200_001}, "over 200,000 characters"),
         ({"title": "x" * 1001}, "over 1,000 characters"),
         ({}, "Nothing was changed"),
     ]:
-        assert why in (await edit(office, "ana", card, **values)).text
-    assert "note is empty" in (await office.tap("ana", card, "Request changes", {"note": ""})).text
-    assert (len(office.rows("revisions")), office.again(card).text) == (1, card.text)
+        assert why in (await edit(harness, "ana", card, **values)).text
+    assert "note is empty" in (await harness.tap("ana", card, "Request changes", {"note": ""})).text
+    assert (len(harness.rows("revisions")), harness.again(card).text) == (1, card.text)
 
 
-async def test_a_form_that_was_open_during_another_edit_does_not_overwrite_it(office):
-    await office.start()
-    card = await draft(office)
-    await edit(office, "cho", card, body="Cho's text.")
-    assert "replaced" in (await office.tap("ana", card, "Edit", {"body": "Ana's text."})).text
-    assert "Cho's text." in newest(office, card).text
+async def test_a_form_that_was_open_during_another_edit_does_not_overwrite_it(harness):
+    await harness.start()
+    card = await draft(harness)
+    await edit(harness, "cho", card, body="Cho's text.")
+    assert "replaced" in (await harness.tap("ana", card, "Edit", {"body": "Ana's text."})).text
+    assert "Cho's text." in newest(harness, card).text
 
 
-async def test_text_too_long_for_a_form_is_edited_in_the_browser(office, model):
+async def test_text_too_long_for_a_form_is_edited_in_the_browser(harness, model):
     model.script("writer", {"subject": "Terms", "body": "Every word counts. " * 300})
-    await office.start()
-    card = await draft(office)
-    assert "too long to edit here" in (await office.tap("ana", card, "Edit")).text
-    link = office.last("/login/")
+    await harness.start()
+    card = await draft(harness)
+    assert "too long to edit here" in (await harness.tap("ana", card, "Edit")).text
+    link = harness.last("/login/")
     assert link.private_to == "ANA"
-    assert f"%2Fedit%2F{office.rows('revisions')[0].id}" in link.text
+    assert f"%2Fedit%2F{harness.rows('revisions')[0].id}" in link.text
 
 
-async def test_without_forms_a_reply_is_the_edit_and_is_never_taken_cut(office):
-    office.setup.env["TELEGRAM_BOT_TOKEN"] = "1:never-used"
-    office.setup.config["people"]["ana"]["telegram"] = "ANA"
-    await office.start()
-    card = await draft(office, "ana", to="telegram:-5")
+async def test_without_forms_a_reply_is_the_edit_and_is_never_taken_cut(harness):
+    harness.setup.env["TELEGRAM_BOT_TOKEN"] = "1:never-used"
+    harness.setup.config["people"]["ana"]["telegram"] = "ANA"
+    await harness.start()
+    card = await draft(harness, "ana", to="telegram:-5")
 
     async def reply(text):
-        await office.tap("ana", newest(office, card), "Edit")
-        await office.say("ana", text, to=card.address, under=card.root)
-        return newest(office, card).text
+        await harness.tap("ana", newest(harness, card), "Edit")
+        await harness.say("ana", text, to=card.address, under=card.root)
+        return newest(harness, card).text
 
     assert "Subject: Refund\n\nBring the bike in any weekday." in await reply("Subject: Refund")
     assert "Subject: Sorry\n\nNote: we pay." in await reply("subject: Sorry\n\nNote: we pay.")
     assert "revision 3" in await reply("word " * 819)
-    assert office.last("/login/").private_to == "ANA"
+    assert harness.last("/login/").private_to == "ANA"
 
 
-async def test_edited_tool_arguments_are_validated_and_are_the_ones_that_run(office, model):
+async def test_edited_tool_arguments_are_validated_and_are_the_ones_that_run(harness, model):
 
     async with Receiver() as site:
-        office.setup.config["network"] = site.allowance
-        office.setup.add_crew(FETCHER)
+        harness.setup.config["network"] = site.allowance
+        harness.setup.add_crew(FETCHER)
         model.script("reader", Calls(("web_snapshot", {"url": f"{site.url}/a"})), {"text": "Done."})
-        await office.start()
-        card = await draft(office, crew="fetcher")
+        await harness.start()
+        card = await draft(harness, crew="fetcher")
 
         for text, why in [("{url", "not JSON"), ('{"url": 7}', "string"), ("[]", "object")]:
-            assert why in (await edit(office, "ana", card, body=text)).text
-        await edit(office, "ana", card, body=json.dumps({"url": f"{site.url}/b"}))
-        await office.tap("ana", newest(office, card), "Approve")
+            assert why in (await edit(harness, "ana", card, body=text)).text
+        await edit(harness, "ana", card, body=json.dumps({"url": f"{site.url}/b"}))
+        await harness.tap("ana", newest(harness, card), "Approve")
         assert {delivery.path for delivery in site.deliveries} == {"/b"}
 
 
-async def test_approving_a_draft_with_gaps_asks_once_more(office, model):
+async def test_approving_a_draft_with_gaps_asks_once_more(harness, model):
     model.script("writer", {"subject": "Refund", "body": "We refund [MISSING: the amount]."})
-    await office.start()
-    card = await draft(office)
-    assert "still has gaps" in (await office.tap("ana", card, "Approve")).text
-    again = office.last("the amount", button="Approve anyway")
-    assert office.rows("votes") == []
-    assert "approver role" in (await office.tap("ben", again, "Approve anyway")).text
+    await harness.start()
+    card = await draft(harness)
+    assert "still has gaps" in (await harness.tap("ana", card, "Approve")).text
+    again = harness.last("the amount", button="Approve anyway")
+    assert harness.rows("votes") == []
+    assert "approver role" in (await harness.tap("ben", again, "Approve anyway")).text
 
-    await office.tap("ana", again, "Approve anyway")
-    assert (statuses(office), office.again(again).buttons) == (["COMPLETED"], {})
+    await harness.tap("ana", again, "Approve anyway")
+    assert (statuses(harness), harness.again(again).buttons) == (["COMPLETED"], {})
 
 
-async def test_an_edited_trade_ticket_that_cannot_be_priced_leaves_the_card(office, model):
-    (office.setup.home / "ACME.csv").write_text("date,close\n2027-02-26,100\n2027-03-01,110\n")
-    office.setup.config["market_data"] = {"folder": "."}
+async def test_an_edited_trade_ticket_that_cannot_be_priced_leaves_the_card(harness, model):
+    (harness.setup.home / "ACME.csv").write_text("date,close\n2027-02-26,100\n2027-03-01,110\n")
+    harness.setup.config["market_data"] = {"folder": "."}
     model.script("order", {"symbol": "ACME", "quantity": 2, "amount": 0, "day": ""})
     model.script("thesis", {"side": "buy", "text": "It is rising."})
     model.script("risk", {"text": "Few prices.", "stop_percent": 4, "target_percent": 0})
-    await office.start()
-    root = await office.say("ben", "run paper_trading buy 2 ACME")
-    card, ticket = office.last(button="Approve", root=root), {"symbol": "ACME", "side": "buy"}
+    await harness.start()
+    root = await harness.say("ben", "run paper_trading buy 2 ACME")
+    card, ticket = harness.last(button="Approve", root=root), {"symbol": "ACME", "side": "buy"}
 
-    refusal = await edit(office, "ana", card, body=json.dumps(ticket | {"side": "hold"}))
+    refusal = await edit(harness, "ana", card, body=json.dumps(ticket | {"side": "hold"}))
     assert "The arguments stay as they are" in refusal.text
-    await edit(office, "ana", card, body=json.dumps(ticket | {"symbol": "NOPE", "quantity": 2}))
-    assert "NOPE" in office.last("Ana's edit was not applied").text
-    await edit(office, "ana", card, body=json.dumps(ticket | {"quantity": 3}))
-    assert "$330.00" in newest(office, card).text and len(office.rows("revisions")) == 2
+    await edit(harness, "ana", card, body=json.dumps(ticket | {"symbol": "NOPE", "quantity": 2}))
+    assert "NOPE" in harness.last("Ana's edit was not applied").text
+    await edit(harness, "ana", card, body=json.dumps(ticket | {"quantity": 3}))
+    assert "$330.00" in newest(harness, card).text and len(harness.rows("revisions")) == 2

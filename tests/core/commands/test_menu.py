@@ -3,35 +3,34 @@
 import re
 from pathlib import Path
 
-from core.chat.cards import Link, Text, plain_text
-from core.commands.dispatch import COMMANDS, Command, parse_command
-from core.commands.home import home_card
-from core.commands.menu import MENU
+from core.commands.dispatch import COMMANDS, MENU, Command, parse_command
+from core.commands.missions import home_card
+from core.contracts.cards import Link, Text, plain_text
 
 VALUES = {"crew": "reply_desk", "mission": "7k3f2m", "id": "7k3f2m", "when": "at 9:30"}
 
 
-async def test_every_menu_entry_leads_to_its_command(office):
-    await office.start()
+async def test_every_menu_entry_leads_to_its_command(harness):
+    await harness.start()
     for entry in MENU:
         for wanted in (entry.blanks, [name for name, needed in entry.blanks.items() if needed]):
             typed = entry.typed({name: VALUES.get(name, "bikes") for name in wanted})
-            assert parse_command(office.desk, typed).name == entry.name
-        assert parse_command(office.desk, f"/{entry.name}") in (
+            assert parse_command(harness.ctx, typed).name == entry.name
+        assert parse_command(harness.ctx, f"/{entry.name}") in (
             Command(entry.name),
             Command("help", entry.name),
         )
-    assert parse_command(office.desk, "/search red bike") == Command("search", text="red bike")
-    assert parse_command(office.desk, "search red bike") is None
-    assert parse_command(office.desk, "run") is None
+    assert parse_command(harness.ctx, "/search red bike") == Command("search", text="red bike")
+    assert parse_command(harness.ctx, "search red bike") is None
+    assert parse_command(harness.ctx, "run") is None
 
 
-async def test_the_home_page_shows_each_person_only_their_own_business(office):
-    await office.start()
-    await office.say("ben", "run reply_desk Answer Dana", link="https://chat.example/thread")
+async def test_the_home_page_shows_each_person_only_their_own_business(harness):
+    await harness.start()
+    await harness.say("ben", "run reply_desk Answer Dana", link="https://chat.example/thread")
 
     async def home(user):
-        return await office.desk.read(home_card, "slack", user)
+        return await harness.ctx.read(home_card, "slack", user)
 
     approver, asker, stranger = await home("CHO"), await home("BEN"), await home("EVE")
     spans = [span for block in approver.blocks if isinstance(block, Text) for span in block.spans]
@@ -43,7 +42,7 @@ async def test_the_home_page_shows_each_person_only_their_own_business(office):
     assert stranger.title == "You do not have access yet"
     assert not re.search("Dana|Your return|mission", plain_text(stranger))
 
-    await office.tap("ana", office.last(button="Approve"), "Approve")
+    await harness.tap("ana", harness.last(button="Approve"), "Approve")
     assert "Your return" not in plain_text(await home("CHO"))
 
 

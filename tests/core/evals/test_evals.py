@@ -6,15 +6,14 @@ from zoneinfo import ZoneInfo
 import pytest
 import yaml
 
-from core.approvals.content import Content
-from core.errors import BadSetting, Refusal
-from core.evals import exporting
+from core.base.errors import BadSetting, Refusal
+from core.contracts.content import Content
+from core.evals import export
 from core.evals.cases import Expected, read_suite
 from core.evals.checks import crew_faults, triage_faults
-from core.evals.results import recent_runs, results_of
-from core.evals.running import run_evals
-from core.evals.saving import cases_from
-from core.retention.erasing import erase, select
+from core.evals.export import cases_from
+from core.evals.runner import case_results, recent_runs, run_evals
+from core.services.retention.erasure import erase, select
 from crews.loader import BUILT_IN
 from tests.fakes.history import LOOKUP, actor, approved, decide, drafted
 from tests.fakes.model import Http
@@ -47,17 +46,17 @@ def work(crew, objective="Refund 4471", priority="normal"):
     return {"intent": "work", "requests": [task]}
 
 
-async def test_a_run_measures_the_model_and_leaves_only_its_figures(office, model, tmp_path):
-    office.setup.config["prices"] = {"fake-model": {"input": 1, "output": 2}}
-    office.setup.add_crew(LOOKUP)
-    await office.start()
+async def test_a_run_measures_the_model_and_leaves_only_its_figures(harness, model, tmp_path):
+    harness.setup.config["prices"] = {"fake-model": {"input": 1, "output": 2}}
+    harness.setup.add_crew(LOOKUP)
+    await harness.start()
     refused = Http(401, {"error": {"message": "No key."}})
     model.script(
         "triage", "??", work("life_admin"), work("briefing"), refused, {"intent": "follow_up"}
     )
 
     suites = {"mine": suite_of(tmp_path, CASES)}
-    run, results = await run_evals(office.desk, actor(office), suites, at_once=1)
+    run, results = await run_evals(harness.ctx, actor(harness), suites, at_once=1)
 
     faults = {result.name: " ".join(result.faults) for result in results}
     assert [name for name, fault in faults.items() if not fault] == ["right", "revision", "canned"]
@@ -68,33 +67,33 @@ async def test_a_run_measures_the_model_and_leaves_only_its_figures(office, mode
     assert "Dear Acme" in model.calls[4].text and "Dear Acme" not in model.calls[0].text
     assert "free on Fridays" in model.calls[5].text and "2027-06-04" in model.calls[5].text
     assert (run.model, run.cases, run.passed, run.corrections) == ("fake-model", 6, 3, 1)
-    assert office.rows("spend")[0].cost == run.cost > 0
-    assert office.rows("missions") == office.rows("outbox") == office.rows("receipts") == []
-    assert [stored.id for stored in await office.desk.read(recent_runs)] == [run.id]
-    assert (await office.desk.read(results_of, run.id))[0].name == "wrong"
+    assert harness.rows("spend")[0].cost == run.cost > 0
+    assert harness.rows("missions") == harness.rows("outbox") == harness.rows("receipts") == []
+    assert [stored.id for stored in await harness.ctx.read(recent_runs)] == [run.id]
+    assert (await harness.ctx.read(case_results, run.id))[0].name == "wrong"
 
 
-async def test_a_run_stops_at_the_budget(office, model, tmp_path):
-    office.setup.config["budgets"] = {"day_tokens": 10}
-    await office.start()
+async def test_a_run_stops_at_the_budget(harness, model, tmp_path):
+    harness.setup.config["budgets"] = {"day_tokens": 10}
+    await harness.start()
     model.always("triage", work("life_admin"))
 
     with pytest.raises(Refusal, match="budget of 10 tokens is used up"):
-        await run_evals(office.desk, actor(office), {"mine": suite_of(tmp_path, CASES)}, at_once=1)
+        await run_evals(harness.ctx, actor(harness), {"mine": suite_of(tmp_path, CASES)}, at_once=1)
 
     assert len(model.calls) == 1
 
 
-async def test_the_shipped_cases_all_reach_the_model(office, model):
+async def test_the_shipped_cases_all_reach_the_model(harness, model):
     suites = {path.stem: read_suite(path, CREWS) for path in SHIPPED}
     assert set(suites) == {"triage", *CREWS}
     assert len(suites["triage"].cases) >= 60
     assert all("model-labelled" in suite.labelled_by for suite in suites.values())
     assert all(case.crew == name for name in CREWS for case in suites[name].cases)
-    office.setup.env = {k: v for k, v in office.setup.env.items() if "MODEL" not in k}
-    await office.start()
+    harness.setup.env = {k: v for k, v in harness.setup.env.items() if "MODEL" not in k}
+    await harness.start()
 
-    _, results = await run_evals(office.desk, actor(office), suites)
+    _, results = await run_evals(harness.ctx, actor(harness), suites)
 
     mishap = re.compile("crew failed|crew did not fail|before triage|reaches triage|Triage failed")
     assert [r.name for r in results if mishap.search(" ".join(r.faults))] == []
@@ -179,45 +178,45 @@ def test_each_check_of_a_crews_work_can_pass_and_fail(right, wrong):
     assert len(list(crew_faults(Expected(**wrong), content, "", ["one"]))) == 1
 
 
-async def test_a_real_mission_becomes_cases_that_notice_a_worse_model(office, model, tmp_path):
-    office.setup.add_crew(LOOKUP)
-    await office.start()
+async def test_a_real_mission_becomes_cases_that_notice_a_worse_model(harness, model, tmp_path):
+    harness.setup.add_crew(LOOKUP)
+    await harness.start()
     model.always("triage", work("lookup"))
     model.always("writer", {"subject": "Order 4471", "body": "We refund €86.40."})
-    await office.say("ben", "no: order 4471, €86.40, yes")
-    mission = office.rows("missions")[0].id
-    await decide(office, mission)
+    await harness.say("ben", "no: order 4471, €86.40, yes")
+    mission = harness.rows("missions")[0].id
+    await decide(harness, mission)
 
-    saved = await office.desk.read(cases_from, actor(office), mission)
+    saved = await harness.ctx.read(cases_from, actor(harness), mission)
     suites = {"saved": suite_of(tmp_path, yaml.safe_dump(saved, allow_unicode=True))}
 
-    assert (await run_evals(office.desk, actor(office), suites))[0].passed == 2
+    assert (await run_evals(harness.ctx, actor(harness), suites))[0].passed == 2
     model.always("writer", {"subject": "Order 4471", "body": "We refund €68.40."})
-    _, results = await run_evals(office.desk, actor(office), suites)
+    _, results = await run_evals(harness.ctx, actor(harness), suites)
     assert [result.faults for result in results] == [["The text lacks “86.40”."], []]
 
 
-async def test_missions_export_whole_and_their_changes_as_pairs(office, model, monkeypatch):
-    monkeypatch.setattr(exporting, "_PAGE", 1)
-    office.setup.config["memory"] = {"propose": False}
-    await office.start()
+async def test_missions_export_whole_and_their_changes_as_pairs(harness, model, monkeypatch):
+    monkeypatch.setattr(export, "_PAGE", 1)
+    harness.setup.config["memory"] = {"propose": False}
+    await harness.start()
     model.script("writer", {"subject": "A", "body": "Long."}, {"subject": "A", "body": "Short."})
-    mission = await drafted(office)
-    await decide(office, mission, "Request changes", {"note": "Shorter."})
-    await decide(office, mission, "Edit", {"body": "Edited."})
-    await decide(office, mission)
-    gone = await approved(office)
-    await erase(office.desk, actor(office), await office.desk.read(select, mission=gone))
-    private = await approved(office, by="ana", to="direct")
-    await office.wait("1m")
-    later = await approved(office)
-    await drafted(office)
+    mission = await drafted(harness)
+    await decide(harness, mission, "Request changes", {"note": "Shorter."})
+    await decide(harness, mission, "Edit", {"body": "Edited."})
+    await decide(harness, mission)
+    gone = await approved(harness)
+    await erase(harness.ctx, actor(harness), await harness.ctx.read(select, mission=gone))
+    private = await approved(harness, by="ana", to="direct")
+    await harness.wait("1m")
+    later = await approved(harness)
+    await drafted(harness)
 
-    with office.desk.db.snapshot() as tx:
-        every = [m.id for m in exporting.exportable(office.desk, tx, actor(office))]
-        own = list(exporting.exportable(office.desk, tx, actor(office, "ben")))
-        (whole,) = json.loads(json.dumps(list(exporting.trajectories(tx, own[0]))))
-        pairs = list(exporting.edit_pairs(tx, own[0]))
+    with harness.ctx.db.snapshot() as tx:
+        every = [m.id for m in export.exportable(harness.ctx, tx, actor(harness))]
+        own = list(export.exportable(harness.ctx, tx, actor(harness, "ben")))
+        (whole,) = json.loads(json.dumps(list(export.trajectories(tx, own[0]))))
+        pairs = list(export.edit_pairs(tx, own[0]))
 
     assert (sorted(every[:2]), every[2:]) == (sorted([mission, private]), [later])
     assert [one.id for one in own] == [mission, later]

@@ -2,10 +2,10 @@
 
 import pytest
 
-from core.chat.events import Attachment, Author, Quote
-from core.files import File
+from core.base.files import File
+from core.contracts.events import Attachment, Author, Quote
+from tests.fakes.harness import CHANNEL
 from tests.fakes.model import Held
-from tests.fakes.office import CHANNEL
 from tests.fakes.server import until
 
 ANSWER = {"intent": "answer", "requests": [], "reply": "Noted."}
@@ -24,81 +24,81 @@ def attachment(name, size=1):
     ],
     ids=["characters", "megabytes", "files"],
 )
-async def test_too_much_in_one_message_is_refused_with_the_remedy(office, model, details, refusal):
-    await office.start()
-    await office.say("ben", "see to this", **details)
+async def test_too_much_in_one_message_is_refused_with_the_remedy(harness, model, details, refusal):
+    await harness.start()
+    await harness.say("ben", "see to this", **details)
 
-    assert refusal in office.last().text
-    assert (model.calls, office.rows("files")) == ([], [])
+    assert refusal in harness.last().text
+    assert (model.calls, harness.rows("files")) == ([], [])
 
 
-async def test_a_refused_album_gets_one_answer(office, model):
-    await office.start()
+async def test_a_refused_album_gets_one_answer(harness, model):
+    await harness.start()
     scan = attachment("scan.pdf", 21 << 20)
-    await office.say("ben", "see to these", album="a", attachments=(scan,))
+    await harness.say("ben", "see to these", album="a", attachments=(scan,))
     for name in ("two.pdf", "three.pdf"):
-        await office.say("ben", "", album="a", addressed=False, attachments=(attachment(name),))
-    await office.wait("2s")
+        await harness.say("ben", "", album="a", addressed=False, attachments=(attachment(name),))
+    await harness.wait("2s")
 
-    assert len(office.shown()) == 1
+    assert len(harness.shown()) == 1
     assert model.calls == []
 
 
-async def test_a_flood_is_refused_once_for_one_person_and_for_a_minute(office):
-    office.setup.config["limits"] = {"requests_per_minute": 3, "message_characters": 20}
-    await office.start()
-    await office.say("ben", "an earlier refusal does not count as being told")
+async def test_a_flood_is_refused_once_for_one_person_and_for_a_minute(harness):
+    harness.setup.config["limits"] = {"requests_per_minute": 3, "message_characters": 20}
+    await harness.start()
+    await harness.say("ben", "an earlier refusal does not count as being told")
     for _ in range(8):
-        await office.say("ben", "whoami")
-    await office.say("ana", "whoami")
-    assert len(office.shown("over 3 requests in a minute")) == 1
-    assert len(office.shown("member")) == 3 + 1
+        await harness.say("ben", "whoami")
+    await harness.say("ana", "whoami")
+    assert len(harness.shown("over 3 requests in a minute")) == 1
+    assert len(harness.shown("member")) == 3 + 1
 
-    await office.wait("40s")
+    await harness.wait("40s")
     for _ in range(4):
-        await office.say("ben", "whoami")
-    await office.wait("21s")
-    await office.say("ben", "whoami")
-    assert len(office.shown("member")) == 3 + 1 + 1
+        await harness.say("ben", "whoami")
+    await harness.wait("21s")
+    await harness.say("ben", "whoami")
+    assert len(harness.shown("member")) == 3 + 1 + 1
 
 
-async def test_what_piled_up_during_an_outage_is_no_flood(office):
-    office.setup.config["limits"] = {"requests_per_minute": 2}
-    await office.start()
+async def test_what_piled_up_during_an_outage_is_no_flood(harness):
+    harness.setup.config["limits"] = {"requests_per_minute": 2}
+    await harness.start()
     for _ in range(5):
-        await office.say("ben", "whoami", backlog=True)
+        await harness.say("ben", "whoami", backlog=True)
 
-    assert len(office.shown("member")) == 5
+    assert len(harness.shown("member")) == 5
 
 
-async def test_one_persons_requests_never_take_every_worker(office, model):
-    office.setup.config["limits"] = {"concurrency": 4}
+async def test_one_persons_requests_never_take_every_worker(harness, model):
+    harness.setup.config["limits"] = {"concurrency": 4}
     model.always("triage", lambda call: ANSWER if "mine" in call.text else Held(ANSWER))
-    await office.start()
+    await harness.start()
     for number in range(10):
-        await office.say("ben", f"request {number}", settle=False)
+        await harness.say("ben", f"request {number}", settle=False)
 
-    mine = await office.say("ana", "mine", settle=False)
+    mine = await harness.say("ana", "mine", settle=False)
 
-    assert await until(lambda: office.shown("Noted.", root=mine))
+    assert await until(lambda: harness.shown("Noted.", root=mine))
 
 
-async def test_bots_are_ignored_and_an_allowed_one_gets_only_a_few_turns(office):
-    office.setup.config["bots"] = {"allow": ["slack:FRIEND"], "turns": 2}
-    await office.start()
+async def test_bots_are_ignored_and_an_allowed_one_gets_only_a_few_turns(harness):
+    harness.setup.config["bots"] = {"allow": ["slack:FRIEND"], "turns": 2}
+    await harness.start()
     for bot in ["OTHER", "FRIEND"] * 4:
-        await office.say(bot, "whoami", author=Author(id=bot, name="Bot", is_bot=True))
+        await harness.say(bot, "whoami", author=Author(id=bot, name="Bot", is_bot=True))
 
-    assert [item.user for item in office.rows("inbox")] == ["FRIEND"] * 2
+    assert [item.user for item in harness.rows("inbox")] == ["FRIEND"] * 2
 
 
-async def test_someone_who_could_not_be_looked_up_is_a_guest_for_that_message_only(office):
-    office.setup.config["channels"] = {CHANNEL: {"members": "everyone"}}
-    await office.start()
+async def test_someone_who_could_not_be_looked_up_is_a_guest_for_that_message_only(harness):
+    harness.setup.config["channels"] = {CHANNEL: {"members": "everyone"}}
+    await harness.start()
 
-    await office.say("eve", "run reply_desk first", author=Author(id="EVE", is_guest=True))
-    await office.say("ben", "run reply_desk listed", author=Author(id="BEN", is_guest=True))
-    await office.say("eve", "run reply_desk second")
+    await harness.say("eve", "run reply_desk first", author=Author(id="EVE", is_guest=True))
+    await harness.say("ben", "run reply_desk listed", author=Author(id="BEN", is_guest=True))
+    await harness.say("eve", "run reply_desk second")
 
-    assert [item.message for item in office.rows("inbox", "message")] == ["m2", "m3"]
-    assert len(office.rows("missions")) == 2
+    assert [item.message for item in harness.rows("inbox", "message")] == ["m2", "m3"]
+    assert len(harness.rows("missions")) == 2

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from core.base.json_schema import schema_errors
 from core.models.parsing import (
     MAX_DEPTH,
     NotJson,
@@ -14,7 +15,6 @@ from core.models.parsing import (
     load_json,
     read_answer,
 )
-from core.models.schemas import schema_errors
 from tests.fakes.server import FakeServer
 
 NUMBER = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}

@@ -1,3 +1,3 @@
-from tests.fakes.live_office import live
+from tests.fakes.live_harness import live
 
 __all__ = ["live"]

@@ -5,15 +5,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.chat.addresses import Address, Thread
-from core.chat.cards import say
-from core.chat.contract import Rate
-from core.outbox.lanes import Lane, Waiting
-from core.outbox.pacing import Pacer
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import say
+from core.contracts.chat import Rate
+from core.outbox.lanes import Lane, Pacer, Waiting
 from core.outbox.queue import post
 from gateway.platforms import PLATFORMS
 from storage.tables.chat import OutboxItem
-from tests.fakes.live_office import only
+from tests.fakes.live_harness import only
 
 EVERY_CHAT = pytest.mark.parametrize(
     "rates",
@@ -107,10 +106,10 @@ async def test_progress_that_had_to_wait_is_not_posted_after_the_result(chat, li
     root = await chat.say("ben", "just talking", mention=False)
     thread = Thread(Address.parse(root.address), root.id)
 
-    def queue(desk, tx):
+    def queue(ctx, tx):
         for text in ("One", "Two", "Three", "Working", "The result"):
-            post(desk, tx, thread, say(text), droppable=text == "Working")
+            post(ctx, tx, thread, say(text), droppable=text == "Working")
 
-    await live.desk.write(queue)
+    await live.ctx.write(queue)
     await live.all_sent()
     assert [post.text for post in chat.thread(root)] == ["One", "Two", "Three", "The result"]

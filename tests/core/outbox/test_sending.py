@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from core.chat.addresses import Address, Thread
-from core.chat.cards import Button, Card, Prose, say
-from core.files import StoredFile
+from core.base.files import StoredFile
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Button, Card, Prose, say
 from core.outbox.outcomes import MOST_UNKNOWN_OUTCOMES, retry_failed
 from core.outbox.queue import post, redraw, settle_cards
-from tests.fakes.live_office import only
+from tests.fakes.live_harness import only
 
 LINES = [f"Finding {number:03} is " + "very " * 18 + "clear." for number in range(85)]
 REPORT = Card(blocks=(Prose("\n\n".join(LINES)),), footer=(("The end",),))
@@ -29,7 +29,7 @@ async def thread_in(chat, where="channel"):
 
 
 async def stored(live, name, data=b"content", size=None):
-    blob = await live.desk.db.write(lambda tx: tx.store(data))
+    blob = await live.ctx.db.write(lambda tx: tx.store(data))
     return StoredFile(name, "text/plain", blob, size or len(data))
 
 
@@ -38,7 +38,7 @@ async def test_a_post_whose_answer_was_lost_is_found_or_else_repeated_and_counte
     root, thread = await thread_in(chat)
     chat.fail("post", "lost_answer")
 
-    await live.desk.write(post, thread, say("The result"))
+    await live.ctx.write(post, thread, say("The result"))
     await live.all_sent()
 
     repeats = 1 if chat.platform == "telegram" else 0
@@ -53,7 +53,7 @@ async def test_a_post_stays_in_doubt_while_history_cannot_be_read(chat, live):
     chat.fail("post", "lost_answer")
     chat.api.broken["conversations.replies"] = "service_unavailable"
 
-    await live.desk.write(post, thread, say("The result"))
+    await live.ctx.write(post, thread, say("The result"))
     await chat.until(lambda: live.rows("outbox", attempts=2))
     chat.api.broken.clear()
     await live.all_sent()
@@ -67,9 +67,9 @@ async def test_a_card_in_doubt_that_settled_during_a_long_stop_is_edited_not_rep
     root, thread = await thread_in(chat)
     chat.fail("post", "lost_answer")
     card = replace(say("Go?", buttons=(Button("go:1", "Go"),)), footer=(("Open",),))
-    await live.desk.write(post, thread, card, subject="card")
+    await live.ctx.write(post, thread, card, subject="card")
     await chat.reply(root, "Go?")
-    await live.desk.write(settle_cards, "card", "Expired")
+    await live.ctx.write(settle_cards, "card", "Expired")
 
     await live.stop()
     getattr(chat, "nonces", {}).clear()
@@ -86,8 +86,8 @@ async def test_a_long_report_goes_on_after_a_restart_from_the_part_that_failed(c
     await live.start()
     root, thread = await thread_in(chat)
     chat.fail("post", "unavailable", containing="Finding 045", times=1000)
-    await live.desk.write(post, thread, REPORT)
-    await live.desk.write(post, thread, say("Afterwards"))
+    await live.ctx.write(post, thread, REPORT)
+    await live.ctx.write(post, thread, say("Afterwards"))
     await chat.until(lambda: live.rows("outbox")[0].attempts)
     assert "Finding 000" in chat.thread(root)[0].text
 
@@ -104,13 +104,13 @@ async def test_a_named_pause_holds_its_chat_across_a_restart_and_no_other_chat(c
     await live.start()
     (root, thread), (other, elsewhere) = await thread_in(chat), await thread_in(chat, "other")
     chat.fail("post", "rate_limit", retry_after=149, address=root.address)
-    await live.desk.write(post, thread, say("Working"), subject="progress", droppable=True)
-    await live.desk.write(post, thread, say("The result"))
+    await live.ctx.write(post, thread, say("Working"), subject="progress", droppable=True)
+    await live.ctx.write(post, thread, say("The result"))
     await chat.until(lambda: live.rows("outbox", status="DROPPED"))
 
     await live.start()
     await live.wait("120s")
-    await live.desk.write(post, elsewhere, say("Elsewhere"))
+    await live.ctx.write(post, elsewhere, say("Elsewhere"))
     await chat.reply(other, "Elsewhere")
     assert chat.thread(root) == []
 
@@ -125,7 +125,7 @@ async def test_a_post_that_keeps_failing_holds_up_its_own_thread_only(chat, live
     (stuck, first), (free, second) = await thread_in(chat), await thread_in(chat)
     chat.fail("post", "unavailable", containing="Stuck", times=1000)
     for thread, text in [(first, "Stuck"), (first, "Behind it"), (second, "Free")]:
-        await live.desk.write(post, thread, say(text))
+        await live.ctx.write(post, thread, say(text))
 
     await chat.reply(free, "Free")
     assert chat.thread(stuck) == []
@@ -138,14 +138,14 @@ async def test_a_post_that_keeps_failing_holds_up_its_own_thread_only(chat, live
 async def test_only_the_newest_of_queued_edits_is_sent(chat, live):
     await live.start()
     root, thread = await thread_in(chat)
-    await live.desk.write(post, thread, say("Step 0"), subject="progress", droppable=True)
+    await live.ctx.write(post, thread, say("Step 0"), subject="progress", droppable=True)
     await live.all_sent()
 
-    def advance(desk, tx):
+    def advance(ctx, tx):
         for step in range(1, 6):
-            redraw(desk, tx, "progress", lambda *_, step=step: say(f"Step {step}"))
+            redraw(ctx, tx, "progress", lambda *_, step=step: say(f"Step {step}"))
 
-    await live.desk.write(advance)
+    await live.ctx.write(advance)
     await live.all_sent()
     assert [(p.text, p.edits) for p in chat.thread(root)] == [("Step 5", 1)]
 
@@ -154,9 +154,9 @@ async def test_only_the_newest_of_queued_edits_is_sent(chat, live):
 async def test_a_card_that_may_change_never_opens_the_reply_box(chat, live):
     await live.start()
     root, thread = await thread_in(chat)
-    await live.desk.write(post, thread, replace(say("Why?"), asks_reply=True), subject="why")
+    await live.ctx.write(post, thread, replace(say("Why?"), asks_reply=True), subject="why")
     await live.all_sent()
-    await live.desk.write(settle_cards, "why", "Answered")
+    await live.ctx.write(settle_cards, "why", "Answered")
     await chat.reply(root, "Answered")
 
 
@@ -186,7 +186,7 @@ async def test_a_refused_post_is_reported_privately_and_can_be_sent_again(chat, 
     await chat.reply(chat.address("direct", "ben"), "could not be delivered")
     await live.all_sent()
     chat.faults.clear()
-    assert await live.desk.write(retry_failed) == 1
+    assert await live.ctx.write(retry_failed) == 1
 
     await chat.reply(request, button="Approve")
     assert len(model.calls) == 1
@@ -209,7 +209,7 @@ async def test_a_result_arrives_without_a_file_that_is_too_large_and_says_so(cha
     root, thread = await thread_in(chat)
     files = (await stored(live, "scan.pdf", size=11 << 20), await stored(live, "notes.txt"))
 
-    await live.desk.write(post, thread, replace(say("The result"), files=files))
+    await live.ctx.write(post, thread, replace(say("The result"), files=files))
     await live.all_sent()
 
     note, attached, result = chat.thread(root)
@@ -224,7 +224,7 @@ async def test_no_buttons_are_posted_if_a_file_under_decision_is_refused(chat, l
     card = replace(card, files=(await stored(live, "terms.txt"),))
     chat.fail("post", "forbidden", containing="terms.txt")
 
-    await live.desk.write(post, thread, card, subject="revision:1")
+    await live.ctx.write(post, thread, card, subject="revision:1")
     await live.all_sent()
 
     assert chat.thread(root) == []
@@ -236,7 +236,7 @@ async def test_a_private_card_reaches_only_its_reader_and_its_buttons_work(chat,
     _, thread = await thread_in(chat)
     card = say("For your eyes", buttons=(Button("stop:zzzz", "Stop"),))
 
-    await live.desk.write(post, thread, card, private_to=chat.users["ben"])
+    await live.ctx.write(post, thread, card, private_to=chat.users["ben"])
     await live.all_sent()
 
     [shown] = chat.posts
@@ -253,7 +253,7 @@ async def test_someone_who_cannot_be_reached_privately_is_asked_to_write(chat, l
     root, thread = await thread_in(chat)
     chat.never_started.add(chat.users["ben"])
 
-    await live.desk.write(post, thread, card, private_to=chat.users["ben"])
+    await live.ctx.write(post, thread, card, private_to=chat.users["ben"])
     await live.all_sent()
 
     assert len(chat.posts) == 1
@@ -265,11 +265,11 @@ async def test_a_post_whose_content_was_erased_holds_up_nothing(chat, live):
     await live.start()
     root, thread = await thread_in(chat)
 
-    def queue(desk, tx):
-        tx.blobs.remove(id=post(desk, tx, thread, say("Erased")).card)
-        post(desk, tx, thread, say("Next"))
+    def queue(ctx, tx):
+        tx.blobs.remove(id=post(ctx, tx, thread, say("Erased")).card)
+        post(ctx, tx, thread, say("Next"))
 
-    await live.desk.write(queue)
+    await live.ctx.write(queue)
     await live.all_sent()
     assert texts(chat.thread(root)) == ["Next"]
 
@@ -285,7 +285,7 @@ async def test_an_open_card_and_its_rules_follow_a_group_to_its_new_id(chat, liv
     await live.all_sent()
 
     new = await chat.migrate(announce=announced)
-    await live.desk.write(post, at(old, request.id), say("Still here"))
+    await live.ctx.write(post, at(old, request.id), say("Still here"))
     card = await chat.reply(new, button="Approve")
     await chat.tap("ana", card, "Approve")
 

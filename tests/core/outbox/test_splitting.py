@@ -7,8 +7,9 @@ from importlib import import_module
 
 import pytest
 
-from core.chat.addresses import Address, Thread
-from core.chat.cards import (
+from core.base.files import File, StoredFile
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import (
     Button,
     Card,
     Fields,
@@ -22,7 +23,6 @@ from core.chat.cards import (
     plain_text,
     say,
 )
-from core.files import File, StoredFile
 from core.outbox.queue import post
 from core.outbox.splitting import MOST_MESSAGES, split
 
@@ -113,7 +113,7 @@ async def test_the_platform_accepts_every_part_and_shows_every_character(chat, l
     for _ in range(12):
         text, start = any_text(rng, 350), len(chat.messages)
         card = Card(blocks=(Verbatim(text),))
-        await live.desk.write(post, Thread(Address.parse(chat.address("channel"))), card)
+        await live.ctx.write(post, Thread(Address.parse(chat.address("channel"))), card)
         await live.all_sent()
 
         posts = chat.messages[start:]

@@ -4,18 +4,18 @@ from core.receipts.bundle import bundle
 
 
 @pytest.fixture
-async def approved(office):
-    """The office, with one mission that Ana approved."""
-    await office.start()
-    await office.say("ben", "run reply_desk Dana wants to return her bike")
-    await office.tap("ana", office.last(button="Approve"), "Approve")
-    return office
+async def approved(harness):
+    """The harness, with one mission that Ana approved."""
+    await harness.start()
+    await harness.say("ben", "run reply_desk Dana wants to return her bike")
+    await harness.tap("ana", harness.last(button="Approve"), "Approve")
+    return harness
 
 
 @pytest.fixture
-def export(office):
+def export(harness):
     def export(receipt=None, *, complete=True):
-        with office.desk.db.snapshot() as tx:
+        with harness.ctx.db.snapshot() as tx:
             return bundle(tx, receipt or tx.receipts.first("-id"), complete=complete)
 
     return export

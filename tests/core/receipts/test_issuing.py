@@ -33,16 +33,16 @@ async def test_the_later_log_extends_the_earlier(approved, export):
     assert b"vote.cast" in later.removeprefix(earlier)
 
 
-async def test_previous_chains_the_receipts_of_all_missions(office, export):
-    await office.start()
+async def test_previous_chains_the_receipts_of_all_missions(harness, export):
+    await harness.start()
     for _ in range(3):
-        await office.say("ben", REQUEST, settle=False)
-    await office.settle()
-    for card in office.shown("Approve this"):
-        await office.tap("ana", card, "Approve", settle=False)
-    await office.settle()
+        await harness.say("ben", REQUEST, settle=False)
+    await harness.settle()
+    for card in harness.shown("Approve this"):
+        await harness.tap("ana", card, "Approve", settle=False)
+    await harness.settle()
 
-    chain = [verified(office, export(receipt)) for receipt in office.rows("receipts")]
+    chain = [verified(harness, export(receipt)) for receipt in harness.rows("receipts")]
 
     assert len(chain) == 6
     assert [one.predicate["previous"] for one in chain] == ["0" * 64, *(c.hash for c in chain[:-1])]
@@ -77,25 +77,25 @@ async def test_the_threads_bundle_withholds_what_the_thread_did_not_see(approved
 async def test_erasing_a_blob_leaves_the_proof_whole(approved, export):
     before, [request] = verified(approved, export()), approved.rows("inbox")
 
-    await approved.desk.db.write(lambda tx: tx.blobs.remove(id=request.content))
+    await approved.ctx.db.write(lambda tx: tx.blobs.remove(id=request.content))
 
     after = verified(approved, export())
     assert (after.hash, after.withheld) == (before.hash, (request.content,))
 
 
 @pytest.mark.parametrize("status", ["FAILED", "REJECTED", "CANCELLED"])
-async def test_a_mission_that_ends_badly_has_a_receipt_too(office, model, export, status):
+async def test_a_mission_that_ends_badly_has_a_receipt_too(harness, model, export, status):
     if status == "FAILED":
         model.script("writer", Http(401, {"error": {"message": "Bad key."}}))
-    await office.start()
-    request = await office.say("ben", REQUEST)
+    await harness.start()
+    request = await harness.say("ben", REQUEST)
     if status == "REJECTED":
-        await office.tap("ana", office.last(button="Reject"), "Reject")
+        await harness.tap("ana", harness.last(button="Reject"), "Reject")
     if status == "CANCELLED":
-        await office.say("ben", "stop", under=request)
+        await harness.say("ben", "stop", under=request)
 
-    found = verified(office, export(), complete=True)
+    found = verified(harness, export(), complete=True)
 
     assert found.predicate["status"] == status
-    assert office.last(f"Receipt {found.hash[:12]}", root=request)
+    assert harness.last(f"Receipt {found.hash[:12]}", root=request)
     assert model.key.encode() not in b"".join(unpacked(export()).values())

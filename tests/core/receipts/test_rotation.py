@@ -5,16 +5,16 @@ import stat
 
 import pytest
 
-from core.receipts.signing import Signer, key_id, read_public_key, signed_by
+from core.base.signing import Signer, key_id, read_public_key, signed_by
 from gateway.web.app import build_app
 from tests.fakes.browser import Visitor, words
 from tests.fakes.command import printed, run
 
 
-async def approved(office):
-    await office.say("ben", "run reply_desk Dana wants to return her bike")
-    await office.tap("ana", office.last(button="Approve"), "Approve")
-    return office.rows("receipts")[-1]
+async def approved(harness):
+    await harness.say("ben", "run reply_desk Dana wants to return her bike")
+    await harness.tap("ana", harness.last(button="Approve"), "Approve")
+    return harness.rows("receipts")[-1]
 
 
 async def rotate(setup):
@@ -24,18 +24,20 @@ async def rotate(setup):
 
 
 @pytest.mark.both_databases
-async def test_a_running_gateway_takes_up_each_new_key_and_every_receipt_verifies(office, tmp_path):
-    await office.start()
-    setup, receipts = office.setup, [await approved(office)]
+async def test_a_running_gateway_takes_up_each_new_key_and_every_receipt_verifies(
+    harness, tmp_path
+):
+    await harness.start()
+    setup, receipts = harness.setup, [await approved(harness)]
     for _ in range(2):
         assert receipts[-1].hash in await rotate(setup)
-        receipts.append(await approved(office))
+        receipts.append(await approved(harness))
 
     keys = [signed_by(receipt.envelope) for receipt in receipts]
     listed = [(row["id"], row["status"]) for row in await printed(setup, "keys", "list")]
     assert listed == [(keys[2], "CURRENT"), (keys[1], "RETIRED"), (keys[0], "RETIRED")]
     assert (await printed(setup, "receipts", "audit"))["problems"] == []
-    assert len(office.rows("events", kind="key.rotated")) == 2
+    assert len(harness.rows("events", kind="key.rotated")) == 2
     key_file = setup.home / "signing.key"
     assert stat.S_IMODE(key_file.stat().st_mode) == 0o600
     assert key_file.read_text().count("BEGIN PRIVATE KEY") == 1
@@ -48,14 +50,14 @@ async def test_a_running_gateway_takes_up_each_new_key_and_every_receipt_verifie
         assert ran.status == status, ran.err
 
 
-async def test_the_control_room_verifies_an_old_receipt_and_offers_its_key(office):
-    await office.start()
-    receipt = await approved(office)
-    ana = await Visitor(office, build_app(office.gateway)).sign_in("ana")
-    link = f"/r/{office.rows('missions')[0].receipt_token}"
+async def test_the_control_room_verifies_an_old_receipt_and_offers_its_key(harness):
+    await harness.start()
+    receipt = await approved(harness)
+    ana = await Visitor(harness, build_app(harness.gateway)).sign_in("ana")
+    link = f"/r/{harness.rows('missions')[0].receipt_token}"
     before = await ana.read(link)
 
-    await rotate(office.setup)
+    await rotate(harness.setup)
 
     page = await ana.get(link)
     assert words(page) == before
@@ -67,9 +69,9 @@ async def test_the_control_room_verifies_an_old_receipt_and_offers_its_key(offic
     assert f"Valid: receipt {receipt.hash[:12]}" in words(checked)
 
 
-async def test_a_key_that_only_the_database_knows_is_trusted_once_it_is_in_the_key_file(office):
-    await office.start()
-    setup, lost = office.setup, signed_by((await approved(office)).envelope)
+async def test_a_key_that_only_the_database_knows_is_trusted_once_it_is_in_the_key_file(harness):
+    await harness.start()
+    setup, lost = harness.setup, signed_by((await approved(harness)).envelope)
     (setup.home / "signing.key").unlink()
     Signer(setup.home / "signing.key").public_pem()
 

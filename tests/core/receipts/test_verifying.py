@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from core.receipts.signing import Signer
+from core.base.signing import Signer
 from core.receipts.verifying import BadBundle, verify_bundle
 from tests.fakes.bundles import flipped, packed, unpacked, verified
 from tests.fakes.command import run
@@ -108,7 +108,7 @@ async def test_the_guides_own_check_passes_a_bundle_and_fails_a_changed_one(
 ):
     [script] = re.findall(r"```sh\n(set -eu\n.*?)```", GUIDE.read_text(), re.DOTALL)
     (tmp_path / "check.sh").write_text(script)
-    (tmp_path / "key.pem").write_text(approved.desk.signer.public_pem())
+    (tmp_path / "key.pem").write_text(approved.ctx.services.signer.public_pem())
 
     def check(files):
         (tmp_path / "r.zip").write_bytes(packed(files))

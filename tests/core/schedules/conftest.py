@@ -18,22 +18,22 @@ deliverable: {kind: REPORT, title: Digest, body: "{{ reporter.text }}"}
 
 
 @pytest.fixture
-def office(office, model):
+def harness(harness, model):
     """It is Tuesday 2 March 2027, 14:05 in Berlin. The crew digest always has news."""
-    office.setup.add_crew(DIGEST)
+    harness.setup.add_crew(DIGEST)
     model.always("reporter", {"text": "Panels got cheaper."})
-    return office
+    return harness
 
 
 @pytest.fixture
-def scheduled(office):
+def scheduled(harness):
     """Make and confirm a schedule in chat. Returns its card, with its id as `schedule`."""
 
     async def make(when, task="the news", user="ben", **where):
-        await office.say(user, f"schedule {when}: {task}", **where)
-        card = office.last(button="Confirm")
-        assert await office.tap(user, card, "Confirm") is None
-        card = office.again(card)
+        await harness.say(user, f"schedule {when}: {task}", **where)
+        card = harness.last(button="Confirm")
+        assert await harness.tap(user, card, "Confirm") is None
+        card = harness.again(card)
         card.schedule = re.search(r"Schedule (\w+) · for", card.text)[1]
         return card
 

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from core.errors import Refusal
-from crews.skills.adding import install, offered_by
-from crews.skills.fetching import split_url
-from crews.skills.shelf import SkillShelf
+from core.base.errors import Refusal
+from crews.skills.git import split_url
+from crews.skills.install import install, offered_by
+from crews.skills.store import SkillStore
 
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="apt install git")
 
@@ -48,7 +48,7 @@ def test_every_skill_is_found_and_scanned_and_no_link_comes_along(tmp_path, sour
         git(source, "add", ".")
         git(source, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},risky/module")
         git(source, "commit", "-m", "Skills")
-    shelf = SkillShelf(tmp_path / "skills")
+    shelf = SkillStore(tmp_path / "skills")
     with offered_by(source.as_uri() if by_git else str(source)) as offer:
         forms, risky = offer.candidates
         install(shelf, forms)
@@ -97,7 +97,7 @@ def test_a_folders_web_page_names_its_repository():
 
 
 def test_the_shelf_follows_its_folder_and_no_link_out_of_a_skill(tmp_path):
-    shelf = SkillShelf(tmp_path / "skills")
+    shelf = SkillStore(tmp_path / "skills")
     assert shelf.all() == {}
     write(shelf.folder / "a/SKILL.md", skill("forms").encode("utf-16"))
     write(shelf.folder / "b/SKILL.md", skill("forms"))

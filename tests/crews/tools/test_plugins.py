@@ -6,7 +6,7 @@ from textwrap import dedent, indent
 
 import pytest
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.plugins import load_plugins
 from tests.fakes.tool_context import FakeContext
 

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from core.tools.contract import Tool, ToolFailed
+from core.contracts.tools import Tool, ToolFailed
 from crews.tools.python_rpc import python_rpc
 from tests.fakes.server import until
 from tests.fakes.tool_context import FakeContext, Paused

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from pydantic import ValidationError
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.market.settings import MarketSettings
 from crews.tools.registry import Toolbox
 from crews.tools.settings import ToolsSettings

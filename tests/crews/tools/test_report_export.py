@@ -5,7 +5,7 @@ import pytest
 from lxml import html
 from pypdf import PdfReader
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.report_export import report_export_draft
 from crews.tools.web.chromium import Chromium
 from tests.fakes.site import FakeSite, needs_chromium

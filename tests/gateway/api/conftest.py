@@ -1,4 +1,4 @@
-"""The web application of an `office`, on a loopback port."""
+"""The web application of a `harness`, on a loopback port."""
 
 import asyncio
 import socket
@@ -33,19 +33,19 @@ class Api:
 
     document = None
 
-    def __init__(self, office, client, app):
-        self.office, self.client, self.app = office, client, app
+    def __init__(self, harness, client, app):
+        self.harness, self.client, self.app = harness, client, app
         self.url = str(client.base_url)
         self._numbers = count(1)
 
     async def token(self, *scopes, person="ana"):
-        def create(desk, tx):
-            holder = person_by_handle(desk, tx, person)
+        def create(ctx, tx):
+            holder = person_by_handle(ctx, tx, person)
             actor = Actor(person=replace(holder, roles=holder.roles | {"admin"}), door="terminal")
             wanted = [Scope(scope) for scope in scopes or ("read", "ask")]
-            return create_token(desk, tx, actor, f"token{next(self._numbers)}", wanted)
+            return create_token(ctx, tx, actor, f"token{next(self._numbers)}", wanted)
 
-        return await self.office.desk.write(create)
+        return await self.harness.ctx.write(create)
 
     async def call(self, token, method, path, json=None, *, key=None, status=None, **more):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
@@ -89,21 +89,21 @@ def settings():
 
 
 @pytest.fixture
-async def api(office, model, settings):
-    office.setup.config |= settings
-    office.setup.add_crew(NOTE_TAKER)
+async def api(harness, model, settings):
+    harness.setup.config |= settings
+    harness.setup.add_crew(NOTE_TAKER)
     model.always("noter", {"text": "The shop opens at nine."})
-    await office.start()
-    app = build_app(office.gateway)
+    await harness.start()
+    app = build_app(harness.gateway)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
     server.capture_signals = nullcontext
-    with socket.create_server(("127.0.0.1", office.setup.port)) as listener:
+    with socket.create_server(("127.0.0.1", harness.setup.port)) as listener:
         serving = asyncio.create_task(server.serve([listener]))
         await until(lambda: server.started)
         options = {"trust_env": False, "verify": False, "timeout": 60}
-        async with httpx.AsyncClient(base_url=office.setup.url, **options) as client:
+        async with httpx.AsyncClient(base_url=harness.setup.url, **options) as client:
             Api.document = Api.document or (await client.get("/api/v1/openapi.json")).json()
-            yield Api(office, client, app)
+            yield Api(harness, client, app)
         app.state.stopping.set()
         server.should_exit = True
         await serving

@@ -40,7 +40,7 @@ async def test_a_body_that_cannot_be_used_is_refused_with_its_cause(api):
         assert cause in (await api.post(token, "missions", body, status=422))["detail"]
     form = await api.post(token, "missions", data=GOOD, status=415)
     assert "Content-Type: application/json" in form["detail"]
-    assert api.office.rows("missions") == []
+    assert api.harness.rows("missions") == []
 
 
 async def test_errors_are_json_everywhere_and_in_openais_shape_under_v1(api):
@@ -67,5 +67,5 @@ async def test_a_flood_is_told_when_to_come_back(api):
         assert (await api.call(token, "POST", path, body, status=429)).headers[
             "Retry-After"
         ] == "60"
-    await api.office.wait("2m")
+    await api.harness.wait("2m")
     await api.post(token, "missions", GOOD)

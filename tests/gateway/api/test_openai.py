@@ -37,7 +37,7 @@ async def test_a_completion_has_the_result_the_recorded_usage_and_the_receipt(ap
     assert text.startswith(facts["result"])
     assert text.endswith(f"Receipt {facts['receipt_url']}")
     assert (await api.client.get(facts["receipt_url"])).status_code == 200
-    corrected, good = api.office.rows("model_calls")
+    corrected, good = api.harness.rows("model_calls")
     assert answer.usage.prompt_tokens == corrected.input_tokens + good.input_tokens > 0
     assert answer.usage.completion_tokens == corrected.output_tokens + good.output_tokens > 0
 
@@ -81,11 +81,11 @@ async def test_a_draft_is_no_answer_until_it_is_approved(api, client, button, wo
     assert text == answer.choices[0].message.content
     assert "bike" not in str([answer, chunks])
 
-    await api.office.tap("ana", api.office.last(button=button), button)
+    await api.harness.tap("ana", api.harness.last(button=button), button)
     decided = await client.chat.completions.create(**asking)
     assert words in decided.choices[0].message.content
     assert ("bike" in str(decided)) == (button == "Approve")
-    assert len(api.office.rows("missions")) == 1
+    assert len(api.harness.rows("missions")) == 1
 
 
 @pytest.mark.parametrize("settings", [{"budgets": {"mission_tokens": 1}}])
@@ -99,7 +99,7 @@ async def test_a_failed_mission_is_an_error_that_the_client_does_not_repeat(api,
     model.always("noter", Http(401, {"error": {"message": "bad key"}}))
     with pytest.raises(openai.InternalServerError, match=r"(?s)note_taker failed.*Receipt http"):
         await client.chat.completions.create(model="note_taker", messages=ASKED)
-    assert len(api.office.rows("missions")) == 1
+    assert len(api.harness.rows("missions")) == 1
     stream = await client.chat.completions.create(model="note_taker", messages=ASKED, stream=True)
     with pytest.raises(openai.APIError, match="note_taker failed"):
         await streamed(stream)
@@ -132,4 +132,4 @@ async def test_what_a_crew_cannot_honour_is_refused_by_name(api, client):
         assert refused.value.param == param
     with pytest.raises(openai.AuthenticationError, match="countersign tokens create"):
         await client.with_options(api_key="sk-other").models.list()
-    assert api.office.rows("missions") == []
+    assert api.harness.rows("missions") == []

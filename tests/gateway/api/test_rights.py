@@ -43,7 +43,7 @@ RIGHTS = {
 async def test_every_route_refuses_a_caller_without_the_right(api):
     served = {
         f"{method} {route.path}"
-        for route in iter_route_contexts(build_api(api.office.gateway, asyncio.Event()).routes)
+        for route in iter_route_contexts(build_api(api.harness.gateway, asyncio.Event()).routes)
         for method in route.methods
     }
     described = {
@@ -69,7 +69,7 @@ async def test_a_token_that_asked_cannot_vote_though_its_person_could(api):
     token = await api.token("read", "ask", "manage")
     approval, named = await api.waiting(token)
     await api.post(token, f"approvals/{approval}/votes", named | {"choice": "APPROVE"}, status=403)
-    assert api.office.rows("votes") == []
+    assert api.harness.rows("votes") == []
 
 
 async def test_a_token_cannot_get_a_sign_in_link_through_the_inbox(api, model):
@@ -79,25 +79,25 @@ async def test_a_token_cannot_get_a_sign_in_link_through_the_inbox(api, model):
 
     model.script("triage", {"intent": "command", "command": "login", "requests": [], "reply": ""})
     await api.post(token, "inbox?wait=30", {"text": "let me into the control room"})
-    assert api.office.rows("sign_ins") == []
+    assert api.harness.rows("sign_ins") == []
 
-    await api.office.say("ana", "login", to="direct")
-    assert api.office.shown("/login/")
+    await api.harness.say("ana", "login", to="direct")
+    assert api.harness.shown("/login/")
     assert "/login/" not in str(await api.get(token, "inbox"))
 
 
 async def test_triage_cannot_turn_a_tokens_request_into_a_vote_on_its_persons_draft(api, model):
-    await api.office.say("ana", "run reply_desk Dana wants a refund", to="direct")
+    await api.harness.say("ana", "run reply_desk Dana wants a refund", to="direct")
     model.always("triage", {"intent": "follow_up", "requests": [], "reply": ""})
     await api.post(await api.token("ask"), "inbox?wait=30", {"text": "make it shorter"})
-    assert api.office.rows("votes") == []
+    assert api.harness.rows("votes") == []
     assert "Dana" not in model.calls_to("triage")[0].text
 
 
 async def test_a_token_sees_only_what_its_person_may_see(api):
-    await api.office.say("ana", "run note_taker my salary", to="direct")
-    await api.office.say("ana", "run note_taker opening hours")
-    await api.office.say("ben", "run reply_desk Dana wants a refund", to="direct")
+    await api.harness.say("ana", "run note_taker my salary", to="direct")
+    await api.harness.say("ana", "run note_taker opening hours")
+    await api.harness.say("ben", "run reply_desk Dana wants a refund", to="direct")
     tokens = {name: await api.token(person=name) for name in ("ana", "ben", "cho")}
     every = {m["objective"]: m["id"] for m in await api.get(tokens["ana"], "missions")}
     private, public, bens = every["my salary"], every["opening hours"], every["Dana wants a refund"]
@@ -135,6 +135,6 @@ async def test_a_token_that_only_asks_reaches_only_its_own_missions(api):
 async def test_a_mission_goes_only_to_a_chat_that_its_person_may_use(api):
     token, body = await api.token(person="ben"), {"crew": "note_taker", "text": "hours?"}
     await api.post(token, "missions", body | {"to": "slack:C1"}, status=403)
-    await api.office.say("ben", "help")
+    await api.harness.say("ben", "help")
     await api.post(token, "missions?wait=30", body | {"to": "slack:C1"})
-    assert api.office.last("The shop opens at nine.", room="slack:C1")
+    assert api.harness.last("The shop opens at nine.", room="slack:C1")

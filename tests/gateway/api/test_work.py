@@ -4,7 +4,7 @@ import io
 import httpx
 
 from core.receipts.verifying import verify_bundle
-from core.retention.erasing import Selection, erase_selected
+from core.services.retention.erasure import Selection, erase_selected
 from tests.fakes.model import Held
 from tests.fakes.server import until
 
@@ -13,7 +13,7 @@ async def test_a_program_asks_another_approves_and_the_receipt_verifies(api):
     asker, approver = await api.token(person="ben"), await api.token("approve", person="cho")
     mission = await api.run(asker)
     assert (mission["status"], mission["result"]) == ("WAITING_APPROVAL", None)
-    assert api.office.last("Bring the bike in", "Approve").address.startswith("slack:")
+    assert api.harness.last("Bring the bike in", "Approve").address.startswith("slack:")
 
     approval = f"approvals/{mission['approvals'][0]['id']}"
     read = await api.get(approver, f"{approval}/revisions/1")
@@ -28,7 +28,7 @@ async def test_a_program_asks_another_approves_and_the_receipt_verifies(api):
     receipt = await api.get(asker, f"receipts/{mission['id']}")
     assert [one["door"] for one in receipt["predicate"]["decisions"]] == ["api"]
     packed = await api.call(asker, "GET", f"receipts/{mission['id']}/bundle.zip")
-    key = api.office.desk.signer.public_key
+    key = api.harness.ctx.services.signer.public_key
     verified = verify_bundle(io.BytesIO(packed.content), key, complete=True)
     assert verified.hash == receipt["hash"] == done["receipt"]["hash"]
     assert "Dana wants to return her bike" in (await api.client.get(receipt["url"])).text
@@ -48,10 +48,10 @@ async def test_a_vote_counts_only_for_the_revision_and_digest_that_it_names(api)
             in (await api.post(token, votes, yes | stale, status=409))["detail"]
         )
     await api.post(token, votes, {"choice": "APPROVE", "digest": yes["digest"]}, status=422)
-    assert api.office.rows("votes") == []
+    assert api.harness.rows("votes") == []
     for _ in range(2):
         assert (await api.post(token, votes, yes, key="vote-1"))["status"] == "APPROVED"
-    assert len(api.office.rows("votes")) == 1
+    assert len(api.harness.rows("votes")) == 1
 
 
 async def test_the_approve_scope_gives_no_role_that_the_person_lacks(api):
@@ -69,10 +69,10 @@ async def test_a_repeated_request_is_carried_out_once(api):
     assert (again.json()["id"], again.headers["Idempotent-Replayed"]) == (first["id"], "true")
     await api.post(token, "missions", body | {"text": "prices?"}, key="k", status=409)
     await api.post(token, "inbox", {"text": "hours?"}, key="k", status=409)
-    assert len(api.office.rows("missions")) == 1
+    assert len(api.harness.rows("missions")) == 1
 
     await api.post(await api.token(), "missions", body, key="k", status=201)
-    await api.office.wait("8d")
+    await api.harness.wait("8d")
     await api.post(token, "missions", body, key="k", status=201)
 
 
@@ -147,7 +147,7 @@ async def test_pages_hold_each_row_once_though_all_were_made_at_one_instant(api,
     for number in range(3):
         await api.post(token, "inbox", {"text": f"run note_taker number {number}"})
         await api.post(token, "schedules", {"when": "every day at 9", "text": f"number {number}"})
-    await api.office.settle()
+    await api.harness.settle()
     for listing in ("missions", "inbox", "receipts", "schedules"):
         first = await api.get(token, listing, limit=2)
         second = await api.get(token, listing, limit=2, before=first[-1]["id"])
@@ -177,7 +177,7 @@ async def test_erased_content_is_gone_from_every_answer_and_the_receipt_stays(ap
     [mission] = item["missions"]
     approval = (await api.get(token, f"missions/{mission}", wait=30))["approvals"][0]["id"]
     await api.post(token, f"missions/{mission}/stop")
-    await erase_selected(api.office.desk, Selection(missions=(mission,)), {})
+    await erase_selected(api.harness.ctx, Selection(missions=(mission,)), {})
 
     listings = ["inbox", "missions", "approvals", "receipts"]
     for path in [*listings, f"missions/{mission}", f"receipts/{mission}"]:

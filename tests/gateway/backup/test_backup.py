@@ -158,14 +158,14 @@ async def test_reads_backups_and_a_look_at_permissions_lose_none_of_the_gateways
 
 @pytest.mark.on_postgresql
 async def test_a_backup_of_postgresql_has_every_row_and_goes_back_into_a_new_database(
-    office, postgres, elsewhere
+    harness, postgres, elsewhere
 ):
-    setup, backup = office.setup, office.setup.home.with_name("b.tar.gz")
-    await office.start()
-    await office.say("ben", "run reply_desk Dana returns her tandem")
-    await office.tap("ana", office.last(button="Approve"), "Approve")
+    setup, backup = harness.setup, harness.setup.home.with_name("b.tar.gz")
+    await harness.start()
+    await harness.say("ben", "run reply_desk Dana returns her tandem")
+    await harness.tap("ana", harness.last(button="Approve"), "Approve")
     assert (await run(setup, "backup", backup)).status == 0
-    async with office.desk.db.holding("gateway.lock"):
+    async with harness.ctx.db.holding("gateway.lock"):
         assert "A gateway is running" in (await run(setup, "restore", backup, "--replace")).err
 
     elsewhere.env["COUNTERSIGN_DATABASE_URL"] = url = postgres.new_database()

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from core.receipts.signing import Signer
+from core.base.signing import Signer
 from gateway.backup.archive import MANIFEST
 from tests.fakes.bundles import flipped
 from tests.fakes.command import printed, run

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from alembic import command
 
-from core.approvals.policy import policy_of
 from core.people.tokens import token_holder
+from core.records.policy import policy_of
 from gateway.databases import open_as_it_is
 from storage.migrations import alembic_config, known_versions, stored_version
 from tests.fakes.command import printed, run
@@ -84,24 +84,24 @@ def test_this_release_has_left_a_database():
 
 @pytest.mark.on_sqlite
 @pytest.mark.parametrize("release", sorted(path.name for path in RELEASES.iterdir()))
-async def test_every_releases_home_opens_verifies_and_goes_on(office, release):
-    setup, facts = office.setup, json.loads((RELEASES / release / "facts.json").read_text())
+async def test_every_releases_home_opens_verifies_and_goes_on(harness, release):
+    setup, facts = harness.setup, json.loads((RELEASES / release / "facts.json").read_text())
     shutil.copytree(RELEASES / release / "home", setup.home, dirs_exist_ok=True)
-    setup.config, office.now = None, datetime.fromisoformat(facts["made_at"])
-    await office.start()
+    setup.config, harness.now = None, datetime.fromisoformat(facts["made_at"])
+    await harness.start()
 
-    assert {row.id: row.status for row in office.rows("missions")} == facts["missions"]
-    assert [row.hash for row in office.rows("receipts")] == facts["receipts"]
+    assert {row.id: row.status for row in harness.rows("missions")} == facts["missions"]
+    assert [row.hash for row in harness.rows("receipts")] == facts["receipts"]
     for mission in facts["missions"]:
         await run(setup, "receipts", "export", mission, "--out", f"{mission}.zip")
         assert (await run(setup, "receipts", "verify", f"{mission}.zip", "--complete")).status == 0
-    for approval in office.rows("approvals"):
+    for approval in harness.rows("approvals"):
         assert approval.deciders == policy_of(approval).deciders(approval.escalated)
     assert "Refunds go back" in (await run(setup, "memory", "list", "--all")).out
-    assert await office.desk.read(token_holder, facts["token"])
+    assert await harness.ctx.read(token_holder, facts["token"])
 
-    await office.tap("cho", office.last("Bring it in"), facts["approve_button"])
-    assert office.rows("missions", id=facts["waiting"])[0].status == "COMPLETED"
+    await harness.tap("cho", harness.last("Bring it in"), facts["approve_button"])
+    assert harness.rows("missions", id=facts["waiting"])[0].status == "COMPLETED"
 
     [schedule] = await printed(setup, "schedules", "list")
     assert "Sum up the week" in json.dumps(schedule)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from adapters.slack.manifest import manifest
-from core.chat.contract import Undeliverable
+from core.contracts.chat import Undeliverable
 from core.missions.ending import fail_mission
 from core.outbox.outcomes import note_failure
 from core.people.sign_in import link_holder
@@ -18,12 +18,12 @@ REQUEST = "run reply_desk Dana wants to return her bike"
 
 
 @pytest.fixture
-async def started(office):
-    """The commands read the real clock, so the office is a little ahead of it."""
-    office.now = datetime.now(UTC)
-    await office.start()
-    await office.wait("10m")
-    return office
+async def started(harness):
+    """The commands read the real clock, so the harness is a little ahead of it."""
+    harness.now = datetime.now(UTC)
+    await harness.start()
+    await harness.wait("10m")
+    return harness
 
 
 @pytest.mark.parametrize(
@@ -58,9 +58,9 @@ async def test_a_failed_job_is_retried_once_and_its_mission_never_changes(starte
     await started.say("ben", REQUEST)
     [job], [watch] = (started.rows("jobs", kind=k) for k in ("RUN_MISSION", "WATCH_APPROVAL"))
     assert (await run(started.setup, "jobs", "retry", job.id)).status == 1
-    await started.desk.write(fail_mission, job.subject, "a fault")
+    await started.ctx.write(fail_mission, job.subject, "a fault")
     failed = {"status": "FAILED", "failures": 3}
-    await started.desk.db.write(lambda tx: tx.jobs.change(failed, id=(job.id, watch.id)))
+    await started.ctx.db.write(lambda tx: tx.jobs.change(failed, id=(job.id, watch.id)))
 
     ran = [await run(started.setup, "jobs", "retry", id) for id in (job.id, job.id, watch.id)]
     await started.settle()
@@ -111,7 +111,7 @@ async def test_a_grant_lets_the_work_go_on_that_waited_for_the_budget(gateway):
 async def test_an_undelivered_card_is_listed_with_its_cause_and_queued_again(started):
     await started.say("ben", REQUEST)
     [card] = started.rows("outbox", id=started.last(button="Approve").id)
-    await started.desk.write(note_failure, card, Undeliverable("Invite the bot."))
+    await started.ctx.write(note_failure, card, Undeliverable("Invite the bot."))
     [failed] = await printed(started.setup, "outbox", "list", "--status", "FAILED")
 
     ran = await run(started.setup, "outbox", "retry")
@@ -139,7 +139,7 @@ async def test_login_prints_a_link_for_the_terminals_person(started):
     ran = await run(started.setup, "login")
 
     secret = ran.out.strip().removeprefix(f"{started.setup.url}/login/")
-    assert (await started.desk.read(link_holder, secret)).name == "Ana"
+    assert (await started.ctx.read(link_holder, secret)).name == "Ana"
 
 
 async def test_the_slack_manifest_needs_no_home_folder(gateway, tmp_path):

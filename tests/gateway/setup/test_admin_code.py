@@ -9,9 +9,9 @@ from unittest.mock import patch
 
 import pytest
 
-from core.people.admin_codes import offer_code, sender_of
+from core.commands.pairing import offer_code, sender_of
 from gateway.config import read_config
-from gateway.setup.listening import wait_for_admin
+from gateway.setup.admin import wait_for_admin
 from gateway.wiring import assemble, closing
 from tests.fakes.command import run
 from tests.fakes.server import until
@@ -102,19 +102,19 @@ async def test_setup_holds_a_platform_only_while_no_gateway_does(home, fakes):
         assert await waiting == f"slack:{slack.users['ana']}"
 
 
-async def test_a_code_works_once_for_a_person_and_not_after_its_time(office):
-    await office.start()
-    desk = office.desk
-    code, late = [await desk.write(offer_code, LIFE) for _ in range(2)]
+async def test_a_code_works_once_for_a_person_and_not_after_its_time(harness):
+    await harness.start()
+    ctx = harness.ctx
+    code, late = [await ctx.write(offer_code, LIFE) for _ in range(2)]
 
-    await office.say("eve", "admin-0000-0000-0000")
-    await office.say("ben", f"Here: {code.upper()}")
-    await office.say("ben", code)
-    await office.say("eve", code)
-    office.now += LIFE + timedelta(seconds=1)
-    await office.say("eve", late)
+    await harness.say("eve", "admin-0000-0000-0000")
+    await harness.say("ben", f"Here: {code.upper()}")
+    await harness.say("ben", code)
+    await harness.say("eve", code)
+    harness.now += LIFE + timedelta(seconds=1)
+    await harness.say("eve", late)
 
-    assert await desk.read(sender_of, code) == "slack:BEN"
-    assert {grant.account for grant in office.rows("grants")} == {"slack:BEN"}
-    assert office.rows("inbox") == []
-    assert code not in str(office.rows("facts"))
+    assert await ctx.read(sender_of, code) == "slack:BEN"
+    assert {grant.account for grant in harness.rows("grants")} == {"slack:BEN"}
+    assert harness.rows("inbox") == []
+    assert code not in str(harness.rows("facts"))

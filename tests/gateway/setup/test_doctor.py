@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from gateway.doctor.keeping import judge_space
+from gateway.doctor.storage_checks import judge_space
 from tests.fakes.command import run
 from tests.fakes.gateway import free_port
 from tests.fakes.model import Http

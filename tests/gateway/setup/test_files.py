@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.errors import Refusal
+from core.base.errors import Refusal
 from gateway.environment import read_dotenv
 from gateway.setup.files import save_person, save_variables
 

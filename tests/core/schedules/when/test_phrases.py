@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from core.errors import Refusal
+from core.base.errors import Refusal
 from core.schedules.when import (
     Impossible,
     Unreadable,

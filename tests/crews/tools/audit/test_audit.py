@@ -3,9 +3,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.demo_site import serve_demo_site
-from crews.tools.web import web_tools
+from crews.tools.registry import web_tools
 from crews.tools.web.settings import NetworkSettings
 from tests.fakes.site import FakeSite, needs_chromium
 from tests.fakes.tool_context import FakeContext, Paused

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from core.files import File
-from core.tools.contract import Tool, ToolFailed
+from core.base.files import File
+from core.contracts.tools import Tool, ToolFailed
 from crews.tools.documents import document_extract
 from crews.tools.documents.document import MAX_FILE_BYTES, Unreadable
 from crews.tools.documents.reader import Reader

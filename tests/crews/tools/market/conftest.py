@@ -5,7 +5,7 @@ from crews.tools.market.settings import MarketSettings
 from tests.fakes.tool_context import FakeContext
 
 
-class Desk:
+class AppContext:
     """The market tools over a folder of made-up prices. Today is 2 March 2027."""
 
     def __init__(self, home):
@@ -33,5 +33,5 @@ class Desk:
 
 
 @pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path)
+def ctx(tmp_path):
+    return AppContext(tmp_path)

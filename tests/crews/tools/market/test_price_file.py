@@ -1,6 +1,6 @@
 import pytest
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from tests.fakes.documents import saved, workbook
 
 CLOSES = [("2027-02-12", 1234.5), ("2027-02-15", 987.25)]
@@ -29,15 +29,15 @@ CLOSES = [("2027-02-12", 1234.5), ("2027-02-15", 987.25)]
         "Date,Close\n2027-02-12,1234.5\nDate,Close\n2027-02-15,987.25\nSource: made up\n",
     ],
 )
-async def test_a_price_file_is_read_as_brokers_and_spreadsheets_save_it(desk, content):
-    desk.save(content)
-    assert await desk.closes() == CLOSES
+async def test_a_price_file_is_read_as_brokers_and_spreadsheets_save_it(ctx, content):
+    ctx.save(content)
+    assert await ctx.closes() == CLOSES
 
 
 @pytest.mark.parametrize("written", ["-36.5", "−36.5", "(36.50)", "-$36.5", "36.5-"])
-async def test_a_negative_price_is_a_price(desk, written):
-    desk.save(f"Date,Close\n2027-02-12,{written}\n")
-    assert await desk.closes() == [("2027-02-12", -36.5)]
+async def test_a_negative_price_is_a_price(ctx, written):
+    ctx.save(f"Date,Close\n2027-02-12,{written}\n")
+    assert await ctx.closes() == [("2027-02-12", -36.5)]
 
 
 @pytest.mark.parametrize(
@@ -49,34 +49,34 @@ async def test_a_negative_price_is_a_price(desk, written):
         ("Date;Close\n2027-02-12;0,234\n", 0.234),
     ],
 )
-async def test_the_rest_of_the_file_settles_what_a_number_means(desk, content, close):
-    desk.save(content)
-    assert (await desk.closes())[0][1] == close
+async def test_the_rest_of_the_file_settles_what_a_number_means(ctx, content, close):
+    ctx.save(content)
+    assert (await ctx.closes())[0][1] == close
 
 
-async def test_dates_with_dots_have_the_day_first(desk):
-    desk.save("Datum;Kurs\n01.02.2027;5\n")
-    assert await desk.closes() == [("2027-02-01", 5)]
+async def test_dates_with_dots_have_the_day_first(ctx):
+    ctx.save("Datum;Kurs\n01.02.2027;5\n")
+    assert await ctx.closes() == [("2027-02-01", 5)]
 
 
-async def test_a_setting_resolves_what_is_ambiguous_and_never_overrules_a_file(desk):
+async def test_a_setting_resolves_what_is_ambiguous_and_never_overrules_a_file(ctx):
     for name in ("ACME.csv", "ZED.csv"):
-        desk.save("Date;Bid;Ask\n01/02/2027;1,234;2\n", name)
-    desk.save("Date;Close\n01/13/2027;1.5\n", "SURE.csv")
-    desk.configure(
+        ctx.save("Date;Bid;Ask\n01/02/2027;1,234;2\n", name)
+    ctx.save("Date;Close\n01/13/2027;1.5\n", "SURE.csv")
+    ctx.configure(
         date_order="day_first",
         decimal_mark="comma",
         close_column="bid",
         symbols={"zed": {"date_order": "month_first", "decimal_mark": "point"}},
     )
-    assert await desk.closes() == [("2027-02-01", 1.234)]
-    assert await desk.closes("ZED") == [("2027-01-02", 1234)]
-    assert await desk.closes("SURE") == [("2027-01-13", 1.5)]
+    assert await ctx.closes() == [("2027-02-01", 1.234)]
+    assert await ctx.closes("ZED") == [("2027-01-02", 1234)]
+    assert await ctx.closes("SURE") == [("2027-01-13", 1.5)]
 
 
-async def test_a_day_without_a_price_is_left_out_and_noted(desk):
-    desk.save("Date,Adj Close\n2027-02-11,null\n2027-02-12,5\n2027-02-15,\n")
-    result = await desk.lookup()
+async def test_a_day_without_a_price_is_left_out_and_noted(ctx):
+    ctx.save("Date,Adj Close\n2027-02-11,null\n2027-02-12,5\n2027-02-15,\n")
+    result = await ctx.lookup()
     assert result["points"] == [{"date": "2027-02-12", "close": 5}]
     assert result["notes"] == [
         "Lines that have no price were left out: 2, 4.",
@@ -119,7 +119,7 @@ async def test_a_day_without_a_price_is_left_out_and_noted(desk):
         pytest.param("\n" * 100_001, "over the limit", id="long"),
     ],
 )
-async def test_what_is_not_certain_is_an_error_that_names_the_cause(desk, content, reason):
-    desk.save(content)
+async def test_what_is_not_certain_is_an_error_that_names_the_cause(ctx, content, reason):
+    ctx.save(content)
     with pytest.raises(ToolFailed, match=f"^ACME.csv: .*{reason}"):
-        await desk.lookup()
+        await ctx.lookup()

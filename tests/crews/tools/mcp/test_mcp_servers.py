@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from core.files import File
-from core.tools.contract import ToolFailed
+from core.base.files import File
+from core.contracts.tools import ToolFailed
 from crews.tools.mcp.server import Server
 from crews.tools.settings import McpServer
 from tests.fakes import mcp_stdio

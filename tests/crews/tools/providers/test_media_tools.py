@@ -4,9 +4,9 @@ import json
 import pytest
 from aiohttp import web
 
-from core.files import File
-from core.models.contract import Usage
-from core.tools.contract import ToolFailed
+from core.base.files import File
+from core.contracts.models import Usage
+from core.contracts.tools import ToolFailed
 from crews.tools.providers import image_generate, provider_tools, text_to_speech, vision_analyze
 from tests.fakes.providers import KEY, MP3, PNG, FakeElevenLabs, FakeGemini, FakeOpenAIMedia
 from tests.fakes.tool_context import FakeContext

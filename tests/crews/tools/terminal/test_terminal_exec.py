@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.settings import TerminalSettings
 from crews.tools.terminal import terminal_exec
 from crews.tools.terminal.bubblewrap import system_mounts

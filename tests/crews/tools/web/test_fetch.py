@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.web.fetch import MAX_BYTES, fetch, tls_context
 from crews.tools.web.guard import Guard, Refused, Unreachable, web_url
 from tests.fakes.site import FakeSite

@@ -1,6 +1,6 @@
 import pytest
 
-from core.tools.contract import ToolFailed
+from core.contracts.tools import ToolFailed
 from crews.tools.web.search import web_search
 from tests.fakes.search import FakeSearxng, FakeTavily
 from tests.fakes.tool_context import FakeContext

@@ -5,15 +5,15 @@ from tests.fakes.browser import Visitor
 
 
 @pytest.fixture
-def browse(office):
-    """`await browse("ana")` is Ana, signed in; with no name, a stranger. Starts the office."""
+def browse(harness):
+    """`await browse("ana")` is Ana, signed in; with no name, a stranger. Starts the harness."""
     apps = []
 
     async def visitor(handle=None):
         if not apps:
-            await office.start()
-            apps.append(build_app(office.gateway))
-        someone = Visitor(office, apps[0])
+            await harness.start()
+            apps.append(build_app(harness.gateway))
+        someone = Visitor(harness, apps[0])
         return await someone.sign_in(handle) if handle else someone
 
     return visitor

@@ -48,19 +48,19 @@ async def test_signing_in_leads_only_to_a_page_of_this_gateway(browse):
         assert answer.headers["location"] == target
 
 
-async def test_a_session_ends_with_signing_out_and_with_time(browse, office):
+async def test_a_session_ends_with_signing_out_and_with_time(browse, harness):
     ana, ben = await browse("ana"), await browse("ben")
     copied = dict(ana.cookies)
     assert "You are signed out" in words(await ana.submit("/logout"))
     ana.cookies = copied
     assert (await ana.get("/chat")).status_code == 401
 
-    office.now += timedelta(days=15)
+    harness.now += timedelta(days=15)
     assert (await ben.get("/chat")).status_code == 401
 
 
-async def test_every_route_refuses_a_caller_without_the_right(browse, office):
-    office.setup.config["people"]["fay"] = {"roles": ["finance"]}
+async def test_every_route_refuses_a_caller_without_the_right(browse, harness):
+    harness.setup.config["people"]["fay"] = {"roles": ["finance"]}
     stranger, cho, fay = await browse(), await browse("cho"), await browse("fay")
     assert {route.path for route in ROUTES if route.right is PUBLIC} == OPEN_TO_ALL
 
@@ -73,11 +73,11 @@ async def test_every_route_refuses_a_caller_without_the_right(browse, office):
         assert (await fay.submit(path, text="Do it")).status_code == 403
     assert (await fay.get("/trust/evals/1")).status_code == 403
     assert "member role" in await fay.chat("run reply_desk Dana wants to return her bike")
-    assert office.rows("missions") == []
+    assert harness.rows("missions") == []
     assert 'href="/settings"' not in (await cho.get("/chat")).text
 
 
-async def test_no_form_is_taken_without_its_token_or_from_another_site(browse, office):
+async def test_no_form_is_taken_without_its_token_or_from_another_site(browse, harness):
     ana, ben = await browse("ana"), await browse("ben")
     for route in (r for r in ROUTES if r.method == "POST" and r.right is not PUBLIC):
         for token in ({}, {"csrf": ben.csrf}, {"csrf": "é"}):
@@ -87,7 +87,7 @@ async def test_no_form_is_taken_without_its_token_or_from_another_site(browse, o
         for path in ("/chat", await ana.link_for("ben")):
             answer = await ana.post(path, data={"text": "help", "csrf": ana.csrf}, headers=header)
             assert answer.status_code == 403
-    assert office.rows("inbox") == []
+    assert harness.rows("inbox") == []
 
 
 async def test_odd_addresses_are_answered_and_head_works_wherever_get_does(browse):
@@ -125,8 +125,8 @@ def test_our_hosts_are_the_public_one_and_those_that_nobody_can_repoint(host, ou
     assert is_our_host(WebAddress("0.0.0.0", 8470, "https://desk.example"), host) == ours
 
 
-async def test_pages_work_under_the_folder_that_the_public_url_names(browse, office):
-    office.setup.env["COUNTERSIGN_PUBLIC_URL"] = "https://desk.example/countersign"
+async def test_pages_work_under_the_folder_that_the_public_url_names(browse, harness):
+    harness.setup.env["COUNTERSIGN_PUBLIC_URL"] = "https://desk.example/countersign"
     ana = await browse()
     landed = await ana.post(await ana.link_for("ana"))
 

@@ -10,7 +10,7 @@ from tests.fakes.browser import words
 ASK = "run reply_desk Dana wants to return her bike"
 
 
-async def test_a_draft_is_changed_and_approved_with_plain_forms(browse, office, model):
+async def test_a_draft_is_changed_and_approved_with_plain_forms(browse, harness, model):
     ana = await browse("ana")
     assert "acme charged us twice" in await ana.read("/chat")
     assert "Bring the bike in any weekday." in await ana.chat(ASK)
@@ -27,12 +27,12 @@ async def test_a_draft_is_changed_and_approved_with_plain_forms(browse, office, 
     page = await ana.get("/chat")
     assert "Approved by Ana" in words(page)
     assert page.text.count('<article class="thread"') == 1
-    assert [vote.door for vote in office.rows("votes")] == ["browser", "browser"]
+    assert [vote.door for vote in harness.rows("votes")] == ["browser", "browser"]
     mail = await ana.get(re.search(r'href="(/chat/files/[^"]+)"', page.text)[1])
     assert b"Come on Monday." in mail.content
 
 
-async def test_nobody_reads_or_taps_in_another_persons_chat(browse, office):
+async def test_nobody_reads_or_taps_in_another_persons_chat(browse, harness):
     cho, ana = await browse("cho"), await browse("ana")
     await cho.submit("/chat", files={"files": ("n.html", b"<script>", "text/html")}, text=ASK)
     approve = await cho.button("Approve")
@@ -47,24 +47,24 @@ async def test_nobody_reads_or_taps_in_another_persons_chat(browse, office):
     assert own.headers["content-disposition"].startswith("attachment")
 
 
-async def test_a_form_sent_twice_is_one_message(browse, office):
+async def test_a_form_sent_twice_is_one_message(browse, harness):
     ana = await browse("ana")
     for text in ("help", "help", "whoami"):
         await ana.chat(text, nonce="same")
-    assert len(office.rows("inbox")) == 2
+    assert len(harness.rows("inbox")) == 2
 
 
-async def test_a_reply_stays_in_its_thread(browse, office):
+async def test_a_reply_stays_in_its_thread(browse, harness):
     ana = await browse("ana")
     await ana.chat(ASK)
-    (mission,), (first,) = office.rows("missions"), office.rows("inbox")
+    (mission,), (first,) = harness.rows("missions"), harness.rows("inbox")
     await ana.chat("run reply_desk Eli wants a new saddle")
     await ana.chat("stop", root=first.root)
-    assert [stopped.id for stopped in office.rows("missions", status="CANCELLED")] == [mission.id]
+    assert [stopped.id for stopped in harness.rows("missions", status="CANCELLED")] == [mission.id]
 
 
-async def test_a_refused_message_keeps_its_text(browse, office):
-    office.setup.config["limits"] = {"file_megabytes": 1}
+async def test_a_refused_message_keeps_its_text(browse, harness):
+    harness.setup.config["limits"] = {"file_megabytes": 1}
     ana = await browse("ana")
     large = {"files": ("scan.pdf", b"0" * (2 << 20))}
     refused = await ana.submit("/chat", files=large, text="Pay this invoice")
@@ -72,20 +72,20 @@ async def test_a_refused_message_keeps_its_text(browse, office):
     assert "scan.pdf is over 1 MB" in refused.text
     assert "Pay this invoice</textarea>" in refused.text
     assert (await ana.submit("/chat", text="x" * (15 << 20))).status_code == 413
-    assert office.rows("inbox") == []
+    assert harness.rows("inbox") == []
 
 
-async def test_a_long_text_is_edited_in_the_browser_and_never_lost(browse, office):
+async def test_a_long_text_is_edited_in_the_browser_and_never_lost(browse, harness):
     ana, ben = await browse("ana"), await browse("ben")
-    await office.say("ben", ASK)
-    path = f"/edit/{office.rows('revisions')[0].id}"
+    await harness.say("ben", ASK)
+    path = f"/edit/{harness.rows('revisions')[0].id}"
     assert "Bring the bike" not in (await ben.get(path)).text
     assert "Bring the bike in any weekday." in await ana.read(path)
 
     long = "Größe " * 20_000
     saved = await ana.submit(path, **{"input-body": long})
     assert "What changed since revision 1" in words(saved)
-    assert long in office.last(button="Approve").text
+    assert long in harness.last(button="Approve").text
     late = await ana.submit(path, **{"input-body": "My second thoughts"})
     assert "Revision 2 replaced this one" in late.text
     assert "My second thoughts</textarea>" in late.text

@@ -9,15 +9,14 @@ from html import unescape
 
 import pytest
 
-from core.approvals.policy import policy_for, policy_of
-from core.codec import encode
-from core.evals.results import keep_run
-from core.missions.threads import may_see
-from core.missions.viewing import viewer_of
+from core.base.codec import encode
+from core.evals.runner import keep_run
 from core.people.identity import person_by_handle
+from core.records.policy import policy_for, policy_of
+from core.records.visibility import may_see, viewer_of
 from gateway.web.listing import PAGE
 from gateway.web.routes import MENU
-from storage.queries.browsing import Window, approvals_page, approvals_to_decide, missions_page
+from storage.queries.pages import Window, approvals_page, approvals_to_decide, missions_page
 from storage.tables.evals import EvalResult
 from tests.conftest import REPLY_DESK
 from tests.fakes.browser import words
@@ -31,12 +30,12 @@ def links(response):
     return {unescape(href) for href in re.findall(r'href="(/[^"#]*)', response.text)}
 
 
-async def test_a_direct_mission_is_hidden_from_all_but_its_people(browse, office):
-    office.setup.config["approvals"] = {"default": {"role": "finance"}}
-    office.setup.config["people"]["fay"] = {"roles": ["finance"]}
+async def test_a_direct_mission_is_hidden_from_all_but_its_people(browse, harness):
+    harness.setup.config["approvals"] = {"default": {"role": "finance"}}
+    harness.setup.config["people"]["fay"] = {"roles": ["finance"]}
     people = {name: await browse(name) for name in ("ana", "ben", "cho", "fay")}
-    await office.say("ben", ASK, to="direct")
-    (mission,), (approval,) = office.rows("missions"), office.rows("approvals")
+    await harness.say("ben", ASK, to="direct")
+    (mission,), (approval,) = harness.rows("missions"), harness.rows("approvals")
     own = [
         f"/missions/{mission.id}",
         f"/missions/{mission.id}/events/1",
@@ -59,20 +58,20 @@ async def test_a_direct_mission_is_hidden_from_all_but_its_people(browse, office
 
 @pytest.mark.both_databases
 @pytest.mark.parametrize("few", [0, 30, 500])
-async def test_the_lists_show_exactly_what_may_see_allows(browse, office, monkeypatch, few):
-    monkeypatch.setattr("storage.queries.sight.FEW", few)
+async def test_the_lists_show_exactly_what_may_see_allows(browse, harness, monkeypatch, few):
+    monkeypatch.setattr("storage.queries.visibility.FEW", few)
     await browse()
-    await office.say("ben", ASK)
-    (mission,), (approval,) = office.rows("missions"), office.rows("approvals")
+    await harness.say("ben", ASK)
+    (mission,), (approval,) = harness.rows("missions"), harness.rows("approvals")
     dice, roles = random.Random(7), ["member", "approver", "finance", "legal"]
 
-    def compare(desk, tx):
-        ana, ben = (person_by_handle(desk, tx, handle) for handle in ("ana", "ben"))
+    def compare(ctx, tx):
+        ana, ben = (person_by_handle(ctx, tx, handle) for handle in ("ana", "ben"))
         for id in map(str, range(80)):
             whose = {"requester": dice.choice([ana.id, ben.id]), "private": dice.random() < 0.7}
             tx.missions.add(replace(mission, id=id, receipt_token=id, **whose))
             policy = replace(
-                policy_for(desk, approval.kind),
+                policy_for(ctx, approval.kind),
                 roles=tuple(dice.sample(roles, dice.randint(1, 3))),
                 only=dice.choice([None, None, ana.id, ben.id]),
                 escalate_to=dice.choice([None, *roles]),
@@ -93,7 +92,7 @@ async def test_the_lists_show_exactly_what_may_see_allows(browse, office, monkey
                 row.id for row in approvals if policy_of(row).admits(person, row.escalated)
             }
 
-    await office.desk.write(compare)
+    await harness.ctx.write(compare)
     ana = await browse("ana")
     pages = [links(await ana.get(f"/missions?page={number}")) for number in range(1, 5)]
     found = [{link for link in page if link.startswith("/missions/")} for page in pages]
@@ -101,7 +100,7 @@ async def test_the_lists_show_exactly_what_may_see_allows(browse, office, monkey
     assert len(set().union(*found)) == 81
 
 
-async def test_text_stays_text_on_every_page_and_no_link_is_broken(browse, office, model):
+async def test_text_stays_text_on_every_page_and_no_link_is_broken(browse, harness, model):
     ana = await browse("ana")
     model.always("writer", {"subject": HOSTILE, "body": HOSTILE})
     await ana.chat(f"run reply_desk {HOSTILE}")
@@ -124,12 +123,12 @@ async def test_text_stays_text_on_every_page_and_no_link_is_broken(browse, offic
         assert f"'{HOSTILE}" in [row["task"] for row in rows]
 
 
-async def test_a_dropped_request_waits_and_starts_as_it_was_changed(browse, office, model):
+async def test_a_dropped_request_waits_and_starts_as_it_was_changed(browse, harness, model):
     ben = await browse("ben")
     wanted = {"crew": "life_admin", "objective": "Get a refund", "priority": "low"}
     model.script("triage", {"intent": "work", "requests": [wanted], "reply": ""})
     await ben.submit("/inbox", text="dana bike return??")
-    (mission,) = office.rows("missions", status="DRAFT")
+    (mission,) = harness.rows("missions", status="DRAFT")
     assert "Get a refund" in await ben.read("/inbox")
 
     change = {"crew": "reply_desk", "objective": "Welcome the return", "priority": "high"}
@@ -138,7 +137,7 @@ async def test_a_dropped_request_waits_and_starts_as_it_was_changed(browse, offi
     assert "Welcome the return</textarea>" in refused.text
     await ben.submit(f"/inbox/{mission.id}", **change)
 
-    (started,) = office.rows("missions")
+    (started,) = harness.rows("missions")
     assert (started.crew, started.priority) == ("reply_desk", "high")
     timeline = await ben.read(f"/missions/{mission.id}")
     for line in ("Proposal changed by Ben", "Model asked: writer", "Write a short, kind reply."):
@@ -146,54 +145,56 @@ async def test_a_dropped_request_waits_and_starts_as_it_was_changed(browse, offi
     assert "Task Welcome the return" in await ben.read("/chat")
 
 
-async def test_a_vote_counts_only_for_the_revision_that_was_read(browse, office):
+async def test_a_vote_counts_only_for_the_revision_that_was_read(browse, harness):
     ana, ben = await browse("ana"), await browse("ben")
-    await office.say("ben", ASK)
-    path, read = f"/approvals/{office.rows('approvals')[0].id}", office.rows("revisions")[0].id
+    await harness.say("ben", ASK)
+    path, read = f"/approvals/{harness.rows('approvals')[0].id}", harness.rows("revisions")[0].id
     assert "Your decision" in await ana.read("/")
     assert "approver role" in words(await ben.submit(path, revision=read, choice="APPROVE"))
-    await office.tap("cho", office.last(button="Edit"), "Edit", {"body": "Pay [MISSING: amount]."})
+    await harness.tap(
+        "cho", harness.last(button="Edit"), "Edit", {"body": "Pay [MISSING: amount]."}
+    )
 
     stale = await ana.submit(path, revision=read, choice="APPROVE", note="Fine by me")
     assert "Revision 2 replaced this one" in stale.text
     assert "Fine by me</textarea>" in stale.text
-    vote = {"revision": office.rows("revisions", number=2)[0].id, "choice": "APPROVE"}
+    vote = {"revision": harness.rows("revisions", number=2)[0].id, "choice": "APPROVE"}
     assert "still has 1 gap" in words(await ana.submit(path, **vote))
-    assert office.rows("votes") == []
+    assert harness.rows("votes") == []
     await ana.submit(path, **vote, despite_gaps="on")
-    assert office.last("Approved by Ana", room="slack:C1").buttons == {}
+    assert harness.last("Approved by Ana", room="slack:C1").buttons == {}
     assert "Your decision" not in await ana.read("/")
 
 
-async def test_a_failure_needs_attention_until_it_is_retried(browse, office, model):
+async def test_a_failure_needs_attention_until_it_is_retried(browse, harness, model):
     ana = await browse("ana")
     model.script("writer", Http(401))
-    await office.say("ben", ASK)
-    (failed,) = office.rows("missions", status="FAILED")
+    await harness.say("ben", ASK)
+    (failed,) = harness.rows("missions", status="FAILED")
     assert "Nothing waits for you" not in await ana.read("/")
     assert "Failing" in await ana.read("/settings")
 
     await ana.submit(f"/missions/{failed.id}", action="retry")
-    (retried,) = office.rows("missions", parent=failed.id)
+    (retried,) = harness.rows("missions", parent=failed.id)
     await ana.submit(f"/missions/{retried.id}", action="stop")
     assert "Nothing waits for you" in await ana.read("/")
     assert "Answering" in await ana.read("/settings")
 
 
-async def test_a_failed_job_shows_its_error_and_can_be_retried(browse, office):
+async def test_a_failed_job_shows_its_error_and_can_be_retried(browse, harness):
     ana = await browse("ana")
-    await office.say("ben", ASK)
-    (job,) = office.rows("jobs", kind="WATCH_APPROVAL")
+    await harness.say("ben", ASK)
+    (job,) = harness.rows("jobs", kind="WATCH_APPROVAL")
     assert "cannot be cancelled" in words(await ana.submit("/jobs", job=job.id, action="cancel"))
-    await office.desk.db.write(lambda tx: tx.jobs.update(job.id, status="FAILED", error="No disk"))
+    await harness.ctx.db.write(lambda tx: tx.jobs.update(job.id, status="FAILED", error="No disk"))
 
     assert "No disk" in await ana.read("/jobs?status=FAILED")
     assert "queued again" in words(await ana.submit("/jobs", job=job.id, action="retry"))
 
 
-async def test_a_crew_file_is_saved_only_when_it_is_right(browse, office, model):
+async def test_a_crew_file_is_saved_only_when_it_is_right(browse, harness, model):
     ana = await browse("ana")
-    folder, copy = office.setup.home / "crews", REPLY_DESK.replace("reply_desk", "front_desk")
+    folder, copy = harness.setup.home / "crews", REPLY_DESK.replace("reply_desk", "front_desk")
     assert "name: my_life_admin" in await ana.read("/crews/-/new?copy=life_admin")
     for text, mistake in [
         (copy.replace("prompt:", "promt:"), "Did you mean prompt"),
@@ -216,11 +217,11 @@ async def test_a_crew_file_is_saved_only_when_it_is_right(browse, office, model)
     stale = await ana.submit("/crews/front_desk/edit", text=copy, version=version)
     assert "changed since you opened it" in words(stale)
     await ana.submit("/crews/front_desk", text="Dana wants to return her bike")
-    assert "warm reply" in await ana.read(f"/missions/{office.rows('missions')[0].id}")
+    assert "warm reply" in await ana.read(f"/missions/{harness.rows('missions')[0].id}")
 
 
-async def test_a_tool_is_tried_under_the_usual_gates(browse, office):
-    office.setup.config["tools"] = {"gated": ["document_extract"]}
+async def test_a_tool_is_tried_under_the_usual_gates(browse, harness):
+    harness.setup.config["tools"] = {"gated": ["document_extract"]}
     ana, path = await browse("ana"), "/tools/document_extract"
     assert "not JSON" in words(await ana.submit(path, arguments="{oops"))
     assert "do not fit" in words(await ana.submit(path, arguments='{"path": 3}'))
@@ -228,13 +229,13 @@ async def test_a_tool_is_tried_under_the_usual_gates(browse, office):
     note = {"files": ("note.txt", b"The key is under the mat.")}
     page = (await ana.submit(path, files=note, arguments='{"path": "note.txt"}')).url.path
     assert "under the mat" not in await ana.read(page)
-    (revision,) = office.rows("revisions")
+    (revision,) = harness.rows("revisions")
     await ana.submit(f"/approvals/{revision.approval_id}", revision=revision.id, choice="APPROVE")
     assert "under the mat" in await ana.read(page)
     assert page in links(await ana.get(path))
 
 
-async def test_a_schedule_is_added_edited_and_run_by_its_owner_alone(browse, office):
+async def test_a_schedule_is_added_edited_and_run_by_its_owner_alone(browse, harness):
     ben, cho = await browse("ben"), await browse("cho")
     wish = {"when": "every weekday at 7:30", "task": "Greet Dana", "crew": "reply_desk"}
     refused = await ben.submit("/schedules", **wish | {"when": "every blue moon"})
@@ -245,7 +246,7 @@ async def test_a_schedule_is_added_edited_and_run_by_its_owner_alone(browse, off
     await ben.submit(path, action="save", **wish | {"when": "", "task": "Greet Eli"})
     assert "Wed 3 Mar, 07:30 CET" in await ben.read(path)
     await ben.submit(path, action="save", **wish | {"when": "daily at 18:00", "task": "Greet Eli"})
-    await office.wait("235m")
+    await harness.wait("235m")
     assert "On time" in await ben.read(path)
     assert "Greet Eli" in await ben.read("/missions")
     assert "Greet" not in await cho.read("/schedules")
@@ -253,7 +254,7 @@ async def test_a_schedule_is_added_edited_and_run_by_its_owner_alone(browse, off
     assert "Paused by Ben" in words(await ben.submit(path, action="pause"))
 
 
-async def test_a_memory_shows_its_versions_and_uses_to_its_owner_alone(browse, office):
+async def test_a_memory_shows_its_versions_and_uses_to_its_owner_alone(browse, harness):
     ben, ana = await browse("ben"), await browse("ana")
 
     async def approve(page):
@@ -261,25 +262,25 @@ async def test_a_memory_shows_its_versions_and_uses_to_its_owner_alone(browse, o
         await ben.submit(page.url.path, revision=revision, choice="APPROVE")
 
     await approve(await ben.submit("/memory", text="A bike return takes 14 days."))
-    path = f"/memory/{office.rows('memories')[0].id}"
+    path = f"/memory/{harness.rows('memories')[0].id}"
     await approve(await ben.submit(path, action="change", text="A bike return takes 30 days."))
     await ben.chat(ASK)
 
     page = await ben.get(path)
     assert "<del>14</del><ins>30</ins>" in page.text
     assert "Dana wants to return her bike" in words(page)
-    (mission,) = office.rows("missions", crew="reply_desk")
+    (mission,) = harness.rows("missions", crew="reply_desk")
     public = await (await browse()).read(f"/r/{mission.receipt_token}?all=1")
     assert ("version 2" in public, "30 days" in public) == (True, False)
     assert (await ana.get(path)).status_code == 404
     assert "30 days" not in words(await ben.submit(path, action="forget"))
 
 
-async def test_each_trust_figure_leads_to_its_missions(browse, office):
+async def test_each_trust_figure_leads_to_its_missions(browse, harness):
     ana = await browse("ana")
     for text, label in (("run reply_desk first", "Approve"), ("run reply_desk second", "Reject")):
-        await office.say("ben", text)
-        await office.tap("ana", office.last(button=label), label)
+        await harness.say("ben", text)
+        await harness.tap("ana", harness.last(button=label), label)
 
     page = await ana.get("/trust")
     assert "Missions ended 2 Success 50%" in words(page)
@@ -290,26 +291,26 @@ async def test_each_trust_figure_leads_to_its_missions(browse, office):
 
     case = {"suite": "triage", "name": "refund", "labelled_by": "model", "corrections": 0}
     failed = EvalResult(**case, faults=["The crew was wrong."], cost=None, latency_ms=900)
-    run = await office.desk.write(keep_run, "small-model", [failed, replace(failed, faults=[])])
+    run = await harness.ctx.write(keep_run, "small-model", [failed, replace(failed, faults=[])])
     assert "1 of 2" in await ana.read("/trust?days=365")
     assert "The crew was wrong." in await ana.read(f"/trust/evals/{run.id}")
     assert "as dates" in words(await ana.get("/trust?since=soon"))
 
 
-async def test_an_admin_lets_a_stranger_in_and_out(browse, office):
+async def test_an_admin_lets_a_stranger_in_and_out(browse, harness):
     ana = await browse("ana")
-    await office.say("eve", "hello", to="direct")
+    await harness.say("eve", "hello", to="direct")
     assert "slack:EVE asks for access" in await ana.read("/settings")
-    await ana.submit("/settings", action="accept", code=office.rows("pairings")[0].id)
-    assert [grant.account for grant in office.rows("grants")] == ["slack:EVE"]
+    await ana.submit("/settings", action="accept", code=harness.rows("pairings")[0].id)
+    assert [grant.account for grant in harness.rows("grants")] == ["slack:EVE"]
     await ana.submit("/settings", action="withdraw", account="slack:EVE")
-    assert office.rows("grants") == []
+    assert harness.rows("grants") == []
 
 
-async def test_the_demo_fills_the_pages_and_leaves_none_broken_when_removed(browse, office):
+async def test_the_demo_fills_the_pages_and_leaves_none_broken_when_removed(browse, harness):
     ana = await browse("ana")
     assert "Dana (demo)" in words(await ana.submit("/settings/demo", action="load"))
-    for mission in office.rows("missions"):
+    for mission in harness.rows("missions"):
         assert "This is a demo" in await ana.read(f"/r/{mission.receipt_token}")
 
     await ana.submit("/settings/demo", action="remove")

@@ -1,0 +1,211 @@
+"""Hands over each channel's messages in order: first what we missed, then what we hear.
+
+Discord never sends an event again, so the cursor is the only acknowledgement there is.
+"""
+
+import asyncio
+import logging
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+from discord.utils import time_snowflake
+
+from adapters.discord.cursors import Cursors, cursor
+from adapters.discord.directory import Directory, Recent
+from adapters.discord.parse import Place, author_id, forwarded_from, is_written, parse_message
+from adapters.discord.render import Payload
+from adapters.discord.rest import UNKNOWN_CHANNEL, Refused, Rest
+from core.contracts.chat import DeliveryError, Intake, TryLater
+from core.contracts.events import Message, MessageDeleted, MessageEdited
+
+log = logging.getLogger(__name__)
+
+MOST_MISSED = 1000
+_COMMENT_GAP = 3000 << 22
+"""Three seconds, as a difference between ids."""
+
+
+@dataclass
+class Lane:
+    events: deque[tuple[str, Payload]] = field(default_factory=deque)
+    busy: bool = False
+    behind: bool = True
+    """History may hold messages that we have not stored, so the cursor must stay."""
+    failures: int = 0
+
+
+class Reader:
+    def __init__(
+        self,
+        rest: Rest,
+        directory: Directory,
+        intake: Intake,
+        cursors: Cursors,
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        self._rest = rest
+        self._directory = directory
+        self._intake = intake
+        self._cursors = cursors
+        self._tasks = tasks
+        self._lanes: dict[str, Lane] = {}
+        self._history_slots = asyncio.Semaphore(4)
+        self._read_from_history: Recent[bool] = Recent()
+        self._addressed: Recent[bool] = Recent()
+        self._forwards: Recent[Message] = Recent(100)
+        self._joined: dict[str, int] = {}
+        self._live_from = 0
+
+    def went_live(self) -> None:
+        self._live_from = time_snowflake(datetime.now(UTC), high=True)
+
+    def joined(self, guild: str, when: datetime) -> None:
+        """What a server said before the bot was invited is not a backlog."""
+        self._joined[guild] = time_snowflake(when)
+
+    def follow(self, place: Place, newest: str | None = None) -> None:
+        """Catch up on a place, and see that it has a cursor. `newest` is its last message."""
+        if place.channel not in self._lanes:
+            notice = {"channel_id": place.channel, "guild_id": place.guild, "newest": newest}
+            # A post may still be under way when the connection, and its task group, ends.
+            with suppress(RuntimeError):
+                self.hear("CATCH_UP", notice)
+
+    def hear(self, kind: str, raw: Payload) -> None:
+        lane = self._lanes.setdefault(str(raw["channel_id"]), Lane())
+        lane.events.append((kind, raw))
+        if not lane.busy:
+            lane.busy = True
+            self._tasks.create_task(self._drain(lane))
+
+    async def _drain(self, lane: Lane) -> None:
+        while lane.events:
+            kind, raw = lane.events[0]
+            place = await self._directory.place_of(raw)
+            if lane.behind and (kind == "CATCH_UP" or not lane.failures):
+                await self._catch_up(place, lane, raw.get("newest"))
+            lane.events.popleft()
+            if kind == "MESSAGE_CREATE" and not self._read_from_history.get(str(raw["id"])):
+                await self._store(raw, place, advance=not lane.behind, backlog=False)
+            elif kind == "MESSAGE_UPDATE":
+                await self._store_edit(raw, place)
+            elif kind == "MESSAGE_DELETE":
+                await self._intake.store(MessageDeleted(address=place.address, id=str(raw["id"])))
+        lane.busy = False
+
+    async def _catch_up(self, place: Place, lane: Lane, newest: str | None) -> None:
+        floor = max(self._cursors.floor, self._joined.get(place.guild, 0))
+        start = self._cursors.positions.get(place.channel, floor)
+        history: list[Payload] = []
+        try:
+            if newest is None or int(newest) > start:
+                history = await self._history(place, lane, start)
+        except Refused as refusal:
+            if refusal.code == UNKNOWN_CHANNEL:
+                await self._intake.save_cursors({place.channel: None})
+                return
+            log.info("Discord channel %s cannot be caught up on: %s", place.channel, refusal)
+            start = max(start, int(newest or 0))
+            await self._save(place, start)
+        except DeliveryError as error:
+            self._tasks.create_task(self._retry(place, lane, error))
+            lane.failures += 1
+            return
+        if place.channel not in self._cursors.positions:
+            last = int(history[-1]["id"] if history else newest or 0)
+            await self._save(place, min(start, last))
+        missed = [raw for raw in history if int(raw["id"]) > start]
+        if len(missed) >= MOST_MISSED:
+            log.warning("Read only the last %s messages missed in %s.", len(missed), place.address)
+        for raw in missed:
+            # The live event says more, such as the author's nickname.
+            live = next((e for k, e in lane.events if _creates(k, e, raw["id"])), None)
+            backlog = live is None and int(raw["id"]) <= self._live_from
+            await self._store(live or raw, place, advance=True, backlog=backlog)
+            self._read_from_history.put(str(raw["id"]), True)
+        lane.behind = False
+
+    async def _history(self, place: Place, lane: Lane, start: int) -> list[Payload]:
+        # Someone who is writing now does not queue behind every idle channel.
+        if any(kind != "CATCH_UP" for kind, _ in lane.events):
+            return await self._rest.latest(place.channel, start, MOST_MISSED)
+        async with self._history_slots:
+            return await self._rest.latest(place.channel, start, MOST_MISSED)
+
+    async def _retry(self, place: Place, lane: Lane, error: DeliveryError) -> None:
+        asked = error.wait if isinstance(error, TryLater) else None
+        await asyncio.sleep(asked or min(2 ** (lane.failures - 2), 300))
+        self.hear("CATCH_UP", {"channel_id": place.channel, "guild_id": place.guild})
+
+    async def _save(self, place: Place, position: int) -> None:
+        await self._intake.save_cursors(dict([cursor(place, position)]))
+        self._cursors.positions[place.channel] = position
+
+    async def _store(self, raw: Payload, place: Place, *, advance: bool, backlog: bool) -> None:
+        message = await self._parse(raw, place)
+        if message is None:
+            return
+        message = self._join_forward(replace(message, backlog=backlog), raw)
+        self._remember(message)
+        advance = advance and int(message.id) > self._cursors.positions.get(place.channel, 0)
+        await self._intake.store(message, cursor(place, int(message.id)) if advance else None)
+        if advance:
+            self._cursors.positions[place.channel] = int(message.id)
+
+    async def _store_edit(self, raw: Payload, place: Place) -> None:
+        # A link preview, a pin and a new thread each arrive as an update too.
+        before = self._directory.texts.get(str(raw["id"]))
+        if "content" not in raw or (before is None and not raw.get("edited_timestamp")):
+            return
+        message = await self._parse(raw, place)
+        if message is None:
+            return
+        # Adding a forgotten mention changes the message, though not its text as we hand it over.
+        if message.text != before or (message.addressed and not self._addressed.get(message.id)):
+            self._remember(message)
+            await self._intake.store(MessageEdited(message=message))
+
+    def _remember(self, message: Message) -> None:
+        self._directory.texts.put(message.id, message.text)
+        self._addressed.put(message.id, message.addressed)
+
+    async def _parse(self, raw: Payload, place: Place) -> Message | None:
+        if not is_written(raw) or author_id(raw) == self._directory.names.bot:
+            return None
+        origin = None
+        if reference := forwarded_from(raw):
+            # A forward does not name its author; the original does, if the bot can see it.
+            with suppress(DeliveryError, TimeoutError, KeyError):
+                async with asyncio.timeout(2):
+                    channel, message = reference["channel_id"], reference["message_id"]
+                    origin = await self._rest.message(channel, message)
+        try:
+            return parse_message(raw, place, self._directory.names, origin)
+        except (KeyError, TypeError, ValueError):
+            # Failing here would meet the same message again after every restart.
+            log.exception("The Discord message %s could not be read.", place.link(raw["id"]))
+            return None
+
+    def _join_forward(self, message: Message, raw: Payload) -> Message:
+        """Discord sends a forward, and then its comment as a second message."""
+        sender = f"{raw['channel_id']} {message.author.id}"
+        if forwarded_from(raw):
+            self._forwards.put(sender, message)
+            return replace(message, album=message.id) if message.direct else message
+        forward = self._forwards.pop(sender)
+        if forward is None or not 0 < int(message.id) - int(forward.id) < _COMMENT_GAP:
+            return message
+        if message.direct:
+            return replace(message, album=forward.id)
+        # A forward cannot mention the bot, so in a channel core has dropped it as chatter.
+        return replace(
+            message,
+            quotes=forward.quotes + message.quotes,
+            attachments=forward.attachments + message.attachments,
+        )
+
+
+def _creates(kind: str, event: Payload, message: str) -> bool:
+    return kind == "MESSAGE_CREATE" and event["id"] == message

@@ -1,0 +1,199 @@
+"""One model on one server: a single attempt, and what the server has refused so far."""
+
+import asyncio
+import json
+import re
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+from adapters.models import json_tools
+from adapters.models.anthropic import AnthropicDialect
+from adapters.models.dialect import Completion, Dialect
+from adapters.models.endpoints import Endpoint
+from adapters.models.errors import CONTEXT_REMEDY, Complaint, as_error, find_complaint, in_brackets
+from adapters.models.openai import OpenAiDialect
+from adapters.models.prices import configured_cost, published_cost
+from adapters.models.settings import Price
+from adapters.models.transport import Response, Transport
+from core.base.codec import Json
+from core.base.masking import Masker
+from core.contracts.models import (
+    BadAnswer,
+    ModelAnswer,
+    ModelBusy,
+    ModelError,
+    ModelRefused,
+    ModelRequest,
+    ModelTurn,
+    RequestAdjusted,
+    ToolTurn,
+    Usage,
+)
+from core.models.parsing import NotJson, load_json, without_thinking
+
+_UNSUPPORTED = r"support|unrecognized|unknown|not allowed|not permitted|not enabled|requires"
+_ABOUT_TOOLS = r"\btools\b|tool.(?:use|choice|calling)\b|function.calling"
+_ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|(?P<lone>\\ud[89a-f]..)|\\.", re.I)
+
+_CHARACTERS_PER_TOKEN = 4
+_LONG_PROMPT = 3000
+# Ollama keeps either the whole window or half of it, give or take a few tokens.
+_WINDOWS = [2**power for power in range(10, 18)]
+# The guess can be a half too high for text that tokenises well.
+_SHORTFALL = 1.7
+
+
+class ServedModel:
+    def __init__(self, endpoint: Endpoint, price: Price | None) -> None:
+        self.endpoint = endpoint
+        self._price = price
+        self._transport = Transport(endpoint)
+        self._dialect: Dialect = (
+            AnthropicDialect(endpoint) if endpoint.api == "anthropic" else OpenAiDialect(endpoint)
+        )
+        self._native_tools = endpoint.options.tools == "native"
+
+    @property
+    def name(self) -> str:
+        return self.endpoint.model
+
+    @property
+    def max_output_tokens(self) -> int:
+        return self.endpoint.options.max_output_tokens
+
+    @property
+    def context_tokens(self) -> int:
+        return self.endpoint.options.context_tokens
+
+    def prepare(self, request: ModelRequest) -> bytes:
+        constrained = not request.tools
+        # Some servers refuse earlier tool calls in a request that offers no tools.
+        tools_withdrawn = constrained and any(isinstance(turn, ToolTurn) for turn in request.turns)
+        if tools_withdrawn or not self._native_tools:
+            request = json_tools.in_words(request)
+        body = self._dialect.body(request, constrained=constrained)
+        return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+    async def send(self, request: ModelRequest, body: bytes) -> ModelAnswer:
+        response = await self._transport.post(self._dialect.path, self._dialect.headers(), body)
+        return await asyncio.to_thread(self._answer, request, body, response)
+
+    def price(self, usage: Usage) -> Decimal | None:
+        if self._price is not None:
+            return configured_cost(self._price, usage)
+        return published_cost(self.endpoint.url, self.name, usage)
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    def _answer(self, request: ModelRequest, body: bytes, response: Response) -> ModelAnswer:
+        raw = response.body
+        document = _as_json(raw)
+        if complaint := find_complaint(response.status, document, raw):
+            # Some servers quote the key that they refuse.
+            mask = Masker([self.endpoint.key]).mask
+            complaint = replace(complaint, reason=mask(complaint.reason))
+            error = self._adjustment(complaint, json.loads(body), request.name)
+            error = error or as_error(complaint, self.endpoint, response.wait)
+            error.raw = mask(raw.decode(errors="replace")).encode()
+            raise error
+        completion = self._dialect.read(document) if isinstance(document, dict) else None
+        if completion is None:
+            raise ModelBusy(
+                "the model server's reply held no answer",
+                remedy=f"If this goes on, an admin can check {self.endpoint.url_setting}.",
+                raw=raw,
+            )
+        turn = completion.turn
+        usage = completion.usage or estimated_usage(request, turn)
+        if error := self._shortcoming(request, completion):
+            error.raw, error.usage = raw, usage
+            raise error
+        if request.tools and not turn.tool_requests and "tool_calls" in turn.text:
+            turn = json_tools.with_tool_requests(turn)
+        return ModelAnswer(turn=turn, usage=usage, raw=raw)
+
+    def _adjustment(self, complaint: Complaint, sent: Json, step: str) -> ModelError | None:
+        about_the_request = complaint.status in (400, 422) or (
+            complaint.status in (404, 500, 501)
+            and complaint.mentions(f"{_UNSUPPORTED}|validation error|schema conversion")
+        )
+        if not about_the_request or complaint.mentions("json_validate_failed|tool_use_failed"):
+            return None
+        part: str | None
+        if (
+            "tools" in sent
+            and complaint.mentions(_ABOUT_TOOLS)
+            and complaint.mentions(_UNSUPPORTED)
+        ):
+            self._native_tools = False
+            part = "native tools"
+        else:
+            part = self._dialect.adjust(complaint, sent, step)
+        if part is None:
+            return None
+        return RequestAdjusted(f"the model server does not take {part} {in_brackets(complaint)}")
+
+    def _shortcoming(self, request: ModelRequest, completion: Completion) -> ModelError | None:
+        turn, usage = completion.turn, completion.usage
+        expected = prompt_tokens(request)
+        if usage and looks_truncated(expected, usage.input_tokens):
+            return ModelRefused(
+                f"the model server read only {usage.input_tokens:,} tokens of a prompt of about "
+                f"{round(expected, -2):,}",
+                remedy=CONTEXT_REMEDY,
+            )
+        if completion.ending == "declined":
+            reason = " ".join(turn.text.split())[:200]
+            return ModelRefused(
+                "the model declined to answer" + (f" ({reason})" if reason else ""),
+                remedy="Reword the request, or ask an admin for another model.",
+            )
+        if completion.ending == "cut off":
+            return BadAnswer(
+                "the model's answer was cut off at its length limit",
+                remedy=f"An admin can raise {self.endpoint.section}.max_output_tokens, "
+                "or the server's context length.",
+            )
+        if not turn.tool_requests and not without_thinking(turn.text).strip():
+            return BadAnswer(
+                "the model's answer was empty",
+                remedy="Try again, or ask an admin for another model.",
+            )
+        return None
+
+
+def _as_json(raw: bytes) -> Any:
+    # Half of an emoji in an answer is no reason to lose the rest of it.
+    text = _ESCAPE.sub(
+        lambda escape: "\ufffd" if escape["lone"] else escape[0], raw.decode("utf-8-sig", "replace")
+    )
+    try:
+        return load_json(text)
+    except NotJson:
+        return None
+
+
+def prompt_tokens(request: ModelRequest) -> int:
+    offers = [tool.description + json.dumps(dict(tool.arguments)) for tool in request.tools]
+    return sum(map(_tokens, [request.system, *offers, *(turn.text for turn in request.turns)]))
+
+
+def estimated_usage(request: ModelRequest, turn: ModelTurn) -> Usage:
+    written = [turn.text, *(call.name + call.arguments for call in turn.tool_requests)]
+    return Usage(
+        input_tokens=prompt_tokens(request),
+        output_tokens=sum(map(_tokens, written)),
+        estimated=True,
+    )
+
+
+def looks_truncated(expected: int, reported: int) -> bool:
+    """A small count alone proves nothing: some servers report a constant."""
+    fills_a_window = any(abs(reported - window) <= window // 64 for window in _WINDOWS)
+    return fills_a_window and expected > max(_LONG_PROMPT, reported * _SHORTFALL)
+
+
+def _tokens(text: str) -> int:
+    return -(-len(" ".join(text.split())) // _CHARACTERS_PER_TOKEN)

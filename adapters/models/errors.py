@@ -1,0 +1,139 @@
+"""Reading a server's complaint, in any of its shapes, and saying what to do about it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from adapters.models.endpoints import Endpoint
+from core.contracts.models import BadAnswer, ModelBusy, ModelError, ModelRefused
+
+CONTEXT_REMEDY = (
+    "An admin can raise the server's context length (OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size "
+    "for llama.cpp, Context Length in LM Studio) or choose a model with a larger one."
+)
+_MAX_REASON = 300
+_STATUS_BY_NAME = {
+    "invalid_request": 400,
+    "authentication": 401,
+    "api_key": 401,
+    "permission": 403,
+    "not_found": 404,
+    "rate_limit": 429,
+    "resource_exhausted": 429,
+}
+_TOO_LONG = re.compile(
+    r"context[ _](?:length|size|window)|prompt is too long|input token count|too many input", re.I
+)
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_error", re.I)
+_BAD_GENERATION = re.compile(
+    r"json_validate_failed|tool_use_failed|failed to parse tool call", re.I
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Complaint:
+    status: int
+    reason: str
+    """The provider's own words."""
+    labels: str
+    """Its code, type and parameter, where it gives them."""
+
+    def mentions(self, pattern: str | re.Pattern[str]) -> bool:
+        return re.search(pattern, f"{self.reason} {self.labels}".lower()) is not None
+
+
+def find_complaint(status: int, document: Any, body: bytes) -> Complaint | None:
+    """`document` is the body as JSON, or None. Some servers send an error with status 200."""
+    if isinstance(document, list) and document:
+        document = document[0]
+    error = _error_in(document)
+    if status == 200 and not error:
+        return None
+    error = error or document
+    details = error if isinstance(error, dict) else {}
+    labels = [str(details[key]) for key in ("code", "status", "type", "param") if details.get(key)]
+    text = body[:2000].decode(errors="replace")
+    reason = _words(error) or ("" if text.lstrip().startswith(("<", "{")) else text)
+    return Complaint(
+        status=_inner_status(labels, reason) if status == 200 else status,
+        reason=" ".join(reason[:2000].split()),
+        labels=" ".join(labels),
+    )
+
+
+def _error_in(document: Any) -> Any:
+    match document:
+        case {"error": error} if error:
+            return error[0] if isinstance(error, list) else error
+        case {"choices": [{"error": error}, *_]}:
+            return error
+        case {"object": "error"}:
+            return document
+    return None
+
+
+def _words(error: Any) -> str:
+    match error:
+        case str():
+            return error
+        case list():
+            return "; ".join(filter(None, map(_words, error)))
+        case {"loc": list(place), "msg": message}:
+            return f"{'.'.join(map(str, place))}: {message}"
+        case {"message": message, "metadata": {"raw": str(upstream)}}:
+            return f"{_words(message)}: {upstream}"
+        case dict():
+            return _words(error.get("message") or error.get("detail"))
+    return ""
+
+
+def _inner_status(labels: list[str], reason: str) -> int:
+    for label in labels:
+        if re.fullmatch(r"[45]\d\d", label):
+            return int(label)
+    for label in [*labels, reason.replace(" ", "_")]:
+        for name, status in _STATUS_BY_NAME.items():
+            if name in label.lower():
+                return status
+    return 404 if "unexpected endpoint" in reason.lower() else 502
+
+
+def as_error(complaint: Complaint, endpoint: Endpoint, wait: float | None) -> ModelError:
+    status = complaint.status
+    said = in_brackets(complaint)
+    if status == 402 or complaint.mentions(_NO_CREDIT):
+        return ModelRefused(
+            f"the account at the model provider is out of credit {said}",
+            remedy="An admin can add credit or raise the limit there.",
+        )
+    if status in (401, 403) or (status == 400 and complaint.mentions("api key")):
+        what = "refused the key" if endpoint.key else "wants a key"
+        return ModelRefused(
+            f"the model server {what} {said}",
+            remedy=f"An admin can check {endpoint.key_setting} with `countersign doctor`.",
+        )
+    if status == 413 or (status != 429 and complaint.mentions(_TOO_LONG)):
+        return ModelRefused(f"the request is too long for the model {said}", remedy=CONTEXT_REMEDY)
+    if complaint.mentions(_BAD_GENERATION):
+        return BadAnswer(f"the model wrote an answer that its server could not read {said}")
+    if status in (408, 409, 425, 429) or (status >= 500 and status != 501):
+        what = "is limiting requests" if status == 429 else "failed"
+        busy = ModelBusy(f"the model server {what} {said}", remedy="Try again in a few minutes.")
+        busy.wait = wait
+        return busy
+    if status in (404, 405) or status < 400:
+        return ModelRefused(
+            f"the model server has no {endpoint.model} at that address {said}",
+            remedy=f"An admin can check {endpoint.model_setting} and {endpoint.url_setting}.",
+        )
+    return ModelRefused(
+        f"the model server refused the request {said}",
+        remedy=f"An admin can check {endpoint.model_setting} and the {endpoint.section} settings.",
+    )
+
+
+def in_brackets(complaint: Complaint) -> str:
+    reason = complaint.reason.rstrip(".")
+    if len(reason) > _MAX_REASON:
+        reason = reason[:_MAX_REASON] + "…"
+    return f"({complaint.status}: {reason})" if reason else f"({complaint.status})"

@@ -1,0 +1,148 @@
+"""The Telegram adapter: one attempt at each thing that core asks for."""
+
+from datetime import datetime
+
+from telegram import InputFile, LinkPreviewOptions, ReplyParameters
+from telegram.constants import FileSizeLimit, ParseMode, ReactionEmoji
+from telegram.error import BadRequest
+
+from adapters.telegram import render
+from adapters.telegram.client import Client
+from adapters.telegram.errors import translated
+from adapters.telegram.parse import message_link
+from adapters.telegram.polling import Poller
+from core.base.files import File
+from core.base.wording import too_large
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Card
+from core.contracts.chat import Intake, OutcomeUnknown, Posted, TryLater, Undeliverable
+from core.contracts.events import Attachment, Quote
+
+_NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+_GENERAL_TOPIC = "1"
+
+
+class TelegramAdapter:
+    def __init__(self, token: str, server: str) -> None:
+        self._client = Client(token, server)
+
+    async def listen(self, intake: Intake) -> None:
+        try:
+            await Poller(self._client, intake).run()
+        finally:
+            await self._client.request.shutdown()
+
+    def fits(self, card: Card) -> bool:
+        return render.fits(card)
+
+    async def post(self, to: Thread, card: Card, key: str) -> Posted:
+        with translated():
+            sent = await self._client.send_message(
+                to.address.chat,
+                render.render_text(card),
+                parse_mode=ParseMode.HTML,
+                link_preview_options=_NO_PREVIEW,
+                reply_markup=render.render_controls(card),
+                message_thread_id=_topic(to),
+                reply_parameters=_reply(to),
+            )
+        return Posted(str(sent.message_id), message_link(to.address, sent.message_id))
+
+    async def upload(self, to: Thread, file: File, key: str) -> Posted:
+        if not file.data:
+            raise Undeliverable(f"{file.name} is empty, and Telegram takes no empty files.")
+        with translated():
+            sent = await self._client.send_document(
+                to.address.chat,
+                InputFile(file.data, file.name),
+                message_thread_id=_topic(to),
+                reply_parameters=_reply(to),
+            )
+        return Posted(str(sent.message_id), message_link(to.address, sent.message_id))
+
+    async def edit(self, where: Thread, post: str, card: Card) -> None:
+        with translated():
+            try:
+                await self._client.edit_message_text(
+                    render.render_text(card),
+                    where.address.chat,
+                    int(post),
+                    parse_mode=ParseMode.HTML,
+                    link_preview_options=_NO_PREVIEW,
+                    reply_markup=render.render_keyboard(card.buttons),
+                )
+            except BadRequest as error:
+                if "not modified" not in error.message:
+                    raise
+
+    async def react(self, where: Thread, message: str) -> None:
+        with translated():
+            await self._client.set_message_reaction(
+                where.address.chat, int(message), ReactionEmoji.EYES
+            )
+
+    async def direct_chat(self, user: str) -> Address:
+        return Address("telegram", user)
+
+    async def download(self, attachment: Attachment, limit: int) -> bytes:
+        return await download(self._client, attachment, limit)
+
+    async def whisper(self, where: Thread, user: str, card: Card) -> None:
+        raise Undeliverable("Telegram cannot show a post to one person only. Use a direct chat.")
+
+    async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
+        """A bot cannot read a chat's history."""
+        return None
+
+    async def read_thread(self, thread: Thread, before: str, limit: int) -> list[Quote]:
+        """A bot cannot read a chat's history. A reply brings its parent along as a quote."""
+        return []
+
+
+def _topic(thread: Thread) -> int | None:
+    # Links to the General topic show an id that Telegram refuses in a post.
+    topic = thread.address.topic
+    return int(topic) if topic and topic != _GENERAL_TOPIC else None
+
+
+def _reply(thread: Thread) -> ReplyParameters | None:
+    if not thread.root:
+        return None
+    return ReplyParameters(int(thread.root), allow_sending_without_reply=True)
+
+
+async def download(client: Client, attachment: Attachment, limit: int) -> bytes:
+    _check_size(attachment, attachment.size, limit)
+    try:
+        with translated():
+            file = await client.get_file(attachment.handle)
+            _check_size(attachment, file.file_size, limit)
+            if not file.file_path or not file.file_path.startswith(client.base_file_url):
+                raise Undeliverable(
+                    f"Telegram gave no address for {attachment.name}. "
+                    "If the Bot API server is your own, run it without --local."
+                )
+            data = await client.request.retrieve(file.file_path)
+    except OutcomeUnknown as error:
+        raise TryLater(str(error)) from error
+    except Undeliverable as error:
+        if "file is too big" in str(error).lower():
+            raise _too_large(attachment, FileSizeLimit.FILESIZE_DOWNLOAD) from error
+        raise
+    _check_size(attachment, len(data), limit)
+    is_page = data[:200].lstrip().lower().startswith((b"<!doctype html", b"<html"))
+    if is_page and attachment.media_type != "text/html" and len(data) != attachment.size:
+        raise Undeliverable(
+            f"A web page came in place of {attachment.name}, so the file was not read. "
+            "Check TELEGRAM_API_URL and any proxy in between."
+        )
+    return data
+
+
+def _check_size(attachment: Attachment, size: int | None, limit: int) -> None:
+    if size and size > limit:
+        raise _too_large(attachment, limit)
+
+
+def _too_large(attachment: Attachment, limit: int) -> Undeliverable:
+    return Undeliverable(too_large(attachment.name, limit))

@@ -1,0 +1,32 @@
+"""What approval does for a mission without steps, by approval kind."""
+
+from collections.abc import Callable
+
+from core.contracts.cards import Card
+from core.contracts.content import Content
+from core.contracts.context import AppContext
+from core.knowledge.memory.store import review_memory, save_memory
+from core.knowledge.skills.store import review_skill, save_skill
+from storage.statuses import ApprovalKind
+from storage.tables.approvals import Approval
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+Apply = Callable[[AppContext, Transaction, Mission, Approval, Content], Card]
+"""Gets the signed revision, in the transaction that ends the mission, and words the result.
+
+A `Refusal` undoes its changes and fails the mission with that message.
+"""
+
+APPLY: dict[ApprovalKind, Apply] = {
+    ApprovalKind.MEMORY: save_memory,
+    ApprovalKind.SKILL: save_skill,
+}
+_REVIEW = {ApprovalKind.MEMORY: review_memory, ApprovalKind.SKILL: review_skill}
+
+
+def reviewed(ctx: AppContext, tx: Transaction, approval: Approval, edited: Content) -> Content:
+    """An edit is checked as the first text was, and gets its own warnings. Raises `Refusal`."""
+    if approval.kind in _REVIEW and tx.missions.need(approval.mission_id).crew_file is None:
+        return _REVIEW[approval.kind](ctx, tx, edited)
+    return edited

@@ -1,0 +1,1 @@
+"""Errors, ids, encodings, masking and the audit log. Nothing here knows of a mission."""

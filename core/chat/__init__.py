@@ -1,1 +1,0 @@
-"""What core and the chat adapters say to each other."""

@@ -1,0 +1,175 @@
+"""What each button does. A button's id is an action's name and a random id, and nothing more."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from core.base.audit import record
+from core.base.errors import Refusal
+from core.commands import approval_buttons
+from core.commands.pairing import decide_pairing
+from core.contracts.cards import say
+from core.contracts.context import AppContext
+from core.contracts.events import Form, Tap, Toast
+from core.engine.effects.dispatch import resend_or_leave
+from core.missions.budget_holds import grant_more
+from core.missions.deadlines import chase_deadline, finish_deadline
+from core.missions.ending import stop_mission
+from core.missions.retry import reopen_mission, retry_mission
+from core.missions.start import confirm_mission
+from core.outbox.questions import FORM, ask
+from core.outbox.queue import post, remove_buttons, thread_of
+from core.people.identity import APPROVER, Actor, person_at, record_author
+from core.schedules import proposals
+from core.schedules.manage import delete_schedule, pause_schedule, resume_schedule, run_now
+from core.schedules.proposals import cancel_proposal, confirm_schedule
+from storage.statuses import InboxStatus, JobKind
+from storage.tables.chat import Question
+from storage.transaction import Transaction
+
+Press = Callable[[AppContext, Transaction, Actor, str], object]
+"""A string that it returns is shown privately."""
+
+
+def _run_schedule_now(ctx: AppContext, tx: Transaction, actor: Actor, schedule_id: str) -> str:
+    return f"Running it now, as mission {run_now(ctx, tx, actor, schedule_id).id}."
+
+
+_SCHEDULE_PRESSES: dict[str, Callable[[AppContext, Transaction, Actor, str], object]] = {
+    "schedule_confirm": confirm_schedule,
+    "schedule_cancel": cancel_proposal,
+    "schedule_run": _run_schedule_now,
+    "schedule_pause": pause_schedule,
+    "schedule_resume": resume_schedule,
+    "schedule_delete": delete_schedule,
+}
+
+
+@dataclass(frozen=True)
+class FormAction:
+    open: Callable[[AppContext, Transaction, Actor, str], Form]
+    """Only reads, so that a form never waits for the writer."""
+    submit: Callable[[AppContext, Transaction, Actor, str, Mapping[str, str]], object]
+    too_long: Press | None = None
+    """For a value that the platform's form would cut."""
+
+
+def retry_triage(ctx: AppContext, tx: Transaction, actor: Actor, item_id: str) -> None:
+    item = tx.inbox.need(item_id)
+    if actor.person.id != item.person and APPROVER not in actor.person.roles:
+        raise Refusal("Only the requester or an approver can retry this.")
+    if not tx.inbox.change({"status": InboxStatus.NEW}, id=item.id, status=InboxStatus.FAILED):
+        raise Refusal("This was retried already.")
+    record(tx, item.id, "request.retried", {"person": actor.person.id})
+    remove_buttons(ctx, tx, f"triage:{item.id}")
+    tx.enqueue(JobKind.TRIAGE_INBOX, item.id, person=item.person)
+
+
+PRESSES: dict[str, Press] = {
+    "approve": approval_buttons.approve,
+    "anyway": approval_buttons.approve_anyway,
+    "reject": approval_buttons.reject,
+    "start": confirm_mission,
+    "stop": stop_mission,
+    "retry": retry_mission,
+    "reopen": reopen_mission,
+    "reread": retry_triage,
+    "grant": grant_more,
+    "resend": partial(resend_or_leave, again=True),
+    "leave": partial(resend_or_leave, again=False),
+    "admit": partial(decide_pairing, accept=True),
+    "decline": partial(decide_pairing, accept=False),
+    "chase": chase_deadline,
+    "done": finish_deadline,
+    **_SCHEDULE_PRESSES,
+}
+FORMS = {
+    "changes": FormAction(approval_buttons.changes_form, approval_buttons.request_changes),
+    "edit": FormAction(
+        approval_buttons.edit_form, approval_buttons.edit, approval_buttons.edit_in_browser
+    ),
+    "reason": FormAction(approval_buttons.reason_form, approval_buttons.give_reason),
+    "zone": FormAction(proposals.zone_form, proposals.give_zone),
+}
+
+
+def _tapper(ctx: AppContext, tx: Transaction, tap: Tap, door: str) -> Actor:
+    platform, room = tap.address.platform, tap.address.room
+    posted = tx.buttons.first(button=tap.button, room=room)
+    if posted is None:
+        raise Refusal("I have no record of that button in this chat, so nothing has changed.")
+    item = tx.outbox.need(posted.outbox_id)
+    thread = thread_of(item)
+    if not thread.root and (last := tx.posts.first("-part", outbox_id=item.id)):
+        thread = replace(thread, root=last.root)
+    account = tx.accounts.get(f"{platform}:{tap.author.id}")
+    own_chat = account is not None and account.direct_chat == tap.address.chat
+    return Actor(
+        person=person_at(ctx, tx, platform, tap.author.id),
+        door=door or platform,
+        user=tap.author.id,
+        thread=thread,
+        direct=own_chat or ctx.settings.platforms[platform].reads_outbox,
+    )
+
+
+def _longest(form: Form) -> int:
+    return max(len(field.value.encode("utf-16-le")) // 2 for field in form.inputs)
+
+
+def form_for(ctx: AppContext, tx: Transaction, tap: Tap, door: str = "") -> Form | None:
+    """The form that this tap opens, if it opens one that the platform can show. Only reads."""
+    name, _, subject = tap.button.partition(":")
+    limit = ctx.settings.platforms[tap.address.platform].form_limit
+    if name not in FORMS or tap.values is not None or not limit:
+        return None
+    form = FORMS[name].open(ctx, tx, _tapper(ctx, tx, tap, door), subject)
+    return form if _longest(form) <= limit else None
+
+
+def press(ctx: AppContext, tx: Transaction, tap: Tap, door: str = "") -> Toast | None:
+    """Any tap that `form_for` had no form for. Raises `Refusal`."""
+    record_author(ctx, tx, tap.address.platform, tap.author)
+    actor, (name, _, subject) = _tapper(ctx, tx, tap, door), tap.button.partition(":")
+    if name in PRESSES:
+        answer = PRESSES[name](ctx, tx, actor, subject)
+    elif tap.values is not None:
+        answer = FORMS[name].submit(ctx, tx, actor, subject, tap.values)
+    else:
+        answer = _without_a_form(ctx, tx, actor, tap, FORMS[name], subject)
+    return Toast(answer) if isinstance(answer, str) else None
+
+
+def _without_a_form(
+    ctx: AppContext, tx: Transaction, actor: Actor, tap: Tap, action: FormAction, subject: str
+) -> object:
+    form = action.open(ctx, tx, actor, subject)
+    limit = (
+        ctx.settings.platforms[tap.address.platform].form_limit or approval_buttons.LONGEST_REPLY
+    )
+    if action.too_long and _longest(form) > limit:
+        return action.too_long(ctx, tx, actor, subject)
+    *heads, last = form.inputs
+    text = (
+        f"Reply to this message with {'the whole new text' if last.value else last.label.lower()}."
+    )
+    if heads:
+        text += f" To change the {heads[-1].label.lower()} too, begin with “{heads[-1].label}: …”."
+    ask(ctx, tx, actor, FORM, form.id, text)
+    return None
+
+
+def answer_question(
+    ctx: AppContext, tx: Transaction, actor: Actor, question: Question, text: str
+) -> None:
+    name, _, subject = question.subject.partition(":")
+    try:
+        with tx.savepoint():
+            last = FORMS[name].open(ctx, tx, actor, subject).inputs[-1]
+    except Refusal as refusal:
+        # The matter is closed, so the question must not wait for a better answer.
+        answer: object = str(refusal)
+    else:
+        answer = FORMS[name].submit(ctx, tx, actor, subject, {last.name: text})
+    if isinstance(answer, str) and actor.thread:
+        post(ctx, tx, actor.thread, say(answer))

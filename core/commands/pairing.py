@@ -1,0 +1,211 @@
+"""Joining: a stranger's pairing code, the first admin's code, and withdrawing access."""
+
+import hashlib
+import re
+from datetime import datetime, timedelta
+
+from core.base.audit import record_for_gateway
+from core.base.errors import Refusal
+from core.base.ids import random_id
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Button, Card, Text, code, say
+from core.contracts.context import AppContext
+from core.contracts.events import Message
+from core.outbox.queue import direct_threads, post, post_privately, settle_cards
+from core.people.identity import (
+    ADMIN,
+    APPROVER,
+    MEMBER,
+    Actor,
+    everyone,
+    local_person,
+    person_by_handle,
+)
+from core.people.permissions import require_admin
+from storage.rows import AtLeast
+from storage.tables.people import Grant, Pairing
+from storage.tables.record import Fact
+from storage.transaction import Transaction
+
+CODE_LIFE = timedelta(hours=1)
+CODES_A_DAY = 3
+"""For one account."""
+CODES_AN_HOUR = 20
+_ACCEPTED, _DECLINED = "Accepted", "Declined"
+
+ADMIN_ROLES = (MEMBER, APPROVER, ADMIN)
+_CODE = re.compile(r"\badmin(?:-[0-9a-z]{4}){3}\b", re.IGNORECASE)
+
+
+def greet_stranger(ctx: AppContext, tx: Transaction, actor: Actor, thread: Thread) -> None:
+    """Say how to get access, and ask the admins. A stranger who keeps writing hears nothing."""
+    platform, person = thread.address.platform, actor.person
+    account = f"{platform}:{actor.user}"
+    told = tx.pairings.all(account=account, created_at=AtLeast(tx.now - timedelta(days=1)))
+    # With no whispers, a code for someone who wrote in a group may never have reached them.
+    unsure = actor.direct and not ctx.settings.platforms[platform].has_whispers
+    live = [old for old in told if old.expires_at > tx.now and not old.outcome]
+    if (
+        any(old.direct or not unsure for old in live)
+        or any(old.outcome == _DECLINED for old in told)
+        or len(told) >= CODES_A_DAY
+        or tx.pairings.count(created_at=AtLeast(tx.now - CODE_LIFE)) >= CODES_AN_HOUR
+    ):
+        return
+    pairing = tx.pairings.add(
+        Pairing(
+            id=random_id(8).upper(),
+            account=account,
+            address=str(thread.address),
+            root=thread.root,
+            direct=actor.direct,
+            created_at=tx.now,
+            expires_at=tx.now + CODE_LIFE,
+        )
+    )
+    record_for_gateway(tx, "access.requested", {"account": account})
+    admins = [
+        where
+        for admin in everyone(ctx, tx)
+        if ADMIN in admin.roles
+        for where in direct_threads(ctx, tx, admin, prefer=platform)
+    ]
+    request = Card(
+        title=f"Let {person.name} ask for work?",
+        blocks=(Text((code(account), " wrote to me and has no access yet.")),),
+        footer=((f"Code {pairing.id} · valid for an hour",),),
+        buttons=(
+            Button(f"admit:{pairing.id}", "Accept", "primary"),
+            Button(f"decline:{pairing.id}", "Decline"),
+        ),
+    )
+    for where in admins:
+        post(ctx, tx, where, request, subject=f"pairing:{pairing.id}")
+    in_chat = any(
+        not ctx.settings.platforms[where.address.platform].reads_outbox for where in admins
+    )
+    how = (
+        ("I have asked the admins to let you in. Your pairing code is ", code(pairing.id))
+        if in_chat
+        else ("Ask whoever runs me to enter ", code(f"countersign access accept {pairing.id}"))
+    )
+    after = f" The code is valid for an hour. Your user id is {actor.user}."
+    card = say("You do not have access yet, so I have not read your message. ", *how, "." + after)
+    post_privately(ctx, tx, actor, card)
+
+
+def decide_pairing(ctx: AppContext, tx: Transaction, actor: Actor, typed: str, accept: bool) -> str:
+    require_admin(actor, "let someone in")
+    pairing = tx.pairings.get(typed.strip().upper())
+    if pairing is None:
+        raise Refusal("There is no such pairing code. `countersign access list` shows open ones.")
+    if pairing.expires_at < tx.now and not pairing.outcome:
+        raise Refusal(
+            "That code has expired. They get a new one by writing to me again, or use "
+            f"`countersign access grant {pairing.account}`."
+        )
+    if not _settle(ctx, tx, actor, pairing.account, accept, id=pairing.id):
+        raise Refusal(f"That request was {(pairing.outcome or 'decided').lower()} already.")
+    if not accept:
+        _settle(ctx, tx, actor, pairing.account, accept)
+        details = {"account": pairing.account, "by": actor.person.id, "door": actor.door}
+        record_for_gateway(tx, "access.declined", details)
+        return f"{pairing.account} stays without access."
+    thread = Thread(Address.parse(pairing.address), pairing.root)
+    post(ctx, tx, thread, say("You have access now. Send your request again, and I will start."))
+    return grant_access(ctx, tx, actor, pairing.account)
+
+
+def _settle(
+    ctx: AppContext, tx: Transaction, actor: Actor, account: str, accept: bool, **which: str
+) -> int:
+    """Close the account's open codes, so that none is left to undo a later decision."""
+    outcome = _ACCEPTED if accept else _DECLINED
+    where = {"account": account, "outcome": None, **which}
+    for pairing in tx.pairings.all("id", None, **where):
+        settle_cards(ctx, tx, f"pairing:{pairing.id}", f"{outcome} by {actor.person.name}")
+    return tx.pairings.change({"outcome": outcome, "decided_by": actor.person.id}, **where)
+
+
+def grant_access(ctx: AppContext, tx: Transaction, actor: Actor, account: str) -> str:
+    require_admin(actor, "let someone in")
+    platform, _, user = account.partition(":")
+    in_chat = (
+        platform in ctx.settings.platforms and not ctx.settings.platforms[platform].reads_outbox
+    )
+    if not (in_chat and user.isascii() and user.isalnum()):
+        raise Refusal(f"{account!r} is not an account. Write PLATFORM:USER, as `whoami` shows it.")
+    _settle(ctx, tx, actor, account, True)
+    if not tx.grants.first(account=account, role=MEMBER):
+        by = actor.person.id
+        tx.grants.add(Grant(account=account, role=MEMBER, granted_by=by, granted_at=tx.now))
+        details = {"account": account, "role": MEMBER, "by": by, "door": actor.door}
+        record_for_gateway(tx, "access.granted", details)
+    return f"{person_by_handle(ctx, tx, account).name} ({account}) is a member now."
+
+
+def withdraw_access(ctx: AppContext, tx: Transaction, actor: Actor, account: str) -> str:
+    require_admin(actor, "withdraw access")
+    # Rights belong to the person, so a grant to any of their accounts would keep them in.
+    accounts = person_by_handle(ctx, tx, account).accounts
+    removed = tx.grants.remove(account=(account, *accounts))
+    still = person_by_handle(ctx, tx, account).roles
+    elsewhere = f"{account} has rights from config.yaml or an allow-list; remove them there."
+    if not removed:
+        raise Refusal(elsewhere if still else f"{account} has no access to withdraw.")
+    details = {"account": account, "by": actor.person.id, "door": actor.door}
+    record_for_gateway(tx, "access.withdrawn", details)
+    return f"The grant is withdrawn. {elsewhere}" if still else f"{account} has no access now."
+
+
+def _fact(state: str, code: str) -> str:
+    return f"admin_code.{state}.{hashlib.sha256(code.lower().encode()).hexdigest()}"
+
+
+def offer_code(ctx: AppContext, tx: Transaction, life: timedelta) -> str:
+    code = "-".join(["admin", *(random_id(4) for _ in range(3))])
+    tx.facts.add(Fact(id=_fact("open", code), value=(tx.now + life).isoformat()))
+    return code
+
+
+def withdraw_code(ctx: AppContext, tx: Transaction, code: str) -> None:
+    tx.facts.remove(id=_fact("open", code))
+
+
+def sender_of(ctx: AppContext, tx: Transaction, code: str) -> str | None:
+    """The account that used the code."""
+    used = tx.facts.get(_fact("used", code))
+    return used.value if used else None
+
+
+def redeem_code(ctx: AppContext, tx: Transaction, actor: Actor, message: Message) -> bool:
+    """True if the message was a code, and so is no request."""
+    found = _CODE.search(message.text)
+    if (
+        not found
+        or message.author.is_bot
+        or ctx.settings.platforms[message.address.platform].reads_outbox
+    ):
+        return False
+    code, account = found[0], f"{message.address.platform}:{message.author.id}"
+    if sender := sender_of(ctx, tx, code):
+        # A platform may deliver the message again.
+        return sender == account
+    offer = tx.facts.get(_fact("open", code))
+    if offer is None or datetime.fromisoformat(offer.value) < tx.now:
+        return False
+    withdraw_code(ctx, tx, code)
+    tx.facts.add(Fact(id=_fact("used", code), value=account))
+    grant_admin(ctx, tx, account)
+    post_privately(ctx, tx, actor, say("You are an admin now. The terminal says what comes next."))
+    return True
+
+
+def grant_admin(ctx: AppContext, tx: Transaction, account: str) -> None:
+    """A grant counts at once, where config.yaml would wait for the gateway's next start."""
+    by = local_person(ctx, tx).id
+    for role in ADMIN_ROLES:
+        if not tx.grants.first(account=account, role=role):
+            tx.grants.add(Grant(account=account, role=role, granted_by=by, granted_at=tx.now))
+    details = {"account": account, "role": ADMIN, "by": by, "door": "terminal"}
+    record_for_gateway(tx, "access.granted", details)

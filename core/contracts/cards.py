@@ -1,0 +1,128 @@
+"""Everything that we post, as neutral values that each adapter renders."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from core.base.files import StoredFile
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Styled:
+    text: str
+    style: Literal["bold", "code", "strike"]
+
+
+@dataclass(frozen=True)
+class Mention:
+    """The only thing on a card that may notify anybody."""
+
+    user: str
+    name: str
+
+
+Span = str | Link | Styled | Mention
+Line = tuple[Span, ...]
+"""Strings in a line are literal: no markup in them takes effect. They may hold newlines."""
+
+
+@dataclass(frozen=True)
+class Text:
+    spans: Line
+
+
+@dataclass(frozen=True)
+class Prose:
+    """Markdown, usually from a model, shown in the platform's own formatting."""
+
+    markdown: str
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """Content under decision, set apart and shown character for character."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Labelled values, one a line. The values are literal."""
+
+    pairs: tuple[tuple[str, str], ...]
+
+
+Block = Text | Prose | Verbatim | Fields
+
+
+@dataclass(frozen=True)
+class Button:
+    id: str
+    """At most 60 ASCII characters. It comes back in the tap."""
+    label: str
+    style: Literal["plain", "primary", "danger"] = "plain"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    title: str = ""
+    """Literal, shown first and in bold. A phone's notification shows it."""
+    blocks: tuple[Block, ...] = ()
+    footer: tuple[Line, ...] = ()
+    """Status and ids. An edit of a long card changes only this and the buttons."""
+    buttons: tuple[Button, ...] = ()
+    files: tuple[StoredFile, ...] = ()
+    """The outbox uploads these one by one. An adapter's `post` never sees any."""
+    asks_reply: bool = False
+    """Open the reply box, on a platform that can."""
+
+
+def say(*spans: Span, buttons: tuple[Button, ...] = ()) -> Card:
+    return Card(blocks=(Text(spans),), buttons=buttons)
+
+
+def code(text: str) -> Styled:
+    return Styled(text, "code")
+
+
+def with_commands(message: str) -> Line:
+    """A message that also serves the terminal, with each `command` in it as code."""
+    parts = enumerate(re.split(r"`([^`\n]+)`", message))
+    return tuple(code(part) if at % 2 else part for at, part in parts if part)
+
+
+def plain_line(line: Line) -> str:
+    return "".join(_plain_span(span) for span in line)
+
+
+def _plain_span(span: Span) -> str:
+    match span:
+        case Link(text, url):
+            return url if text == url else f"{text} ({url})"
+        case Styled(text, "strike"):
+            return f"[-{text}-]"
+        case Styled(text, _):
+            return text
+        case Mention(_, name):
+            return name
+    return span
+
+
+def plain_block(block: Block) -> str:
+    match block:
+        case Text(spans):
+            return plain_line(spans)
+        case Prose(text) | Verbatim(text):
+            return text
+    return "\n".join(f"{label}: {value}" for label, value in block.pairs)
+
+
+def plain_text(card: Card) -> str:
+    footer = "\n".join(plain_line(line) for line in card.footer)
+    return "\n\n".join(filter(None, [card.title, *map(plain_block, card.blocks), footer]))

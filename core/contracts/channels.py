@@ -1,0 +1,33 @@
+"""A chat's settings and its present address, across moves to a new id."""
+
+from functools import cache
+
+from core.contracts.addresses import Address
+from core.contracts.context import AppContext
+from core.contracts.settings import ChannelSettings
+from storage.transaction import Transaction
+
+
+@cache
+def _defaults() -> ChannelSettings:
+    return ChannelSettings()
+
+
+def channel_settings(ctx: AppContext, tx: Transaction, address: Address | None) -> ChannelSettings:
+    """A topic's own, else its chat's, else those listed under an id that the chat once had."""
+    channels = ctx.settings.channels
+    if address is None or not channels:
+        return _defaults()
+    former = [move.id for move in tx.chat_moves.all(new_room=address.room)]
+    names = [str(address), address.room, *former]
+    return next((channels[name] for name in names if name in channels), _defaults())
+
+
+def current_address(tx: Transaction, address: Address) -> Address:
+    move = tx.chat_moves.get(address.room)
+    return Address(address.platform, Address.parse(move.new_room).chat) if move else address
+
+
+def names_of_room(tx: Transaction, room: str) -> tuple[str, ...]:
+    """Its present name, then those that it had before the platform moved it."""
+    return (room, *(move.id for move in tx.chat_moves.all(new_room=room)))

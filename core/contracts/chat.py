@@ -1,0 +1,154 @@
+"""What a chat adapter does for core, and what core does for it."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from core.base.files import File
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Card
+from core.contracts.events import Attachment, ChatEvent, Message, Quote, Tap, TapAnswer
+from core.contracts.menus import MenuEntry
+
+
+@dataclass(frozen=True)
+class Rate:
+    posts: int
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """What a platform can do. Reading these must not import its SDK."""
+
+    title: str
+    form_limit: int
+    """The most characters that one form input holds. 0 where there are no forms."""
+    upload_limit: int
+    has_whispers: bool = False
+    """A post in a channel can be shown to one person only."""
+    reads_history: bool = False
+    """`find` and `read_thread` work."""
+    reads_outbox: bool = False
+    """The door shows stored cards itself, so nothing is sent and no adapter connects."""
+    direct_rates: tuple[Rate, ...] = ()
+    group_rates: tuple[Rate, ...] = ()
+    overall_rates: tuple[Rate, ...] = ()
+
+
+class DeliveryError(Exception):
+    """The message is for a person: it names the cause and the remedy, and holds no secret."""
+
+
+class TryLater(DeliveryError):
+    """Not done. Try again, after `wait` seconds if the platform named a time."""
+
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+class Undeliverable(DeliveryError):
+    """Not done, and repeating will not help. Report it by another route."""
+
+
+class OutcomeUnknown(DeliveryError):
+    """Perhaps done. Look for it first, where the platform allows."""
+
+
+class Moved(DeliveryError):
+    """Not done, because the chat has a new id. Send it there."""
+
+    def __init__(self, new: Address) -> None:
+        super().__init__(f"The chat is now {new}.")
+        self.new = new
+
+
+@dataclass(frozen=True)
+class Posted:
+    id: str
+    link: str = ""
+
+
+class Intake(Protocol):
+    """Core's side of a connection."""
+
+    async def store(self, event: ChatEvent, cursor: tuple[str, str] | None = None) -> None:
+        """Return once the event is committed; only then may the platform hear that we have it.
+
+        Hand over every message but the bot's own: core drops copies and chatter. `cursor` is a
+        name and a position of the adapter's choosing, saved in the same transaction. While the
+        database is locked or full this waits and tries again, so it may take long.
+        """
+
+    async def store_choice(self, message: Message) -> bool:
+        """Like `store`, for a request made from a menu. False if its author has no access."""
+
+    def menu(self) -> Sequence[MenuEntry]:
+        """The commands to offer. Register them after `connected`, and carry on if that fails."""
+
+    async def home(self, user: str) -> Card:
+        """What waits for this user, for a page that only they can see."""
+
+    async def tap(self, tap: Tap, answer: Callable[[TapAnswer], Awaitable[None]]) -> None:
+        """Call `answer` once, well within 3 s, and return when the tap's effect is committed.
+
+        A failure of `answer` undoes nothing. A submitted form is never answered with a form.
+        """
+
+    async def cursors(self) -> Mapping[str, str]:
+        """This platform's saved positions, from which to read what was missed."""
+
+    async def save_cursors(self, cursors: Mapping[str, str | None]) -> None:
+        """Save positions without an event. None forgets one."""
+
+    def connected(self) -> None:
+        """The connection works: the adapter is ready to hear and to post."""
+
+    def disconnected(self, reason: str) -> None:
+        """The connection is down, and the adapter is mending it by itself."""
+
+
+class ChatAdapter(Protocol):
+    """One connection. After a failure the supervisor builds a whole new adapter.
+
+    Every method but `listen` and `fits` raises only `DeliveryError`, tries only once, and is
+    called only while `listen` runs and after it has reported `connected`.
+    """
+
+    async def listen(self, intake: Intake) -> None:
+        """Connect, catch up, and hand over events until cancelled; then close everything.
+
+        Raises `BadSetting` when only an operator can help, as with a refused token, and anything
+        else when the connection is dead or hangs.
+        """
+
+    def fits(self, card: Card) -> bool:
+        """Whether the platform takes the card, whole and exact, as one message. Pure.
+
+        The outbox splits a card that does not fit, and attaches what never will.
+        """
+
+    async def post(self, to: Thread, card: Card, key: str) -> Posted:
+        """`key` (at most 25 letters and digits) is the same for every attempt at this post."""
+
+    async def upload(self, to: Thread, file: File, key: str) -> Posted: ...
+
+    async def edit(self, where: Thread, post: str, card: Card) -> None: ...
+
+    async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
+        """The post or upload with that key, if an attempt made after `since` got through."""
+
+    async def react(self, where: Thread, message: str) -> None:
+        """Show that we have seen the message."""
+
+    async def whisper(self, where: Thread, user: str, card: Card) -> None: ...
+
+    async def direct_chat(self, user: str) -> Address: ...
+
+    async def download(self, attachment: Attachment, limit: int) -> bytes:
+        """Raises `Undeliverable` past `limit` bytes, or if something else came in its place."""
+
+    async def read_thread(self, thread: Thread, before: str, limit: int) -> list[Quote]:
+        """The root and the latest messages before `before`, oldest first, with their authors."""

@@ -1,0 +1,127 @@
+"""What every use case gets besides its transaction, and one attempt at a job."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+from core.base.masking import Masker
+from core.base.signing import Signer
+from core.contracts.chat import ChatAdapter
+from core.contracts.crew import Crew
+from core.contracts.effects import Webhooks
+from core.contracts.models import Models, Transcriber, Usage
+from core.contracts.settings import Settings
+from core.contracts.skills import Skills
+from core.contracts.tools import Tool
+from storage.database import Database
+from storage.runner import check_attempt
+from storage.tables.jobs import Job
+from storage.transaction import Transaction
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class Crews(Protocol):
+    def all(self) -> Mapping[str, Crew]: ...
+
+    def problems(self) -> Mapping[str, str]:
+        """What is wrong with each crew file that could not be loaded, by crew name."""
+
+
+class Tools(Protocol):
+    async def get(self, name: str) -> Tool | None: ...
+
+    async def all(self) -> Mapping[str, Tool]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    """What the gateway builds at its start and hands to core."""
+
+    crews: Crews
+    skills: Skills
+    tools: Tools
+    models: Models
+    transcriber: Transcriber | None
+    price_of: Callable[[str, Usage], Decimal | None]
+    """For a provider's model that a tool calls. May block."""
+    signer: Signer
+    masker: Masker
+    webhooks: Webhooks
+    discard_work: Callable[[str], None]
+    """Deletes the work folder that a mission left in the sandbox. Blocks."""
+
+
+@dataclass(kw_only=True)
+class LiveState:
+    """What changes while the process runs. None of it is stored."""
+
+    connected: dict[str, ChatAdapter] = field(default_factory=dict)
+    outages: dict[str, str] = field(default_factory=dict)
+    """Why each platform that is switched on but not connected is down."""
+    standing_by: str | None = None
+    """Why this gateway does not have the chats, if it shares a database and does not lead."""
+    demo_url: str = ""
+    """Where this process serves the site with planted bugs, if it does."""
+
+
+@dataclass(kw_only=True)
+class AppContext:
+    db: Database
+    settings: Settings
+    services: Services
+    live: LiveState = field(default_factory=LiveState)
+
+    def with_settings(self, **changes: Any) -> "AppContext":
+        return replace(self, settings=self.settings.model_copy(update=changes))
+
+    def with_services(self, **changes: Any) -> "AppContext":
+        return replace(self, services=replace(self.services, **changes))
+
+    async def read(
+        self,
+        use_case: "UseCase[Arguments, Result]",
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        return await self.db.read(lambda tx: use_case(self, tx, *args, **kwargs))
+
+    async def write(
+        self,
+        use_case: "UseCase[Arguments, Result]",
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Run a use case as one transaction. If it raises, nothing has changed."""
+        return await self.db.write(lambda tx: use_case(self, tx, *args, **kwargs))
+
+
+UseCase = Callable[Concatenate[AppContext, Transaction, Arguments], Result]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    ctx: AppContext
+    job: Job
+    person: str
+    crew: str
+    """"triage" for an inbox item's job."""
+
+    @property
+    def log(self) -> str:
+        """The mission or inbox item that the work is recorded under."""
+        return self.job.subject
+
+    async def write(
+        self,
+        use_case: UseCase[Arguments, Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        def fenced(tx: Transaction) -> Result:
+            check_attempt(tx, self.job)
+            return use_case(self.ctx, tx, *args, **kwargs)
+
+        return await self.ctx.db.write(fenced)

@@ -1,0 +1,122 @@
+"""What people do in a chat, as neutral values that each adapter parses its payloads into."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from core.contracts.addresses import Address
+
+
+@dataclass(frozen=True, kw_only=True)
+class Author:
+    id: str
+    name: str = ""
+    is_bot: bool = False
+    is_guest: bool = False
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Words that the author did not write: a forward, a quoted reply, a thread's history."""
+
+    source: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attachment:
+    name: str
+    media_type: str
+    size: int | None
+    handle: str
+    """What the adapter needs to download the file, even after a restart. Holds no secret."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    address: Address
+    """For a message in a thread, the address of the thread's channel."""
+    id: str
+    author: Author
+    text: str
+    """As a person would read it: no markup, links spelled out, and without the bot's mention."""
+    direct: bool = False
+    addressed: bool = False
+    """It mentions the bot, replies to one of its posts, or is a slash command for it."""
+    root: str = ""
+    """The root of its thread, where the platform has threads."""
+    reply_to: str = ""
+    """The message that it replies to. Core follows these where a thread is a reply chain."""
+    quotes: tuple[Quote, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+    album: str = ""
+    """Shared by messages that were sent as one."""
+    link: str = ""
+    backlog: bool = False
+    """It was sent while we were not listening."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessageEdited:
+    message: Message
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessageDeleted:
+    address: Address
+    id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatMoved:
+    """The platform gave a chat a new id."""
+
+    old: Address
+    new: Address
+
+
+ChatEvent = Message | MessageEdited | MessageDeleted | ChatMoved
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tap:
+    """A press on a button, or a submitted form."""
+
+    address: Address
+    author: Author
+    button: str
+    """The button's id, or the form's."""
+    post: str = ""
+    """The tapped message's id, from a platform where a post can be doubled unnoticed."""
+    values: Mapping[str, str] | None = field(default=None, hash=False)
+    """A submitted form's inputs, by name. An input left empty is an empty string."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    name: str
+    label: str
+    value: str = ""
+    required: bool = True
+    multiline: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Form:
+    id: str
+    """At most 60 ASCII characters."""
+    title: str
+    """At most 24 characters."""
+    submit: str
+    inputs: tuple[Input, ...]
+    """At most five."""
+
+
+@dataclass(frozen=True)
+class Toast:
+    """One literal line that only the person who tapped can see."""
+
+    text: str
+
+
+TapAnswer = Form | Toast | None
+"""None acknowledges the tap and shows nothing."""

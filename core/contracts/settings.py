@@ -1,0 +1,261 @@
+"""The part of config.yaml that core reads, and the types that every section is built from."""
+
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+from decimal import Decimal
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    model_validator,
+)
+
+from core.base.urls import names_a_server
+from core.contracts.addresses import Address
+from core.contracts.chat import Capabilities
+from storage.statuses import ApprovalKind
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_LONGEST = 36500 * 86400
+AddressText = Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))]
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Words = Annotated[tuple[str, ...], OneOrMore]
+
+KINDS = tuple(
+    kind for kind in ApprovalKind if kind not in (ApprovalKind.TOOL_CALL, ApprovalKind.FORM_ACTION)
+)
+
+ApprovalKindName = Literal[
+    "EMAIL_DRAFT",
+    "TRADE_SIMULATION",
+    "REPORT_EXPORT",
+    "FOLLOW_UP",
+    "FORM_ACTION",
+    "TOOL_CALL",
+    "MEMORY",
+    "SKILL",
+    "EXTERNAL",
+]
+
+
+def parse_duration(value: object) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    found = re.fullmatch(r"\s*(\d{1,10}(?:\.\d+)?)\s*([smhd])\s*", str(value))
+    if not found:
+        raise ValueError(f"{value!r} is not a duration. Write a number and s, m, h or d, as in 7d")
+    seconds = float(found[1]) * _UNITS[found[2]]
+    if seconds > _LONGEST:
+        raise ValueError(f"{value!r} is too long. A duration is 36500d at most")
+    return timedelta(seconds=seconds)
+
+
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(parse_duration),
+    PlainSerializer(lambda span: f"{span.total_seconds():f}s", str, when_used="json"),
+]
+
+
+class Section(BaseModel):
+    """A part of config.yaml. Each field's `description` becomes its line in the reference."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+def webhook_url(text: str) -> str:
+    """Raises `ValueError`, which does not quote the URL, since that may hold a secret."""
+    plain = text.isascii() and text.isprintable() and " " not in text
+    if not (plain and names_a_server(text)) or len(text) > 2000:
+        raise ValueError("that is not a web address. Write it as https://hooks.example/approved")
+    if "@" in urlsplit(text).netloc:
+        raise ValueError("leave the user name and password out of the address")
+    return text
+
+
+def _kind(name: str) -> str:
+    if name not in KINDS:
+        raise ValueError(f"{name!r} cannot set anything off. Use one of {', '.join(KINDS)}")
+    return name
+
+
+class EffectSettings(Section):
+    """With both `crews` and `kinds`, both must match."""
+
+    crews: Words = Field((), description="Crews whose approved result sets it off.")
+    kinds: Annotated[tuple[Annotated[str, AfterValidator(_kind)], ...], OneOrMore] = Field(
+        (), description="Approval kinds that set it off."
+    )
+    webhook: Annotated[str, AfterValidator(webhook_url)] | None = Field(
+        None, description="Gets a signed POST. Cards show this URL, so keep secrets out of it."
+    )
+    post_to: AddressText | None = Field(None, description="A chat that gets the approved content.")
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if bool(self.webhook) == bool(self.post_to):
+            raise ValueError("give either webhook or post_to, and not both")
+        if not (self.crews or self.kinds):
+            raise ValueError("name the crews or the kinds that set it off")
+        return self
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        from difflib import get_close_matches
+        from zoneinfo import available_timezones
+
+        nearest = get_close_matches(name, available_timezones(), 1, 0.5) or ["Europe/Berlin"]
+        raise ValueError(f"{name!r} is not a time zone. Did you mean {nearest[0]}?") from None
+    return name
+
+
+Zone = Annotated[str, AfterValidator(_known_zone)]
+
+
+class PersonSettings(Section):
+    """Every other key is a platform's name, with the person's user id there."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Words] = Field(init=False)
+
+    roles: Words = Field(("member",), description="member, approver, admin, or roles of your own.")
+    name: str | None = Field(None, description="The name on cards. Default: the key, capitalised.")
+    timezone: Zone | None = Field(None, description="For this person's schedules and deadlines.")
+    local: bool = Field(False, description="The terminal and its sign-in link act as this person.")
+
+    @property
+    def accounts(self) -> list[str]:
+        listed = self.__pydantic_extra__.items()
+        return [f"{platform}:{user.strip()}" for platform, users in listed for user in users]
+
+
+class PolicySettings(Section):
+    """What is left out comes from `approvals.default`."""
+
+    role: str = Field("approver", description="Who may decide.")
+    quorum: int = Field(1, ge=1, description="How many different people must approve.")
+    self_approval: bool = Field(True, description="false bars the requester and the editor.")
+    expires: Duration = Field(timedelta(days=7), description="How long a card stays open.")
+    remind: Duration = Field(timedelta(days=1), description="Time between reminders; 0s for none.")
+    notify: Literal["mention", "dm", "none"] = Field(
+        "mention", description="How those who may decide hear of a card."
+    )
+    escalate_to: str | None = Field(None, description="A second role that may decide later.")
+    escalate_after: Duration = Field(timedelta(days=2), description="When that role joins in.")
+
+
+Policies = dict[Literal["default"] | ApprovalKindName, PolicySettings]
+
+
+class ChannelSettings(Section):
+    listen: Literal["mention", "all"] = Field("mention", description="all: triage every message.")
+    members: Literal["listed", "everyone"] = Field(
+        "listed", description="everyone: anyone but guests may ask here, but not approve."
+    )
+    confirm: bool = Field(False, description="Show triage's proposal with a Start button.")
+    crews: Words | None = Field(None, description="The crews that work here. Default: all.")
+    instructions: str = Field("", description="Given to triage and to every agent.")
+    approvals_to: AddressText | None = Field(None, description="Also gets a copy of each card.")
+    approvals: Policies = Field({}, description="Tightens the approval policies here.")
+
+
+class Budgets(Section):
+    mission: Decimal = Field(Decimal(1), ge=0, description="US dollars for one mission.")
+    day: Decimal = Field(Decimal(20), ge=0, description="US dollars for one day.")
+    month: Decimal = Field(Decimal(200), ge=0, description="US dollars for one month.")
+    mission_tokens: int = Field(500_000, ge=0, description="For models with no known price.")
+    day_tokens: int = Field(10_000_000, ge=0, description="For models with no known price.")
+    month_tokens: int = Field(100_000_000, ge=0, description="For models with no known price.")
+
+
+class Delivery(Section):
+    pace: bool = Field(True, description="false: do not slow down ahead of the platforms' limits.")
+
+
+class Limits(Section):
+    message_characters: int = Field(60_000, ge=1, description="One message with its quotes.")
+    file_megabytes: int = Field(20, ge=1, description="One attached file.")
+    files: int = Field(10, ge=0, description="Files in one request.")
+    requests_per_minute: int = Field(240, ge=1, description="For each person.")
+    concurrency: int = Field(64, ge=1, description="Jobs that run at once in one process.")
+
+
+class Privacy(Section):
+    mask_contacts: bool = Field(
+        False, description="Hide e-mail addresses and phone numbers from the model."
+    )
+
+
+class Bots(Section):
+    allow: Words = Field((), description="Bots that may ask, each as PLATFORM:USER.")
+    turns: int = Field(5, ge=1, description="Their messages in one chat, with no person between.")
+
+
+class ScheduleRules(Section):
+    shortest_interval: Duration = Field(timedelta(minutes=5), description="Between two runs.")
+    per_person: int = Field(20, ge=0, description="Schedules that one person may keep.")
+    stale_after: Duration = Field(timedelta(hours=6), description="A later run is skipped.")
+    pause_after: int = Field(3, ge=1, description="Failures in a row that pause a schedule.")
+
+
+class Retention(Section):
+    content: Duration | None = Field(
+        None, description="Erase a mission's content this long after it ended. Default: never."
+    )
+    posts: Duration = Field(timedelta(days=90), description="Keep our copies of sent posts.")
+    jobs: Duration = Field(timedelta(days=30), description="Keep finished jobs.")
+
+
+class MemoryRules(Section):
+    scope_characters: int = Field(8000, ge=1, description="For one person, channel or the team.")
+    unused_after: Duration = Field(timedelta(days=90), description="Then hygiene names a memory.")
+    propose: bool = Field(True, description="false: never propose a memory after a mission.")
+
+
+class Rules(Section):
+    timezone: Zone | None = Field(None, description="The team's time zone. Default: the host's.")
+    people: dict[str, PersonSettings] = Field({}, description="One person, several platforms.")
+    channels: dict[AddressText, ChannelSettings] = Field({}, description="Settings by address.")
+    approvals: Policies = Field({}, description="`default`, and a policy for each approval kind.")
+    after_approval: dict[str, EffectSettings] = Field(
+        {}, description="Webhooks and posts that an approval sets off, each under a name."
+    )
+    budgets: Budgets = Field(default_factory=Budgets)
+    delivery: Delivery = Field(default_factory=Delivery)
+    limits: Limits = Field(default_factory=Limits)
+    privacy: Privacy = Field(default_factory=Privacy)
+    retention: Retention = Field(default_factory=Retention)
+    memory: MemoryRules = Field(default_factory=MemoryRules)
+    bots: Bots = Field(default_factory=Bots)
+    schedules: ScheduleRules = Field(default_factory=ScheduleRules)
+
+
+class Settings(Rules):
+    """The rules of config.yaml, with what the environment and the host add to them."""
+
+    team_zone: ZoneInfo | None
+    """Set if config.yaml or the host names one."""
+    platforms: Mapping[str, Capabilities]
+    switched_on: frozenset[str]
+    allowed: frozenset[str]
+    """The accounts on the allow-lists, each as PLATFORM:USER."""
+    base_url: str
+    links_are_public: bool
+    trusted_hosts: tuple[str, ...]
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return self.team_zone or ZoneInfo("UTC")

@@ -1,0 +1,1 @@
+"""What an approval sends out. Each kind of effect is one module here."""

@@ -1,0 +1,175 @@
+"""Gives the result to the thread as text and files, after its approval's effects."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from core.approvals.cards import NOUNS, deliverable_kind, remarks, result_blocks, signed_by
+from core.approvals.handlers import APPLY
+from core.base.audit import record_blob
+from core.base.codec import encode
+from core.base.errors import Refusal
+from core.base.files import StoredFile
+from core.base.wording import excerpt, listing, sentence
+from core.contracts.cards import Button, Card, Text, say
+from core.contracts.content import MAIL_KINDS, Content
+from core.contracts.context import AppContext
+from core.engine.effects.dispatch import dispatch_effects
+from core.missions.ending import end_mission, fail_mission
+from core.outbox.questions import await_reason
+from core.people.identity import name_of
+from core.records.brief import brief_of
+from core.records.dispatches import dispatch_summary
+from core.records.drafts import current_content, current_revision
+from core.records.threads import threads_of
+from storage.statuses import ApprovalKind, Choice, DeliverableKind, MissionStatus
+from storage.tables.approvals import Approval
+from storage.tables.missions import Deliverable, Mission
+from storage.transaction import Transaction
+
+NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
+
+
+def is_empty(content: Content) -> bool:
+    return content.body.strip().strip(".") in ("", NOTHING_TO_REPORT) and not content.files
+
+
+def deliver(
+    ctx: AppContext, tx: Transaction, mission: Mission, kind: str, content: Content
+) -> None:
+    """For a result that needs no approval."""
+    brief = brief_of(tx, mission)
+    if is_empty(content):
+        card = None if brief.quiet else _labelled(say("Nothing new to report."), brief.label)
+        end_mission(ctx, tx, mission.id, MissionStatus.COMPLETED, card, reason="nothing to report")
+        return
+    _keep(tx, mission, kind, tx.store(encode(content)), content.files, None)
+    blocks = [
+        *result_blocks(kind, content, False),
+        *remarks("Notes", (*content.notes, *content.warnings)),
+    ]
+    card = Card(title=excerpt(content.title, 200), blocks=tuple(blocks), files=content.files)
+    end_mission(ctx, tx, mission.id, MissionStatus.COMPLETED, _labelled(card, brief.label))
+
+
+def keep_approved(ctx: AppContext, tx: Transaction, mission: Mission, approval: Approval) -> None:
+    if not tx.deliverables.first(mission_id=mission.id, approval_id=approval.id):
+        kind = deliverable_kind(tx, mission)
+        _keep(tx, mission, kind, current_revision(tx, approval).digest, (), approval.id)
+
+
+def hand_over(
+    ctx: AppContext,
+    tx: Transaction,
+    mission: Mission,
+    approval: Approval,
+    sequel: tuple[str, Content] | None = None,
+) -> None:
+    """Release exactly the revision that was signed. `sequel` is what the crew made of it."""
+    content, mail = current_content(tx, approval), approval.kind in MAIL_KINDS
+    if not dispatch_effects(ctx, tx, mission, content):
+        return
+    if mission.crew_file is None and approval.kind in APPLY:
+        _apply(ctx, tx, mission, approval, content)
+        return
+    keep_approved(ctx, tx, mission, approval)
+    kind, left = deliverable_kind(tx, mission), dispatch_summary(tx, mission.id)
+    said = [f"{listing(signed_by(tx, approval))} approved revision {approval.revision}.", left]
+    files: tuple[StoredFile, ...] = ()
+    if sequel:
+        kind, content = sequel
+        files = content.files
+        _keep(tx, mission, kind, tx.store(encode(content)), files, None)
+    elif mail:
+        files = (_file(tx, mission, "draft", ".eml", "message/rfc822", _mail(tx, content, tx.now)),)
+        start = "The" if left else "Nothing has been sent; the"
+        said.append(f"{start} .eml file opens in your mail program.")
+    elif kind != DeliverableKind.DRAFT:
+        text = f"# {content.title}\n\n{content.body}\n".encode()
+        files = (_file(tx, mission, "report", ".md", "text/markdown", text),)
+    lead = "Approved" if approval.kind == ApprovalKind.EXTERNAL else "Ready"
+    card = Card(
+        title=f"{lead}: {excerpt(content.title, 200) or 'the ' + NOUNS[approval.kind]}",
+        blocks=(Text((" ".join(filter(None, said)),)), *result_blocks(kind, content, mail)),
+        files=files,
+    )
+    end_mission(ctx, tx, mission.id, MissionStatus.COMPLETED, card)
+
+
+def _apply(
+    ctx: AppContext, tx: Transaction, mission: Mission, approval: Approval, content: Content
+) -> None:
+    try:
+        with tx.savepoint():
+            card = APPLY[approval.kind](ctx, tx, mission, approval, content)
+    except Refusal as refusal:
+        fail_mission(ctx, tx, mission.id, str(refusal))
+        return
+    if left := dispatch_summary(tx, mission.id):
+        card = replace(card, blocks=(*card.blocks, Text((left,))))
+    end_mission(ctx, tx, mission.id, MissionStatus.COMPLETED, card)
+
+
+def end_rejected(ctx: AppContext, tx: Transaction, mission: Mission, approval: Approval) -> None:
+    vote = tx.votes.all(approval_id=approval.id, choice=Choice.REJECT)[0]
+    name, revision = name_of(tx, vote.person), current_revision(tx, approval)
+    text = f"{name} rejected the {NOUNS[approval.kind]}. Nothing was released."
+    if vote.note:
+        card = say(f"{text}\nThe reason: {sentence(tx.load_text(vote.note))}")
+    else:
+        button = Button(f"reason:{revision.id}", "Add a reason")
+        card = say(f"{text} {name} can reply here with a reason.", buttons=(button,))
+        await_reason(ctx, tx, vote.person, threads_of(tx, mission.id), button.id)
+    end_mission(ctx, tx, mission.id, MissionStatus.REJECTED, card)
+
+
+def _labelled(card: Card, label: str) -> Card:
+    return replace(card, blocks=(Text((label,)), *card.blocks)) if label else card
+
+
+def _keep(
+    tx: Transaction,
+    mission: Mission,
+    kind: str,
+    blob: str,
+    files: tuple[StoredFile, ...],
+    approval_id: str | None,
+) -> None:
+    tx.deliverables.add(
+        Deliverable(
+            mission_id=mission.id,
+            kind=DeliverableKind(kind),
+            content=blob,
+            approval_id=approval_id,
+            delivered_at=tx.now,
+        )
+    )
+    record_blob(tx, mission.id, "deliverable.handed_over", blob, seen=True)
+    for file in files:
+        record_blob(tx, mission.id, "deliverable.file", file.blob, seen=True)
+
+
+def _file(
+    tx: Transaction, mission: Mission, stem: str, suffix: str, media_type: str, data: bytes
+) -> StoredFile:
+    file = StoredFile(f"{stem}-{mission.id}{suffix}", media_type, tx.store(data), len(data))
+    record_blob(tx, mission.id, "deliverable.file", file.blob, seen=True)
+    return file
+
+
+def _mail(tx: Transaction, content: Content, now: datetime) -> bytes:
+    from email.message import EmailMessage
+    from email.policy import SMTP
+
+    message = EmailMessage(SMTP)
+    # A mail library decodes =?…?= in a header, which would change what was approved.
+    heads = {"To": dict(content.fields).get("To", ""), "Subject": content.title}
+    for name, value in heads.items():
+        if value:
+            message[name] = " ".join(value.split()).replace("=?", "= ?")
+    message["Date"] = now
+    message["X-Unsent"] = "1"
+    message.set_content(content.body)
+    for file in content.files:
+        main, _, sub = file.media_type.partition("/")
+        message.add_attachment(tx.load(file.blob), maintype=main, subtype=sub, filename=file.name)
+    return message.as_bytes()

@@ -1,0 +1,170 @@
+"""Takes a mission as far as it can go. Each job starts at the top and reuses what is recorded."""
+
+from dataclasses import replace
+
+from core.approvals.opening import add_revision
+from core.base.codec import Json
+from core.base.errors import BadSetting
+from core.contracts.cards import say
+from core.contracts.content import DELIVERABLE, Ask, Content
+from core.contracts.context import AppContext
+from core.contracts.crew import Crew
+from core.contracts.models import ModelError
+from core.contracts.tools import ToolFailed
+from core.engine.compose import compose
+from core.engine.handover import deliver, end_rejected, hand_over, is_empty, keep_approved
+from core.engine.post_approval import approved_outputs
+from core.engine.run import Failure, Paused, Run, load_run
+from core.engine.steps import recorded_outputs, run_steps, variables
+from core.engine.templates import BadTemplate, render
+from core.engine.tools.calls import call_tool
+from core.engine.tools.gate import Call
+from core.missions.budget_holds import hold_for_budget
+from core.missions.ending import begin_waiting, end_mission, fail_mission, wait_for
+from core.models.budgets import OverBudget
+from core.outbox.queue import post
+from core.people.identity import name_of
+from core.records.drafts import current_content, current_revision, deliverable_approval
+from core.records.threads import threads_of
+from core.records.tool_calls import ToolRefused
+from storage.statuses import LIVE, ApprovalKind, ApprovalStatus, MissionStatus
+from storage.tables.approvals import Approval
+from storage.tables.jobs import Job
+from storage.transaction import Transaction
+
+
+async def run_mission(ctx: AppContext, job: Job) -> None:
+    run, approval = await ctx.read(_load, job)
+    if run.mission.status not in LIVE:
+        return
+    try:
+        await _advance(run, approval)
+    except Paused as paused:
+        await run.write(wait_for, run.mission.id, paused.asks)
+    except OverBudget as over:
+        await run.write(_hold, run, over)
+    except ToolRefused as refusal:
+        card = say(f"{refusal} The mission cannot go on without it.")
+        await run.write(end_mission, run.mission.id, MissionStatus.REJECTED, card)
+    except (Failure, ModelError) as error:
+        await run.write(fail_mission, run.mission.id, str(error), error.remedy)
+    except BadTemplate as error:
+        cause = f"a template in its file does not work ({error})"
+        await run.write(fail_mission, run.mission.id, cause, "Correct the crew file, then retry.")
+    except BadSetting as error:
+        await run.write(fail_mission, run.mission.id, str(error))
+
+
+def _load(ctx: AppContext, tx: Transaction, job: Job) -> tuple[Run, Approval | None]:
+    return load_run(ctx, tx, job), deliverable_approval(tx, job.subject)
+
+
+def _hold(ctx: AppContext, tx: Transaction, run: Run, over: OverBudget) -> None:
+    threads = threads_of(tx, run.mission.id) or threads_of(tx, run.mission.id, cards=True)
+    hold_for_budget(ctx, tx, run.mission.id, over, threads)
+    begin_waiting(ctx, tx, run.mission.id, "Paused at the budget.")
+
+
+async def _advance(run: Run, approval: Approval | None) -> None:
+    mission, crew, brief = run.mission, run.plan, run.brief
+    if approval and approval.status == ApprovalStatus.APPROVED:
+        await _release(run, approval)
+    elif approval and approval.status == ApprovalStatus.REJECTED:
+        await run.write(end_rejected, mission, approval)
+    elif approval and approval.status == ApprovalStatus.PENDING:
+        raise Paused
+    elif brief.reopened and approval is None:
+        raise Paused(
+            Ask(key=DELIVERABLE, kind=ApprovalKind(brief.approval), content=brief.reopened)
+        )
+    elif crew is None:
+        card = say("Changes were requested. Ask again with the changed text.")
+        await run.write(end_mission, mission.id, MissionStatus.CANCELLED, card, reason="changes")
+    else:
+        content = await _content(run, crew, await run_steps(run, crew.steps))
+        kind = brief.approval or crew.deliverable.approval
+        if kind is None or (is_empty(content) and mission.schedule):
+            await run.write(deliver, mission, crew.deliverable.kind, content)
+        elif is_empty(content):
+            remedy = "Retry writes it afresh. If it stays empty, check the crew's deliverable.body."
+            raise Failure("the draft came out empty", remedy)
+        else:
+            raise Paused(Ask(key=DELIVERABLE, kind=ApprovalKind(kind), content=content))
+
+
+async def _content(run: Run, crew: Crew, outputs: Json) -> Content:
+    content = await run.ctx.read(compose, run, crew.deliverable, outputs)
+    if run.brief.label and crew.deliverable.approval:
+        content = replace(content, warnings=(run.brief.label, *content.warnings))
+    for step in crew.steps:
+        if step.name == crew.deliverable.edit_step and (
+            tool := await run.ctx.services.tools.get(step.tool)
+        ):
+            arguments = render(step.arguments, variables(run, outputs))
+            return replace(content, arguments=arguments, schema={**tool.arguments}, step=step.name)
+    return content
+
+
+async def _release(run: Run, approval: Approval) -> None:
+    if run.plan is None or (after := run.plan.after_approval) is None:
+        await run.write(hand_over, run.mission, approval)
+        return
+    approved = await run.ctx.read(approved_outputs, run, run.plan, approval)
+    await run.write(keep_approved, run.mission, approval)
+    outputs = await run_steps(run, after.steps, approved)
+    content = await run.ctx.read(compose, run, after.deliverable, outputs)
+    await run.write(hand_over, run.mission, approval, (after.deliverable.kind, content))
+
+
+async def apply_edit(ctx: AppContext, job: Job) -> None:
+    """Edited arguments go through their tool again, so that code computes the new figures."""
+    edit = job.details or {}
+    if edit.get("answered"):
+        return
+    run = await ctx.read(load_run, job)
+    approval = await ctx.db.read(lambda tx: deliverable_approval(tx, run.log))
+    if run.plan is None or approval is None:
+        return
+    step = next(step for step in run.plan.steps if step.name == run.plan.deliverable.edit_step)
+    arguments = await ctx.db.read(lambda tx: tx.load_json(edit["arguments"]))
+    outputs = await ctx.read(recorded_outputs, run)
+    try:
+        outputs[step.name] = await call_tool(
+            run, Call(f"edit/{job.id}", step, step.tool, arguments)
+        )
+        content = await ctx.read(compose, run, run.plan.deliverable, outputs)
+    except (ToolFailed, BadTemplate) as error:
+        await run.write(_refuse_edit, run, edit, str(error))
+    except (Paused, OverBudget):
+        await run.write(_refuse_edit, run, edit, "Use Request changes for this one.")
+    else:
+        await run.write(_accept_edit, run, approval.id, edit, replace(content, arguments=arguments))
+
+
+def _accept_edit(
+    ctx: AppContext, tx: Transaction, run: Run, approval_id: str, edit: Json, content: Content
+) -> None:
+    approval = tx.approvals.need(approval_id)
+    current, old = current_revision(tx, approval), current_content(tx, approval)
+    replaced = current.id != edit["revision"]
+    if not replaced and approval.status == ApprovalStatus.PENDING:
+        content = replace(content, schema=old.schema, step=old.step)
+        add_revision(ctx, tx, approval, content, edit["editor"])
+        _note_answered(tx, run, edit)
+    elif not replaced or current.editor != edit["editor"]:
+        _refuse_edit(ctx, tx, run, edit, "The card changed in the meantime.")
+    elif old.arguments != content.arguments:
+        _refuse_edit(ctx, tx, run, edit, "Another edit of theirs came first. Edit the new card.")
+
+
+def _note_answered(tx: Transaction, run: Run, edit: Json) -> None:
+    # The job ends in a later transaction, so a crash before that runs it again.
+    tx.jobs.update(run.job.id, details=edit | {"answered": True})
+
+
+def _refuse_edit(ctx: AppContext, tx: Transaction, run: Run, edit: Json, reason: str) -> None:
+    _note_answered(tx, run, edit)
+    editor = name_of(tx, edit["editor"])
+    card = say(f"{editor}'s edit was not applied, and the card stays. {reason}")
+    for thread in threads_of(tx, run.mission.id, cards=True):
+        post(ctx, tx, thread, card, mission=run.mission.id)

@@ -1,0 +1,166 @@
+"""Decides whether a call runs, waits for a person, or is answered from the record."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from typing import Any
+
+from core.base.audit import record, warnings
+from core.base.codec import Json
+from core.base.urls import offered_by, on_trusted_host, stands_in
+from core.contracts.content import Ask, Content, spelled_out
+from core.contracts.context import AppContext
+from core.contracts.crew import Step
+from core.contracts.skills import SKILL_TOOL
+from core.contracts.tools import EVERY_TOOL, Tool, ToolFailed
+from core.engine.run import Paused, Run
+from core.people.identity import name_of
+from core.records import tool_calls
+from core.records.drafts import current_content
+from core.records.tool_calls import ToolRefused
+from storage.statuses import ApprovalKind, ApprovalStatus, CallStatus
+from storage.tables.missions import ToolCall
+from storage.transaction import Transaction
+
+_MADE_UP = "This URL is not in the request, the crew file or a page that was read."
+_INTERRUPTED = (
+    "This call was interrupted and may have run already. Approve runs it again; Reject goes on "
+    "without it."
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    key: str
+    """Its place in the run, the same after a restart."""
+    step: Step
+    tool: str
+    arguments: Any
+    problem: str = ""
+    """Why it must not run, if that is known already."""
+
+
+def start_row(tx: Transaction, run: Run, call: Call, reads_web: bool = False) -> ToolCall:
+    details = {"tool": call.tool, "step": call.step.name, "arguments": call.arguments}
+    return tx.tool_calls.add(
+        ToolCall(
+            mission_id=run.mission.id,
+            draft=run.draft,
+            key=call.key,
+            step=call.step.name,
+            tool=call.tool,
+            status=CallStatus.STARTED,
+            arguments=record(tx, run.mission.id, "tool.called", details),
+            reads_web=reads_web,
+            started_at=tx.now,
+        )
+    )
+
+
+async def tools_of(ctx: AppContext, step: Step) -> list[Tool]:
+    """Those that it lists and that are available."""
+    if EVERY_TOOL in step.tools:
+        listed: list[Tool | None] = [
+            tool
+            for name, tool in (await ctx.services.tools.all()).items()
+            if name != SKILL_TOOL or name in step.tools
+        ]
+    else:
+        listed = await asyncio.gather(*map(ctx.services.tools.get, step.tools))
+    return [tool for tool in listed if tool and not tool.unavailable]
+
+
+def admit(
+    ctx: AppContext, tx: Transaction, run: Run, call: Call, tool: Tool | None
+) -> tuple[ToolCall, Json] | Json | ToolFailed:
+    """The started row and the arguments to run with, or else the outcome. Raises `Paused`."""
+    rows = tx.tool_calls.all(mission_id=run.mission.id)
+    own = [row for row in rows if row.key == call.key]
+    if own and own[-1].status in (CallStatus.FINISHED, CallStatus.FAILED):
+        return tool_calls.outcome_of(tx, own[-1])
+    try:
+        if call.problem or tool is None:
+            raise ToolFailed(call.problem)
+        same = [
+            row
+            for row in rows
+            if row.draft < run.draft
+            and not tool.reads_state
+            and row.tool == call.tool
+            and tool_calls.arguments_of(tx, row) == call.arguments
+        ]
+        if done := next((row for row in same if row.status == CallStatus.FINISHED), None):
+            record(tx, run.mission.id, "tool.reused", {"tool": call.tool, "step": call.step.name})
+            return tool_calls.outcome_of(tx, done)
+        lost = [row for row in (*same, *own) if row.status == CallStatus.LOST]
+        if tool.repeatable and not (own and own[-1] in lost and _submits_a_form(tx, run, call)):
+            lost = []
+        call = _through_gate(ctx, tx, run, call, tool, lost)
+    except ToolFailed as error:
+        tool_calls.fail_row(tx, start_row(tx, run, call), error)
+        return error
+    if own and own[-1].status == CallStatus.WAITING:
+        tx.tool_calls.update(own[-1].id, status=CallStatus.STARTED)
+        return own[-1], call.arguments
+    return start_row(tx, run, call, tool.reads_web), call.arguments
+
+
+def _submits_a_form(tx: Transaction, run: Run, call: Call) -> bool:
+    """From that approval on, even a tool that otherwise only reads has an effect."""
+    approved = tx.approvals.all(
+        mission_id=run.mission.id, kind=ApprovalKind.FORM_ACTION, status=ApprovalStatus.APPROVED
+    )
+    return any(approval.key.startswith(f"{call.key}>") for approval in approved)
+
+
+def _through_gate(
+    ctx: AppContext, tx: Transaction, run: Run, call: Call, tool: Tool, lost: list[ToolCall]
+) -> Call:
+    urls = [call.arguments[name] for name in tool.url_arguments if name in call.arguments]
+    if lost:
+        key, why = f"{call.key}/again/{len(lost)}", (_INTERRUPTED,)
+        call = replace(call, arguments=tool_calls.arguments_of(tx, lost[-1]))
+    elif any(not _is_vouched_for(ctx, tx, run, str(url)) for url in urls):
+        key, why = call.key, (_MADE_UP,)
+    elif tool.gated or tx.approvals.first(mission_id=run.mission.id, key=call.key):
+        key, why = call.key, ("",)
+    else:
+        return call
+    content = Content(
+        fields=(("Tool", tool.name),),
+        body=spelled_out(call.arguments),
+        warnings=tuple(filter(None, why)),
+        arguments=call.arguments,
+        schema={**tool.arguments},
+    )
+    approved = decided(tx, run, Ask(key=key, kind=ApprovalKind.TOOL_CALL, content=content))
+    return replace(call, arguments=approved.arguments)
+
+
+def decided(tx: Transaction, run: Run, ask: Ask) -> Content:
+    """The content as it was approved. Raises `ToolRefused`, or `Paused` until people decide."""
+    approval = tx.approvals.first(mission_id=run.mission.id, key=ask.key)
+    if approval is None:
+        noted = (*ask.content.warnings, *warnings(tx, run.mission.id))
+        raise Paused(replace(ask, content=replace(ask.content, warnings=noted)))
+    if approval.status == ApprovalStatus.PENDING:
+        raise Paused
+    if approval.status == ApprovalStatus.APPROVED:
+        return current_content(tx, approval)
+    vote = tx.votes.all(approval_id=approval.id)[-1]
+    did = "rejected" if approval.status == ApprovalStatus.REJECTED else "asked for changes to"
+    note = f" The note: {tx.load_text(vote.note)}" if vote.note else ""
+    ran = "run again" if "/again/" in ask.key else "run"
+    raise ToolRefused(f"{name_of(tx, vote.person)} {did} this call, so it was not {ran}.{note}")
+
+
+def _is_vouched_for(ctx: AppContext, tx: Transaction, run: Run, url: str) -> bool:
+    crew_file = run.plan.model_dump_json() if run.plan else ""
+    if on_trusted_host(url, ctx.settings.trusted_hosts) or stands_in(url, [run.vouched, crew_file]):
+        return True
+    if ctx.live.demo_url and (url + "/").startswith(ctx.live.demo_url.rstrip("/") + "/"):
+        return True
+    pages = tx.tool_calls.all(mission_id=run.mission.id, reads_web=True, status=CallStatus.FINISHED)
+    return any(
+        offered_by(url, tool_calls.arguments_of(tx, row), tx.load_text(row.result or ""))
+        for row in pages
+    )

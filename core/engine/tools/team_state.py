@@ -1,0 +1,99 @@
+"""The team's own state, as far as every chat that a mission reports to may see it."""
+
+from collections import Counter
+from collections.abc import Callable
+from datetime import datetime, time, timedelta
+from itertools import islice
+from zoneinfo import ZoneInfo
+
+from core.approvals.cards import NOUNS
+from core.base.codec import Json
+from core.base.wording import dollars, excerpt, moment
+from core.contracts.context import AppContext
+from core.models.calls import total_cost
+from core.records.audience import audience_of_mission
+from core.records.brief import brief_of, is_memory_or_skill
+from core.records.drafts import current_content
+from core.records.threads import report_threads
+from core.records.visibility import may_see, shown_in
+from storage.rows import AtLeast
+from storage.statuses import ApprovalStatus
+from storage.tables.approvals import Approval
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+_MOST_ROWS = 20
+
+
+def _visibility(ctx: AppContext, tx: Transaction, viewer: Mission) -> Callable[[str], bool]:
+    audience = audience_of_mission(ctx, tx, viewer)
+    rooms = [thread.address.room for thread in report_threads(tx, viewer)]
+
+    def visible(mission_id: str) -> bool:
+        mission = tx.missions.need(mission_id)
+        if rooms and all(shown_in(tx, room, mission) for room in rooms):
+            return True
+        return audience.alone is not None and may_see(tx, audience.alone, mission)
+
+    return visible
+
+
+def approved_data(ctx: AppContext, tx: Transaction, viewer: Mission, kind: str) -> list[Json]:
+    visible = _visibility(ctx, tx, viewer)
+    return [
+        {
+            "mission": approval.mission_id,
+            "at": str(approval.settled_at).replace(" ", "T"),
+            "data": data,
+        }
+        for approval in tx.approvals.all("settled_at", kind=kind, status=ApprovalStatus.APPROVED)
+        if visible(approval.mission_id)
+        and not tx.missions.need(approval.mission_id).erased_at
+        and (data := current_content(tx, approval).data)
+    ]
+
+
+def _headline(tx: Transaction, approval: Approval) -> str:
+    if is_memory_or_skill(tx.missions.need(approval.mission_id)):
+        return "(not used before it is approved)"
+    content = current_content(tx, approval)
+    return excerpt(content.title or content.body)
+
+
+def team_state(ctx: AppContext, tx: Transaction, viewer: Mission, zone: ZoneInfo) -> Json:
+    visible = _visibility(ctx, tx, viewer)
+    pending = tx.approvals.all("-created_at", status=ApprovalStatus.PENDING)
+    deadlines = tx.deadlines.all("due_at", status=("open", "reminded", "due"))
+    midnight = datetime.combine(tx.now.astimezone(zone).date(), time(), zone)
+    since = tx.missions.all("created_at", created_at=AtLeast(midnight - timedelta(1)))
+    yesterday = [m for m in since if m.created_at < midnight and visible(m.id)]
+    costs = [mission.known_cost for mission in yesterday]
+    return {
+        "open_approvals": [
+            {
+                "mission": approval.mission_id,
+                "what": NOUNS[approval.kind],
+                "title": _headline(tx, approval),
+                "expires": moment(approval.expires_at, zone),
+            }
+            for approval in islice((a for a in pending if visible(a.mission_id)), _MOST_ROWS)
+        ],
+        "deadlines": [
+            {"mission": d.mission_id, "title": tx.load_text(d.title), "due": moment(d.due_at, zone)}
+            for d in islice((d for d in deadlines if visible(d.mission_id)), _MOST_ROWS)
+        ],
+        "yesterday": {
+            "count": len(yesterday),
+            "by_status": dict(Counter(mission.status.lower() for mission in yesterday)),
+            "spend": dollars(total_cost(costs)),
+            "missions": [
+                {
+                    "mission": mission.id,
+                    "crew": mission.crew,
+                    "status": mission.status.lower(),
+                    "objective": excerpt(brief_of(tx, mission).objective),
+                }
+                for mission in yesterday[-_MOST_ROWS:]
+            ],
+        },
+    }

@@ -1,1 +1,0 @@
-"""Other programs: they ask for approvals, and approvals set them off."""

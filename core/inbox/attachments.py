@@ -1,0 +1,146 @@
+"""Fetches what a request points to: its files, and the thread that it stands in."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from core.base.audit import notice, record_blob
+from core.base.files import File
+from core.contracts.cards import say
+from core.contracts.chat import ChatAdapter, DeliveryError, TryLater, Undeliverable
+from core.contracts.context import AppContext, Attempt
+from core.contracts.events import Attachment, Quote
+from core.inbox.limits import check_files
+from core.outbox.queue import post
+from core.records.files import keep_file
+from core.records.messages import body_of, parts_of, thread_of, update_body
+from core.records.threads import missions_in
+from storage.runner import Superseded
+from storage.tables.chat import InboxItem
+from storage.transaction import Transaction
+
+Result = TypeVar("Result")
+
+MOST_THREAD_MESSAGES = 50
+_TRIES = 4
+_THREAD_READ = "request.thread_read"
+
+
+async def fetch_context(attempt: Attempt, item: InboxItem) -> None:
+    """Each result is stored as it comes, so a second attempt fetches only what is missing."""
+    ctx, thread = attempt.ctx, thread_of(item)
+    wanted, unread_thread = await ctx.read(_missing, item)
+    limit = ctx.settings.limits.file_megabytes << 20
+
+    async def download(part: InboxItem, attachment: Attachment) -> None:
+        try:
+            data = await _patiently(ctx, item, lambda chat: chat.download(attachment, limit))
+            await attempt.write(_keep, item, part, attachment, data)
+        except DeliveryError as error:
+            await attempt.write(_give_up_on, item, part, attachment, str(error))
+
+    try:
+        async with asyncio.TaskGroup() as downloads:
+            for part, attachment in wanted:
+                downloads.create_task(download(part, attachment))
+    except* Superseded:
+        raise Superseded from None
+    if unread_thread:
+        try:
+            quotes = await _patiently(
+                ctx,
+                item,
+                lambda chat: chat.read_thread(thread, item.message, MOST_THREAD_MESSAGES),
+            )
+        except DeliveryError as error:
+            quotes = [Quote("the gateway", f"The thread above could not be read. {error}")]
+        await attempt.write(_keep_thread, item, quotes)
+
+
+def _missing(
+    ctx: AppContext, tx: Transaction, item: InboxItem
+) -> tuple[list[tuple[InboxItem, Attachment]], bool]:
+    wanted = [(part, one) for part in parts_of(tx, item) for one in body_of(tx, part).attachments]
+    kept = [(file.name, file.size) for file in tx.files.all(log=item.id, attached=True)]
+    check_files(ctx, [*kept, *((one.name, one.size or 0) for one in {one for _, one in wanted})])
+    return wanted, _has_unread_thread(ctx, tx, item)
+
+
+def needs_fetching(ctx: AppContext, tx: Transaction, item: InboxItem) -> bool:
+    attached = any(body_of(tx, part).attachments for part in parts_of(tx, item))
+    return attached or _has_unread_thread(ctx, tx, item)
+
+
+def _has_unread_thread(ctx: AppContext, tx: Transaction, item: InboxItem) -> bool:
+    thread = thread_of(item)
+    return (
+        item.root != item.message
+        and not item.continues
+        and ctx.settings.platforms[thread.address.platform].reads_history
+        and not missions_in(tx, thread)
+        and not tx.events.first(log=item.id, kind=_THREAD_READ)
+    )
+
+
+async def _patiently(
+    ctx: AppContext, item: InboxItem, fetch: Callable[[ChatAdapter], Awaitable[Result]]
+) -> Result:
+    platform = thread_of(item).address.platform
+    for tries_left in reversed(range(_TRIES)):
+        while platform in ctx.live.outages:
+            await asyncio.sleep(0.25)
+        if platform not in ctx.live.connected:
+            break
+        try:
+            return await fetch(ctx.live.connected[platform])
+        except DeliveryError as error:
+            if isinstance(error, Undeliverable) or not tries_left:
+                raise
+            await asyncio.sleep(min((isinstance(error, TryLater) and error.wait) or 1, 30))
+    raise Undeliverable(f"{ctx.settings.platforms[platform].title} is not connected.")
+
+
+def _tick_off(tx: Transaction, part: InboxItem, attachment: Attachment, *added: Quote) -> None:
+    said = body_of(tx, tx.inbox.need(part.id))
+    left = tuple(other for other in said.attachments if other != attachment)
+    now = replace(said, attachments=left, quotes=(*said.quotes, *added))
+    update_body(tx, part.id, now)
+
+
+def _keep(
+    ctx: AppContext,
+    tx: Transaction,
+    item: InboxItem,
+    part: InboxItem,
+    file: Attachment,
+    data: bytes,
+) -> None:
+    keep_file(tx, item.id, File(file.name, file.media_type, data), attached=True, seen=True)
+    _tick_off(tx, part, file)
+
+
+def _give_up_on(
+    ctx: AppContext,
+    tx: Transaction,
+    item: InboxItem,
+    part: InboxItem,
+    file: Attachment,
+    reason: str,
+) -> None:
+    text = f"{file.name} was not read. {ctx.services.masker.mask(reason)}"
+    _tick_off(tx, part, file, Quote("the gateway", text))
+    notice(tx, item.id, "medium", "An attached file could not be read.", on_card=True)
+    if item.addressed:
+        post(ctx, tx, thread_of(item), say(text))
+
+
+def _keep_thread(ctx: AppContext, tx: Transaction, item: InboxItem, quotes: list[Quote]) -> None:
+    said = body_of(tx, tx.inbox.need(item.id))
+    room = ctx.settings.limits.message_characters // max(1, len(quotes))
+    history = (
+        replace(quote, text=ctx.services.masker.mask(quote.text)[: max(room, 2000)])
+        for quote in quotes
+    )
+    content = update_body(tx, item.id, replace(said, quotes=(*history, *said.quotes)))
+    record_blob(tx, item.id, _THREAD_READ, content, seen=True)

@@ -1,0 +1,103 @@
+"""A message is edited or deleted after we stored it."""
+
+from dataclasses import replace
+
+from core.base.audit import record, record_blob
+from core.base.codec import decode
+from core.base.errors import Refusal
+from core.commands.dispatch import parse_command
+from core.contracts.cards import say
+from core.contracts.context import AppContext
+from core.contracts.events import Message, MessageDeleted
+from core.inbox.limits import check_size
+from core.inbox.receive import receive, stop_triage, triage_again
+from core.outbox.queue import post, react
+from core.records.messages import MessageBody, body_of, masked, parts_of, thread_of, update_body
+from storage.statuses import LIVE, InboxStatus
+from storage.tables.chat import InboxItem
+from storage.transaction import Transaction
+
+_NOT_TAKEN_UP = (InboxStatus.NEW, InboxStatus.IGNORED)
+
+
+def _lead_of(tx: Transaction, item: InboxItem) -> InboxItem:
+    return tx.inbox.need(item.joined_to or item.id)
+
+
+def note_edit(ctx: AppContext, tx: Transaction, message: Message) -> None:
+    """Until work starts, the new text counts. Afterwards an edit starts nothing twice."""
+    item = tx.inbox.first(room=message.address.room, message=message.id)
+    if item is None:
+        # People forget the mention, and add it afterwards.
+        if message.addressed and not message.direct:
+            receive(ctx, tx, message)
+        return
+    lead, said, text = _lead_of(tx, item), body_of(tx, item), masked(ctx, message).text
+    called = message.addressed and not item.addressed and lead.status in _NOT_TAKEN_UP
+    if (text == said.text and not called) or item.user != message.author.id or item.erased_at:
+        return
+    try:
+        check_size(ctx, message, ())
+    except Refusal as refusal:
+        if lead.addressed:
+            post(ctx, tx, thread_of(lead), say(f"I have not read the edit. {refusal}"))
+        return
+    content = update_body(tx, item.id, replace(said, text=text))
+    record_blob(tx, lead.id, "request.edited", content, seen=True)
+    if called:
+        tx.inbox.update(lead.id, addressed=True, status=InboxStatus.NEW)
+        react(ctx, tx, thread_of(item), item.message)
+    elif lead.status != InboxStatus.NEW:
+        _tell(ctx, tx, lead, "You edited the request after I had started, so I am using the first")
+        return
+    if item.id == lead.id:
+        command = parse_command(ctx, text)
+        tx.inbox.update(lead.id, crew=command.target if command and command.name == "run" else None)
+    triage_again(ctx, tx, lead)
+
+
+def note_deletion(ctx: AppContext, tx: Transaction, deleted: MessageDeleted) -> None:
+    item = tx.inbox.first(room=deleted.address.room, message=deleted.id)
+    if item is None or item.status == InboxStatus.WITHDRAWN:
+        return
+    lead = _lead_of(tx, item)
+    tx.inbox.update(item.id, status=InboxStatus.WITHDRAWN)
+    record(tx, lead.id, "request.deleted", {"message": item.message})
+    if lead.status != InboxStatus.NEW:
+        _tell(ctx, tx, lead, "The request was deleted after I had started. I am still using its")
+        return
+    stop_triage(ctx, tx, lead)
+    tx.files.remove(log=lead.id)
+    if heir := (lead if lead.id != item.id else _pass_on(tx, lead)):
+        _want_files_again(tx, heir)
+        triage_again(ctx, tx, heir)
+
+
+def _pass_on(tx: Transaction, lead: InboxItem) -> InboxItem | None:
+    """Make the first of the messages that joined a withdrawn one the request."""
+    joined = tx.inbox.all("received_at", joined_to=lead.id, status=InboxStatus.JOINED)
+    if not joined:
+        return None
+    heir, *others = joined
+    inherited = {"addressed": lead.addressed, "continues": lead.continues}
+    tx.inbox.update(heir.id, status=InboxStatus.NEW, joined_to=None, **inherited)
+    for other in others:
+        tx.inbox.update(other.id, joined_to=heir.id)
+        record_blob(tx, heir.id, "request.received", other.content, seen=True)
+    return tx.inbox.need(heir.id)
+
+
+def _want_files_again(tx: Transaction, lead: InboxItem) -> None:
+    """Fetched files do not say which message they came with, so the rest are fetched afresh."""
+    for part in parts_of(tx, replace(lead, continues=None)):
+        arrival = tx.events.all("seq", 1, log=part.id)[0]
+        attachments = decode(MessageBody, tx.load_json(arrival.blob)).attachments
+        if attachments:
+            said = replace(body_of(tx, part), attachments=attachments)
+            update_body(tx, part.id, said)
+
+
+def _tell(ctx: AppContext, tx: Transaction, item: InboxItem, beginning: str) -> None:
+    if tx.missions.count(inbox_id=item.id, status=LIVE):
+        remedy = "Use Request changes on the card, or write stop to end the work."
+        post(ctx, tx, thread_of(item), say(f"{beginning} wording. {remedy}"))

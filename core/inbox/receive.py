@@ -1,0 +1,242 @@
+"""A message becomes a row, or is recognised as none of our business, in one short transaction.
+
+Several messages can make one request: an album, or a thought finished while triage runs.
+"""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from core.base.audit import record_blob
+from core.base.codec import encode
+from core.base.errors import Refusal
+from core.base.files import File
+from core.base.ids import random_id
+from core.commands.buttons import answer_question
+from core.commands.dispatch import Command, parse_command, run_command
+from core.commands.pairing import greet_stranger, redeem_code
+from core.contracts.addresses import Thread
+from core.contracts.cards import say, with_commands
+from core.contracts.channels import channel_settings
+from core.contracts.context import AppContext
+from core.contracts.events import Message
+from core.inbox.limits import Flood, accepts_author, check_pace, check_size, tell_of_flood
+from core.missions.start import find_crew
+from core.models.calls import close_lost_calls
+from core.outbox.questions import CLARIFY, answered_by
+from core.outbox.queue import post, react
+from core.people.identity import Actor, record_author
+from core.people.permissions import may_ask, require_member
+from core.records.files import keep_file
+from core.records.messages import MessageBody, masked, thread_of
+from core.records.threads import missions_in
+from core.schedules.lookup import schedule_in
+from core.schedules.when import is_change
+from storage.rows import AtLeast
+from storage.runner import cancel_jobs
+from storage.statuses import InboxStatus, JobKind
+from storage.tables.chat import InboxItem, Question
+from storage.transaction import Transaction
+
+ALBUM_WAIT = timedelta(seconds=1.5)
+# Each further message starts triage afresh, so without an end a fast typist would get no answer.
+MOST_JOINED = 4
+_ALBUM_LIFE = timedelta(hours=1)
+
+
+def receive(
+    ctx: AppContext, tx: Transaction, message: Message, files: Sequence[File] = (), door: str = ""
+) -> InboxItem | None:
+    """`files` come from a door that has the bytes at hand. Returns None for what is not for us."""
+    address = message.address
+    if tx.inbox.first(room=address.room, message=message.id) or not accepts_author(
+        ctx, tx, message
+    ):
+        return None
+    thread = Thread(address, _root_of(tx, message))
+    command = parse_command(ctx, message.text)
+    question = None if command else answered_by(tx, message, thread.root)
+    album = album_of(tx, message)
+    in_mission = thread.root != message.id and bool(missions_in(tx, thread))
+    addressed = bool(message.direct or message.addressed or question or (command and in_mission))
+    addressed = addressed or any(item.addressed for item in album)
+    if not addressed and thread.root != message.id and schedule_in(tx, thread):
+        addressed = is_change(message.text)
+    lead = waiting_lead(tx, album)
+    lead = lead or (None if command or question else under_triage(tx, message, thread))
+    overheard = channel_settings(ctx, tx, address).listen == "all" and not in_mission
+    if not (addressed or overheard or lead):
+        return None
+    person = record_author(
+        ctx, tx, address.platform, message.author, address.chat if message.direct else None
+    )
+    actor = Actor(
+        person=person,
+        door=door or address.platform,
+        user=message.author.id,
+        thread=thread,
+        direct=message.direct,
+    )
+    if redeem_code(ctx, tx, actor, message):
+        return None
+    # An author whom the platform would not describe is a guest for this message only.
+    if not person.roles and (message.author.is_guest or not may_ask(ctx, tx, person, thread)):
+        if addressed and not message.author.is_bot:
+            greet_stranger(ctx, tx, actor, thread)
+        return None
+    kept = masked(ctx, message)
+    item = _store(tx, kept, actor, thread, addressed)
+    if album and all(other.status == InboxStatus.REFUSED for other in album):
+        tx.inbox.update(item.id, status=InboxStatus.REFUSED)
+        return item
+    try:
+        with tx.savepoint():
+            # What piled up during an outage arrives at once, however slowly it was written.
+            if not message.backlog:
+                check_pace(ctx, tx, item)
+            check_size(ctx, message, files)
+            for file in files:
+                keep_file(tx, item.id, file, attached=True, seen=True)
+            if kept.text != message.text:
+                command = parse_command(ctx, kept.text)
+            _route(ctx, tx, actor, item, kept, command, question, lead)
+    except Refusal as refusal:
+        tx.inbox.update(item.id, status=InboxStatus.REFUSED)
+        if addressed and isinstance(refusal, Flood):
+            tell_of_flood(ctx, tx, item, refusal)
+        elif addressed:
+            post(ctx, tx, thread, say(*with_commands(str(refusal))))
+    return item
+
+
+def _root_of(tx: Transaction, message: Message) -> str:
+    room = message.address.room
+    if message.root or not message.reply_to:
+        return message.root or message.id
+    parent = tx.posts.first(room=room, message=message.reply_to) or tx.inbox.first(
+        room=room, message=message.reply_to
+    )
+    if parent is None and message.addressed and not message.quotes:
+        # It answers a post of ours whose id we have not heard yet, or never will.
+        parent = tx.posts.first("-id", room=room, message=None)
+        if parent and not parent.root:
+            return message.reply_to
+    return (parent.root if parent else "") or message.id
+
+
+def _store(
+    tx: Transaction, message: Message, actor: Actor, thread: Thread, addressed: bool
+) -> InboxItem:
+    said = MessageBody(text=message.text, quotes=message.quotes, attachments=message.attachments)
+    item = InboxItem(
+        id=random_id(),
+        address=str(thread.address),
+        room=thread.address.room,
+        root=thread.root,
+        message=message.id,
+        user=message.author.id,
+        person=actor.person.id,
+        direct=message.direct,
+        addressed=addressed,
+        link=message.link,
+        album=message.album,
+        content=tx.store(encode(said)),
+        status=InboxStatus.HANDLED,
+        received_at=tx.now,
+    )
+    record_blob(tx, item.id, "request.received", item.content, seen=True)
+    return tx.inbox.add(item)
+
+
+def _route(
+    ctx: AppContext,
+    tx: Transaction,
+    actor: Actor,
+    item: InboxItem,
+    message: Message,
+    command: Command | None,
+    question: Question | None,
+    lead: InboxItem | None,
+) -> None:
+    if command and command.name != "run":
+        run_command(ctx, tx, actor, command, item)
+        return
+    if question:
+        tx.questions.remove(id=question.id)
+        if question.purpose != CLARIFY:
+            answer_question(ctx, tx, actor, question, message.text)
+            return
+    require_member(ctx, tx, actor)
+    crew = find_crew(ctx, tx, command.target, message.address).name if command else None
+    joined = lead is not None and join(ctx, tx, item, lead, crew)
+    if not joined:
+        continues = question.subject if question else None
+        tx.inbox.update(item.id, status=InboxStatus.NEW, crew=crew, continues=continues)
+        queue_triage(tx, item, more_to_come=bool(item.album))
+    seen_with_its_album = joined and item.album and lead and lead.addressed
+    if (item.addressed or (lead and lead.addressed)) and not seen_with_its_album:
+        react(ctx, tx, thread_of(item), message.id)
+
+
+def album_of(tx: Transaction, message: Message) -> list[InboxItem]:
+    """The messages that were sent as one with this. An album may be named after its first."""
+    if not message.album:
+        return []
+    room, user, recent = message.address.room, message.author.id, AtLeast(tx.now - _ALBUM_LIFE)
+    return [
+        *tx.inbox.all(room=room, user=user, message=message.album),
+        *tx.inbox.all("received_at", room=room, user=user, album=message.album, received_at=recent),
+    ]
+
+
+def waiting_lead(tx: Transaction, album: list[InboxItem]) -> InboxItem | None:
+    leads = (tx.inbox.need(item.joined_to) if item.joined_to else item for item in album)
+    return next((lead for lead in leads if lead.status == InboxStatus.NEW), None)
+
+
+def under_triage(tx: Transaction, message: Message, thread: Thread) -> InboxItem | None:
+    """An earlier message of theirs that this one adds to. Backlog was not written in one go."""
+    top_level = thread.root == message.id
+    if message.backlog or (top_level and not message.direct):
+        return None
+    where = {"room": thread.address.room} | ({} if top_level else {"root": thread.root})
+    waiting = tx.inbox.all(
+        "-received_at", None, status=InboxStatus.NEW, user=message.author.id, crew=None, **where
+    )
+    for item in waiting:
+        beside = item.address == str(thread.address) and (
+            not top_level or item.root == item.message
+        )
+        if beside and tx.inbox.count(joined_to=item.id, album="") < MOST_JOINED:
+            return item
+    return None
+
+
+def join(
+    ctx: AppContext, tx: Transaction, item: InboxItem, lead: InboxItem, crew: str | None
+) -> bool:
+    """False if the lead's triage has ended meanwhile."""
+    values = {"addressed": lead.addressed or item.addressed, "crew": lead.crew or crew}
+    if not tx.inbox.change(values, id=lead.id, status=InboxStatus.NEW):
+        return False
+    tx.inbox.update(item.id, status=InboxStatus.JOINED, joined_to=lead.id)
+    record_blob(tx, lead.id, "request.received", item.content, seen=True)
+    triage_again(ctx, tx, lead, more_to_come=bool(item.album))
+    return True
+
+
+def triage_again(
+    ctx: AppContext, tx: Transaction, item: InboxItem, *, more_to_come: bool = False
+) -> None:
+    """What the item says has changed, so a call that is under way answers the wrong question."""
+    stop_triage(ctx, tx, item)
+    queue_triage(tx, item, more_to_come=more_to_come)
+
+
+def stop_triage(ctx: AppContext, tx: Transaction, item: InboxItem) -> None:
+    cancel_jobs(tx, item.id)
+    close_lost_calls(ctx, tx, item.id)
+
+
+def queue_triage(tx: Transaction, item: InboxItem, *, more_to_come: bool) -> None:
+    at = tx.now + ALBUM_WAIT if more_to_come else None
+    tx.enqueue(JobKind.TRIAGE_INBOX, item.id, person=item.person, at=at)

@@ -1,0 +1,1 @@
+"""What crews can draw on: past work, memories and skills."""

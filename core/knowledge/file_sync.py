@@ -1,0 +1,143 @@
+"""A crew or a skill that is saved on one machine reaches the others through a shared database.
+
+Each machine takes each version once, so whatever its operator does to the file afterwards stays.
+"""
+
+import asyncio
+import io
+import json
+import logging
+import os
+import re
+import shutil
+import tempfile
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from core.base.ids import random_id
+from core.contracts.context import AppContext
+from storage.locks import LockHeld, holding
+from storage.tables.sharing import SharedFile
+from storage.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+_TAKEN = "shelved.json"
+_SYNCED_PATH = re.compile(r"(crews|skills)/[^./][^/]*")
+_TRY_AGAIN_SECONDS = 60
+
+
+def publish_file(ctx: AppContext, tx: Transaction, path: Path) -> None:
+    """`path` is a crew's file or a skill's folder that has just been written or removed."""
+    if not ctx.db.shared:
+        return
+    name = f"{path.parent.name}/{path.name}"
+    if old := tx.shelved.get(name):
+        tx.shelved.remove(id=name)
+        tx.blobs.remove(id=old.archive or "")
+    archive = tx.store(_packed(path)) if path.exists() else None
+    row = SharedFile(id=name, version=random_id(), archive=archive, saved_at=datetime.now(UTC))
+    tx.shelved.add(row)
+    # Without the note this machine takes its own version once more, which changes nothing.
+    with suppress(OSError, LockHeld), holding(path.parent.parent / _TAKEN, patience=1):
+        _note(path.parent.parent, row)
+
+
+def _files(path: Path) -> dict[str, bytes]:
+    found = sorted(path.rglob("*")) if path.is_dir() else [path]
+    named = {str(file.relative_to(path.parent)): file for file in found}
+    return {
+        name: file.read_bytes()
+        for name, file in named.items()
+        if file.is_file() and "/." not in name and (file == path or not file.is_symlink())
+    }
+
+
+def _packed(path: Path) -> bytes:
+    import zipfile
+
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in _files(path).items():
+            archive.writestr(name, data)
+    return packed.getvalue()
+
+
+async def sync_files(ctx: AppContext, home: Path, caught_up: asyncio.Event) -> None:
+    """Runs until cancelled."""
+    with ctx.db.watching("shelved") as changed:
+        while True:
+            changed.clear()
+            done = await ctx.read(_take_new, home)
+            caught_up.set()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if done else _TRY_AGAIN_SECONDS):
+                    await changed.wait()
+
+
+def _take_new(ctx: AppContext, tx: Transaction, home: Path) -> bool:
+    taken, done = _taken(home), True
+    for row in tx.shelved.all():
+        if taken.get(row.id) == row.version or not _SYNCED_PATH.fullmatch(row.id):
+            continue
+        try:
+            # A gateway and a worker may share one home folder.
+            with holding(home / _TAKEN, patience=10):
+                _take(tx, row, home / row.id)
+                _note(home, row)
+        except (OSError, LockHeld) as error:
+            cause = getattr(error, "strerror", "another process is at it")
+            log.warning("%s was saved elsewhere, and cannot be written here: %s.", row.id, cause)
+            done = False
+    return done
+
+
+def _note(home: Path, row: SharedFile) -> None:
+    (home / _TAKEN).write_text(json.dumps(_taken(home) | {row.id: row.version}, indent=1))
+
+
+def _taken(home: Path) -> dict[str, str]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((home / _TAKEN).read_bytes()))
+    return {}
+
+
+def _take(tx: Transaction, row: SharedFile, target: Path) -> None:
+    import zipfile
+
+    saved_at = row.saved_at.timestamp()
+    present = _files(target)
+    if any((target.parent / name).stat().st_mtime > saved_at for name in present):
+        log.info("%s is newer here than the one that was saved elsewhere, and stays.", row.id)
+        return
+    target.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as aside:
+        arriving = Path(aside, "new", target.name)
+        if row.archive:
+            zipfile.ZipFile(io.BytesIO(tx.load(row.archive))).extractall(arriving.parent)
+        if _files(arriving) == present:
+            return
+        for name in _files(arriving):
+            # A file's time says when it was saved, not when it came, or it would pass for newer.
+            os.utime(arriving.parent / name, (saved_at - 0.001,) * 2)
+            with (arriving.parent / name).open("rb") as file:
+                os.fsync(file.fileno())
+        _set_aside(target, Path(aside, "older"))
+        if arriving.exists():
+            arriving.replace(target)
+        else:
+            target.unlink(missing_ok=True)
+    log.info("%s was %s on another machine.", row.id, "saved" if row.archive else "removed")
+
+
+def _set_aside(target: Path, bin: Path) -> None:
+    """It may hold somebody's own work. A crew's file stays in place, so that it is never missed."""
+    if not target.exists():
+        return
+    kept = target.with_name(f".{target.name}.replaced")
+    if os.path.lexists(kept):
+        kept.rename(bin)
+    if target.is_file():
+        shutil.copy2(target, kept)
+    else:
+        target.rename(kept)

@@ -1,0 +1,1 @@
+"""Notes that later missions are given, once a person has approved them."""

@@ -1,0 +1,163 @@
+"""Memories by scope (a person's, a channel's or the team's): reading and forgetting them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from core.base.audit import record_for_gateway
+from core.base.diff import Piece, word_diff
+from core.base.errors import Refusal
+from core.contracts.channels import names_of_room
+from core.contracts.context import AppContext
+from core.people.identity import ADMIN, APPROVER, Actor
+from core.records.audience import Audience, audience_of_actor
+from core.records.policy import policy_for
+from storage.queries.memory import scopes_starting
+from storage.statuses import ApprovalKind
+from storage.tables.memory import Memory, MemoryStatus, MemoryUse, MemoryVersion
+from storage.transaction import Erased, Transaction
+
+TEAM = "team"
+_PERSON, _CHANNEL = "person:", "channel:"
+
+EVERY_STATUS = tuple(MemoryStatus)
+
+
+def personal(person_id: str) -> str:
+    return _PERSON + person_id
+
+
+def of_channel(room: str) -> str:
+    return _CHANNEL + room
+
+
+def owner_of(scope: str) -> str | None:
+    return scope.removeprefix(_PERSON) if scope.startswith(_PERSON) else None
+
+
+def room_of(scope: str) -> str | None:
+    return scope.removeprefix(_CHANNEL) if scope.startswith(_CHANNEL) else None
+
+
+def kind_of(scope: str) -> str:
+    """One of person, channel and team."""
+    return scope.partition(":")[0]
+
+
+def scopes_for(tx: Transaction, audience: Audience) -> tuple[str, ...]:
+    """Those that every reader may see, narrowest first."""
+    if audience.alone:
+        return personal(audience.alone.id), TEAM
+    if len(audience.rooms) == 1:
+        return (*map(of_channel, names_of_room(tx, audience.rooms[0])), TEAM)
+    return (TEAM,)
+
+
+def scope_words(tx: Transaction, scope: str) -> str:
+    if owner := owner_of(scope):
+        return f"{tx.people.need(owner).name} only, in direct chats"
+    return f"the channel {room}" if (room := room_of(scope)) else "the whole team"
+
+
+@dataclass(frozen=True)
+class Item:
+    row: Memory
+    text: str
+
+
+@dataclass(frozen=True)
+class Version:
+    row: MemoryVersion
+    text: str
+    diff: list[Piece]
+    """From the version before it."""
+
+
+def visible_scopes(tx: Transaction, actor: Actor) -> tuple[str, ...]:
+    """In private, approvers and admins also see every channel's. Nobody sees another's own."""
+    scopes = scopes_for(tx, audience_of_actor(actor))
+    if actor.direct and actor.person.roles & {APPROVER, ADMIN}:
+        return (*scopes, *scopes_starting(tx, of_channel("")))
+    return scopes
+
+
+def items_in(
+    tx: Transaction,
+    scopes: Sequence[str],
+    statuses: tuple[MemoryStatus, ...] = (MemoryStatus.ACTIVE,),
+) -> list[Item]:
+    """In the order of the scopes, and within one, oldest first. Erased ones are left out."""
+    rows = tx.memories.all("changed_at id", scope=tuple(scopes), status=statuses)
+    items = []
+    for row in sorted(rows, key=lambda row: scopes.index(row.scope)):
+        with suppress(Erased):
+            items.append(Item(row, tx.load_text(row.text)))
+    return items
+
+
+def list_items(tx: Transaction, actor: Actor, *, past: bool = False) -> list[Item]:
+    """With `past`, also those that were forgotten or merged."""
+    statuses = EVERY_STATUS if past else (MemoryStatus.ACTIVE,)
+    return items_in(tx, visible_scopes(tx, actor), statuses)
+
+
+def find_item(tx: Transaction, actor: Actor, memory_id: str) -> Item:
+    row = tx.memories.first(id=memory_id.lower(), scope=visible_scopes(tx, actor))
+    if row is None:
+        raise Refusal(f"I know of no memory {memory_id} here. Write `memory` to see the list.")
+    return Item(row, _text(tx, row.text))
+
+
+def versions_of(tx: Transaction, item: Item) -> list[Version]:
+    """Oldest first."""
+    versions: list[Version] = []
+    for row in tx.memory_versions.all("number", memory=item.row.id):
+        text = _text(tx, row.text)
+        versions.append(Version(row, text, word_diff(versions[-1].text if versions else "", text)))
+    return versions
+
+
+def uses_of(tx: Transaction, item: Item, limit: int = 50) -> list[MemoryUse]:
+    """Newest first."""
+    return tx.memory_uses.all("-id", limit, memory=item.row.id)
+
+
+def _text(tx: Transaction, blob: str) -> str:
+    try:
+        return tx.load_text(blob)
+    except Erased:
+        return "(erased)"
+
+
+def memory_to_manage(
+    ctx: AppContext, tx: Transaction, actor: Actor, memory_id: str, verb: str
+) -> Memory:
+    """The memory, if it is in use and the actor may do that to it."""
+    own = tx.memories.first(id=memory_id.lower(), scope=personal(actor.person.id))
+    row = own or find_item(tx, actor, memory_id).row
+    require_active(row)
+    policy, person = policy_for(ctx, ApprovalKind.MEMORY), actor.person
+    involved = person.id in (owner_of(row.scope), row.author)
+    if not (involved or policy.admits(person) or ADMIN in person.roles):
+        raise Refusal(f"Only its author or {policy.who()} can {verb} this memory.")
+    return row
+
+
+def require_active(row: Memory) -> None:
+    if row.status == MemoryStatus.MERGED:
+        raise Refusal(f"Memory {row.id} was merged into {row.merged_into}. Use that id.")
+    if row.status == MemoryStatus.FORGOTTEN:
+        raise Refusal(f"Memory {row.id} is forgotten already.")
+
+
+def forget_memory(ctx: AppContext, tx: Transaction, actor: Actor, memory_id: str) -> Memory:
+    row, gone = (
+        memory_to_manage(ctx, tx, actor, memory_id, "forget"),
+        {"status": MemoryStatus.FORGOTTEN},
+    )
+    tx.memories.change(gone, id=row.id)
+    # A mission that began before a merge still holds the parts.
+    tx.memories.change(gone, merged_into=row.id)
+    details = {"memory": row.id, "person": actor.person.id, "door": actor.door}
+    record_for_gateway(tx, "memory.forgotten", details)
+    return row

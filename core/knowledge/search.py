@@ -1,0 +1,110 @@
+"""Finds past requests and results, as far as everyone who will read the answer may see them."""
+
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from core.base.codec import Json
+from core.base.errors import Refusal
+from core.base.wording import excerpt
+from core.contracts.channels import names_of_room
+from core.contracts.context import AppContext
+from core.knowledge.terms import terms_in
+from core.people.identity import ADMIN, APPROVER
+from core.records.audience import Audience, audience_of_mission
+from core.records.brief import brief_of, is_memory_or_skill
+from core.records.drafts import load_content
+from core.records.threads import CHILD
+from storage.queries.pages import Search
+from storage.queries.search import asked_by, index, matching, shown_in_each
+from storage.tables.missions import Mission
+from storage.transaction import Erased, Transaction
+
+_LONGEST_TEXT = 100_000
+_LONGEST_TERM = 60
+
+MOST_TERMS = 32
+_FOR_A_CREW = 5
+_PASSAGE_FOR_A_CREW = 2000
+_SEARCHED_FOR_A_PASSAGE = 30_000
+
+
+def index_mission(tx: Transaction, mission: Mission) -> None:
+    if not is_memory_or_skill(mission) and mission.relation != CHILD:
+        texts = (text[:_LONGEST_TEXT] for text in texts_of(tx, mission))
+        index(tx, mission.id, distinct(terms_in("\n".join(texts), fillers=True)))
+
+
+def distinct(terms: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(term[:_LONGEST_TERM] for term in terms))
+
+
+def texts_of(tx: Transaction, mission: Mission) -> tuple[str, str]:
+    """Its request, and what it handed over. A draft that nobody approved is neither."""
+    request = result = ""
+    with suppress(Erased):
+        brief = brief_of(tx, mission)
+        # A schedule's quotes may come from a chat other than the one that it reports to.
+        quotes = [quote.text for quote in brief.quotes] if mission.inbox_id else []
+        notes = [change.note for change in brief.changes]
+        request = "\n".join(dict.fromkeys([brief.request, brief.objective, *notes, *quotes]))
+        delivered = tx.deliverables.all(mission_id=mission.id)
+        result = "\n\n".join(load_content(tx, row.content).text for row in delivered)
+    return request.strip(), result
+
+
+@dataclass(frozen=True)
+class Found:
+    mission: Mission
+    request: str
+    result: str
+
+
+def wanted_terms(words: str) -> list[str]:
+    return distinct(terms_in(words)) or distinct(terms_in(words, fillers=True))
+
+
+def search_missions(tx: Transaction, audience: Audience, words: str, limit: int) -> list[Found]:
+    """Missions with all of the words, newest first. Nobody finds another's direct chat."""
+    terms = wanted_terms(words)
+    if len(terms) > MOST_TERMS:
+        raise Refusal(f"That is more than {MOST_TERMS} words. Search for the few that matter.")
+    if not terms:
+        return []
+    if person := audience.alone:
+        visible = asked_by(person.id, or_in_a_shared_chat=bool(person.roles & {APPROVER, ADMIN}))
+    else:
+        visible = shown_in_each([names_of_room(tx, room) for room in audience.rooms])
+    return [Found(one, *texts_of(tx, one)) for one in matching(tx, terms, visible, limit)]
+
+
+def passage(text: str, terms: Collection[str], length: int) -> str:
+    """The stretch of the text where one of the terms first occurs, or else its beginning."""
+    words = re.finditer(r"\S+", text[:_SEARCHED_FOR_A_PASSAGE] if len(text) > length else "")
+    at = next((w.start() for w in words if any(t in terms for t in terms_in(w[0]))), 0)
+    if at < length // 2:
+        return excerpt(text, length)
+    start = text.find(" ", at - length // 3, at)
+    return "…" + excerpt(text[at if start < 0 else start :], length - 1)
+
+
+def search_for_crew(ctx: AppContext, tx: Transaction, viewer: Mission, words: str) -> list[Json]:
+    found = search_missions(tx, audience_of_mission(ctx, tx, viewer), words, _FOR_A_CREW + 1)
+    terms = wanted_terms(words)
+    return [
+        {
+            "mission": one.mission.id,
+            "crew": one.mission.crew,
+            "status": one.mission.status.lower(),
+            "date": one.mission.created_at.astimezone(ctx.settings.zone).date().isoformat(),
+            "request": passage(one.request, terms, _PASSAGE_FOR_A_CREW),
+            "result": passage(one.result, terms, _PASSAGE_FOR_A_CREW),
+        }
+        for one in found
+        if one.mission.id != viewer.id
+    ][:_FOR_A_CREW]
+
+
+def search_for(words: str) -> Search | None:
+    return Search(wanted_terms(words)[:MOST_TERMS], words.lower()) if words else None

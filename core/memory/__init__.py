@@ -1,1 +1,0 @@
-"""What crews keep in mind, once a person has approved it."""

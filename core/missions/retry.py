@@ -1,0 +1,176 @@
+"""Retry, reopen and follow up. An ended mission never changes, so each makes a linked one."""
+
+from dataclasses import replace
+
+from core.approvals.cards import redraw_revision
+from core.base.audit import record, record_blob
+from core.base.errors import Refusal
+from core.contracts.addresses import Address
+from core.contracts.context import AppContext
+from core.contracts.crew import Crew
+from core.missions.start import create_mission, find_crew, start_mission
+from core.outbox.queue import remove_buttons
+from core.people.identity import Actor, person_by_id
+from core.people.permissions import require_member
+from core.records.brief import Brief, Change, brief_of, crew_of
+from core.records.dispatches import dispatch_summary
+from core.records.drafts import (
+    current_content,
+    current_revision,
+    deliverable_approval,
+    draft_and_changes,
+    latest_text,
+)
+from core.records.files import inherit_files
+from core.records.policy import editors_of
+from core.records.threads import threads_of
+from core.records.visibility import mission_to_control, task_is_open_to
+from storage.statuses import ApprovalStatus, CallStatus, MissionStatus
+from storage.tables.chat import InboxItem
+from storage.tables.external import ExternalRequest
+from storage.tables.missions import AGAIN, Mission
+from storage.transaction import Transaction
+
+
+def retry_mission(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str) -> Mission:
+    parent = mission_to_control(tx, actor, mission_id, "retry")
+    if parent.status not in (MissionStatus.FAILED, MissionStatus.CANCELLED):
+        raise Refusal("Only a mission that failed or was stopped can be retried.")
+    return _continue(ctx, tx, actor, parent, "retry")
+
+
+def reopen_mission(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str) -> Mission:
+    parent = mission_to_control(tx, actor, mission_id, "reopen")
+    if not tx.approvals.first(mission_id=parent.id, status=ApprovalStatus.EXPIRED):
+        raise Refusal("Only an expired card can be reopened.")
+    return _continue(ctx, tx, actor, parent, "reopen")
+
+
+def _continue(
+    ctx: AppContext, tx: Transaction, actor: Actor, parent: Mission, relation: str
+) -> Mission:
+    threads = threads_of(tx, parent.id) or threads_of(tx, parent.id, cards=True)
+    if not actor.person.roles:
+        require_member(ctx, tx, actor)
+    if earlier := tx.missions.first(parent=parent.id, relation=AGAIN):
+        raise Refusal(f"This goes on as mission {earlier.id} already.")
+    draft, changes = draft_and_changes(tx, parent)
+    brief, crew = replace(brief_of(tx, parent), changes=changes), crew_of(tx, parent)
+    approval = deliverable_approval(tx, parent.id)
+    if approval and approval.revision >= draft:
+        editors = editors_of(tx, approval, current_revision(tx, approval))
+        content = current_content(tx, approval)
+        if left := dispatch_summary(tx, parent.id):
+            warning = f"Mission {parent.id} had this approved before. {left}"
+            content = replace(content, warnings=(*content.warnings, warning))
+        brief = replace(brief, reopened=content, approval=approval.kind, editors=editors)
+    elif approval and crew is None:
+        raise Refusal("Changes were requested, and no crew wrote this. Ask again with a new text.")
+    elif approval:
+        brief = replace(brief, reopened=None, editors=())
+    # A corrected crew file is the usual reason to retry, so the file as it is now counts.
+    today = ctx.services.crews.all().get(parent.crew, crew) if crew and not brief.reopened else crew
+    mission = create_mission(
+        ctx,
+        tx,
+        today or parent.crew,
+        brief,
+        person_by_id(ctx, tx, parent.requester),
+        threads,
+        private=parent.private,
+        priority=parent.priority,
+        parent=parent,
+        relation=relation,
+        schedule=parent.schedule,
+    )
+    details = {"person": actor.person.id, "name": actor.person.name, "door": actor.door}
+    record(tx, mission.id, f"mission.{relation}", details, seen=True)
+    _take_over_results(tx, parent, mission)
+    if crew and today and (brief.reopened or not _led_nowhere(tx, parent, draft, crew, today)):
+        _take_over_steps(tx, parent, mission, draft, crew, today)
+    for old in tx.destinations.all(mission_id=parent.id):
+        kept = {"root": old.root, "link": old.link}
+        tx.destinations.change(kept, mission_id=mission.id, address=old.address)
+    if request := tx.external_requests.get(parent.id):
+        tx.external_requests.add(
+            ExternalRequest(
+                id=mission.id,
+                asker=request.asker,
+                key=None,
+                fingerprint="",
+                callback=request.callback,
+            )
+        )
+    remove_buttons(ctx, tx, f"end:{parent.id}")
+    for expired in tx.approvals.all(mission_id=parent.id, status=ApprovalStatus.EXPIRED):
+        redraw_revision(ctx, tx, current_revision(tx, expired))
+    start_mission(ctx, tx, mission)
+    return mission
+
+
+def _led_nowhere(tx: Transaction, parent: Mission, draft: int, old: Crew, new: Crew) -> bool:
+    """Every step ran and there was still no result, which the same outputs would only repeat."""
+    done = {row.name for row in tx.steps.all(mission_id=parent.id, draft=draft)}
+    last = [step for step in old.steps if not step.when][-1:] or old.steps[-1:]
+    return parent.status == MissionStatus.FAILED and old == new and last[0].name in done
+
+
+def _take_over_results(tx: Transaction, parent: Mission, mission: Mission) -> None:
+    inherit_files(tx, mission, parent.id, attached=False)
+    for call in tx.tool_calls.all(
+        mission_id=parent.id, status=(CallStatus.FINISHED, CallStatus.LOST)
+    ):
+        tx.tool_calls.add(replace(call, id=0, mission_id=mission.id, draft=0, key=f"0/{call.id}"))
+        record(tx, mission.id, "tool.reused", {"tool": call.tool, "mission": parent.id})
+        if call.result:
+            record_blob(tx, mission.id, "tool.result", call.result)
+    for old in tx.notices.all(log=parent.id, on_card=True):
+        if not tx.notices.first(log=mission.id, text=old.text):
+            tx.notices.add(replace(old, id=0, log=mission.id))
+
+
+def _take_over_steps(
+    tx: Transaction, parent: Mission, mission: Mission, draft: int, old: Crew, new: Crew
+) -> None:
+    for before, after in zip(old.steps, new.steps, strict=False):
+        if before != after:
+            return
+        if result := tx.steps.first(mission_id=parent.id, draft=draft, name=before.name):
+            tx.steps.add(replace(result, id=0, mission_id=mission.id, draft=1))
+            record(tx, mission.id, "step.reused", {"step": result.name, "mission": parent.id})
+            record_blob(tx, mission.id, "step.output", result.output)
+
+
+def follow_up(
+    ctx: AppContext, tx: Transaction, actor: Actor, parent: Mission, note: str, item: InboxItem
+) -> Mission:
+    """Do an ended mission's work again, with a note on its result."""
+    mission_to_control(tx, actor, parent.id, "revise")
+    if not task_is_open_to(tx, actor, parent):
+        raise Refusal("That was asked for in another chat. Write in its thread, or ask afresh.")
+    changes = (*draft_and_changes(tx, parent)[1], Change(note, latest_text(tx, parent)))
+    old = brief_of(tx, parent)
+    brief = Brief(
+        objective=old.objective,
+        request=old.request,
+        quotes=() if parent.private and not actor.direct else old.quotes,
+        unvouched=old.unvouched,
+        origin=item.address,
+        changes=changes,
+        approval=old.approval,
+    )
+    mission = create_mission(
+        ctx,
+        tx,
+        find_crew(ctx, tx, parent.crew, Address.parse(item.address)),
+        brief,
+        actor.person,
+        [actor.thread] if actor.thread else [],
+        private=actor.direct,
+        item=item,
+        parent=parent,
+        relation="follow_up",
+    )
+    _take_over_results(tx, parent, mission)
+    start_mission(ctx, tx, mission)
+    return mission

@@ -1,0 +1,214 @@
+"""One answer from a model: reused if it is on record, else asked for with retries and fallbacks.
+
+Each attempt, at a model or a paid provider, is written down when it starts and when it ends.
+"""
+
+import asyncio
+import logging
+import random
+import time
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from core.base.audit import notice, record, record_blob
+from core.base.codec import Json, decode, encode
+from core.contracts.context import AppContext, Attempt
+from core.contracts.models import (
+    BadAnswer,
+    Model,
+    ModelBusy,
+    ModelError,
+    ModelRequest,
+    ModelTurn,
+    RequestAdjusted,
+    Usage,
+)
+from core.models.budgets import add_spend, has_room
+from storage.statuses import CallStatus
+from storage.tables.missions import ModelCall
+from storage.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+ATTEMPTS: dict[type[ModelError], int] = {ModelBusy: 5, BadAnswer: 3, RequestAdjusted: 8}
+LONGEST_WAIT = 180
+_FIRST_BACKOFF = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallStart:
+    key: str
+    step: str
+    model: str
+    body: bytes
+    most_cost: Decimal | None
+    most_tokens: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallResult:
+    raw: bytes
+    usage: Usage | None
+    cost: Decimal | None
+    latency_ms: int
+    turn: Json | None = None
+    error: str | None = None
+
+
+async def open_call(attempt: Attempt, opening: CallStart) -> ModelCall:
+    """Waits while other calls might use up a budget. Raises `OverBudget`."""
+    with attempt.ctx.db.watching("model_calls", "jobs") as changed:
+        while (call := await attempt.write(_open, attempt, opening)) is None:
+            await changed.wait()
+            changed.clear()
+            await asyncio.sleep(0.05)
+    return call
+
+
+def _open(
+    ctx: AppContext, tx: Transaction, attempt: Attempt, opening: CallStart
+) -> ModelCall | None:
+    if not has_room(ctx, tx, attempt.log, priced=opening.most_cost is not None):
+        return None
+    prompt = tx.store(opening.body)
+    record_blob(tx, attempt.log, "model.request", prompt)
+    return tx.model_calls.add(
+        ModelCall(
+            log=attempt.log,
+            key=opening.key,
+            step=opening.step,
+            crew=attempt.crew,
+            person=attempt.person,
+            model=opening.model,
+            status=CallStatus.STARTED,
+            prompt=prompt,
+            reserved=opening.most_cost or Decimal(0),
+            reserved_tokens=opening.most_tokens if opening.most_cost is None else 0,
+            started_at=tx.now,
+        )
+    )
+
+
+def close_call(ctx: AppContext, tx: Transaction, call: ModelCall, closing: CallResult) -> None:
+    usage, response = closing.usage or Usage(), tx.store(closing.raw) if closing.raw else None
+    tx.model_calls.update(
+        call.id,
+        status=CallStatus.FAILED if closing.error else CallStatus.FINISHED,
+        response=response,
+        turn=tx.store(closing.turn) if closing.turn else None,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cached_tokens=usage.cache_read_tokens,
+        latency_ms=closing.latency_ms,
+        cost=closing.cost,
+    )
+    if response:
+        record_blob(tx, call.log, "model.response", response)
+    if closing.error:
+        details = {"step": call.step, "model": call.model, "error": closing.error}
+        record(tx, call.log, "model.failed", details)
+    if closing.usage:
+        add_spend(ctx, tx, call.log, closing.cost, usage.input_tokens + usage.output_tokens)
+
+
+def close_lost_calls(ctx: AppContext, tx: Transaction, log: str) -> None:
+    """Note the calls that began and never ended, because the process died or was told to stop."""
+    for call in tx.model_calls.all(log=log, status=CallStatus.STARTED):
+        tx.model_calls.update(call.id, status=CallStatus.LOST)
+        record(tx, log, "model.lost", {"step": call.step, "model": call.model})
+        notice(tx, log, "low", "A model call was interrupted, and may have been billed.")
+
+
+def total_cost(costs: Collection[Decimal | None]) -> Decimal | None:
+    """One unknown price makes the whole unknown, because it must never count as 0."""
+    return None if None in costs else sum(filter(None, costs), Decimal(0))
+
+
+async def ask_model(
+    attempt: Attempt, key: str, request: ModelRequest, model: str | None
+) -> ModelTurn:
+    """Raises the last model's `ModelError`."""
+    if turn := await attempt.ctx.read(_recorded, attempt.log, key):
+        return turn
+    *earlier, last = chain = attempt.ctx.services.models.chain(model)
+    for failing, following in zip(earlier, chain[1:], strict=True):
+        try:
+            return await _with_retries(attempt, key, request, failing)
+        except ModelError as error:
+            await attempt.write(_note_switch, attempt.log, failing.name, following.name, str(error))
+    return await _with_retries(attempt, key, request, last)
+
+
+def _recorded(ctx: AppContext, tx: Transaction, log: str, key: str) -> ModelTurn | None:
+    call = tx.model_calls.first(log=log, key=key, status=CallStatus.FINISHED)
+    return decode(ModelTurn, tx.load_json(call.turn)) if call and call.turn else None
+
+
+def _note_switch(
+    ctx: AppContext, tx: Transaction, log: str, old: str, new: str, error: str
+) -> None:
+    record(
+        tx,
+        log,
+        "model.switched",
+        {"from": old, "to": new, "error": ctx.services.masker.mask(error)},
+    )
+    notice(tx, log, "medium", f"The model {old} failed, so {new} took over.", on_card=True)
+    tx.tell(log, f"{new} takes over from {old}: {error}.", warning=True)
+
+
+async def _with_retries(
+    attempt: Attempt, key: str, request: ModelRequest, model: Model
+) -> ModelTurn:
+    failures: Counter[type[ModelError]] = Counter()
+    while True:
+        try:
+            return await _once(attempt, key, request, model)
+        except ModelError as error:
+            kind = next((kind for kind in ATTEMPTS if isinstance(error, kind)), ModelError)
+            failures[kind] += 1
+            if failures[kind] >= ATTEMPTS.get(kind, 1):
+                raise
+            if isinstance(error, ModelBusy):
+                backoff = _FIRST_BACKOFF * 2 ** (failures[kind] - 1) * random.uniform(0.8, 1.2)
+                wait = backoff if error.wait is None else error.wait
+                if wait > LONGEST_WAIT:
+                    raise
+                log.warning("Asking %s again in %.1f s: %s.", model.name, wait, error)
+                await asyncio.sleep(wait)
+
+
+async def _once(attempt: Attempt, key: str, request: ModelRequest, model: Model) -> ModelTurn:
+    body, mask = model.prepare(request), attempt.ctx.services.masker.mask
+    most = Usage(input_tokens=len(body) // 3, output_tokens=model.max_output_tokens)
+    opening = CallStart(
+        key=key,
+        step=request.name,
+        model=model.name,
+        body=body,
+        most_cost=await asyncio.to_thread(model.price, most),
+        most_tokens=most.input_tokens + most.output_tokens,
+    )
+    call, began = await open_call(attempt, opening), time.monotonic()
+
+    def closing(raw: bytes, usage: Usage | None) -> CallResult:
+        text = raw.decode(errors="surrogateescape")
+        return CallResult(
+            raw=mask(text).encode(errors="surrogateescape"),
+            usage=usage,
+            cost=model.price(usage) if usage else Decimal(0),
+            latency_ms=round((time.monotonic() - began) * 1000),
+        )
+
+    try:
+        answer = await model.send(request, body)
+    except ModelError as error:
+        failed = await asyncio.to_thread(closing, error.raw, error.usage)
+        await attempt.write(close_call, call, replace(failed, error=mask(str(error))))
+        raise
+    turn = attempt.ctx.services.masker.mask_json(encode(answer.turn))
+    finished = await asyncio.to_thread(closing, answer.raw, answer.usage)
+    await attempt.write(close_call, call, replace(finished, turn=turn))
+    return decode(ModelTurn, turn)

@@ -1,0 +1,49 @@
+"""Who will read an answer. That decides which memories and which past work may go into it."""
+
+from dataclasses import dataclass
+
+from core.contracts.addresses import Address
+from core.contracts.channels import current_address
+from core.contracts.context import AppContext
+from core.outbox.queue import UNOPENED
+from core.people.identity import Actor, Person, person_by_id
+from core.records.threads import CHILD, threads_of
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Audience:
+    alone: Person | None = None
+    """Set when nobody else reads along."""
+    rooms: tuple[str, ...] = ()
+    """Otherwise, the shared chats."""
+
+
+def audience_of_actor(actor: Actor) -> Audience:
+    if actor.direct:
+        return Audience(alone=actor.person)
+    return Audience(rooms=(actor.thread.address.room,) if actor.thread else ())
+
+
+def audience_of_mission(ctx: AppContext, tx: Transaction, mission: Mission) -> Audience:
+    """Where it was asked for does not count: a schedule made in private may report to a channel."""
+    if mission.parent and mission.relation == CHILD:
+        return audience_of_mission(ctx, tx, tx.missions.need(mission.parent))
+    person = person_by_id(ctx, tx, mission.requester)
+    places = [current_address(tx, thread.address) for thread in threads_of(tx, mission.id)]
+    if mission.private and all(_is_direct(ctx, tx, person, place) for place in places):
+        return Audience(alone=person)
+    return Audience(rooms=tuple(dict.fromkeys(place.room for place in places)))
+
+
+def _is_direct(ctx: AppContext, tx: Transaction, person: Person, place: Address) -> bool:
+    if ctx.settings.platforms[place.platform].reads_outbox:
+        return True
+    for account in person.accounts:
+        platform, _, user = account.partition(":")
+        known = tx.accounts.get(account)
+        chats = (UNOPENED + user, known and known.direct_chat)
+        if platform == place.platform and place.chat in chats:
+            return True
+    return False

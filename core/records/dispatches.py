@@ -1,0 +1,82 @@
+"""The rows of the effects that an approval triggers, and the words for how each ended."""
+
+from core.base.audit import notice, record
+from core.base.codec import Json
+from core.contracts.content import POST, WEBHOOK, Effect
+from core.contracts.context import AppContext
+from core.outbox.queue import DISPATCH_PREFIX, remove_buttons
+from storage.statuses import ApprovalKind, JobKind, OutboxStatus
+from storage.tables.external import Dispatch, DispatchStatus
+from storage.transaction import Transaction
+
+CALLBACK_PREFIX = "callback:"
+"""Begins the subject of a callback's job. The mission's id follows."""
+
+
+def effects_for(ctx: AppContext, crew: str, kind: ApprovalKind) -> tuple[Effect, ...]:
+    return tuple(
+        Effect(name, WEBHOOK if entry.webhook else POST, entry.webhook or entry.post_to or "")
+        for name, entry in ctx.settings.after_approval.items()
+        if crew in (entry.crews or [crew]) and kind in (entry.kinds or [kind])
+    )
+
+
+def question_subject(row: Dispatch) -> str:
+    return f"doubt:{row.id}.{row.attempts}"
+
+
+def outcome_words(row: Dispatch) -> str:
+    done = f"sent to the webhook {row.name}" if row.way == WEBHOOK else f"posted to {row.target}"
+    if row.status == DispatchStatus.SENT:
+        return f"It was {done}."
+    doubtful = row.status in (DispatchStatus.UNKNOWN, DispatchStatus.STARTED)
+    return f"It {'may have been' if doubtful else 'was not'} {done}. {row.detail}".strip()
+
+
+def dispatch_summary(tx: Transaction, mission_id: str) -> str:
+    """Empty if the mission set nothing off."""
+    return " ".join(map(outcome_words, tx.dispatches.all("name", mission_id=mission_id)))
+
+
+def dispatches_on_receipt(tx: Transaction, mission_id: str) -> list[Json]:
+    return [
+        {"name": r.name, "way": r.way, "status": r.status, "attempts": r.attempts, "key": r.id}
+        for r in tx.dispatches.all("name", mission_id=mission_id)
+    ]
+
+
+def record_outcome(tx: Transaction, row: Dispatch, status: DispatchStatus, detail: str) -> Dispatch:
+    details = {"name": row.name, "key": row.id, "status": status, "detail": detail}
+    record(tx, row.mission_id, "dispatch.ended", details, seen=True)
+    if status == DispatchStatus.UNKNOWN:
+        notice(tx, row.mission_id, "medium", f"An attempt at {row.name} had an unknown outcome.")
+    elif status != DispatchStatus.SENT and row.status != status and _was_in_doubt(tx, row):
+        status, detail = DispatchStatus.UNKNOWN, f"The last attempt did not get through. {detail}"
+    closed = status in (DispatchStatus.SENT, DispatchStatus.SKIPPED)
+    tx.dispatches.update(row.id, status=status, detail=detail, closed=closed)
+    return tx.dispatches.need(row.id)
+
+
+def _was_in_doubt(tx: Transaction, row: Dispatch) -> bool:
+    """A later refusal does not undo what an earlier attempt may have done."""
+    ended = (tx.load_json(e.blob) for e in tx.events.all(log=row.mission_id, kind="dispatch.ended"))
+    return any((e["key"], e["status"]) == (row.id, DispatchStatus.UNKNOWN) for e in ended)
+
+
+def close_dispatches(ctx: AppContext, tx: Transaction, mission_id: str) -> None:
+    """The mission is ending: nothing more leaves, and a program that asked hears of it."""
+    for row in tx.dispatches.all(mission_id=mission_id, closed=False):
+        remove_buttons(ctx, tx, question_subject(row))
+        tx.outbox.change(
+            {"status": OutboxStatus.DROPPED},
+            subject=DISPATCH_PREFIX + row.id,
+            status=OutboxStatus.PENDING,
+        )
+        if row.status == DispatchStatus.STARTED:
+            record_outcome(tx, row, DispatchStatus.UNKNOWN, "The mission ended meanwhile.")
+        elif row.status == DispatchStatus.QUEUED:
+            record_outcome(tx, row, DispatchStatus.SKIPPED, "The mission ended first.")
+        tx.dispatches.update(row.id, closed=True)
+    if (request := tx.external_requests.get(mission_id)) and request.callback:
+        tx.external_requests.update(request.id, callback_status=DispatchStatus.QUEUED)
+        tx.enqueue(JobKind.CALL_BACK, CALLBACK_PREFIX + mission_id)

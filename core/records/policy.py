@@ -1,0 +1,165 @@
+"""Who may decide, and when enough of them have."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from core.base.codec import Json, decode
+from core.base.wording import listing
+from core.contracts.content import DELIVERABLE
+from core.contracts.context import AppContext
+from core.contracts.settings import Policies, PolicySettings
+from core.people.identity import MEMBER, Person, everyone, person_by_id
+from core.records.brief import brief_of
+from storage.queries.visibility import deciders
+from storage.statuses import ApprovalKind, Choice
+from storage.tables.approvals import Approval, Revision
+from storage.transaction import Transaction
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """Fixed when the approval opens, so that its card stays true. Times are in seconds."""
+
+    roles: tuple[str, ...]
+    """Whoever decides needs all of these."""
+    quorum: int
+    self_approval: bool
+    expires: float
+    remind: float
+    notify: str
+    escalate_to: str | None
+    escalate_after: float
+    only: str | None = None
+    """The one person who decides, whatever their roles."""
+
+    def admits(self, person: Person, escalated: bool = False) -> bool:
+        if self.only:
+            return person.id == self.only
+        return person.roles.issuperset(self.roles) or (
+            escalated and self.escalate_to in person.roles
+        )
+
+    def deciders(self, escalated: bool = False) -> str:
+        """`admits`, for a query."""
+        return deciders(self.only, self.roles, self.escalate_to if escalated else None)
+
+    def who(self, escalated: bool = False) -> str:
+        if self.only:
+            return "the person whom it concerns"
+        roles = f"{listing(self.roles)} role" + "s" * (len(self.roles) > 1)
+        return f"someone with the {roles}" + (f" or the {self.escalate_to} role" * escalated)
+
+
+def _for_kind(policies: Policies, kind: ApprovalKind) -> PolicySettings:
+    given: dict[str, Json] = {
+        name: entry.model_dump(exclude_unset=True) for name, entry in policies.items()
+    }
+    return PolicySettings.model_construct(**given.get("default", {}) | given.get(kind.value, {}))
+
+
+def policy_for(ctx: AppContext, kind: ApprovalKind, stricter: Iterable[Policies] = ()) -> Policy:
+    """The team's policy for the kind. A crew or a channel can tighten it, and never loosen it."""
+    team = _for_kind(ctx.settings.approvals, kind)
+    policy = Policy(
+        roles=(team.role,),
+        quorum=team.quorum,
+        self_approval=team.self_approval,
+        expires=team.expires.total_seconds(),
+        remind=team.remind.total_seconds(),
+        notify=team.notify,
+        escalate_to=team.escalate_to,
+        escalate_after=team.escalate_after.total_seconds(),
+    )
+    for policies in stricter:
+        policy = _tightened(policy, _for_kind(policies, kind))
+    return policy
+
+
+def _tightened(policy: Policy, local: PolicySettings) -> Policy:
+    given = local.model_fields_set
+    if "role" in given and local.role not in policy.roles:
+        # The team's escalation role would otherwise be a way round the added one.
+        policy = replace(policy, roles=(*policy.roles, local.role), escalate_to=None)
+    if "expires" in given:
+        policy = replace(policy, expires=min(policy.expires, local.expires.total_seconds()))
+    if "remind" in given:
+        policy = replace(policy, remind=local.remind.total_seconds())
+    return replace(
+        policy,
+        quorum=max(policy.quorum, local.quorum),
+        self_approval=policy.self_approval and local.self_approval,
+        notify=local.notify if "notify" in given else policy.notify,
+    )
+
+
+def policy_of(approval: Approval) -> Policy:
+    return decode(Policy, approval.policy)
+
+
+def editors_of(tx: Transaction, approval: Approval, revision: Revision) -> tuple[str, ...]:
+    """Who edited this revision, here or in the mission that it was reopened from."""
+    if revision.editor:
+        return (revision.editor,)
+    first = revision.number == 1 and approval.key == DELIVERABLE
+    return brief_of(tx, tx.missions.need(approval.mission_id)).editors if first else ()
+
+
+def barred(ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision) -> set[str]:
+    """Those who may not approve this revision because it is their own."""
+    if policy_of(approval).self_approval:
+        return set()
+    own = [tx.missions.need(approval.mission_id).requester, *editors_of(tx, approval, revision)]
+    return {person_by_id(ctx, tx, person).id for person in own}
+
+
+def signers(
+    ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision
+) -> list[Person]:
+    """Those whose approval of this revision counts at present, each person once."""
+    policy, own = policy_of(approval), barred(ctx, tx, approval, revision)
+    votes = tx.votes.all(approval_id=approval.id, digest=revision.digest, choice=Choice.APPROVE)
+    people = {p.id: p for p in (person_by_id(ctx, tx, vote.person) for vote in votes)}
+    return [p for p in people.values() if policy.admits(p, approval.escalated) and p.id not in own]
+
+
+def awaited(
+    ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision
+) -> list[Person]:
+    """Those who could still approve this revision."""
+    policy = policy_of(approval)
+    done = barred(ctx, tx, approval, revision) | {
+        person.id for person in signers(ctx, tx, approval, revision)
+    }
+    people = [person_by_id(ctx, tx, policy.only)] if policy.only else everyone(ctx, tx)
+    return [p for p in people if policy.admits(p, approval.escalated) and p.id not in done]
+
+
+def unmeetable(ctx: AppContext, tx: Transaction, scopes: dict[str, Policies]) -> list[str]:
+    """A warning for each policy that can never be met. `scopes` tighten the team's."""
+    people = everyone(ctx, tx)
+    found: dict[tuple[str, str], str] = {}
+    for scope, local in {"": {}, **scopes}.items():
+        for kind in ApprovalKind:
+            if flaw := _flaw(policy_for(ctx, kind, [local]), people):
+                named = (
+                    kind.value if kind.value in {**ctx.settings.approvals, **local} else "default"
+                )
+                found.setdefault(
+                    (named, flaw), f"{scope}approvals.{named} can never be met: {flaw}"
+                )
+    return list(found.values())
+
+
+def _flaw(policy: Policy, people: list[Person]) -> str | None:
+    if not policy.expires:
+        return "its cards expire at once. Give `expires` a longer time."
+    escalates = bool(policy.escalate_to) and policy.escalate_after < policy.expires
+    able = [person for person in people if policy.admits(person, escalates)]
+    own = not policy.self_approval and all(p in able for p in people if MEMBER in p.roles)
+    if len(able) - own >= policy.quorum:
+        return None
+    return (
+        f"it needs {policy.quorum} × {policy.who(escalates)}{' besides the requester' * own}, and "
+        f"there {'is' if len(able) == 1 else 'are'} {len(able)}. Give the role to more people, or "
+        "lower the quorum."
+    )

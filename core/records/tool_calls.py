@@ -1,0 +1,58 @@
+"""The rows of a tool call."""
+
+from typing import Any
+
+from core.base.audit import notice, record, record_blob
+from core.base.codec import Json
+from core.base.wording import listing
+from core.contracts.tools import ToolFailed
+from storage.statuses import CallStatus
+from storage.tables.missions import ToolCall
+from storage.transaction import Transaction
+
+
+class ToolRefused(ToolFailed):
+    """A person said no."""
+
+
+def arguments_of(tx: Transaction, row: ToolCall) -> Any:
+    return tx.load_json(row.arguments)["arguments"]
+
+
+def finish_row(tx: Transaction, row: ToolCall, result: Json, latency_ms: int) -> None:
+    blob = tx.store(result)
+    tx.tool_calls.update(row.id, status=CallStatus.FINISHED, result=blob, latency_ms=latency_ms)
+    record_blob(tx, row.mission_id, "tool.result", blob)
+
+
+def fail_row(tx: Transaction, row: ToolCall, error: ToolFailed, latency_ms: int = 0) -> None:
+    refused = isinstance(error, ToolRefused)
+    details = {"tool": row.tool, "error": str(error), "refused": refused}
+    blob = record(tx, row.mission_id, "tool.refused" if refused else "tool.failed", details)
+    tx.tool_calls.update(row.id, status=CallStatus.FAILED, result=blob, latency_ms=latency_ms)
+    if not refused:
+        notice(tx, row.mission_id, "medium", f"A call of {row.tool} failed.")
+
+
+def outcome_of(tx: Transaction, row: ToolCall) -> Json | ToolFailed:
+    stored: Json = tx.load_json(row.result or "")
+    if row.status == CallStatus.FINISHED:
+        return stored
+    return (ToolRefused if stored["refused"] else ToolFailed)(stored["error"])
+
+
+def close_lost_tool_calls(tx: Transaction, mission_id: str) -> None:
+    for row in tx.tool_calls.all(mission_id=mission_id, status=CallStatus.STARTED):
+        tx.tool_calls.update(row.id, status=CallStatus.LOST)
+        record(tx, mission_id, "tool.lost", {"tool": row.tool, "step": row.step})
+        notice(tx, mission_id, "medium", f"A call of {row.tool} was interrupted.")
+
+
+def tools_that_ran(tx: Transaction, mission_id: str) -> str:
+    rows, sentences = tx.tool_calls.all(mission_id=mission_id), []
+    if ran := {row.tool: None for row in rows if row.status == CallStatus.FINISHED}:
+        sentences.append(f"{listing(ran)} had run.")
+    unknown = (CallStatus.STARTED, CallStatus.LOST)
+    if unsure := {row.tool: None for row in rows if row.status in unknown}:
+        sentences.append(f"{listing(unsure)} may have run.")
+    return " ".join(sentences)

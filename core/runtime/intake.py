@@ -1,0 +1,164 @@
+"""Core's side of a chat connection: events become rows, and taps are answered in time."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+
+from core.base.errors import Refusal
+from core.commands.buttons import FORMS, form_for, press
+from core.commands.dispatch import MENU
+from core.commands.missions import home_card
+from core.contracts.addresses import Thread
+from core.contracts.cards import Card, say
+from core.contracts.chat import DeliveryError
+from core.contracts.context import AppContext
+from core.contracts.events import (
+    ChatEvent,
+    ChatMoved,
+    Message,
+    MessageDeleted,
+    MessageEdited,
+    Tap,
+    TapAnswer,
+    Toast,
+)
+from core.contracts.menus import MenuEntry
+from core.inbox.edits import note_deletion, note_edit
+from core.inbox.receive import receive
+from core.outbox.outcomes import adopt_copy, original_of_copy
+from core.outbox.queue import post, thread_of
+from core.outbox.rerouting import move_chat
+from core.people.identity import person_at
+from storage.tables.chat import Cursor
+from storage.threads import Urgency
+from storage.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+TAP_PATIENCE = 1.0
+_FAULT = (
+    "Something went wrong on my side, and nothing has changed. The gateway's log has the cause."
+)
+
+
+async def answer_tap(ctx: AppContext, tap: Tap, door: str = "") -> TapAnswer:
+    """The same for every door."""
+    try:
+        if tap.button.partition(":")[0] in FORMS and (
+            form := await ctx.db.read(lambda tx: form_for(ctx, tx, tap, door), Urgency.TAP)
+        ):
+            return form
+        return await ctx.db.write(lambda tx: press(ctx, tx, tap, door), Urgency.TAP)
+    except Refusal as refusal:
+        return Toast(str(refusal))
+
+
+class ChatIntake:
+    def __init__(
+        self, ctx: AppContext, platform: str, report: Callable[[str | None], None]
+    ) -> None:
+        """`report` hears why the connection is down, or None when it is up."""
+        self._ctx = ctx
+        self._platform = platform
+        self._report = report
+
+    async def store(self, event: ChatEvent, cursor: tuple[str, str] | None = None) -> None:
+        cursors = dict([cursor] if cursor else [])
+        try:
+            await self._ctx.db.write(
+                lambda tx: self._store(self._ctx, tx, event, cursors), Urgency.MESSAGE
+            )
+        except Exception:
+            # Left unacknowledged, the event would come again for ever and block its platform.
+            log.exception("A message from %s could not be handled.", self._platform)
+            await self._ctx.write(self._apologise, event, cursors)
+
+    def _store(
+        self, ctx: AppContext, tx: Transaction, event: ChatEvent, cursors: Mapping[str, str]
+    ) -> None:
+        match event:
+            case Message():
+                receive(ctx, tx, event)
+            case MessageEdited():
+                note_edit(ctx, tx, event.message)
+            case MessageDeleted():
+                note_deletion(ctx, tx, event)
+            case ChatMoved():
+                move_chat(ctx, tx, event.old, event.new)
+        self._save(ctx, tx, cursors)
+
+    def _apologise(
+        self, ctx: AppContext, tx: Transaction, event: ChatEvent, cursors: Mapping[str, str]
+    ) -> None:
+        if isinstance(event, Message) and (event.direct or event.addressed):
+            post(ctx, tx, Thread(event.address, event.root or event.id), say(_FAULT))
+        self._save(ctx, tx, cursors)
+
+    async def store_choice(self, message: Message) -> bool:
+        await self.store(message)
+        return await self._ctx.read(was_admitted, message)
+
+    def menu(self) -> Sequence[MenuEntry]:
+        return MENU
+
+    async def home(self, user: str) -> Card:
+        return await self._ctx.read(home_card, self._platform, user)
+
+    async def tap(self, tap: Tap, answer: Callable[[TapAnswer], Awaitable[None]]) -> None:
+        work = asyncio.create_task(self._outcome(tap))
+        in_time, _ = await asyncio.wait([work], timeout=TAP_PATIENCE)
+        waiting = Toast("Working on it. The card will change once this is stored.")
+        try:
+            await answer(work.result() if in_time else waiting)
+        except DeliveryError as error:
+            log.info("A tap could not be answered. %s", error)
+            in_time = set()
+        outcome = await work
+        if not in_time and outcome is not None:
+            text = outcome.text if isinstance(outcome, Toast) else "Please tap that button again."
+            await self._ctx.write(_answer_late, tap, text)
+        # Urgent, because the next taps may be waiting for this one to end.
+        look = partial(original_of_copy, self._ctx, tap=tap)
+        if await self._ctx.db.read(look, Urgency.TAP) is not None:
+            await self._ctx.write(adopt_copy, tap)
+
+    async def _outcome(self, tap: Tap) -> TapAnswer:
+        try:
+            return await answer_tap(self._ctx, tap)
+        except Exception:
+            log.exception("A tap from %s could not be handled.", self._platform)
+            return Toast(_FAULT)
+
+    async def cursors(self) -> Mapping[str, str]:
+        rows = await self._ctx.db.read(lambda tx: tx.cursors.all(platform=self._platform))
+        return {row.name: row.position for row in rows}
+
+    async def save_cursors(self, cursors: Mapping[str, str | None]) -> None:
+        await self._ctx.write(self._save, cursors)
+
+    def _save(self, ctx: AppContext, tx: Transaction, cursors: Mapping[str, str | None]) -> None:
+        for name, position in cursors.items():
+            if position is None:
+                tx.cursors.remove(platform=self._platform, name=name)
+            elif not tx.cursors.change({"position": position}, platform=self._platform, name=name):
+                tx.cursors.add(Cursor(platform=self._platform, name=name, position=position))
+
+    def connected(self) -> None:
+        self._report(None)
+
+    def disconnected(self, reason: str) -> None:
+        self._report(reason)
+
+
+def _answer_late(ctx: AppContext, tx: Transaction, tap: Tap, text: str) -> None:
+    posted = tx.buttons.first(button=tap.button, room=tap.address.room)
+    thread = thread_of(tx.outbox.need(posted.outbox_id)) if posted else Thread(tap.address)
+    post(ctx, tx, thread, say(text), private_to=tap.author.id)
+
+
+def was_admitted(ctx: AppContext, tx: Transaction, message: Message) -> bool:
+    """For a message that has been received. A stranger's is not kept."""
+    if tx.inbox.first(room=message.address.room, message=message.id):
+        return True
+    return bool(person_at(ctx, tx, message.address.platform, message.author.id).roles)

@@ -1,0 +1,126 @@
+"""Which schedule is meant, and who may see or manage it."""
+
+import json
+
+from core.base.errors import Refusal
+from core.contracts.addresses import Address, Thread
+from core.contracts.channels import current_address
+from core.people.identity import ADMIN, Actor, name_of
+from core.records.schedules import SCHEDULE_PREFIX, schedule_id_in
+from core.records.threads import missions_in
+from core.schedules.when import When, describe
+from storage.schema import Json
+from storage.statuses import LIVE, ScheduleStatus
+from storage.tables.chat import OutboxItem
+from storage.tables.schedules import Schedule
+from storage.transaction import Transaction
+
+KEPT = (ScheduleStatus.ACTIVE, ScheduleStatus.PAUSED)
+CONFIRMED = (*KEPT, ScheduleStatus.FINISHED)
+
+
+def when_of(schedule: Schedule) -> When:
+    return When.from_json(json.dumps(schedule.when))
+
+
+def addresses_of(tx: Transaction, schedule: Schedule) -> list[Address]:
+    current = (current_address(tx, Address.parse(text)) for text in schedule.addresses)
+    return list(dict.fromkeys(current))
+
+
+def origin_of(tx: Transaction, schedule: Schedule) -> Address:
+    return current_address(tx, Address.parse(schedule.origin))
+
+
+def shown_in(tx: Transaction, room: str, schedule: Schedule) -> bool:
+    return room == schedule.room or any(room == to.room for to in addresses_of(tx, schedule))
+
+
+def may_manage(actor: Actor, schedule: Schedule) -> bool:
+    return actor.person.id == schedule.owner or ADMIN in actor.person.roles
+
+
+def find_schedule(tx: Transaction, actor: Actor, schedule_id: str) -> Schedule:
+    schedule = tx.schedules.first(id=schedule_id.lower(), status=CONFIRMED)
+    if schedule and (
+        may_manage(actor, schedule)
+        or (actor.thread and shown_in(tx, actor.thread.address.room, schedule))
+    ):
+        return schedule
+    command = "schedules" if actor.thread else "countersign schedules list"
+    raise Refusal(f"There is no schedule {schedule_id}. `{command}` shows the ones that exist.")
+
+
+def managed_schedule(tx: Transaction, actor: Actor, schedule_id: str, verb: str) -> Schedule:
+    """The schedule, if the actor may do that to it."""
+    schedule = find_schedule(tx, actor, schedule_id)
+    require_manager(tx, actor, schedule, verb)
+    return schedule
+
+
+def require_manager(tx: Transaction, actor: Actor, schedule: Schedule, verb: str) -> None:
+    if not may_manage(actor, schedule):
+        raise Refusal(f"Only {name_of(tx, schedule.owner)} or an admin can {verb} this schedule.")
+
+
+def schedule_in(tx: Transaction, thread: Thread) -> Schedule | None:
+    """The one that was made in this thread, or whose card or report began it."""
+    if not thread.root:
+        return None
+    room, wanted = thread.address.room, (ScheduleStatus.PROPOSED, *CONFIRMED)
+    if made := tx.schedules.first(
+        "-created_at", room=room, root=thread.root, status=wanted, phrase=None
+    ):
+        return made
+    if missions := missions_in(tx, thread):
+        return _behind_mission(tx, missions[0].id)
+    first = tx.posts.first(room=room, message=thread.root)
+    return _behind_post(tx, tx.outbox.need(first.outbox_id)) if first else None
+
+
+def schedule_meant(tx: Transaction, actor: Actor) -> Schedule | None:
+    if actor.thread is None:
+        return None
+    room, root = actor.thread.address.room, actor.thread.root
+    if here := schedule_in(tx, actor.thread):
+        return here
+    # In a direct chat people write below a post, without replying to it.
+    if actor.direct and not tx.posts.first(room=room, message=root):
+        latest = tx.outbox.first("-id", room=room, droppable=False)
+        answered = tx.outbox.first(room=room, root=root, droppable=False)
+        return _behind_post(tx, latest) if latest and not answered else None
+    return None
+
+
+def _behind_post(tx: Transaction, post: OutboxItem) -> Schedule | None:
+    if post.subject and post.subject.startswith(SCHEDULE_PREFIX):
+        wanted = (ScheduleStatus.PROPOSED, *CONFIRMED)
+        return tx.schedules.first(id=schedule_id_in(post.subject), status=wanted)
+    return _behind_mission(tx, post.mission_id) if post.mission_id else None
+
+
+def _behind_mission(tx: Transaction, mission_id: str) -> Schedule | None:
+    mission = tx.missions.need(mission_id)
+    # Under a draft that waits, "move it to 8" is about the draft.
+    if mission.schedule is None or mission.status in LIVE:
+        return None
+    return tx.schedules.first(id=mission.schedule, status=CONFIRMED)
+
+
+def schedule_row(tx: Transaction, schedule: Schedule) -> Json:
+    when, last = when_of(schedule), tx.schedule_runs.first("-id", schedule=schedule.id)
+    return {
+        "id": schedule.id,
+        "status": schedule.status,
+        "when": describe(when),
+        "timezone": when.zone.key,
+        "next_run": schedule.next_due and schedule.next_due.astimezone(when.zone).isoformat(),
+        "crew": schedule.crew,
+        "to": [str(address) for address in addresses_of(tx, schedule)],
+        "text": schedule.text,
+        "owner": name_of(tx, schedule.owner),
+        "input_from": schedule.input_from,
+        "quiet": schedule.quiet,
+        "pause_reason": schedule.pause_reason,
+        "last_run": last and {"outcome": last.outcome, "mission": last.mission_id},
+    }

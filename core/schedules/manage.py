@@ -1,0 +1,86 @@
+"""Run now, pause, resume, edit and delete, through any door."""
+
+from core.base.audit import record
+from core.base.errors import Refusal
+from core.contracts.context import AppContext
+from core.missions.start import find_crew
+from core.people.identity import Actor
+from core.records.schedules import wake_followers
+from core.schedules.cards import announce
+from core.schedules.lookup import KEPT, managed_schedule, origin_of, when_of
+from core.schedules.proposals import LONGEST_TASK, read_when, stored
+from core.schedules.request_parser import ScheduleRequest
+from core.schedules.runs import (
+    check_runnable,
+    plan_next_run,
+    reason_not_to_run,
+    start_run,
+    stop_runs,
+)
+from core.schedules.when import next_after
+from storage.statuses import ScheduleStatus
+from storage.tables.missions import Mission
+from storage.tables.schedules import Schedule
+from storage.transaction import Transaction
+
+
+def run_now(ctx: AppContext, tx: Transaction, actor: Actor, schedule_id: str) -> Mission:
+    """One more run. The due times stay as they are."""
+    schedule = managed_schedule(tx, actor, schedule_id, "run")
+    crew = check_runnable(ctx, tx, schedule)
+    if reason := reason_not_to_run(tx, schedule):
+        raise Refusal(f"{reason} Try again when that is over.")
+    mission = start_run(ctx, tx, schedule, crew, None, "asked")
+    details = {"person": actor.person.id, "name": actor.person.name, "door": actor.door}
+    record(tx, mission.id, "schedule.run_asked", details | {"schedule": schedule.id})
+    return mission
+
+
+def pause_schedule(ctx: AppContext, tx: Transaction, actor: Actor, schedule_id: str) -> Schedule:
+    schedule = managed_schedule(tx, actor, schedule_id, "pause")
+    if schedule.status != ScheduleStatus.ACTIVE:
+        raise Refusal(f"Schedule {schedule.id} is {schedule.status.lower()} already.")
+    wake_followers(tx, schedule)
+    paused = stop_runs(tx, schedule, ScheduleStatus.PAUSED, f"Paused by {actor.person.name}")
+    return announce(ctx, tx, actor, paused, "paused")
+
+
+def resume_schedule(ctx: AppContext, tx: Transaction, actor: Actor, schedule_id: str) -> Schedule:
+    """Due times that passed during the pause are not made up for."""
+    schedule = managed_schedule(tx, actor, schedule_id, "resume")
+    if schedule.status != ScheduleStatus.PAUSED:
+        raise Refusal(f"Schedule {schedule.id} is {schedule.status.lower()}, not paused.")
+    if next_after(when_of(schedule), tx.now) is None:
+        raise Refusal("Its time passed during the pause. Run it now, or make a new schedule.")
+    check_runnable(ctx, tx, schedule)
+    tx.schedules.update(schedule.id, failures=0)
+    return announce(ctx, tx, actor, plan_next_run(tx, schedule), "resumed")
+
+
+def delete_schedule(ctx: AppContext, tx: Transaction, actor: Actor, schedule_id: str) -> Schedule:
+    """Its missions and their receipts stay."""
+    schedule = managed_schedule(tx, actor, schedule_id, "delete")
+    wake_followers(tx, schedule)
+    return announce(ctx, tx, actor, stop_runs(tx, schedule, ScheduleStatus.DELETED), "deleted")
+
+
+def edit_schedule(
+    ctx: AppContext, tx: Transaction, actor: Actor, schedule_id: str, request: ScheduleRequest
+) -> Schedule:
+    """Takes the request's task, crew and silence, and its timing unless that is blank."""
+    old = managed_schedule(tx, actor, schedule_id, "change")
+    if old.status not in KEPT:
+        raise Refusal(f"Schedule {old.id} is finished. Make a new one instead.")
+    task = ctx.services.masker.mask(request.task.strip())
+    if not 0 < len(task) <= LONGEST_TASK:
+        raise Refusal(f"Say what each run is to do, in at most {LONGEST_TASK:,} characters.")
+    crew = find_crew(ctx, tx, request.crew, origin_of(tx, old))
+    tx.schedules.update(old.id, text=task, crew=crew.name, quiet=request.quiet)
+    if retimed := bool(request.when.strip()):
+        when = read_when(ctx, tx, actor, request.when, when_of(old).zone.key)
+        tx.schedules.update(old.id, when=stored(when))
+    new = tx.schedules.need(old.id)
+    check_runnable(ctx, tx, new)
+    if retimed and new.status == ScheduleStatus.ACTIVE:
+        new = plan_next_run(tx, new)
+    return announce(ctx, tx, actor, new, "changed")

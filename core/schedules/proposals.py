@@ -1,0 +1,280 @@
+"""From a request to a schedule: code checks it, and the person confirms what was understood."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+
+from core.base.errors import Refusal
+from core.base.ids import short_id
+from core.base.wording import counted
+from core.contracts.addresses import Address, Thread
+from core.contracts.channels import current_address
+from core.contracts.context import AppContext
+from core.contracts.events import Form, Input
+from core.knowledge.skills.selection import check_skills_named
+from core.missions.start import crews_for, find_crew
+from core.outbox.questions import FORM, ask
+from core.outbox.queue import direct_threads, readable_threads, settle_cards
+from core.people.identity import Actor, remember_person
+from core.people.permissions import require_member
+from core.records.schedules import schedule_subject
+from core.schedules.cards import announce, post_card
+from core.schedules.destinations import read_address
+from core.schedules.lookup import KEPT, find_schedule, managed_schedule, require_manager, when_of
+from core.schedules.request_parser import HERE, ScheduleRequest, asks_for_silence, crew_by_keywords
+from core.schedules.runs import check_runnable, plan_next_run
+from core.schedules.when import (
+    Impossible,
+    When,
+    ZoneNeeded,
+    change_when,
+    next_after,
+    parse_when,
+    read_zone,
+    shortest_gap,
+)
+from storage.rows import Below, Not
+from storage.schema import Json
+from storage.statuses import ScheduleStatus
+from storage.tables.schedules import Schedule
+from storage.transaction import Transaction
+
+LONGEST_TASK = 4000
+PROPOSAL_LIFE = timedelta(days=7)
+ZONE_QUESTION = "Reply with a city or a zone, such as Europe/Berlin."
+
+_LONGEST_ZONE_ANSWER = 5
+_DECLINES = re.compile(r"\W*(no|cancel|never ?mind|forget it)\b", re.IGNORECASE)
+
+
+def add_schedule(
+    ctx: AppContext, tx: Transaction, actor: Actor, request: ScheduleRequest
+) -> Schedule:
+    """For a door where giving the order is the confirmation, such as the command line."""
+    when = read_when(ctx, tx, actor, request.when, request.zone)
+    schedule = tx.schedules.add(
+        replace(_checked_schedule(ctx, tx, actor, request), when=stored(when))
+    )
+    return announce(ctx, tx, actor, plan_next_run(tx, schedule), "added")
+
+
+def propose_schedule(
+    ctx: AppContext, tx: Transaction, actor: Actor, to: Thread, request: ScheduleRequest
+) -> None:
+    schedule = _checked_schedule(ctx, tx, actor, request)
+    for old in tx.schedules.all(
+        status=ScheduleStatus.PROPOSED, created_at=Below(tx.now - PROPOSAL_LIFE)
+    ):
+        withdraw(ctx, tx, old, "Expired")
+    try:
+        when = read_when(ctx, tx, actor, request.when)
+    except ZoneNeeded:
+        tx.schedules.add(replace(schedule, phrase=request.when))
+        question = f"Which time zone are you in? {ZONE_QUESTION} I will keep it."
+        ask(ctx, tx, actor, FORM, f"zone:{schedule.id}", question)
+    else:
+        post_card(ctx, tx, tx.schedules.add(replace(schedule, when=stored(when))), to)
+
+
+def propose_change(
+    ctx: AppContext, tx: Transaction, actor: Actor, to: Thread, schedule: Schedule, words: str
+) -> None:
+    """Of a schedule, or of a proposal that still waits."""
+    require_manager(tx, actor, schedule, "change")
+    when = change_when(when_of(schedule), words, tx.now)
+    _check_interval(ctx, tx, when)
+    proposed = schedule.status == ScheduleStatus.PROPOSED
+    target = schedule.replaces if proposed else schedule.id
+    for old in tx.schedules.all(replaces=target) if target else [schedule]:
+        withdraw(ctx, tx, old, "Replaced")
+    change = replace(
+        schedule,
+        id=_new_id(tx),
+        when=stored(when),
+        room=to.address.room if target else schedule.room,
+        root=to.root if target else schedule.root,
+        replaces=target,
+        status=ScheduleStatus.PROPOSED,
+        next_due=None,
+        created_at=tx.now,
+    )
+    post_card(ctx, tx, tx.schedules.add(change), to)
+
+
+def confirm_schedule(ctx: AppContext, tx: Transaction, actor: Actor, proposal_id: str) -> None:
+    proposal = open_proposal(tx, actor, proposal_id, "confirm")
+    if next_after(when_of(proposal), tx.now) is None:
+        raise Refusal("That time has passed since I asked. Tell me a new one.")
+    if proposal.replaces is None:
+        _check_room_for_more(ctx, tx, proposal.owner)
+        check_runnable(ctx, tx, proposal)
+        announce(ctx, tx, actor, plan_next_run(tx, proposal), "confirmed")
+        return
+    schedule = managed_schedule(tx, actor, proposal.replaces, "change")
+    if schedule.status == ScheduleStatus.FINISHED:
+        _check_room_for_more(ctx, tx, schedule.owner)
+        tx.schedules.update(schedule.id, failures=0)
+    tx.schedules.update(schedule.id, when=proposal.when)
+    schedule = replace(schedule, when=proposal.when)
+    tx.schedules.remove(id=proposal.id)
+    tx.outbox.change(
+        {"subject": schedule_subject(schedule.id)}, subject=schedule_subject(proposal.id)
+    )
+    paused = schedule.status == ScheduleStatus.PAUSED
+    announce(ctx, tx, actor, schedule if paused else plan_next_run(tx, schedule), "changed")
+
+
+def cancel_proposal(ctx: AppContext, tx: Transaction, actor: Actor, proposal_id: str) -> None:
+    proposal = open_proposal(tx, actor, proposal_id, "cancel")
+    withdraw(ctx, tx, proposal, f"Cancelled by {actor.person.name}")
+
+
+def open_proposal(tx: Transaction, actor: Actor, proposal_id: str, verb: str) -> Schedule:
+    proposal = tx.schedules.first(id=proposal_id, status=ScheduleStatus.PROPOSED)
+    if proposal is None:
+        raise Refusal("This was confirmed or withdrawn already.")
+    require_manager(tx, actor, proposal, verb)
+    return proposal
+
+
+def withdraw(ctx: AppContext, tx: Transaction, proposal: Schedule, outcome: str) -> None:
+    tx.schedules.remove(id=proposal.id)
+    # A proposal that replaces this one goes on with the same quotes.
+    if proposal.quotes and not proposal.replaces and outcome != "Replaced":
+        tx.blobs.remove(id=proposal.quotes)
+    settle_cards(ctx, tx, schedule_subject(proposal.id), outcome)
+
+
+def read_when(ctx: AppContext, tx: Transaction, actor: Actor, phrase: str, zone: str = "") -> When:
+    known = read_zone(zone) if zone else actor.person.timezone or ctx.settings.team_zone
+    when = parse_when(phrase, known, tx.now)
+    _check_interval(ctx, tx, when)
+    return when
+
+
+def stored(when: When) -> Json:
+    return dict(json.loads(when.to_json()))
+
+
+def _checked_schedule(
+    ctx: AppContext, tx: Transaction, actor: Actor, request: ScheduleRequest
+) -> Schedule:
+    """Checked in everything but its timing, and not yet stored."""
+    require_member(ctx, tx, actor)
+    # A run's report could otherwise make a bot in the same chat ask for more schedules.
+    if actor.person.handle in ctx.settings.bots.allow:
+        raise Refusal("Only a person can make a schedule.")
+    task = ctx.services.masker.mask(request.task.strip())
+    if not task:
+        raise Refusal("Say what to do as well, such as: a briefing on https://example.com/feed")
+    if len(task) > LONGEST_TASK:
+        raise Refusal(f"A scheduled task has at most {LONGEST_TASK:,} characters. Shorten it.")
+    check_skills_named(ctx, task)
+    owner, thread = remember_person(tx, actor.person), actor.thread
+    _check_room_for_more(ctx, tx, owner.id)
+    addresses = _addresses(ctx, tx, actor, request)
+    origin = thread.address if thread else addresses[0]
+    crew = request.crew or crew_by_keywords(task, crews_for(ctx, tx, origin))
+    quotes = [[quote.source, quote.text] for quote in request.quotes]
+    schedule = Schedule(
+        id=_new_id(tx),
+        owner=owner.id,
+        crew=find_crew(ctx, tx, crew, origin).name,
+        text=task,
+        quotes=tx.store({"quotes": quotes}) if quotes else None,
+        when={},
+        addresses=[str(address) for address in addresses],
+        origin=str(origin),
+        room=origin.room if thread else "",
+        root=thread.root if thread else "",
+        private=bool(thread and actor.direct),
+        quiet=request.quiet or asks_for_silence(task),
+        input_from=find_schedule(tx, actor, request.input_from).id if request.input_from else None,
+        status=ScheduleStatus.PROPOSED,
+        results=[],
+        created_at=tx.now,
+    )
+    check_runnable(ctx, tx, schedule)
+    return schedule
+
+
+def _addresses(
+    ctx: AppContext, tx: Transaction, actor: Actor, request: ScheduleRequest
+) -> list[Address]:
+    addresses: list[Address] = []
+    for text in request.addresses or (HERE,):
+        if text == HERE:
+            here = actor.thread and readable_threads(ctx, tx, actor.thread, actor.person)
+            threads = here or direct_threads(ctx, tx, actor.person)
+            addresses += [thread.address for thread in threads]
+            continue
+        address = read_address(ctx, text)
+        # A terminal may lack the tokens that the gateway has.
+        if actor.thread and address.platform not in ctx.settings.switched_on:
+            raise Refusal(f"I am not connected to {address.platform}. An admin can set it up.")
+        addresses.append(current_address(tx, address))
+    return list(dict.fromkeys(addresses))
+
+
+def _check_interval(ctx: AppContext, tx: Transaction, when: When) -> None:
+    gap, shortest = shortest_gap(when, tx.now), ctx.settings.schedules.shortest_interval
+    if gap is not None and gap < shortest:
+        minutes, seconds = divmod(int(shortest.total_seconds()), 60)
+        least = counted(minutes * 60 + seconds, "second") if seconds else counted(minutes, "minute")
+        raise Refusal(f'Runs must be at least {least} apart. Try "every {least}".')
+
+
+def _check_room_for_more(ctx: AppContext, tx: Transaction, owner: str) -> None:
+    most = ctx.settings.schedules.per_person
+    if tx.schedules.count(owner=owner, status=KEPT) >= most:
+        raise Refusal(
+            f"One person can keep {counted(most, 'schedule')}. "
+            "Delete one, or ask an admin to raise schedules.per_person."
+        )
+
+
+def _new_id(tx: Transaction) -> str:
+    while tx.schedules.get(schedule_id := short_id()):
+        pass
+    return schedule_id
+
+
+def _waiting_for_zone(tx: Transaction, actor: Actor, proposal_id: str) -> Schedule:
+    proposal = tx.schedules.first(id=proposal_id, owner=actor.person.id, phrase=Not(None))
+    if proposal is None:
+        raise Refusal("That request is no longer open. Ask for the schedule again.")
+    return proposal
+
+
+def zone_form(ctx: AppContext, tx: Transaction, actor: Actor, subject: str) -> Form:
+    _waiting_for_zone(tx, actor, subject)
+    field = Input(name="zone", label="Your city or time zone", multiline=False)
+    return Form(id=f"zone:{subject}", title="Your time zone", submit="Save", inputs=(field,))
+
+
+def give_zone(
+    ctx: AppContext, tx: Transaction, actor: Actor, subject: str, values: Mapping[str, str]
+) -> str | None:
+    proposal, answer = _waiting_for_zone(tx, actor, subject), values.get("zone", "")
+    try:
+        zone = read_zone(answer)
+    except Impossible as unknown:
+        # Someone who has moved on to another matter must not be asked for ever.
+        if _DECLINES.match(answer) or len(answer.split()) > _LONGEST_ZONE_ANSWER:
+            tx.schedules.remove(id=proposal.id)
+            return "Without a time zone I have scheduled nothing. Tell me what you need next."
+        ask(ctx, tx, actor, FORM, f"zone:{subject}", f"{unknown} {ZONE_QUESTION}")
+        return None
+    tx.people.update(actor.person.id, timezone=zone.key)
+    placed = replace(actor, person=replace(actor.person, timezone=zone))
+    try:
+        when = read_when(ctx, tx, placed, proposal.phrase or "")
+    except Refusal as refusal:
+        tx.schedules.remove(id=proposal.id)
+        return f"{refusal} I have kept {zone.key} as your time zone."
+    tx.schedules.update(proposal.id, when=stored(when), phrase=None)
+    if actor.thread:
+        post_card(ctx, tx, tx.schedules.need(proposal.id), actor.thread)
+    return None

@@ -1,1 +1,0 @@
-"""Finding past requests and results."""

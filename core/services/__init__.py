@@ -1,0 +1,1 @@
+"""What other programs and operators ask for, through any door."""

@@ -1,0 +1,170 @@
+"""Another program asks the team for an approval, and hears the answer at the URL that it gave."""
+
+import hashlib
+import json
+from dataclasses import asdict, astuple, dataclass
+from datetime import timedelta
+
+from core.base.audit import record, record_for_gateway
+from core.base.codec import Json
+from core.base.errors import BadRequest, Refusal, TooManyRequests, refused_as
+from core.contracts.addresses import Thread
+from core.contracts.content import DELIVERABLE, Content
+from core.contracts.context import AppContext
+from core.contracts.effects import MaybeTaken, NotTaken
+from core.contracts.settings import webhook_url
+from core.engine.effects.webhook import send_signed
+from core.missions.ending import stop_mission
+from core.missions.start import ask_without_steps
+from core.people.identity import Actor, Scope
+from core.people.permissions import require_member, require_scope
+from core.records.dispatches import CALLBACK_PREFIX
+from core.records.drafts import deliverable_approval
+from core.schedules.destinations import read_address
+from core.services.approvals import answer_of
+from core.services.idempotency import KEY_REUSED, LONGEST_KEY
+from core.services.lookup import asker_of, made_request
+from storage.rows import AtLeast
+from storage.runner import cancel_jobs, check_attempt
+from storage.statuses import ApprovalKind, JobKind
+from storage.tables.approvals import Approval
+from storage.tables.external import DispatchStatus, ExternalRequest
+from storage.tables.jobs import Job
+from storage.transaction import Transaction
+
+LONGEST_TITLE = 200
+
+RETRY_SECONDS = (5, 60, 600, 3600, 6 * 3600)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalRequest:
+    to: str
+    title: str
+    body: str
+    callback: str | None = None
+
+
+async def request_approval(
+    ctx: AppContext, actor: Actor, wanted: ApprovalRequest, key: str | None = None
+) -> tuple[Approval, bool]:
+    """The approval, and whether it is new. A `key` that was used before gives the earlier one."""
+    require_scope(actor, Scope.ASK)
+    _check_request(ctx, wanted, key)
+    if wanted.callback is not None:
+        try:
+            await ctx.services.webhooks.check(webhook_url(wanted.callback))
+        except (ValueError, NotTaken) as error:
+            raise BadRequest(f"The callback cannot be used: {error}") from error
+    return await ctx.write(_open_request, actor, wanted, key)
+
+
+def _check_request(ctx: AppContext, wanted: ApprovalRequest, key: str | None) -> None:
+    longest = ctx.settings.limits.message_characters
+    texts = [("address", wanted.to, LONGEST_TITLE), ("title", wanted.title, LONGEST_TITLE)]
+    texts.append(("body", wanted.body, longest))
+    if key is not None:
+        texts.append(("idempotency key", key, LONGEST_KEY))
+    for name, text, most in texts:
+        if not text.strip():
+            raise BadRequest(f"The {name} is empty. Give one.")
+        if len(text) > most:
+            raise BadRequest(f"The {name} has {len(text):,} characters. Keep it to {most:,}.")
+        if "\0" in text or text.encode(errors="replace").decode() != text:
+            raise BadRequest(f"The {name} is not text. Send it as UTF-8.")
+
+
+def _open_request(
+    ctx: AppContext, tx: Transaction, actor: Actor, wanted: ApprovalRequest, key: str | None
+) -> tuple[Approval, bool]:
+    require_member(ctx, tx, actor)
+    with refused_as(BadRequest):
+        address = read_address(ctx, wanted.to)
+    asker = asker_of(actor)
+    fingerprint = hashlib.sha256(json.dumps(astuple(wanted)).encode()).hexdigest() if key else ""
+    if key and (earlier := tx.external_requests.first(asker=asker, key=key)):
+        if earlier.fingerprint != fingerprint:
+            raise Refusal(KEY_REUSED)
+        return tx.approvals.all(mission_id=earlier.id, key=DELIVERABLE)[0], False
+    most, minute = ctx.settings.limits.requests_per_minute, AtLeast(tx.now - timedelta(minutes=1))
+    if tx.missions.count(requester=actor.person.id, created_at=minute) >= most:
+        raise TooManyRequests(most)
+    program = f"the API token {actor.token}" if actor.token else f"a program ({actor.door})"
+    content = Content(
+        title=ctx.services.masker.mask(" ".join(wanted.title.split())),
+        fields=(("From", program),),
+        body=ctx.services.masker.mask(wanted.body),
+    )
+    approval = ask_without_steps(
+        ctx,
+        tx,
+        ApprovalKind.EXTERNAL,
+        content,
+        actor.person,
+        [Thread(address)],
+        private=False,
+        post_now=False,
+    )
+    tx.external_requests.add(
+        ExternalRequest(
+            id=approval.mission_id,
+            asker=asker,
+            key=key,
+            fingerprint=fingerprint,
+            callback=tx.store(wanted.callback) if wanted.callback else None,
+        )
+    )
+    details = {"door": actor.door, "token": actor.token, "to": str(address)}
+    record(tx, approval.mission_id, "request.external", details, seen=True)
+    return approval, True
+
+
+def withdraw_request(ctx: AppContext, tx: Transaction, actor: Actor, approval_id: str) -> None:
+    """Nobody should approve what no program waits for any more."""
+    require_scope(actor, Scope.ASK)
+    approval = tx.approvals.get(approval_id)
+    if approval is None or not made_request(tx, actor, approval):
+        raise Refusal("Only the program that made a request can withdraw it.")
+    stop_mission(ctx, tx, actor, approval.mission_id)
+
+
+async def call_back(ctx: AppContext, job: Job) -> None:
+    mission_id = job.subject.removeprefix(CALLBACK_PREFIX)
+    if (call := await ctx.read(_prepare_callback, mission_id)) is None:
+        return
+    url, payload = call
+    try:
+        await send_signed(ctx, url, f"answer-{payload['data']['id']}", payload)
+    except (NotTaken, MaybeTaken) as error:
+        await ctx.write(_record_callback, job, mission_id, ctx.services.masker.mask(str(error)))
+    else:
+        await ctx.write(_record_callback, job, mission_id, None)
+
+
+def _prepare_callback(ctx: AppContext, tx: Transaction, mission_id: str) -> tuple[str, Json] | None:
+    callback = tx.external_requests.need(mission_id).callback
+    approval = deliverable_approval(tx, mission_id)
+    # A reopened request that was stopped before its card went up has no answer to give.
+    if approval is None or callback is None:
+        return None
+    ended = tx.missions.need(mission_id).ended_at or tx.now
+    data = asdict(answer_of(ctx, tx, approval))
+    payload = {"type": "approval.answered", "timestamp": ended.isoformat(), "data": data}
+    return tx.load_text(callback), payload
+
+
+def _record_callback(
+    ctx: AppContext, tx: Transaction, job: Job, mission_id: str, error: str | None
+) -> None:
+    check_attempt(tx, job)
+    cancel_jobs(tx, job.subject)
+    earlier = tx.external_requests.need(mission_id).callback_attempts
+    tx.external_requests.update(mission_id, callback_attempts=earlier + 1, callback_error=error)
+    if error and earlier < len(RETRY_SECONDS):
+        later = tx.now + timedelta(seconds=RETRY_SECONDS[earlier])
+        tx.enqueue(JobKind.CALL_BACK, job.subject, at=later)
+        return
+    status = DispatchStatus.FAILED if error else DispatchStatus.SENT
+    tx.external_requests.update(mission_id, callback_status=status)
+    details = {"mission": mission_id, "status": status, "error": error}
+    record_for_gateway(tx, "callback.ended", details)

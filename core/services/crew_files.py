@@ -1,0 +1,91 @@
+"""An admin saves a crew file. One with a mistake never reaches the crews folder."""
+
+import asyncio
+import hashlib
+import os
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from core.base.audit import record_for_gateway
+from core.base.errors import BadSetting, Refusal
+from core.contracts.context import AppContext
+from core.contracts.crew import Crew
+from core.knowledge.file_sync import publish_file
+from core.people.identity import Actor
+from core.people.permissions import require_admin
+from storage.transaction import Transaction
+
+Check = Callable[[Path], Crew]
+"""Raises `BadSetting`."""
+
+_saving = threading.Lock()
+
+
+def own_file(folder: Path, name: str) -> Path | None:
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    named = (p for p in paths if p.stem == name and p.suffix.lower() in (".yaml", ".yml"))
+    return next((path for path in named if path.is_file()), None)
+
+
+def version_of(path: Path | None) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path else ""
+
+
+async def save_crew(
+    ctx: AppContext,
+    actor: Actor,
+    folder: Path,
+    check: Check,
+    text: str,
+    *,
+    name: str | None,
+    version: str = "",
+) -> str:
+    """Returns its name. `name` is None for a new crew; `version` is of the file that was edited."""
+    require_admin(actor, "change a crew")
+    if ctx.services.masker.mask(text) != text:
+        raise Refusal("This holds a secret, which would reach prompts and receipts. Take it out.")
+    try:
+        saved = await asyncio.to_thread(_save, ctx, folder, check, text, name, version)
+    except OSError as error:
+        raise Refusal(f"{folder} cannot be written to: {error.strerror}.") from error
+    await ctx.write(_note_saved, actor, saved, text)
+    return saved.stem
+
+
+def _note_saved(ctx: AppContext, tx: Transaction, actor: Actor, path: Path, text: str) -> None:
+    details = {"crew": path.stem, "person": actor.person.id, "door": actor.door, "file": text}
+    record_for_gateway(tx, "crew.saved", details)
+    publish_file(ctx, tx, path)
+
+
+def _save(
+    ctx: AppContext, folder: Path, check: Check, text: str, name: str | None, version: str
+) -> Path:
+    folder.mkdir(exist_ok=True)
+    with _saving, tempfile.TemporaryDirectory(prefix=".", dir=folder) as aside:
+        staged = Path(aside, f"{name or 'crew'}.yaml")
+        with staged.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        try:
+            crew = check(staged)
+        except BadSetting as error:
+            raise Refusal(str(error)) from error
+        known = {
+            known.lower() for known in (*ctx.services.crews.all(), *ctx.services.crews.problems())
+        }
+        if name is None and crew.name.lower() in known:
+            raise Refusal(f"There is a crew named {crew.name} already. Choose another name.")
+        if name not in (None, crew.name):
+            raise Refusal(f"This crew's name has to stay {name}. For another name, use Copy.")
+        present = own_file(folder, crew.name)
+        if version_of(present) != version:
+            raise Refusal(
+                "The file has changed since you opened it. Copy your text, open the crew again "
+                "and compare."
+            )
+        return staged.replace(present or folder / f"{crew.name}.yaml")

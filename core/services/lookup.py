@@ -1,0 +1,145 @@
+"""What a token can reach, singly or in pages. `before` is the last id of the page before."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+
+from core.base.errors import Missing
+from core.contracts.addresses import Address
+from core.contracts.context import AppContext
+from core.people.identity import ADMIN, APPROVER, Actor, Scope
+from core.receipts.issuing import latest_receipt
+from core.records.visibility import may_see, shown_in, viewer_of
+from core.schedules.lookup import CONFIRMED, may_manage
+from storage.queries import keyset
+from storage.queries.keyset import Wanted
+from storage.schema import Json
+from storage.tables.approvals import Approval
+from storage.tables.chat import InboxItem
+from storage.tables.missions import Mission
+from storage.tables.record import Receipt
+from storage.tables.schedules import Schedule
+from storage.transaction import SALT_LENGTH, Transaction
+
+_NO_SUCH_ROW = "`before` names nothing in this listing. Give the last id of the page before."
+
+
+def token_chat(ctx: AppContext, actor: Actor) -> Address:
+    """Not the person's own chat: that holds their sign-in links and the questions put to them."""
+    platform = next(name for name, can in ctx.settings.platforms.items() if can.reads_outbox)
+    name = hashlib.sha256(f"{actor.person.id}:{actor.token}".encode()).hexdigest()
+    return Address(platform, f"token-{name[:16]}")
+
+
+def asked_for(ctx: AppContext, tx: Transaction, actor: Actor, mission: Mission) -> bool:
+    return Scope.ASK in actor.scopes and shown_in(tx, token_chat(ctx, actor).room, mission)
+
+
+def reachable_mission(
+    ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str, scope: Scope = Scope.READ
+) -> Mission:
+    """`scope` is what reaches the missions that the token did not ask for."""
+    mission = tx.missions.get(mission_id)
+    if mission and (
+        asked_for(ctx, tx, actor, mission)
+        or (scope in actor.scopes and may_see(tx, actor.person, mission))
+    ):
+        return mission
+    raise Missing(
+        f"There is no mission with that id that this token may {scope}. "
+        "GET /api/v1/missions lists them."
+    )
+
+
+def reachable_item(tx: Transaction, actor: Actor, item_id: str) -> InboxItem:
+    item, roles = tx.inbox.get(item_id), actor.person.roles
+    if item and (
+        item.person == actor.person.id or ADMIN in roles or (APPROVER in roles and not item.direct)
+    ):
+        return item
+    raise Missing(
+        "There is no request with that id that this token may read. GET /api/v1/inbox lists them."
+    )
+
+
+def reachable_schedule(tx: Transaction, actor: Actor, schedule_id: str) -> Schedule:
+    schedule = tx.schedules.first(id=schedule_id, status=CONFIRMED)
+    if schedule and may_manage(actor, schedule):
+        return schedule
+    raise Missing(
+        "There is no schedule with that id that this token may see. "
+        "GET /api/v1/schedules lists them."
+    )
+
+
+def page_of_missions(
+    tx: Transaction, actor: Actor, before: str | None, limit: int, **where: object
+) -> list[Mission]:
+    wanted = Wanted(_last_mission(tx, actor, before), limit, where)
+    return keyset.missions(tx, wanted, viewer_of(actor.person))
+
+
+def page_of_receipts(
+    tx: Transaction, actor: Actor, before: str | None, limit: int
+) -> list[Receipt]:
+    wanted = Wanted(_last_mission(tx, actor, before), limit, {})
+    missions = keyset.missions(tx, wanted, viewer_of(actor.person), with_receipt=True)
+    return [receipt for mission in missions if (receipt := latest_receipt(tx, mission.id))]
+
+
+def page_of_items(
+    tx: Transaction, actor: Actor, before: str | None, limit: int, **where: object
+) -> list[InboxItem]:
+    last = reachable_item(tx, actor, before) if before else None
+    return keyset.inbox(tx, Wanted(last, limit, where), viewer_of(actor.person))
+
+
+def page_of_schedules(
+    tx: Transaction, actor: Actor, before: str | None, limit: int
+) -> list[Schedule]:
+    # It may have been deleted since, as by a program that deletes page after page.
+    last = tx.schedules.get(before) if before else None
+    if before and not (last and may_manage(actor, last)):
+        raise Missing(_NO_SUCH_ROW)
+    owner = None if ADMIN in actor.person.roles else actor.person.id
+    return keyset.schedules(tx, Wanted(last, limit, {"status": CONFIRMED, "owner": owner}))
+
+
+def _last_mission(tx: Transaction, actor: Actor, before: str | None) -> Mission | None:
+    last = tx.missions.get(before) if before else None
+    if before and not (last and may_see(tx, actor.person, last)):
+        raise Missing(_NO_SUCH_ROW)
+    return last
+
+
+def _instant(zone: tzinfo, at: datetime | None) -> str | None:
+    return at.astimezone(zone).isoformat(timespec="seconds") if at else None
+
+
+def mission_rows(zone: tzinfo, tx: Transaction, missions: Sequence[Mission]) -> list[Json]:
+    briefs = tx.blobs.all(id=tuple(mission.brief for mission in missions))
+    objectives = {blob.id: json.loads(blob.data[SALT_LENGTH:])["objective"] for blob in briefs}
+    return [
+        {
+            "id": mission.id,
+            "status": mission.status,
+            "crew": mission.crew,
+            "cost_usd": mission.known_cost,
+            "created_at": _instant(zone, mission.created_at),
+            "ended_at": _instant(zone, mission.ended_at),
+            "parent": mission.parent,
+            "schedule": mission.schedule,
+            "objective": objectives.get(mission.brief, "(erased)"),
+        }
+        for mission in missions
+    ]
+
+
+def asker_of(actor: Actor) -> str:
+    return f"token:{actor.token}" if actor.token else f"{actor.door}:{actor.person.id}"
+
+
+def made_request(tx: Transaction, actor: Actor, approval: Approval) -> bool:
+    request = tx.external_requests.get(approval.mission_id)
+    return request is not None and request.asker == asker_of(actor)

@@ -1,0 +1,118 @@
+"""One tool call that a person typed. It is a mission, so it has the usual guards and a receipt."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from core.approvals.voting import cast_vote
+from core.base.codec import Json
+from core.base.errors import Refusal
+from core.base.files import File, StoredFile
+from core.contracts.addresses import Thread
+from core.contracts.context import AppContext
+from core.contracts.crew import Crew
+from core.inbox.limits import check_files
+from core.missions.start import create_mission, start_mission
+from core.people.identity import Actor
+from core.people.permissions import require_member
+from core.records.brief import Brief
+from core.records.drafts import current_revision
+from core.records.files import keep_file, stored_file
+from core.records.tool_calls import outcome_of
+from storage.statuses import LIVE, ApprovalKind, ApprovalStatus, CallStatus, Choice
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+CREW = "tool_call"
+_STEP = "call"
+_KEY = f"1/{_STEP}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """With neither a result nor an error, the mission runs or waits."""
+
+    mission: Mission
+    result: Json | None
+    error: str | None
+    files: tuple[StoredFile, ...]
+    """Those that the tool made."""
+
+
+def start_tool_call(
+    ctx: AppContext,
+    tx: Transaction,
+    actor: Actor,
+    tool: str,
+    arguments: Json,
+    files: Sequence[File] = (),
+) -> Mission:
+    """The arguments name each of `files` by its `safe_name`."""
+    require_member(ctx, tx, actor)
+    check_files(ctx, [(file.name, len(file.data)) for file in files])
+    arguments = ctx.services.masker.mask_json(arguments)
+    step = {"name": _STEP, "title": f"Running {tool}", "tool": tool, "with": "{{ arguments }}"}
+    crew = Crew.model_validate(
+        {
+            "name": CREW,
+            "description": "Calls one tool.",
+            "steps": [step],
+            "deliverable": {"kind": "REPORT", "body": "The tool ran."},
+        }
+    )
+    # What a person typed vouches for the URLs in it, as the words of a request do.
+    words = "\n".join(_strings(arguments))
+    brief = Brief(objective=f"Call {tool}", request=words, arguments=arguments)
+    threads: list[Thread] = [actor.thread] if actor.thread else []
+    mission = create_mission(ctx, tx, crew, brief, actor.person, threads, private=True)
+    for file in files:
+        keep_file(tx, mission.id, file, attached=True, seen=True)
+    start_mission(ctx, tx, mission)
+    return mission
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
+def vote_for_caller(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str) -> bool:
+    """Approve what the caller typed, if the policy lets them. False if no vote was cast.
+
+    A form that the tool found, or a second run after a crash, is not what they typed.
+    """
+    mission = tx.missions.need(mission_id)
+    if (mission.crew, mission.requester) != (CREW, actor.person.id):
+        return False
+    for approval in tx.approvals.all(mission_id=mission.id, status=ApprovalStatus.PENDING):
+        typed = approval.key == _KEY or approval.kind == ApprovalKind.REPORT_EXPORT
+        if typed and approval.revision == 1:
+            try:
+                with tx.savepoint():
+                    cast_vote(ctx, tx, actor, current_revision(tx, approval).id, Choice.APPROVE)
+            except Refusal:
+                continue
+            return True
+    return False
+
+
+def tool_call_outcome(ctx: AppContext, tx: Transaction, mission_id: str) -> Outcome:
+    mission = tx.missions.need(mission_id)
+    step = tx.steps.first(mission_id=mission.id, name=_STEP)
+    made = tx.files.all(log=mission.id, attached=False)
+    return Outcome(
+        mission=mission,
+        result=tx.load_json(step.output)["output"] if step else None,
+        error=None if step or mission.status in LIVE else _error(tx, mission),
+        files=tuple(map(stored_file, made)),
+    )
+
+
+def _error(tx: Transaction, mission: Mission) -> str:
+    if failed := tx.tool_calls.first(mission_id=mission.id, key=_KEY, status=CallStatus.FAILED):
+        return str(outcome_of(tx, failed))
+    ended = tx.events.all(log=mission.id, kind="mission.ended")[0]
+    return f"The call did not finish: {tx.load_json(ended.blob)['reason'] or 'it was cancelled'}"

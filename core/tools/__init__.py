@@ -1,1 +1,0 @@
-"""Tool calls: the contract, the gates and the record of each call."""

@@ -1,1 +1,0 @@
-"""The trust ledger, and the audit of every receipt."""

@@ -1,0 +1,26 @@
+"""Opens the database for use. An earlier release's is backed up, and only then migrated."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from core.people.identity import prepare_identities
+from gateway.databases import open_and_update
+from storage.database import Clock, Database
+from storage.migrations import is_outdated, migrate
+
+
+def open_database(home: Path, env: Mapping[str, str], clock: Clock, *, patient: bool) -> Database:
+    """A `patient` caller waits for a server that is not up yet."""
+    db = open_and_update(home, env, clock, partial(_bring_up_to_date, home), patient=patient)
+    prepare_identities(db)
+    return db
+
+
+def _bring_up_to_date(home: Path, db: Database) -> None:
+    if is_outdated(db):
+        from gateway.backup.create import upgrade
+
+        upgrade(home, db)
+    else:
+        migrate(db)

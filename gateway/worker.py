@@ -1,0 +1,84 @@
+"""Runs jobs in this process."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+from core.contracts.context import AppContext
+from core.runtime.jobs import MISSION_WORK, make_runner
+from crews.demo_site import serve_demo_site
+from storage.runner import Runner
+from storage.statuses import JobKind
+from storage.tables.record import Fact
+from storage.transaction import Transaction
+
+_DEMO_PORT = "demo_port"
+
+
+@asynccontextmanager
+async def running_jobs(
+    ctx: AppContext, *, own_jobs_only: bool = False, leading: bool = True
+) -> AsyncIterator[None]:
+    """With `own_jobs_only`, jobs queued here are run here, and no others.
+
+    On a shared database, a process that is not `leading` runs only missions.
+    """
+    if ctx.db.shared and not own_jobs_only:
+        from storage.postgres.job_queue import QueueRunner
+
+        runners = [make_runner(ctx, MISSION_WORK, QueueRunner)]
+        runners += [leaders_runner(ctx)] if leading else []
+    else:
+        runners = [make_runner(ctx)]
+    ctx.db.holder = runners[0].id if own_jobs_only else None
+    async with (
+        _demo_site(ctx),
+        in_background(*(runner.run() for runner in runners), ctx.db.notice_other_processes()),
+    ):
+        # Each takes its lock now, before anything is reserved for it.
+        for runner in runners:
+            await runner.present.wait()
+        yield
+
+
+def leaders_runner(ctx: AppContext) -> Runner:
+    return make_runner(ctx, [kind for kind in JobKind if kind not in MISSION_WORK])
+
+
+@asynccontextmanager
+async def in_background(*endless: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """They run for as long as the block does, and end it if they fail."""
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(one) for one in endless]
+        failure: BaseException | None = None
+        try:
+            yield
+        except Exception as error:
+            # Raised inside the group, it would reach the caller wrapped in an ExceptionGroup.
+            failure = error
+        for task in tasks:
+            task.cancel()
+    if failure:
+        raise failure
+
+
+@asynccontextmanager
+async def _demo_site(ctx: AppContext) -> AsyncIterator[None]:
+    """On the port of last time where that is free, so that a waiting mission finds it again."""
+    known = await ctx.db.read(lambda tx: tx.facts.get(_DEMO_PORT))
+    async with AsyncExitStack() as stack:
+        try:
+            ctx.live.demo_url = await stack.enter_async_context(
+                serve_demo_site(int(known.value) if known else 0, shared=ctx.db.shared)
+            )
+        except OSError:
+            ctx.live.demo_url = await stack.enter_async_context(serve_demo_site(0))
+        if known is None:
+            await ctx.write(_keep_port, ctx.live.demo_url.split("/")[2].rpartition(":")[2])
+        yield
+
+
+def _keep_port(ctx: AppContext, tx: Transaction, port: str) -> None:
+    if not tx.facts.get(_DEMO_PORT):
+        tx.facts.add(Fact(id=_DEMO_PORT, value=port))

@@ -1,0 +1,228 @@
+"""Queries for the control room's pages. Each list is limited to what one person may see."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from storage.queries.search import matching
+from storage.queries.visibility import (
+    Condition,
+    Viewer,
+    Visibility,
+    decides,
+    visible_inbox,
+    visible_missions,
+)
+from storage.schema import TABLES
+from storage.statuses import ApprovalStatus, CallStatus, InboxStatus, JobStatus, MissionStatus
+from storage.tables.approvals import Approval
+from storage.tables.chat import InboxItem, OutboxItem
+from storage.tables.jobs import Job
+from storage.tables.missions import Deliverable, Mission, ModelCall, ToolCall
+from storage.tables.record import Blob, Event, Receipt
+from storage.transaction import SALT_LENGTH, Transaction
+
+MOST_MATCHES = 1000
+_LATEST_EVENTS = 5000
+_LATEST_CALLS = 1000
+_missions, _approvals, _inbox = TABLES[Mission], TABLES[Approval], TABLES[InboxItem]
+_events, _receipts, _jobs = TABLES[Event], TABLES[Receipt], TABLES[Job]
+
+_outbox = TABLES[OutboxItem]
+
+_blobs = TABLES[Blob]
+
+
+@dataclass(frozen=True)
+class Window:
+    limit: int
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Search:
+    terms: Sequence[str]
+    id: str
+    """What was typed, in case that is a mission's id."""
+
+
+def visible(tx: Transaction, viewer: Viewer) -> Condition:
+    return visible_missions(tx, viewer).test
+
+
+def _found(tx: Transaction, viewer: Viewer, search: Search | None) -> Visibility:
+    visible = visible_missions(tx, viewer)
+    if search is None:
+        return visible
+    any_visible = visible.few is None or visible.few
+    hits = (
+        matching(tx, search.terms, visible.test, MOST_MATCHES)
+        if search.terms and any_visible
+        else []
+    )
+    named = tx.connection.scalars(
+        sa.select(_missions.c.id).where(_missions.c.id == search.id, visible.test)
+    )
+    ids = [*named, *(mission.id for mission in hits)]
+    return Visibility(_missions.c.id.in_(ids), ids)
+
+
+def _equal(table: sa.Table, where: dict[str, object]) -> list[Condition]:
+    """A filter that is empty lets everything through."""
+    return [
+        table.c[name].in_(value) if isinstance(value, tuple) else table.c[name] == value
+        for name, value in where.items()
+        if value
+    ]
+
+
+def _newest_first(query: sa.Select[Any], time: sa.ColumnElement[Any]) -> sa.Select[Any]:
+    """Rows of the same instant need an order too, or one page would repeat another's."""
+    return query.order_by(time.desc(), query.selected_columns.id)
+
+
+def _page(tx: Transaction, query: sa.Select[Any], window: Window) -> sa.Result[Any]:
+    return tx.connection.execute(query.limit(window.limit).offset(window.offset))
+
+
+def of_missions(table: sa.Table, which: Visibility) -> Condition:
+    if which.few is not None:
+        return table.c.mission_id.in_(which.few)
+    return sa.exists().where(_missions.c.id == table.c.mission_id, which.test)
+
+
+def _of_missions(
+    tx: Transaction, table: sa.Table, viewer: Viewer, search: Search | None = None
+) -> sa.Select[Any]:
+    which = _found(tx, viewer, search)
+    return sa.select(table).where(of_missions(table, which))
+
+
+def missions_page(
+    tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
+) -> list[Mission]:
+    query = sa.select(_missions).where(_found(tx, viewer, search).test, *_equal(_missions, where))
+    return tx.missions.read(_page(tx, _newest_first(query, _missions.c.created_at), window))
+
+
+def failures_since(tx: Transaction, viewer: Viewer, since: datetime, limit: int) -> list[Mission]:
+    """Those that nobody has retried."""
+    later = _missions.alias()
+    query = sa.select(_missions).where(
+        _missions.c.status == MissionStatus.FAILED,
+        _missions.c.created_at >= since,
+        visible(tx, viewer),
+        ~sa.exists().where(later.c.parent == _missions.c.id, later.c.relation == "retry"),
+    )
+    return tx.missions.read(_page(tx, query.order_by(_missions.c.created_at.desc()), Window(limit)))
+
+
+def approvals_page(
+    tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
+) -> list[Approval]:
+    query = _of_missions(tx, _approvals, viewer, search).where(*_equal(_approvals, where))
+    return tx.approvals.read(_page(tx, _newest_first(query, _approvals.c.created_at), window))
+
+
+def approvals_to_decide(tx: Transaction, viewer: Viewer, limit: int) -> list[Approval]:
+    """The one that has waited longest comes first."""
+    query = sa.select(_approvals).where(
+        _approvals.c.status == ApprovalStatus.PENDING, decides(tx, viewer)
+    )
+    return tx.approvals.read(_page(tx, query.order_by(_approvals.c.created_at), Window(limit)))
+
+
+def inbox_page(
+    tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
+) -> list[InboxItem]:
+    query = sa.select(_inbox).where(*_equal(_inbox, where), visible_inbox(tx, viewer).test)
+    if search:
+        led_to = sa.select(_missions.c.inbox_id).where(_found(tx, viewer, search).test)
+        query = query.where(_inbox.c.id.in_(led_to))
+    return tx.inbox.read(_page(tx, _newest_first(query, _inbox.c.received_at), window))
+
+
+def receipts_page(
+    tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
+) -> list[Receipt]:
+    """Each mission's latest."""
+    newer = _receipts.alias()
+    query = _of_missions(tx, _receipts, viewer, search).where(
+        ~sa.exists().where(
+            newer.c.mission_id == _receipts.c.mission_id, newer.c.id > _receipts.c.id
+        ),
+        *_equal(_receipts, where),
+    )
+    return tx.receipts.read(_page(tx, query.order_by(_receipts.c.id.desc()), window))
+
+
+def jobs_page(tx: Transaction, window: Window, **where: object) -> list[Job]:
+    query = sa.select(_jobs).where(*_equal(_jobs, where)).order_by(_jobs.c.id.desc())
+    return tx.jobs.read(_page(tx, query, window))
+
+
+def latest_deliverables(tx: Transaction, viewer: Viewer, limit: int) -> list[Deliverable]:
+    table = TABLES[Deliverable]
+    query = _of_missions(tx, table, viewer).order_by(table.c.id.desc())
+    return tx.deliverables.read(_page(tx, query, Window(limit)))
+
+
+def tool_calls_page(
+    tx: Transaction, viewer: Viewer, window: Window, **where: object
+) -> list[ToolCall]:
+    """Without the copies that a linked mission took over."""
+    table = TABLES[ToolCall]
+    query = _of_missions(tx, table, viewer).where(table.c.draft > 0, *_equal(table, where))
+    return tx.tool_calls.read(_page(tx, query.order_by(table.c.id.desc()), window))
+
+
+def latest_events(
+    tx: Transaction, viewer: Viewer, kinds: Collection[str], other_logs: Collection[str], limit: int
+) -> list[Event]:
+    """Those kinds from the missions' logs, and anything from the other logs."""
+    newest = tx.connection.scalar(sa.select(sa.func.max(_events.c.id))) or 0
+    of_mission = sa.exists().where(_missions.c.id == _events.c.log, visible(tx, viewer))
+    query = sa.select(_events).where(
+        _events.c.id > newest - _LATEST_EVENTS,
+        (_events.c.kind.in_(kinds) & of_mission) | _events.c.log.in_(other_logs),
+    )
+    return tx.events.read(_page(tx, query.order_by(_events.c.id.desc()), Window(limit)))
+
+
+def last_call_of_each_model(tx: Transaction) -> dict[str, ModelCall]:
+    """Among the latest calls that have an outcome."""
+    calls = tx.model_calls.all("-id", _LATEST_CALLS)
+    ended = (CallStatus.FINISHED, CallStatus.FAILED)
+    return {call.model: call for call in reversed(calls) if call.status in ended}
+
+
+def chat_stamp(tx: Transaction, room: str) -> str:
+    edits = sa.select(sa.func.sum(_outbox.c.version)).where(_outbox.c.room == room)
+    unread = tx.inbox.count(room=room, status=InboxStatus.NEW)
+    return f"{tx.inbox.count(room=room)}-{unread}-{tx.connection.scalar(edits) or 0}"
+
+
+def work_stamp(tx: Transaction) -> str:
+    newest = (tx.connection.scalar(sa.select(sa.func.max(t.c.id))) or 0 for t in (_events, _jobs))
+    return "-".join(map(str, (*newest, tx.jobs.count(status=JobStatus.RUNNING))))
+
+
+@dataclass(frozen=True)
+class Preview:
+    data: bytes
+    size: int
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.data) == self.size
+
+
+def previews(tx: Transaction, ids: Iterable[str], length: int) -> dict[str, Preview]:
+    """An erased blob is left out."""
+    start = sa.func.substr(_blobs.c.data, SALT_LENGTH + 1, length, type_=sa.LargeBinary)
+    query = sa.select(_blobs.c.id, start, sa.func.length(_blobs.c.data))
+    rows = tx.connection.execute(query.where(_blobs.c.id.in_(set(ids))))
+    return {blob: Preview(data or b"", size - SALT_LENGTH) for blob, data, size in rows}

@@ -1,0 +1,123 @@
+"""Which missions a person may see and which approvals they may decide, as conditions.
+
+Someone who sees many rows fills a page soon by walking the table. Someone who sees few would walk
+all of it, so their rows are looked up instead. Either way the work does not grow with the table.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from storage.index_hints import unindexed
+from storage.schema import TABLES
+from storage.statements import Statement
+from storage.tables.approvals import Approval
+from storage.tables.chat import InboxItem
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+Condition = sa.ColumnElement[bool]
+
+FEW = 500
+_missions, _approvals, _inbox = TABLES[Mission], TABLES[Approval], TABLES[InboxItem]
+_NEXT_DECIDERS = Statement(
+    sa.select(sa.func.min(_approvals.c.deciders)).where(
+        _approvals.c.deciders > sa.bindparam("after")
+    )
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Viewer:
+    person: str
+    roles: frozenset[str]
+    sees_all: bool
+    sees_shared: bool
+    """Whatever did not come from a direct chat."""
+
+
+@dataclass(frozen=True)
+class Visibility:
+    test: Condition
+    few: Sequence[str] | None = None
+    """The ids of all that pass the test, if they are few."""
+
+
+def deciders(only: str | None, roles: Sequence[str], called_in: str | None) -> str:
+    """One person, or else whoever has all of the roles or the one that was called in."""
+    return f"={only}" if only else json.dumps([sorted(roles), called_in])
+
+
+def _among(tx: Transaction, viewer: Viewer) -> Iterator[str]:
+    """A team has a handful of policies, so each that is in use is tested here and not in SQL."""
+    yield deciders(viewer.person, (), None)
+    key = "["
+    while key := _NEXT_DECIDERS.scalars(tx.connection, {"after": key})[0]:
+        roles, called_in = json.loads(key)
+        if viewer.roles.issuperset(roles) or called_in in viewer.roles:
+            yield key
+
+
+def decides(tx: Transaction, viewer: Viewer) -> Condition:
+    return _approvals.c.deciders.in_([*_among(tx, viewer)])
+
+
+@cache
+def _some(id: sa.Column[Any], column: sa.Column[Any]) -> Statement:
+    wanted = sa.bindparam("values", type_=column.type, expanding=True)
+    return Statement(
+        sa.select(id).where(column.in_(wanted)).limit(sa.bindparam("most", type_=sa.Integer))
+    )
+
+
+def _sight(
+    tx: Transaction,
+    table: sa.Table,
+    test: Condition,
+    *ways: tuple[sa.Column[Any], sa.Column[Any], Sequence[object]],
+) -> Visibility:
+    """Each way gives a column of the table's ids, and an indexed one that must have a value."""
+    ids: set[str] = set()
+    for id, column, values in ways:
+        found = _some(id, column).scalars(tx.connection, {"values": values, "most": FEW + 1})
+        ids.update(found)
+        if max(len(found), len(ids)) > FEW:
+            return Visibility(test)
+    return Visibility(table.c.id.in_([*ids]), [*ids])
+
+
+def visible_missions(tx: Transaction, viewer: Viewer) -> Visibility:
+    if viewer.sees_all:
+        return Visibility(sa.true())
+    own, keys = _approvals.alias(), [*_among(tx, viewer)]
+    test = sa.or_(
+        _missions.c.requester == viewer.person,
+        ~_missions.c.private if viewer.sees_shared else sa.false(),
+        sa.exists().where(own.c.mission_id == _missions.c.id, unindexed(own.c.deciders).in_(keys)),
+    )
+    return _sight(
+        tx,
+        _missions,
+        test,
+        (_approvals.c.mission_id, _approvals.c.deciders, keys),
+        (_missions.c.id, _missions.c.private, [False] if viewer.sees_shared else []),
+        (_missions.c.id, _missions.c.requester, [viewer.person]),
+    )
+
+
+def visible_inbox(tx: Transaction, viewer: Viewer) -> Visibility:
+    if viewer.sees_all:
+        return Visibility(sa.true())
+    return _sight(
+        tx,
+        _inbox,
+        (unindexed(_inbox.c.person) == viewer.person) | ~_inbox.c.direct
+        if viewer.sees_shared
+        else _inbox.c.person == viewer.person,
+        (_inbox.c.id, _inbox.c.direct, [False] if viewer.sees_shared else []),
+        (_inbox.c.id, _inbox.c.person, [viewer.person]),
+    )
