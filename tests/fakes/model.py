@@ -58,6 +58,8 @@ class FakeModel(FakeServer):
         self.calls = []
         self.unscripted = []
         self.refused = []
+        self.otherwise = None
+        """The answer for every step that has none of its own."""
         self._queues = defaultdict(deque)
         self._standing = {}
         self._cached = set()
@@ -108,7 +110,7 @@ class FakeModel(FakeServer):
         call = _record(api, body)
         self.calls.append(call)
         queue = self._queues[call.name]
-        answer = queue.popleft() if queue else self._standing.get(call.name)
+        answer = queue.popleft() if queue else self._standing.get(call.name, self.otherwise)
         if answer is None:
             self.unscripted.append(call)
             return _error(api, 400, f"No answer is scripted for the step {call.name}.")
