@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check crash bench real-model real-voice lock reference migration release-fixture audit-pages screenshots
+.PHONY: run test check stage crash bench real-model real-voice lock reference migration release-fixture audit-pages screenshots
 
 run: .venv/ready
 	@$(BIN)/countersign run
@@ -14,6 +14,9 @@ check: .venv/ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+stage: .venv/ready
+	@exec $(BIN)/python -m tests.stage $(if $(DIR),--dir "$(DIR)") $(if $(CONFIG),--config "$(CONFIG)")
 
 crash: .venv/ready
 	$(BIN)/python -m tests.crash --kills $(or $(KILLS),200) --seed $(or $(SEED),1) \
