@@ -9,7 +9,7 @@ from core.contracts.chat import Capabilities
 
 PLATFORM = "local"
 CAPABILITIES = Capabilities(
-    title="Browser and terminal", form_limit=1_000_000, upload_limit=1 << 30, reads_outbox=True
+    title="Browser and terminal", form_limit=1_000_000, upload_limit=1 << 30, is_local=True
 )
 
 

@@ -109,7 +109,7 @@ def _tapper(ctx: AppContext, tx: Transaction, tap: Tap, door: str) -> Actor:
         door=door or platform,
         user=tap.author.id,
         thread=thread,
-        direct=own_chat or ctx.settings.platforms[platform].reads_outbox,
+        direct=own_chat or ctx.settings.platforms[platform].is_local,
     )
 
 

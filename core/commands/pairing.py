@@ -81,9 +81,7 @@ def greet_stranger(ctx: AppContext, tx: Transaction, actor: Actor, thread: Threa
     )
     for where in admins:
         post(ctx, tx, where, request, subject=f"pairing:{pairing.id}")
-    in_chat = any(
-        not ctx.settings.platforms[where.address.platform].reads_outbox for where in admins
-    )
+    in_chat = any(not ctx.settings.platforms[where.address.platform].is_local for where in admins)
     how = (
         ("I have asked the admins to let you in. Your pairing code is ", code(pairing.id))
         if in_chat
@@ -130,9 +128,7 @@ def _settle(
 def grant_access(ctx: AppContext, tx: Transaction, actor: Actor, account: str) -> str:
     require_admin(actor, "let someone in")
     platform, _, user = account.partition(":")
-    in_chat = (
-        platform in ctx.settings.platforms and not ctx.settings.platforms[platform].reads_outbox
-    )
+    in_chat = platform in ctx.settings.platforms and not ctx.settings.platforms[platform].is_local
     if not (in_chat and user.isascii() and user.isalnum()):
         raise Refusal(f"{account!r} is not an account. Write PLATFORM:USER, as `whoami` shows it.")
     _settle(ctx, tx, actor, account, True)
@@ -184,7 +180,7 @@ def redeem_code(ctx: AppContext, tx: Transaction, actor: Actor, message: Message
     if (
         not found
         or message.author.is_bot
-        or ctx.settings.platforms[message.address.platform].reads_outbox
+        or ctx.settings.platforms[message.address.platform].is_local
     ):
         return False
     code, account = found[0], f"{message.address.platform}:{message.author.id}"

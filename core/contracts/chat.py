@@ -30,8 +30,8 @@ class Capabilities:
     """A post in a channel can be shown to one person only."""
     reads_history: bool = False
     """`find` and `read_thread` work."""
-    reads_outbox: bool = False
-    """The door shows stored cards itself, so nothing is sent and no adapter connects."""
+    is_local: bool = False
+    """The browser or a terminal: it shows stored cards itself, and has no adapter or accounts."""
     direct_rates: tuple[Rate, ...] = ()
     group_rates: tuple[Rate, ...] = ()
     overall_rates: tuple[Rate, ...] = ()

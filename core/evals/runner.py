@@ -72,7 +72,7 @@ async def run_evals(
 ) -> tuple[EvalRun, list[EvalResult]]:
     require_admin(actor, "run evals")
     stubbed = ctx.with_services(models=only_model(ctx, model))
-    door = next(name for name, platform in ctx.settings.platforms.items() if platform.reads_outbox)
+    door = next(name for name, platform in ctx.settings.platforms.items() if platform.is_local)
     today = ctx.db.clock().astimezone(ctx.settings.zone).date()
     days: dict[date, list[_Entry]] = defaultdict(list)
     listed = [(name, suite, case) for name, suite in suites.items() for case in suite.cases]

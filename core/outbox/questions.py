@@ -40,9 +40,7 @@ def await_reason(
     person = person_by_id(ctx, tx, person_id)
     for thread in threads:
         platform = thread.address.platform
-        user = (
-            person.id if ctx.settings.platforms[platform].reads_outbox else person.user_on(platform)
-        )
+        user = person.id if ctx.settings.platforms[platform].is_local else person.user_on(platform)
         if user and thread.root:
             _expect(tx, thread, user, FORM, button, _REASON_LIFE, None)
 

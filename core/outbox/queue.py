@@ -42,7 +42,7 @@ def post(
 ) -> OutboxItem:
     """`subject` lets `redraw` find the card again."""
     address = current_address(tx, to.address)
-    shown = ctx.settings.platforms[address.platform].reads_outbox
+    shown = ctx.settings.platforms[address.platform].is_local
     item = tx.outbox.add(
         OutboxItem(
             key=random_id(),
@@ -69,7 +69,7 @@ def post_privately(ctx: AppContext, tx: Transaction, actor: Actor, card: Card) -
 
 
 def react(ctx: AppContext, tx: Transaction, where: Thread, message: str) -> None:
-    if not ctx.settings.platforms[where.address.platform].reads_outbox:
+    if not ctx.settings.platforms[where.address.platform].is_local:
         tx.outbox.add(
             OutboxItem(
                 key=random_id(),
@@ -95,7 +95,7 @@ def redraw(
         new = draw(old, thread_of(item))
         if new == old:
             continue
-        shown = ctx.settings.platforms[thread_of(item).address.platform].reads_outbox
+        shown = ctx.settings.platforms[thread_of(item).address.platform].is_local
         resend = not shown and item.status == OutboxStatus.SENT
         tx.outbox.update(
             item.id,
@@ -145,7 +145,7 @@ def readable_threads(
 ) -> list[Thread]:
     """For later posts. A terminal's chat ends with its command, so a direct chat stands in."""
     address = thread.address
-    gone = ctx.settings.platforms[address.platform].reads_outbox and not tx.people.get(address.chat)
+    gone = ctx.settings.platforms[address.platform].is_local and not tx.people.get(address.chat)
     return direct_threads(ctx, tx, person) if gone else [thread]
 
 
@@ -164,7 +164,7 @@ def other_route(ctx: AppContext, tx: Transaction, person: Person, failed: Addres
 
 
 def _in_the_browser(ctx: AppContext, person: Person) -> list[Thread]:
-    doors = (name for name, platform in ctx.settings.platforms.items() if platform.reads_outbox)
+    doors = (name for name, platform in ctx.settings.platforms.items() if platform.is_local)
     return [Thread(Address(door, person.id)) for door in doors]
 
 

@@ -70,7 +70,7 @@ def prepare_identities(db: Database) -> None:
 
 
 def person_at(ctx: AppContext, tx: Transaction, platform: str, user: str) -> Person:
-    if ctx.settings.platforms[platform].reads_outbox:
+    if ctx.settings.platforms[platform].is_local:
         return person_by_id(ctx, tx, user)
     return person_by_handle(ctx, tx, f"{platform}:{user}")
 
@@ -161,7 +161,7 @@ def record_author(
     ctx: AppContext, tx: Transaction, platform: str, author: Author, direct_chat: str | None = None
 ) -> Person:
     """Note what the platform says about an author, and return the person."""
-    if not ctx.settings.platforms[platform].reads_outbox:
+    if not ctx.settings.platforms[platform].is_local:
         account_id = f"{platform}:{author.id}"
         known = tx.accounts.get(account_id) or tx.accounts.add(Account(id=account_id, name=""))
         name = excerpt(show_invisible(author.name), 40) or known.name

@@ -53,9 +53,7 @@ def with_receipt(
         Link(f"Receipt {receipt.hash[:12]}", receipt_url(ctx, mission)),
     )
     files = card.files
-    if not (
-        ctx.settings.links_are_public or ctx.settings.platforms[to.address.platform].reads_outbox
-    ):
+    if not (ctx.settings.links_are_public or ctx.settings.platforms[to.address.platform].is_local):
         data = bundle(tx, receipt, complete=False, largest_blob=_LARGEST_BLOB_IN_CHAT)
         name = f"receipt-{mission.id}.zip"
         files += (StoredFile(name, "application/zip", tx.store(data), len(data)),)

@@ -38,7 +38,7 @@ def audience_of_mission(ctx: AppContext, tx: Transaction, mission: Mission) -> A
 
 
 def _is_direct(ctx: AppContext, tx: Transaction, person: Person, place: Address) -> bool:
-    if ctx.settings.platforms[place.platform].reads_outbox:
+    if ctx.settings.platforms[place.platform].is_local:
         return True
     for account in person.accounts:
         platform, _, user = account.partition(":")

@@ -16,7 +16,7 @@ def read_address(ctx: AppContext, text: str) -> Address:
         address = Address.parse(platform.lower() + colon + rest)
     except ValueError as error:
         raise Refusal(f"{error}, as in telegram:1001.") from error
-    chats = sorted(name for name, can in ctx.settings.platforms.items() if not can.reads_outbox)
+    chats = sorted(name for name, can in ctx.settings.platforms.items() if not can.is_local)
     if address.platform not in chats:
         raise Refusal(f"{address.platform} is not a chat platform. Use {listing(chats, 'or')}.")
     return address
@@ -38,7 +38,7 @@ def may_use(
     address = current_address(tx, reachable(tx, person, address))
     if ADMIN in person.roles or address.room == asked_in:
         return True
-    if ctx.settings.platforms[address.platform].reads_outbox:
+    if ctx.settings.platforms[address.platform].is_local:
         return address.chat == person.id
     user = person.user_on(address.platform)
     if user is None or MEMBER not in person.roles:

@@ -70,7 +70,7 @@ def add(
 def _unconnected(ctx: AppContext, tx: Transaction, schedule: Schedule) -> list[str]:
     names = {address.platform for address in addresses_of(tx, schedule)} - ctx.settings.switched_on
     platforms = (ctx.settings.platforms[name] for name in sorted(names))
-    return [platform.title for platform in platforms if not platform.reads_outbox]
+    return [platform.title for platform in platforms if not platform.is_local]
 
 
 @app.command("list")
