@@ -17,8 +17,8 @@ _OPENING = """\
 # Settings
 
 The home folder, `~/.countersign` unless `COUNTERSIGN_HOME` names another, holds `config.yaml` and
-`.env`. Both are optional, and both are read at the start. Secrets go in `.env` or in the real
-environment, which wins. A mistake stops the start with exit status 2 and names its key.
+`.env`. Both are optional. **Restart the gateway after changing either.** Secrets go in `.env` or
+in the real environment, which wins. A mistake stops the start with exit status 2 and names its key.
 
 ## config.yaml
 
@@ -68,9 +68,21 @@ def _rows(
         if inner in described and inner:
             yield [f"`{key}`", "", f"{field.description or ''} As `{described[inner]}`."]
             continue
-        yield _row(key, field)
-        if inner:
-            yield from _rows(_path(key, field), inner, described)
+        if not inner:
+            yield _row(key, field)
+            continue
+        # A nested section that repeats its parent's keys names them, and describes only its own.
+        same = [n for n, f in inner.model_fields.items() if _alike(f, model.model_fields.get(n))]
+        row, nested = _row(key, field), _path(key, field)
+        if not all(f"`{n}`" in row[2] for n in same):
+            row[2] += f" Each also takes {listing([f'`{n}`' for n in same], 'and')}."
+        yield row
+        repeated = {f"`{nested}.{n}`" for n in same}
+        yield from (one for one in _rows(nested, inner, described) if one[0] not in repeated)
+
+
+def _alike(field: FieldInfo, other: FieldInfo | None) -> bool:
+    return other is not None and _row("", field) == _row("", other)
 
 
 def _row(key: str, field: FieldInfo) -> list[str]:

@@ -30,7 +30,8 @@ VARIABLES = {
         " ".join(f"{name.upper()}_ALLOWED_USERS" for name in PLATFORMS): "User ids, with commas "
         "between them. Each is a member and an approver, unless `people` lists them.",
         "SLACK_API_URL": "For a proxy. Ends in `/api/`.",
-        "TELEGRAM_API_URL": "The root of a proxy, or of your own Bot API server.",
+        "TELEGRAM_API_URL": "The root of a proxy, or of your own Bot API server run without "
+        "`--local`. Default: `https://api.telegram.org`.",
         "DISCORD_API_URL": "For a proxy. Ends in `/api/v10`.",
         "DISCORD_GATEWAY_URL": "For a proxy. Default: what the API server names.",
     },
@@ -47,19 +48,24 @@ VARIABLES = {
         "COUNTERSIGN_WHISPER": "Without such a server, the Whisper model to run on this machine.",
     },
     "Tools": {
-        "COUNTERSIGN_CHROMIUM": "The browser program. Default: found on `PATH`.",
+        "COUNTERSIGN_CHROMIUM": "Chromium or Chrome. Default: found on `PATH`.",
         "TAVILY_API_KEY": "`web_search` with Tavily.",
-        "SEARXNG_URL": "`web_search` with this SearXNG server, if Tavily has no key.",
+        "SEARXNG_URL": "`web_search` with this SearXNG server, if Tavily has no key. Its "
+        "`search.formats` must include `json`. It needs no entry in `network.allow`.",
         "COUNTERSIGN_VISION_URL COUNTERSIGN_VISION_MODEL COUNTERSIGN_VISION_KEY": "An "
         "OpenAI-compatible server for `vision_analyze`.",
-        "GEMINI_API_KEY GEMINI_MODEL": "Without such a server, `vision_analyze` with Gemini.",
+        "GEMINI_API_KEY GEMINI_MODEL": "Without such a server, `vision_analyze` with Gemini. "
+        "Default model: `gemini-flash-latest`.",
         "COUNTERSIGN_IMAGE_URL COUNTERSIGN_IMAGE_MODEL COUNTERSIGN_IMAGE_KEY": "An "
         "OpenAI-compatible server for `image_generate`.",
         "COUNTERSIGN_SPEECH_URL COUNTERSIGN_SPEECH_MODEL COUNTERSIGN_SPEECH_KEY "
-        "COUNTERSIGN_SPEECH_VOICE": "An OpenAI-compatible server for `text_to_speech`.",
+        "COUNTERSIGN_SPEECH_VOICE": "An OpenAI-compatible server for `text_to_speech`. Default "
+        "voice: `alloy`.",
         "ELEVENLABS_API_KEY ELEVENLABS_MODEL ELEVENLABS_VOICE": "Without such a server, "
-        "`text_to_speech` with ElevenLabs.",
+        "`text_to_speech` with ElevenLabs. The voice is an id. Default model: "
+        "`eleven_multilingual_v2`.",
         "TIINGO_API_KEY": "`price_series_lookup` asks Tiingo for a symbol that has no file.",
-        "TAVILY_API_URL GEMINI_API_URL ELEVENLABS_API_URL": "For a proxy to that provider.",
+        "TAVILY_API_URL GEMINI_API_URL ELEVENLABS_API_URL": "The root of a proxy to that "
+        "provider. Tavily's default: `https://api.tavily.com`.",
     },
 }
