@@ -61,7 +61,7 @@ async def test_a_long_poll_returns_the_edited_text_with_proof_that_it_was_signed
     assert (answer["approved"], answer["edited"]) == (True, True)
     assert (answer["body"], answer["decided_by"]) == ("Roll out to Europe only.", ["Ana", "Cho"])
     check, key = (
-        example("ask-from-a-program", "approved_text"),
+        example("receipts", "approved_text"),
         harness.ctx.services.signer.public_pem(),
     )
     assert check(answer, answer["id"], key.encode()) == answer["body"]
