@@ -169,7 +169,7 @@ def test_a_mistake_in_the_settings_is_named(tmp_path, entry, why):
         read_config(tmp_path)
 
 
-@pytest.mark.parametrize("page", ["approvals", "access", "budgets"])
+@pytest.mark.parametrize("page", ["approvals", "access", "limits"])
 def test_the_documented_settings_load(tmp_path, page):
     found = examples(page, "yaml")
     assert found
