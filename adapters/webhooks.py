@@ -6,7 +6,8 @@ from contextlib import aclosing
 from functools import cache
 from typing import TYPE_CHECKING
 
-from core.contracts.effects import MaybeTaken, NotTaken
+from core.base.errors import Refusal
+from core.contracts.effects import FAILED, SENT, UNKNOWN, Outcome
 from core.contracts.tools import ToolFailed
 
 if TYPE_CHECKING:
@@ -41,14 +42,17 @@ class HttpWebhooks:
             port = url.port or (443 if url.scheme == "https" else 80)
             return url, await self._addresses(url.raw_host.decode(), port)
         except (httpx.InvalidURL, ValueError) as error:
-            raise NotTaken("The URL is not valid.") from error
+            raise Refusal("The URL is not valid.") from error
         except ToolFailed as error:
-            raise NotTaken(str(error)) from error
+            raise Refusal(str(error)) from error
 
-    async def send(self, url: str, body: bytes, headers: Mapping[str, str]) -> int:
+    async def send(self, url: str, body: bytes, headers: Mapping[str, str]) -> Outcome:
         import httpx
 
-        target, addresses = await self._resolve(url)
+        try:
+            target, addresses = await self._resolve(url)
+        except Refusal as refusal:
+            return Outcome(FAILED, str(refusal))
         fixed = {"Host": target.netloc.decode(), "User-Agent": "Countersign"}
         options = {
             "sni_hostname": target.raw_host.decode(),
@@ -69,25 +73,21 @@ class HttpWebhooks:
                         response = await http.handle_async_request(request)
                 except (httpx.ConnectError, httpx.ConnectTimeout) as error:
                     reason = str(error).rstrip(".") or "it took too long"
-                except TimeoutError as error:
-                    raise MaybeTaken(f"No answer came in {ANSWER_SECONDS} seconds.") from error
-                except httpx.HTTPError as error:
-                    raise MaybeTaken("The connection broke before an answer came.") from error
+                except TimeoutError:
+                    return Outcome(UNKNOWN, f"No answer came in {ANSWER_SECONDS} seconds.")
+                except httpx.HTTPError:
+                    return Outcome(UNKNOWN, "The connection broke before an answer came.")
                 else:
                     async with aclosing(response):
-                        return _taken(response.status_code)
-        raise NotTaken(f"No connection could be made: {reason}.")
+                        return _outcome(response.status_code)
+        return Outcome(FAILED, f"No connection could be made: {reason}.")
 
 
-def _taken(status: int) -> int:
-    # A server that fails, or a proxy in front of it, may have done the work first.
-    if status >= 500:
-        raise MaybeTaken(f"The receiver answered {status}.")
-    if status >= 400:
-        raise NotTaken(f"The receiver answered {status}.")
-    # Some receivers do the work and then redirect to its result.
-    if status in (302, 303):
-        raise MaybeTaken(f"The receiver answered {status}, and a redirect is not followed.")
-    if status >= 300:
-        raise NotTaken(f"The receiver answered {status}, and a redirect is not followed.")
-    return status
+def _outcome(status: int) -> Outcome:
+    redirect = ", and a redirect is not followed" * (300 <= status < 400)
+    detail = f"The receiver answered {status}{redirect}."
+    # A server that fails, or a proxy in front of it, may have done the work first. Some receivers
+    # do the work and then redirect to its result.
+    if status >= 500 or status in (302, 303):
+        return Outcome(UNKNOWN, detail)
+    return Outcome(FAILED if status >= 300 else SENT, detail)

@@ -1,6 +1,5 @@
 """The gate as an MCP server. It acts as the terminal's person, and may ask and nothing more."""
 
-import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,11 +9,12 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
+from core.base.background import in_background
 from core.base.errors import Refusal
 from core.contracts.context import AppContext
 from core.people.identity import Actor, Scope, local_person
 from core.services.approval_requests import ApprovalRequest, request_approval, withdraw_request
-from core.services.approvals import Answer, answer_for, await_answer
+from core.services.approvals import Answer, answer_for, await_answer, is_final
 from gateway.wiring import Gateway, closing
 from storage.transaction import Transaction
 
@@ -57,15 +57,15 @@ def build_server(gateway: Gateway) -> MCPServer[None]:
         """Post a card in the team's chat that asks people to approve something."""
         with _explained():
             actor, wanted = await ctx.read(_client), ApprovalRequest(to=to, title=title, body=body)
-            approval, _ = await request_approval(ctx, actor, wanted, idempotency_key)
-        return await check_approval(approval.id, wait_seconds)
+            approval_id, _ = await request_approval(ctx, actor, wanted, idempotency_key)
+        return await check_approval(approval_id, wait_seconds)
 
     @server.tool()
     async def check_approval(id: str, wait_seconds: Wait = 30) -> Answer:
         """Wait for the decision on an earlier request, and return how it stands."""
         with _explained():
             answer = await await_answer(ctx, await ctx.read(_client), id, wait_seconds)
-        stuck = answer.status == "PENDING" and not gateway.is_running
+        stuck = not is_final(answer) and not gateway.is_running
         return replace(answer, undelivered=_NO_GATEWAY) if stuck else answer
 
     @server.tool()
@@ -80,7 +80,5 @@ def build_server(gateway: Gateway) -> MCPServer[None]:
 
 
 async def serve_mcp(gateway: Gateway) -> None:
-    async with closing(gateway), asyncio.TaskGroup() as group:
-        noticing = group.create_task(gateway.ctx.db.notice_other_processes())
+    async with closing(gateway), in_background(gateway.ctx.db.notice_other_processes()):
         await build_server(gateway).run_stdio_async()
-        noticing.cancel()

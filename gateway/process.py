@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, contextmanager, nullcontext
 
 import uvicorn
 
+from core.base.background import in_background
 from core.base.errors import BadSetting, Refusal
 from core.base.wording import counted
 from core.knowledge.file_sync import sync_files
@@ -23,7 +24,7 @@ from gateway.leader_election import WITHOUT_THE_LOCK, run_election
 from gateway.logs import wants_json
 from gateway.web.app import build_app
 from gateway.wiring import Gateway, closing
-from gateway.worker import in_background, running_jobs
+from gateway.worker import running_jobs
 from storage.locks import LockHeld, holding
 
 log = logging.getLogger(__name__)

@@ -1,10 +1,9 @@
 """Runs jobs in this process."""
 
-import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
 
+from core.base.background import in_background
 from core.contracts.context import AppContext
 from core.runtime.jobs import MISSION_WORK, make_runner
 from crews.demo_site import serve_demo_site
@@ -44,23 +43,6 @@ async def running_jobs(
 
 def leaders_runner(ctx: AppContext) -> Runner:
     return make_runner(ctx, [kind for kind in JobKind if kind not in MISSION_WORK])
-
-
-@asynccontextmanager
-async def in_background(*endless: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    """They run for as long as the block does, and end it if they fail."""
-    async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(one) for one in endless]
-        failure: BaseException | None = None
-        try:
-            yield
-        except Exception as error:
-            # Raised inside the group, it would reach the caller wrapped in an ExceptionGroup.
-            failure = error
-        for task in tasks:
-            task.cancel()
-    if failure:
-        raise failure
 
 
 @asynccontextmanager

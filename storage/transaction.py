@@ -30,8 +30,7 @@ from storage.tables.chat import (
     Question,
 )
 from storage.tables.evals import EvalResult, EvalRun
-from storage.tables.external import ApiToken, Dispatch, ExternalRequest
-from storage.tables.idempotency import IdempotencyKey
+from storage.tables.external import ApiToken, Dispatch, ExternalRequest, IdempotencyKey
 from storage.tables.jobs import Job
 from storage.tables.memory import Memory, MemoryUse, MemoryVersion, SkillUse
 from storage.tables.missions import (

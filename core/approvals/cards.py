@@ -1,6 +1,7 @@
 """Draws an approval's card from its rows, and keeps every copy in step."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from enum import Enum
 
 from core.base.diff import word_diff
 from core.base.screening import show_invisible
@@ -10,26 +11,24 @@ from core.contracts.cards import (
     Block,
     Button,
     Card,
-    Fields,
     Line,
     Mention,
-    Prose,
     Span,
     Styled,
     Text,
     Verbatim,
 )
-from core.contracts.content import MAIL_KINDS, WEBHOOK, Content, Effect
+from core.contracts.content import MAIL_KINDS, Content, Effect
 from core.contracts.context import AppContext
+from core.effects.registry import HANDLERS
 from core.outbox.queue import redraw, remove_buttons, revision_subject, thread_of
 from core.people.identity import Person, name_of
-from core.records.brief import crew_of
-from core.records.drafts import current_content, current_revision, load_content
-from core.records.policy import awaited, policy_of, signers
+from core.records.drafts import content_blocks, current_revision, load_content
+from core.records.policy import awaited, policy_of, signed_by, signers
 from core.records.threads import threads_of
-from storage.statuses import ApprovalKind, ApprovalStatus, Choice, DeliverableKind
+from storage.statuses import ApprovalKind, ApprovalStatus, Choice
 from storage.tables.approvals import Approval, Revision
-from storage.tables.missions import AGAIN, Mission
+from storage.tables.missions import AGAIN
 from storage.transaction import Transaction
 
 NOUNS = {
@@ -46,11 +45,22 @@ NOUNS = {
 _LONGEST_DIFF = 1200
 
 
-def content_blocks(content: Content, mail: bool) -> list[Block]:
-    """The content as literal text, with invisible characters shown."""
-    title = [("Subject" if mail else "Title", content.title)] if content.title else []
-    pairs = tuple((label, show_invisible(value)) for label, value in (*content.fields, *title))
-    return [*([Fields(pairs)] if pairs else []), Verbatim(show_invisible(content.body))]
+class Settled(Enum):
+    APPROVED = "Approved"
+    REJECTED = "Rejected"
+    NEEDS_CHANGES = "Changes requested"
+    REPLACED = "Replaced"
+    EXPIRED = "Expired"
+    CANCELLED = "Cancelled"
+
+
+@dataclass(frozen=True)
+class Settlement:
+    how: Settled
+    by: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.how.value} by {self.by}" if self.by else self.how.value
 
 
 def remarks(heading: str, rows: tuple[str, ...] | list[str]) -> list[Block]:
@@ -84,9 +94,7 @@ def _against_the_present(content: Content) -> list[Block]:
 
 def _effect_words(effect: Effect, content: Content) -> str:
     what = "This text and its files are" if content.files else "This text is"
-    if effect.way == WEBHOOK:
-        return f"{what} sent to the webhook {effect.name}, at {effect.target}"
-    return f"{what} posted to {effect.target}"
+    return f"{what} {HANDLERS[effect.way].words(effect, in_full=True)}"
 
 
 def _changes(tx: Transaction, revision: Revision, content: Content) -> list[Block]:
@@ -121,11 +129,6 @@ def card_threads(tx: Transaction, approval: Approval) -> list[Thread]:
     return [*shared, *(at for at in map(thread_of, copies) if at.address not in addresses)]
 
 
-def signed_by(tx: Transaction, approval: Approval) -> list[str]:
-    """The names of those whose votes met the quorum."""
-    return [name_of(tx, person) for person in approval.signers or ()]
-
-
 def with_state(
     ctx: AppContext,
     tx: Transaction,
@@ -137,11 +140,11 @@ def with_state(
     mission = tx.missions.need(approval.mission_id)
     asked = f"Asked by {name_of(tx, mission.requester)}"
     ids = (f"{mission.crew} · mission {mission.id} · revision {revision.number}",)
-    if outcome := outcome_of(ctx, tx, approval, revision):
+    if outcome := settlement_of(tx, approval, revision):
         reopened = tx.missions.count(parent=mission.id, relation=AGAIN)
-        can_reopen = outcome == "Expired" and not reopened
+        can_reopen = outcome.how is Settled.EXPIRED and not reopened
         buttons = (Button(f"reopen:{mission.id}", "Reopen"),) if can_reopen else ()
-        settled = (Styled(outcome, "bold"), *_reason(tx, revision), f" · {asked}")
+        settled = (Styled(str(outcome), "bold"), *_reason(tx, revision), f" · {asked}")
         return replace(card, footer=(settled, ids), buttons=buttons)
     expires = moment(approval.expires_at, ctx.settings.zone)
     footer: list[Line] = [(f"{asked} · {_needs(ctx, tx, approval, revision)} · expires {expires}",)]
@@ -176,21 +179,18 @@ def _needs(ctx: AppContext, tx: Transaction, approval: Approval, revision: Revis
     )
 
 
-def outcome_of(
-    ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision
-) -> str | None:
-    """How a revision was settled, or None while it is open."""
-    votes = tx.votes.all(approval_id=approval.id, revision=revision.number)
-    for vote in votes:
+def settlement_of(tx: Transaction, approval: Approval, revision: Revision) -> Settlement | None:
+    """None while the revision is open."""
+    for vote in tx.votes.all(approval_id=approval.id, revision=revision.number):
         if vote.choice == Choice.REJECT:
-            return f"Rejected by {name_of(tx, vote.person)}"
+            return Settlement(Settled.REJECTED, name_of(tx, vote.person))
         if vote.choice == Choice.REQUEST_CHANGES:
-            return f"Changes requested by {name_of(tx, vote.person)}"
+            return Settlement(Settled.NEEDS_CHANGES, name_of(tx, vote.person))
     if revision.number < approval.revision:
-        return "Replaced"
-    if approval.status == ApprovalStatus.APPROVED:
-        return f"Approved by {listing(signed_by(tx, approval))}"
-    return None if approval.status == ApprovalStatus.PENDING else approval.status.capitalize()
+        return Settlement(Settled.REPLACED)
+    if approval.status == ApprovalStatus.PENDING:
+        return None
+    return Settlement(Settled[approval.status], listing(signed_by(tx, approval)))
 
 
 def _reason(tx: Transaction, revision: Revision) -> list[Span]:
@@ -206,27 +206,5 @@ def redraw_revision(ctx: AppContext, tx: Transaction, revision: Revision) -> Non
         return with_state(ctx, tx, card, approval, revision)
 
     redraw(ctx, tx, revision_subject(revision.id), draw)
-    if outcome_of(ctx, tx, approval, revision):
+    if settlement_of(tx, approval, revision):
         remove_buttons(ctx, tx, f"gaps:{revision.id}")
-
-
-def deliverable_kind(tx: Transaction, mission: Mission) -> str:
-    crew = crew_of(tx, mission)
-    return crew.deliverable.kind if crew else DeliverableKind.DRAFT
-
-
-def result_blocks(kind: str, content: Content, mail: bool) -> list[Block]:
-    if kind != DeliverableKind.DRAFT:
-        return [Prose(content.body)]
-    return content_blocks(content if mail else replace(content, title=""), mail)
-
-
-def copy_for_another_chat(tx: Transaction, mission: Mission, approval: Approval) -> Card:
-    """The content alone: the crew's notes and the receipt's link were for those who decided."""
-    content, mail = current_content(tx, approval), approval.kind in MAIL_KINDS
-    return Card(
-        title="" if mail else excerpt(content.title, 200),
-        blocks=tuple(result_blocks(deliverable_kind(tx, mission), content, mail)),
-        footer=((f"Approved by {listing(signed_by(tx, approval))} · mission {mission.id}",),),
-        files=content.files,
-    )

@@ -12,10 +12,10 @@ from core.contracts.cards import Span, say
 from core.contracts.channels import channel_settings
 from core.contracts.content import DELIVERABLE, Ask, Content
 from core.contracts.context import AppContext
+from core.effects.registry import effects_for
 from core.outbox.queue import direct_threads, post, revision_subject, thread_of
 from core.people.identity import remember_person
 from core.records.brief import brief_of, crew_of
-from core.records.dispatches import effects_for
 from core.records.drafts import current_revision
 from core.records.policy import Policy, awaited, policy_for, policy_of, signers
 from core.records.threads import threads_of

@@ -1,6 +1,6 @@
 """Approve, Reject and Request changes: the same rules at every door."""
 
-from core.approvals.cards import outcome_of, redraw_revision
+from core.approvals.cards import Settled, redraw_revision, settlement_of
 from core.approvals.opening import close_approval
 from core.base.audit import record, record_for_gateway
 from core.base.errors import Refusal
@@ -37,10 +37,11 @@ def open_revision(
     own = actor.person.id == mission.requester and may_ask(ctx, tx, actor.person, actor.thread)
     if not (policy.admits(actor.person, approval.escalated) or (own and verb == "revise")):
         raise Refusal(f"Only {policy.who(approval.escalated)} can {verb} this.")
-    outcome = outcome_of(ctx, tx, approval, revision)
-    if outcome == "Replaced":
+    outcome = settlement_of(tx, approval, revision)
+    if outcome and outcome.how is Settled.REPLACED:
         raise Refusal(f"Revision {approval.revision} replaced this one. Use the newest card.")
-    if outcome == "Expired" or (outcome is None and approval.expires_at <= tx.now):
+    overdue = outcome is None and approval.expires_at <= tx.now
+    if overdue or (outcome and outcome.how is Settled.EXPIRED):
         raise Refusal("This card has expired, so nothing has changed. It can be reopened.")
     if outcome:
         raise Refusal(f"This is settled already: {outcome}. Nothing has changed.")

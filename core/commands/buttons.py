@@ -11,7 +11,7 @@ from core.commands.pairing import decide_pairing
 from core.contracts.cards import say
 from core.contracts.context import AppContext
 from core.contracts.events import Form, Tap, Toast
-from core.engine.effects.dispatch import resend_or_leave
+from core.engine.dispatch import resend_or_leave
 from core.missions.budget_holds import grant_more
 from core.missions.deadlines import chase_deadline, finish_deadline
 from core.missions.ending import stop_mission

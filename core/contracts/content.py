@@ -11,13 +11,12 @@ from storage.statuses import ApprovalKind
 DELIVERABLE = "deliverable"
 """The key of the approval that a mission's result waits for."""
 MAIL_KINDS = (ApprovalKind.EMAIL_DRAFT, ApprovalKind.FOLLOW_UP)
-WEBHOOK, POST = "webhook", "post"
 _GAP = re.compile(r"\[MISSING:?\s*([^\]\n]{0,200})\]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Effect:
-    """Something that approval sets off, under its name in the settings."""
+    """Something that an approval triggers, under its name in the settings."""
 
     name: str
     way: str

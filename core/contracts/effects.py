@@ -1,20 +1,31 @@
-"""What the rules need from whatever sends webhooks."""
+"""How an attempt to send something out can end, and what core needs to send a webhook."""
 
 from collections.abc import Mapping
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Final, Literal, Protocol
+
+from storage.tables.external import DispatchStatus
+
+SENT: Final = DispatchStatus.SENT
+FAILED: Final = DispatchStatus.FAILED
+"""It is known not to have arrived."""
+UNKNOWN: Final = DispatchStatus.UNKNOWN
+"""It left, and no clear answer came back. Only a person can have it sent again."""
+SKIPPED: Final = DispatchStatus.SKIPPED
 
 
-class NotTaken(Exception):
-    """The receiver was not reached, or said no. The message says which."""
-
-
-class MaybeTaken(Exception):
-    """The request left, and no clear answer came back."""
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal[
+        DispatchStatus.SENT, DispatchStatus.FAILED, DispatchStatus.UNKNOWN, DispatchStatus.SKIPPED
+    ]
+    detail: str = ""
+    """For people, as a sentence."""
 
 
 class Webhooks(Protocol):
     async def check(self, url: str) -> None:
-        """Raises `NotTaken` if the egress rules would not let a request go there."""
+        """Raises `Refusal` if the egress rules would not let a request go there."""
 
-    async def send(self, url: str, body: bytes, headers: Mapping[str, str]) -> int:
-        """One POST. Returns a 2xx status, or raises `NotTaken` or `MaybeTaken`."""
+    async def send(self, url: str, body: bytes, headers: Mapping[str, str]) -> Outcome:
+        """One POST."""

@@ -85,16 +85,16 @@ def webhook_url(text: str) -> str:
 
 def _kind(name: str) -> str:
     if name not in KINDS:
-        raise ValueError(f"{name!r} cannot set anything off. Use one of {', '.join(KINDS)}")
+        raise ValueError(f"{name!r} cannot trigger an effect. Use one of {', '.join(KINDS)}")
     return name
 
 
 class EffectSettings(Section):
     """With both `crews` and `kinds`, both must match."""
 
-    crews: Words = Field((), description="Crews whose approved result sets it off.")
+    crews: Words = Field((), description="Crews whose approved result triggers it.")
     kinds: Annotated[tuple[Annotated[str, AfterValidator(_kind)], ...], OneOrMore] = Field(
-        (), description="Approval kinds that set it off."
+        (), description="Approval kinds that trigger it."
     )
     webhook: Annotated[str, AfterValidator(webhook_url)] | None = Field(
         None, description="Gets a signed POST. Cards show this URL, so keep secrets out of it."
@@ -106,7 +106,7 @@ class EffectSettings(Section):
         if bool(self.webhook) == bool(self.post_to):
             raise ValueError("give either webhook or post_to, and not both")
         if not (self.crews or self.kinds):
-            raise ValueError("name the crews or the kinds that set it off")
+            raise ValueError("name the crews or the kinds that trigger it")
         return self
 
 
@@ -231,7 +231,7 @@ class Rules(Section):
     channels: dict[AddressText, ChannelSettings] = Field({}, description="Settings by address.")
     approvals: Policies = Field({}, description="`default`, and a policy for each approval kind.")
     after_approval: dict[str, EffectSettings] = Field(
-        {}, description="Webhooks and posts that an approval sets off, each under a name."
+        {}, description="Webhooks and posts that an approval triggers, each under a name."
     )
     budgets: Budgets = Field(default_factory=Budgets)
     delivery: Delivery = Field(default_factory=Delivery)

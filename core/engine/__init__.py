@@ -1,1 +1,1 @@
-"""Runs a mission: its steps, its tool calls, the hand-over and the effects."""
+"""Runs a mission: its steps, its tool calls, the hand-over and the dispatch of its effects."""

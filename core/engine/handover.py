@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
-from core.approvals.cards import NOUNS, deliverable_kind, remarks, result_blocks, signed_by
+from core.approvals.cards import NOUNS, remarks
 from core.approvals.handlers import APPLY
 from core.base.audit import record_blob
 from core.base.codec import encode
@@ -13,13 +13,14 @@ from core.base.wording import excerpt, listing, sentence
 from core.contracts.cards import Button, Card, Text, say
 from core.contracts.content import MAIL_KINDS, Content
 from core.contracts.context import AppContext
-from core.engine.effects.dispatch import dispatch_effects
+from core.effects.outcomes import dispatch_summary
+from core.engine.dispatch import dispatch_effects
 from core.missions.ending import end_mission, fail_mission
 from core.outbox.questions import await_reason
 from core.people.identity import name_of
 from core.records.brief import brief_of
-from core.records.dispatches import dispatch_summary
-from core.records.drafts import current_content, current_revision
+from core.records.drafts import current_content, current_revision, deliverable_kind, result_blocks
+from core.records.policy import signed_by
 from core.records.threads import threads_of
 from storage.statuses import ApprovalKind, Choice, DeliverableKind, MissionStatus
 from storage.tables.approvals import Approval
@@ -62,9 +63,9 @@ def hand_over(
     tx: Transaction,
     mission: Mission,
     approval: Approval,
-    sequel: tuple[str, Content] | None = None,
+    followed_by: tuple[str, Content] | None = None,
 ) -> None:
-    """Release exactly the revision that was signed. `sequel` is what the crew made of it."""
+    """Release exactly the revision that was signed. `followed_by` is what the crew made of it."""
     content, mail = current_content(tx, approval), approval.kind in MAIL_KINDS
     if not dispatch_effects(ctx, tx, mission, content):
         return
@@ -75,8 +76,8 @@ def hand_over(
     kind, left = deliverable_kind(tx, mission), dispatch_summary(tx, mission.id)
     said = [f"{listing(signed_by(tx, approval))} approved revision {approval.revision}.", left]
     files: tuple[StoredFile, ...] = ()
-    if sequel:
-        kind, content = sequel
+    if followed_by:
+        kind, content = followed_by
         files = content.files
         _keep(tx, mission, kind, tx.store(encode(content)), files, None)
     elif mail:

@@ -22,9 +22,10 @@ from core.models.budgets import OverBudget, add_spend, has_room
 from core.models.calls import total_cost
 from core.people.identity import prepare_identities
 from core.records.threads import CHILD
+from core.runtime.job_control import UNFINISHED
 from core.runtime.jobs import make_runner
+from core.services.waiting import wait_until
 from storage.scratch import scratch_database
-from storage.statuses import JobStatus
 from storage.tables.missions import ModelCall
 from storage.transaction import Transaction
 
@@ -118,15 +119,11 @@ async def scratch_context(ctx: AppContext, start: datetime) -> AsyncIterator[App
 async def settled(scratch: AppContext, subject: str) -> None:
     """Wait until a mission or an inbox item has ended, or waits for people."""
 
-    def busy(tx: Transaction) -> int:
+    def idle(tx: Transaction) -> bool:
         children = (child.id for child in tx.missions.all(parent=subject, relation=CHILD))
-        live = (JobStatus.QUEUED, JobStatus.RUNNING)
-        return tx.jobs.count(subject=(subject, *children), status=live)
+        return not tx.jobs.count(subject=(subject, *children), status=UNFINISHED)
 
-    with scratch.db.watching("jobs") as changed:
-        while await scratch.db.read(busy):
-            await changed.wait()
-            changed.clear()
+    await wait_until(scratch, ["jobs"], idle)
 
 
 async def require_budget(ctx: AppContext, model: Model) -> None:

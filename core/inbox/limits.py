@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from core.base.errors import Refusal
+from core.base.errors import Refusal, TooManyRequests
 from core.base.files import File
 from core.contracts.cards import say
 from core.contracts.context import AppContext
@@ -15,28 +15,29 @@ from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
 
+_RATE_WINDOW = timedelta(minutes=1)
 _BOT_WINDOW = timedelta(hours=1)
 
 
-class Flood(Refusal):
-    """One person has sent too many messages."""
+def check_rate(ctx: AppContext, tx: Transaction, person: str, *, stored: bool = False) -> None:
+    """One allowance for all doors. `stored` says that the request in hand has its row already."""
+    most, minute = ctx.settings.limits.requests_per_minute, AtLeast(tx.now - _RATE_WINDOW)
+    messages = tx.inbox.count(person=person, received_at=minute, status=Not(InboxStatus.REFUSED))
+    no_other_cause = {"inbox_id": None, "parent": None, "schedule": None}
+    missions = tx.missions.count(requester=person, created_at=minute, **no_other_cause)
+    if messages + missions - stored >= most:
+        raise TooManyRequests(most)
 
 
-def check_pace(ctx: AppContext, tx: Transaction, item: InboxItem) -> None:
-    most, minute = ctx.settings.limits.requests_per_minute, AtLeast(tx.now - timedelta(minutes=1))
-    taken = tx.inbox.count(person=item.person, received_at=minute, status=Not(InboxStatus.REFUSED))
-    if taken > most:
-        raise Flood(
+def tell_of_flood(ctx: AppContext, tx: Transaction, item: InboxItem) -> None:
+    """Answering every message of a flood would flood the chat as well."""
+    subject, most = f"flood:{item.person}:{item.room}", ctx.settings.limits.requests_per_minute
+    if not tx.outbox.first(subject=subject, created_at=AtLeast(tx.now - _RATE_WINDOW)):
+        card = say(
             f"That is over {most} requests in a minute, so I am not taking this one or further "
             "ones for now. Wait a minute, then send them again."
         )
-
-
-def tell_of_flood(ctx: AppContext, tx: Transaction, item: InboxItem, flood: Flood) -> None:
-    """Answering every message of a flood would flood the chat as well."""
-    subject, minute = f"flood:{item.person}:{item.room}", AtLeast(tx.now - timedelta(minutes=1))
-    if not tx.outbox.first(subject=subject, created_at=minute):
-        post(ctx, tx, thread_of(item), say(str(flood)), subject=subject)
+        post(ctx, tx, thread_of(item), card, subject=subject)
 
 
 def check_size(ctx: AppContext, message: Message, files: Sequence[File]) -> None:

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from core.base.audit import record_blob
 from core.base.codec import encode
-from core.base.errors import Refusal
+from core.base.errors import Refusal, TooManyRequests
 from core.base.files import File
 from core.base.ids import random_id
 from core.commands.buttons import answer_question
@@ -19,7 +19,7 @@ from core.contracts.cards import say, with_commands
 from core.contracts.channels import channel_settings
 from core.contracts.context import AppContext
 from core.contracts.events import Message
-from core.inbox.limits import Flood, accepts_author, check_pace, check_size, tell_of_flood
+from core.inbox.limits import accepts_author, check_rate, check_size, tell_of_flood
 from core.missions.start import find_crew
 from core.models.calls import close_lost_calls
 from core.outbox.questions import CLARIFY, answered_by
@@ -92,7 +92,7 @@ def receive(
         with tx.savepoint():
             # What piled up during an outage arrives at once, however slowly it was written.
             if not message.backlog:
-                check_pace(ctx, tx, item)
+                check_rate(ctx, tx, item.person, stored=True)
             check_size(ctx, message, files)
             for file in files:
                 keep_file(tx, item.id, file, attached=True, seen=True)
@@ -101,8 +101,8 @@ def receive(
             _route(ctx, tx, actor, item, kept, command, question, lead)
     except Refusal as refusal:
         tx.inbox.update(item.id, status=InboxStatus.REFUSED)
-        if addressed and isinstance(refusal, Flood):
-            tell_of_flood(ctx, tx, item, refusal)
+        if addressed and isinstance(refusal, TooManyRequests):
+            tell_of_flood(ctx, tx, item)
         elif addressed:
             post(ctx, tx, thread, say(*with_commands(str(refusal))))
     return item

@@ -10,6 +10,7 @@ from core.base.wording import sentence
 from core.contracts.cards import Button, Card, Mention, Text, say, with_commands
 from core.contracts.content import DELIVERABLE, Ask
 from core.contracts.context import AppContext
+from core.effects.outcomes import close_dispatches, dispatch_summary
 from core.knowledge.search import index_mission
 from core.missions.budget_holds import drop_hold
 from core.models.calls import close_lost_calls
@@ -20,7 +21,6 @@ from core.receipts.bundle import with_receipt
 from core.receipts.issuing import issue_receipt
 from core.receipts.trust_ledger import enter_in_ledger
 from core.records.brief import crew_of
-from core.records.dispatches import close_dispatches, dispatch_summary
 from core.records.drafts import corrections_of, learning_log
 from core.records.progress import show_progress
 from core.records.schedules import record_run_result

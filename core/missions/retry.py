@@ -8,12 +8,12 @@ from core.base.errors import Refusal
 from core.contracts.addresses import Address
 from core.contracts.context import AppContext
 from core.contracts.crew import Crew
+from core.effects.outcomes import dispatch_summary
 from core.missions.start import create_mission, find_crew, start_mission
 from core.outbox.queue import remove_buttons
 from core.people.identity import Actor, person_by_id
 from core.people.permissions import require_member
 from core.records.brief import Brief, Change, brief_of, crew_of
-from core.records.dispatches import dispatch_summary
 from core.records.drafts import (
     current_content,
     current_revision,
@@ -92,15 +92,8 @@ def _continue(
         kept = {"root": old.root, "link": old.link}
         tx.destinations.change(kept, mission_id=mission.id, address=old.address)
     if request := tx.external_requests.get(parent.id):
-        tx.external_requests.add(
-            ExternalRequest(
-                id=mission.id,
-                asker=request.asker,
-                key=None,
-                fingerprint="",
-                callback=request.callback,
-            )
-        )
+        again = ExternalRequest(id=mission.id, asker=request.asker, callback=request.callback)
+        tx.external_requests.add(again)
     remove_buttons(ctx, tx, f"end:{parent.id}")
     for expired in tx.approvals.all(mission_id=parent.id, status=ApprovalStatus.EXPIRED):
         redraw_revision(ctx, tx, current_revision(tx, expired))

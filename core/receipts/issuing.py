@@ -15,7 +15,6 @@ from core.knowledge.skills.selection import skills_on_receipt
 from core.models.offline import OFFLINE
 from core.people.identity import Actor
 from core.receipts.keys import ready_to_sign
-from core.records.dispatches import dispatches_on_receipt
 from core.records.drafts import current_revision
 from core.records.visibility import mission_to_control
 from storage.statuses import CallStatus
@@ -116,7 +115,10 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
             }
             for approval in tx.approvals.all("created_at", mission_id=mission.id)
         ],
-        "after_approval": dispatches_on_receipt(tx, mission.id),
+        "after_approval": [
+            {"name": r.name, "way": r.way, "status": r.status, "attempts": r.attempts, "key": r.id}
+            for r in tx.dispatches.all("name", mission_id=mission.id)
+        ],
         "decisions": [
             {
                 "approval": approval.id,

@@ -1,20 +1,27 @@
 """A mission's drafts and result, and the changes that people asked for or made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from core.base.codec import decode
+from core.base.screening import show_invisible
+from core.contracts.cards import Block, Fields, Prose, Verbatim
 from core.contracts.content import DELIVERABLE, Content
-from core.records.brief import Change, brief_of
+from core.records.brief import Change, brief_of, crew_of
 from storage.rows import Not
-from storage.statuses import Choice
+from storage.statuses import Choice, DeliverableKind
 from storage.tables.approvals import Approval, Revision
+from storage.tables.external import Dispatch
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
 
 def deliverable_approval(tx: Transaction, mission_id: str) -> Approval | None:
     return tx.approvals.first(mission_id=mission_id, key=DELIVERABLE)
+
+
+def approval_behind(tx: Transaction, dispatch: Dispatch) -> Approval:
+    return tx.approvals.all(mission_id=dispatch.mission_id, key=DELIVERABLE)[0]
 
 
 def current_revision(tx: Transaction, approval: Approval) -> Revision:
@@ -73,3 +80,21 @@ def corrections_of(tx: Transaction, mission: Mission) -> Corrections:
             if after.editor
         ],
     )
+
+
+def content_blocks(content: Content, mail: bool) -> list[Block]:
+    """The content as literal text, with invisible characters shown."""
+    title = [("Subject" if mail else "Title", content.title)] if content.title else []
+    pairs = tuple((label, show_invisible(value)) for label, value in (*content.fields, *title))
+    return [*([Fields(pairs)] if pairs else []), Verbatim(show_invisible(content.body))]
+
+
+def deliverable_kind(tx: Transaction, mission: Mission) -> str:
+    crew = crew_of(tx, mission)
+    return crew.deliverable.kind if crew else DeliverableKind.DRAFT
+
+
+def result_blocks(kind: str, content: Content, mail: bool) -> list[Block]:
+    if kind != DeliverableKind.DRAFT:
+        return [Prose(content.body)]
+    return content_blocks(content if mail else replace(content, title=""), mail)

@@ -8,7 +8,7 @@ from core.base.wording import listing
 from core.contracts.content import DELIVERABLE
 from core.contracts.context import AppContext
 from core.contracts.settings import Policies, PolicySettings
-from core.people.identity import MEMBER, Person, everyone, person_by_id
+from core.people.identity import MEMBER, Person, everyone, name_of, person_by_id
 from core.records.brief import brief_of
 from storage.queries.visibility import deciders
 from storage.statuses import ApprovalKind, Choice
@@ -163,3 +163,8 @@ def _flaw(policy: Policy, people: list[Person]) -> str | None:
         f"there {'is' if len(able) == 1 else 'are'} {len(able)}. Give the role to more people, or "
         "lower the quorum."
     )
+
+
+def signed_by(tx: Transaction, approval: Approval) -> list[str]:
+    """The names of those whose votes met the quorum."""
+    return [name_of(tx, person) for person in approval.signers or ()]

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Collection
 from contextvars import ContextVar
 
 from core.contracts.context import AppContext
-from core.engine.effects.dispatch import dispatch
+from core.engine.dispatch import dispatch
 from core.engine.orchestrator import apply_edit, run_mission
 from core.inbox.triage import fail_triage, triage_inbox
 from core.knowledge.skills.store import write_skill

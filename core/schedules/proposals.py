@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 
+from core.approvals.cards import Settled, Settlement
 from core.base.errors import Refusal
 from core.base.ids import short_id
 from core.base.wording import counted
@@ -67,7 +68,7 @@ def propose_schedule(
     for old in tx.schedules.all(
         status=ScheduleStatus.PROPOSED, created_at=Below(tx.now - PROPOSAL_LIFE)
     ):
-        withdraw(ctx, tx, old, "Expired")
+        withdraw(ctx, tx, old, Settlement(Settled.EXPIRED))
     try:
         when = read_when(ctx, tx, actor, request.when)
     except ZoneNeeded:
@@ -88,7 +89,7 @@ def propose_change(
     proposed = schedule.status == ScheduleStatus.PROPOSED
     target = schedule.replaces if proposed else schedule.id
     for old in tx.schedules.all(replaces=target) if target else [schedule]:
-        withdraw(ctx, tx, old, "Replaced")
+        withdraw(ctx, tx, old, Settlement(Settled.REPLACED))
     change = replace(
         schedule,
         id=_new_id(tx),
@@ -128,7 +129,7 @@ def confirm_schedule(ctx: AppContext, tx: Transaction, actor: Actor, proposal_id
 
 def cancel_proposal(ctx: AppContext, tx: Transaction, actor: Actor, proposal_id: str) -> None:
     proposal = open_proposal(tx, actor, proposal_id, "cancel")
-    withdraw(ctx, tx, proposal, f"Cancelled by {actor.person.name}")
+    withdraw(ctx, tx, proposal, Settlement(Settled.CANCELLED, actor.person.name))
 
 
 def open_proposal(tx: Transaction, actor: Actor, proposal_id: str, verb: str) -> Schedule:
@@ -139,12 +140,12 @@ def open_proposal(tx: Transaction, actor: Actor, proposal_id: str, verb: str) ->
     return proposal
 
 
-def withdraw(ctx: AppContext, tx: Transaction, proposal: Schedule, outcome: str) -> None:
+def withdraw(ctx: AppContext, tx: Transaction, proposal: Schedule, outcome: Settlement) -> None:
     tx.schedules.remove(id=proposal.id)
     # A proposal that replaces this one goes on with the same quotes.
-    if proposal.quotes and not proposal.replaces and outcome != "Replaced":
+    if proposal.quotes and not proposal.replaces and outcome.how is not Settled.REPLACED:
         tx.blobs.remove(id=proposal.quotes)
-    settle_cards(ctx, tx, schedule_subject(proposal.id), outcome)
+    settle_cards(ctx, tx, schedule_subject(proposal.id), str(outcome))
 
 
 def read_when(ctx: AppContext, tx: Transaction, actor: Actor, phrase: str, zone: str = "") -> When:

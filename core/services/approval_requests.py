@@ -7,24 +7,24 @@ from datetime import timedelta
 
 from core.base.audit import record, record_for_gateway
 from core.base.codec import Json
-from core.base.errors import BadRequest, Refusal, TooManyRequests, refused_as
+from core.base.errors import BadRequest, Refusal, refused_as
 from core.contracts.addresses import Thread
-from core.contracts.content import DELIVERABLE, Content
+from core.contracts.content import Content
 from core.contracts.context import AppContext
-from core.contracts.effects import MaybeTaken, NotTaken
+from core.contracts.effects import SENT
 from core.contracts.settings import webhook_url
-from core.engine.effects.webhook import send_signed
+from core.effects.outcomes import CALLBACK_PREFIX
+from core.effects.webhook import send_signed
+from core.inbox.limits import check_rate
 from core.missions.ending import stop_mission
 from core.missions.start import ask_without_steps
 from core.people.identity import Actor, Scope
 from core.people.permissions import require_member, require_scope
-from core.records.dispatches import CALLBACK_PREFIX
 from core.records.drafts import deliverable_approval
 from core.schedules.destinations import read_address
 from core.services.approvals import answer_of
-from core.services.idempotency import KEY_REUSED, LONGEST_KEY
+from core.services.idempotency import LONGEST_KEY, KeyedRequest, once
 from core.services.lookup import asker_of, made_request
-from storage.rows import AtLeast
 from storage.runner import cancel_jobs, check_attempt
 from storage.statuses import ApprovalKind, JobKind
 from storage.tables.approvals import Approval
@@ -47,16 +47,28 @@ class ApprovalRequest:
 
 async def request_approval(
     ctx: AppContext, actor: Actor, wanted: ApprovalRequest, key: str | None = None
-) -> tuple[Approval, bool]:
-    """The approval, and whether it is new. A `key` that was used before gives the earlier one."""
+) -> tuple[str, bool]:
+    """The approval's id, and whether it is an earlier one that was asked for under this `key`."""
     require_scope(actor, Scope.ASK)
     _check_request(ctx, wanted, key)
     if wanted.callback is not None:
         try:
             await ctx.services.webhooks.check(webhook_url(wanted.callback))
-        except (ValueError, NotTaken) as error:
+        except (ValueError, Refusal) as error:
             raise BadRequest(f"The callback cannot be used: {error}") from error
-    return await ctx.write(_open_request, actor, wanted, key)
+    asked = hashlib.sha256(json.dumps(astuple(wanted)).encode()).hexdigest()
+    # A card may stay open for any time, and a script comes back to it by its key.
+    keyed = (
+        KeyedRequest(caller=(asker_of(actor),), key=key, request=asked, kept_for=None)
+        if key
+        else None
+    )
+
+    def open_once(tx: Transaction) -> tuple[str, bool]:
+        require_member(ctx, tx, actor)
+        return once(tx, keyed, lambda: _open_request(ctx, tx, actor, wanted).id)
+
+    return await ctx.db.write(open_once)
 
 
 def _check_request(ctx: AppContext, wanted: ApprovalRequest, key: str | None) -> None:
@@ -75,20 +87,11 @@ def _check_request(ctx: AppContext, wanted: ApprovalRequest, key: str | None) ->
 
 
 def _open_request(
-    ctx: AppContext, tx: Transaction, actor: Actor, wanted: ApprovalRequest, key: str | None
-) -> tuple[Approval, bool]:
-    require_member(ctx, tx, actor)
+    ctx: AppContext, tx: Transaction, actor: Actor, wanted: ApprovalRequest
+) -> Approval:
     with refused_as(BadRequest):
         address = read_address(ctx, wanted.to)
-    asker = asker_of(actor)
-    fingerprint = hashlib.sha256(json.dumps(astuple(wanted)).encode()).hexdigest() if key else ""
-    if key and (earlier := tx.external_requests.first(asker=asker, key=key)):
-        if earlier.fingerprint != fingerprint:
-            raise Refusal(KEY_REUSED)
-        return tx.approvals.all(mission_id=earlier.id, key=DELIVERABLE)[0], False
-    most, minute = ctx.settings.limits.requests_per_minute, AtLeast(tx.now - timedelta(minutes=1))
-    if tx.missions.count(requester=actor.person.id, created_at=minute) >= most:
-        raise TooManyRequests(most)
+    check_rate(ctx, tx, actor.person.id)
     program = f"the API token {actor.token}" if actor.token else f"a program ({actor.door})"
     content = Content(
         title=ctx.services.masker.mask(" ".join(wanted.title.split())),
@@ -105,18 +108,13 @@ def _open_request(
         private=False,
         post_now=False,
     )
+    callback = tx.store(wanted.callback) if wanted.callback else None
     tx.external_requests.add(
-        ExternalRequest(
-            id=approval.mission_id,
-            asker=asker,
-            key=key,
-            fingerprint=fingerprint,
-            callback=tx.store(wanted.callback) if wanted.callback else None,
-        )
+        ExternalRequest(id=approval.mission_id, asker=asker_of(actor), callback=callback)
     )
     details = {"door": actor.door, "token": actor.token, "to": str(address)}
     record(tx, approval.mission_id, "request.external", details, seen=True)
-    return approval, True
+    return approval
 
 
 def withdraw_request(ctx: AppContext, tx: Transaction, actor: Actor, approval_id: str) -> None:
@@ -133,12 +131,9 @@ async def call_back(ctx: AppContext, job: Job) -> None:
     if (call := await ctx.read(_prepare_callback, mission_id)) is None:
         return
     url, payload = call
-    try:
-        await send_signed(ctx, url, f"answer-{payload['data']['id']}", payload)
-    except (NotTaken, MaybeTaken) as error:
-        await ctx.write(_record_callback, job, mission_id, ctx.services.masker.mask(str(error)))
-    else:
-        await ctx.write(_record_callback, job, mission_id, None)
+    outcome = await send_signed(ctx, url, f"answer-{payload['data']['id']}", payload)
+    error = None if outcome.status == SENT else ctx.services.masker.mask(outcome.detail)
+    await ctx.write(_record_callback, job, mission_id, error)
 
 
 def _prepare_callback(ctx: AppContext, tx: Transaction, mission_id: str) -> tuple[str, Json] | None:

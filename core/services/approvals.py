@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
-from core.approvals.cards import signed_by
 from core.base.errors import Missing, Refusal
 from core.contracts.content import Content
 from core.contracts.context import AppContext
@@ -12,9 +11,10 @@ from core.outbox.queue import revision_subject
 from core.people.identity import Actor, Scope, name_of
 from core.receipts.issuing import latest_receipt, receipt_url
 from core.records.drafts import current_revision, load_content
-from core.records.policy import editors_of, policy_of, signers
+from core.records.policy import editors_of, policy_of, signed_by, signers
 from core.records.visibility import may_see, viewer_of
 from core.services.lookup import made_request
+from core.services.waiting import wait_until
 from storage.queries import keyset
 from storage.queries.keyset import Wanted
 from storage.statuses import LIVE, ApprovalStatus, Choice, MissionStatus, OutboxStatus
@@ -107,8 +107,8 @@ def answer_of(ctx: AppContext, tx: Transaction, approval: Approval) -> Answer:
         edited = bool(editors_of(tx, approval, revision))
         content = load_content(tx, revision.digest)
         note = tx.load_text(objection.note) if objection and objection.note else None
-    sequel = tx.missions.first(parent=mission.id, relation=AGAIN)
-    again = sequel and tx.approvals.first(mission_id=sequel.id, kind=approval.kind)
+    reopened = tx.missions.first(parent=mission.id, relation=AGAIN)
+    again = reopened and tx.approvals.first(mission_id=reopened.id, kind=approval.kind)
     return Answer(
         id=approval.id,
         status=status,
@@ -175,20 +175,19 @@ async def await_answer(
     actor: Actor,
     approval_id: str,
     seconds: float | None,
+    stop: asyncio.Event | None = None,
     *,
     or_undelivered: bool = False,
 ) -> Answer:
-    """Returns how it stands once it is decided, or when the time is up."""
+    """Returns how it stands once it is decided, when the time is up, or on `stop`."""
+
+    def done(tx: Transaction) -> bool:
+        answer = answer_for(ctx, tx, actor, approval_id)
+        return is_final(answer) or (or_undelivered and answer.undelivered is not None)
+
     tables = ("approvals", "receipts", *(["outbox"] if or_undelivered else []))
-    with ctx.db.watching(*tables) as changed:
-        answer = await ctx.read(answer_for, actor, approval_id)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while not (is_final(answer) or (or_undelivered and answer.undelivered)):
-                    await changed.wait()
-                    changed.clear()
-                    answer = await ctx.read(answer_for, actor, approval_id)
-    return answer
+    await wait_until(ctx, tables, done, seconds, stop)
+    return await ctx.read(answer_for, actor, approval_id)
 
 
 def numbered_revision(tx: Transaction, actor: Actor, approval_id: str, number: int) -> Revision:

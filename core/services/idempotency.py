@@ -7,38 +7,38 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from core.base.errors import Refusal
-from core.people.identity import Actor
 from storage.rows import Below
-from storage.tables.idempotency import IdempotencyKey
+from storage.tables.external import IdempotencyKey
 from storage.transaction import Transaction
 
-KEPT_FOR = timedelta(days=7)
 LONGEST_KEY = 255
-KEY_REUSED = "That idempotency key was used for a different request. Use a new one."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class KeyedRequest:
+    caller: tuple[str, ...]
+    """Each caller has keys of their own."""
     key: str
     request: str
     """All that tells one request from another."""
+    kept_for: timedelta | None = timedelta(days=7)
+    """None keeps the key for good."""
 
 
-def once(
-    tx: Transaction, actor: Actor, keyed: KeyedRequest | None, act: Callable[[], str]
-) -> tuple[str, bool]:
+def once(tx: Transaction, keyed: KeyedRequest | None, act: Callable[[], str]) -> tuple[str, bool]:
     """The id that `act` returned, and whether that was earlier. Key and act commit together."""
     if keyed is None:
         return act(), False
-    row_id = _digest(actor.person.id, actor.token, keyed.key)
+    row_id = _digest(*keyed.caller, keyed.key)
     # The key is stored nowhere, so it salts the fingerprint of content that may be erased.
     fingerprint = _digest(keyed.key, keyed.request)
-    tx.idempotency_keys.remove(created_at=Below(tx.now - KEPT_FOR))
+    tx.idempotency_keys.remove(expires_at=Below(tx.now))
     if earlier := tx.idempotency_keys.get(row_id):
         if earlier.fingerprint != fingerprint:
-            raise Refusal(KEY_REUSED)
+            raise Refusal("That idempotency key was used for a different request. Use a new one.")
         return earlier.subject, True
-    row = IdempotencyKey(id=row_id, fingerprint=fingerprint, subject=act(), created_at=tx.now)
+    expires = tx.now + keyed.kept_for if keyed.kept_for else None
+    row = IdempotencyKey(id=row_id, fingerprint=fingerprint, subject=act(), expires_at=expires)
     return tx.idempotency_keys.add(row).subject, False
 
 

@@ -1,11 +1,10 @@
 """A program asks for work: of a crew that it names, or through triage."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 from core.base.audit import record, record_blob
 from core.base.codec import encode
-from core.base.errors import BadRequest, Forbidden, Refusal, TooManyRequests, refused_as
+from core.base.errors import BadRequest, Forbidden, Refusal, refused_as
 from core.base.files import File
 from core.base.ids import random_id
 from core.commands.dispatch import parse_command
@@ -13,7 +12,7 @@ from core.contracts.addresses import Address, Thread
 from core.contracts.channels import current_address
 from core.contracts.context import AppContext
 from core.contracts.events import Author, Message, Quote
-from core.inbox.limits import check_size
+from core.inbox.limits import check_rate, check_size
 from core.inbox.receive import receive
 from core.missions.start import create_mission, find_crew, start_mission
 from core.people.identity import Actor, Scope
@@ -109,10 +108,7 @@ def _admitted(ctx: AppContext, tx: Transaction, actor: Actor, task: Task) -> Mes
         raise BadRequest("The request is empty. Say what should be done.")
     with refused_as(BadRequest):
         check_size(ctx, message, task.files)
-    most, minute = ctx.settings.limits.requests_per_minute, AtLeast(tx.now - timedelta(minutes=1))
-    started = tx.missions.count(requester=actor.person.id, created_at=minute)
-    if max(started, tx.inbox.count(person=actor.person.id, received_at=minute)) >= most:
-        raise TooManyRequests(most)
+    check_rate(ctx, tx, actor.person.id)
     return message
 
 

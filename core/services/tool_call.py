@@ -1,13 +1,12 @@
 """One tool call that a person typed. It is a mission, so it has the usual guards and a receipt."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from core.approvals.voting import cast_vote
 from core.base.codec import Json
 from core.base.errors import Refusal
-from core.base.files import File, StoredFile
+from core.base.files import File
 from core.contracts.addresses import Thread
 from core.contracts.context import AppContext
 from core.contracts.crew import Crew
@@ -17,8 +16,9 @@ from core.people.identity import Actor
 from core.people.permissions import require_member
 from core.records.brief import Brief
 from core.records.drafts import current_revision
-from core.records.files import keep_file, stored_file
+from core.records.files import keep_file
 from core.records.tool_calls import outcome_of
+from core.services.mission_status import mission_outcome
 from storage.statuses import LIVE, ApprovalKind, ApprovalStatus, CallStatus, Choice
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
@@ -26,17 +26,6 @@ from storage.transaction import Transaction
 CREW = "tool_call"
 _STEP = "call"
 _KEY = f"1/{_STEP}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    """With neither a result nor an error, the mission runs or waits."""
-
-    mission: Mission
-    result: Json | None
-    error: str | None
-    files: tuple[StoredFile, ...]
-    """Those that the tool made."""
 
 
 def start_tool_call(
@@ -99,20 +88,18 @@ def vote_for_caller(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: 
     return False
 
 
-def tool_call_outcome(ctx: AppContext, tx: Transaction, mission_id: str) -> Outcome:
-    mission = tx.missions.need(mission_id)
-    step = tx.steps.first(mission_id=mission.id, name=_STEP)
-    made = tx.files.all(log=mission.id, attached=False)
-    return Outcome(
-        mission=mission,
-        result=tx.load_json(step.output)["output"] if step else None,
-        error=None if step or mission.status in LIVE else _error(tx, mission),
-        files=tuple(map(stored_file, made)),
-    )
+def tool_result(tx: Transaction, mission_id: str) -> Json | None:
+    step = tx.steps.first(mission_id=mission_id, name=_STEP)
+    return tx.load_json(step.output)["output"] if step else None
 
 
-def _error(tx: Transaction, mission: Mission) -> str:
-    if failed := tx.tool_calls.first(mission_id=mission.id, key=_KEY, status=CallStatus.FAILED):
+def why_no_result(tx: Transaction, mission_id: str) -> str:
+    outcome = mission_outcome(tx, mission_id)
+    if outcome.mission.status in LIVE:
+        return (
+            "The call waits for a decision that your vote does not settle. "
+            f"`countersign ask --resume {mission_id}` shows what it needs, and goes on from there."
+        )
+    if failed := tx.tool_calls.first(mission_id=mission_id, key=_KEY, status=CallStatus.FAILED):
         return str(outcome_of(tx, failed))
-    ended = tx.events.all(log=mission.id, kind="mission.ended")[0]
-    return f"The call did not finish: {tx.load_json(ended.blob)['reason'] or 'it was cancelled'}"
+    return f"The call did not finish: {outcome.reason or 'it was cancelled'}"

@@ -112,7 +112,7 @@ def show(
 def _vote(
     typed: str, read: int | None, choice: Choice, note: str = "", *, despite_gaps: bool = False
 ) -> None:
-    from core.approvals.cards import outcome_of
+    from core.approvals.cards import settlement_of
     from core.approvals.voting import GapsRemain, cast_vote
     from core.records.policy import policy_of, signers
 
@@ -126,7 +126,7 @@ def _vote(
             remedy = f"Fill in with `countersign approvals edit {approval.id}`, or add --anyway."
             raise Refusal(f"{gaps} {remedy}") from gaps
         signed = f"{len(signers(ctx, tx, approval, revision))} of {policy_of(approval).quorum}"
-        outcome = outcome_of(ctx, tx, approval, revision) or f"Still pending, {signed} signed"
+        outcome = settlement_of(tx, approval, revision) or f"Still pending, {signed} signed"
     tell(f"{outcome}: approval {approval.id}, revision {revision.number}.")
 
 

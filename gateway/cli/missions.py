@@ -66,15 +66,13 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """How a mission stands: its steps, tool calls, approvals, result, files and receipt."""
-    from core.services.lookup import mission_rows
-    from core.services.mission_status import files_of, report_on
+    from core.services.mission_status import files_of, mission_report
 
     with app_transaction() as (ctx, tx, _):
         mission = mission_named(tx, mission_id)
-        report = mission_rows(ctx.settings.zone, tx, [mission])[0] | report_on(ctx, tx, mission)
-        files = files_of(tx, mission)
-        saved = save_files(ctx, tx, files, mission.id, folder) if save or folder else []
-    report["files"] = [file.name for file in files]
+        report = mission_report(ctx, tx, mission.id)
+        files = files_of(tx, mission) if save or folder else []
+        saved = save_files(ctx, tx, files, mission.id, folder)
     if as_json:
         print_json(report)
     else:

@@ -15,8 +15,6 @@ from gateway.cli.shell import new_app
 from gateway.console import print_json, read_input, tell
 
 if TYPE_CHECKING:
-    from core.contracts.context import AppContext
-    from core.people.identity import Actor
     from core.services.approval_requests import ApprovalRequest
     from core.services.approvals import Answer
 
@@ -75,8 +73,9 @@ def request(
 async def _ask(
     wanted: "ApprovalRequest", key: str | None, wait: bool, seconds: float | None
 ) -> "Answer":
+    from core.base.background import in_background
     from core.services.approval_requests import request_approval, withdraw_request
-    from core.services.approvals import answer_for, is_final
+    from core.services.approvals import answer_for, await_answer, is_final
     from gateway.wiring import assemble, closing, terminal_actor
 
     async with closing(assemble()) as gateway:
@@ -84,40 +83,23 @@ async def _ask(
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, interrupted.set)
         actor = await ctx.read(terminal_actor)
-        approval, _ = await request_approval(ctx, actor, wanted, key)
-        tell(f"Approval {approval.id} is for {wanted.to}.", aside=True)
+        approval_id, _ = await request_approval(ctx, actor, wanted, key)
+        tell(f"Approval {approval_id} is for {wanted.to}.", aside=True)
         if not gateway.is_running:
             tell("No gateway is running, so its card waits for `countersign run`.", aside=True)
-        if wait:
-            await _wait(ctx, actor, approval.id, seconds, interrupted)
-        answer = await ctx.read(answer_for, actor, approval.id)
+        async with in_background(ctx.db.notice_other_processes()):
+            answer = await await_answer(
+                ctx, actor, approval_id, seconds if wait else 0, interrupted, or_undelivered=True
+            )
         if not wait or is_final(answer) or key:
             return answer
         if not interrupted.is_set() and answer.undelivered is None:
             tell("Nobody decided within --timeout.", aside=True)
         # It may have been decided since that read, and then there is nothing to withdraw.
         with suppress(Refusal):
-            await ctx.write(withdraw_request, actor, approval.id)
-        last = await ctx.read(answer_for, actor, approval.id)
+            await ctx.write(withdraw_request, actor, approval_id)
+        last = await ctx.read(answer_for, actor, approval_id)
         return replace(last, undelivered=answer.undelivered)
-
-
-async def _wait(
-    ctx: "AppContext", actor: "Actor", approval_id: str, seconds: float | None, stop: asyncio.Event
-) -> None:
-    from core.services.approvals import await_answer
-
-    steps = [
-        await_answer(ctx, actor, approval_id, seconds, or_undelivered=True),
-        ctx.db.notice_other_processes(),
-        stop.wait(),
-    ]
-    tasks = [asyncio.create_task(step) for step in steps]
-    done, rest = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    for task in rest:
-        task.cancel()
-    await asyncio.gather(*rest, return_exceptions=True)
-    await asyncio.gather(*done)
 
 
 def _outcome(answer: "Answer") -> str:

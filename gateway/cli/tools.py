@@ -16,7 +16,7 @@ from gateway.console import print_json, print_listing, read_input, tell
 if TYPE_CHECKING:
     from core.contracts.context import AppContext
     from core.people.identity import Actor
-    from core.services.tool_call import Outcome
+    from storage.transaction import Transaction
 
 app = new_app("List the tools, and call one.")
 
@@ -84,7 +84,6 @@ def call(
 async def _call(
     name: str, arguments: dict[str, Any], paths: list[Path], folder: Path | None
 ) -> None:
-    from core.receipts.issuing import latest_receipt
     from core.services.tool_call import start_tool_call
     from gateway.cli.terminal_chat import open_chat, working_here
     from gateway.wiring import assemble
@@ -102,24 +101,17 @@ async def _call(
         actor = await ctx.write(open_chat)
         mission = await ctx.write(start_tool_call, actor, name, arguments, files)
         try:
-            outcome = await _outcome(ctx, actor, mission.id)
+            await _see_through(ctx, actor, mission.id)
         except asyncio.CancelledError:
             stop = f"countersign missions stop {mission.id}"
             tell(f"\nThe gateway goes on with this call, unless you enter `{stop}`.", aside=True)
             raise
-        if outcome.result is not None:
-            print_json(outcome.result)
-        for saved in await ctx.read(save_files, outcome.files, mission.id, folder):
-            tell(f"Saved {saved}", aside=True)
-        receipt = await ctx.db.read(lambda tx: latest_receipt(tx, mission.id))
-    ids = f"Mission {mission.id}" + (f" · Receipt {receipt.hash[:12]}" if receipt else "")
-    if outcome.result is None:
-        raise Refusal(f"{outcome.error or _waiting(mission.id)}\n{ids}")
-    tell(ids, aside=True)
+        await ctx.read(_report, mission.id, folder)
 
 
-async def _outcome(ctx: "AppContext", actor: "Actor", mission_id: str) -> "Outcome":
-    from core.services.tool_call import tool_call_outcome, vote_for_caller
+async def _see_through(ctx: "AppContext", actor: "Actor", mission_id: str) -> None:
+    """Until it has ended, or waits for more than the caller's vote."""
+    from core.services.tool_call import vote_for_caller
     from gateway.cli.terminal_chat import look, next_standing, thread_of
 
     while True:
@@ -127,11 +119,20 @@ async def _outcome(ctx: "AppContext", actor: "Actor", mission_id: str) -> "Outco
         while standing.jobs:
             standing = await next_standing(ctx, thread_of(actor), standing)
         if not await ctx.write(vote_for_caller, actor, mission_id):
-            return await ctx.read(tool_call_outcome, mission_id)
+            return
 
 
-def _waiting(mission_id: str) -> str:
-    return (
-        "The call waits for a decision that your vote does not settle. "
-        f"`countersign ask --resume {mission_id}` shows what it needs, and goes on from there."
-    )
+def _report(ctx: "AppContext", tx: "Transaction", mission_id: str, folder: Path | None) -> None:
+    from core.receipts.issuing import latest_receipt
+    from core.services.mission_status import files_made
+    from core.services.tool_call import tool_result, why_no_result
+
+    result, receipt = tool_result(tx, mission_id), latest_receipt(tx, mission_id)
+    if result is not None:
+        print_json(result)
+    for saved in save_files(ctx, tx, files_made(tx, mission_id), mission_id, folder):
+        tell(f"Saved {saved}", aside=True)
+    ids = f"Mission {mission_id}" + (f" · Receipt {receipt.hash[:12]}" if receipt else "")
+    if result is None:
+        raise Refusal(f"{why_no_result(tx, mission_id)}\n{ids}")
+    tell(ids, aside=True)

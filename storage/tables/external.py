@@ -11,7 +11,6 @@ class DispatchStatus(StrEnum):
     STARTED = "STARTED"
     SENT = "SENT"
     FAILED = "FAILED"
-    """It is known not to have been taken."""
     UNKNOWN = "UNKNOWN"
     SKIPPED = "SKIPPED"
 
@@ -29,16 +28,12 @@ class ApiToken:
     revoked_at: datetime | None = None
 
 
-@table("external_requests", unique=["asker key"])
+@table("external_requests")
 class ExternalRequest:
     id: str
     """Its mission's id."""
     asker: str
     """The token's name, or else the door and the person's id."""
-    key: str | None
-    """The idempotency key."""
-    fingerprint: str
-    """Tells a repeat from another request under the same key."""
     callback: str | None
     """A blob, because such a URL often holds a secret."""
     callback_status: DispatchStatus | None = None
@@ -46,16 +41,29 @@ class ExternalRequest:
     callback_error: str | None = None
 
 
+@table("idempotency_keys", indexes=["expires_at"])
+class IdempotencyKey:
+    """What a program has asked for already, so that asking again does not do it twice."""
+
+    id: str
+    """The SHA-256 of the caller and their key."""
+    fingerprint: str
+    """Tells a repeat from another request under the same key."""
+    subject: str
+    """The id of what the first request made or changed."""
+    expires_at: datetime | None
+
+
 @table("dispatches", unique=["mission_id name"])
 class Dispatch:
-    """One thing that an approval set off."""
+    """One effect that an approval triggered."""
 
     id: str
     """Also its idempotency key."""
     mission_id: str
     name: str
     way: str
-    """"webhook" or "post"."""
+    """The kind of effect, such as "webhook"."""
     target: str
     status: DispatchStatus
     attempts: int = 0

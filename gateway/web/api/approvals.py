@@ -1,25 +1,18 @@
 """/api/v1/approvals: ask the team, and wait for the answer."""
 
-import asyncio
 from typing import Annotated
 
-from fastapi import Header, Query, Request, Response
+from fastapi import Header, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from core.contracts.context import AppContext
 from core.people.identity import Actor
 from core.services.approval_requests import ApprovalRequest, request_approval, withdraw_request
 from core.services.approvals import Answer, answer_for, await_answer, list_answers
-from gateway.web.api.acts import Before, Limit, part
 from gateway.web.api.auth import TheContext, caller
+from gateway.web.api.dependencies import Before, Limit, Stopping, Wait, section_router
 from storage.statuses import ApprovalStatus
 
-LONGEST_WAIT = 300
-
-router = part("/approvals")
-Wait = Annotated[
-    float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the decision.")
-]
+router = section_router("/approvals")
 
 
 class NewRequest(BaseModel):
@@ -36,6 +29,7 @@ async def ask(
     asked: NewRequest,
     request: Request,
     response: Response,
+    stopping: Stopping,
     ctx: TheContext,
     actor: Annotated[Actor, caller("ask")],
     idempotency_key: Annotated[str | None, Header()] = None,
@@ -45,10 +39,10 @@ async def ask(
     wanted = ApprovalRequest(
         to=asked.to, title=asked.title, body=asked.body, callback=asked.callback_url
     )
-    approval, is_new = await request_approval(ctx, actor, wanted, idempotency_key)
-    response.status_code = 201 if is_new else 200
-    response.headers["Location"] = f"{request.url.path}/{approval.id}"
-    return await _after_waiting(request, ctx, actor, approval.id, wait)
+    approval_id, repeated = await request_approval(ctx, actor, wanted, idempotency_key)
+    response.status_code = 200 if repeated else 201
+    response.headers["Location"] = f"{request.url.path}/{approval_id}"
+    return await await_answer(ctx, actor, approval_id, wait, stopping)
 
 
 @router.get("")
@@ -66,13 +60,13 @@ async def list_approvals(
 @router.get("/{approval_id}")
 async def show(
     approval_id: str,
-    request: Request,
+    stopping: Stopping,
     ctx: TheContext,
     actor: Annotated[Actor, caller("read", "ask", "approve")],
     wait: Wait = 0,
 ) -> Answer:
     """How it stands. A token that may only ask sees only its own requests."""
-    return await _after_waiting(request, ctx, actor, approval_id, wait)
+    return await await_answer(ctx, actor, approval_id, wait, stopping)
 
 
 @router.delete("/{approval_id}")
@@ -83,20 +77,3 @@ async def withdraw(
     await ctx.read(answer_for, actor, approval_id)
     await ctx.write(withdraw_request, actor, approval_id)
     return await ctx.read(answer_for, actor, approval_id)
-
-
-async def _after_waiting(
-    request: Request, ctx: AppContext, actor: Actor, approval_id: str, seconds: float
-) -> Answer:
-    """A gateway that is stopping answers at once, and the caller asks again."""
-    answer = await ctx.read(answer_for, actor, approval_id)
-    if not seconds:
-        return answer
-    waiting = asyncio.create_task(await_answer(ctx, actor, approval_id, seconds))
-    stopping = asyncio.create_task(request.app.state.stopping.wait())
-    try:
-        await asyncio.wait([waiting, stopping], return_when=asyncio.FIRST_COMPLETED)
-        return waiting.result() if waiting.done() else answer
-    finally:
-        waiting.cancel()
-        stopping.cancel()

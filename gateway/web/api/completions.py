@@ -1,27 +1,32 @@
 """/v1: OpenAI's protocol, in which a crew is a model and a completion is a mission."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from starlette.responses import StreamingResponse
 
 from core.base.errors import refused_as
+from core.base.wording import dollars, sentence
 from core.contracts.context import AppContext
 from core.contracts.crew import Crew
 from core.missions.start import crews_for, find_crew
+from core.models.offline import OFFLINE_LABEL, used_offline
 from core.people.identity import Actor
-from core.services.mission_status import Standing, needs_no_waiting_for, standing_of
+from core.receipts.issuing import receipt_url
+from core.records.policy import policy_of
+from core.services.mission_status import MissionOutcome, await_mission, mission_outcome
 from core.services.tasks import NoSuchCrew, run_crew
 from gateway.web.api import completion_shapes as shapes
-from gateway.web.api.acts import Change, wait_until
 from gateway.web.api.auth import TheContext, caller
+from gateway.web.api.dependencies import Change, Stopping
 from gateway.web.api.errors import OPENAI, openai_problem, problem, refusals_as_statuses
 from gateway.wiring import Gateway
-from storage.statuses import MissionStatus
+from storage.statuses import LIVE, MissionStatus
 from storage.tables.missions import Mission
+from storage.transaction import Transaction
 
 # OpenAI's clients give up after ten minutes and ask again, which would start a second mission.
 LONGEST_WAIT = 540
@@ -86,7 +91,7 @@ async def create_chat_completion(
     ctx: TheContext,
     actor: Annotated[Actor, caller("ask")],
     change: Change,
-    request: Request,
+    stopping: Stopping,
     given: shapes.CompletionRequest,
 ) -> shapes.Completion | Response:
     """Needs `ask`. Runs the crew, and answers once the mission ends or waits for a person."""
@@ -99,27 +104,19 @@ async def create_chat_completion(
         return _no_such_model(refusal)
     if given.stream:
         with_usage = bool(given.stream_options and given.stream_options.include_usage)
-        events = _events(ctx, request, mission_id, with_usage)
+        events = _events(ctx, stopping, mission_id, with_usage)
         headers = {**change.response.headers, "X-Accel-Buffering": "no"}
         return StreamingResponse(events, 200, headers, "text/event-stream")
-    await wait_until(
-        ctx, request, partial(needs_no_waiting_for, mission_id=mission_id), LONGEST_WAIT
-    )
-    standing = await ctx.read(standing_of, mission_id)
-    if standing.mission.status == MissionStatus.FAILED:
-        return problem(OPENAI, 502, standing.words, change.response.headers, code=_FAILED)
-    reply = shapes.Reply(role="assistant", content=standing.words)
-    return shapes.Completion(
-        **_head(standing.mission),
-        object="chat.completion",
-        choices=[shapes.CompletionChoice(index=0, message=reply, finish_reason="stop")],
-        usage=_usage(standing),
-        countersign=_facts(standing),
-    )
+    await await_mission(ctx, mission_id, LONGEST_WAIT, stopping)
+    completion = await ctx.read(_completion, mission_id)
+    if completion.countersign.status == MissionStatus.FAILED:
+        text = completion.choices[0].message.content
+        return problem(OPENAI, 502, text, change.response.headers, code=_FAILED)
+    return completion
 
 
 async def _events(
-    ctx: AppContext, request: Request, mission_id: str, with_usage: bool
+    ctx: AppContext, stopping: asyncio.Event, mission_id: str, with_usage: bool
 ) -> AsyncIterator[str]:
     """The text comes in one piece: until the mission ends, it may yet need an approval."""
     mission = await ctx.db.read(lambda tx: tx.missions.need(mission_id))
@@ -130,19 +127,17 @@ async def _events(
         return _event(head | {"choices": choices} | more)
 
     yield chunk({"role": "assistant", "content": ""})
-    done = partial(needs_no_waiting_for, mission_id=mission_id)
-    while not (
-        await wait_until(ctx, request, done, _HEARTBEAT) or request.app.state.stopping.is_set()
-    ):
+    while not (await await_mission(ctx, mission_id, _HEARTBEAT, stopping) or stopping.is_set()):
         yield ": working\n\n"
-    standing = await ctx.read(standing_of, mission_id)
-    if standing.mission.status == MissionStatus.FAILED:
-        yield _event(openai_problem(502, standing.words, _FAILED).model_dump())
+    completion = await ctx.read(_completion, mission_id)
+    text = completion.choices[0].message.content
+    if completion.countersign.status == MissionStatus.FAILED:
+        yield _event(openai_problem(502, text, _FAILED).model_dump())
         return
-    yield chunk({"content": standing.words})
-    yield chunk({}, "stop", countersign=_facts(standing).model_dump())
+    yield chunk({"content": text})
+    yield chunk({}, "stop", countersign=completion.countersign.model_dump())
     if with_usage:
-        yield _event(head | {"choices": [], "usage": _usage(standing).model_dump()})
+        yield _event(head | {"choices": [], "usage": completion.usage.model_dump()})
     yield "data: [DONE]\n\n"
 
 
@@ -155,20 +150,59 @@ def _head(mission: Mission) -> dict[str, Any]:
     return {"id": f"chatcmpl-{mission.id}", "created": created, "model": mission.crew}
 
 
-def _usage(standing: Standing) -> shapes.Usage:
-    return shapes.Usage(
-        prompt_tokens=standing.input_tokens,
-        completion_tokens=standing.output_tokens,
-        total_tokens=standing.input_tokens + standing.output_tokens,
-        prompt_tokens_details=shapes.PromptDetails(cached_tokens=standing.cached_tokens),
+def _completion(ctx: AppContext, tx: Transaction, mission_id: str) -> shapes.Completion:
+    outcome = mission_outcome(tx, mission_id)
+    mission, calls = outcome.mission, outcome.calls
+    completed = mission.status == MissionStatus.COMPLETED and not mission.erased_at
+    result = outcome.result if completed else None
+    url = receipt_url(ctx, mission) if outcome.receipt else None
+    footer = [f"Mission {mission.id}", dollars(mission.known_cost)]
+    footer += [OFFLINE_LABEL.capitalize()] * used_offline(tx, mission.id)
+    footer += [f"Receipt {url}"] if url else []
+    text = result or (_why_not_yet(ctx, outcome) if mission.status in LIVE else _why_not(outcome))
+    reply = shapes.Reply(role="assistant", content=f"{text}\n\n{' · '.join(footer)}")
+    read, written = sum(c.input_tokens for c in calls), sum(c.output_tokens for c in calls)
+    cached = shapes.PromptDetails(cached_tokens=sum(call.cached_tokens for call in calls))
+    return shapes.Completion(
+        **_head(mission),
+        object="chat.completion",
+        choices=[shapes.CompletionChoice(index=0, message=reply, finish_reason="stop")],
+        usage=shapes.Usage(
+            prompt_tokens=read,
+            completion_tokens=written,
+            total_tokens=read + written,
+            prompt_tokens_details=cached,
+        ),
+        countersign=shapes.MissionFacts(
+            mission=mission.id,
+            status=mission.status,
+            result=result,
+            approvals=[approval.id for approval in outcome.pending],
+            receipt_url=url,
+        ),
     )
 
 
-def _facts(standing: Standing) -> shapes.MissionFacts:
-    return shapes.MissionFacts(
-        mission=standing.mission.id,
-        status=standing.mission.status,
-        result=standing.result,
-        approvals=standing.pending,
-        receipt_url=standing.receipt_url,
-    )
+def _why_not(outcome: MissionOutcome) -> str:
+    mission = outcome.mission
+    if mission.erased_at:
+        return "This mission has ended, and its content was erased."
+    if mission.status == MissionStatus.COMPLETED:
+        return "Nothing new to report."
+    if mission.status == MissionStatus.REJECTED:
+        return "An approver rejected the result. Nothing was released."
+    verb = "failed" if mission.status == MissionStatus.FAILED else "was cancelled"
+    return f"{mission.crew} {verb}: {sentence(outcome.reason or '')}"
+
+
+def _why_not_yet(ctx: AppContext, outcome: MissionOutcome) -> str:
+    base = ctx.settings.base_url
+    lines = [
+        f"This waits for approval by {policy_of(one).who(one.escalated)}. "
+        f"It can be decided at {base}/approvals/{one.id} or on its card in chat."
+        for one in outcome.pending
+    ]
+    if outcome.over_budget:
+        lines.append("This waits for budget. An admin can grant more: countersign budget grant.")
+    later = f"The result will be at {base}/api/v1/missions/{outcome.mission.id}"
+    return "\n".join(["There is no answer yet.", *(lines or ["The crew is still at work."]), later])

@@ -11,12 +11,12 @@ from core.base.errors import Missing, Refusal
 from core.people.identity import Actor
 from core.records.drafts import load_content
 from core.services.approvals import Answer, answer_for, named_revision, numbered_revision
-from gateway.web.api.acts import Change, Given, part
 from gateway.web.api.auth import TheContext, caller
+from gateway.web.api.dependencies import Change, Given, section_router
 from storage.statuses import Choice
 from storage.transaction import Erased, Transaction
 
-router = part("/approvals")
+router = section_router("/approvals")
 Approver = Annotated[Actor, caller("approve")]
 _MOST_REVISIONS = 1_000_000
 

@@ -4,7 +4,6 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Request
 from pydantic import BaseModel, Field
 
 from core.contracts.cards import plain_text
@@ -15,14 +14,15 @@ from core.records.messages import body_of
 from core.records.visibility import may_see
 from core.services.lookup import page_of_items, reachable_item, token_chat
 from core.services.tasks import send_to_triage
-from gateway.web.api.acts import Before, Change, Limit, Wait, part, wait_until
+from core.services.waiting import wait_until
 from gateway.web.api.auth import TheContext, caller
+from gateway.web.api.dependencies import Before, Change, Limit, Stopping, Wait, section_router
 from gateway.web.api.tasks import NewTask
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
 from storage.transaction import Erased, Transaction
 
-router = part("/inbox")
+router = section_router("/inbox")
 
 
 class NewItem(NewTask):
@@ -65,7 +65,7 @@ async def send_request(
     ctx: TheContext,
     actor: Annotated[Actor, caller("ask")],
     change: Change,
-    request: Request,
+    stopping: Stopping,
     given: NewItem,
     wait: Wait = 0,
 ) -> Item:
@@ -73,29 +73,29 @@ async def send_request(
     item_id = await change(
         actor, lambda tx: send_to_triage(ctx, tx, actor, given.task(), given.answers).id, given
     )
-    return await _after_triage(ctx, request, actor, item_id, wait)
+    return await _after_triage(ctx, stopping, actor, item_id, wait)
 
 
 @router.get("/{item_id}")
 async def get_request(
     ctx: TheContext,
     actor: Annotated[Actor, caller("read")],
-    request: Request,
+    stopping: Stopping,
     item_id: str,
     wait: Wait = 0,
 ) -> Item:
     """Needs `read`."""
     await ctx.db.read(lambda tx: reachable_item(tx, actor, item_id))
-    return await _after_triage(ctx, request, actor, item_id, wait)
+    return await _after_triage(ctx, stopping, actor, item_id, wait)
 
 
 async def _after_triage(
-    ctx: AppContext, request: Request, actor: Actor, item_id: str, seconds: float
+    ctx: AppContext, stopping: Stopping, actor: Actor, item_id: str, seconds: float
 ) -> Item:
-    if seconds:
-        await wait_until(
-            ctx, request, lambda tx: tx.inbox.need(item_id).status != InboxStatus.NEW, seconds
-        )
+    def triaged(tx: Transaction) -> bool:
+        return tx.inbox.need(item_id).status != InboxStatus.NEW
+
+    await wait_until(ctx, ["inbox"], triaged, seconds, stopping)
     return await ctx.db.read(lambda tx: _item(ctx, tx, actor, tx.inbox.need(item_id)))
 
 

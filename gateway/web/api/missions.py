@@ -1,10 +1,9 @@
 """/api/v1/missions"""
 
 from datetime import datetime
-from functools import partial
 from typing import Annotated, Literal
 
-from fastapi import Request, Response
+from fastapi import Response
 from pydantic import BaseModel, Field
 
 from core.base.errors import Missing
@@ -13,16 +12,16 @@ from core.missions.ending import stop_mission
 from core.missions.retry import retry_mission
 from core.people.identity import Actor, Scope
 from core.services.lookup import mission_rows, page_of_missions, reachable_mission
-from core.services.mission_status import files_of, needs_no_waiting_for, report_on
+from core.services.mission_status import await_mission, files_of, mission_report
 from core.services.tasks import run_crew
-from gateway.web.api.acts import Before, Change, Limit, Wait, part, wait_until
 from gateway.web.api.auth import TheContext, caller
+from gateway.web.api.dependencies import Before, Change, Limit, Stopping, Wait, section_router
 from gateway.web.api.tasks import NewTask
 from gateway.web.downloads import download
 from storage.statuses import ApprovalKind, ApprovalStatus, CallStatus, MissionStatus
 from storage.transaction import Transaction
 
-router = part("/missions")
+router = section_router("/missions")
 
 
 class NewMission(NewTask):
@@ -98,7 +97,7 @@ async def start_mission(
     ctx: TheContext,
     actor: Annotated[Actor, caller("ask")],
     change: Change,
-    request: Request,
+    stopping: Stopping,
     given: NewMission,
     wait: Wait = 0,
 ) -> MissionReport:
@@ -108,20 +107,23 @@ async def start_mission(
         task = given.task()
         return run_crew(ctx, tx, actor, given.crew, task, priority=given.priority, to=given.to).id
 
-    return await _after_waiting(ctx, request, await change(actor, start, given), wait)
+    mission_id = await change(actor, start, given)
+    await await_mission(ctx, mission_id, wait, stopping)
+    return MissionReport(**await ctx.read(mission_report, mission_id))
 
 
 @router.get("/{mission_id}")
 async def get_mission(
     ctx: TheContext,
     actor: Annotated[Actor, caller("read", "ask")],
-    request: Request,
+    stopping: Stopping,
     mission_id: str,
     wait: Wait = 0,
 ) -> MissionReport:
     """Needs `read`, or `ask` for the token's own."""
     await ctx.read(reachable_mission, actor, mission_id)
-    return await _after_waiting(ctx, request, mission_id, wait)
+    await await_mission(ctx, mission_id, wait, stopping)
+    return MissionReport(**await ctx.read(mission_report, mission_id))
 
 
 @router.get(
@@ -174,21 +176,3 @@ async def retry(
 
 def summary(ctx: AppContext, tx: Transaction, mission_id: str) -> MissionSummary:
     return MissionSummary(**mission_rows(ctx.settings.zone, tx, [tx.missions.need(mission_id)])[0])
-
-
-async def _after_waiting(
-    ctx: AppContext, request: Request, mission_id: str, seconds: float
-) -> MissionReport:
-    if seconds:
-        done = partial(needs_no_waiting_for, mission_id=mission_id)
-        await wait_until(ctx, request, done, seconds)
-    return await ctx.read(_report, mission_id)
-
-
-def _report(ctx: AppContext, tx: Transaction, mission_id: str) -> MissionReport:
-    mission = tx.missions.need(mission_id)
-    return MissionReport(
-        **mission_rows(ctx.settings.zone, tx, [mission])[0],
-        **report_on(ctx, tx, mission),
-        files=[file.name for file in files_of(tx, mission)],
-    )

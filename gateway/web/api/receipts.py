@@ -12,14 +12,14 @@ from core.people.identity import Actor
 from core.receipts.bundle import bundle
 from core.receipts.issuing import latest_receipt, predicate_of, receipt_url
 from core.services.lookup import page_of_receipts, reachable_mission
-from gateway.web.api.acts import Before, Limit, part
 from gateway.web.api.auth import TheContext, caller
+from gateway.web.api.dependencies import Before, Limit, section_router
 from gateway.web.downloads import download
 from storage.statuses import MissionStatus
 from storage.tables.record import Receipt
 from storage.transaction import Transaction
 
-router = part("/receipts")
+router = section_router("/receipts")
 Reader = Annotated[Actor, caller("read")]
 
 

@@ -15,15 +15,15 @@ from core.schedules.manage import delete_schedule, pause_schedule, resume_schedu
 from core.schedules.proposals import add_schedule
 from core.schedules.request_parser import ScheduleRequest
 from core.services.lookup import page_of_schedules, reachable_schedule
-from gateway.web.api.acts import Before, Change, Given, Limit, part
 from gateway.web.api.auth import TheContext, caller
+from gateway.web.api.dependencies import Before, Change, Given, Limit, section_router
 from gateway.web.api.missions import MissionSummary, summary
 from storage.statuses import ScheduleStatus
 from storage.tables.missions import Mission
 from storage.tables.schedules import Schedule
 from storage.transaction import Transaction
 
-router = part("/schedules")
+router = section_router("/schedules")
 Reader = Annotated[Actor, caller("read")]
 Manager = Annotated[Actor, caller("manage")]
 _MAY_ASK = [caller("ask")]

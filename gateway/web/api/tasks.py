@@ -8,7 +8,7 @@ from core.base.errors import BadRequest
 from core.base.files import File
 from core.contracts.events import Quote
 from core.services.tasks import Task
-from gateway.web.api.acts import Given
+from gateway.web.api.dependencies import Given
 
 
 class Quoted(Given):

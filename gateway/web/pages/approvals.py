@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from core.approvals.cards import NOUNS, card_body, outcome_of, with_state
+from core.approvals.cards import NOUNS, card_body, settlement_of, with_state
 from core.approvals.editing import edit_inputs
 from core.approvals.voting import cast_vote, open_revision
 from core.base.diff import Piece, word_diff
@@ -71,7 +71,7 @@ def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     values = {
         "approval": approval_line(tx, approval),
         "revision": revision,
-        "outcome": outcome_of(ctx, tx, approval, revision),
+        "outcome": settlement_of(tx, approval, revision),
         "history": [
             (
                 earlier,

@@ -82,7 +82,7 @@ def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     }
     with suppress(Erased):
         if mission.crew == tool_call.CREW:
-            result = tool_call.tool_call_outcome(ctx, tx, mission.id).result
+            result = tool_call.tool_result(tx, mission.id)
             values["tool_result"] = "" if result is None else readable(result)
         else:
             delivered = tx.deliverables.all(mission_id=mission.id)

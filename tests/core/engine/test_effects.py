@@ -1,10 +1,13 @@
-"""What an approval sets off: named beforehand, sent once, and on the receipt."""
+"""What an approval triggers: named beforehand, sent once, and on the receipt."""
 
 from datetime import UTC, datetime
 
 import pytest
 
 from core.base.errors import BadSetting
+from core.contracts.effects import SENT, UNKNOWN, Outcome
+from core.effects.handler import EffectHandler
+from core.effects.registry import HANDLERS
 from core.missions.retry import retry_mission
 from gateway.config import read_config
 from tests.fakes.receiver import Receiver
@@ -157,7 +160,7 @@ async def test_a_receiver_that_is_down_is_known_not_to_have_it(harness, receiver
     [
         ({"kinds": "EXTERNAL"}, "either webhook or post_to"),
         ({"post_to": "slack:C2"}, "name the crews or the kinds"),
-        ({"kinds": "TOOL_CALL", "post_to": "slack:C2"}, "cannot set anything off"),
+        ({"kinds": "TOOL_CALL", "post_to": "slack:C2"}, "cannot trigger an effect"),
         ({"crews": "x", "post_to": "slak:C2"}, "Did you mean slack"),
         ({"crews": "x", "webhook": "hooks.example"}, "not a web address"),
         ({"crews": "x", "webhook": "https://a:b@hooks.example"}, "user name and password"),
@@ -176,3 +179,35 @@ def test_the_documented_settings_load(tmp_path, page):
     for text in found:
         (tmp_path / "config.yaml").write_text(text)
         assert read_config(tmp_path).model_fields_set
+
+
+class Fax(EffectHandler):
+    def __init__(self, *outcomes):
+        self.outcomes, self.keys = list(outcomes), []
+
+    def targets(self, ctx, crew, kind):
+        return {"office": "+49 221 1234"}
+
+    def words(self, effect, *, in_full):
+        return f"faxed to {effect.target}"
+
+    async def send(self, ctx, row):
+        self.keys.append(row.id)
+        return self.outcomes.pop(0)
+
+
+async def test_a_new_kind_of_effect_is_one_class_and_one_line(harness, monkeypatch):
+    fax = Fax(Outcome(UNKNOWN, "The line dropped."), Outcome(SENT))
+    monkeypatch.setitem(HANDLERS, "fax", fax)
+    await harness.start()
+    card = await draft(harness)
+    assert "This text is faxed to +49 221 1234" in card.text
+
+    await harness.tap("ana", card, "Approve")
+    question = harness.last(button="Send again")
+    assert "It may have been faxed to +49 221 1234. The line dropped." in question.text
+    assert len(fax.keys) == 1
+    await harness.tap("ana", question, "Send again")
+
+    assert harness.shown("It was faxed to +49 221 1234.")
+    assert outcomes(harness) == [("SENT", 2)] and len(set(fax.keys)) == 1

@@ -216,3 +216,18 @@ async def test_a_gateway_that_is_stopping_ends_a_long_poll_with_how_things_stand
     await until(lambda: deploy.app is not earlier)
     deploy.app.state.stopping.set()
     assert (await waiting)["status"] == "PENDING"
+
+
+async def test_chat_and_programs_draw_on_one_allowance(harness):
+    harness.setup.config["limits"] = {"requests_per_minute": 2}
+    await harness.start()
+    deploy = await program(harness)
+    await harness.say("ana", "run reply_desk Answer Dana")
+    await deploy.ask()
+
+    assert (await deploy.call("POST", json=DEPLOY)).status_code == 429
+    await harness.say("ana", "status")
+    assert "over 2 requests in a minute" in harness.last().text
+
+    await harness.wait("61s")
+    assert (await deploy.call("POST", json=DEPLOY)).status_code == 201

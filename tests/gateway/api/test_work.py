@@ -117,8 +117,8 @@ async def test_a_running_mission_can_be_stopped_and_retried(api, model):
     await api.post(token, f"missions/{running['id']}/stop")
     await api.post(token, f"missions/{running['id']}/stop", status=409)
     held.release()
-    sequel = await api.post(token, f"missions/{running['id']}/retry", status=201)
-    done = await api.get(token, f"missions/{sequel['id']}", wait=30)
+    retried = await api.post(token, f"missions/{running['id']}/retry", status=201)
+    done = await api.get(token, f"missions/{retried['id']}", wait=30)
     assert (done["parent"], done["result"]) == (running["id"], "The shop opens at nine.")
 
 

@@ -1,18 +1,24 @@
 """Databases of other releases."""
 
+import hashlib
 import json
 import shutil
 import sqlite3
 from contextlib import closing
-from datetime import datetime
+from dataclasses import replace
+from datetime import datetime, timedelta
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from alembic import command
 
+from core.base.errors import Refusal
+from core.people.identity import Scope
 from core.people.tokens import token_holder
 from core.records.policy import policy_of
+from core.services.approval_requests import ApprovalRequest, request_approval
+from core.services.idempotency import KeyedRequest, once
 from gateway.databases import open_as_it_is
 from storage.migrations import alembic_config, known_versions, stored_version
 from tests.fakes.command import printed, run
@@ -107,3 +113,32 @@ async def test_every_releases_home_opens_verifies_and_goes_on(harness, release):
     assert "Sum up the week" in json.dumps(schedule)
     audit = await printed(setup, "receipts", "audit", "--expect", facts["receipts"][-1])
     assert (audit["problems"], audit["receipts"]) == ([], len(facts["receipts"]) + 1)
+
+
+@pytest.mark.on_sqlite
+async def test_idempotency_keys_from_two_tables_still_hold(harness):
+    def sha256(*parts):
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+    setup, facts = harness.setup, json.loads((RELEASES / "0.1.0" / "facts.json").read_text())
+    shutil.copytree(RELEASES / "0.1.0" / "home", setup.home, dirs_exist_ok=True)
+    made, wanted = datetime.fromisoformat(facts["made_at"]), ("slack:C1", "Deploy", "All", None)
+    with closing(sqlite3.connect(setup.home / "countersign.db")) as db, db:
+        [(token,)] = db.execute("SELECT name FROM api_tokens")
+        asked = (facts["waiting"], f"token:{token}", "r1", sha256(*wanted))
+        db.execute("INSERT INTO external_requests VALUES (?, ?, ?, ?, NULL, NULL, 0, NULL)", asked)
+        keyed = (sha256("me", "r2"), sha256("r2", "work"), f"{made:%Y-%m-%d %H:%M:%S.%f}")
+        db.execute("INSERT INTO idempotency_keys VALUES (?, ?, 'first', ?)", keyed)
+    setup.config, harness.now = None, made + timedelta(days=6)
+    await harness.start()
+    actor = replace(await harness.ctx.read(token_holder, facts["token"]), scopes={Scope.ASK})
+    request = ApprovalRequest(to="slack:C1", title="Deploy", body="All")
+    work = KeyedRequest(caller=("me",), key="r2", request="work")
+    [approval] = harness.rows("approvals", mission_id=facts["waiting"])
+
+    assert await harness.ctx.db.write(lambda tx: once(tx, work, lambda: "new")) == ("first", True)
+    harness.now += timedelta(days=2)
+    assert await harness.ctx.db.write(lambda tx: once(tx, work, lambda: "new")) == ("new", False)
+    assert await request_approval(harness.ctx, actor, request, "r1") == (approval.id, True)
+    with pytest.raises(Refusal, match="different request"):
+        await request_approval(harness.ctx, actor, replace(request, body="Some"), "r1")

@@ -1,11 +1,11 @@
-"""The rows of the effects that an approval triggers, and the words for how each ended."""
+"""Records how each effect ended, and puts that into words."""
 
 from core.base.audit import notice, record
-from core.base.codec import Json
-from core.contracts.content import POST, WEBHOOK, Effect
+from core.contracts.content import Effect
 from core.contracts.context import AppContext
+from core.effects.registry import HANDLERS
 from core.outbox.queue import DISPATCH_PREFIX, remove_buttons
-from storage.statuses import ApprovalKind, JobKind, OutboxStatus
+from storage.statuses import JobKind, OutboxStatus
 from storage.tables.external import Dispatch, DispatchStatus
 from storage.transaction import Transaction
 
@@ -13,20 +13,12 @@ CALLBACK_PREFIX = "callback:"
 """Begins the subject of a callback's job. The mission's id follows."""
 
 
-def effects_for(ctx: AppContext, crew: str, kind: ApprovalKind) -> tuple[Effect, ...]:
-    return tuple(
-        Effect(name, WEBHOOK if entry.webhook else POST, entry.webhook or entry.post_to or "")
-        for name, entry in ctx.settings.after_approval.items()
-        if crew in (entry.crews or [crew]) and kind in (entry.kinds or [kind])
-    )
-
-
 def question_subject(row: Dispatch) -> str:
     return f"doubt:{row.id}.{row.attempts}"
 
 
 def outcome_words(row: Dispatch) -> str:
-    done = f"sent to the webhook {row.name}" if row.way == WEBHOOK else f"posted to {row.target}"
+    done = HANDLERS[row.way].words(Effect(row.name, row.way, row.target), in_full=False)
     if row.status == DispatchStatus.SENT:
         return f"It was {done}."
     doubtful = row.status in (DispatchStatus.UNKNOWN, DispatchStatus.STARTED)
@@ -34,15 +26,8 @@ def outcome_words(row: Dispatch) -> str:
 
 
 def dispatch_summary(tx: Transaction, mission_id: str) -> str:
-    """Empty if the mission set nothing off."""
+    """Empty if the mission triggered no effect."""
     return " ".join(map(outcome_words, tx.dispatches.all("name", mission_id=mission_id)))
-
-
-def dispatches_on_receipt(tx: Transaction, mission_id: str) -> list[Json]:
-    return [
-        {"name": r.name, "way": r.way, "status": r.status, "attempts": r.attempts, "key": r.id}
-        for r in tx.dispatches.all("name", mission_id=mission_id)
-    ]
 
 
 def record_outcome(tx: Transaction, row: Dispatch, status: DispatchStatus, detail: str) -> Dispatch:
