@@ -1,6 +1,5 @@
 """config.yaml as a whole."""
 
-import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -45,17 +44,18 @@ def _people_mistakes(config: Config) -> Iterator[str]:
     owners: dict[str, str] = {}
     for key, entry in config.people.items():
         if ":" in key:
-            yield f"people.{key} has a colon in its name. Put the id inside, as in {{slack: U123}}."
+            yield f"people.{key} has a colon in its name. Put the id inside, as PLATFORM: USER."
         for name in entry.model_extra or {}:
             if name not in PLATFORMS:
                 known = [*PLATFORMS, *PersonSettings.model_fields]
                 yield f"people.{key}.{name} is not a setting. {_nearest(name, known)}"
         for account in entry.accounts:
             platform, _, user = account.partition(":")
-            if platform in PLATFORMS and not re.fullmatch(r"[\w.-]+", user, re.ASCII):
+            ids = PLATFORMS[platform].CAPABILITIES.user_ids if platform in PLATFORMS else None
+            if ids and not ids.matches(user, under_people=True):
                 yield (
-                    f"people.{key}.{platform} has {user!r}, which is not a user id. "
-                    "The bot tells a stranger theirs, and `whoami` shows it."
+                    f"people.{key}.{platform} has {user!r}, which is not a user id. Write it like "
+                    f"{ids.example!r}. The bot tells a stranger theirs, and `whoami` shows it."
                 )
             if owners.setdefault(account, key) != key:
                 yield f"people.{key} and people.{owners[account]} both have {account}. Keep one."
@@ -84,12 +84,14 @@ def _address_mistakes(config: Config) -> Iterator[str]:
     for name, effect in config.after_approval.items():
         if effect.post_to:
             addresses[f"after_approval.{name}.post_to"] = effect.post_to
-    for key, address in addresses.items():
-        if (platform := Address.parse(address).platform) not in PLATFORMS:
+    for key, text in addresses.items():
+        if (platform := Address.parse(text).platform) not in PLATFORMS:
             yield f"{key}: {platform} is not a platform. {_nearest(platform, [*PLATFORMS])}"
+        elif problem := PLATFORMS[platform].CAPABILITIES.address_problem(Address.parse(text)):
+            yield f"{key}: {problem}"
     for account in config.bots.allow:
         platform, _, user = account.partition(":")
         if not user:
-            yield f"bots.allow has {account!r}. Write PLATFORM:USER, as in slack:U024BE7LH."
+            yield f"bots.allow has {account!r}. Write PLATFORM:USER, as `whoami` shows it."
         elif platform not in PLATFORMS:
             yield f"bots.allow: {platform} is not a platform. {_nearest(platform, [*PLATFORMS])}"

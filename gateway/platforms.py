@@ -1,11 +1,13 @@
-"""The chat platforms. A further one is a folder in adapters/ and a line here."""
+"""The chat platforms. A further one is a folder in adapters/ and its name here."""
 
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Protocol
 
-from adapters import discord, slack, telegram
 from core.contracts.chat import Capabilities, ChatAdapter
 from core.contracts.checks import Guide
+
+_FOLDERS = ("slack", "telegram", "discord")
 
 
 class Platform(Protocol):
@@ -20,8 +22,4 @@ class Platform(Protocol):
     def guide(self) -> Guide: ...
 
 
-PLATFORMS: dict[str, Platform] = {
-    "slack": slack,
-    "telegram": telegram,
-    "discord": discord,
-}
+PLATFORMS: dict[str, Platform] = {name: import_module(f"adapters.{name}") for name in _FOLDERS}

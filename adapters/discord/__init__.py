@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from adapters.discord.settings import read_settings
+from core.contracts.addresses import IdForm
 from core.contracts.chat import Capabilities, ChatAdapter, Rate
 from core.contracts.checks import Guide
 
@@ -11,6 +12,8 @@ __all__ = ["CAPABILITIES", "TOKENS", "build", "guide"]
 TOKENS: tuple[str, ...] = ("DISCORD_BOT_TOKEN",)
 CAPABILITIES = Capabilities(
     title="Discord",
+    chat_ids=IdForm("[^/:]+", "1290000000000000001"),
+    user_ids=IdForm("[A-Za-z0-9]+", "80351110224678912", also_under_people="[A-Za-z0-9_.-]+"),
     form_limit=4000,
     upload_limit=10 << 20,
     reads_history=True,

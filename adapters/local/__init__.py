@@ -4,12 +4,18 @@ They show the outbox's cards themselves, so there is no connection. A user is a 
 person's browser chat has that id too.
 """
 
-from core.contracts.addresses import Address
+from core.contracts.addresses import Address, IdForm
 from core.contracts.chat import Capabilities
 
 PLATFORM = "local"
+_PERSON = IdForm("[^/:]+", "9f2c41d07be3a5c8")
 CAPABILITIES = Capabilities(
-    title="Browser and terminal", form_limit=1_000_000, upload_limit=1 << 30, is_local=True
+    title="Browser and terminal",
+    chat_ids=_PERSON,
+    user_ids=_PERSON,
+    form_limit=1_000_000,
+    upload_limit=1 << 30,
+    is_local=True,
 )
 
 

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from core.base.errors import BadSetting
 from core.base.urls import names_a_server
+from core.contracts.addresses import IdForm
 from core.contracts.chat import Capabilities, ChatAdapter, Rate
 from core.contracts.checks import Guide
 
@@ -13,6 +14,8 @@ __all__ = ["CAPABILITIES", "TOKENS", "build", "guide"]
 
 CAPABILITIES = Capabilities(
     title="Slack",
+    chat_ids=IdForm("[^/:]+", "C0DEPLOYS"),
+    user_ids=IdForm("[A-Za-z0-9]+", "U024BE7LH", also_under_people="[A-Za-z0-9_.-]+"),
     form_limit=3000,
     upload_limit=1 << 30,
     has_whispers=True,

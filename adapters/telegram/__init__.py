@@ -4,11 +4,14 @@ import re
 from collections.abc import Mapping
 
 from core.base.errors import BadSetting
+from core.contracts.addresses import IdForm
 from core.contracts.chat import Capabilities, ChatAdapter, Rate
 from core.contracts.checks import Guide
 
 CAPABILITIES = Capabilities(
     title="Telegram",
+    chat_ids=IdForm("[^/:]+", "1001"),
+    user_ids=IdForm("[A-Za-z0-9]+", "1001", also_under_people="[A-Za-z0-9_.-]+"),
     form_limit=0,
     upload_limit=50_000_000,
     # One post a second, with the short bursts that Telegram allows.

@@ -128,8 +128,8 @@ def _settle(
 def grant_access(ctx: AppContext, tx: Transaction, actor: Actor, account: str) -> str:
     require_admin(actor, "let someone in")
     platform, _, user = account.partition(":")
-    in_chat = platform in ctx.settings.platforms and not ctx.settings.platforms[platform].is_local
-    if not (in_chat and user.isascii() and user.isalnum()):
+    can = ctx.settings.platforms.get(platform)
+    if can is None or can.is_local or not can.user_ids.matches(user):
         raise Refusal(f"{account!r} is not an account. Write PLATFORM:USER, as `whoami` shows it.")
     _settle(ctx, tx, actor, account, True)
     if not tx.grants.first(account=account, role=MEMBER):

@@ -3,7 +3,24 @@
 import re
 from dataclasses import dataclass
 
-_FORM = re.compile(r"([a-z]+):([^\s/:]+)(?:/(\d+))?")
+_FORM = re.compile(r"([a-z]+):(\S+?)(?:/(\d+))?")
+
+UNOPENED = "@"
+"""Starts the chat id of a direct chat that is not open yet. The user's id follows."""
+
+
+@dataclass(frozen=True)
+class IdForm:
+    """What a platform's ids look like. None holds white space or ends in a slash and digits."""
+
+    pattern: str
+    example: str
+    also_under_people: str = ""
+    """A wider pattern, which homes that exist may rely on in config.yaml."""
+
+    def matches(self, text: str, *, under_people: bool = False) -> bool:
+        pattern = (under_people and self.also_under_people) or self.pattern
+        return re.fullmatch(pattern, text) is not None
 
 
 @dataclass(frozen=True)
@@ -22,6 +39,7 @@ class Address:
 
     @classmethod
     def parse(cls, text: str) -> "Address":
+        """Takes any chat id. `Capabilities.address_problem` checks one that a person wrote."""
         found = _FORM.fullmatch(text.strip())
         if not found:
             raise ValueError(

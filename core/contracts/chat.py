@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from core.base.files import File
-from core.contracts.addresses import Address, Thread
+from core.contracts.addresses import UNOPENED, Address, IdForm, Thread
 from core.contracts.cards import Card
 from core.contracts.events import Attachment, ChatEvent, Message, Quote, Tap, TapAnswer
 from core.contracts.menus import MenuEntry
@@ -23,6 +23,8 @@ class Capabilities:
     """What a platform can do. Reading these must not import its SDK."""
 
     title: str
+    chat_ids: IdForm
+    user_ids: IdForm
     form_limit: int
     """The most characters that one form input holds. 0 where there are no forms."""
     upload_limit: int
@@ -35,6 +37,14 @@ class Capabilities:
     direct_rates: tuple[Rate, ...] = ()
     group_rates: tuple[Rate, ...] = ()
     overall_rates: tuple[Rate, ...] = ()
+
+    def address_problem(self, address: Address) -> str | None:
+        """A user's id is an address too, which stands for their direct chat."""
+        users = (address.chat, address.chat.removeprefix(UNOPENED))
+        if self.chat_ids.matches(address.chat) or any(map(self.user_ids.matches, users)):
+            return None
+        example = Address(address.platform, self.chat_ids.example)
+        return f"{str(address)!r} is not an address. Write it like {example}, as `whoami` shows it."
 
 
 class DeliveryError(Exception):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from core.base.files import File, StoredFile
-from core.contracts.addresses import Thread
+from core.contracts.addresses import UNOPENED, Thread
 from core.contracts.cards import Card, say
 from core.contracts.chat import (
     Capabilities,
@@ -18,7 +18,7 @@ from core.contracts.chat import (
 )
 from core.contracts.context import AppContext
 from core.outbox import outcomes
-from core.outbox.queue import UNOPENED, card_of, revision_subject, thread_of
+from core.outbox.queue import card_of, revision_subject, thread_of
 from core.outbox.rerouting import ask_for_direct_message, in_direct_chat, send_directly
 from core.outbox.splitting import Part, split
 from storage.rows import AtLeast

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from core.base.codec import decode, encode
 from core.base.ids import random_id
-from core.contracts.addresses import Address, Thread
+from core.contracts.addresses import UNOPENED, Address, Thread
 from core.contracts.cards import Card
 from core.contracts.channels import current_address
 from core.contracts.context import AppContext
@@ -13,9 +13,6 @@ from core.people.identity import Actor, Person
 from storage.statuses import OutboxStatus
 from storage.tables.chat import OutboxItem, PostedButton
 from storage.transaction import Transaction
-
-UNOPENED = "@"
-"""Starts the chat id of a direct chat that is not open yet. The user's id follows."""
 
 DISPATCH_PREFIX = "dispatch:"
 """Begins the outbox subject of a post to another chat. The dispatch's id follows."""

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from core.contracts.addresses import Address
+from core.contracts.addresses import UNOPENED, Address
 from core.contracts.channels import current_address
 from core.contracts.context import AppContext
-from core.outbox.queue import UNOPENED
 from core.people.identity import Actor, Person, person_by_id
 from core.records.threads import CHILD, threads_of
 from storage.tables.missions import Mission

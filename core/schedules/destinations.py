@@ -2,23 +2,25 @@
 
 from core.base.errors import Refusal
 from core.base.wording import listing
-from core.contracts.addresses import Address
+from core.contracts.addresses import UNOPENED, Address
 from core.contracts.channels import current_address
 from core.contracts.context import AppContext
-from core.outbox.queue import UNOPENED
 from core.people.identity import ADMIN, MEMBER, Person
 from storage.transaction import Transaction
 
 
 def read_address(ctx: AppContext, text: str) -> Address:
     platform, colon, rest = text.strip().partition(":")
+    chats = {name: can for name, can in sorted(ctx.settings.platforms.items()) if not can.is_local}
     try:
         address = Address.parse(platform.lower() + colon + rest)
     except ValueError as error:
-        raise Refusal(f"{error}, as in telegram:1001.") from error
-    chats = sorted(name for name, can in ctx.settings.platforms.items() if not can.is_local)
+        name = min(ctx.settings.switched_on or chats)
+        raise Refusal(f"{error}, as in {name}:{chats[name].chat_ids.example}.") from error
     if address.platform not in chats:
         raise Refusal(f"{address.platform} is not a chat platform. Use {listing(chats, 'or')}.")
+    if problem := chats[address.platform].address_problem(address):
+        raise Refusal(problem)
     return address
 
 

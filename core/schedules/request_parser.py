@@ -50,7 +50,7 @@ class ScheduleRequest:
 
 def take_addresses(text: str, platforms: Collection[str]) -> tuple[str, tuple[str, ...]]:
     """The text without "to slack:C1 and telegram:5/17", and those addresses."""
-    address = rf"(?:{'|'.join(platforms)}):[\w@#/-]+"
+    address = rf"(?:{'|'.join(platforms)}):[^\s,;]*[\w@#/=-]"
     place, joint = rf"(?:{address}|{HERE}\b)", r"(?:, ?| and |, and | & )(?:to )?"
     pattern = (
         r"(?:(?:\band )?\b(?:send|post|deliver) (?:it|this|that|them|the result) )?"

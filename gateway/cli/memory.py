@@ -77,14 +77,17 @@ def add(
 ) -> None:
     """Propose a memory. It is used once it is approved."""
     try:
-        room = None if whose in ("team", "me") else Address.parse(whose).room
+        address = None if whose in ("team", "me") else Address.parse(whose)
     except ValueError as error:
         raise typer.BadParameter(f"{error}, or team, or me.", param_hint="--for") from error
     with app_transaction(writing=True) as (ctx, tx, actor):
-        if room and room.partition(":")[0] not in ctx.settings.platforms:
-            raise typer.BadParameter(f"{room} is on no platform that I know.", param_hint="--for")
+        if address:
+            can = ctx.settings.platforms.get(address.platform)
+            unknown = f"{address.room} is on no platform that I know."
+            if problem := can.address_problem(address) if can else unknown:
+                raise typer.BadParameter(problem, param_hint="--for")
         named = {"team": items.TEAM, "me": items.personal(actor.person.id)}
-        scope = items.of_channel(room) if room else named[whose]
+        scope = items.of_channel(address.room) if address else named[whose]
         approval = propose_memory(ctx, tx, actor, text, scope, replaces=instead_of or ())
         warnings = current_content(tx, approval).warnings
     for warning in warnings:

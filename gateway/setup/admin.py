@@ -29,7 +29,7 @@ _REPLY_SECONDS = 5
 
 def check_account(account: str) -> None:
     platform, _, user = account.partition(":")
-    if platform not in PLATFORMS or not re.fullmatch(r"[A-Za-z0-9]+", user):
+    if platform not in PLATFORMS or not PLATFORMS[platform].CAPABILITIES.user_ids.matches(user):
         raise BadSetting(
             f"{account!r} is not an account. Write PLATFORM:USER, where PLATFORM is "
             f"{listing(PLATFORMS, 'or')} and USER is a user id."
