@@ -18,7 +18,7 @@ from core.base.files import File
 from core.base.wording import too_large
 from core.contracts.addresses import Address, Thread
 from core.contracts.cards import Card
-from core.contracts.chat import Intake, Posted, TryLater, Undeliverable
+from core.contracts.chat import ChatAdapter, Intake, Posted, TryLater, Undeliverable
 from core.contracts.events import Attachment, Quote
 from core.contracts.menus import is_from_menu
 
@@ -27,7 +27,7 @@ _SECONDS_FOR_LAST_TAPS = 15
 _TIMEOUT = aiohttp.ClientTimeout(total=120, sock_read=30)
 
 
-class DiscordAdapter:
+class DiscordAdapter(ChatAdapter):
     _rest: Rest
     _directory: Directory
     _poster: Poster
@@ -79,9 +79,6 @@ class DiscordAdapter:
     async def react(self, where: Thread, message: str) -> None:
         if not is_from_menu(message):
             await self._poster.react(anchored(where), message)
-
-    async def whisper(self, where: Thread, user: str, card: Card) -> None:
-        raise Undeliverable("Discord cannot show a post to one person. Use a direct message.")
 
     async def direct_chat(self, user: str) -> Address:
         return self._directory.learn_channel(await self._rest.direct_channel(user)).address

@@ -15,6 +15,9 @@ CAPABILITIES = Capabilities(
     user_ids=_PERSON,
     form_limit=1_000_000,
     upload_limit=1 << 30,
+    has_buttons=True,
+    has_edits=True,
+    has_threads=True,
     is_local=True,
 )
 

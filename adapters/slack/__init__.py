@@ -18,6 +18,11 @@ CAPABILITIES = Capabilities(
     user_ids=IdForm("[A-Za-z0-9]+", "U024BE7LH", also_under_people="[A-Za-z0-9_.-]+"),
     form_limit=3000,
     upload_limit=1 << 30,
+    has_buttons=True,
+    has_edits=True,
+    has_reactions=True,
+    has_threads=True,
+    has_formatting=True,
     has_whispers=True,
     reads_history=True,
     # One post a second, with the short bursts that Slack allows.

@@ -11,14 +11,14 @@ from adapters.slack.errors import Refused
 from core.base.files import File
 from core.contracts.addresses import Address, Thread
 from core.contracts.cards import Card
-from core.contracts.chat import DeliveryError, Intake, OutcomeUnknown, Posted, TryLater
+from core.contracts.chat import ChatAdapter, DeliveryError, Intake, OutcomeUnknown, Posted, TryLater
 from core.contracts.events import Attachment, Quote
 
 _CLOCK_SKEW = 300
 _NAME_PATIENCE = 3
 
 
-class SlackAdapter:
+class SlackAdapter(ChatAdapter):
     def __init__(self, bot_token: str, app_token: str, url: str) -> None:
         self._api = Api(bot_token, url)
         self._web = self._api.web

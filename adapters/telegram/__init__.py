@@ -14,6 +14,11 @@ CAPABILITIES = Capabilities(
     user_ids=IdForm("[A-Za-z0-9]+", "1001", also_under_people="[A-Za-z0-9_.-]+"),
     form_limit=0,
     upload_limit=50_000_000,
+    has_buttons=True,
+    has_edits=True,
+    has_reactions=True,
+    has_threads=True,
+    has_formatting=True,
     # One post a second, with the short bursts that Telegram allows.
     direct_rates=(Rate(6, 6),),
     group_rates=(Rate(6, 6), Rate(20, 60)),

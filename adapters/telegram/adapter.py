@@ -1,7 +1,5 @@
 """The Telegram adapter: one attempt at each thing that core asks for."""
 
-from datetime import datetime
-
 from telegram import InputFile, LinkPreviewOptions, ReplyParameters
 from telegram.constants import FileSizeLimit, ParseMode, ReactionEmoji
 from telegram.error import BadRequest
@@ -15,14 +13,14 @@ from core.base.files import File
 from core.base.wording import too_large
 from core.contracts.addresses import Address, Thread
 from core.contracts.cards import Card
-from core.contracts.chat import Intake, OutcomeUnknown, Posted, TryLater, Undeliverable
-from core.contracts.events import Attachment, Quote
+from core.contracts.chat import ChatAdapter, Intake, OutcomeUnknown, Posted, TryLater, Undeliverable
+from core.contracts.events import Attachment
 
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 _GENERAL_TOPIC = "1"
 
 
-class TelegramAdapter:
+class TelegramAdapter(ChatAdapter):
     def __init__(self, token: str, server: str) -> None:
         self._client = Client(token, server)
 
@@ -86,17 +84,6 @@ class TelegramAdapter:
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         return await download(self._client, attachment, limit)
-
-    async def whisper(self, where: Thread, user: str, card: Card) -> None:
-        raise Undeliverable("Telegram cannot show a post to one person only. Use a direct chat.")
-
-    async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
-        """A bot cannot read a chat's history."""
-        return None
-
-    async def read_thread(self, thread: Thread, before: str, limit: int) -> list[Quote]:
-        """A bot cannot read a chat's history. A reply brings its parent along as a quote."""
-        return []
 
 
 def _topic(thread: Thread) -> int | None:

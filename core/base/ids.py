@@ -1,5 +1,6 @@
 """Random ids."""
 
+import hashlib
 import secrets
 
 # No i, l, o or u: people read these ids aloud and type them on phones.
@@ -15,3 +16,9 @@ def random_id(length: int = 16) -> str:
 def short_id() -> str:
     """A digit and then a letter, so that it is taken for neither a word nor a number."""
     return secrets.choice(_ALPHABET[1:10]) + secrets.choice("abcdfghjkmnpqrstvwxyz") + random_id(4)
+
+
+def short_id_for(text: str) -> str:
+    """Fits `SHORT_ID`, and is the same every time."""
+    first, *rest = hashlib.sha256(text.encode()).digest()[:6]
+    return _ALPHABET[1 + first % 9] + "".join(_ALPHABET[byte % 32] for byte in rest)

@@ -18,7 +18,7 @@ from core.missions.ending import stop_mission
 from core.missions.retry import reopen_mission, retry_mission
 from core.missions.start import confirm_mission
 from core.outbox.questions import FORM, ask
-from core.outbox.queue import post, remove_buttons, thread_of
+from core.outbox.queue import post, post_privately, remove_buttons, thread_of
 from core.people.identity import APPROVER, Actor, person_at, record_author
 from core.schedules import proposals
 from core.schedules.manage import delete_schedule, pause_schedule, resume_schedule, run_now
@@ -138,6 +138,17 @@ def press(ctx: AppContext, tx: Transaction, tap: Tap, door: str = "") -> Toast |
     else:
         answer = _without_a_form(ctx, tx, actor, tap, FORMS[name], subject)
     return Toast(answer) if isinstance(answer, str) else None
+
+
+def press_by_reply(ctx: AppContext, tx: Transaction, actor: Actor, tap: Tap) -> None:
+    """A typed tap has no toast, so its answer is a private post."""
+    try:
+        with tx.savepoint():
+            answer = press(ctx, tx, tap)
+    except Refusal as refusal:
+        answer = Toast(str(refusal))
+    if answer:
+        post_privately(ctx, tx, actor, say(answer.text))
 
 
 def _without_a_form(

@@ -28,8 +28,18 @@ class Capabilities:
     form_limit: int
     """The most characters that one form input holds. 0 where there are no forms."""
     upload_limit: int
+    has_buttons: bool = False
+    """Otherwise a card says what to reply, and that reply counts as the tap."""
+    has_edits: bool = False
+    """`edit` works. Otherwise a card's outcome or new content is a new post. Progress is not."""
+    has_reactions: bool = False
+    """`react` works."""
+    has_threads: bool = False
+    """A post can stand under a message, in a thread or as a reply. Otherwise it gets no `root`."""
+    has_formatting: bool = False
+    """Otherwise core marks the content under decision, and `plain_text` is all the rendering."""
     has_whispers: bool = False
-    """A post in a channel can be shown to one person only."""
+    """`whisper` works: a post in a channel can be shown to one person only."""
     reads_history: bool = False
     """`find` and `read_thread` work."""
     is_local: bool = False
@@ -125,6 +135,8 @@ class ChatAdapter(Protocol):
 
     Every method but `listen` and `fits` raises only `DeliveryError`, tries only once, and is
     called only while `listen` runs and after it has reported `connected`.
+
+    An adapter subclasses this, and leaves out the methods that its `Capabilities` do not declare.
     """
 
     async def listen(self, intake: Intake) -> None:
@@ -145,20 +157,25 @@ class ChatAdapter(Protocol):
 
     async def upload(self, to: Thread, file: File, key: str) -> Posted: ...
 
-    async def edit(self, where: Thread, post: str, card: Card) -> None: ...
-
-    async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
-        """The post or upload with that key, if an attempt made after `since` got through."""
-
-    async def react(self, where: Thread, message: str) -> None:
-        """Show that we have seen the message."""
-
-    async def whisper(self, where: Thread, user: str, card: Card) -> None: ...
-
     async def direct_chat(self, user: str) -> Address: ...
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         """Raises `Undeliverable` past `limit` bytes, or if something else came in its place."""
 
+    async def edit(self, where: Thread, post: str, card: Card) -> None:
+        raise Undeliverable("This platform cannot edit a post.")
+
+    async def react(self, where: Thread, message: str) -> None:
+        """Show that we have seen the message."""
+        raise Undeliverable("This platform has no reactions.")
+
+    async def whisper(self, where: Thread, user: str, card: Card) -> None:
+        raise Undeliverable("This platform cannot show a post to one person. Use a direct chat.")
+
+    async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
+        """The post or upload with that key, if an attempt made after `since` got through."""
+        return None
+
     async def read_thread(self, thread: Thread, before: str, limit: int) -> list[Quote]:
         """The root and the latest messages before `before`, oldest first, with their authors."""
+        return []

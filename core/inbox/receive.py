@@ -11,7 +11,7 @@ from core.base.codec import encode
 from core.base.errors import Refusal, TooManyRequests
 from core.base.files import File
 from core.base.ids import random_id
-from core.commands.buttons import answer_question
+from core.commands.buttons import answer_question, press_by_reply
 from core.commands.dispatch import Command, parse_command, run_command
 from core.commands.pairing import greet_stranger, redeem_code
 from core.contracts.addresses import Thread
@@ -22,6 +22,7 @@ from core.contracts.events import Message
 from core.inbox.limits import accepts_author, check_rate, check_size, tell_of_flood
 from core.missions.start import find_crew
 from core.models.calls import close_lost_calls
+from core.outbox.fallbacks import tap_by_reply
 from core.outbox.questions import CLARIFY, answered_by
 from core.outbox.queue import post, react
 from core.people.identity import Actor, record_author
@@ -53,12 +54,14 @@ def receive(
     ):
         return None
     thread = Thread(address, _root_of(tx, message))
+    has_buttons = ctx.settings.platforms[address.platform].has_buttons
+    tap = None if has_buttons else tap_by_reply(tx, message)
     command = parse_command(ctx, message.text)
-    question = None if command else answered_by(tx, message, thread.root)
+    question = None if command or tap else answered_by(ctx, tx, message, thread.root)
     album = album_of(tx, message)
     in_mission = thread.root != message.id and bool(missions_in(tx, thread))
     addressed = bool(message.direct or message.addressed or question or (command and in_mission))
-    addressed = addressed or any(item.addressed for item in album)
+    addressed = addressed or tap is not None or any(item.addressed for item in album)
     if not addressed and thread.root != message.id and schedule_in(tx, thread):
         addressed = is_change(message.text)
     lead = waiting_lead(tx, album)
@@ -98,7 +101,10 @@ def receive(
                 keep_file(tx, item.id, file, attached=True, seen=True)
             if kept.text != message.text:
                 command = parse_command(ctx, kept.text)
-            _route(ctx, tx, actor, item, kept, command, question, lead)
+            if tap:
+                press_by_reply(ctx, tx, actor, tap)
+            else:
+                _route(ctx, tx, actor, item, kept, command, question, lead)
     except Refusal as refusal:
         tx.inbox.update(item.id, status=InboxStatus.REFUSED)
         if addressed and isinstance(refusal, TooManyRequests):

@@ -18,6 +18,7 @@ from core.contracts.chat import (
 )
 from core.contracts.context import AppContext
 from core.outbox import outcomes
+from core.outbox.fallbacks import as_shown
 from core.outbox.queue import card_of, revision_subject, thread_of
 from core.outbox.rerouting import ask_for_direct_message, in_direct_chat, send_directly
 from core.outbox.splitting import Part, split
@@ -51,20 +52,21 @@ def _prepare(
         return None
     posts = {post.part: post for post in tx.posts.all(outbox_id=item.id)} if item.card else {}
     in_doubt = next((post.card for post in posts.values() if post.card), item.card)
-    can_look = ctx.settings.platforms[thread_of(item).address.platform].reads_history
-    if can_look and in_doubt != item.card and tx.blobs.count(id=in_doubt):
+    platform = ctx.settings.platforms[thread_of(item).address.platform]
+    if platform.reads_history and in_doubt != item.card and tx.blobs.count(id=in_doubt):
         # A platform may know a post only by its content. Under version 1, an edit follows.
         item = replace(item, card=in_doubt, version=1)
     later = {"room": item.room, "root": item.root, "id": AtLeast(item.id), "droppable": False}
     new_progress = item.droppable and item.card is not None and not item.sent_version
     overtaken = new_progress and bool(tx.outbox.first("", sent_version=AtLeast(1), **later))
-    return _Delivery(ctx, adapter, pace, item, card_of(tx, item), posts, overtaken)
+    return _Delivery(ctx, adapter, platform, pace, item, card_of(tx, item), posts, overtaken)
 
 
 @dataclass(frozen=True)
 class _Delivery:
     ctx: AppContext
     adapter: ChatAdapter
+    platform: Capabilities
     pace: Pace
     item: OutboxItem
     card: Card
@@ -74,11 +76,8 @@ class _Delivery:
 
     @property
     def thread(self) -> Thread:
-        return thread_of(self.item)
-
-    @property
-    def platform(self) -> Capabilities:
-        return self.ctx.settings.platforms[self.thread.address.platform]
+        thread = thread_of(self.item)
+        return thread if self.platform.has_threads else Thread(thread.address)
 
     async def run(self) -> None:
         if self.item.react_to:
@@ -98,14 +97,18 @@ class _Delivery:
                 await self._post_part(parts, number)
 
     async def _parts(self) -> list[Part]:
+        def fits(card: Card) -> bool:
+            return self.adapter.fits(as_shown(card, self.platform))
+
         redrawn = self.item.subject is not None
-        return await asyncio.to_thread(split, self.card, self.adapter.fits, redrawn=redrawn)
+        parts = await asyncio.to_thread(split, self.card, fits, redrawn=redrawn)
+        return [as_shown(one, self.platform) if isinstance(one, Card) else one for one in parts]
 
     async def _edit(self) -> None:
         last = (await self._parts())[-1]
         # A whisper has no id, so it stays as it is.
         message = self.posts[max(self.posts)].message if self.posts else None
-        if isinstance(last, Card) and message:
+        if self.platform.has_edits and isinstance(last, Card) and message:
             await self.pace()
             await self.adapter.edit(self.thread, message, last)
         await self.ctx.write(outcomes.finish_item, self.item)

@@ -70,7 +70,7 @@ def _expect(
     )
 
 
-def answered_by(tx: Transaction, message: Message, root: str) -> Question | None:
+def answered_by(ctx: AppContext, tx: Transaction, message: Message, root: str) -> Question | None:
     """`root` is the message's thread, or its own id if it stands at the top level."""
     room = message.address.room
     questions = tx.questions.all(
@@ -81,8 +81,9 @@ def answered_by(tx: Transaction, message: Message, root: str) -> Question | None
     target = tx.posts.first(room=room, message=message.reply_to or root)
     exact = (q for q in questions if target and q.outbox_id == target.outbox_id)
     in_thread = (q for q in questions if q.root == root)
-    # In a direct chat people answer below the question, without replying to it.
-    loose = message.direct and root == message.id
+    # In a direct chat, or with no threads, people answer below the question.
+    has_threads = ctx.settings.platforms[message.address.platform].has_threads
+    loose = (message.direct or not has_threads) and root == message.id
     latest = tx.outbox.first("-id", room=room, droppable=False) if loose else None
     below = (q for q in questions if latest and q.outbox_id == latest.id)
     return next(exact, None) or next(in_thread, None) or next(below, None)

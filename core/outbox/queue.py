@@ -9,6 +9,7 @@ from core.contracts.addresses import UNOPENED, Address, Thread
 from core.contracts.cards import Card
 from core.contracts.channels import current_address
 from core.contracts.context import AppContext
+from core.outbox.fallbacks import in_place_of_edit
 from core.people.identity import Actor, Person
 from storage.statuses import OutboxStatus
 from storage.tables.chat import OutboxItem, PostedButton
@@ -66,7 +67,7 @@ def post_privately(ctx: AppContext, tx: Transaction, actor: Actor, card: Card) -
 
 
 def react(ctx: AppContext, tx: Transaction, where: Thread, message: str) -> None:
-    if not ctx.settings.platforms[where.address.platform].is_local:
+    if ctx.settings.platforms[where.address.platform].has_reactions:
         tx.outbox.add(
             OutboxItem(
                 key=random_id(),
@@ -88,12 +89,11 @@ def redraw(
     """Change every copy of a card. An edit that is still queued is replaced."""
     items = tx.outbox.all(subject=subject)
     for item in items:
-        old = card_of(tx, item)
-        new = draw(old, thread_of(item))
+        old, to = card_of(tx, item), thread_of(item)
+        new, platform = draw(old, to), ctx.settings.platforms[to.address.platform]
         if new == old:
             continue
-        shown = ctx.settings.platforms[thread_of(item).address.platform].is_local
-        resend = not shown and item.status == OutboxStatus.SENT
+        resend = platform.has_edits and not platform.is_local and item.status == OutboxStatus.SENT
         tx.outbox.update(
             item.id,
             card=tx.store(encode(new)),
@@ -103,6 +103,8 @@ def redraw(
         if not tx.posts.first(outbox_id=item.id, card=item.card):
             tx.blobs.remove(id=item.card)
         _register_buttons(tx, item, new)
+        if not (platform.has_edits or item.droppable) and (news := in_place_of_edit(old, new)):
+            post(ctx, tx, to, news, mission=item.mission_id, private_to=item.private_to)
     return items
 
 
