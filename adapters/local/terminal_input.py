@@ -12,7 +12,7 @@ from pathlib import Path
 
 from core.base.errors import Refusal
 from core.base.screening import show_invisible
-from core.contracts.events import Input
+from core.contracts.events import Input, inputs_as_text, values_from_text
 
 
 def is_interactive() -> bool:
@@ -62,33 +62,16 @@ async def choose(labels: Sequence[str]) -> str | None:
     return None
 
 
-def as_text(inputs: Sequence[Input]) -> str:
-    """Laid out like a mail: a line for each input but the last, a blank line, and the last."""
-    *heads, last = inputs
-    top = "".join(f"{head.label}: {head.value}\n" for head in heads)
-    return f"{top}\n{last.value}\n" if heads else f"{last.value}\n"
-
-
-def from_text(text: str, inputs: Sequence[Input]) -> dict[str, str]:
-    *heads, last = inputs
-    names, values = {head.label.lower(): head.name for head in heads}, {}
-    rows = text.replace("\r\n", "\n").split("\n")
-    while rows and ":" in rows[0] and rows[0].partition(":")[0].lower() in names:
-        label, _, value = rows.pop(0).partition(":")
-        values[names.pop(label.lower())] = value.strip()
-    return values | {last.name: "\n".join(rows).strip("\n")}
-
-
 @asynccontextmanager
 async def edited(inputs: Sequence[Input]) -> AsyncIterator[dict[str, str]]:
     """The values as saved. If the block refuses them, the file stays and the refusal names it."""
     handle, name = tempfile.mkstemp(prefix="countersign-", suffix=".txt")
-    path, before = Path(name), as_text(inputs).encode()
+    path, before = Path(name), inputs_as_text(inputs).encode()
     with os.fdopen(handle, "wb") as file:
         file.write(before)
     try:
         await _run_editor(path)
-        yield from_text(_saved(path), inputs)
+        yield values_from_text(_saved(path), inputs)
     except Refusal as refusal:
         if path.exists() and path.read_bytes().strip() not in (b"", before.strip()):
             raise Refusal(f"{refusal}\nWhat you wrote is kept in {path}.") from refusal

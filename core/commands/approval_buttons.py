@@ -1,13 +1,12 @@
 """What the buttons of an approval card do."""
 
-import re
 from collections.abc import Mapping
 
 from core.approvals.editing import edit_inputs, edit_revision
 from core.approvals.voting import GapsRemain, add_reason, cast_vote, open_revision, own_rejection
 from core.contracts.cards import Button, Card, Link, Text, say
 from core.contracts.context import AppContext
-from core.contracts.events import Form, Input
+from core.contracts.events import Form, Input, values_from_text
 from core.outbox.queue import post, post_privately, remove_buttons
 from core.people.identity import Actor
 from core.people.sign_in import sign_in_link
@@ -86,17 +85,12 @@ def edit(
         # A chat app sends a longer reply as several messages, of which this would be the first.
         if len(reply.encode("utf-16-le", "replace")) // 2 > LONGEST_REPLY:
             return edit_in_browser(ctx, tx, actor, revision_id)
-        values = _with_headings(reply, inputs)
+        values = values_from_text(reply, inputs)
+        if len(values) > 1 and not values["body"].strip():
+            # Nobody should have to type the whole text again to change its subject.
+            values["body"] = inputs[-1].value
     edit_revision(ctx, tx, actor, revision_id, values)
     return None
-
-
-def _with_headings(text: str, inputs: tuple[Input, ...]) -> dict[str, str]:
-    """A reply is one text, so the other inputs come as lines such as "Subject: …" at its top."""
-    names, values = {field.label.lower(): field.name for field in inputs[:-1]}, {}
-    while (line := re.match(r"(\w+):[ \t]*([^\n]*)\n*", text)) and line[1].lower() in names:
-        values[names[line[1].lower()]], text = line[2], text[line.end() :]
-    return values | {"body": inputs[-1].value if values and not text.strip() else text}
 
 
 def edit_in_browser(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str) -> str:

@@ -1,6 +1,6 @@
 """What people do in a chat, as neutral values that each adapter parses its payloads into."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from core.contracts.addresses import Address
@@ -98,6 +98,24 @@ class Input:
     value: str = ""
     required: bool = True
     multiline: bool = True
+
+
+def inputs_as_text(inputs: Sequence[Input]) -> str:
+    """Laid out like a mail: a line such as "Subject: …" for each but the last, then the last."""
+    *heads, last = inputs
+    top = "".join(f"{head.label}: {head.value}\n" for head in heads)
+    return f"{top}\n{last.value}\n" if heads else f"{last.value}\n"
+
+
+def values_from_text(text: str, inputs: Sequence[Input]) -> dict[str, str]:
+    """Reads that layout. The lines at the top are optional, and may come in any order."""
+    *heads, last = inputs
+    names, values = {head.label.lower(): head.name for head in heads}, {}
+    rows = text.replace("\r\n", "\n").split("\n")
+    while rows and ":" in rows[0] and rows[0].partition(":")[0].lower() in names:
+        label, _, value = rows.pop(0).partition(":")
+        values[names.pop(label.lower())] = value.strip()
+    return values | {last.name: "\n".join(rows).strip("\n")}
 
 
 @dataclass(frozen=True, kw_only=True)

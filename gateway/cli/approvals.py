@@ -178,14 +178,14 @@ def edit(
     revision: Read = None,
 ) -> None:
     """Correct the text yourself, in $EDITOR. That makes a new revision."""
-    from adapters.local.terminal_input import from_text
     from core.approvals.editing import edit_inputs
+    from core.contracts.events import values_from_text
 
     with app_transaction() as (ctx, tx, actor):
         _, read = _named(tx, approval_id, revision)
         inputs = edit_inputs(ctx, tx, actor, read.id)
     if source:
-        _store_edit(read, from_text(read_input(source), inputs))
+        _store_edit(read, values_from_text(read_input(source), inputs))
     else:
         asyncio.run(_edit_by_hand(read, inputs))
 
