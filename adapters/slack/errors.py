@@ -81,7 +81,8 @@ def failure(
         return TryLater(f"Slack is limiting requests, and would not {act} yet.", seconds)
     if status == 503 or code in ("service_unavailable", "request_timeout", "team_added_to_org"):
         return TryLater(f"Slack is unavailable, and could not {act} yet.")
-    if status >= 500 or code in ("fatal_error", "internal_error", "HTTP 200"):
+    unexplained = status == 200 and not body.get("error")
+    if status >= 500 or unexplained or code in ("fatal_error", "internal_error"):
         return OutcomeUnknown(f"Slack failed while trying to {act} ({code}).")
     if code in _BAD_TOKEN:
         return TokenRefused(

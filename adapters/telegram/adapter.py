@@ -102,7 +102,12 @@ async def download(client: Client, attachment: Attachment, limit: int) -> bytes:
     _check_size(attachment, attachment.size, limit)
     try:
         with translated():
-            file = await client.get_file(attachment.handle)
+            try:
+                file = await client.get_file(attachment.handle)
+            except BadRequest as error:
+                if "file is too big" in error.message.lower():
+                    raise _too_large(attachment, FileSizeLimit.FILESIZE_DOWNLOAD) from None
+                raise
             _check_size(attachment, file.file_size, limit)
             if not file.file_path or not file.file_path.startswith(client.base_file_url):
                 raise Undeliverable(
@@ -112,10 +117,6 @@ async def download(client: Client, attachment: Attachment, limit: int) -> bytes:
             data = await client.request.retrieve(file.file_path)
     except OutcomeUnknown as error:
         raise TryLater(str(error)) from error
-    except Undeliverable as error:
-        if "file is too big" in str(error).lower():
-            raise _too_large(attachment, FileSizeLimit.FILESIZE_DOWNLOAD) from error
-        raise
     _check_size(attachment, len(data), limit)
     is_page = data[:200].lstrip().lower().startswith((b"<!doctype html", b"<html"))
     if is_page and attachment.media_type != "text/html" and len(data) != attachment.size:

@@ -33,16 +33,13 @@ from core.records.visibility import (
 )
 from storage.queries import keyset
 from storage.runner import cancel_jobs
-from storage.statuses import LIVE, InboxStatus
+from storage.statuses import LIVE, InboxStatus, MissionStatus, OutboxStatus
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
 _MOST_LISTED = 10
-
 _MOST_FOUND = 8
 _PASSAGE = 160
-
-_MOST_ON_HOME = 10
 
 
 def _lines(rows: list[Line]) -> Text:
@@ -75,6 +72,10 @@ def crews(call: Invocation) -> Card:
     return Card(title="Crews", blocks=(_lines(rows),), footer=(("Start one with run CREW TEXT.",),))
 
 
+def _state(mission: Mission) -> str:
+    return "has failed" if mission.status == MissionStatus.FAILED else f"is {status_words(mission)}"
+
+
 def status(call: Invocation) -> Card:
     ctx, tx, actor = call.ctx, call.tx, call.actor
     shown = _meant(call) or live_missions(tx, actor) or recent_missions(ctx, tx, actor, 1)
@@ -82,7 +83,7 @@ def status(call: Invocation) -> Card:
         (
             "Mission ",
             linked(tx, mission),
-            f" ({mission.crew}) is {status_words(mission)}: ".replace("is failed", "has failed"),
+            f" ({mission.crew}) {_state(mission)}: ",
             _task(call, mission),
         )
         for mission in shown[:_MOST_LISTED]
@@ -90,7 +91,7 @@ def status(call: Invocation) -> Card:
     if len(shown) > _MOST_LISTED:
         rows.append((f"…and {len(shown) - _MOST_LISTED} more.",))
     problems = health_problems(ctx)
-    if failed := tx.outbox.count(status="FAILED"):
+    if failed := tx.outbox.count(status=OutboxStatus.FAILED):
         problems.append(f"{counted(failed, 'post')} could not be delivered.")
     footer = [(problem,) for problem in problems or ["Every connection is up."]]
     footer += [] if ctx.services.models.configured else [(OFFLINE_LABEL.capitalize(),)]
@@ -193,9 +194,9 @@ def search(call: Invocation) -> Card:
         return say(f"No request or result{where} has all of {asked}. Try fewer words.")
     blocks: list[Block] = []
     for one in found[:_MOST_FOUND]:
-        mission, link = one.mission, thread_link(tx, one.mission.id)
+        mission = one.mission
         when = moment(mission.created_at, actor.person.timezone or call.ctx.settings.zone)
-        spans: list[Span] = ["Mission ", Link(mission.id, link) if link else mission.id]
+        spans: list[Span] = ["Mission ", linked(tx, mission)]
         spans.append(f" · {mission.crew} · {status_words(mission)} · {when}")
         for label, text in (("Asked", one.request), ("Result", one.result)):
             if text:
@@ -224,9 +225,9 @@ def _under_way(tx: Transaction, person: Person) -> list[Block]:
     live = tx.missions.all("-created_at", 100, requester=person.id, status=LIVE)
     own = [mission for mission in live if mission.relation != CHILD]
     spans: list[Span] = [Styled("Your requests", "bold")]
-    for mission in own[:_MOST_ON_HOME]:
+    for mission in own[:_MOST_LISTED]:
         task = excerpt(brief_of(tx, mission).objective)
         spans += [f"\n{task} · mission ", linked(tx, mission), f" · {status_words(mission)}"]
-    if len(own) > _MOST_ON_HOME:
+    if len(own) > _MOST_LISTED:
         spans.append("\nOlder ones are not shown.")
     return [Text(tuple(spans))] if own else []

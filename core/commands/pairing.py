@@ -3,6 +3,7 @@
 import hashlib
 import re
 from datetime import datetime, timedelta
+from enum import StrEnum
 
 from core.base.audit import record_for_gateway
 from core.base.errors import Refusal
@@ -31,10 +32,16 @@ CODE_LIFE = timedelta(hours=1)
 CODES_A_DAY = 3
 """For one account."""
 CODES_AN_HOUR = 20
-_ACCEPTED, _DECLINED = "Accepted", "Declined"
 
 ADMIN_ROLES = (MEMBER, APPROVER, ADMIN)
 _CODE = re.compile(r"\badmin(?:-[0-9a-z]{4}){3}\b", re.IGNORECASE)
+
+
+class Outcome(StrEnum):
+    """As a pairing's row holds it."""
+
+    ACCEPTED = "Accepted"
+    DECLINED = "Declined"
 
 
 def greet_stranger(ctx: AppContext, tx: Transaction, actor: Actor, thread: Thread) -> None:
@@ -47,7 +54,7 @@ def greet_stranger(ctx: AppContext, tx: Transaction, actor: Actor, thread: Threa
     live = [old for old in told if old.expires_at > tx.now and not old.outcome]
     if (
         any(old.direct or not unsure for old in live)
-        or any(old.outcome == _DECLINED for old in told)
+        or any(old.outcome == Outcome.DECLINED for old in told)
         or len(told) >= CODES_A_DAY
         or tx.pairings.count(created_at=AtLeast(tx.now - CODE_LIFE)) >= CODES_AN_HOUR
     ):
@@ -103,7 +110,8 @@ def decide_pairing(ctx: AppContext, tx: Transaction, actor: Actor, typed: str, a
             f"`countersign access grant {pairing.account}`."
         )
     if not _settle(ctx, tx, actor, pairing.account, accept, id=pairing.id):
-        raise Refusal(f"That request was {(pairing.outcome or 'decided').lower()} already.")
+        was = "accepted" if pairing.outcome == Outcome.ACCEPTED else "declined"
+        raise Refusal(f"That request was {was} already.")
     if not accept:
         _settle(ctx, tx, actor, pairing.account, accept)
         details = {"account": pairing.account, "by": actor.person.id, "door": actor.door}
@@ -118,10 +126,10 @@ def _settle(
     ctx: AppContext, tx: Transaction, actor: Actor, account: str, accept: bool, **which: str
 ) -> int:
     """Close the account's open codes, so that none is left to undo a later decision."""
-    outcome = _ACCEPTED if accept else _DECLINED
+    outcome, shown = (Outcome.ACCEPTED, "Accepted") if accept else (Outcome.DECLINED, "Declined")
     where = {"account": account, "outcome": None, **which}
     for pairing in tx.pairings.all("id", None, **where):
-        settle_cards(ctx, tx, f"pairing:{pairing.id}", f"{outcome} by {actor.person.name}")
+        settle_cards(ctx, tx, f"pairing:{pairing.id}", f"{shown} by {actor.person.name}")
     return tx.pairings.change({"outcome": outcome, "decided_by": actor.person.id}, **where)
 
 
