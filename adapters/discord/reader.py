@@ -17,7 +17,7 @@ from adapters.discord.directory import Directory, Recent
 from adapters.discord.parse import Place, author_id, forwarded_from, is_written, parse_message
 from adapters.discord.render import Payload
 from adapters.discord.rest import UNKNOWN_CHANNEL, Refused, Rest
-from core.contracts.chat import DeliveryError, Intake, TryLater
+from core.contracts.chat import DeliveryError, Intake
 from core.contracts.events import Message, MessageDeleted, MessageEdited
 
 log = logging.getLogger(__name__)
@@ -135,8 +135,7 @@ class Reader:
             return await self._rest.latest(place.channel, start, MOST_MISSED)
 
     async def _retry(self, place: Place, lane: Lane, error: DeliveryError) -> None:
-        asked = error.wait if isinstance(error, TryLater) else None
-        await asyncio.sleep(asked or min(2 ** (lane.failures - 2), 300))
+        await asyncio.sleep(error.wait or min(2 ** (lane.failures - 2), 300))
         self.hear("CATCH_UP", {"channel_id": place.channel, "guild_id": place.guild})
 
     async def _save(self, place: Place, position: int) -> None:

@@ -13,11 +13,14 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 
+from tenacity import retry, retry_if_exception_type, wait_exponential
+
+from adapters.retrying import wait_as_asked
 from adapters.slack import history, parse
 from adapters.slack.api import Api
 from adapters.slack.directory import Directory
 from adapters.slack.history import Raw, moment
-from core.contracts.chat import DeliveryError, Intake, TryLater, Undeliverable
+from core.contracts.chat import DeliveryError, Intake, Undeliverable
 from core.contracts.events import ChatEvent
 
 log = logging.getLogger(__name__)
@@ -178,15 +181,12 @@ def _now() -> Decimal:
     return Decimal(f"{time.time():.6f}")
 
 
+@retry(
+    retry=retry_if_exception_type(DeliveryError), wait=wait_as_asked(wait_exponential(0.5, max=60))
+)
 async def _persist(read: Callable[[], Awaitable[None]]) -> None:
     """Repeat a read of history until it works or Slack refuses it for good."""
-    pause = 0.5
-    while True:
-        try:
-            return await read()
-        except Undeliverable as error:
-            log.warning("Messages sent during an outage may have been missed. %s", error)
-            return None
-        except DeliveryError as error:
-            await asyncio.sleep((isinstance(error, TryLater) and error.wait) or pause)
-            pause = min(pause * 2, 60)
+    try:
+        await read()
+    except Undeliverable as error:
+        log.warning("Messages sent during an outage may have been missed. %s", error)

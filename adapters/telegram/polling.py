@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from telegram.error import Conflict, InvalidToken, TelegramError
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_incrementing
 
+from adapters.retrying import wait_as_asked
 from adapters.telegram.client import Client
 from adapters.telegram.errors import translate, translated
 from adapters.telegram.parse import Identity, Payload, parse_tap
 from adapters.telegram.reader import Reader, forwards_in
 from adapters.telegram.render import render_toast
 from core.base.errors import BadSetting
-from core.contracts.chat import DeliveryError, Intake, TryLater
+from core.contracts.chat import DeliveryError, Intake
 from core.contracts.events import ChatEvent, Tap, TapAnswer, Toast
 from core.contracts.menus import MenuEntry
 
@@ -23,7 +25,6 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 10
 DEADLINE_SECONDS = 20
 _BATCH = 100
-_FAILURES_MENDED = 2
 # Asked for the same offset again within half a second, Telegram serves one update only.
 _REPOLL_SECONDS = 0.6
 # A short toast fades by itself. A longer one needs a box that stays until it has been read.
@@ -59,6 +60,8 @@ class Poller:
                         self._unconfirmed[update["update_id"]] = self._start(update, read)
                 backlog = backlog and len(updates) == _BATCH
                 await self._advance()
+        except DeliveryError as error:
+            raise ConnectionError(str(error)) from None
         finally:
             tasks = [handling.task for handling in self._unconfirmed.values()]
             tasks += [menu] if menu else []
@@ -78,31 +81,30 @@ class Poller:
             )
         return Identity(me.id, me.username or str(me.id))
 
+    @retry(
+        retry=retry_if_exception_type(DeliveryError),
+        stop=stop_after_attempt(3),
+        wait=wait_as_asked(wait_incrementing(start=0, increment=1)),
+        reraise=True,
+    )
     async def _poll(self, wait: int) -> list[Payload]:
-        """Ride out a hiccup here: a rebuild would cut off posts on their way, and double them."""
-        failures = 0
-        while True:
-            try:
-                async with asyncio.timeout(DEADLINE_SECONDS):
-                    updates = await self._client.raw_updates(
-                        self._offset, _BATCH, wait if self._connected else 0
-                    )
-            except TimeoutError:
-                raise ConnectionError("Telegram has stopped answering polls.") from None
-            except TelegramError as error:
-                if isinstance(error, InvalidToken | Conflict) or failures == _FAILURES_MENDED:
-                    raise _ending(error) from None
-                failure = translate(error)
-                self._connected = False
-                self._intake.disconnected(str(failure))
-                asked = failure.wait if isinstance(failure, TryLater) else None
-                await asyncio.sleep(asked or failures)
-                failures += 1
-            else:
-                if not self._connected:
-                    self._connected = True
-                    self._intake.connected()
-                return updates
+        """Retries here, because a rebuild would cut off posts on their way, and double them."""
+        try:
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                wait = wait if self._connected else 0
+                updates = await self._client.raw_updates(self._offset, _BATCH, wait)
+        except TimeoutError:
+            raise ConnectionError("Telegram has stopped answering polls.") from None
+        except (InvalidToken, Conflict) as error:
+            raise _ending(error) from None
+        except TelegramError as error:
+            self._connected = False
+            self._intake.disconnected(str(translate(error)))
+            raise translate(error) from None
+        if not self._connected:
+            self._connected = True
+            self._intake.connected()
+        return updates
 
     async def _advance(self) -> None:
         """Move the offset past what is committed. Telegram then forgets those updates.

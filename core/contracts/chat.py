@@ -60,6 +60,8 @@ class Capabilities:
 class DeliveryError(Exception):
     """The message is for a person: it names the cause and the remedy, and holds no secret."""
 
+    wait: float | None = None
+
 
 class TryLater(DeliveryError):
     """Not done. Try again, after `wait` seconds if the platform named a time."""

@@ -122,7 +122,7 @@ def note_failure(ctx: AppContext, tx: Transaction, item: OutboxItem, error: Deli
     )
     tx.outbox.update(item.id, attempts=attempts, error=reason)
     # Reactions have limits of their own, which say nothing about the chat's posts.
-    if isinstance(error, TryLater) and error.wait and not item.react_to:
+    if error.wait and not item.react_to:
         tx.outbox.update(item.id, not_before=tx.now + timedelta(seconds=error.wait))
     # Progress that is in the chat, or may be, must not be left saying that work goes on.
     if item.droppable and (hopeless or not (item.sent_version or doubt)):

@@ -11,7 +11,6 @@ from core.contracts.chat import (
     DeliveryError,
     Moved,
     OutcomeUnknown,
-    TryLater,
     Undeliverable,
 )
 from core.contracts.context import AppContext
@@ -127,10 +126,9 @@ class Sender:
 
     async def _fail(self, lane: Lane, item: OutboxItem, error: DeliveryError) -> None:
         still_pending = await self._ctx.write(note_failure, item, error)
-        asked = error.wait if isinstance(error, TryLater) else None
         if item.react_to:
-            lane.no_reactions_until = time.monotonic() + (asked or 0)
-        elif still_pending and not asked:
+            lane.no_reactions_until = time.monotonic() + (error.wait or 0)
+        elif still_pending and not error.wait:
             lane.rests.append((time.monotonic() + self._rest_after(item, error), item))
 
     def _rest_after(self, item: OutboxItem, error: DeliveryError) -> float:
