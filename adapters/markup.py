@@ -9,7 +9,19 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from core.base.urls import is_linkable
-from core.contracts.cards import Fields, Line, Link, Mention, Span, Styled
+from core.contracts.cards import (
+    Block,
+    Card,
+    Fields,
+    Line,
+    Link,
+    Mention,
+    Prose,
+    Span,
+    Styled,
+    Text,
+    Verbatim,
+)
 
 Wrap = Callable[[str], str]
 _WIDEST_TABLE = 60
@@ -18,7 +30,7 @@ _DEEPEST = 20
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """`escape`, `code` and `code_block` take literal text; the others take finished markup."""
+    """`escape`, `code`, `code_block` and `verbatim` take literal text; the others take markup."""
 
     escape: Wrap
     code: Wrap
@@ -31,6 +43,36 @@ class Dialect:
     link: Callable[[str, str], str]
     """Takes the label's markup and the literal URL."""
     mention: Callable[[Mention], str]
+    verbatim: Wrap | None = None
+    """For content under decision, where a quote would not show it exactly."""
+
+
+def render_message(card: Card, dialect: Dialect) -> str:
+    title = render_line((Styled(card.title, "bold"),), dialect)
+    blocks = (render_block(block, dialect) for block in card.blocks)
+    footer = "\n".join(render_line(line, dialect) for line in card.footer)
+    return "\n\n".join(filter(None, [title, *blocks, footer]))
+
+
+def render_block(block: Block, dialect: Dialect) -> str:
+    match block:
+        case Text(spans):
+            return render_line(spans, dialect)
+        case Prose(markdown):
+            return render_markdown(markdown, dialect)
+        case Verbatim(text) if dialect.verbatim:
+            return dialect.verbatim(text)
+        case Verbatim(text):
+            return dialect.quote(dialect.escape(text)) if text else ""
+    return render_fields(block, dialect)
+
+
+def shorten(text: str, units: int) -> str:
+    """Counts UTF-16 units, as platforms do. Half a surrogate pair, which none takes, is lost."""
+    encoded = text.encode("utf-16-le", "replace")
+    if len(encoded) <= 2 * units:
+        return encoded.decode("utf-16-le")
+    return encoded[: 2 * units - 2].decode("utf-16-le", "ignore").rstrip() + "…"
 
 
 def render_line(line: Line, dialect: Dialect) -> str:

@@ -1,27 +1,46 @@
-"""The adapter that core sees."""
+"""What core asks of a chat, in Discord's terms.
+
+A thread takes the id of the message that it was started from, so no table is needed: a post is in
+the channel named by the thread's root or, where there can be no thread, a reply to that root.
+"""
 
 import asyncio
+import re
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime
+from typing import TypeVar
 
 import aiohttp
+from discord.utils import time_snowflake
 
-from adapters.discord import render, session
-from adapters.discord.cursors import load_cursors
-from adapters.discord.directory import Directory
-from adapters.discord.events import Events
-from adapters.discord.menus import anchored
-from adapters.discord.poster import Poster
-from adapters.discord.rest import Refused, Rest
-from adapters.discord.settings import Settings
+from adapters.discord import Settings, connection, render
+from adapters.discord.api import (
+    PAGE,
+    THREAD_ARCHIVED,
+    THREAD_EXISTS,
+    UNKNOWN_CHANNEL,
+    Directory,
+    Recent,
+    Refused,
+    Rest,
+)
+from adapters.discord.connection import Events
+from adapters.discord.inbound import Inbound, load_cursors
+from adapters.discord.parse import Place, author_id, forwards_in, is_written, parse_quote
+from adapters.discord.render import Payload, render_card, render_upload
+from adapters.downloads import check_size, read_within
+from adapters.markup import shorten
 from core.base.files import File
-from core.base.wording import too_large
 from core.contracts.addresses import Address, Thread
-from core.contracts.cards import Card
-from core.contracts.chat import ChatAdapter, Intake, Posted, TryLater, Undeliverable
+from core.contracts.cards import Card, plain_text
+from core.contracts.chat import ChatAdapter, Intake, OutcomeUnknown, Posted, TryLater, Undeliverable
 from core.contracts.events import Attachment, Quote
 from core.contracts.menus import is_from_menu
 
+Result = TypeVar("Result")
+
+_MOST_SEARCHED = 500
 _SECONDS_FOR_LAST_TAPS = 15
 
 _TIMEOUT = aiohttp.ClientTimeout(total=120, sock_read=30)
@@ -30,26 +49,31 @@ _TIMEOUT = aiohttp.ClientTimeout(total=120, sock_read=30)
 class DiscordAdapter(ChatAdapter):
     _rest: Rest
     _directory: Directory
-    _poster: Poster
+    _inbound: Inbound
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._threadless: Recent[bool] = Recent()
+        self._suspects: Recent[tuple[Place, Payload]] = Recent(200)
+        """By key: a post of ours that history shows without its key, and that may be this one."""
 
     async def listen(self, intake: Intake) -> None:
-        async with session.new_client(self._settings) as client:
+        async with connection.new_client(self._settings) as client:
             self._rest = Rest(client.http)
-            self._directory = Directory(self._rest, await session.sign_in(client, self._settings))
-            gateway = await session.find_gateway(self._rest, self._settings)
+            self._directory = Directory(
+                self._rest, await connection.sign_in(client, self._settings)
+            )
+            gateway = await connection.find_gateway(self._rest, self._settings)
             cursors = await load_cursors(intake)
             self._directory.places.update(cursors.places)
             try:
                 async with asyncio.TaskGroup() as tasks:
                     events = Events(self._rest, self._directory, intake, cursors, tasks)
-                    self._poster = Poster(self._rest, self._directory, events.reader.follow)
+                    self._inbound = events.inbound
                     tasks.create_task(events.catch_up_on_the_unlisted(self._settings.allowed_users))
                     pinned = bool(self._settings.gateway_url)
                     try:
-                        await session.hear(
+                        await connection.hear(
                             client, gateway, events.handlers(), intake.disconnected, pinned=pinned
                         )
                     except ConnectionError as error:
@@ -65,50 +89,204 @@ class DiscordAdapter(ChatAdapter):
         return render.fits(card)
 
     async def post(self, to: Thread, card: Card, key: str) -> Posted:
-        return await self._poster.post(anchored(to), card, key)
+        return await self._send(_anchored(to), render_card(card), key, plain_text(card), None)
 
     async def upload(self, to: Thread, file: File, key: str) -> Posted:
-        return await self._poster.upload(anchored(to), file, key)
+        name = re.sub(r'[\x00-\x1f\x7f"\\/]', "_", file.name) or "file"
+        return await self._send(_anchored(to), render_upload(name), key, name, file)
 
     async def edit(self, where: Thread, post: str, card: Card) -> None:
-        await self._poster.edit(anchored(where), post, card)
-
-    async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
-        return await self._poster.find(anchored(where), key, since)
+        where, payload = _anchored(where), render_card(card)
+        await self._wherever(where, post, lambda channel: self._rest.edit(channel, post, payload))
 
     async def react(self, where: Thread, message: str) -> None:
         if not is_from_menu(message):
-            await self._poster.react(anchored(where), message)
+            where = _anchored(where)
+            await self._wherever(where, message, lambda at: self._rest.react(at, message, "👀"))
+
+    async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
+        """History may leave a post's key out. `post` then knows its own work by the content."""
+        where, after = _anchored(where), time_snowflake(since)
+        for place in self._places(where):
+            try:
+                history = await self._rest.latest(place.channel, after, _MOST_SEARCHED)
+            except Refused:
+                continue
+            ours = [raw for raw in history if self._is_ours(raw, where, place)]
+            for raw in ours:
+                if self._key_of(raw) == key:
+                    return Posted(str(raw["id"]), place.link(raw["id"]))
+            # A thread's posts go out in order, so only the last can be the one in doubt.
+            if ours and not self._key_of(ours[-1]) and int(ours[-1]["id"]) >= after:
+                self._suspects.put(key, (place, ours[-1]))
+                break
+        return None
+
+    async def read_thread(self, thread: Thread, before: str, limit: int) -> list[Quote]:
+        if _anchored(thread).root in ("", before) or is_from_menu(before) or limit < 1:
+            return []
+        found: list[Payload] = []
+        try:
+            found.append(
+                await self._wherever(
+                    thread, thread.root, lambda at: self._rest.message(at, thread.root)
+                )
+            )
+        except Refused as refusal:
+            # A thread can be started without a message, and can outlive it.
+            if refusal.status != 404:
+                raise
+        if self._thread(thread) in self._places(thread):
+            try:
+                page = await self._rest.page(thread.root, before, min(limit, PAGE))
+            except Refused as refusal:
+                if refusal.status != 404:
+                    raise
+            else:
+                found += [raw for raw in page if str(raw["id"]) != thread.root]
+        quotes = (parse_quote(raw, self._directory.names) for raw in found if is_written(raw))
+        return [quote for quote in quotes if quote.text]
 
     async def direct_chat(self, user: str) -> Address:
         return self._directory.learn_channel(await self._rest.direct_channel(user)).address
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
-        return await download(self._rest, attachment, limit)
+        check_size(attachment, attachment.size, limit)
+        channel, message, file, url = attachment.handle.split(" ", 3)
+        data = await _fetch(url, attachment, limit)
+        # The URL expires. Reading the message again gives a new one.
+        if data is None and (fresh := await _fresh_url(self._rest, channel, message, file)):
+            data = await _fetch(fresh, attachment, limit)
+        if data is None:
+            raise Undeliverable(f"Discord no longer has {attachment.name}. Send it again.")
+        return data
 
-    async def read_thread(self, thread: Thread, before: str, limit: int) -> list[Quote]:
-        if is_from_menu(before):
-            return []
-        return await self._poster.read_thread(anchored(thread), before, limit)
+    async def _send(
+        self, to: Thread, payload: Payload, key: str, topic: str, file: File | None
+    ) -> Posted:
+        suspect = self._suspects.get(key)
+        if suspect and _same(suspect[1], payload, file):
+            place, sent = suspect
+        else:
+            # For a few minutes Discord answers a repeated nonce with the first message.
+            payload = {**payload, "nonce": key, "enforce_nonce": True}
+            place = await self._destination(to, topic)
+            if place.channel in self._directory.places:
+                self._inbound.follow(place)
+            try:
+                sent = await self._rest.send(place.channel, _addressed(payload, to, place), file)
+            except Refused as refusal:
+                if refusal.code != UNKNOWN_CHANNEL or place.channel != to.root:
+                    raise
+                self._threadless.put(to.root, True)
+                place = self._channel(to)
+                sent = await self._rest.send(place.channel, _addressed(payload, to, place), file)
+        self._directory.keys.put(str(sent["id"]), key)
+        return Posted(str(sent["id"]), place.link(sent["id"]))
+
+    async def _destination(self, to: Thread, topic: str) -> Place:
+        await self._directory.look_up(to.address.chat)
+        thread = self._thread(to)
+        if self._places(to)[0] != thread:
+            return self._channel(to)
+        if to.root in self._directory.places:
+            return thread
+        name = " ".join((self._directory.texts.get(to.root) or topic).split()) or "Request"
+        try:
+            await self._rest.start_thread(to.address.chat, to.root, shorten(name, 80))
+        except OutcomeUnknown as error:
+            raise TryLater("Discord did not confirm the new thread.") from error
+        except Refused as refusal:
+            # Someone else may have started one, even where we may not.
+            if refusal.code != THREAD_EXISTS and not await self._directory.look_up(to.root):
+                self._threadless.put(to.root, True)
+                return self._channel(to)
+        if thread.guild:
+            self._directory.places[to.root] = thread
+        return thread
+
+    async def _wherever(
+        self, where: Thread, message: str, act: Callable[[str], Awaitable[Result]]
+    ) -> Result:
+        """Act on a message in the likelier of its two possible places, then in the other."""
+        places = self._places(where)
+        if message == where.root:
+            # Only in a forum is the root inside its thread.
+            places.sort(key=lambda place: place.channel == where.root)
+        *others, last = places
+        for place in others:
+            try:
+                return await self._awake(place, act)
+            except Refused as refusal:
+                if refusal.status != 404:
+                    raise
+        return await self._awake(last, act)
+
+    async def _awake(self, place: Place, act: Callable[[str], Awaitable[Result]]) -> Result:
+        try:
+            return await act(place.channel)
+        except Refused as refusal:
+            if refusal.code != THREAD_ARCHIVED:
+                raise
+        await self._rest.unarchive(place.channel)
+        return await act(place.channel)
+
+    def _places(self, where: Thread) -> list[Place]:
+        """Where the thread's messages can be, the likeliest first."""
+        channel = self._channel(where)
+        known = channel.channel in self._directory.places
+        if not where.root or (known and (channel.parent or not channel.guild)):
+            return [channel]
+        if self._threadless.get(where.root):
+            return [channel, self._thread(where)]
+        return [self._thread(where), channel]
+
+    def _channel(self, where: Thread) -> Place:
+        return self._directory.places.get(where.address.chat, Place(where.address.chat))
+
+    def _thread(self, where: Thread) -> Place:
+        return Place(where.root, self._channel(where).guild, where.address.chat)
+
+    def _is_ours(self, raw: Payload, where: Thread, place: Place) -> bool:
+        replies_to = str((raw.get("message_reference") or {}).get("message_id", ""))
+        in_thread = place.channel == where.root or replies_to == where.root
+        written = is_written(raw) and author_id(raw) == self._directory.names.bot
+        return written and (in_thread or bool(self._key_of(raw)))
+
+    def _key_of(self, raw: Payload) -> str | None:
+        return raw.get("nonce") or self._directory.keys.get(str(raw["id"]))
 
 
-async def download(rest: Rest, attachment: Attachment, limit: int) -> bytes:
-    if (attachment.size or 0) > limit:
-        raise _too_large(attachment, limit)
-    channel, message, file, url = attachment.handle.split(" ", 3)
-    data = await _fetch(url, attachment, limit)
-    # The URL expires. Reading the message again gives a new one.
-    if data is None and (fresh := await _fresh_url(rest, channel, message, file)):
-        data = await _fetch(fresh, attachment, limit)
-    if data is None:
-        raise Undeliverable(f"Discord no longer has {attachment.name}. Send it again.")
-    return data
+def _anchored(thread: Thread) -> Thread:
+    """A slash command leaves no message to start a thread from, so its answers stand alone."""
+    return Thread(thread.address) if is_from_menu(thread.root) else thread
+
+
+def _addressed(payload: Payload, to: Thread, place: Place) -> Payload:
+    if to.root in ("", place.channel):
+        return payload
+    return {**payload, "message_reference": {"message_id": to.root, "fail_if_not_exists": False}}
+
+
+def _same(posted: Payload, payload: Payload, file: File | None) -> bool:
+    # Discord rewrites the names of files, so they are told by their size.
+    sizes = [attachment.get("size") for attachment in posted.get("attachments") or ()]
+    return (
+        posted.get("content", "") == payload.get("content", "")
+        and _button_ids(posted) == _button_ids(payload)
+        and sizes == ([len(file.data)] if file else [])
+    )
+
+
+def _button_ids(message: Payload) -> list[str]:
+    rows = message.get("components") or ()
+    return [button.get("custom_id") for row in rows for button in row.get("components", ())]
 
 
 async def _fresh_url(rest: Rest, channel: str, message: str, file: str) -> str | None:
     with suppress(Refused):
         raw = await rest.message(channel, message)
-        for part in (raw, *(copy["message"] for copy in raw.get("message_snapshots") or ())):
+        for part in (raw, *forwards_in(raw)):
             for attachment in part.get("attachments") or ():
                 if str(attachment["id"]) == file:
                     return str(attachment["url"])
@@ -130,16 +308,7 @@ async def _fetch(url: str, attachment: Attachment, limit: int) -> bytes | None:
                     f"Discord sent a web page in place of {attachment.name}. "
                     "Check that no proxy blocks cdn.discordapp.com, and send the file again."
                 )
-            data = bytearray()
-            async for chunk in response.content.iter_any():
-                data += chunk
-                if len(data) > limit:
-                    raise _too_large(attachment, limit)
-            return bytes(data)
+            return await read_within(response.content.iter_any(), attachment, limit)
     except (aiohttp.ClientError, OSError):
         # The error may quote the signed URL.
         raise TryLater(f"The download of {attachment.name} from Discord broke off.") from None
-
-
-def _too_large(attachment: Attachment, limit: int) -> Undeliverable:
-    return Undeliverable(too_large(attachment.name, limit))

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import discord
 from discord.http import Route
 
+from adapters.discord import read_settings
+from adapters.discord.api import Rest
+from adapters.discord.connection import new_client, sign_in
 from adapters.discord.render import Payload
-from adapters.discord.rest import Rest
-from adapters.discord.session import new_client, sign_in
-from adapters.discord.settings import read_settings
 from core.base.wording import counted, listing
 from core.contracts.chat import DeliveryError
 from core.contracts.checks import Credential, Finding, Guide, Verdict

@@ -82,9 +82,13 @@ def forwarded_from(raw: Payload) -> Payload | None:
     return reference if reference.get("type") == _FORWARD else None
 
 
+def forwards_in(raw: Payload) -> list[Payload]:
+    return [snapshot["message"] for snapshot in raw.get("message_snapshots") or ()]
+
+
 def parse_message(raw: Payload, place: Place, names: Names, origin: Payload | None) -> Message:
     """`origin` is the message that this one forwards, if the bot can see it."""
-    forwards = [snapshot["message"] for snapshot in raw.get("message_snapshots") or ()]
+    forwards = forwards_in(raw)
     source = f"forwarded from {_author(origin).name}" if origin else "forwarded message"
     quotes = [Quote(source, _whole_text(forward, names)) for forward in forwards]
     reference = {} if forwarded_from(raw) else raw.get("message_reference") or {}
@@ -110,8 +114,7 @@ def parse_message(raw: Payload, place: Place, names: Names, origin: Payload | No
 
 
 def parse_quote(raw: Payload, names: Names) -> Quote:
-    parts = [raw, *(snapshot["message"] for snapshot in raw.get("message_snapshots") or ())]
-    texts = (_whole_text(part, names) for part in parts)
+    texts = (_whole_text(part, names) for part in (raw, *forwards_in(raw)))
     return Quote(_author(raw).name, "\n".join(filter(None, texts)))
 
 

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from adapters.markup import Dialect, render_fields, render_line, render_markdown
-from core.contracts.cards import Block, Button, Card, Mention, Prose, Styled, Text, Verbatim, say
+from adapters.markup import Dialect, render_message, shorten
+from core.contracts.cards import Button, Card, Mention, Text, say
 from core.contracts.events import Form, Input, TapAnswer, Toast
 
 Payload = dict[str, Any]
@@ -77,39 +77,14 @@ def render_answer(answer: TapAnswer) -> Payload:
     return {"type": _ANSWER_WITH_NOTHING}
 
 
-def shorten(text: str, units: int) -> str:
-    encoded = text.encode("utf-16-le", "replace")
-    if len(encoded) <= 2 * units:
-        return text
-    return encoded[: 2 * units - 2].decode("utf-16-le", "ignore").rstrip() + "…"
-
-
 def _content(card: Card) -> str:
-    content = _markup(card, LIGHT)
+    content = render_message(card, LIGHT)
     if "_" in content and could_close_italics(content):
-        content = _markup(card, STRICT)
+        content = render_message(card, STRICT)
     # Discord trims a message, which would change content that ends in white space.
     if content[-1:].isspace() or not content:
         return f"{content}\n{BLANK}".lstrip()
     return content.lstrip()
-
-
-def _markup(card: Card, dialect: Dialect) -> str:
-    title = render_line((Styled(card.title, "bold"),), dialect)
-    blocks = [_block(block, dialect) for block in card.blocks]
-    footer = "\n".join(render_line(line, dialect) for line in card.footer)
-    return "\n\n".join(filter(None, [title, *blocks, footer]))
-
-
-def _block(block: Block, dialect: Dialect) -> str:
-    match block:
-        case Text(spans):
-            return render_line(spans, dialect)
-        case Prose(markdown):
-            return render_markdown(markdown, dialect)
-        case Verbatim(text):
-            return verbatim(text, dialect)
-    return render_fields(block, dialect)
 
 
 def _mentioned(card: Card) -> list[str]:
@@ -162,9 +137,9 @@ def could_close_italics(markup: str) -> bool:
     return bool(re.search(r"_(?![A-Za-z0-9])", re.sub(r"\\.", " ", markup)))
 
 
-def verbatim(text: str, dialect: Dialect) -> str:
+def _verbatim(text: str, *, every_underscore: bool) -> str:
     """A quote where the text is plain; a code block, which also copies exactly, where it is not."""
-    escaped = dialect.escape(text)
+    escaped = escape(text, every_underscore=every_underscore)
     plain = escaped == text and not re.search(r"^[ \t]|\t", text, re.MULTILINE)
     # Discord drops the blank lines at either end of a code block.
     if plain or "```" in text or text != text.strip("\n") or text.isspace():
@@ -219,6 +194,7 @@ def _dialect(*, every_underscore: bool) -> Dialect:
         quote=_quote,
         link=_link,
         mention=_mention,
+        verbatim=partial(_verbatim, every_underscore=every_underscore),
     )
 
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager, nullcontext
 from rich.console import Console
 from rich.text import Text as RichText
 
-from adapters.markup import Dialect, render_fields, render_line, render_markdown
+from adapters.markup import Dialect, render_block, render_line
 from core.base.screening import show_invisible
-from core.contracts.cards import Block, Card, Line, Prose, Text, Verbatim
+from core.contracts.cards import Block, Card, Line, Verbatim
 
 _WIDEST = 100
 _BAR = "│ "
@@ -34,18 +34,8 @@ _ANSI = Dialect(
     quote=lambda markup: "\n".join(_BAR + row for row in markup.split("\n")),
     link=_link,
     mention=lambda mention: show_invisible(mention.name),
+    verbatim=show_invisible,
 )
-
-
-def _text_of(block: Block) -> RichText:
-    match block:
-        case Text(spans):
-            return RichText.from_ansi(render_line(spans, _ANSI))
-        case Prose(markdown):
-            return RichText.from_ansi(render_markdown(markdown, _ANSI))
-        case Verbatim(text):
-            return RichText(show_invisible(text))
-    return RichText.from_ansi(render_fields(block, _ANSI))
 
 
 class Screen:
@@ -89,7 +79,9 @@ class Screen:
             yield
 
     def _block(self, block: Block) -> None:
-        text = _text_of(block)
+        # Reading ANSI would change the line breaks of content that must be shown exactly.
+        read = RichText if isinstance(block, Verbatim) else RichText.from_ansi
+        text = read(render_block(block, _ANSI))
         if not self._out.is_terminal:
             self._print(text)
             return

@@ -10,8 +10,6 @@ from core.contracts.addresses import IdForm
 from core.contracts.chat import Capabilities, ChatAdapter, Rate
 from core.contracts.checks import Guide
 
-__all__ = ["CAPABILITIES", "TOKENS", "build", "guide"]
-
 CAPABILITIES = Capabilities(
     title="Slack",
     chat_ids=IdForm("[^/:]+", "C0DEPLOYS"),

@@ -1,21 +1,46 @@
 """What core asks of a chat, in Slack's terms."""
 
 import asyncio
+import io
 from datetime import datetime
 from decimal import Decimal
 
-from adapters.slack import files, history, parse, render
-from adapters.slack.api import Api, ask
+import aiohttp
+
+from adapters.downloads import check_size, read_within
+from adapters.slack import parse, render
+from adapters.slack.api import (
+    Api,
+    Refused,
+    TokenRefused,
+    ask,
+    belongs_to_slack,
+    failure,
+    moment,
+    open_direct_chat,
+    read_history,
+    read_replies,
+    translated,
+)
 from adapters.slack.connection import Connection, identify
-from adapters.slack.errors import Refused
+from core.base.errors import BadSetting
 from core.base.files import File
 from core.contracts.addresses import Address, Thread
 from core.contracts.cards import Card
-from core.contracts.chat import ChatAdapter, DeliveryError, Intake, OutcomeUnknown, Posted, TryLater
+from core.contracts.chat import (
+    ChatAdapter,
+    DeliveryError,
+    Intake,
+    OutcomeUnknown,
+    Posted,
+    TryLater,
+    Undeliverable,
+)
 from core.contracts.events import Attachment, Quote
 
 _CLOCK_SKEW = 300
 _NAME_PATIENCE = 3
+_TRANSFER = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
 
 
 class SlackAdapter(ChatAdapter):
@@ -38,7 +63,8 @@ class SlackAdapter(ChatAdapter):
                 await self._current.run(self._app_token)
         except ExceptionGroup as failures:
             # The supervisor goes by the error's type.
-            raise failures.exceptions[0] from None
+            error = failures.exceptions[0]
+            raise (BadSetting(str(error)) if isinstance(error, TokenRefused) else error) from None
         finally:
             self._current = None
 
@@ -58,7 +84,41 @@ class SlackAdapter(ChatAdapter):
         return Posted(answer["ts"], connection.me.link(chat, answer["ts"], root or ""))
 
     async def upload(self, to: Thread, file: File, key: str) -> Posted:
-        return await files.upload(self._api, to, file, key)
+        act = f"take {file.name}"
+        if not file.data:
+            raise Undeliverable(f"Slack takes no empty files, and {file.name} is empty.")
+        try:
+            file_id = await self._send_bytes(file, act)
+        except OutcomeUnknown as error:
+            # Nobody sees a file before the last call, so up to there it is safe to begin again.
+            raise TryLater(str(error)) from error
+        share = self._web.files_completeUploadExternal(
+            files=[{"id": file_id, "title": file.name}],
+            channel_id=to.address.chat,
+            thread_ts=parse.thread_ts(to),
+            blocks=render.file_caption(file.name, key),
+        )
+        shared = (await ask(act, share)).get("files") or [{}]
+        # Slack may answer before it has made the message, and then the file's id has to serve.
+        for chats in (shared[0].get("shares") or {}).values():
+            for post in chats.get(to.address.chat, ()):
+                return Posted(post["ts"], shared[0].get("permalink", ""))
+        return Posted(file_id, shared[0].get("permalink", ""))
+
+    async def _send_bytes(self, file: File, act: str) -> str:
+        slot = await ask(
+            act, self._web.files_getUploadURLExternal(filename=file.name, length=len(file.data))
+        )
+        with translated(act):
+            async with self._api.http.post(
+                slot["upload_url"],
+                data=io.BytesIO(file.data),
+                proxy=self._web.proxy,
+                timeout=_TRANSFER,
+            ) as answer:
+                if not answer.ok:
+                    raise failure(act, answer.status, answer.headers, {})
+        return str(slot["file_id"])
 
     async def edit(self, where: Thread, post: str, card: Card) -> None:
         update = self._web.chat_update(channel=where.address.chat, ts=post, **render.message(card))
@@ -67,10 +127,10 @@ class SlackAdapter(ChatAdapter):
     async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
         me, chat, root = self._connection.me, where.address.chat, parse.thread_ts(where)
         if root:
-            messages = await history.thread(self._api, chat, root)
+            messages = await read_replies(self._api, chat, root)
         else:
             back_to = Decimal(since.timestamp() - _CLOCK_SKEW)
-            messages = await history.top_level(self._api, chat, back_to)
+            messages = await read_history(self._api, chat, back_to)
         for raw in messages:
             if me.wrote(raw) and parse.has_key(raw, key):
                 return Posted(raw["ts"], me.link(chat, raw["ts"], root or ""))
@@ -105,20 +165,45 @@ class SlackAdapter(ChatAdapter):
         return len(answer.get("messages") or ()) > 1
 
     async def direct_chat(self, user: str) -> Address:
-        answer = await ask("open a direct chat", self._web.conversations_open(users=user))
         # Slack also takes a post that is addressed to a user's id.
-        return parse.address((answer.get("channel") or {}).get("id") or user)
+        return parse.address(await open_direct_chat(self._api, user) or user)
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
-        return await files.download(self._api, attachment, limit)
+        name, url = attachment.name, attachment.handle
+        act = f"hand over {name}"
+        check_size(attachment, attachment.size, limit)
+        if "://" not in url:
+            url = parse.file_url((await ask(act, self._web.files_info(file=url))).get("file") or {})
+        if not belongs_to_slack(url, self._web.base_url):
+            raise Undeliverable(f"{name} is not stored in Slack. Upload the file itself.")
+        bearer = {"Authorization": f"Bearer {self._web.token}"}
+        with translated(act):
+            async with self._api.http.get(
+                url, headers=bearer, proxy=self._web.proxy, timeout=_TRANSFER
+            ) as answer:
+                if not answer.ok and answer.status not in (401, 403):
+                    raise failure(act, answer.status, answer.headers, {})
+                is_page = answer.content_type == "text/html"
+                if not answer.ok or (is_page and attachment.media_type != "text/html"):
+                    raise _sign_in_page(name)
+                data = await read_within(answer.content.iter_any(), attachment, limit)
+        if is_page and attachment.size not in (None, len(data)):
+            raise _sign_in_page(name)
+        return data
 
     async def read_thread(self, thread: Thread, before: str, limit: int) -> list[Quote]:
         root = parse.thread_ts(thread)
         if root is None or limit < 1 or not parse.is_message_id(before):
             return []
-        messages = await history.thread(self._api, thread.address.chat, root, latest=before)
-        earlier = [raw for raw in messages if history.moment(raw) < Decimal(before)]
+        messages = await read_replies(self._api, thread.address.chat, root, latest=before)
+        earlier = [raw for raw in messages if moment(raw) < Decimal(before)]
         del earlier[1 : max(1, len(earlier) - limit + 1)]
         users = {user for raw in earlier for user in parse.users_in(raw)}
         people = await self._connection.directory.look_up(users, _NAME_PATIENCE)
         return [parse.quote(raw, people) for raw in earlier]
+
+
+def _sign_in_page(name: str) -> Undeliverable:
+    return Undeliverable(
+        f"Slack would not hand over {name}. Add the files:read scope and reinstall the app."
+    )

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import quote
 
 from adapters.slack import read_api_url, read_app_token, read_bot_token
-from adapters.slack.api import Api
-from adapters.slack.errors import translated
+from adapters.slack.api import Api, translated
 from adapters.slack.manifest import manifest, missing_scopes
 from core.base.wording import listing
 from core.contracts.checks import Credential, Finding, Guide, Verdict

@@ -17,12 +17,10 @@ import aiohttp
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 
-from adapters.slack import interactions, parse
-from adapters.slack.api import Api
-from adapters.slack.directory import Directory
-from adapters.slack.errors import Refused, TokenRefused, translated
-from adapters.slack.inbound import Inbound
-from adapters.slack.interactions import Menus
+from adapters.slack import parse
+from adapters.slack.api import Api, Refused, translated
+from adapters.slack.inbound import Directory, Inbound
+from adapters.slack.interactions import Interactions
 from adapters.slack.manifest import SHORTCUT, missing_scopes
 from core.base.errors import BadSetting
 from core.contracts.chat import Intake
@@ -35,11 +33,8 @@ _ANYTHING = re.compile("")
 
 
 async def identify(api: Api) -> parse.Identity:
-    try:
-        with translated("identify the bot"):
-            answer = await api.web.auth_test()
-    except TokenRefused as error:
-        raise BadSetting(str(error)) from error
+    with translated("identify the bot"):
+        answer = await api.web.auth_test()
     granted = answer.headers.get("x-oauth-scopes")
     if granted is not None and (missing := missing_scopes(granted.split(","))):
         log.warning(
@@ -62,7 +57,7 @@ class Connection:
         self.me = me
         self.directory = Directory(api, me, tasks)
         self._inbound = Inbound(api, me, self.directory, intake)
-        self._menus = Menus(api, me, self.directory, intake, tasks)
+        self._interactions = Interactions(api, me, self.directory, intake, tasks)
         self._api = api
         self._intake = intake
         self._tasks = tasks
@@ -125,8 +120,6 @@ class Connection:
                 return await self._api.http.ws_connect(
                     answer["url"], heartbeat=HEARTBEAT, proxy=self._api.web.proxy
                 )
-        except TokenRefused as error:
-            raise BadSetting(str(error)) from error
         except Refused as error:
             if error.code != "missing_scope":
                 raise
@@ -160,22 +153,20 @@ class Connection:
                 await self._inbound.live(event, context["retried"])
 
         async def on_command(ack: AsyncAck, body: dict[str, Any]) -> None:
-            await self._menus.command(body)
+            await self._interactions.command(body)
             await ack()
 
         async def on_shortcut(ack: AsyncAck, body: dict[str, Any]) -> None:
-            await self._menus.shortcut(body)
+            await self._interactions.shortcut(body)
             await ack()
 
         async def on_home(event: dict[str, Any]) -> None:
             if event.get("tab") == "home":
-                self._spawn(self._menus.show_home(event["user"]))
+                self._spawn(self._interactions.show_home(event["user"]))
 
         async def on_tap(ack: AsyncAck, body: dict[str, Any]) -> None:
             answered = asyncio.Event()
-            task = self._tasks.create_task(
-                interactions.handle(body, answered, self._api, self.directory, self._intake)
-            )
+            task = self._tasks.create_task(self._interactions.tap(body, answered))
             self._taps.add(task)
             task.add_done_callback(self._taps.discard)
             await answered.wait()

@@ -8,7 +8,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
@@ -16,21 +16,64 @@ from functools import partial
 from tenacity import retry, retry_if_exception_type, wait_exponential
 
 from adapters.retrying import wait_as_asked
-from adapters.slack import history, parse
-from adapters.slack.api import Api
-from adapters.slack.directory import Directory
-from adapters.slack.history import Raw, moment
+from adapters.slack import parse
+from adapters.slack.api import (
+    MOST_PAGES,
+    PAGE,
+    Api,
+    Raw,
+    ask,
+    list_chats,
+    moment,
+    read_history,
+    read_replies,
+)
 from core.contracts.chat import DeliveryError, Intake, Undeliverable
-from core.contracts.events import ChatEvent
+from core.contracts.events import Author, ChatEvent
 
 log = logging.getLogger(__name__)
 
+_TRUSTED_FOR = 600
 _SINCE = "since"
 _CLOCK_SKEW = 60
 _MOST_THREADS = 100
 _MOST_REMEMBERED = 1000
 _NAME_PATIENCE = 2
 _BACKLOG_HEAD_START = 1.5
+
+
+class Directory:
+    """Who people are: their names, and whether they are bots or guests."""
+
+    def __init__(self, api: Api, me: parse.Identity, tasks: asyncio.TaskGroup) -> None:
+        self._api = api
+        self._me = me
+        self._tasks = tasks
+        self._people: dict[str, Author] = {}
+        self._fresh_until: dict[str, float] = {}
+        self._asking: dict[str, asyncio.Task[None]] = {}
+
+    async def look_up(self, users: Iterable[str], patience: float) -> parse.People:
+        """Those who are known within `patience` seconds. A late answer serves the next caller."""
+        waiting = []
+        for user in users:
+            if user not in self._asking and self._fresh_until.get(user, 0) <= time.monotonic():
+                self._asking[user] = self._tasks.create_task(self._fetch(user))
+            if user in self._asking:
+                waiting.append(self._asking[user])
+        if waiting:
+            await asyncio.wait(waiting, timeout=patience)
+        return self._people
+
+    async def _fetch(self, user: str) -> None:
+        try:
+            answer = await ask("describe a user", self._api.web.users_info(user=user))
+            self._people[user] = parse.person({**answer.get("user", {}), "id": user}, self._me)
+            self._fresh_until[user] = time.monotonic() + _TRUSTED_FOR
+        except DeliveryError as error:
+            log.info("%s", error)
+        finally:
+            del self._asking[user]
 
 
 class Inbound:
@@ -100,12 +143,12 @@ class Inbound:
         if not self._all_caught_up:
             listed: set[str] = set()
 
-            async def list_chats() -> None:
-                listed.update(await history.chats(self._api))
+            async def note_chats() -> None:
+                listed.update(await list_chats(self._api))
 
             # Chats with a cursor go first, so that they depend on no listing.
             await self._catch_up_on(set(self._chats))
-            await _persist(list_chats)
+            await _persist(note_chats)
             followed = {name.partition("/")[0] for name in self._threads}
             while behind := (listed | followed | set(self._chats)) - self._caught_up:
                 await self._catch_up_on(behind)
@@ -134,15 +177,15 @@ class Inbound:
 
     async def _store_missed(self, chat: str) -> None:
         position = self._chats.get(chat, self._since)
-        recent = await history.top_level(self._api, chat, position)
-        if len(recent) >= history.PAGE * history.MOST_PAGES and moment(recent[0]) > position:
+        recent = await read_history(self._api, chat, position)
+        if len(recent) >= PAGE * MOST_PAGES and moment(recent[0]) > position:
             log.warning("Only the latest %d missed messages of %s were read.", len(recent), chat)
         if chat not in self._chats:
             position = max([position, *map(moment, filter(self._is_our_arrival, recent))])
         messages = {raw["ts"]: raw for raw in recent}
 
         async def read_thread(root: str) -> None:
-            replies = await history.thread(self._api, chat, root, oldest=str(position))
+            replies = await read_replies(self._api, chat, root, oldest=str(position))
             messages.update((raw["ts"], raw) for raw in replies)
 
         for root in self._stirred_threads(chat, messages, position):

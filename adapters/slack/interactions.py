@@ -3,14 +3,21 @@
 import asyncio
 import logging
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import aiohttp
 
 from adapters.slack import parse, render
-from adapters.slack.api import Api, ask, belongs_to_slack
-from adapters.slack.directory import Directory
-from adapters.slack.errors import Refused, failure, translated
+from adapters.slack.api import (
+    Api,
+    Refused,
+    ask,
+    belongs_to_slack,
+    failure,
+    open_direct_chat,
+    translated,
+)
+from adapters.slack.inbound import Directory
 from core.contracts.chat import DeliveryError, Intake, TryLater, Undeliverable
 from core.contracts.events import Form, Message, TapAnswer
 from core.contracts.menus import HANDLE_IT, NO_ROUTE, menu_id, notice
@@ -25,78 +32,46 @@ _PATIENCE = 1
 _OUTSIDE = ("not_in_channel", "channel_not_found")
 
 
-async def handle(
-    payload: parse.Payload, answered: asyncio.Event, api: Api, directory: Directory, intake: Intake
-) -> None:
-    """Set `answered` when Slack may be acknowledged, and return when core has finished."""
+@dataclass(frozen=True)
+class Interactions:
+    api: Api
+    me: parse.Identity
+    directory: Directory
+    intake: Intake
+    tasks: asyncio.TaskGroup
 
-    async def answer(reply: TapAnswer) -> None:
-        answered.set()
-        try:
+    async def tap(self, payload: parse.Payload, answered: asyncio.Event) -> None:
+        """Set `answered` when Slack may be acknowledged, and return when core has finished."""
+
+        async def answer(reply: TapAnswer) -> None:
+            answered.set()
             if isinstance(reply, Form):
-                await _open(api, payload["trigger_id"], reply, origin, tap.author.id)
+                await self._open(payload["trigger_id"], reply, origin, tap.author.id)
             elif reply:
-                await toast(api, origin, tap.author.id, reply.text)
+                await self._tell(origin, tap.author.id, reply.text)
+
+        try:
+            people = await self.directory.look_up([payload["user"]["id"]], _NAME_PATIENCE)
+            tap, origin = parse.tap(payload, people)
+            await self.intake.tap(tap, answer)
+        except Exception:
+            # Slack never repeats a tap, so dropping the connection would only lose others.
+            log.exception("A tap in Slack could not be handled.")
+        finally:
+            answered.set()
+
+    async def _open(self, trigger: str, form: Form, origin: parse.Origin, user: str) -> None:
+        view = render.modal(form, origin.packed())
+        try:
+            await ask("open a form", self.api.web.views_open(trigger_id=trigger, view=view))
         except DeliveryError as error:
             log.warning("A tap could not be answered. %s", error)
-
-    try:
-        people = await directory.look_up([payload["user"]["id"]], _NAME_PATIENCE)
-        tap, origin = parse.tap(payload, people)
-        await intake.tap(tap, answer)
-    except Exception:
-        # Slack never repeats a tap, so dropping the connection would only lose others.
-        log.exception("A tap in Slack could not be handled.")
-    finally:
-        answered.set()
-
-
-async def _open(api: Api, trigger: str, form: Form, origin: parse.Origin, user: str) -> None:
-    view = render.modal(form, origin.packed())
-    try:
-        await ask("open a form", api.web.views_open(trigger_id=trigger, view=view))
-    except DeliveryError:
-        await toast(api, origin, user, "The form did not open. Tap the button again.")
-        raise
-
-
-async def toast(api: Api, origin: parse.Origin, user: str, text: str) -> None:
-    act = "answer a tap"
-    line = render.toast(text)
-    if origin.root:
-        line["thread_ts"] = origin.root
-    # The tap's own URL works in any chat, but expires while a form lies open.
-    if belongs_to_slack(origin.response_url, api.web.base_url):
-        private = line | {"response_type": "ephemeral", "replace_original": False}
-        with suppress(TryLater, Undeliverable), translated(act):
-            async with api.http.post(
-                origin.response_url, json=private, proxy=api.web.proxy, timeout=_TOAST_TIMEOUT
-            ) as answer:
-                if answer.ok:
-                    return
-                raise failure(act, answer.status, answer.headers, {})
-    await ask(act, api.web.chat_postEphemeral(channel=origin.chat, user=user, **line))
-
-
-class Menus:
-    def __init__(
-        self,
-        api: Api,
-        me: parse.Identity,
-        directory: Directory,
-        intake: Intake,
-        tasks: asyncio.TaskGroup,
-    ) -> None:
-        self._api = api
-        self._me = me
-        self._directory = directory
-        self._intake = intake
-        self._tasks = tasks
+            await self._tell(origin, user, "The form did not open. Tap the button again.")
 
     async def command(self, raw: parse.Payload) -> None:
         origin = parse.Origin(raw["channel_id"], response_url=raw.get("response_url") or "")
         people, inside = await self._look_around(origin.chat, parse.users_in(raw))
-        await self._store(parse.command(raw, self._me, people), origin, inside, confirm=False)
+        await self._store(parse.command(raw, self.me, people), origin, inside, confirm=False)
 
     async def shortcut(self, raw: parse.Payload) -> None:
         chat, sent = raw["channel"]["id"], raw["message"]
@@ -114,17 +89,15 @@ class Menus:
             root=root or ts,
             quotes=(quote,) if quote.text else (),
             attachments=parse.attachments_of(sent),
-            link=self._me.link(chat, ts, origin.root),
+            link=self.me.link(chat, ts, origin.root),
         )
         await self._store(request, origin, inside, confirm=True)
 
     async def show_home(self, user: str) -> None:
         try:
-            view = {
-                "type": "home",
-                "blocks": render.message(await self._intake.home(user))["blocks"],
-            }
-            await ask("show the Home tab", self._api.web.views_publish(user_id=user, view=view))
+            blocks = render.message(await self.intake.home(user))["blocks"]
+            view = {"type": "home", "blocks": blocks}
+            await ask("show the Home tab", self.api.web.views_publish(user_id=user, view=view))
         except DeliveryError as error:
             log.info("%s", error)
         except Exception:
@@ -132,13 +105,13 @@ class Menus:
             log.exception("A Home tab could not be drawn.")
 
     async def _look_around(self, chat: str, users: set[str]) -> tuple[parse.People, bool | None]:
-        return await asyncio.gather(self._directory.look_up(users, _PATIENCE), self._is_in(chat))
+        return await asyncio.gather(self.directory.look_up(users, _PATIENCE), self._is_in(chat))
 
     async def _is_in(self, chat: str) -> bool | None:
         """None if Slack does not say in time."""
         try:
             async with asyncio.timeout(_PATIENCE):
-                await ask("read a chat", self._api.web.conversations_history(channel=chat, limit=1))
+                await ask("read a chat", self.api.web.conversations_history(channel=chat, limit=1))
         except (DeliveryError, TimeoutError) as error:
             return False if isinstance(error, Refused) and error.code in _OUTSIDE else None
         return True
@@ -146,9 +119,7 @@ class Menus:
     async def _direct_chat(self, user: str) -> str:
         with suppress(DeliveryError, TimeoutError):
             async with asyncio.timeout(_PATIENCE):
-                opening = self._api.web.conversations_open(users=user)
-                answer = await ask("open a direct chat", opening)
-                return str((answer.get("channel") or {}).get("id") or "")
+                return await open_direct_chat(self.api, user)
         return ""
 
     async def _store(
@@ -161,17 +132,35 @@ class Menus:
             # By its id alone, a direct chat between two people looks like one with the bot.
             chat = await self._direct_chat(user) or chat
         if not chat:
-            self._tasks.create_task(self._tell(origin, user, NO_ROUTE))
+            self.tasks.create_task(self._tell(origin, user, NO_ROUTE))
             return
         if moved := chat != origin.chat:
             request = replace(request, address=parse.address(chat), direct=True, root="", link="")
-        admitted = await self._intake.store_choice(request)
+        admitted = await self.intake.store_choice(request)
         if confirm or moved or not admitted:
             text = notice(admitted=admitted, moved=moved)
-            self._tasks.create_task(self._tell(origin, user, text))
+            self.tasks.create_task(self._tell(origin, user, text))
 
     async def _tell(self, origin: parse.Origin, user: str, text: str) -> None:
         try:
-            await toast(self._api, origin, user, text)
+            await _toast(self.api, origin, user, text)
         except DeliveryError as error:
-            log.warning("A command could not be answered. %s", error)
+            log.warning("A tap or a command could not be answered. %s", error)
+
+
+async def _toast(api: Api, origin: parse.Origin, user: str, text: str) -> None:
+    act = "answer a tap"
+    line = render.toast(text)
+    if origin.root:
+        line["thread_ts"] = origin.root
+    # The tap's own URL works in any chat, but expires while a form lies open.
+    if belongs_to_slack(origin.response_url, api.web.base_url):
+        private = line | {"response_type": "ephemeral", "replace_original": False}
+        with suppress(TryLater, Undeliverable), translated(act):
+            async with api.http.post(
+                origin.response_url, json=private, proxy=api.web.proxy, timeout=_TOAST_TIMEOUT
+            ) as answer:
+                if answer.ok:
+                    return
+                raise failure(act, answer.status, answer.headers, {})
+    await ask(act, api.web.chat_postEphemeral(channel=origin.chat, user=user, **line))

@@ -1,12 +1,17 @@
-"""Cards and forms as Block Kit payloads."""
+"""Cards and forms as Block Kit payloads: mrkdwn where that is exact, and else rich text.
 
+mrkdwn cannot escape its own markers, and rich text is a tree, not a string. So the shared
+renderer writes a small tagged form, which is read back here into runs of literal text.
+"""
+
+import html
 import json
+import re
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from adapters.markup import render_fields, render_line, render_markdown
-from adapters.slack import markup
-from adapters.slack.markup import TAGGED, Passage, Run
-from core.contracts.cards import Block, Button, Card, Fields, Line, Prose, Styled, Verbatim
+from adapters.markup import Dialect, render_block, render_line
+from core.contracts.cards import Block, Button, Card, Prose, Styled, Text, Verbatim
 from core.contracts.events import Form, Input
 
 Payload = dict[str, Any]
@@ -17,12 +22,44 @@ _LONGEST_FALLBACK = 4000
 # Slack does not document this limit; it refuses blocks at about 13,000 characters.
 _LONGEST_BLOCKS = 12_000
 _BUTTONS_IN_A_ROW = 5
+TAGGED = Dialect(
+    escape=html.escape,
+    code=lambda text: f"<code>{html.escape(text)}</code>",
+    code_block=lambda text, _: f"<preformatted>{html.escape(text)}</preformatted>",
+    bold="<bold>{}</bold>".format,
+    italic="<italic>{}</italic>".format,
+    strike="<strike>{}</strike>".format,
+    quote="<quote>{}</quote>".format,
+    link=lambda label, url: f"<link {html.escape(url)}>{label}</link>",
+    mention=lambda who: f"<user {html.escape(who.user)}>{html.escape(who.name) or '@'}</user>",
+)
+
+_TOKEN = re.compile(r"<(/?)(\w+) ?([^>]*)>|([^<]+)")
+_MARKERS = {"code": "`", "strike": "~", "italic": "_", "bold": "*"}
+_READ_AS_MARKUP = re.compile(r"[*~`]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:[\w+'-]+:")
+_LOST_AT_LINE_START = re.compile(r"^(?:[^\S\n]|&gt;)", re.MULTILINE)
+_BARE_URL = re.compile(r"(https?://\w[^\s<>|]*[^\s<>|.,;:!?)\]'\"])")
+
+
+@dataclass(frozen=True)
+class Run:
+    text: str
+    styles: tuple[str, ...] = ()
+    url: str = ""
+    user: str = ""
+
+
+@dataclass
+class Passage:
+    kind: str
+    """One of "section", "quote" and "preformatted", as rich text names them."""
+    runs: list[Run] = field(default_factory=list)
 
 
 def message(card: Card) -> Payload:
-    title = _line((Styled(card.title, "bold"),))
+    title = _passages(Text((Styled(card.title, "bold"),)))
     body = [passages for passages in (title, *map(_passages, card.blocks)) if passages]
-    footer = markup.read_tagged("\n".join(render_line(line, TAGGED) for line in card.footer))
+    footer = _read_tagged("\n".join(render_line(line, TAGGED) for line in card.footer))
     blocks = [_section(passages) for passages in body]
     if footer:
         blocks.append(_context(footer))
@@ -31,7 +68,7 @@ def message(card: Card) -> Payload:
         blocks.append({"type": "actions", "elements": list(map(_button, row))})
     return {
         # Screen readers and notifications get only this, so it holds the whole card.
-        "text": "\n\n".join(map(markup.unstyled, [*body, footer])).strip() or "(empty)",
+        "text": "\n\n".join(map(_unstyled, [*body, footer])).strip() or "(empty)",
         "blocks": blocks,
         # An edit otherwise defaults to a mode that breaks links.
         "parse": "none",
@@ -64,7 +101,7 @@ def file_caption(name: str, key: str) -> list[Payload]:
 
 
 def toast(text: str) -> Payload:
-    return {"text": markup.escape(text), "mrkdwn": False}
+    return {"text": escape(text), "mrkdwn": False}
 
 
 def modal(form: Form, origin: str) -> Payload:
@@ -84,24 +121,15 @@ def _size(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
-def _line(line: Line) -> list[Passage]:
-    return markup.read_tagged(render_line(line, TAGGED))
-
-
 def _passages(block: Block) -> list[Passage]:
-    match block:
-        case Verbatim(text):
-            return [Passage("quote", [Run(text)])] if text else []
-        case Prose(markdown):
-            passages = markup.read_tagged(render_markdown(markdown, TAGGED))
-            return list(map(markup.link_bare_urls, passages))
-        case Fields():
-            return markup.read_tagged(render_fields(block, TAGGED))
-    return _line(block.spans)
+    if isinstance(block, Verbatim):
+        return [Passage("quote", [Run(block.text)])] if block.text else []
+    passages = _read_tagged(render_block(block, TAGGED))
+    return list(map(_link_bare_urls, passages)) if isinstance(block, Prose) else passages
 
 
 def _mrkdwn(passages: list[Passage]) -> Payload | None:
-    text = markup.exact_mrkdwn(passages)
+    text = _exact_mrkdwn(passages)
     if text is None or _size(text) > _LONGEST_TEXT_OBJECT:
         return None
     return {"type": "mrkdwn", "text": text, "verbatim": True}
@@ -109,12 +137,12 @@ def _mrkdwn(passages: list[Passage]) -> Payload | None:
 
 def _section(passages: list[Passage]) -> Payload:
     text = _mrkdwn(passages)
-    return {"type": "section", "text": text, "expand": True} if text else markup.rich_text(passages)
+    return {"type": "section", "text": text, "expand": True} if text else _rich_text(passages)
 
 
 def _context(passages: list[Passage]) -> Payload:
     text = _mrkdwn(passages)
-    return {"type": "context", "elements": [text]} if text else markup.rich_text(passages)
+    return {"type": "context", "elements": [text]} if text else _rich_text(passages)
 
 
 def _plain(text: str, limit: int) -> Payload:
@@ -140,3 +168,103 @@ def _input(field: Input) -> Payload:
         "optional": not field.required,
         "element": element | ({"initial_value": field.value} if field.value else {}),
     }
+
+
+def escape(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _read_tagged(markup: str) -> list[Passage]:
+    passages: list[Passage] = []
+    inside: list[tuple[str, str]] = []
+    for closing, tag, value, text in _TOKEN.findall(markup):
+        if closing:
+            inside.pop()
+        elif tag:
+            inside.append((tag, html.unescape(value)))
+        else:
+            tags = dict(inside)
+            kind = next((name for name in ("preformatted", "quote") if name in tags), "section")
+            if not passages or passages[-1].kind != kind:
+                passages.append(Passage(kind))
+            styles = tuple(style for style in _MARKERS if style in tags)
+            run = Run(html.unescape(text), styles, tags.get("link", ""), tags.get("user", ""))
+            passages[-1].runs.append(run)
+    return [passage for passage in map(_trimmed, passages) if passage.runs]
+
+
+def _trimmed(passage: Passage) -> Passage:
+    # Slack starts each passage on a new line by itself.
+    filled = [index for index, run in enumerate(passage.runs) if run.text.strip("\n")]
+    if not filled:
+        return Passage(passage.kind)
+    runs = passage.runs[filled[0] : filled[-1] + 1]
+    runs[0] = replace(runs[0], text=runs[0].text.lstrip("\n"))
+    runs[-1] = replace(runs[-1], text=runs[-1].text.rstrip("\n"))
+    return Passage(passage.kind, runs)
+
+
+def _link_bare_urls(passage: Passage) -> Passage:
+    """Slack would do this only together with turning a bare @channel into a ping."""
+    runs = []
+    for run in passage.runs:
+        literal = run.url or "code" in run.styles or passage.kind == "preformatted"
+        for index, piece in enumerate([run.text] if literal else _BARE_URL.split(run.text)):
+            if piece:
+                runs.append(replace(run, text=piece, url=piece if index % 2 else run.url))
+    return Passage(passage.kind, runs)
+
+
+def _unstyled(passages: list[Passage]) -> str:
+    return "\n".join("".join(map(_reference, passage.runs)) for passage in passages)
+
+
+def _reference(run: Run) -> str:
+    if run.user:
+        return f"<@{escape(run.user)}>"
+    if run.url:
+        target = re.sub(r"[|\s]", lambda found: f"%{ord(found[0]):02X}", escape(run.url))
+        return f"<{target}>" if run.text == run.url else f"<{target}|{escape(run.text)}>"
+    return escape(run.text)
+
+
+def _exact_mrkdwn(passages: list[Passage]) -> str | None:
+    """None if Slack might show the mrkdwn differently from how it is meant."""
+    if [passage.kind for passage in passages] != ["section"]:
+        return None
+    runs = passages[0].runs
+    written = ""
+    for run, following in zip(runs, [*runs[1:], Run(" ")], strict=True):
+        if _READ_AS_MARKUP.search(run.text) or (run.url and "\n" in run.text):
+            return None
+        if not run.styles:
+            written += _reference(run)
+            continue
+        apart = written[-1:] in " \n(" and following.text[0] in " \n.,:;)" and not following.styles
+        simple = len(run.styles) == 1 and run.text == run.text.strip() and "\n" not in run.text
+        if not (apart and simple) or run.url or following.url or following.user:
+            return None
+        marker = _MARKERS[run.styles[0]]
+        written += f"{marker}{_reference(run)}{marker}"
+    return None if _LOST_AT_LINE_START.search(written) or not written.strip() else written
+
+
+def _rich_text(passages: list[Passage]) -> dict[str, Any]:
+    return {
+        "type": "rich_text",
+        "elements": [
+            {"type": f"rich_text_{passage.kind}", "elements": list(map(_element, passage.runs))}
+            for passage in passages
+        ],
+    }
+
+
+def _element(run: Run) -> dict[str, Any]:
+    if run.user:
+        return {"type": "user", "user_id": run.user}
+    element: dict[str, Any] = {"type": "text", "text": run.text}
+    if run.url:
+        element |= {"type": "link", "url": run.url}
+    if run.styles:
+        element["style"] = dict.fromkeys(run.styles, True)
+    return element

@@ -1,12 +1,14 @@
 """The Telegram adapter: one attempt at each thing that core asks for."""
 
+from typing import Any
+
 from telegram import InputFile, LinkPreviewOptions, ReplyParameters
 from telegram.constants import FileSizeLimit, ParseMode, ReactionEmoji
 from telegram.error import BadRequest
 
+from adapters.downloads import check_size
 from adapters.telegram import render
-from adapters.telegram.client import Client
-from adapters.telegram.errors import translated
+from adapters.telegram.api import Client, translated
 from adapters.telegram.parse import message_link
 from adapters.telegram.polling import Poller
 from core.base.files import File
@@ -41,8 +43,7 @@ class TelegramAdapter(ChatAdapter):
                 parse_mode=ParseMode.HTML,
                 link_preview_options=_NO_PREVIEW,
                 reply_markup=render.render_controls(card),
-                message_thread_id=_topic(to),
-                reply_parameters=_reply(to),
+                **_place(to),
             )
         return Posted(str(sent.message_id), message_link(to.address, sent.message_id))
 
@@ -51,10 +52,7 @@ class TelegramAdapter(ChatAdapter):
             raise Undeliverable(f"{file.name} is empty, and Telegram takes no empty files.")
         with translated():
             sent = await self._client.send_document(
-                to.address.chat,
-                InputFile(file.data, file.name),
-                message_thread_id=_topic(to),
-                reply_parameters=_reply(to),
+                to.address.chat, InputFile(file.data, file.name), **_place(to)
             )
         return Posted(str(sent.message_id), message_link(to.address, sent.message_id))
 
@@ -83,54 +81,40 @@ class TelegramAdapter(ChatAdapter):
         return Address("telegram", user)
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
-        return await download(self._client, attachment, limit)
+        check_size(attachment, attachment.size, limit)
+        try:
+            with translated():
+                try:
+                    file = await self._client.get_file(attachment.handle)
+                except BadRequest as error:
+                    if "file is too big" in error.message.lower():
+                        most = FileSizeLimit.FILESIZE_DOWNLOAD
+                        raise Undeliverable(too_large(attachment.name, most)) from None
+                    raise
+                check_size(attachment, file.file_size, limit)
+                if not file.file_path or not file.file_path.startswith(self._client.base_file_url):
+                    raise Undeliverable(
+                        f"Telegram gave no address for {attachment.name}. "
+                        "If the Bot API server is your own, run it without --local."
+                    )
+                data = await self._client.request.retrieve(file.file_path)
+        except OutcomeUnknown as error:
+            raise TryLater(str(error)) from error
+        check_size(attachment, len(data), limit)
+        is_page = data[:200].lstrip().lower().startswith((b"<!doctype html", b"<html"))
+        if is_page and attachment.media_type != "text/html" and len(data) != attachment.size:
+            raise Undeliverable(
+                f"A web page came in place of {attachment.name}, so the file was not read. "
+                "Check TELEGRAM_API_URL and any proxy in between."
+            )
+        return data
 
 
-def _topic(thread: Thread) -> int | None:
+def _place(thread: Thread) -> dict[str, Any]:
     # Links to the General topic show an id that Telegram refuses in a post.
-    topic = thread.address.topic
-    return int(topic) if topic and topic != _GENERAL_TOPIC else None
-
-
-def _reply(thread: Thread) -> ReplyParameters | None:
-    if not thread.root:
-        return None
-    return ReplyParameters(int(thread.root), allow_sending_without_reply=True)
-
-
-async def download(client: Client, attachment: Attachment, limit: int) -> bytes:
-    _check_size(attachment, attachment.size, limit)
-    try:
-        with translated():
-            try:
-                file = await client.get_file(attachment.handle)
-            except BadRequest as error:
-                if "file is too big" in error.message.lower():
-                    raise _too_large(attachment, FileSizeLimit.FILESIZE_DOWNLOAD) from None
-                raise
-            _check_size(attachment, file.file_size, limit)
-            if not file.file_path or not file.file_path.startswith(client.base_file_url):
-                raise Undeliverable(
-                    f"Telegram gave no address for {attachment.name}. "
-                    "If the Bot API server is your own, run it without --local."
-                )
-            data = await client.request.retrieve(file.file_path)
-    except OutcomeUnknown as error:
-        raise TryLater(str(error)) from error
-    _check_size(attachment, len(data), limit)
-    is_page = data[:200].lstrip().lower().startswith((b"<!doctype html", b"<html"))
-    if is_page and attachment.media_type != "text/html" and len(data) != attachment.size:
-        raise Undeliverable(
-            f"A web page came in place of {attachment.name}, so the file was not read. "
-            "Check TELEGRAM_API_URL and any proxy in between."
-        )
-    return data
-
-
-def _check_size(attachment: Attachment, size: int | None, limit: int) -> None:
-    if size and size > limit:
-        raise _too_large(attachment, limit)
-
-
-def _too_large(attachment: Attachment, limit: int) -> Undeliverable:
-    return Undeliverable(too_large(attachment.name, limit))
+    topic, root = thread.address.topic, thread.root
+    reply = ReplyParameters(int(root), allow_sending_without_reply=True) if root else None
+    return {
+        "message_thread_id": int(topic) if topic and topic != _GENERAL_TOPIC else None,
+        "reply_parameters": reply,
+    }

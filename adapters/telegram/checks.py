@@ -6,8 +6,7 @@ from telegram import User
 from telegram.error import TelegramError
 
 from adapters.telegram import read_settings
-from adapters.telegram.client import Client
-from adapters.telegram.errors import translate, translated
+from adapters.telegram.api import Client, translate, translated
 from core.base.errors import BadSetting
 from core.contracts.chat import Undeliverable
 from core.contracts.checks import Credential, Finding, Guide, Verdict

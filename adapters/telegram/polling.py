@@ -10,10 +10,8 @@ from telegram.error import Conflict, InvalidToken, TelegramError
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_incrementing
 
 from adapters.retrying import wait_as_asked
-from adapters.telegram.client import Client
-from adapters.telegram.errors import translate, translated
-from adapters.telegram.parse import Identity, Payload, parse_tap
-from adapters.telegram.reader import Reader, forwards_in
+from adapters.telegram.api import Client, translate, translated
+from adapters.telegram.parse import Identity, Payload, Reader, forwards_in, parse_tap
 from adapters.telegram.render import render_toast
 from core.base.errors import BadSetting
 from core.contracts.chat import DeliveryError, Intake

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from telegram import ForceReply, InlineKeyboardButton, InlineKeyboardMarkup
 from telegram.constants import CallbackQueryLimit, MessageLimit
 
-from adapters.markup import Dialect, render_fields, render_line, render_markdown
-from core.contracts.cards import Block, Button, Card, Mention, Prose, Styled, Text, Verbatim
+from adapters.markup import Dialect, render_message, shorten
+from core.contracts.cards import Button, Card, Mention
 
 _MARKUP_BYTES = 32_768
 _ROW_BUTTONS = 3
@@ -66,22 +66,9 @@ _HTML = Dialect(
 
 
 def render_text(card: Card) -> str:
-    title = render_line((Styled(card.title, "bold"),), _HTML)
-    footer = "\n".join(render_line(line, _HTML) for line in card.footer)
-    markup = "\n\n".join(filter(None, [title, *map(_block, card.blocks), footer]))
+    markup = render_message(card, _HTML)
     # Telegram refuses a message with nothing to read, and half a surrogate pair cannot be sent.
     return markup.encode(errors="replace").decode() if _shown(markup).strip() else "…"
-
-
-def _block(block: Block) -> str:
-    match block:
-        case Text(spans):
-            return render_line(spans, _HTML)
-        case Prose(markdown):
-            return render_markdown(markdown, _HTML)
-        case Verbatim(text):
-            return _HTML.quote(_escape(text)) if text else ""
-    return render_fields(block, _HTML)
 
 
 def _shown(markup: str) -> str:
@@ -124,8 +111,4 @@ def render_controls(card: Card) -> InlineKeyboardMarkup | ForceReply | None:
 
 
 def render_toast(text: str) -> str:
-    limit = CallbackQueryLimit.ANSWER_CALLBACK_QUERY_TEXT_LENGTH
-    units = text.encode("utf-16-le", "replace")
-    if len(units) <= 2 * limit:
-        return units.decode("utf-16-le")
-    return units[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"
+    return shorten(text, CallbackQueryLimit.ANSWER_CALLBACK_QUERY_TEXT_LENGTH)

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
+from adapters.discord import read_settings
 from adapters.discord.adapter import DiscordAdapter
-from adapters.discord.cursors import too_old
+from adapters.discord.inbound import too_old
 from adapters.discord.parse import Place
-from adapters.discord.settings import read_settings
 from core.base.errors import BadSetting
 from core.contracts.addresses import Address, Thread
 from core.contracts.cards import Button, say

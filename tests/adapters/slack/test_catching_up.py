@@ -1,6 +1,6 @@
 from decimal import Decimal
 
-from adapters.slack import history
+from adapters.slack.api import PAGE
 from core.contracts.addresses import Address, Thread
 from core.contracts.cards import say
 
@@ -42,7 +42,7 @@ async def test_missed_messages_are_found_in_new_chats_and_in_threads(slack, line
 async def test_a_thread_of_ours_is_read_even_when_its_root_is_old(slack, line, connect):
     request = await slack.say("ben", "please help")
     await line.adapter.post(Thread(Address.parse(request.address), request.id), say("Which?"), "k")
-    for _ in range(history.PAGE):
+    for _ in range(PAGE):
         latest = await slack.say("ana", "chatter", mention=False)
     await line.intake.heard(latest)
     await go_down(slack, line)
@@ -53,7 +53,7 @@ async def test_a_thread_of_ours_is_read_even_when_its_root_is_old(slack, line, c
 
 async def test_a_long_backlog_is_stored_in_order_before_live_messages(slack, line, connect):
     await go_down(slack, line)
-    missed = [str(number) for number in range(history.PAGE + 5)]
+    missed = [str(number) for number in range(PAGE + 5)]
     for text in missed:
         await slack.say("ben", text)
     with line.intake.blocked():

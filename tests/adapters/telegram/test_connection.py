@@ -5,7 +5,7 @@ import pytest
 from telegram.error import InvalidToken, NetworkError
 
 from adapters.telegram import polling
-from adapters.telegram.errors import translate
+from adapters.telegram.api import translate
 from core.base.errors import BadSetting
 from core.base.files import File
 from core.contracts.addresses import Address, Thread

@@ -1,7 +1,6 @@
 import pytest
 
-from adapters.telegram.parse import Identity, parse_message, parse_tap
-from adapters.telegram.reader import Reader
+from adapters.telegram.parse import Identity, Reader, parse_message, parse_tap
 from core.contracts.addresses import Address
 from core.contracts.events import Attachment, Author, Quote
 

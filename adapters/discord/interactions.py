@@ -1,4 +1,4 @@
-"""Slash commands and the message command: registering them, and taking their requests."""
+"""Taps, slash commands and the message command."""
 
 import asyncio
 import logging
@@ -8,18 +8,17 @@ from dataclasses import replace
 from discord import Permissions
 from discord.http import Route
 
-from adapters.discord.directory import Directory
+from adapters.discord.api import Directory, Rest
 from adapters.discord.parse import (
     Names,
     Place,
     parse_message,
     parse_quote,
+    parse_tap,
     readable_text,
     user_of,
 )
 from adapters.discord.render import Payload, render_answer
-from adapters.discord.rest import Rest
-from core.contracts.addresses import Thread
 from core.contracts.chat import DeliveryError, Intake
 from core.contracts.events import Message, Toast
 from core.contracts.menus import (
@@ -27,7 +26,6 @@ from core.contracts.menus import (
     NO_ROUTE,
     SEND_MESSAGE,
     MenuEntry,
-    is_from_menu,
     menu_id,
     notice,
 )
@@ -49,11 +47,6 @@ def is_command(interaction: Payload) -> bool:
     return interaction.get("type") == _COMMAND
 
 
-def anchored(thread: Thread) -> Thread:
-    """A slash command leaves no message to start a thread from, so its answers stand alone."""
-    return Thread(thread.address) if is_from_menu(thread.root) else thread
-
-
 async def register_menu(rest: Rest, application: str, menu: Sequence[MenuEntry]) -> None:
     commands = [*map(_slash_command, menu), {"type": _ON_MESSAGE, "name": SEND_MESSAGE}]
     route = Route("PUT", "/applications/{application_id}/commands", application_id=application)
@@ -69,6 +62,11 @@ def _slash_command(entry: MenuEntry) -> Payload:
         for name, required in entry.blanks.items()
     ]
     return {"type": _SLASH, "name": entry.name, "description": entry.summary, "options": options}
+
+
+async def take_tap(raw: Payload, rest: Rest, directory: Directory, intake: Intake) -> None:
+    tap = parse_tap(raw, await directory.place_of(raw, seconds=1))
+    await intake.tap(tap, lambda answer: rest.answer(raw, render_answer(answer)))
 
 
 async def take_command(raw: Payload, rest: Rest, directory: Directory, intake: Intake) -> None:

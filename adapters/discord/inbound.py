@@ -1,22 +1,22 @@
 """Hands over each channel's messages in order: first what we missed, then what we hear.
 
-Discord never sends an event again, so the cursor is the only acknowledgement there is.
+Discord never sends an event again, so the cursor is the only acknowledgement there is. Its ids grow
+with time, so a position is a message id, or an instant written as one.
 """
 
 import asyncio
 import logging
 from collections import deque
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from discord.utils import time_snowflake
 
-from adapters.discord.cursors import Cursors, cursor
-from adapters.discord.directory import Directory, Recent
+from adapters.discord.api import UNKNOWN_CHANNEL, Directory, Recent, Refused, Rest
 from adapters.discord.parse import Place, author_id, forwarded_from, is_written, parse_message
 from adapters.discord.render import Payload
-from adapters.discord.rest import UNKNOWN_CHANNEL, Refused, Rest
 from core.contracts.chat import DeliveryError, Intake
 from core.contracts.events import Message, MessageDeleted, MessageEdited
 
@@ -25,6 +25,19 @@ log = logging.getLogger(__name__)
 MOST_MISSED = 1000
 _COMMENT_GAP = 3000 << 22
 """Three seconds, as a difference between ids."""
+_FIRST_START = "first-start"
+_LONGEST_LOOK_BACK = timedelta(days=7)
+_MOST_DIRECT_CHATS = 200
+_MOST_IDLE_PLACES = 50
+
+
+@dataclass
+class Cursors:
+    positions: dict[str, int]
+    """By channel id."""
+    places: dict[str, Place]
+    floor: int
+    """Where a channel without a position is read from."""
 
 
 @dataclass
@@ -36,7 +49,7 @@ class Lane:
     failures: int = 0
 
 
-class Reader:
+class Inbound:
     def __init__(
         self,
         rest: Rest,
@@ -208,3 +221,31 @@ class Reader:
 
 def _creates(kind: str, event: Payload, message: str) -> bool:
     return kind == "MESSAGE_CREATE" and event["id"] == message
+
+
+async def load_cursors(intake: Intake) -> Cursors:
+    saved = dict(await intake.cursors())
+    now = datetime.now(UTC)
+    if _FIRST_START not in saved:
+        saved[_FIRST_START] = str(time_snowflake(now) - 1)
+        await intake.save_cursors({_FIRST_START: saved[_FIRST_START]})
+    floor = max(int(saved.pop(_FIRST_START)), time_snowflake(now - _LONGEST_LOOK_BACK))
+    cursors = Cursors({}, {}, floor)
+    for channel, value in saved.items():
+        position, guild, parent = value.split("/")
+        cursors.positions[channel] = int(position)
+        cursors.places[channel] = Place(channel, guild, parent)
+    return cursors
+
+
+def cursor(place: Place, position: int) -> tuple[str, str]:
+    """The place is saved too, because history does not say where a message lives."""
+    return place.channel, f"{position}/{place.guild}/{place.parent}"
+
+
+def too_old(unlisted: Iterable[Place], positions: Mapping[str, int]) -> set[Place]:
+    """Each chat that Discord does not list costs a request at every start, so few are kept."""
+    newest_first = sorted(unlisted, key=lambda place: -positions[place.channel])
+    direct = [place for place in newest_first if not place.guild]
+    idle = [place for place in newest_first if place.guild]
+    return {*direct[_MOST_DIRECT_CHATS:], *idle[_MOST_IDLE_PLACES:]}

@@ -1,0 +1,251 @@
+"""One gateway session: signing in, hearing raw events, and resuming after a short break.
+
+discord.py's `Client.connect` would start new sessions unasked and hide the gap between them.
+Here a lost session is an error, so the supervisor backs off and the next adapter catches up.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+
+import aiohttp
+import discord
+import yarl
+from discord.gateway import DiscordWebSocket, ReconnectWebSocket
+from discord.http import Route
+
+from adapters.discord import TOKEN_REMEDY, Settings
+from adapters.discord.api import Directory, Refused, Rest, single_attempt, translated
+from adapters.discord.inbound import Cursors, Inbound, too_old
+from adapters.discord.interactions import is_command, register_menu, take_command, take_tap
+from adapters.discord.parse import author_id, is_tap
+from adapters.discord.render import Payload
+from core.base.errors import BadSetting
+from core.contracts.chat import DeliveryError, Intake
+
+_CONNECT_SECONDS = 30
+_SECONDS_BETWEEN_RESUMES = 5
+_SPARE_SESSIONS = 10
+_BAD_TOKEN = f"Discord refused DISCORD_BOT_TOKEN. {TOKEN_REMEDY}"
+_LASTING_CLOSES = {
+    4004: _BAD_TOKEN,
+    4011: "The bot is in too many Discord servers for one connection. Use a bot of its own.",
+    4014: "Discord does not let the bot read messages. In the developer portal, on the Bot page, "
+    "switch on Message Content Intent, then start again.",
+}
+_WITH_MESSAGES = (0, 2, 5, 10, 11, 12, 13)
+_SECONDS_FOR_GUILDS = 2
+_MOST_CHATS_OPENED = 25
+
+
+def new_client(settings: Settings) -> discord.Client:
+    # Below this level the SDK logs whole messages, and the tokens of taps.
+    logging.getLogger("discord").setLevel(logging.WARNING)
+    discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
+    return discord.Client(
+        intents=discord.Intents(guilds=True, messages=True, message_content=True),
+        heartbeat_timeout=settings.longest_silence,
+        http_trace=single_attempt(),
+        max_ratelimit_timeout=30,
+    )
+
+
+async def sign_in(client: discord.Client, settings: Settings) -> str:
+    """Returns the bot's user id."""
+    Route.BASE = settings.api_url
+    try:
+        with translated():
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                user = await client.http.static_login(settings.token)
+    except discord.LoginFailure as error:
+        raise BadSetting(_BAD_TOKEN) from error
+    except Refused as error:
+        if error.status != 404:
+            raise
+        user = None
+    if not isinstance(user, dict):
+        raise BadSetting("DISCORD_API_URL does not lead to Discord's API. It ends in /api/v10.")
+    return str(user["id"])
+
+
+async def find_gateway(rest: Rest, settings: Settings) -> yarl.URL:
+    if settings.gateway_url:
+        return yarl.URL(settings.gateway_url)
+    offer = await rest.call(Route("GET", "/gateway/bot"))
+    if offer.get("session_start_limit", {}).get("remaining", _SPARE_SESSIONS) < _SPARE_SESSIONS:
+        raise ConnectionError(
+            "The bot has nearly used up today's Discord connections, and past that Discord resets "
+            "its token. It connects again when the count is renewed."
+        )
+    return yarl.URL(offer["url"])
+
+
+async def hear(
+    client: discord.Client,
+    gateway: yarl.URL,
+    handlers: Mapping[str, Callable[[Payload], None]],
+    interrupted: Callable[[str], None],
+    *,
+    pinned: bool,
+) -> None:
+    """Call the handlers until the session is lost. A `pinned` gateway is resumed on as well."""
+    # Left alone, the SDK's fallback is the real Discord, whatever the settings say.
+    DiscordWebSocket.DEFAULT_GATEWAY = gateway
+    # In place of the SDK's parsers, which fill caches that nothing here reads.
+    client._connection.parsers = dict(handlers)
+    socket = await _open(client, gateway, None)
+    next_resume = 0.0
+    try:
+        while True:
+            try:
+                await socket.poll_event()
+            except ReconnectWebSocket as request:
+                if not (request.resume and socket.session_id) or time.monotonic() < next_resume:
+                    raise ConnectionError("The connection to Discord was lost.") from None
+                next_resume = time.monotonic() + _SECONDS_BETWEEN_RESUMES
+                interrupted("The connection to Discord was interrupted.")
+                socket = await _open(client, gateway if pinned else socket.gateway, socket)
+    except discord.ConnectionClosed as closed:
+        if closed.code in _LASTING_CLOSES:
+            raise BadSetting(_LASTING_CLOSES[closed.code]) from closed
+        raise ConnectionError(f"Discord closed the connection ({closed.code}).") from closed
+    finally:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                await socket.close(1000)
+
+
+async def _open(
+    client: discord.Client, gateway: yarl.URL, previous: DiscordWebSocket | None
+) -> DiscordWebSocket:
+    try:
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            return await DiscordWebSocket.from_client(
+                client,
+                gateway=gateway,
+                initial=True,
+                resume=previous is not None,
+                session=previous.session_id if previous else None,
+                sequence=previous.sequence if previous else None,
+            )
+    except (aiohttp.ClientError, OSError, ReconnectWebSocket) as error:
+        raise ConnectionError("Discord's gateway cannot be reached. Check the network.") from error
+
+
+class Events:
+    """What each gateway event leads to. No handler waits, so none holds up the socket."""
+
+    def __init__(
+        self,
+        rest: Rest,
+        directory: Directory,
+        intake: Intake,
+        cursors: Cursors,
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        self._rest = rest
+        self._directory = directory
+        self._intake = intake
+        self._cursors = cursors
+        self._tasks = tasks
+        self._awaited_guilds: set[str] = set()
+        self._guilds_arrived = asyncio.Event()
+        self._ready = asyncio.Event()
+        self._listed: set[str] = set()
+        self.inbound = Inbound(rest, directory, intake, cursors, tasks)
+        self.taps: set[asyncio.Task[None]] = set()
+
+    def handlers(self) -> dict[str, Callable[[Payload], None]]:
+        return {
+            "READY": self._on_ready,
+            "RESUMED": lambda _: self._intake.connected(),
+            "GUILD_CREATE": self._on_guild,
+            "THREAD_LIST_SYNC": lambda raw: self._list(raw["threads"], str(raw["guild_id"])),
+            "GUILD_ROLE_CREATE": lambda raw: self._directory.learn_role(raw["role"]),
+            "CHANNEL_CREATE": self._on_channel,
+            "CHANNEL_UPDATE": self._on_channel,
+            "THREAD_CREATE": self._on_channel,
+            "THREAD_UPDATE": self._on_channel,
+            "MESSAGE_CREATE": self._on_message,
+            "MESSAGE_UPDATE": partial(self.inbound.hear, "MESSAGE_UPDATE"),
+            "MESSAGE_DELETE": partial(self.inbound.hear, "MESSAGE_DELETE"),
+            "MESSAGE_DELETE_BULK": self._on_purge,
+            "INTERACTION_CREATE": self._on_interaction,
+        }
+
+    async def catch_up_on_the_unlisted(self, users: tuple[str, ...]) -> None:
+        """Discord lists neither a bot's direct chats nor archived threads."""
+        await self._ready.wait()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SECONDS_FOR_GUILDS):
+                await self._guilds_arrived.wait()
+        places = [p for p in self._cursors.places.values() if p.channel not in self._listed]
+        forgotten = too_old(places, self._cursors.positions)
+        for place in places:
+            if place not in forgotten:
+                self.inbound.follow(place)
+        if forgotten:
+            await self._intake.save_cursors({place.channel: None for place in forgotten})
+        # Otherwise a first direct message, sent while we were down, would never be found.
+        for user in users[:_MOST_CHATS_OPENED]:
+            with suppress(DeliveryError):
+                chat = await self._rest.direct_channel(user)
+                self.inbound.follow(
+                    self._directory.learn_channel(chat), chat.get("last_message_id")
+                )
+
+    def _on_ready(self, raw: Payload) -> None:
+        self.inbound.went_live()
+        self._awaited_guilds = {str(guild["id"]) for guild in raw.get("guilds") or ()}
+        if not self._awaited_guilds:
+            self._guilds_arrived.set()
+        self._ready.set()
+        self._intake.connected()
+        application = str((raw.get("application") or {}).get("id") or self._directory.names.bot)
+        self._tasks.create_task(register_menu(self._rest, application, self._intake.menu()))
+
+    def _on_guild(self, raw: Payload) -> None:
+        guild = str(raw["id"])
+        if raw.get("joined_at"):
+            self.inbound.joined(guild, datetime.fromisoformat(raw["joined_at"]))
+        for role in raw.get("roles") or ():
+            self._directory.learn_role(role)
+        self._list([*raw.get("channels", ()), *raw.get("threads", ())], guild)
+        self._awaited_guilds.discard(guild)
+        if not self._awaited_guilds:
+            self._guilds_arrived.set()
+
+    def _list(self, channels: list[Payload], guild: str) -> None:
+        for channel in channels:
+            place = self._directory.learn_channel(channel, guild)
+            self._listed.add(place.channel)
+            if channel.get("type", 0) in _WITH_MESSAGES:
+                self.inbound.follow(place, channel.get("last_message_id"))
+
+    def _on_channel(self, raw: Payload) -> None:
+        self._directory.learn_channel(raw)
+
+    def _on_message(self, raw: Payload) -> None:
+        if author_id(raw) != self._directory.names.bot:
+            self.inbound.hear("MESSAGE_CREATE", raw)
+        elif raw.get("nonce"):
+            self._directory.keys.put(str(raw["id"]), str(raw["nonce"]))
+
+    def _on_purge(self, raw: Payload) -> None:
+        for message in raw["ids"]:
+            self.inbound.hear("MESSAGE_DELETE", {**raw, "id": message})
+
+    def _on_interaction(self, raw: Payload) -> None:
+        if is_tap(raw):
+            work = take_tap(raw, self._rest, self._directory, self._intake)
+        elif is_command(raw):
+            work = take_command(raw, self._rest, self._directory, self._intake)
+        else:
+            return
+        task = self._tasks.create_task(work)
+        self.taps.add(task)
+        task.add_done_callback(self.taps.discard)
