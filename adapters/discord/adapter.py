@@ -6,9 +6,10 @@ the channel named by the thread's root or, where there can be no thread, a reply
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 import aiohttp
@@ -21,16 +22,15 @@ from adapters.discord.api import (
     THREAD_EXISTS,
     UNKNOWN_CHANNEL,
     Directory,
-    Recent,
     Refused,
     Rest,
 )
-from adapters.discord.connection import Events
-from adapters.discord.inbound import Inbound, load_cursors
+from adapters.discord.inbound import Inbound
 from adapters.discord.parse import Place, author_id, forwards_in, is_written, parse_quote
 from adapters.discord.render import Payload, render_card, render_upload
 from adapters.downloads import check_size, read_within
 from adapters.markup import shorten
+from adapters.recent import Recent
 from core.base.files import File
 from core.contracts.addresses import Address, Thread
 from core.contracts.cards import Card, plain_text
@@ -41,8 +41,6 @@ from core.contracts.menus import is_from_menu
 Result = TypeVar("Result")
 
 _MOST_SEARCHED = 500
-_SECONDS_FOR_LAST_TAPS = 15
-
 _TIMEOUT = aiohttp.ClientTimeout(total=120, sock_read=30)
 
 
@@ -53,35 +51,21 @@ class DiscordAdapter(ChatAdapter):
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._threadless: Recent[bool] = Recent()
-        self._suspects: Recent[tuple[Place, Payload]] = Recent(200)
+        self._threadless: Recent[str, bool] = Recent()
+        self._suspects: Recent[str, tuple[Place, Payload]] = Recent(200)
         """By key: a post of ours that history shows without its key, and that may be this one."""
 
     async def listen(self, intake: Intake) -> None:
         async with connection.new_client(self._settings) as client:
-            self._rest = Rest(client.http)
-            self._directory = Directory(
-                self._rest, await connection.sign_in(client, self._settings)
-            )
-            gateway = await connection.find_gateway(self._rest, self._settings)
-            cursors = await load_cursors(intake)
-            self._directory.places.update(cursors.places)
+            self._rest = rest = Rest(client.http)
+            self._directory = Directory(rest, await connection.sign_in(client, self._settings))
+            gateway = await connection.find_gateway(rest, self._settings)
             try:
                 async with asyncio.TaskGroup() as tasks:
-                    events = Events(self._rest, self._directory, intake, cursors, tasks)
-                    self._inbound = events.inbound
-                    tasks.create_task(events.catch_up_on_the_unlisted(self._settings.allowed_users))
-                    pinned = bool(self._settings.gateway_url)
-                    try:
-                        await connection.hear(
-                            client, gateway, events.handlers(), intake.disconnected, pinned=pinned
-                        )
-                    except ConnectionError as error:
-                        # History has the messages, but a tap never comes again.
-                        if events.taps:
-                            intake.disconnected(str(error))
-                            await asyncio.wait(events.taps, timeout=_SECONDS_FOR_LAST_TAPS)
-                        raise
+                    self._inbound = Inbound(rest, self._directory, intake, tasks)
+                    await self._inbound.load_cursors()
+                    events = connection.Events(rest, self._directory, intake, self._inbound, tasks)
+                    await events.run(client, gateway, self._settings)
             except ExceptionGroup as group:
                 raise group.exceptions[0] from group.exceptions[0].__cause__
 
@@ -101,8 +85,9 @@ class DiscordAdapter(ChatAdapter):
 
     async def react(self, where: Thread, message: str) -> None:
         if not is_from_menu(message):
-            where = _anchored(where)
-            await self._wherever(where, message, lambda at: self._rest.react(at, message, "👀"))
+            await self._wherever(
+                _anchored(where), message, lambda at: self._rest.react(at, message)
+            )
 
     async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
         """History may leave a post's key out. `post` then knows its own work by the content."""
@@ -126,23 +111,13 @@ class DiscordAdapter(ChatAdapter):
         if _anchored(thread).root in ("", before) or is_from_menu(before) or limit < 1:
             return []
         found: list[Payload] = []
-        try:
-            found.append(
-                await self._wherever(
-                    thread, thread.root, lambda at: self._rest.message(at, thread.root)
-                )
-            )
-        except Refused as refusal:
-            # A thread can be started without a message, and can outlive it.
-            if refusal.status != 404:
-                raise
+        # A thread can be started without a message, and can outlive it.
+        with _unless_missing():
+            root = partial(self._rest.message, message=thread.root)
+            found.append(await self._wherever(thread, thread.root, root))
         if self._thread(thread) in self._places(thread):
-            try:
+            with _unless_missing():
                 page = await self._rest.page(thread.root, before, min(limit, PAGE))
-            except Refused as refusal:
-                if refusal.status != 404:
-                    raise
-            else:
                 found += [raw for raw in page if str(raw["id"]) != thread.root]
         quotes = (parse_quote(raw, self._directory.names) for raw in found if is_written(raw))
         return [quote for quote in quotes if quote.text]
@@ -193,7 +168,10 @@ class DiscordAdapter(ChatAdapter):
             return thread
         name = " ".join((self._directory.texts.get(to.root) or topic).split()) or "Request"
         try:
-            await self._rest.start_thread(to.address.chat, to.root, shorten(name, 80))
+            start = self._rest.http.start_thread_with_message(
+                to.address.chat, to.root, name=shorten(name, 80), auto_archive_duration=1440
+            )
+            await self._rest.call(start)
         except OutcomeUnknown as error:
             raise TryLater("Discord did not confirm the new thread.") from error
         except Refused as refusal:
@@ -215,20 +193,17 @@ class DiscordAdapter(ChatAdapter):
             places.sort(key=lambda place: place.channel == where.root)
         *others, last = places
         for place in others:
-            try:
-                return await self._awake(place, act)
-            except Refused as refusal:
-                if refusal.status != 404:
-                    raise
-        return await self._awake(last, act)
+            with _unless_missing():
+                return await self._unarchiving(place, act)
+        return await self._unarchiving(last, act)
 
-    async def _awake(self, place: Place, act: Callable[[str], Awaitable[Result]]) -> Result:
+    async def _unarchiving(self, place: Place, act: Callable[[str], Awaitable[Result]]) -> Result:
         try:
             return await act(place.channel)
         except Refused as refusal:
             if refusal.code != THREAD_ARCHIVED:
                 raise
-        await self._rest.unarchive(place.channel)
+        await self._rest.call(self._rest.http.edit_channel(place.channel, archived=False))
         return await act(place.channel)
 
     def _places(self, where: Thread) -> list[Place]:
@@ -255,6 +230,15 @@ class DiscordAdapter(ChatAdapter):
 
     def _key_of(self, raw: Payload) -> str | None:
         return raw.get("nonce") or self._directory.keys.get(str(raw["id"]))
+
+
+@contextmanager
+def _unless_missing() -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.status != 404:
+            raise
 
 
 def _anchored(thread: Thread) -> Thread:

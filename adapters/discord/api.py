@@ -2,9 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import aiohttp
 import discord
@@ -13,6 +13,7 @@ from discord.http import HTTPClient, Route
 from adapters.discord import TOKEN_REMEDY
 from adapters.discord.parse import Names, Place, parse_place
 from adapters.discord.render import Payload
+from adapters.recent import Recent
 from core.base.files import File
 from core.contracts.chat import DeliveryError, OutcomeUnknown, TryLater, Undeliverable
 
@@ -34,7 +35,6 @@ _EXPLANATIONS = {
     50013: f"The bot may not do that in this Discord channel. {_PERMISSIONS}",
     160005: "The Discord thread is locked. A moderator can unlock it.",
 }
-Value = TypeVar("Value")
 
 
 class Refused(Undeliverable):
@@ -90,34 +90,31 @@ def translated() -> Iterator[None]:
 
 class Rest:
     def __init__(self, http: HTTPClient) -> None:
-        self._http = http
+        self.http = http
 
-    async def call(self, route: Route, seconds: float = _ANSWER_SECONDS, **options: Any) -> Any:
+    async def call(self, request: Awaitable[Any], seconds: float = _ANSWER_SECONDS) -> Any:
         with translated():
             try:
                 async with asyncio.timeout(seconds):
-                    answer = await self._http.request(route, **options)
+                    answer = await request
             except RuntimeError as error:
                 raise TryLater("The connection to Discord has closed.") from error
             # The SDK decodes only answers whose content type has no charset.
             return json.loads(answer) if answer and isinstance(answer, str) else answer
 
-    async def channel(self, channel: str, seconds: float = _ANSWER_SECONDS) -> Payload:
-        route = Route("GET", "/channels/{channel_id}", channel_id=channel)
-        return _identified(await self.call(route, seconds))
-
     async def direct_channel(self, user: str) -> Payload:
-        route = Route("POST", "/users/@me/channels")
-        return _identified(await self.call(route, json={"recipient_id": user}))
+        return _identified(await self.call(self.http.start_private_message(user)))
 
     async def message(self, channel: str, message: str) -> Payload:
-        return _identified(await self.call(_message_route("GET", channel, message)))
+        return _identified(await self.call(self.http.get_message(channel, message)))
 
-    async def page(self, channel: str, before: str = "", limit: int = PAGE) -> list[Payload]:
+    async def page(
+        self, channel: str, before: str | None = None, limit: int = PAGE
+    ) -> list[Payload]:
         """The latest messages before `before`, oldest first."""
-        route = Route("GET", "/channels/{channel_id}/messages", channel_id=channel)
-        query = {"limit": limit, **({"before": before} if before else {})}
-        page = [_identified(raw) for raw in await self.call(route, 10, params=query) or ()]
+        page = map(
+            _identified, await self.call(self.http.logs_from(channel, limit, before), 10) or ()
+        )
         earlier = (raw for raw in page if not before or int(raw["id"]) < int(before))
         return sorted(earlier, key=lambda raw: int(raw["id"]))
 
@@ -132,29 +129,21 @@ class Rest:
     async def send(self, channel: str, payload: Payload, file: File | None) -> Payload:
         route = Route("POST", "/channels/{channel_id}/messages", channel_id=channel)
         if file is None:
-            return _identified(await self.call(route, json=payload))
+            return _identified(await self.call(self.http.request(route, json=payload)))
         content = {"value": file.data, "content_type": "application/octet-stream"}
         form = [
             {"name": "payload_json", "value": json.dumps(payload)},
             {"name": "files[0]", "filename": payload["attachments"][0]["filename"], **content},
         ]
-        return _identified(await self.call(route, _UPLOAD_SECONDS, form=form))
+        return _identified(await self.call(self.http.request(route, form=form), _UPLOAD_SECONDS))
 
     async def edit(self, channel: str, message: str, payload: Payload) -> None:
-        await self.call(_message_route("PATCH", channel, message), json=payload)
+        path = "/channels/{channel_id}/messages/{message_id}"
+        route = Route("PATCH", path, channel_id=channel, message_id=message)
+        await self.call(self.http.request(route, json=payload))
 
-    async def react(self, channel: str, message: str, emoji: str) -> None:
-        path = "/channels/{channel_id}/messages/{message_id}/reactions/{emoji}/@me"
-        await self.call(Route("PUT", path, channel_id=channel, message_id=message, emoji=emoji))
-
-    async def start_thread(self, channel: str, message: str, name: str) -> None:
-        path = "/channels/{channel_id}/messages/{message_id}/threads"
-        route = Route("POST", path, channel_id=channel, message_id=message)
-        await self.call(route, json={"name": name, "auto_archive_duration": 1440})
-
-    async def unarchive(self, thread: str) -> None:
-        route = Route("PATCH", "/channels/{channel_id}", channel_id=thread)
-        await self.call(route, json={"archived": False})
+    async def react(self, channel: str, message: str) -> None:
+        await self.call(self.http.add_reaction(channel, message, "👀"))
 
     async def answer(self, interaction: Payload, payload: Payload) -> None:
         # Under these names each tap gets a rate bucket of its own, and waits for no other.
@@ -162,37 +151,13 @@ class Rest:
         route = Route(
             "POST", path, webhook_id=interaction["id"], webhook_token=interaction["token"]
         )
-        await self.call(route, json=payload)
-
-
-def _message_route(method: str, channel: str, message: str) -> Route:
-    path = "/channels/{channel_id}/messages/{message_id}"
-    return Route(method, path, channel_id=channel, message_id=message)
+        await self.call(self.http.request(route, json=payload))
 
 
 def _identified(answer: object) -> Payload:
     if not isinstance(answer, dict) or "id" not in answer:
         raise OutcomeUnknown("The answer was not Discord's. Check DISCORD_API_URL.")
     return answer
-
-
-class Recent(Generic[Value]):
-    """A mapping that forgets its oldest entries."""
-
-    def __init__(self, size: int = 2000) -> None:
-        self._size = size
-        self._entries: dict[str, Value] = {}
-
-    def get(self, key: str) -> Value | None:
-        return self._entries.get(key)
-
-    def pop(self, key: str) -> Value | None:
-        return self._entries.pop(key, None)
-
-    def put(self, key: str, value: Value) -> None:
-        self._entries[key] = value
-        if len(self._entries) > self._size:
-            del self._entries[next(iter(self._entries))]
 
 
 class Directory:
@@ -202,9 +167,9 @@ class Directory:
         self._rest = rest
         self.names = Names(bot)
         self.places: dict[str, Place] = {}
-        self.texts: Recent[str] = Recent()
+        self.texts: Recent[str, str] = Recent()
         """People's messages, by id."""
-        self.keys: Recent[str] = Recent()
+        self.keys: Recent[str, str] = Recent()
         """The keys of our own posts, by id."""
 
     def learn_channel(self, channel: Payload, guild: str = "") -> Place:
@@ -223,7 +188,8 @@ class Directory:
         if channel in self.places:
             return self.places[channel]
         try:
-            return self.learn_channel(await self._rest.channel(channel, seconds), guild)
+            found = await self._rest.call(self._rest.http.get_channel(channel), seconds)
+            return self.learn_channel(_identified(found), guild)
         except DeliveryError:
             return None
 

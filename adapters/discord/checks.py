@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import discord
-from discord.http import Route
 
 from adapters.discord import read_settings
 from adapters.discord.api import Rest
@@ -31,9 +30,9 @@ async def _check_token(env: Mapping[str, str]) -> list[Finding]:
         bot, rest = await sign_in(client, settings), Rest(client.http)
         findings = [Finding("discord.bot_token", Verdict.OK, f"The bot's user id is {bot}.")]
         try:
-            application = await rest.call(Route("GET", "/oauth2/applications/@me"))
+            application = await rest.call(client.http.application_info())
             findings += [_intent(application), _taps(application)]
-            servers = await rest.call(Route("GET", "/users/@me/guilds"))
+            servers = await rest.call(client.http.get_guilds(200, with_counts=False))
             findings.append(_servers(servers, _invitation(application["id"])))
         except DeliveryError as error:
             unknown = f"Not all of the bot's settings could be read. {error}"

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 import aiohttp
 import discord
@@ -20,7 +21,7 @@ from discord.http import Route
 
 from adapters.discord import TOKEN_REMEDY, Settings
 from adapters.discord.api import Directory, Refused, Rest, single_attempt, translated
-from adapters.discord.inbound import Cursors, Inbound, too_old
+from adapters.discord.inbound import Inbound
 from adapters.discord.interactions import is_command, register_menu, take_command, take_tap
 from adapters.discord.parse import author_id, is_tap
 from adapters.discord.render import Payload
@@ -39,6 +40,7 @@ _LASTING_CLOSES = {
 }
 _WITH_MESSAGES = (0, 2, 5, 10, 11, 12, 13)
 _SECONDS_FOR_GUILDS = 2
+_SECONDS_FOR_LAST_TAPS = 15
 _MOST_CHATS_OPENED = 25
 
 
@@ -75,7 +77,7 @@ async def sign_in(client: discord.Client, settings: Settings) -> str:
 async def find_gateway(rest: Rest, settings: Settings) -> yarl.URL:
     if settings.gateway_url:
         return yarl.URL(settings.gateway_url)
-    offer = await rest.call(Route("GET", "/gateway/bot"))
+    offer = await rest.call(rest.http.request(Route("GET", "/gateway/bot")))
     if offer.get("session_start_limit", {}).get("remaining", _SPARE_SESSIONS) < _SPARE_SESSIONS:
         raise ConnectionError(
             "The bot has nearly used up today's Discord connections, and past that Discord resets "
@@ -84,10 +86,10 @@ async def find_gateway(rest: Rest, settings: Settings) -> yarl.URL:
     return yarl.URL(offer["url"])
 
 
-async def hear(
+async def _hear(
     client: discord.Client,
     gateway: yarl.URL,
-    handlers: Mapping[str, Callable[[Payload], None]],
+    handlers: Mapping[str, Callable[[Payload], Any]],
     interrupted: Callable[[str], None],
     *,
     pinned: bool,
@@ -144,62 +146,67 @@ class Events:
         rest: Rest,
         directory: Directory,
         intake: Intake,
-        cursors: Cursors,
+        inbound: Inbound,
         tasks: asyncio.TaskGroup,
     ) -> None:
         self._rest = rest
         self._directory = directory
         self._intake = intake
-        self._cursors = cursors
+        self._inbound = inbound
         self._tasks = tasks
         self._awaited_guilds: set[str] = set()
         self._guilds_arrived = asyncio.Event()
         self._ready = asyncio.Event()
         self._listed: set[str] = set()
-        self.inbound = Inbound(rest, directory, intake, cursors, tasks)
-        self.taps: set[asyncio.Task[None]] = set()
+        self._taps: set[asyncio.Task[None]] = set()
 
-    def handlers(self) -> dict[str, Callable[[Payload], None]]:
+    async def run(self, client: discord.Client, gateway: yarl.URL, settings: Settings) -> None:
+        self._tasks.create_task(self._catch_up_on_the_unlisted(settings.allowed_users))
+        down, pinned = self._intake.disconnected, bool(settings.gateway_url)
+        try:
+            await _hear(client, gateway, self._handlers(), down, pinned=pinned)
+        except ConnectionError as error:
+            # History has the messages, but a tap never comes again.
+            if self._taps:
+                down(str(error))
+                await asyncio.wait(self._taps, timeout=_SECONDS_FOR_LAST_TAPS)
+            raise
+
+    def _handlers(self) -> dict[str, Callable[[Payload], Any]]:
         return {
             "READY": self._on_ready,
             "RESUMED": lambda _: self._intake.connected(),
             "GUILD_CREATE": self._on_guild,
             "THREAD_LIST_SYNC": lambda raw: self._list(raw["threads"], str(raw["guild_id"])),
             "GUILD_ROLE_CREATE": lambda raw: self._directory.learn_role(raw["role"]),
-            "CHANNEL_CREATE": self._on_channel,
-            "CHANNEL_UPDATE": self._on_channel,
-            "THREAD_CREATE": self._on_channel,
-            "THREAD_UPDATE": self._on_channel,
+            "CHANNEL_CREATE": self._directory.learn_channel,
+            "CHANNEL_UPDATE": self._directory.learn_channel,
+            "THREAD_CREATE": self._directory.learn_channel,
+            "THREAD_UPDATE": self._directory.learn_channel,
             "MESSAGE_CREATE": self._on_message,
-            "MESSAGE_UPDATE": partial(self.inbound.hear, "MESSAGE_UPDATE"),
-            "MESSAGE_DELETE": partial(self.inbound.hear, "MESSAGE_DELETE"),
+            "MESSAGE_UPDATE": partial(self._inbound.hear, "MESSAGE_UPDATE"),
+            "MESSAGE_DELETE": partial(self._inbound.hear, "MESSAGE_DELETE"),
             "MESSAGE_DELETE_BULK": self._on_purge,
             "INTERACTION_CREATE": self._on_interaction,
         }
 
-    async def catch_up_on_the_unlisted(self, users: tuple[str, ...]) -> None:
+    async def _catch_up_on_the_unlisted(self, users: tuple[str, ...]) -> None:
         """Discord lists neither a bot's direct chats nor archived threads."""
         await self._ready.wait()
         with suppress(TimeoutError):
             async with asyncio.timeout(_SECONDS_FOR_GUILDS):
                 await self._guilds_arrived.wait()
-        places = [p for p in self._cursors.places.values() if p.channel not in self._listed]
-        forgotten = too_old(places, self._cursors.positions)
-        for place in places:
-            if place not in forgotten:
-                self.inbound.follow(place)
-        if forgotten:
-            await self._intake.save_cursors({place.channel: None for place in forgotten})
+        await self._inbound.follow_saved(but=self._listed)
         # Otherwise a first direct message, sent while we were down, would never be found.
         for user in users[:_MOST_CHATS_OPENED]:
             with suppress(DeliveryError):
                 chat = await self._rest.direct_channel(user)
-                self.inbound.follow(
+                self._inbound.follow(
                     self._directory.learn_channel(chat), chat.get("last_message_id")
                 )
 
     def _on_ready(self, raw: Payload) -> None:
-        self.inbound.went_live()
+        self._inbound.went_live()
         self._awaited_guilds = {str(guild["id"]) for guild in raw.get("guilds") or ()}
         if not self._awaited_guilds:
             self._guilds_arrived.set()
@@ -211,7 +218,7 @@ class Events:
     def _on_guild(self, raw: Payload) -> None:
         guild = str(raw["id"])
         if raw.get("joined_at"):
-            self.inbound.joined(guild, datetime.fromisoformat(raw["joined_at"]))
+            self._inbound.joined(guild, datetime.fromisoformat(raw["joined_at"]))
         for role in raw.get("roles") or ():
             self._directory.learn_role(role)
         self._list([*raw.get("channels", ()), *raw.get("threads", ())], guild)
@@ -224,20 +231,17 @@ class Events:
             place = self._directory.learn_channel(channel, guild)
             self._listed.add(place.channel)
             if channel.get("type", 0) in _WITH_MESSAGES:
-                self.inbound.follow(place, channel.get("last_message_id"))
-
-    def _on_channel(self, raw: Payload) -> None:
-        self._directory.learn_channel(raw)
+                self._inbound.follow(place, channel.get("last_message_id"))
 
     def _on_message(self, raw: Payload) -> None:
         if author_id(raw) != self._directory.names.bot:
-            self.inbound.hear("MESSAGE_CREATE", raw)
+            self._inbound.hear("MESSAGE_CREATE", raw)
         elif raw.get("nonce"):
             self._directory.keys.put(str(raw["id"]), str(raw["nonce"]))
 
     def _on_purge(self, raw: Payload) -> None:
         for message in raw["ids"]:
-            self.inbound.hear("MESSAGE_DELETE", {**raw, "id": message})
+            self._inbound.hear("MESSAGE_DELETE", {**raw, "id": message})
 
     def _on_interaction(self, raw: Payload) -> None:
         if is_tap(raw):
@@ -247,5 +251,5 @@ class Events:
         else:
             return
         task = self._tasks.create_task(work)
-        self.taps.add(task)
-        task.add_done_callback(self.taps.discard)
+        self._taps.add(task)
+        task.add_done_callback(self._taps.discard)

@@ -14,9 +14,10 @@ from datetime import UTC, datetime, timedelta
 
 from discord.utils import time_snowflake
 
-from adapters.discord.api import UNKNOWN_CHANNEL, Directory, Recent, Refused, Rest
+from adapters.discord.api import UNKNOWN_CHANNEL, Directory, Refused, Rest
 from adapters.discord.parse import Place, author_id, forwarded_from, is_written, parse_message
 from adapters.discord.render import Payload
+from adapters.recent import Recent
 from core.contracts.chat import DeliveryError, Intake
 from core.contracts.events import Message, MessageDeleted, MessageEdited
 
@@ -32,15 +33,6 @@ _MOST_IDLE_PLACES = 50
 
 
 @dataclass
-class Cursors:
-    positions: dict[str, int]
-    """By channel id."""
-    places: dict[str, Place]
-    floor: int
-    """Where a channel without a position is read from."""
-
-
-@dataclass
 class Lane:
     events: deque[tuple[str, Payload]] = field(default_factory=deque)
     busy: bool = False
@@ -51,25 +43,44 @@ class Lane:
 
 class Inbound:
     def __init__(
-        self,
-        rest: Rest,
-        directory: Directory,
-        intake: Intake,
-        cursors: Cursors,
-        tasks: asyncio.TaskGroup,
+        self, rest: Rest, directory: Directory, intake: Intake, tasks: asyncio.TaskGroup
     ) -> None:
         self._rest = rest
         self._directory = directory
         self._intake = intake
-        self._cursors = cursors
         self._tasks = tasks
+        self._positions: dict[str, int] = {}
+        self._saved_places: list[Place] = []
+        self._floor = 0
+        """Where a channel without a position is read from."""
         self._lanes: dict[str, Lane] = {}
         self._history_slots = asyncio.Semaphore(4)
-        self._read_from_history: Recent[bool] = Recent()
-        self._addressed: Recent[bool] = Recent()
-        self._forwards: Recent[Message] = Recent(100)
+        self._read_from_history: Recent[str, bool] = Recent()
+        self._addressed: Recent[str, bool] = Recent()
+        self._forwards: Recent[str, Message] = Recent(100)
         self._joined: dict[str, int] = {}
         self._live_from = 0
+
+    async def load_cursors(self) -> None:
+        saved, now = dict(await self._intake.cursors()), datetime.now(UTC)
+        if _FIRST_START not in saved:
+            saved[_FIRST_START] = str(time_snowflake(now) - 1)
+            await self._intake.save_cursors({_FIRST_START: saved[_FIRST_START]})
+        self._floor = max(int(saved.pop(_FIRST_START)), time_snowflake(now - _LONGEST_LOOK_BACK))
+        for channel, value in saved.items():
+            position, guild, parent = value.split("/")
+            self._positions[channel] = int(position)
+            self._saved_places.append(Place(channel, guild, parent))
+        self._directory.places.update({place.channel: place for place in self._saved_places})
+
+    async def follow_saved(self, but: set[str]) -> None:
+        places = [place for place in self._saved_places if place.channel not in but]
+        forgotten = too_old(places, self._positions)
+        for place in places:
+            if place not in forgotten:
+                self.follow(place)
+        if forgotten:
+            await self._intake.save_cursors({place.channel: None for place in forgotten})
 
     def went_live(self) -> None:
         self._live_from = time_snowflake(datetime.now(UTC), high=True)
@@ -109,8 +120,8 @@ class Inbound:
         lane.busy = False
 
     async def _catch_up(self, place: Place, lane: Lane, newest: str | None) -> None:
-        floor = max(self._cursors.floor, self._joined.get(place.guild, 0))
-        start = self._cursors.positions.get(place.channel, floor)
+        floor = max(self._floor, self._joined.get(place.guild, 0))
+        start = self._positions.get(place.channel, floor)
         history: list[Payload] = []
         try:
             if newest is None or int(newest) > start:
@@ -126,7 +137,7 @@ class Inbound:
             self._tasks.create_task(self._retry(place, lane, error))
             lane.failures += 1
             return
-        if place.channel not in self._cursors.positions:
+        if place.channel not in self._positions:
             last = int(history[-1]["id"] if history else newest or 0)
             await self._save(place, min(start, last))
         missed = [raw for raw in history if int(raw["id"]) > start]
@@ -153,7 +164,7 @@ class Inbound:
 
     async def _save(self, place: Place, position: int) -> None:
         await self._intake.save_cursors(dict([cursor(place, position)]))
-        self._cursors.positions[place.channel] = position
+        self._positions[place.channel] = position
 
     async def _store(self, raw: Payload, place: Place, *, advance: bool, backlog: bool) -> None:
         message = await self._parse(raw, place)
@@ -161,10 +172,10 @@ class Inbound:
             return
         message = self._join_forward(replace(message, backlog=backlog), raw)
         self._remember(message)
-        advance = advance and int(message.id) > self._cursors.positions.get(place.channel, 0)
+        advance = advance and int(message.id) > self._positions.get(place.channel, 0)
         await self._intake.store(message, cursor(place, int(message.id)) if advance else None)
         if advance:
-            self._cursors.positions[place.channel] = int(message.id)
+            self._positions[place.channel] = int(message.id)
 
     async def _store_edit(self, raw: Payload, place: Place) -> None:
         # A link preview, a pin and a new thread each arrive as an update too.
@@ -206,7 +217,7 @@ class Inbound:
         if forwarded_from(raw):
             self._forwards.put(sender, message)
             return replace(message, album=message.id) if message.direct else message
-        forward = self._forwards.pop(sender)
+        forward = self._forwards.pop(sender, None)
         if forward is None or not 0 < int(message.id) - int(forward.id) < _COMMENT_GAP:
             return message
         if message.direct:
@@ -221,21 +232,6 @@ class Inbound:
 
 def _creates(kind: str, event: Payload, message: str) -> bool:
     return kind == "MESSAGE_CREATE" and event["id"] == message
-
-
-async def load_cursors(intake: Intake) -> Cursors:
-    saved = dict(await intake.cursors())
-    now = datetime.now(UTC)
-    if _FIRST_START not in saved:
-        saved[_FIRST_START] = str(time_snowflake(now) - 1)
-        await intake.save_cursors({_FIRST_START: saved[_FIRST_START]})
-    floor = max(int(saved.pop(_FIRST_START)), time_snowflake(now - _LONGEST_LOOK_BACK))
-    cursors = Cursors({}, {}, floor)
-    for channel, value in saved.items():
-        position, guild, parent = value.split("/")
-        cursors.positions[channel] = int(position)
-        cursors.places[channel] = Place(channel, guild, parent)
-    return cursors
 
 
 def cursor(place: Place, position: int) -> tuple[str, str]:

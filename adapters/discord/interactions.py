@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from discord import Permissions
-from discord.http import Route
 
 from adapters.discord.api import Directory, Rest
 from adapters.discord.parse import (
@@ -49,9 +48,9 @@ def is_command(interaction: Payload) -> bool:
 
 async def register_menu(rest: Rest, application: str, menu: Sequence[MenuEntry]) -> None:
     commands = [*map(_slash_command, menu), {"type": _ON_MESSAGE, "name": SEND_MESSAGE}]
-    route = Route("PUT", "/applications/{application_id}/commands", application_id=application)
+    offered = [command | _OFFERED for command in commands]
     try:
-        await rest.call(route, json=[command | _OFFERED for command in commands])
+        await rest.call(rest.http.bulk_upsert_global_commands(application, offered))
     except DeliveryError as error:
         log.info("Discord's command menu was not set. Typed commands still work. %s", error)
 

@@ -15,6 +15,7 @@ from functools import partial
 
 from tenacity import retry, retry_if_exception_type, wait_exponential
 
+from adapters.recent import Recent
 from adapters.retrying import wait_as_asked
 from adapters.slack import parse
 from adapters.slack.api import (
@@ -37,7 +38,6 @@ _TRUSTED_FOR = 600
 _SINCE = "since"
 _CLOCK_SKEW = 60
 _MOST_THREADS = 100
-_MOST_REMEMBERED = 1000
 _NAME_PATIENCE = 2
 _BACKLOG_HEAD_START = 1.5
 
@@ -89,7 +89,7 @@ class Inbound:
         self._all_caught_up = False
         self._backlog_stored = asyncio.Event()
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._heard: dict[tuple[str, str], str] = {}
+        self._heard: Recent[tuple[str, str], str] = Recent(1000)
 
     async def load_cursors(self) -> None:
         saved = {name: Decimal(at) for name, at in (await self._intake.cursors()).items()}
@@ -110,9 +110,9 @@ class Inbound:
     async def live(self, raw: Raw, retried: bool) -> None:
         chat, ts = raw["channel"], raw.get("ts", "")
         # A mention comes as two events. The first to arrive stands for both.
-        is_twin = self._heard.setdefault((chat, ts), raw["type"]) != raw["type"]
-        if len(self._heard) > _MOST_REMEMBERED:
-            del self._heard[next(iter(self._heard))]
+        first = self._heard.get((chat, ts)) or raw["type"]
+        self._heard.put((chat, ts), first)
+        is_twin = first != raw["type"]
         async with self._turns[chat]:
             if (is_twin and "edited" not in raw) or self._me.wrote(raw.get("message") or raw):
                 return

@@ -2,11 +2,11 @@
 
 import mimetypes
 import re
-from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from adapters.recent import Recent
 from core.contracts.addresses import Address
 from core.contracts.events import (
     Attachment,
@@ -31,7 +31,6 @@ _FILES = {
     "video_note": ("video.mp4", "video/mp4"),
 }
 _COMMAND = re.compile(r"(/\w+)(?:@(\w+))?(?=$|[\s:])", re.ASCII)
-_REMEMBERED = 1000
 _SENT_TOGETHER_SECONDS = 2
 _LARGEST_ALBUM = 10
 
@@ -224,7 +223,7 @@ class _Heard:
 class Reader:
     def __init__(self, me: Identity) -> None:
         self._me = me
-        self._recent: OrderedDict[tuple[Address, int], _Heard] = OrderedDict()
+        self._recent: Recent[tuple[Address, int], _Heard] = Recent(1000)
 
     def read(self, update: Payload, *, backlog: bool, forwards: Forwards = ()) -> ChatEvent | None:
         """`forwards` are those that came in the same batch, before or after this update."""
@@ -271,9 +270,7 @@ class Reader:
             bundle = message.reply_to
         place = {name: raw.get(name) for name in ("message_id", "date", "chat", "from")}
         heard = _Heard(place, message, bundle if _is_for_us(message) else "")
-        self._recent[message.address, int(message.id)] = heard
-        if len(self._recent) > _REMEMBERED:
-            self._recent.popitem(last=False)
+        self._recent.put((message.address, int(message.id)), heard)
 
 
 def forwards_in(updates: Iterable[Payload]) -> Forwards:
