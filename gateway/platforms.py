@@ -11,11 +11,8 @@ _FOLDERS = ("slack", "telegram", "discord")
 
 
 class Platform(Protocol):
-    @property
-    def CAPABILITIES(self) -> Capabilities: ...
-
-    @property
-    def TOKENS(self) -> tuple[str, ...]: ...
+    CAPABILITIES: Capabilities
+    TOKENS: tuple[str, ...]
 
     def build(self, env: Mapping[str, str]) -> ChatAdapter: ...
 

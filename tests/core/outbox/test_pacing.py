@@ -8,8 +8,8 @@ import pytest
 from core.contracts.addresses import Address, Thread
 from core.contracts.cards import say
 from core.contracts.chat import Rate
-from core.outbox.lanes import Lane, Pacer, Waiting
 from core.outbox.queue import post
+from core.outbox.sender import Lane, Pacer, Waiting
 from gateway.platforms import PLATFORMS
 from storage.tables.chat import OutboxItem
 from tests.fakes.live_harness import only
