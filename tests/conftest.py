@@ -14,6 +14,7 @@ import pytest
 
 from storage.database import Database
 from storage.migrations import migrate
+from tests.fakes.forked import ForkedGateway
 from tests.fakes.gateway import GatewayProcess
 from tests.fakes.model import FakeModel
 from tests.fakes.postgres import INSTALL, Postgres, postgres_programs
@@ -49,6 +50,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "both_databases: runs on SQLite and on PostgreSQL")
     config.addinivalue_line("markers", "on_postgresql: runs on PostgreSQL only")
     config.addinivalue_line("markers", "on_sqlite: runs on SQLite only")
+    config.addinivalue_line("markers", "cold_start: runs the installed command, and not a fork")
 
 
 def pytest_generate_tests(metafunc):
@@ -111,9 +113,10 @@ async def model():
 
 
 @pytest.fixture
-async def offline_gateway(tmp_path, empty_database, database_url):
+async def offline_gateway(request, tmp_path, empty_database, database_url):
     """Not started yet. It has the crew reply_desk, and no model."""
-    process = GatewayProcess(tmp_path / "home")
+    kind = GatewayProcess if request.node.get_closest_marker("cold_start") else ForkedGateway
+    process = kind(tmp_path / "home")
     if database_url:
         process.env["COUNTERSIGN_DATABASE_URL"] = database_url
     else:

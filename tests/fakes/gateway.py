@@ -21,6 +21,10 @@ COMMAND = str(Path(sys.executable).with_name("countersign"))
 _PASSED_ON = ("PATH", "HOME", "LANG", "TMPDIR", "PYTHONPATH")
 
 
+def inherited_env():
+    return {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+
+
 def _own_ports():
     """Below those that the system hands out, so that nobody takes one before its server starts."""
     worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw9").removeprefix("gw")) % 10
@@ -53,7 +57,7 @@ class GatewayProcess:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.config = {"timezone": "Europe/Berlin", "delivery": {"pace": False}, "people": {}}
-        self.env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        self.env = inherited_env()
         self.env |= {"COUNTERSIGN_HOME": str(home), "COUNTERSIGN_LISTEN": f"127.0.0.1:{self.port}"}
         self.process = None
         self.others = []
@@ -61,7 +65,7 @@ class GatewayProcess:
 
     def beside(self, name):
         """Not started yet. It has these settings, crews and key, in a home folder of its own."""
-        other = GatewayProcess(self.home.with_name(name))
+        other = type(self)(self.home.with_name(name))
         shutil.copytree(self.home, other.home, dirs_exist_ok=True)
         own = {name: other.env[name] for name in ("COUNTERSIGN_HOME", "COUNTERSIGN_LISTEN")}
         other.config, other.env = self.config, self.env | own

@@ -5,7 +5,7 @@ from email import message_from_bytes, policy
 
 import pytest
 
-pytestmark = pytest.mark.both_databases
+pytestmark = [pytest.mark.both_databases, pytest.mark.cold_start]
 
 LETTER = "Dear Acme,\n\nYou charged us twice for order 4471. Please refund one charge by Friday."
 
