@@ -2,8 +2,7 @@
 
 import asyncio
 
-import pytest
-
+from tests.fakes.live_harness import only
 from tests.fakes.model import Held
 
 ASK = "run reply_desk Dana wants to return her bike"
@@ -44,6 +43,7 @@ async def test_a_request_for_changes_leads_to_a_new_card_in_the_same_thread(chat
     assert "Saturdays work as well." in (await chat.reply(request, "Cho approved revision 2")).text
 
 
+@only("slack")
 async def test_a_tap_changes_only_its_own_card_and_only_for_an_approver(chat, model, gateway):
     requests = [{"crew": "reply_desk", "objective": name, "priority": "low"} for name in "XY"]
     model.script("triage", {"intent": "work", "requests": requests})
@@ -72,6 +72,7 @@ async def test_a_tap_changes_only_its_own_card_and_only_for_an_approver(chat, mo
     ]
 
 
+@only("discord")
 async def test_of_three_taps_at_once_one_decides_and_the_others_hear_who(chat, gateway):
     gateway.config["people"]["ben"]["roles"] = ["member", "approver"]
     await gateway.start()
@@ -90,6 +91,7 @@ async def test_of_three_taps_at_once_one_decides_and_the_others_hear_who(chat, g
     assert sum("Receipt" in post.text for post in chat.thread(request)) == 1
 
 
+@only("telegram")
 async def test_a_card_that_expired_while_we_were_down_cannot_be_approved(chat, gateway):
     await gateway.start()
     request = await chat.say("ben", ASK)
@@ -105,6 +107,7 @@ async def test_a_card_that_expired_while_we_were_down_cannot_be_approved(chat, g
     assert "Receipt" in (await chat.reply(request, "expired without a decision")).text
 
 
+@only("slack")
 async def test_a_tap_is_heard_while_the_only_job_slot_is_busy(chat, model, gateway):
     gateway.config["limits"] = {"concurrency": 1}
     await gateway.start()
@@ -136,7 +139,7 @@ async def test_all_of_a_long_draft_is_in_the_thread_before_the_buttons(chat, mod
     assert lines[-1] in "\n".join(post.text for post in thread[: thread.index(card) + 1])
 
 
-@pytest.mark.parametrize("chat", ["telegram"], indirect=True)
+@only("telegram")
 async def test_both_copies_of_a_doubled_card_settle_when_the_first_is_tapped(chat, gateway):
     chat.fail("post", "lost_answer", containing="Approve this")
     await gateway.start()

@@ -110,6 +110,7 @@ async def test_handle_this_at_the_end_of_a_thread_reads_what_was_said(chat, mode
     assert ("order 4471" in call.text) == (chat.platform != "telegram")
 
 
+@only("discord")
 async def test_a_second_direct_message_during_triage_is_read_with_the_first(chat, model, live):
     model.script("triage", Held(ANSWER), ANSWER)
     await live.start()

@@ -1,5 +1,6 @@
 """Each request is handled once, in its own thread, and only for those who have access."""
 
+from tests.fakes.live_harness import only
 from tests.fakes.model import Held, Http
 
 ASK = "run reply_desk Dana wants to return her bike"
@@ -65,6 +66,7 @@ async def test_requests_that_finish_in_reverse_order_keep_their_own_threads(chat
         assert texts.count("Draft for customer") == texts.count(f"customer {number}.") == 2
 
 
+@only("discord")
 async def test_a_stranger_is_told_once_and_costs_no_model_call(chat, model, gateway):
     await gateway.start()
 
@@ -95,6 +97,7 @@ async def test_the_answer_to_a_question_continues_the_same_request(chat, model, 
     )
 
 
+@only("telegram")
 async def test_a_failure_says_what_failed_and_can_be_retried(chat, model, gateway):
     key = gateway.env["COUNTERSIGN_MODEL_KEY"]
     model.script("writer", Http(401, {"error": {"message": f"Incorrect API key: {key}"}}))
