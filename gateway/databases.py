@@ -2,16 +2,16 @@
 
 import logging
 import re
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from importlib.util import find_spec
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_fixed
 
 from core.base.errors import BadSetting, needs_extra
 from core.contracts.settings import parse_duration
@@ -64,18 +64,17 @@ def open_postgres(
 
     with _as_settings(setting):
         db = PostgresDatabase(url, clock, _takeover_seconds(env), env.get("PGPASSWORD"))
-        for tries in count():
-            try:
+        transient = retry_if_exception_type(StorageUnavailable if patient else ())
+        for attempt in Retrying(retry=transient, wait=wait_fixed(0.5), before_sleep=_log_once):
+            with attempt:
                 db.prepare()
                 update(db)
-                break
-            except StorageUnavailable as error:
-                if not patient:
-                    raise
-                if not tries:
-                    log.error("%s Waiting for it.", error)
-                time.sleep(0.5)
     return db
+
+
+def _log_once(state: RetryCallState) -> None:
+    if state.outcome and state.attempt_number == 1:
+        log.error("%s Waiting for it.", state.outcome.exception())
 
 
 def passwords_in(env: Mapping[str, str]) -> set[str]:

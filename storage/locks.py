@@ -1,10 +1,11 @@
 """File locks, which the system releases when their process dies, however it dies."""
 
 import fcntl
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 
 class LockHeld(Exception):
@@ -15,16 +16,17 @@ class LockHeld(Exception):
 def holding(path: Path, patience: float = 0) -> Iterator[None]:
     """`is_held` takes the lock for an instant, so a caller may need a little `patience`."""
     path.parent.mkdir(exist_ok=True)
-    deadline = time.monotonic() + patience
+    retrying = Retrying(
+        retry=retry_if_exception_type(BlockingIOError),
+        stop=stop_after_delay(patience),
+        wait=wait_fixed(0.02),
+        reraise=True,
+    )
     with path.open("a") as file:
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError as error:
-                if time.monotonic() >= deadline:
-                    raise LockHeld(str(path)) from error
-                time.sleep(0.02)
+        try:
+            retrying(fcntl.flock, file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise LockHeld(str(path)) from error
         yield
 
 

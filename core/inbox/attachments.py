@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar
 
+from tenacity import RetryCallState, retry, retry_if_exception, stop_after_attempt
+
 from core.base.audit import notice, record_blob
 from core.base.files import File
 from core.contracts.cards import say
@@ -23,7 +25,7 @@ from storage.transaction import Transaction
 Result = TypeVar("Result")
 
 MOST_THREAD_MESSAGES = 50
-_TRIES = 4
+_ATTEMPTS = 4
 _THREAD_READ = "request.thread_read"
 
 
@@ -35,7 +37,7 @@ async def fetch_context(attempt: Attempt, item: InboxItem) -> None:
 
     async def download(part: InboxItem, attachment: Attachment) -> None:
         try:
-            data = await _patiently(ctx, item, lambda chat: chat.download(attachment, limit))
+            data = await _fetch(ctx, item, lambda chat: chat.download(attachment, limit))
             await attempt.write(_keep, item, part, attachment, data)
         except DeliveryError as error:
             await attempt.write(_give_up_on, item, part, attachment, str(error))
@@ -48,10 +50,8 @@ async def fetch_context(attempt: Attempt, item: InboxItem) -> None:
         raise Superseded from None
     if unread_thread:
         try:
-            quotes = await _patiently(
-                ctx,
-                item,
-                lambda chat: chat.read_thread(thread, item.message, MOST_THREAD_MESSAGES),
+            quotes = await _fetch(
+                ctx, item, lambda chat: chat.read_thread(thread, item.message, MOST_THREAD_MESSAGES)
             )
         except DeliveryError as error:
             quotes = [Quote("the gateway", f"The thread above could not be read. {error}")]
@@ -83,22 +83,30 @@ def _has_unread_thread(ctx: AppContext, tx: Transaction, item: InboxItem) -> boo
     )
 
 
-async def _patiently(
+def _is_transient(error: BaseException) -> bool:
+    return isinstance(error, DeliveryError) and not isinstance(error, Undeliverable)
+
+
+def _wait(state: RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    return min((isinstance(error, TryLater) and error.wait) or 1, 30)
+
+
+@retry(
+    retry=retry_if_exception(_is_transient),
+    stop=stop_after_attempt(_ATTEMPTS),
+    wait=_wait,
+    reraise=True,
+)
+async def _fetch(
     ctx: AppContext, item: InboxItem, fetch: Callable[[ChatAdapter], Awaitable[Result]]
 ) -> Result:
     platform = thread_of(item).address.platform
-    for tries_left in reversed(range(_TRIES)):
-        while platform in ctx.live.outages:
-            await asyncio.sleep(0.25)
-        if platform not in ctx.live.connected:
-            break
-        try:
-            return await fetch(ctx.live.connected[platform])
-        except DeliveryError as error:
-            if isinstance(error, Undeliverable) or not tries_left:
-                raise
-            await asyncio.sleep(min((isinstance(error, TryLater) and error.wait) or 1, 30))
-    raise Undeliverable(f"{ctx.settings.platforms[platform].title} is not connected.")
+    while platform in ctx.live.outages:
+        await asyncio.sleep(0.25)
+    if platform not in ctx.live.connected:
+        raise Undeliverable(f"{ctx.settings.platforms[platform].title} is not connected.")
+    return await fetch(ctx.live.connected[platform])
 
 
 def _tick_off(tx: Transaction, part: InboxItem, attachment: Attachment, *added: Quote) -> None:

@@ -6,6 +6,8 @@ import time
 from dataclasses import replace
 from decimal import Decimal
 
+from tenacity import RetryCallState, retry, retry_if_exception_type, stop_after_attempt
+
 from core.base.audit import record
 from core.base.errors import Refusal
 from core.base.files import File
@@ -58,8 +60,19 @@ def _unheard(ctx: AppContext, tx: Transaction, item: InboxItem) -> tuple[list[Fi
     return [row for row in audio if row.name not in done], has_text
 
 
+def _wait(state: RetryCallState) -> float:
+    asked = getattr(state.outcome and state.outcome.exception(), "wait", None)
+    return min(state.attempt_number if asked is None else asked, 30)
+
+
+@retry(
+    retry=retry_if_exception_type(ModelBusy),
+    stop=stop_after_attempt(_ATTEMPTS),
+    wait=_wait,
+    reraise=True,
+)
 async def _transcribe(
-    attempt: Attempt, transcriber: Transcriber, item: InboxItem, row: FileRow, tries: int = 1
+    attempt: Attempt, transcriber: Transcriber, item: InboxItem, row: FileRow
 ) -> bool:
     ctx = attempt.ctx
     file = File(row.name, row.media_type, await ctx.db.read(lambda tx: tx.load(row.blob)))
@@ -82,10 +95,7 @@ async def _transcribe(
     except ModelError as error:
         failed = replace(closing(""), error=ctx.services.masker.mask(str(error)))
         await attempt.write(close_call, call, failed)
-        if not isinstance(error, ModelBusy) or tries == _ATTEMPTS:
-            raise
-        await asyncio.sleep(min(tries if error.wait is None else error.wait, 30))
-        return await _transcribe(attempt, transcriber, item, row, tries + 1)
+        raise
     text = ctx.services.masker.mask(heard.text.strip())[: ctx.settings.limits.message_characters]
     finished = closing(text)
     if transcriber.is_billed:

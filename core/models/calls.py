@@ -12,6 +12,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
+
 from core.base.audit import notice, record, record_blob
 from core.base.codec import Json, decode, encode
 from core.contracts.context import AppContext, Attempt
@@ -32,7 +34,7 @@ from storage.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
-ATTEMPTS: dict[type[ModelError], int] = {ModelBusy: 5, BadAnswer: 3, RequestAdjusted: 8}
+ATTEMPTS: dict[type, int] = {ModelBusy: 5, BadAnswer: 3, RequestAdjusted: 8}
 LONGEST_WAIT = 180
 _FIRST_BACKOFF = 0.5
 
@@ -162,22 +164,30 @@ def _note_switch(
 async def _with_retries(
     attempt: Attempt, key: str, request: ModelRequest, model: Model
 ) -> ModelTurn:
-    failures: Counter[type[ModelError]] = Counter()
-    while True:
-        try:
-            return await _once(attempt, key, request, model)
-        except ModelError as error:
-            kind = next((kind for kind in ATTEMPTS if isinstance(error, kind)), ModelError)
-            failures[kind] += 1
-            if failures[kind] >= ATTEMPTS.get(kind, 1):
-                raise
-            if isinstance(error, ModelBusy):
-                backoff = _FIRST_BACKOFF * 2 ** (failures[kind] - 1) * random.uniform(0.8, 1.2)
-                wait = backoff if error.wait is None else error.wait
-                if wait > LONGEST_WAIT:
-                    raise
-                log.warning("Asking %s again in %.1f s: %s.", model.name, wait, error)
-                await asyncio.sleep(wait)
+    failures: Counter[type] = Counter()
+
+    def has_attempts_left(error: BaseException) -> bool:
+        failures[type(error)] += 1
+        return failures[type(error)] < ATTEMPTS.get(type(error), 1)
+
+    def wait(state: RetryCallState) -> float:
+        if not isinstance(error := state.outcome and state.outcome.exception(), ModelBusy):
+            return 0
+        backoff = _FIRST_BACKOFF * 2 ** (failures[ModelBusy] - 1) * random.uniform(0.8, 1.2)
+        return backoff if error.wait is None else error.wait
+
+    def warn(state: RetryCallState) -> None:
+        if isinstance(error := state.outcome and state.outcome.exception(), ModelBusy):
+            log.warning("Asking %s again in %.1f s: %s.", model.name, state.upcoming_sleep, error)
+
+    retrying = AsyncRetrying(
+        retry=retry_if_exception(has_attempts_left),
+        wait=wait,
+        stop=lambda state: state.upcoming_sleep > LONGEST_WAIT,
+        before_sleep=warn,
+        reraise=True,
+    )
+    return await retrying(_once, attempt, key, request, model)
 
 
 async def _once(attempt: Attempt, key: str, request: ModelRequest, model: Model) -> ModelTurn:

@@ -13,6 +13,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 import psycopg
 import sqlalchemy as sa
+from tenacity import Retrying, retry_if_exception_type
 
 from storage.database import Clock, Database, log_news
 from storage.errors import StorageUnavailable, UnusableDatabase
@@ -22,6 +23,7 @@ from storage.postgres.sessions import (
     held_locks,
     keep_talking,
     lock_key,
+    reconnecting,
     session_lock,
 )
 from storage.transaction import Transaction
@@ -132,14 +134,21 @@ class PostgresDatabase(Database):
     def _was_committed(self, mark: dict[str, str]) -> bool:
         """The answer to a commit was lost. Once we have the turn again, that commit is settled."""
         log.warning("The connection broke during a commit. Waiting to learn its outcome.")
-        while True:
+
+        def look() -> bool:
             try:
                 with self._errors(), self._turn() as connection:
                     return connection.scalar(_IS_MARKED, mark) is not None
             except StorageUnavailable as error:
                 self.trouble = str(error)
-                if self._closing.wait(RETRY_SECONDS):
-                    raise
+                raise
+
+        return Retrying(
+            retry=retry_if_exception_type(StorageUnavailable),
+            # The wait is here, so that `close` ends it without one more slow attempt to connect.
+            stop=lambda _: self._closing.wait(RETRY_SECONDS),
+            reraise=True,
+        )(look)
 
     def _begin_listening(self, tx: Transaction) -> str:
         tx.connection.exec_driver_sql(_FORGET_WRITERS)
@@ -153,7 +162,8 @@ class PostgresDatabase(Database):
             if writer != own:
                 self._watchers.wake(set(tables))
 
-        while True:
+        @reconnecting
+        async def listen() -> None:
             try:
                 async with await self.server.session() as session:
                     await session.execute(f"LISTEN {_CHANNEL}")
@@ -162,7 +172,9 @@ class PostgresDatabase(Database):
                     await keep_talking(self.server, session, heard=heard)
             except psycopg.Error as error:
                 self._note_trouble(str(self.server.unavailable(error) or error))
-                await asyncio.sleep(RETRY_SECONDS)
+                raise
+
+        await listen()
 
     @asynccontextmanager
     async def holding(

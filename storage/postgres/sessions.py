@@ -12,11 +12,13 @@ from typing import Any
 
 import psycopg
 import sqlalchemy as sa
+from tenacity import retry, retry_if_exception_type, wait_fixed
 
 from storage.postgres.server import Server
 
 Session = psycopg.AsyncConnection[Any]
 RETRY_SECONDS = 0.5
+reconnecting = retry(retry=retry_if_exception_type(psycopg.Error), wait=wait_fixed(RETRY_SECONDS))
 
 _HELD = sa.text(
     "SELECT (classid::bigint << 32) | objid::bigint FROM pg_locks "
@@ -84,19 +86,17 @@ async def session_lock(
             await session.close()
 
 
+@reconnecting
 async def _take(server: Server, name: str, waiting: Callable[[], None]) -> Session:
-    while True:
-        with suppress(psycopg.Error):
-            session = await server.session()
-            try:
-                while not await _try(session, name):
-                    waiting()
-                    await asyncio.sleep(RETRY_SECONDS)
-            except BaseException:
-                await session.close()
-                raise
-            return session
-        await asyncio.sleep(RETRY_SECONDS)
+    session = await server.session()
+    try:
+        while not await _try(session, name):
+            waiting()
+            await asyncio.sleep(RETRY_SECONDS)
+    except BaseException:
+        await session.close()
+        raise
+    return session
 
 
 async def _try(session: Session, name: str) -> bool:

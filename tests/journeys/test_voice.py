@@ -57,3 +57,17 @@ async def test_a_failed_transcription_can_be_retried(harness, model, ears):
     await harness.tap("ben", harness.last("answered 400", button="Retry"), "Retry")
 
     assert harness.last().text == "Understood."
+
+
+@pytest.mark.parametrize(("failures", "last"), [(2, "FINISHED"), (3, "FAILED")])
+async def test_a_busy_transcription_server_gets_three_attempts(
+    harness, model, ears, failures, last
+):
+    model.always("triage", HELLO)
+    ears.statuses = [503] * failures
+    await harness.start()
+
+    await harness.say("ben", "", to="direct", files=note("Hello"))
+
+    calls = [call.status for call in harness.rows("model_calls") if call.step == "transcription"]
+    assert calls == ["FAILED", "FAILED", last]

@@ -101,6 +101,16 @@ async def test_a_server_that_stays_down_is_a_failure_and_never_the_offline_respo
     assert not receipt(harness)["offline"]
 
 
+async def test_a_server_that_asks_for_a_long_wait_is_not_waited_for(harness, model):
+    model.always("writer", Http(429, {"error": "slow down"}, {"Retry-After": "181"}))
+    await harness.start()
+
+    await harness.say("ben", ASK)
+
+    assert "slow down" in harness.last(button="Retry").text
+    assert len(model.calls) == 1
+
+
 async def test_a_switch_to_a_fallback_shows_on_the_card_and_the_receipt(harness, model):
     spare = {"model": "spare-model", "url": model.env["COUNTERSIGN_MODEL_URL"]}
     spare["key_variable"] = "COUNTERSIGN_MODEL_KEY"
