@@ -4,15 +4,14 @@ import asyncio
 import logging
 import signal
 import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 
 import uvicorn
 
 from core.base.background import in_background
 from core.base.errors import BadSetting, Refusal
 from core.base.wording import counted
-from core.knowledge.file_sync import sync_files
 from core.outbox.health import note_platforms
 from core.receipts.keys import ready_to_sign, require_listed_key
 from core.runtime.shared_config import require_a_model_like_the_leader
@@ -55,7 +54,7 @@ async def run_worker(gateway: Gateway) -> None:
     async with closing(gateway):
         await ctx.read(require_listed_key)
         await ctx.read(require_a_model_like_the_leader)
-        async with _syncing_files(gateway), running_jobs(ctx, leading=False):
+        async with _chores(gateway), running_jobs(ctx, leading=False):
             stop = _set_by_signals()
             for warning in ctx.services.crews.problems().values():
                 log.warning("%s", warning)
@@ -68,16 +67,12 @@ async def run_worker(gateway: Gateway) -> None:
             log.info("Stopping. Another process goes on with what is unfinished.")
 
 
-@asynccontextmanager
-async def _syncing_files(gateway: Gateway) -> AsyncIterator[None]:
-    """With the crews and skills that other machines save. No job starts before they are here."""
+def _chores(gateway: Gateway) -> AbstractAsyncContextManager[object]:
     if not gateway.ctx.db.shared:
-        yield
-        return
-    caught_up = asyncio.Event()
-    async with in_background(sync_files(gateway.ctx, gateway.home, caught_up)):
-        await caught_up.wait()
-        yield
+        return nullcontext()
+    from gateway.chores import running_chores
+
+    return running_chores(gateway.ctx, gateway.home)
 
 
 def _set_by_signals() -> asyncio.Event:
@@ -127,7 +122,7 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
                 chats.create_task(connection.run(adapter))
 
     ctx.live.standing_by = WITHOUT_THE_LOCK if ctx.db.shared else None
-    async with _syncing_files(gateway), running_jobs(ctx, leading=not ctx.db.shared):
+    async with _chores(gateway), running_jobs(ctx, leading=not ctx.db.shared):
         await _greet(gateway)
         await ctx.write(schedule_cleanup)
         async with asyncio.TaskGroup() as group:

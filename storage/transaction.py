@@ -109,7 +109,7 @@ class Transaction:
     schedule_runs = _Table(ScheduleRun)
     schedules = _Table(Schedule)
     search_entries = _Table(SearchEntry)
-    shelved = _Table(SharedFile)
+    shared_files = _Table(SharedFile)
     sign_ins = _Table(SignIn)
     skill_uses = _Table(SkillUse)
     signing_keys = _Table(SigningKey)

@@ -1,9 +1,8 @@
 """A crew or a skill that is saved on one machine reaches the others through a shared database.
 
-Each machine takes each version once, so whatever its operator does to the file afterwards stays.
+Each machine applies each version once, so whatever its operator does to the file afterwards stays.
 """
 
-import asyncio
 import io
 import json
 import logging
@@ -23,9 +22,8 @@ from storage.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
-_TAKEN = "shelved.json"
+_APPLIED = "shelved.json"
 _SYNCED_PATH = re.compile(r"(crews|skills)/[^./][^/]*")
-_TRY_AGAIN_SECONDS = 60
 
 
 def publish_file(ctx: AppContext, tx: Transaction, path: Path) -> None:
@@ -33,15 +31,15 @@ def publish_file(ctx: AppContext, tx: Transaction, path: Path) -> None:
     if not ctx.db.shared:
         return
     name = f"{path.parent.name}/{path.name}"
-    if old := tx.shelved.get(name):
-        tx.shelved.remove(id=name)
+    if old := tx.shared_files.get(name):
+        tx.shared_files.remove(id=name)
         tx.blobs.remove(id=old.archive or "")
     archive = tx.store(_packed(path)) if path.exists() else None
     row = SharedFile(id=name, version=random_id(), archive=archive, saved_at=datetime.now(UTC))
-    tx.shelved.add(row)
-    # Without the note this machine takes its own version once more, which changes nothing.
-    with suppress(OSError, LockHeld), holding(path.parent.parent / _TAKEN, patience=1):
-        _note(path.parent.parent, row)
+    tx.shared_files.add(row)
+    # Without the note this machine applies its own version once more, which changes nothing.
+    with suppress(OSError, LockHeld), holding(path.parent.parent / _APPLIED, patience=1):
+        _note_applied(path.parent.parent, row)
 
 
 def _files(path: Path) -> dict[str, bytes]:
@@ -63,46 +61,33 @@ def _packed(path: Path) -> bytes:
     return packed.getvalue()
 
 
-async def sync_files(ctx: AppContext, home: Path, caught_up: asyncio.Event) -> None:
-    """Runs until cancelled."""
-    with ctx.db.watching("shelved") as changed:
-        while True:
-            changed.clear()
-            done = await ctx.read(_take_new, home)
-            caught_up.set()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(None if done else _TRY_AGAIN_SECONDS):
-                    await changed.wait()
-
-
-def _take_new(ctx: AppContext, tx: Transaction, home: Path) -> bool:
-    taken, done = _taken(home), True
-    for row in tx.shelved.all():
-        if taken.get(row.id) == row.version or not _SYNCED_PATH.fullmatch(row.id):
+def apply_new_files(ctx: AppContext, tx: Transaction, home: Path) -> None:
+    """One that cannot be written is logged, and left for the next call."""
+    applied = _applied(home)
+    for row in tx.shared_files.all():
+        if applied.get(row.id) == row.version or not _SYNCED_PATH.fullmatch(row.id):
             continue
         try:
             # A gateway and a worker may share one home folder.
-            with holding(home / _TAKEN, patience=10):
-                _take(tx, row, home / row.id)
-                _note(home, row)
+            with holding(home / _APPLIED, patience=10):
+                _apply(tx, row, home / row.id)
+                _note_applied(home, row)
         except (OSError, LockHeld) as error:
             cause = getattr(error, "strerror", "another process is at it")
             log.warning("%s was saved elsewhere, and cannot be written here: %s.", row.id, cause)
-            done = False
-    return done
 
 
-def _note(home: Path, row: SharedFile) -> None:
-    (home / _TAKEN).write_text(json.dumps(_taken(home) | {row.id: row.version}, indent=1))
+def _note_applied(home: Path, row: SharedFile) -> None:
+    (home / _APPLIED).write_text(json.dumps(_applied(home) | {row.id: row.version}, indent=1))
 
 
-def _taken(home: Path) -> dict[str, str]:
+def _applied(home: Path) -> dict[str, str]:
     with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads((home / _TAKEN).read_bytes()))
+        return dict(json.loads((home / _APPLIED).read_bytes()))
     return {}
 
 
-def _take(tx: Transaction, row: SharedFile, target: Path) -> None:
+def _apply(tx: Transaction, row: SharedFile, target: Path) -> None:
     import zipfile
 
     saved_at = row.saved_at.timestamp()

@@ -1,16 +1,18 @@
-import asyncio
 import os
 import shutil
 import time
+from datetime import UTC, datetime
 
 import pytest
 
-from core.knowledge.file_sync import publish_file, sync_files
+from core.knowledge.file_sync import publish_file
 from core.people.identity import Actor, person_by_handle
 from core.services.crew_files import save_crew, version_of
 from crews.loader import check_crew
+from gateway.chores import running_chores
 from storage.tables.sharing import SharedFile
 from tests.conftest import REPLY_DESK
+from tests.fakes.server import until
 
 pytestmark = pytest.mark.on_postgresql
 
@@ -27,9 +29,10 @@ class Machines:
 
     async def arrived(self):
         """The other machine starts, and stops again."""
-        task = asyncio.create_task(sync_files(self.ctx, self.there, done := asyncio.Event()))
-        await done.wait()
-        task.cancel()
+        async with running_chores(self.ctx, self.there):
+            return self.files_there()
+
+    def files_there(self):
         files = (path for path in self.there.glob("*/**/*") if path.is_file())
         return {str(path.relative_to(self.there)): path.read_text() for path in files}
 
@@ -94,6 +97,21 @@ async def test_a_folder_that_cannot_be_written_is_reported_and_tried_again(machi
     assert await machines.arrived() == {"crews/a.yaml": "saved"} | skill
 
 
+async def test_a_running_process_tries_again_by_itself_and_stops_cleanly(machines, caplog):
+    await machines.save("crews/a.yaml", {"crews/a.yaml": "saved"})
+    (machines.there / "crews").write_text("in the way")
+
+    async with running_chores(machines.ctx, machines.there) as scheduler:
+        (machines.there / "crews").unlink()
+        (retry,) = scheduler.get_jobs()
+        retry.modify(next_run_time=datetime.now(UTC))
+        await until((machines.there / "crews/a.yaml").exists)
+        retry.modify(next_run_time=datetime.now(UTC))
+
+    assert not scheduler.running
+    assert "ERROR" not in caplog.text
+
+
 async def test_the_machine_that_saved_it_does_not_take_it_back(machines):
     await machines.save("skills/a", {"skills/a/SKILL.md": "1"})
     shutil.rmtree(machines.here / "skills/a")
@@ -108,7 +126,9 @@ async def test_nothing_but_crews_and_skills_is_touched(machines, name):
     os.utime(machines.there / "signing.key", (0, 0))
 
     await machines.ctx.db.write(
-        lambda tx: tx.shelved.add(SharedFile(id=name, version="1", archive=None, saved_at=tx.now))
+        lambda tx: tx.shared_files.add(
+            SharedFile(id=name, version="1", archive=None, saved_at=tx.now)
+        )
     )
     await machines.arrived()
 

@@ -112,4 +112,4 @@ async def test_a_command_imports_only_what_it_uses(offline_gateway, line, unwant
 
     ran = subprocess.run(command, env=offline_gateway.env, capture_output=True, check=True)
 
-    assert not unwanted & {*ran.stderr.decode().split()}
+    assert not {*unwanted, "apscheduler"} & {*ran.stderr.decode().split()}
