@@ -2,10 +2,17 @@
 
 from core.schedules.when.changes import change_when, is_change
 from core.schedules.when.description import describe
-from core.schedules.when.due_times import last_due, next_after, shortest_gap
 from core.schedules.when.extraction import split_request, split_single_run
 from core.schedules.when.parser import parse_when
-from core.schedules.when.timing import Impossible, Unreadable, When, ZoneNeeded
+from core.schedules.when.timing import (
+    Impossible,
+    Unreadable,
+    When,
+    ZoneNeeded,
+    last_due,
+    next_after,
+    shortest_gap,
+)
 from core.schedules.when.zones import read_zone
 
 __all__ = [

@@ -5,20 +5,26 @@ from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from core.schedules.when.days import EVERY_DAY, WEEKDAY_NUMBERS, read_days
-from core.schedules.when.due_times import next_after
-from core.schedules.when.grammar import TIME, Clauses, check_length, mentioned, read_clauses
-from core.schedules.when.normalize import fold
+from core.schedules.when.fields import (
+    DAY_MINUTES,
+    EVERY_DAY,
+    WEEKDAY_NUMBERS,
+    even_step,
+    expand,
+    from_clocks,
+    lacks_am_or_pm,
+    read_days,
+)
+from core.schedules.when.grammar import TIME, Clauses, check_length, fold, mentioned, read_clauses
 from core.schedules.when.parser import (
     WITHIN_A_DAY,
     read_clocks,
     read_exact,
     read_period,
     repeats,
-    settle,
+    resolve,
     with_cycle,
 )
-from core.schedules.when.times import DAY_MINUTES, even_step, expand, from_clocks, lacks_am_or_pm
 from core.schedules.when.timing import (
     Calendar,
     Cycle,
@@ -28,6 +34,7 @@ from core.schedules.when.timing import (
     Rule,
     Unreadable,
     When,
+    next_after,
 )
 from core.schedules.when.zones import read_zone, take_zone
 
@@ -69,24 +76,24 @@ def change_when(when: When, text: str, now: datetime) -> When:
     if zone_name and not phrase:
         zone = read_zone(zone_name)
         if isinstance(when.rule, Once):
-            return settle(when.rule.at.astimezone(when.zone).replace(tzinfo=None), zone, now)
-        return settle(when.rule, zone, now)
+            return resolve(when.rule.at.astimezone(when.zone).replace(tzinfo=None), zone, now)
+        return resolve(when.rule, zone, now)
     said = read_exact(phrase) or read_clauses(phrase)
     zone = read_zone(zone_name) if zone_name else when.zone
     if not isinstance(said, Clauses):
-        return settle(said, zone, now)
+        return resolve(said, zone, now)
     if said.part_of_day and not said.times:
         raise Unreadable(f"That does not say what time of the {said.part_of_day}.", "make it 8am")
     match when.rule:
         case Once(at):
-            return settle(_change_once(at.astimezone(when.zone), said), zone, now)
+            return resolve(_change_once(at.astimezone(when.zone), said), zone, now)
         case Interval():
-            return settle(_change_interval(when.rule, said), zone, now)
+            return resolve(_change_interval(when.rule, said), zone, now)
         case Calendar():
             # "Every Monday" says how often, which "on Mondays" does not.
             if said.weekdays and not said.alternate and re.search(r"\b(every|each)\b", phrase):
                 said = replace(said, period=said.period or "week")
-            return settle(_change_calendar(when.rule, said, zone, now), zone, now)
+            return resolve(_change_calendar(when.rule, said, zone, now), zone, now)
 
 
 def _change_once(local: datetime, said: Clauses) -> Clauses:

@@ -3,8 +3,9 @@
 import re
 from datetime import date, timedelta
 
-from core.schedules.when.normalize import MONTHS, ORDINALS, WEEKDAYS
-from core.schedules.when.times import DAY_MINUTES, SECONDS, even_step, expand, from_clocks
+from core.base.wording import listing
+from core.schedules.when.fields import DAY_MINUTES, SECONDS, even_step, expand, from_clocks
+from core.schedules.when.grammar import MONTHS, ORDINALS, WEEKDAYS
 from core.schedules.when.timing import Calendar, Interval, Once, When
 
 MOST_TIMES_LISTED = 4
@@ -39,7 +40,7 @@ def _times(clocks: tuple[str, ...]) -> str:
     if len(times) <= MOST_TIMES_LISTED or step is None:
         if len(clocks) == 1 and len(times) >= 24:
             return _explain(f"{clocks[0]} * * *")
-        return f"at {_join([f'{at:%H:%M}' for at in times])}"
+        return f"at {listing([f'{at:%H:%M}' for at in times])}"
     every = f"every {_span(timedelta(minutes=step))}"
     if step * len(times) == DAY_MINUTES and step <= 60:
         return f"{every} at :{times[0].minute:02}" if step == 60 or times[0].minute else every
@@ -56,7 +57,7 @@ def _days(rule: Calendar) -> str | None:
     month_days, _, weekdays = rule.days.split()
     line = expand(rule.lines[0])
     count, unit = (rule.cycle.count, rule.cycle.unit) if rule.cycle else (1, "")
-    months = _join([MONTHS[n - 1] for n in sorted(line.months)]) if len(line.months) < 12 else ""
+    months = listing([MONTHS[n - 1] for n in sorted(line.months)]) if len(line.months) < 12 else ""
     in_months = f" in {months}" if months else ""
     of_months = f"every {count} months{in_months}" if count > 1 else months or "every month"
     plain = tuple(sorted({day % 7 for day in line.weekdays if isinstance(day, int)}))
@@ -66,15 +67,15 @@ def _days(rule: Calendar) -> str | None:
         named = {line.LAST: "last day", line.LAST_WEEKDAY: "last weekday"}
         days = [named.get(day) or _ordinal(day) for day in sorted(line.days, key=abs)]
         skips = " (skipping months without it)" if max(line.days) > 28 and not months else ""
-        return f"on the {_join(days)} of {of_months}{skips}"
+        return f"on the {listing(days)} of {of_months}{skips}"
     if re.search("[#L]", weekdays):
         places = sorted((d for d in line.weekdays if isinstance(d, tuple)), key=lambda d: abs(d[1]))
         names = [
             f"{'last' if place == line.LAST else ORDINALS.split()[place - 1]} {WEEKDAYS[day % 7]}"
             for day, place in places
         ]
-        return None if plain else f"on the {_join(names)} of {of_months}"
-    listed = _join([WEEKDAYS[day] for day in sorted(plain, key=lambda day: day or 7)])
+        return None if plain else f"on the {listing(names)} of {of_months}"
+    listed = listing([WEEKDAYS[day] for day in sorted(plain, key=lambda day: day or 7)])
     if count == 1:
         return f"every {DAY_GROUPS.get(plain, listed)}{in_months}"
     if unit == "day":
@@ -95,7 +96,3 @@ def _date(day: date) -> str:
 
 def _ordinal(day: int) -> str:
     return f"{day}{'th' if 10 < day < 14 else {1: 'st', 2: 'nd', 3: 'rd'}.get(day % 10, 'th')}"
-
-
-def _join(words: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))

@@ -5,8 +5,14 @@ from collections.abc import Callable
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from core.schedules.when.grammar import LONGEST_PHRASE, MARKED_TIME, Clauses, read_clauses
-from core.schedules.when.normalize import WEEKDAY, respell
+from core.schedules.when.grammar import (
+    LONGEST_PHRASE,
+    MARKED_TIME,
+    WEEKDAY,
+    Clauses,
+    read_clauses,
+    respell,
+)
 from core.schedules.when.parser import parse_when, repeats
 from core.schedules.when.timing import Impossible, Unreadable
 from core.schedules.when.zones import is_city, take_zone

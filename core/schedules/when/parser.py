@@ -7,11 +7,23 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSimError
 
-from core.schedules.when.days import read_day, read_days
-from core.schedules.when.due_times import first_instant, next_after
-from core.schedules.when.grammar import Clauses, allow_only, check_length, mentioned, read_clauses
-from core.schedules.when.normalize import WEEKDAY
-from core.schedules.when.times import expand, read_span, read_times, stepped_times, to_clocks
+from core.schedules.when.fields import (
+    expand,
+    read_day,
+    read_days,
+    read_span,
+    read_times,
+    stepped_times,
+    to_clocks,
+)
+from core.schedules.when.grammar import (
+    WEEKDAY,
+    Clauses,
+    allow_only,
+    check_length,
+    mentioned,
+    read_clauses,
+)
 from core.schedules.when.timing import (
     Calendar,
     Cycle,
@@ -22,6 +34,8 @@ from core.schedules.when.timing import (
     Unreadable,
     When,
     ZoneNeeded,
+    first_instant,
+    next_after,
 )
 from core.schedules.when.zones import read_zone, take_zone
 
@@ -59,12 +73,12 @@ def parse_when(text: str, zone: ZoneInfo | None, now: datetime) -> When:
     if zone_name:
         zone = read_zone(zone_name)
     if zone:
-        return settle(said, zone, now)
+        return resolve(said, zone, now)
     if not _needs_zone(said):
-        return settle(said, ZoneInfo("UTC"), now)
+        return resolve(said, ZoneInfo("UTC"), now)
     if isinstance(said, Clauses) and repeats(said) and not said.start:
         # Nobody should be asked for a zone only to hear that the phrase fails in all of them.
-        settle(said, ZoneInfo("UTC"), now)
+        resolve(said, ZoneInfo("UTC"), now)
     raise ZoneNeeded("I need a time zone for that.", f"{phrase} in Europe/Berlin")
 
 
@@ -89,7 +103,7 @@ def read_exact(phrase: str) -> Calendar | datetime | None:
     return Calendar.from_lines([line.upper()])
 
 
-def settle(said: Clauses | Rule | datetime, zone: ZoneInfo, now: datetime) -> When:
+def resolve(said: Clauses | Rule | datetime, zone: ZoneInfo, now: datetime) -> When:
     """The `When` for what was said, if it has a run still to come."""
     rule: Rule
     if isinstance(said, datetime):

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from core.schedules.when.normalize import SPELLINGS, fold
+from core.schedules.when.grammar import SPELLINGS, fold
 from core.schedules.when.timing import Impossible
 
 REGIONS = {"Africa", "America", "Asia", "Atlantic", "Australia", "Europe", "Indian", "Pacific"}
