@@ -1,11 +1,12 @@
 """Plain reads and writes on one table. A condition is `column=value`, a tuple, or a comparison."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, Generic
 
 import sqlalchemy as sa
+from sqlalchemy.sql import operators
 
 from storage.index_hints import column_to_test
 from storage.schema import TABLES, Row
@@ -13,65 +14,39 @@ from storage.statements import Statement, Values
 
 
 @dataclass(frozen=True)
-class Below:
+class _Comparison:
+    test: operators.OperatorType
     value: object
 
 
-@dataclass(frozen=True)
-class AtMost:
-    value: object
+Below = partial(_Comparison, operators.lt)
+AtMost = partial(_Comparison, operators.le)
+AtLeast = partial(_Comparison, operators.ge)
+Not = partial(_Comparison, operators.ne)
 
-
-@dataclass(frozen=True)
-class AtLeast:
-    value: object
-
-
-@dataclass(frozen=True)
-class Not:
-    value: object
-
-
-_Shape = tuple[tuple[str, str], ...]
+_Shape = tuple[tuple[str, operators.OperatorType], ...]
 
 
 def _split(where: Mapping[str, object]) -> tuple[_Shape, dict[str, object]]:
     shape, values = [], {}
     for name, value in where.items():
-        test = "in" if isinstance(value, tuple) else "is"
-        if isinstance(value, Below | AtMost | AtLeast | Not):
-            test, value = type(value).__name__, value.value
+        test = operators.in_op if isinstance(value, tuple) else operators.eq
+        if isinstance(value, _Comparison):
+            test, value = value.test, value.value
         if value is None:
-            test = "null" if test == "is" else "set"
+            test = operators.is_ if test is operators.eq else operators.is_not
         else:
             values[f"where_{name}"] = value
         shape.append((name, test))
     return tuple(shape), values
 
 
-def _conditions(table: sa.Table, shape: _Shape) -> list[sa.ColumnElement[bool]]:
-    conditions: list[sa.ColumnElement[bool]] = []
+def _conditions(table: sa.Table, shape: _Shape) -> Iterator[sa.ColumnElement[bool]]:
+    equal = [name for name, test in shape if test is operators.eq]
     for name, test in shape:
-        column = column_to_test(table, name, [name for name, test in shape if test == "is"])
-        value: Any = sa.bindparam(f"where_{name}", type_=column.type, expanding=test == "in")
-        match test:
-            case "is":
-                conditions.append(column == value)
-            case "in":
-                conditions.append(column.in_(value))
-            case "null":
-                conditions.append(column.is_(None))
-            case "set":
-                conditions.append(column.is_not(None))
-            case "Below":
-                conditions.append(column < value)
-            case "AtMost":
-                conditions.append(column <= value)
-            case "AtLeast":
-                conditions.append(column >= value)
-            case "Not":
-                conditions.append(column != value)
-    return conditions
+        column = column_to_test(table, name, equal)
+        value = sa.bindparam(f"where_{name}", type_=column.type, expanding=test is operators.in_op)
+        yield column.operate(test, None if test in (operators.is_, operators.is_not) else value)
 
 
 def _sort_key(table: sa.Table, shape: _Shape, key: str) -> sa.UnaryExpression[Any]:
@@ -170,8 +145,9 @@ class Rows(Generic[Row]):
         rows = statement.rows(self._connection, values)
         return [self._row(zip(statement.names, row, strict=True)) for row in rows]
 
-    def read(self, result: sa.Result[Any]) -> list[Row]:
-        """The rows of a query that selected this table."""
+    def read(self, query: sa.Select[Any]) -> list[Row]:
+        """The rows of a query that selects this table, and is built for one use."""
+        result = self._connection.execute(query)
         names = tuple(result.keys())
         return [self._row_type(**dict(zip(names, row, strict=True))) for row in result]
 

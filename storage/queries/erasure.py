@@ -107,7 +107,7 @@ def spent_posts(tx: Transaction, before: datetime, after_id: int, limit: int) ->
         ~live,
         ~due,
     )
-    return tx.outbox.read(tx.connection.execute(query.order_by(_outbox.c.id).limit(limit)))
+    return tx.outbox.read(query.order_by(_outbox.c.id).limit(limit))
 
 
 def spent_jobs(tx: Transaction, before: datetime, limit: int) -> list[Job]:
@@ -115,7 +115,7 @@ def spent_jobs(tx: Transaction, before: datetime, limit: int) -> list[Job]:
     query = sa.select(_jobs).where(
         _jobs.c.status.in_(ended), _jobs.c.ended_at < before, _not_the_newest(_jobs)
     )
-    return tx.jobs.read(tx.connection.execute(query.limit(limit)))
+    return tx.jobs.read(query.limit(limit))
 
 
 def _not_the_newest(table: sa.Table) -> sa.ColumnElement[bool]:

@@ -6,11 +6,10 @@ from typing import Any, Generic
 
 import sqlalchemy as sa
 
-from storage.queries.pages import of_missions, visible
-from storage.queries.visibility import Condition, Viewer, decides, visible_inbox, visible_missions
+from storage.queries.pages import of_missions
+from storage.queries.visibility import Condition, Viewer, decidable, visible_inbox, visible_missions
 from storage.rows import Rows
 from storage.schema import TABLES, Row
-from storage.statuses import ApprovalStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem
 from storage.tables.missions import Destination, Mission
@@ -35,7 +34,7 @@ def missions(
     tx: Transaction, wanted: Wanted[Mission], viewer: Viewer, *, with_receipt: bool = False
 ) -> list[Mission]:
     signed = [sa.exists().where(_receipts.c.mission_id == _missions.c.id)] if with_receipt else []
-    return _page(tx, Mission, wanted, [visible(tx, viewer), *signed])
+    return _page(tx, Mission, wanted, [visible_missions(tx, viewer).test, *signed])
 
 
 def approvals(tx: Transaction, wanted: Wanted[Approval], viewer: Viewer) -> list[Approval]:
@@ -45,7 +44,7 @@ def approvals(tx: Transaction, wanted: Wanted[Approval], viewer: Viewer) -> list
 
 def open_to(tx: Transaction, viewer: Viewer, room: str | None) -> Iterator[Approval]:
     """Every open approval that the viewer may decide. With `room`, those that are shown there."""
-    tests = _open_to(tx, viewer)
+    tests = [decidable(tx, viewer)]
     if room is not None:
         shown = (
             _destinations.c.mission_id == _approvals.c.mission_id,
@@ -59,12 +58,8 @@ def open_to(tx: Transaction, viewer: Viewer, room: str | None) -> Iterator[Appro
 
 
 def count_open_to(tx: Transaction, viewer: Viewer) -> int:
-    query = sa.select(sa.func.count()).select_from(_approvals).where(*_open_to(tx, viewer))
+    query = sa.select(sa.func.count()).select_from(_approvals).where(decidable(tx, viewer))
     return tx.connection.execute(query).scalar_one()
-
-
-def _open_to(tx: Transaction, viewer: Viewer) -> list[Condition]:
-    return [_approvals.c.status == ApprovalStatus.PENDING, decides(tx, viewer)]
 
 
 def inbox(tx: Transaction, wanted: Wanted[InboxItem], viewer: Viewer) -> list[InboxItem]:
@@ -91,4 +86,4 @@ def _page(
         last: dict[str, Any] = vars(wanted.last)
         query = query.where(time <= last[by], (time < last[by]) | (table.c.id < last["id"]))
     query = query.order_by(time.desc(), table.c.id.desc()).limit(wanted.limit)
-    return Rows(tx.connection, kind, tx.touched).read(tx.connection.execute(query))
+    return Rows(tx.connection, kind, tx.touched).read(query)

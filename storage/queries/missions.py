@@ -21,4 +21,4 @@ def live_in(tx: Transaction, room: str, requester: str | None, limit: int) -> li
     if requester:
         query = query.where(_missions.c.requester == requester)
     query = query.order_by(unindexed(_missions.c.created_at).desc()).limit(limit)
-    return tx.missions.read(tx.connection.execute(query))
+    return tx.missions.read(query)

@@ -12,12 +12,12 @@ from storage.queries.visibility import (
     Condition,
     Viewer,
     Visibility,
-    decides,
+    decidable,
     visible_inbox,
     visible_missions,
 )
 from storage.schema import TABLES
-from storage.statuses import ApprovalStatus, CallStatus, InboxStatus, JobStatus, MissionStatus
+from storage.statuses import CallStatus, InboxStatus, JobStatus, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem, OutboxItem
 from storage.tables.jobs import Job
@@ -30,10 +30,7 @@ _LATEST_EVENTS = 5000
 _LATEST_CALLS = 1000
 _missions, _approvals, _inbox = TABLES[Mission], TABLES[Approval], TABLES[InboxItem]
 _events, _receipts, _jobs = TABLES[Event], TABLES[Receipt], TABLES[Job]
-
-_outbox = TABLES[OutboxItem]
-
-_blobs = TABLES[Blob]
+_outbox, _blobs = TABLES[OutboxItem], TABLES[Blob]
 
 
 @dataclass(frozen=True)
@@ -47,10 +44,6 @@ class Search:
     terms: Sequence[str]
     id: str
     """What was typed, in case that is a mission's id."""
-
-
-def visible(tx: Transaction, viewer: Viewer) -> Condition:
-    return visible_missions(tx, viewer).test
 
 
 def _found(tx: Transaction, viewer: Viewer, search: Search | None) -> Visibility:
@@ -84,8 +77,8 @@ def _newest_first(query: sa.Select[Any], time: sa.ColumnElement[Any]) -> sa.Sele
     return query.order_by(time.desc(), query.selected_columns.id)
 
 
-def _page(tx: Transaction, query: sa.Select[Any], window: Window) -> sa.Result[Any]:
-    return tx.connection.execute(query.limit(window.limit).offset(window.offset))
+def _page(query: sa.Select[Any], window: Window) -> sa.Select[Any]:
+    return query.limit(window.limit).offset(window.offset)
 
 
 def of_missions(table: sa.Table, which: Visibility) -> Condition:
@@ -97,15 +90,14 @@ def of_missions(table: sa.Table, which: Visibility) -> Condition:
 def _of_missions(
     tx: Transaction, table: sa.Table, viewer: Viewer, search: Search | None = None
 ) -> sa.Select[Any]:
-    which = _found(tx, viewer, search)
-    return sa.select(table).where(of_missions(table, which))
+    return sa.select(table).where(of_missions(table, _found(tx, viewer, search)))
 
 
 def missions_page(
     tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
 ) -> list[Mission]:
     query = sa.select(_missions).where(_found(tx, viewer, search).test, *_equal(_missions, where))
-    return tx.missions.read(_page(tx, _newest_first(query, _missions.c.created_at), window))
+    return tx.missions.read(_page(_newest_first(query, _missions.c.created_at), window))
 
 
 def failures_since(tx: Transaction, viewer: Viewer, since: datetime, limit: int) -> list[Mission]:
@@ -114,25 +106,23 @@ def failures_since(tx: Transaction, viewer: Viewer, since: datetime, limit: int)
     query = sa.select(_missions).where(
         _missions.c.status == MissionStatus.FAILED,
         _missions.c.created_at >= since,
-        visible(tx, viewer),
+        visible_missions(tx, viewer).test,
         ~sa.exists().where(later.c.parent == _missions.c.id, later.c.relation == "retry"),
     )
-    return tx.missions.read(_page(tx, query.order_by(_missions.c.created_at.desc()), Window(limit)))
+    return tx.missions.read(query.order_by(_missions.c.created_at.desc()).limit(limit))
 
 
 def approvals_page(
     tx: Transaction, viewer: Viewer, window: Window, search: Search | None = None, **where: object
 ) -> list[Approval]:
     query = _of_missions(tx, _approvals, viewer, search).where(*_equal(_approvals, where))
-    return tx.approvals.read(_page(tx, _newest_first(query, _approvals.c.created_at), window))
+    return tx.approvals.read(_page(_newest_first(query, _approvals.c.created_at), window))
 
 
 def approvals_to_decide(tx: Transaction, viewer: Viewer, limit: int) -> list[Approval]:
     """The one that has waited longest comes first."""
-    query = sa.select(_approvals).where(
-        _approvals.c.status == ApprovalStatus.PENDING, decides(tx, viewer)
-    )
-    return tx.approvals.read(_page(tx, query.order_by(_approvals.c.created_at), Window(limit)))
+    query = sa.select(_approvals).where(decidable(tx, viewer))
+    return tx.approvals.read(query.order_by(_approvals.c.created_at).limit(limit))
 
 
 def inbox_page(
@@ -142,7 +132,7 @@ def inbox_page(
     if search:
         led_to = sa.select(_missions.c.inbox_id).where(_found(tx, viewer, search).test)
         query = query.where(_inbox.c.id.in_(led_to))
-    return tx.inbox.read(_page(tx, _newest_first(query, _inbox.c.received_at), window))
+    return tx.inbox.read(_page(_newest_first(query, _inbox.c.received_at), window))
 
 
 def receipts_page(
@@ -156,18 +146,18 @@ def receipts_page(
         ),
         *_equal(_receipts, where),
     )
-    return tx.receipts.read(_page(tx, query.order_by(_receipts.c.id.desc()), window))
+    return tx.receipts.read(_page(query.order_by(_receipts.c.id.desc()), window))
 
 
 def jobs_page(tx: Transaction, window: Window, **where: object) -> list[Job]:
     query = sa.select(_jobs).where(*_equal(_jobs, where)).order_by(_jobs.c.id.desc())
-    return tx.jobs.read(_page(tx, query, window))
+    return tx.jobs.read(_page(query, window))
 
 
 def latest_deliverables(tx: Transaction, viewer: Viewer, limit: int) -> list[Deliverable]:
     table = TABLES[Deliverable]
     query = _of_missions(tx, table, viewer).order_by(table.c.id.desc())
-    return tx.deliverables.read(_page(tx, query, Window(limit)))
+    return tx.deliverables.read(query.limit(limit))
 
 
 def tool_calls_page(
@@ -176,7 +166,7 @@ def tool_calls_page(
     """Without the copies that a linked mission took over."""
     table = TABLES[ToolCall]
     query = _of_missions(tx, table, viewer).where(table.c.draft > 0, *_equal(table, where))
-    return tx.tool_calls.read(_page(tx, query.order_by(table.c.id.desc()), window))
+    return tx.tool_calls.read(_page(query.order_by(table.c.id.desc()), window))
 
 
 def latest_events(
@@ -184,12 +174,14 @@ def latest_events(
 ) -> list[Event]:
     """Those kinds from the missions' logs, and anything from the other logs."""
     newest = tx.connection.scalar(sa.select(sa.func.max(_events.c.id))) or 0
-    of_mission = sa.exists().where(_missions.c.id == _events.c.log, visible(tx, viewer))
+    of_mission = sa.exists().where(
+        _missions.c.id == _events.c.log, visible_missions(tx, viewer).test
+    )
     query = sa.select(_events).where(
         _events.c.id > newest - _LATEST_EVENTS,
         (_events.c.kind.in_(kinds) & of_mission) | _events.c.log.in_(other_logs),
     )
-    return tx.events.read(_page(tx, query.order_by(_events.c.id.desc()), Window(limit)))
+    return tx.events.read(query.order_by(_events.c.id.desc()).limit(limit))
 
 
 def last_call_of_each_model(tx: Transaction) -> dict[str, ModelCall]:

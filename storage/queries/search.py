@@ -58,4 +58,4 @@ def matching(
             .order_by(_entries.c.id.desc())
         )
     query = query.join(_missions, _missions.c.id == _entries.c.mission_id).where(visible)
-    return tx.missions.read(tx.connection.execute(query.limit(limit)))
+    return tx.missions.read(query.limit(limit))

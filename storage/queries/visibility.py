@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from storage.index_hints import unindexed
 from storage.schema import TABLES
 from storage.statements import Statement
+from storage.statuses import ApprovalStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem
 from storage.tables.missions import Mission
@@ -52,7 +53,7 @@ def deciders(only: str | None, roles: Sequence[str], called_in: str | None) -> s
     return f"={only}" if only else json.dumps([sorted(roles), called_in])
 
 
-def _among(tx: Transaction, viewer: Viewer) -> Iterator[str]:
+def _decider_keys(tx: Transaction, viewer: Viewer) -> Iterator[str]:
     """A team has a handful of policies, so each that is in use is tested here and not in SQL."""
     yield deciders(viewer.person, (), None)
     key = "["
@@ -62,28 +63,30 @@ def _among(tx: Transaction, viewer: Viewer) -> Iterator[str]:
             yield key
 
 
-def decides(tx: Transaction, viewer: Viewer) -> Condition:
-    return _approvals.c.deciders.in_([*_among(tx, viewer)])
+def decidable(tx: Transaction, viewer: Viewer) -> Condition:
+    """Approvals that wait for a decision which the viewer may take."""
+    pending = _approvals.c.status == ApprovalStatus.PENDING
+    return pending & _approvals.c.deciders.in_([*_decider_keys(tx, viewer)])
 
 
 @cache
-def _some(id: sa.Column[Any], column: sa.Column[Any]) -> Statement:
+def _ids_with(id: sa.Column[Any], column: sa.Column[Any]) -> Statement:
     wanted = sa.bindparam("values", type_=column.type, expanding=True)
     return Statement(
         sa.select(id).where(column.in_(wanted)).limit(sa.bindparam("most", type_=sa.Integer))
     )
 
 
-def _sight(
+def _visibility(
     tx: Transaction,
     table: sa.Table,
     test: Condition,
-    *ways: tuple[sa.Column[Any], sa.Column[Any], Sequence[object]],
+    *lookups: tuple[sa.Column[Any], sa.Column[Any], Sequence[object]],
 ) -> Visibility:
-    """Each way gives a column of the table's ids, and an indexed one that must have a value."""
+    """Each lookup gives a column of the table's ids, and an indexed one that must have a value."""
     ids: set[str] = set()
-    for id, column, values in ways:
-        found = _some(id, column).scalars(tx.connection, {"values": values, "most": FEW + 1})
+    for id, column, values in lookups:
+        found = _ids_with(id, column).scalars(tx.connection, {"values": values, "most": FEW + 1})
         ids.update(found)
         if max(len(found), len(ids)) > FEW:
             return Visibility(test)
@@ -93,13 +96,13 @@ def _sight(
 def visible_missions(tx: Transaction, viewer: Viewer) -> Visibility:
     if viewer.sees_all:
         return Visibility(sa.true())
-    own, keys = _approvals.alias(), [*_among(tx, viewer)]
+    own, keys = _approvals.alias(), [*_decider_keys(tx, viewer)]
     test = sa.or_(
         _missions.c.requester == viewer.person,
         ~_missions.c.private if viewer.sees_shared else sa.false(),
         sa.exists().where(own.c.mission_id == _missions.c.id, unindexed(own.c.deciders).in_(keys)),
     )
-    return _sight(
+    return _visibility(
         tx,
         _missions,
         test,
@@ -112,7 +115,7 @@ def visible_missions(tx: Transaction, viewer: Viewer) -> Visibility:
 def visible_inbox(tx: Transaction, viewer: Viewer) -> Visibility:
     if viewer.sees_all:
         return Visibility(sa.true())
-    return _sight(
+    return _visibility(
         tx,
         _inbox,
         (unindexed(_inbox.c.person) == viewer.person) | ~_inbox.c.direct

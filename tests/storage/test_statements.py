@@ -41,7 +41,7 @@ def test_a_row_comes_back_as_it_went_in_by_either_way(db, job):
     with db.transaction() as tx:
         added = tx.jobs.add(job)
         ours = tx.jobs.first(id=added.id, subject=job.subject, run_at=job.run_at)
-        [theirs] = tx.jobs.read(tx.connection.execute(sa.select(table).filter_by(id=added.id)))
+        [theirs] = tx.jobs.read(sa.select(table).filter_by(id=added.id))
 
     assert vars(ours) == vars(theirs) == vars(job) | {"id": added.id}
     assert (type(ours.kind), ours.run_at.tzinfo) == (JobKind, UTC)
