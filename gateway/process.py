@@ -24,7 +24,7 @@ from gateway.logs import wants_json
 from gateway.web.app import build_app
 from gateway.wiring import Gateway, closing
 from gateway.worker import running_jobs
-from storage.locks import LockHeld, holding
+from storage.files import LockHeld, holding
 
 log = logging.getLogger(__name__)
 

@@ -11,13 +11,16 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from storage import locks
+from storage import files
 from storage.errors import StorageUnavailable
 from storage.sqlite import open_engine, translated
 from storage.statements import driver_of
 from storage.threads import Order, Readers, Urgency, Writer, answer
 from storage.transaction import Transaction
-from storage.watchers import Watchers
+
+# Time for a platform to hand over the next part of a burst. A longer burst is given longer.
+_SHORTEST_LULL, _LONGEST_LULL = 0.03, 0.15
+_LONGEST_DEBOUNCE = 1.0
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -25,6 +28,49 @@ Clock = Callable[[], datetime]
 
 _POLL_SECONDS = 0.25
 _BURST = 3
+
+
+class Watchers:
+    """Wakes the tasks that wait for a table to change."""
+
+    def __init__(self) -> None:
+        self._watchers: list[tuple[frozenset[str], asyncio.Event]] = []
+        self._debouncing_since = 0.0
+        self._debounce_timer: asyncio.TimerHandle | None = None
+
+    @contextmanager
+    def watching(self, *tables: str) -> Iterator[asyncio.Event]:
+        watcher = (frozenset(tables), asyncio.Event())
+        self._watchers.append(watcher)
+        try:
+            yield watcher[1]
+        finally:
+            self._watchers.remove(watcher)
+
+    def wake(self, touched: set[str] | None = None) -> None:
+        """None stands for any table."""
+        if self._debounce_timer:
+            return
+        for tables, event in self._watchers:
+            if touched is None or tables & touched:
+                event.set()
+
+    def debounce(self) -> None:
+        """A burst of messages is being stored, and a tap may wait behind it: start no work yet."""
+        loop = asyncio.get_running_loop()
+        if not self._debounce_timer:
+            self._debouncing_since = loop.time()
+        elif loop.time() < self._debouncing_since + _LONGEST_DEBOUNCE:
+            self._debounce_timer.cancel()
+        else:
+            return
+        lull = min(max((loop.time() - self._debouncing_since) / 2, _SHORTEST_LULL), _LONGEST_LULL)
+        ends = min(loop.time() + lull, self._debouncing_since + _LONGEST_DEBOUNCE)
+        self._debounce_timer = loop.call_at(ends, self._end_debounce)
+
+    def _end_debounce(self) -> None:
+        self._debounce_timer = None
+        self.wake()
 
 
 def log_news(tx: Transaction) -> None:
@@ -210,14 +256,14 @@ class Database:
         it is ours. Here each name is used once.
         """
         path = self.path.parent / name
-        with locks.holding(path):
+        with files.holding(path):
             try:
                 yield asyncio.Event()
             finally:
                 path.unlink(missing_ok=True)
 
     def is_held(self, name: str) -> bool:
-        return locks.is_held(self.path.parent / name)
+        return files.is_held(self.path.parent / name)
 
     def abandoned(self, tx: Transaction, names: Collection[str]) -> set[str]:
         """Those of these locks whose process is gone."""

@@ -1,16 +1,54 @@
 """Plain reads and writes on one table. A condition is `column=value`, a tuple, or a comparison."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Generic
 
 import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import operators
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
-from storage.index_hints import column_to_test
 from storage.schema import TABLES, Row
 from storage.statements import Statement, Values
+
+_NARROW = {"id", "mission_id", "log", "approval_id", "outbox_id", "inbox_id", "parent", "joined_to"}
+
+
+class _Unindexed(FunctionElement[Any]):
+    """Steers SQLite away from this column's index, to the one that names one mission or item.
+
+    Without statistics it takes an index on a status for as good as one on a mission's id, and then
+    reads every waiting approval to find one. Statistics would mislead it while a database is young.
+    """
+
+    inherit_cache = True
+
+
+@compiles(_Unindexed)
+def _plainly(element: _Unindexed, compiler: SQLCompiler, **options: Any) -> str:
+    return compiler.process(element.clauses, **options)
+
+
+@compiles(_Unindexed, "sqlite")
+def _with_a_plus(element: _Unindexed, compiler: SQLCompiler, **options: Any) -> str:
+    """The unary plus changes no value, but SQLite uses no index for an expression."""
+    return "+" + compiler.process(element.clauses, **options)
+
+
+def unindexed(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    return sa.type_coerce(_Unindexed(column), column.type)
+
+
+def _column_to_test(table: sa.Table, name: str, equal: Collection[str]) -> sa.ColumnElement[Any]:
+    """`equal` names the columns that the statement compares with a single value."""
+    leading = {"id", *(index.columns.keys()[0] for index in table.indexes)}
+    has_better = _NARROW & leading & {*equal}
+    if has_better and name in leading and name not in has_better:
+        return _Unindexed(table.c[name])
+    return table.c[name]
 
 
 @dataclass(frozen=True)
@@ -44,7 +82,7 @@ def _split(where: Mapping[str, object]) -> tuple[_Shape, dict[str, object]]:
 def _conditions(table: sa.Table, shape: _Shape) -> Iterator[sa.ColumnElement[bool]]:
     equal = [name for name, test in shape if test is operators.eq]
     for name, test in shape:
-        column = column_to_test(table, name, equal)
+        column = _column_to_test(table, name, equal)
         value = sa.bindparam(f"where_{name}", type_=column.type, expanding=test is operators.in_op)
         yield column.operate(test, None if test in (operators.is_, operators.is_not) else value)
 

@@ -8,19 +8,70 @@ from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cache
+
+import sqlalchemy as sa
 
 from storage.database import Database
-from storage.queries.jobs import due_jobs, job_holders
 from storage.rows import AtLeast
+from storage.schema import TABLES
+from storage.statements import Statement
 from storage.statuses import JobKind, JobStatus
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
+
+_jobs = TABLES[Job]
+_running = _jobs.alias()
+_DUE = (
+    sa.select(_jobs)
+    .where(
+        _jobs.c.status == JobStatus.QUEUED,
+        _jobs.c.run_at <= sa.bindparam("now"),
+        _jobs.c.kind.in_(sa.bindparam("kinds", expanding=True)),
+        _jobs.c.holder.is_not_distinct_from(sa.bindparam("holder")),
+        sa.func.coalesce(_jobs.c.person, "").not_in(sa.bindparam("busy", expanding=True)),
+        ~sa.exists().where(
+            _running.c.subject == _jobs.c.subject, _running.c.status == JobStatus.RUNNING
+        ),
+    )
+    .order_by(_jobs.c.rank, _jobs.c.id)
+    .limit(sa.bindparam("limit", type_=sa.Integer))
+)
+_HOLDERS = Statement(
+    sa.select(_jobs.c.holder)
+    .where(
+        sa.or_(
+            _jobs.c.status == JobStatus.RUNNING,
+            sa.and_(_jobs.c.status == JobStatus.QUEUED, _jobs.c.run_at <= sa.bindparam("now")),
+        ),
+        _jobs.c.holder.is_not(None),
+    )
+    .distinct()
+)
 
 log = logging.getLogger(__name__)
 
 MAX_FAILURES = 3
 # The wall clock can jump, or run on while the machine sleeps, and a timer notices neither.
 _LONGEST_SLEEP = 30.0
+
+
+@cache
+def _due(also: sa.ColumnElement[bool] | None) -> Statement:
+    return Statement(_DUE if also is None else _DUE.where(also))
+
+
+def due_jobs(
+    tx: Transaction,
+    kinds: Collection[JobKind],
+    holder: str | None,
+    busy: Collection[str],
+    limit: int,
+    also: sa.ColumnElement[bool] | None = None,
+) -> list[Job]:
+    """Jobs that are due, whose subject is free, and that are not the work of a busy person."""
+    values = {"now": tx.now, "kinds": [*kinds], "holder": holder, "busy": [*busy], "limit": limit}
+    return tx.jobs.select(_due(also), values)
 
 
 class Superseded(BaseException):
@@ -137,7 +188,8 @@ class Runner:
         return [self._claim(tx, job) for job in self._pick(tx, running)]
 
     def _look(self, tx: Transaction, running: list[Job]) -> _Outlook:
-        others = {_lock_name(holder): holder for holder in job_holders(tx) - {self.id}}
+        holders = _HOLDERS.scalars(tx.connection, {"now": tx.now})
+        others = {_lock_name(holder): holder for holder in holders if holder != self.id}
         held = {job.id for job in tx.jobs.all(status=JobStatus.RUNNING, holder=self.id)}
         later = tx.jobs.first("run_at", status=JobStatus.QUEUED, run_at=AtLeast(tx.now))
         sleep = (later.run_at - tx.now).total_seconds() if later else _LONGEST_SLEEP

@@ -10,8 +10,9 @@ import sqlalchemy as sa
 
 from storage.errors import StorageUnavailable, UnusableDatabase
 
+DAMAGE = ("SQLITE_NOTADB", "SQLITE_CORRUPT")
 _BUSY_SECONDS = 5
-_PASSING_TROUBLE = (
+_TRANSIENT = (
     "SQLITE_BUSY",
     "SQLITE_LOCKED",
     "SQLITE_FULL",
@@ -49,7 +50,7 @@ def translated(path: Path) -> Iterator[None]:
     except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
         cause = _first_failure(error)
         name = getattr(cause, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+        if name.startswith(DAMAGE):
             raise UnusableDatabase(
                 f"{path} is damaged: {cause}. Restore a backup with "
                 "`countersign restore`, or move the file away to start afresh."
@@ -58,7 +59,7 @@ def translated(path: Path) -> Iterator[None]:
             raise UnusableDatabase(
                 f"{path} is read-only. Run this as the user who owns its folder."
             ) from error
-        if not name.startswith(_PASSING_TROUBLE):
+        if not name.startswith(_TRANSIENT):
             raise
         raise StorageUnavailable(f"The database is not available: {cause}.") from error
 

@@ -42,6 +42,7 @@ from storage.tables.missions import (
     Mission,
     ModelCall,
     Notice,
+    SearchEntry,
     Spend,
     StepResult,
     ToolCall,
@@ -49,7 +50,6 @@ from storage.tables.missions import (
 from storage.tables.people import Account, Grant, Pairing, PersonRow, SignIn
 from storage.tables.record import Blob, Event, Fact, Receipt, SigningKey
 from storage.tables.schedules import Schedule, ScheduleRun
-from storage.tables.search import SearchEntry
 from storage.tables.sharing import SharedFile, WorkPiece
 from storage.tables.trust import Outcome, RemovedReceipt, Tally
 

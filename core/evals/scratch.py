@@ -25,7 +25,7 @@ from core.records.threads import CHILD
 from core.runtime.job_control import UNFINISHED
 from core.runtime.jobs import make_runner
 from core.services.waiting import wait_until
-from storage.scratch import scratch_database
+from storage.copying import scratch_database
 from storage.tables.missions import ModelCall
 from storage.transaction import Transaction
 

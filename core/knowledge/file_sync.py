@@ -16,7 +16,7 @@ from pathlib import Path
 
 from core.base.ids import random_id
 from core.contracts.context import AppContext
-from storage.locks import LockHeld, holding
+from storage.files import LockHeld, holding
 from storage.tables.sharing import SharedFile
 from storage.transaction import Transaction
 

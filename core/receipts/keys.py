@@ -16,7 +16,7 @@ from core.base.wording import listing
 from core.contracts.context import AppContext
 from core.people.identity import Actor
 from core.people.permissions import require_admin
-from storage.durable import SCRATCH_PREFIX, put_in_place
+from storage.files import SCRATCH_PREFIX, put_in_place
 from storage.tables.record import SigningKey
 from storage.transaction import Transaction
 

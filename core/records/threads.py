@@ -5,7 +5,7 @@ from core.contracts.context import AppContext
 from core.people.identity import Actor
 from core.records.brief import is_memory_or_skill
 from core.records.messages import thread_of
-from storage.queries.missions import live_in
+from storage.queries.search import live_in
 from storage.statuses import LIVE
 from storage.tables.chat import InboxItem
 from storage.tables.missions import Mission

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gateway.backup.archive import MANIFEST, is_backup
 from gateway.environment import DATABASE_FILE, GATEWAY_LOCK
-from storage.durable import SCRATCH_PREFIX
+from storage.files import SCRATCH_PREFIX
 
 BACKUPS = "backups"
 DATABASE_LOGS = tuple(f"{DATABASE_FILE}-{suffix}" for suffix in ("wal", "shm", "journal"))

@@ -10,10 +10,10 @@ from core.base.errors import BadSetting, Refusal
 from gateway.backup.archive import Manifest, pack
 from gateway.backup.contents import BACKUPS, Contents, contents_of
 from gateway.environment import DATABASE_FILE, GATEWAY_LOCK
-from storage.backup import checked_version, write_snapshot
+from storage.copying import checked_version, write_snapshot
 from storage.database import Database
-from storage.durable import SCRATCH_PREFIX, put_in_place
 from storage.errors import UnusableDatabase
+from storage.files import SCRATCH_PREFIX, put_in_place
 from storage.migrations import NewerDatabase, is_outdated, migrate
 
 log = logging.getLogger(__name__)

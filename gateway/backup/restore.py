@@ -15,10 +15,9 @@ from gateway.backup.archive import BadBackup, Manifest, too_new, unpack
 from gateway.backup.contents import BACKUPS, DATABASE_LOGS, may_be_kept
 from gateway.databases import open_as_it_is
 from gateway.environment import DATABASE_FILE, DATABASE_URL, GATEWAY_LOCK, read_environment
-from storage.backup import checked_version, is_open_elsewhere
-from storage.durable import SCRATCH_PREFIX
+from storage.copying import checked_version, is_open_elsewhere
 from storage.errors import StorageUnavailable, UnusableDatabase
-from storage.locks import LockHeld, holding
+from storage.files import SCRATCH_PREFIX, LockHeld, holding
 from storage.migrations import known_versions
 
 

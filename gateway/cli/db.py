@@ -29,7 +29,7 @@ def copy(
     from gateway.environment import DATABASE_FILE, DATABASE_URL, GATEWAY_LOCK, home_path
     from gateway.wiring import assemble
     from storage.copying import NotEmpty, copy_database
-    from storage.locks import LockHeld, holding
+    from storage.files import LockHeld, holding
 
     if not (home_path() / DATABASE_FILE).exists():
         raise Refusal(f"{home_path()} has no {DATABASE_FILE} to copy. Check COUNTERSIGN_HOME.")

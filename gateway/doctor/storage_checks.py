@@ -12,7 +12,7 @@ from core.base.signing import KEY_FILE, Signer
 from core.contracts.checks import Finding, Verdict, explained
 from gateway.databases import open_as_it_is
 from gateway.environment import DATABASE_FILE, DATABASE_URL
-from storage.backup import first_damage
+from storage.copying import first_damage
 from storage.database import Database
 from storage.errors import StorageUnavailable, UnusableDatabase
 from storage.migrations import known_versions, stored_version

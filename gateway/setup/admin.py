@@ -20,7 +20,7 @@ from gateway.platforms import PLATFORMS
 from gateway.setup.files import save_person
 from gateway.setup.settings import Settings, say
 from gateway.wiring import Gateway, assemble, closing
-from storage.locks import LockHeld, holding
+from storage.files import LockHeld, holding
 from storage.transaction import Transaction
 
 _LOOK_SECONDS = 0.2

@@ -17,9 +17,10 @@ from tenacity import Retrying, retry_if_exception_type
 
 from storage.database import Clock, Database, log_news
 from storage.errors import StorageUnavailable, UnusableDatabase
-from storage.postgres.server import QUEUE_SCHEMA, Server
-from storage.postgres.sessions import (
+from storage.postgres.server import (
+    QUEUE_SCHEMA,
     RETRY_SECONDS,
+    Server,
     held_locks,
     keep_talking,
     lock_key,

@@ -16,8 +16,7 @@ from procrastinate.sql import queries
 from psycopg.rows import dict_row
 
 from storage.postgres.server import QUEUE_SCHEMA
-from storage.queries.jobs import due_jobs
-from storage.runner import Runner
+from storage.runner import Runner, due_jobs
 from storage.schema import TABLES
 from storage.statuses import JobStatus
 from storage.tables.jobs import Job

@@ -1,6 +1,14 @@
-"""Connections to the server, set up so that a query means what it means on SQLite."""
+"""Connections to the server, set up so that a query means what it means on SQLite, and its locks.
 
+The server frees a session's lock when its process dies, and also when the process is frozen or cut
+off, because it ends a session that stays silent. So nobody writes heartbeats or compares clocks.
+"""
+
+import asyncio
+import hashlib
 import re
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import aclosing, asynccontextmanager, suppress
 from decimal import Decimal
 from importlib.metadata import version
 from typing import Any
@@ -13,6 +21,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.schema import CreateColumn
+from tenacity import retry, retry_if_exception_type, wait_fixed
 
 from storage.errors import BadDatabaseUrl, StorageUnavailable, UnusableDatabase
 
@@ -25,11 +34,21 @@ _SEE_THE_QUEUE = (
 )
 # Lost connections, deadlocks and serialisation failures, full disks, shutdowns, a standby that is
 # not promoted yet, a transaction that sat idle, and a lock that stayed taken.
-_PASSING_TROUBLE = ("08", "40", "53", "57", "58", "25006", "25P03", "55P03")
+_TRANSIENT = ("08", "40", "53", "57", "58", "25006", "25P03", "55P03")
 # libpq gives no error code for a connection that the server turned down.
 _TURNED_DOWN = re.compile(
     r"authentication failed|does not exist|no password supplied|pg_hba|permission denied for"
     r"|not permitted to log in|invalid \w+ value|does not support SSL"
+)
+
+Session = psycopg.AsyncConnection[Any]
+RETRY_SECONDS = 0.5
+reconnecting = retry(retry=retry_if_exception_type(psycopg.Error), wait=wait_fixed(RETRY_SECONDS))
+
+_HELD = sa.text(
+    "SELECT (classid::bigint << 32) | objid::bigint FROM pg_locks "
+    "WHERE locktype = 'advisory' AND objsubid = 1 AND granted "
+    "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 )
 
 
@@ -138,7 +157,7 @@ class Server:
         if not isinstance(error, psycopg.Error):
             return None
         lost = error.sqlstate is None and isinstance(error, psycopg.OperationalError)
-        if not (lost or (error.sqlstate or "").startswith(_PASSING_TROUBLE)):
+        if not (lost or (error.sqlstate or "").startswith(_TRANSIENT)):
             return None
         return StorageUnavailable(f"The database {self.name} is not available: {_cause(error)}.")
 
@@ -162,3 +181,80 @@ def _setting(values: dict[str, object]) -> bytes:
 def _cause(error: psycopg.Error) -> str:
     first = str(error).strip().partition("\n")[0]
     return first.rpartition("failed: ")[2].removeprefix("FATAL:").strip().rstrip(".")
+
+
+def lock_key(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"countersign {name}".encode()).digest()[:8]) >> 1
+
+
+def held_locks(connection: sa.Connection, names: Collection[str]) -> set[str]:
+    keys = set(connection.scalars(_HELD))
+    return {name for name in names if lock_key(name) in keys}
+
+
+async def keep_talking(
+    server: Server,
+    session: Session,
+    *,
+    heard: Callable[[str], None] = lambda payload: None,
+    alive_at: Callable[[float], None] = lambda time: None,
+) -> None:
+    """Ends only by raising, when the session is lost."""
+    while True:
+        asked_at = asyncio.get_running_loop().time()
+        await session.execute("SELECT 1")
+        alive_at(asked_at)
+        async with aclosing(session.notifies(timeout=server.silence / 5)) as notices:
+            async for notice in notices:
+                heard(notice.payload)
+
+
+@asynccontextmanager
+async def session_lock(
+    server: Server, name: str, waiting: Callable[[], None], lose: Callable[[], None]
+) -> AsyncIterator[None]:
+    """Waits for the lock. `lose` is called as soon as another process might get it."""
+    loop = asyncio.get_running_loop()
+    session = await _take(server, name, waiting)
+    # Cut off from the server, we must give up before it gives up on us.
+    term = server.silence * 0.8
+    expiry = loop.call_later(term, lose)
+
+    def renew(alive_at: float) -> None:
+        nonlocal expiry
+        expiry.cancel()
+        expiry = loop.call_at(alive_at + term, lose)
+
+    async def keep() -> None:
+        with suppress(psycopg.Error):
+            await keep_talking(server, session, alive_at=renew)
+        lose()
+
+    keeper = asyncio.create_task(keep())
+    try:
+        yield
+    finally:
+        keeper.cancel()
+        try:
+            await asyncio.wait([keeper])
+        finally:
+            expiry.cancel()
+            await session.close()
+
+
+@reconnecting
+async def _take(server: Server, name: str, waiting: Callable[[], None]) -> Session:
+    session = await server.session()
+    try:
+        while not await _try(session, name):
+            waiting()
+            await asyncio.sleep(RETRY_SECONDS)
+    except BaseException:
+        await session.close()
+        raise
+    return session
+
+
+async def _try(session: Session, name: str) -> bool:
+    cursor = await session.execute("SELECT pg_try_advisory_lock(%s)", [lock_key(name)])
+    return await cursor.fetchone() == (True,)

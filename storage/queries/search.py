@@ -1,13 +1,14 @@
-"""The full-text index: FTS5 on SQLite, a GIN index over a tsvector on PostgreSQL."""
+"""Finds missions by chat, or by words: FTS5 on SQLite, GIN over a tsvector on PostgreSQL."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
+from storage.rows import unindexed
 from storage.schema import TABLES
-from storage.tables.missions import Destination, Mission
-from storage.tables.search import SearchEntry
+from storage.statuses import LIVE
+from storage.tables.missions import Destination, Mission, SearchEntry
 from storage.transaction import Transaction
 
 _entries, _missions, _destinations = TABLES[SearchEntry], TABLES[Mission], TABLES[Destination]
@@ -59,3 +60,16 @@ def matching(
         )
     query = query.join(_missions, _missions.c.id == _entries.c.mission_id).where(visible)
     return tx.missions.read(query.limit(limit))
+
+
+def live_in(tx: Transaction, room: str, requester: str | None, limit: int) -> list[Mission]:
+    """Those under way in a chat, newest first."""
+    here = (_destinations.c.mission_id == _missions.c.id, ~_destinations.c.cards_only)
+    query = sa.select(_missions).where(
+        _missions.c.status.in_(LIVE),
+        sa.exists().where(*here, unindexed(_destinations.c.room) == room),
+    )
+    if requester:
+        query = query.where(_missions.c.requester == requester)
+    query = query.order_by(unindexed(_missions.c.created_at).desc()).limit(limit)
+    return tx.missions.read(query)

@@ -12,12 +12,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from storage.index_hints import unindexed
+from storage.rows import unindexed
 from storage.schema import TABLES
 from storage.statements import Statement
 from storage.statuses import ApprovalStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem
+from storage.tables.memory import Memory
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
@@ -124,3 +125,10 @@ def visible_inbox(tx: Transaction, viewer: Viewer) -> Visibility:
         (_inbox.c.id, _inbox.c.direct, [False] if viewer.sees_shared else []),
         (_inbox.c.id, _inbox.c.person, [viewer.person]),
     )
+
+
+def scopes_starting(tx: Transaction, prefix: str) -> list[str]:
+    """Of memories, for those who may see every channel's."""
+    scope = TABLES[Memory].c.scope
+    query = sa.select(scope).where(scope.startswith(prefix)).distinct().order_by(scope)
+    return list(tx.connection.execute(query).scalars())

@@ -194,3 +194,13 @@ class BudgetHold:
     period: str
     """"mission", or the id of the day or month whose budget ran out."""
     created_at: datetime
+
+
+@table("search_entries", unique=["mission_id"])
+class SearchEntry:
+    """The words that a mission can be found by. A migration adds the full-text index."""
+
+    id: int = 0
+    mission_id: str
+    terms: str
+    """Each once, with spaces between. They are prepared alike for both kinds of database."""

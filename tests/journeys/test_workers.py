@@ -11,7 +11,7 @@ from core.knowledge.search import wanted_terms
 from core.receipts.bundle import bundle
 from core.receipts.verifying import verify_bundle
 from gateway.environment import GATEWAY_LOCK
-from storage.locks import holding
+from storage.files import holding
 from storage.queries.search import asked_by, matching
 from tests.fakes.model import Held
 from tests.fakes.postgres import open_postgres

@@ -6,10 +6,10 @@ from threading import Event
 
 import pytest
 
+from storage.database import Watchers
 from storage.statements import driver_of
 from storage.tables.record import Fact
 from storage.threads import Urgency
-from storage.watchers import Watchers
 
 pytestmark = pytest.mark.both_databases
 
@@ -158,7 +158,7 @@ async def test_a_write_that_runs_again_is_judged_by_its_own_error(db):
 
 
 async def test_a_flood_cannot_keep_the_watchers_asleep(monkeypatch):
-    monkeypatch.setattr("storage.watchers._LONGEST_DEBOUNCE", 0)
+    monkeypatch.setattr("storage.database._LONGEST_DEBOUNCE", 0)
     watchers = Watchers()
     with watchers.watching("facts") as changed:
         for _ in range(5):

@@ -12,7 +12,7 @@ from core.contracts.context import AppContext
 from core.people.identity import ADMIN, APPROVER, Actor
 from core.records.audience import Audience, audience_of_actor
 from core.records.policy import policy_for
-from storage.queries.memory import scopes_starting
+from storage.queries.visibility import scopes_starting
 from storage.statuses import ApprovalKind
 from storage.tables.memory import Memory, MemoryStatus, MemoryUse, MemoryVersion
 from storage.transaction import Erased, Transaction

@@ -1,11 +1,15 @@
-"""File locks, which the system releases when their process dies, however it dies."""
+"""File locks and file replacement, both safe against a crash: a lock ends with its process."""
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
+
+SCRATCH_PREFIX = ".countersign-partial-"
+"""For the folder in which a file for `put_in_place` is prepared. A backup leaves these out."""
 
 
 class LockHeld(Exception):
@@ -39,3 +43,18 @@ def is_held(path: Path) -> bool:
     except BlockingIOError:
         return True
     return False
+
+
+def put_in_place(new: Path, target: Path) -> None:
+    """A power cut leaves the old file or the whole new one."""
+    _flush(new)
+    new.replace(target)
+    _flush(target.parent)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
