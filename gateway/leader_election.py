@@ -7,6 +7,7 @@ from typing import Any
 
 from core.contracts.context import AppContext
 from core.runtime.shared_config import publish_config
+from gateway.connections import CONNECTING
 from gateway.environment import GATEWAY_LOCK
 from gateway.worker import leaders_runner
 
@@ -36,4 +37,4 @@ async def run_election(ctx: AppContext, talk: Callable[[], Coroutine[Any, Any, N
             for duty in duties:
                 duty.cancel()
         ctx.live.connected.clear()
-        ctx.live.outages.update(dict.fromkeys(ctx.settings.switched_on, "Connecting."))
+        ctx.live.outages.update(dict.fromkeys(ctx.settings.switched_on, CONNECTING))

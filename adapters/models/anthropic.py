@@ -6,7 +6,6 @@ refuses keywords that crew files use, such as `minimum`.
 
 import json
 import re
-from contextlib import suppress
 from typing import Any
 
 from adapters.models.dialect import Completion, Ending, text_of, token_count
@@ -23,7 +22,7 @@ from core.contracts.models import (
     Usage,
     UserTurn,
 )
-from core.models.parsing import NotJson, load_json
+from core.models.parsing import json_or_none
 
 _API_VERSION = "2026-10-21"
 _ENDINGS: dict[str, Ending] = {
@@ -123,9 +122,7 @@ def _id(request: ToolRequest) -> str:
 
 
 def _tool_use(request: ToolRequest) -> Json:
-    arguments = None
-    with suppress(NotJson):
-        arguments = load_json(request.arguments)
+    arguments = json_or_none(request.arguments)
     given = arguments if isinstance(arguments, dict) else {}
     return {"type": "tool_use", "id": _id(request), "name": request.name, "input": given}
 

@@ -30,7 +30,7 @@ from core.contracts.models import (
     ToolTurn,
     Usage,
 )
-from core.models.parsing import NotJson, load_json, without_thinking
+from core.models.parsing import json_or_none, without_thinking
 
 _UNSUPPORTED = r"support|unrecognized|unknown|not allowed|not permitted|not enabled|requires"
 _ABOUT_TOOLS = r"\btools\b|tool.(?:use|choice|calling)\b|function.calling"
@@ -47,24 +47,15 @@ _SHORTFALL = 1.7
 class ServedModel:
     def __init__(self, endpoint: Endpoint, price: Price | None) -> None:
         self.endpoint = endpoint
+        self.name = endpoint.model
+        self.max_output_tokens = endpoint.options.max_output_tokens
+        self.context_tokens = endpoint.options.context_tokens
         self._price = price
         self._transport = Transport(endpoint)
         self._dialect: Dialect = (
             AnthropicDialect(endpoint) if endpoint.api == "anthropic" else OpenAiDialect(endpoint)
         )
         self._native_tools = endpoint.options.tools == "native"
-
-    @property
-    def name(self) -> str:
-        return self.endpoint.model
-
-    @property
-    def max_output_tokens(self) -> int:
-        return self.endpoint.options.max_output_tokens
-
-    @property
-    def context_tokens(self) -> int:
-        return self.endpoint.options.context_tokens
 
     def prepare(self, request: ModelRequest) -> bytes:
         constrained = not request.tools
@@ -169,10 +160,7 @@ def _as_json(raw: bytes) -> Any:
     text = _ESCAPE.sub(
         lambda escape: "\ufffd" if escape["lone"] else escape[0], raw.decode("utf-8-sig", "replace")
     )
-    try:
-        return load_json(text)
-    except NotJson:
-        return None
+    return json_or_none(text)
 
 
 def prompt_tokens(request: ModelRequest) -> int:

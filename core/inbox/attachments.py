@@ -40,7 +40,7 @@ async def fetch_context(attempt: Attempt, item: InboxItem) -> None:
             data = await _fetch(ctx, item, lambda chat: chat.download(attachment, limit))
             await attempt.write(_keep, item, part, attachment, data)
         except DeliveryError as error:
-            await attempt.write(_give_up_on, item, part, attachment, str(error))
+            await attempt.write(_note_unread, item, part, attachment, str(error))
 
     try:
         async with asyncio.TaskGroup() as downloads:
@@ -109,7 +109,9 @@ async def _fetch(
     return await fetch(ctx.live.connected[platform])
 
 
-def _tick_off(tx: Transaction, part: InboxItem, attachment: Attachment, *added: Quote) -> None:
+def _remove_attachment(
+    tx: Transaction, part: InboxItem, attachment: Attachment, *added: Quote
+) -> None:
     said = body_of(tx, tx.inbox.need(part.id))
     left = tuple(other for other in said.attachments if other != attachment)
     now = replace(said, attachments=left, quotes=(*said.quotes, *added))
@@ -125,10 +127,10 @@ def _keep(
     data: bytes,
 ) -> None:
     keep_file(tx, item.id, File(file.name, file.media_type, data), attached=True, seen=True)
-    _tick_off(tx, part, file)
+    _remove_attachment(tx, part, file)
 
 
-def _give_up_on(
+def _note_unread(
     ctx: AppContext,
     tx: Transaction,
     item: InboxItem,
@@ -137,7 +139,7 @@ def _give_up_on(
     reason: str,
 ) -> None:
     text = f"{file.name} was not read. {ctx.services.masker.mask(reason)}"
-    _tick_off(tx, part, file, Quote("the gateway", text))
+    _remove_attachment(tx, part, file, Quote("the gateway", text))
     notice(tx, item.id, "medium", "An attached file could not be read.", on_card=True)
     if item.addressed:
         post(ctx, tx, thread_of(item), say(text))

@@ -19,10 +19,10 @@ from core.models.calls import CallResult, CallStart, close_call, open_call
 from core.outbox.queue import post
 from core.records.messages import body_of, parts_of, thread_of
 from storage.tables.chat import InboxItem
-from storage.tables.missions import FileRow, ModelCall
+from storage.tables.missions import FileRow
 from storage.transaction import Transaction
 
-_HEARD = "request.transcribed"
+_TRANSCRIBED = "request.transcribed"
 _ATTEMPTS = 3
 _NOT_SET_UP = (
     "I cannot listen to voice notes, because no transcription is set up. Write it out, or ask an "
@@ -31,30 +31,30 @@ _NOT_SET_UP = (
 
 
 def transcripts(tx: Transaction, item: InboxItem) -> list[str]:
-    heard = (tx.load_json(event.blob) for event in tx.events.all(log=item.id, kind=_HEARD))
+    heard = (tx.load_json(event.blob) for event in tx.events.all(log=item.id, kind=_TRANSCRIBED))
     return [one["text"] for one in heard if one["text"]]
 
 
 async def transcribe_voice_notes(attempt: Attempt, item: InboxItem) -> None:
     """Raises `Refusal` if that leaves nothing to work on, and `ModelError`."""
     ctx = attempt.ctx
-    unheard, has_text = await ctx.read(_unheard, item)
-    for row in unheard:
+    untranscribed, has_text = await ctx.read(_untranscribed, item)
+    for row in untranscribed:
         if ctx.services.transcriber is None:
             if not has_text:
                 raise Refusal(_NOT_SET_UP)
-            await attempt.write(_keep, item, row, "", _NOT_SET_UP)
+            await attempt.write(_keep, item, row, "")
         else:
             has_text = await _transcribe(attempt, ctx.services.transcriber, item, row) or has_text
-    if unheard and not has_text:
+    if untranscribed and not has_text:
         raise Refusal("I heard no words in that voice note. Record it again, or write it out.")
 
 
-def _unheard(ctx: AppContext, tx: Transaction, item: InboxItem) -> tuple[list[FileRow], bool]:
+def _untranscribed(ctx: AppContext, tx: Transaction, item: InboxItem) -> tuple[list[FileRow], bool]:
     audio = [row for row in tx.files.all(log=item.id) if row.media_type.startswith("audio/")]
     if not audio:
         return [], True
-    done = {tx.load_json(e.blob)["file"] for e in tx.events.all(log=item.id, kind=_HEARD)}
+    done = {tx.load_json(e.blob)["file"] for e in tx.events.all(log=item.id, kind=_TRANSCRIBED)}
     said = [body_of(tx, part) for part in parts_of(tx, item)]
     has_text = any(one.text or one.quotes for one in said) or bool(transcripts(tx, item))
     return [row for row in audio if row.name not in done], has_text
@@ -76,7 +76,7 @@ async def _transcribe(
 ) -> bool:
     ctx = attempt.ctx
     file = File(row.name, row.media_type, await ctx.db.read(lambda tx: tx.load(row.blob)))
-    opening = CallStart(
+    start = CallStart(
         key=f"voice/{row.id}",
         step="transcription",
         model=transcriber.name,
@@ -84,20 +84,20 @@ async def _transcribe(
         most_cost=Decimal(0),
         most_tokens=0,
     )
-    call, began = await open_call(attempt, opening), time.monotonic()
+    call, began = await open_call(attempt, start), time.monotonic()
 
-    def closing(raw: str) -> CallResult:
+    def result(raw: str) -> CallResult:
         latency = round((time.monotonic() - began) * 1000)
         return CallResult(raw=raw.encode(), usage=None, cost=Decimal(0), latency_ms=latency)
 
     try:
         heard = await transcriber.transcribe(file)
     except ModelError as error:
-        failed = replace(closing(""), error=ctx.services.masker.mask(str(error)))
+        failed = replace(result(""), error=ctx.services.masker.mask(str(error)))
         await attempt.write(close_call, call, failed)
         raise
     text = ctx.services.masker.mask(heard.text.strip())[: ctx.settings.limits.message_characters]
-    finished = closing(text)
+    finished = result(text)
     if transcriber.is_billed:
         usage = heard.usage or Usage(output_tokens=len(text) // 3, estimated=True)
         cost = (
@@ -106,29 +106,19 @@ async def _transcribe(
             else None
         )
         finished = replace(finished, usage=usage, cost=cost)
-    await attempt.write(_finish, item, row, call, finished, text)
+
+    def finish(ctx: AppContext, tx: Transaction) -> None:
+        close_call(ctx, tx, call, finished)
+        _keep(ctx, tx, item, row, text)
+
+    await attempt.write(finish)
     return bool(text)
 
 
-def _finish(
-    ctx: AppContext,
-    tx: Transaction,
-    item: InboxItem,
-    row: FileRow,
-    call: ModelCall,
-    closing: CallResult,
-    text: str,
-) -> None:
-    close_call(ctx, tx, call, closing)
-    _keep(ctx, tx, item, row, text)
-
-
-def _keep(
-    ctx: AppContext, tx: Transaction, item: InboxItem, row: FileRow, text: str, excuse: str = ""
-) -> None:
-    record(tx, item.id, _HEARD, {"file": row.name, "text": text}, seen=True)
+def _keep(ctx: AppContext, tx: Transaction, item: InboxItem, row: FileRow, text: str) -> None:
+    record(tx, item.id, _TRANSCRIBED, {"file": row.name, "text": text}, seen=True)
     if text:
         card = Card(blocks=(Text(("I heard:",)), Verbatim(show_invisible(text))))
         post(ctx, tx, thread_of(item), card)
-    elif excuse:
-        post(ctx, tx, thread_of(item), say(excuse))
+    elif ctx.services.transcriber is None:
+        post(ctx, tx, thread_of(item), say(_NOT_SET_UP))

@@ -37,13 +37,13 @@ def periods(ctx: AppContext, tx: Transaction) -> tuple[str, str]:
 
 
 def budgets_for(ctx: AppContext, tx: Transaction, log: str) -> list[_Budget]:
+    """The month's, the day's and, if the log is a mission's, its own."""
     caps, (day, month) = ctx.settings.budgets, periods(ctx, tx)
     spent = {row.id: row for row in tx.spend.all(id=(day, month))}
+    today, this_month = (spent.get(period, Spend(id=period)) for period in (day, month))
     budgets = [
-        _Budget(
-            month, "this month's", spent.get(month, Spend(id=month)), caps.month, caps.month_tokens
-        ),
-        _Budget(day, "today's", spent.get(day, Spend(id=day)), caps.day, caps.day_tokens),
+        _Budget(month, "this month's", this_month, caps.month, caps.month_tokens),
+        _Budget(day, "today's", today, caps.day, caps.day_tokens),
     ]
     if mission := tx.missions.get(log):
         budgets.append(
@@ -128,13 +128,9 @@ def usage_this_month(ctx: AppContext, tx: Transaction, person: str | None) -> Us
     since = datetime.combine(
         tx.now.astimezone(ctx.settings.zone).date().replace(day=1), time(), ctx.settings.zone
     )
-    caps = ctx.settings.budgets
-    day, month = (tx.spend.get(period) or Spend(id=period) for period in periods(ctx, tx))
+    month, day = budgets_for(ctx, tx, "")
     return UsageReport(
-        budgets={
-            "Team, today": _against(day, caps.day, caps.day_tokens),
-            "Team, this month": _against(month, caps.month, caps.month_tokens),
-        },
+        budgets={"Team, today": _against(day), "Team, this month": _against(month)},
         groups={
             column: [
                 Share(name_of(tx, name) if column == "person" else name, cost, tokens, unpriced)
@@ -145,9 +141,10 @@ def usage_this_month(ctx: AppContext, tx: Transaction, person: str | None) -> Us
     )
 
 
-def _against(spent: Spend, cost: Decimal, tokens: int) -> str:
-    words = f"{dollars(spent.cost)} of {dollars(cost + spent.granted_cost)}"
+def _against(budget: _Budget) -> str:
+    spent = budget.row
+    words = f"{dollars(spent.cost)} of {dollars(budget.cost + spent.granted_cost)}"
     if spent.unpriced_tokens:
-        cap = tokens + spent.granted_tokens
+        cap = budget.tokens + spent.granted_tokens
         words += f", and {spent.unpriced_tokens:,} of {cap:,} tokens with no known price"
     return words

@@ -59,60 +59,58 @@ class CallResult:
     error: str | None = None
 
 
-async def open_call(attempt: Attempt, opening: CallStart) -> ModelCall:
+async def open_call(attempt: Attempt, start: CallStart) -> ModelCall:
     """Waits while other calls might use up a budget. Raises `OverBudget`."""
     with attempt.ctx.db.watching("model_calls", "jobs") as changed:
-        while (call := await attempt.write(_open, attempt, opening)) is None:
+        while (call := await attempt.write(_open, attempt, start)) is None:
             await changed.wait()
             changed.clear()
             await asyncio.sleep(0.05)
     return call
 
 
-def _open(
-    ctx: AppContext, tx: Transaction, attempt: Attempt, opening: CallStart
-) -> ModelCall | None:
-    if not has_room(ctx, tx, attempt.log, priced=opening.most_cost is not None):
+def _open(ctx: AppContext, tx: Transaction, attempt: Attempt, start: CallStart) -> ModelCall | None:
+    if not has_room(ctx, tx, attempt.log, priced=start.most_cost is not None):
         return None
-    prompt = tx.store(opening.body)
+    prompt = tx.store(start.body)
     record_blob(tx, attempt.log, "model.request", prompt)
     return tx.model_calls.add(
         ModelCall(
             log=attempt.log,
-            key=opening.key,
-            step=opening.step,
+            key=start.key,
+            step=start.step,
             crew=attempt.crew,
             person=attempt.person,
-            model=opening.model,
+            model=start.model,
             status=CallStatus.STARTED,
             prompt=prompt,
-            reserved=opening.most_cost or Decimal(0),
-            reserved_tokens=opening.most_tokens if opening.most_cost is None else 0,
+            reserved=start.most_cost or Decimal(0),
+            reserved_tokens=start.most_tokens if start.most_cost is None else 0,
             started_at=tx.now,
         )
     )
 
 
-def close_call(ctx: AppContext, tx: Transaction, call: ModelCall, closing: CallResult) -> None:
-    usage, response = closing.usage or Usage(), tx.store(closing.raw) if closing.raw else None
+def close_call(ctx: AppContext, tx: Transaction, call: ModelCall, result: CallResult) -> None:
+    usage, response = result.usage or Usage(), tx.store(result.raw) if result.raw else None
     tx.model_calls.update(
         call.id,
-        status=CallStatus.FAILED if closing.error else CallStatus.FINISHED,
+        status=CallStatus.FAILED if result.error else CallStatus.FINISHED,
         response=response,
-        turn=tx.store(closing.turn) if closing.turn else None,
+        turn=tx.store(result.turn) if result.turn else None,
         input_tokens=usage.input_tokens,
         output_tokens=usage.output_tokens,
         cached_tokens=usage.cache_read_tokens,
-        latency_ms=closing.latency_ms,
-        cost=closing.cost,
+        latency_ms=result.latency_ms,
+        cost=result.cost,
     )
     if response:
         record_blob(tx, call.log, "model.response", response)
-    if closing.error:
-        details = {"step": call.step, "model": call.model, "error": closing.error}
+    if result.error:
+        details = {"step": call.step, "model": call.model, "error": result.error}
         record(tx, call.log, "model.failed", details)
-    if closing.usage:
-        add_spend(ctx, tx, call.log, closing.cost, usage.input_tokens + usage.output_tokens)
+    if result.usage:
+        add_spend(ctx, tx, call.log, result.cost, usage.input_tokens + usage.output_tokens)
 
 
 def close_lost_calls(ctx: AppContext, tx: Transaction, log: str) -> None:
@@ -151,12 +149,8 @@ def _recorded(ctx: AppContext, tx: Transaction, log: str, key: str) -> ModelTurn
 def _note_switch(
     ctx: AppContext, tx: Transaction, log: str, old: str, new: str, error: str
 ) -> None:
-    record(
-        tx,
-        log,
-        "model.switched",
-        {"from": old, "to": new, "error": ctx.services.masker.mask(error)},
-    )
+    details = {"from": old, "to": new, "error": ctx.services.masker.mask(error)}
+    record(tx, log, "model.switched", details)
     notice(tx, log, "medium", f"The model {old} failed, so {new} took over.", on_card=True)
     tx.tell(log, f"{new} takes over from {old}: {error}.", warning=True)
 
@@ -193,7 +187,7 @@ async def _with_retries(
 async def _once(attempt: Attempt, key: str, request: ModelRequest, model: Model) -> ModelTurn:
     body, mask = model.prepare(request), attempt.ctx.services.masker.mask
     most = Usage(input_tokens=len(body) // 3, output_tokens=model.max_output_tokens)
-    opening = CallStart(
+    start = CallStart(
         key=key,
         step=request.name,
         model=model.name,
@@ -201,9 +195,9 @@ async def _once(attempt: Attempt, key: str, request: ModelRequest, model: Model)
         most_cost=await asyncio.to_thread(model.price, most),
         most_tokens=most.input_tokens + most.output_tokens,
     )
-    call, began = await open_call(attempt, opening), time.monotonic()
+    call, began = await open_call(attempt, start), time.monotonic()
 
-    def closing(raw: bytes, usage: Usage | None) -> CallResult:
+    def result(raw: bytes, usage: Usage | None) -> CallResult:
         text = raw.decode(errors="surrogateescape")
         return CallResult(
             raw=mask(text).encode(errors="surrogateescape"),
@@ -215,10 +209,10 @@ async def _once(attempt: Attempt, key: str, request: ModelRequest, model: Model)
     try:
         answer = await model.send(request, body)
     except ModelError as error:
-        failed = await asyncio.to_thread(closing, error.raw, error.usage)
+        failed = await asyncio.to_thread(result, error.raw, error.usage)
         await attempt.write(close_call, call, replace(failed, error=mask(str(error))))
         raise
     turn = attempt.ctx.services.masker.mask_json(encode(answer.turn))
-    finished = await asyncio.to_thread(closing, answer.raw, answer.usage)
+    finished = await asyncio.to_thread(result, answer.raw, answer.usage)
     await attempt.write(close_call, call, replace(finished, turn=turn))
     return decode(ModelTurn, turn)

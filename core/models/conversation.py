@@ -1,4 +1,4 @@
-"""A talk with a model that must end in JSON of a given schema. We validate every answer."""
+"""A conversation with a model that must end in JSON of a given schema. Each answer is checked."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -77,7 +77,7 @@ class Conversation:
         return self._contacts.restore_json(value)
 
     async def answer(self) -> Json:
-        """For a talk without tools."""
+        """For a conversation without tools."""
         answer = await self.next()
         if not isinstance(answer, dict):
             raise ModelError(f"the model called a tool, though {self.name} offers none")
@@ -162,11 +162,8 @@ def _note_once(ctx: AppContext, tx: Transaction, log: str, kind: str, details: J
 
 def half_context(ctx: AppContext, model: str | None) -> int:
     """In characters, for the smallest model of the chain."""
-    return (
-        min(one.context_tokens for one in ctx.services.models.chain(model))
-        * _CHARACTERS_A_TOKEN
-        // 2
-    )
+    tokens = min(one.context_tokens for one in ctx.services.models.chain(model))
+    return tokens * _CHARACTERS_A_TOKEN // 2
 
 
 def turn_text(turn: Turn) -> str:

@@ -98,17 +98,16 @@ def without_thinking(text: str) -> str:
     if not closing:
         return text
     for start, end in _object_spans(text):
-        if start < closing.start() < end and _is_json(text[start:end]):
+        if start < closing.start() < end and json_or_none(text[start:end]) is not None:
             return text
     return text[closing.end() :]
 
 
-def _is_json(text: str) -> bool:
+def json_or_none(text: str) -> Any:
     try:
-        load_json(text)
+        return load_json(text)
     except NotJson:
-        return False
-    return True
+        return None
 
 
 def _object_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -207,7 +206,7 @@ def _layers(value: Any, fields: set[str]) -> Iterator[Any]:
 
 def _contents(value: Any, fields: set[str]) -> list[Any]:
     if isinstance(value, str):
-        return [load_json(value)] if _is_json(value) else []
+        return [json_or_none(value)]
     if isinstance(value, list):
         return value
     if not isinstance(value, dict):

@@ -43,7 +43,7 @@ class _MissingModels:
 
 
 def publish_config(ctx: AppContext, tx: Transaction) -> None:
-    noted = _SharedConfig(
+    config = _SharedConfig(
         rules=ctx.settings,
         timezone=ctx.settings.team_zone.key if ctx.settings.team_zone else None,
         switched_on=ctx.settings.switched_on,
@@ -53,7 +53,7 @@ def publish_config(ctx: AppContext, tx: Transaction) -> None:
         has_model=ctx.services.models.configured,
     )
     tx.facts.remove(id=_FACT)
-    tx.facts.add(Fact(id=_FACT, value=noted.model_dump_json(exclude_unset=True)))
+    tx.facts.add(Fact(id=_FACT, value=config.model_dump_json(exclude_unset=True)))
 
 
 @lru_cache(maxsize=1)
@@ -65,16 +65,16 @@ def with_shared_config(ctx: AppContext, tx: Transaction) -> AppContext:
     """Models, prices, tools and the network stay this machine's own."""
     if not (fact := tx.facts.get(_FACT)):
         return ctx
-    noted = _parsed(fact.value)
-    if noted.has_model and not ctx.services.models.configured:
+    config = _parsed(fact.value)
+    if config.has_model and not ctx.services.models.configured:
         ctx = ctx.with_services(models=_MissingModels())
     return ctx.with_settings(
-        **dict(noted.rules),
-        team_zone=ZoneInfo(noted.timezone) if noted.timezone else None,
-        switched_on=noted.switched_on,
-        allowed=noted.allowed,
-        base_url=noted.base_url,
-        links_are_public=noted.links_are_public,
+        **dict(config.rules),
+        team_zone=ZoneInfo(config.timezone) if config.timezone else None,
+        switched_on=config.switched_on,
+        allowed=config.allowed,
+        base_url=config.base_url,
+        links_are_public=config.links_are_public,
     )
 
 

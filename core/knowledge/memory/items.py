@@ -151,10 +151,8 @@ def require_active(row: Memory) -> None:
 
 
 def forget_memory(ctx: AppContext, tx: Transaction, actor: Actor, memory_id: str) -> Memory:
-    row, gone = (
-        memory_to_manage(ctx, tx, actor, memory_id, "forget"),
-        {"status": MemoryStatus.FORGOTTEN},
-    )
+    row = memory_to_manage(ctx, tx, actor, memory_id, "forget")
+    gone = {"status": MemoryStatus.FORGOTTEN}
     tx.memories.change(gone, id=row.id)
     # A mission that began before a merge still holds the parts.
     tx.memories.change(gone, merged_into=row.id)
