@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 CONNECTING = "Connecting."
 _FIRST_WAIT = 0.25
-# Knocking at a server that is down costs nothing, and finds it soon after it is back.
+# Retrying a server that is down costs nothing, and finds it soon after it is back.
 _LONGEST_WAIT_WHILE_DOWN, _LONGEST_WAIT_WHILE_FLAPPING = 5.0, 30.0
 # Discord resets a token after a thousand sign-ins in a day, so a refused one is tried seldom.
 _WAIT_AFTER_BAD_SETTING = 300.0

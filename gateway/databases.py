@@ -29,7 +29,7 @@ _TAKEOVER = "COUNTERSIGN_TAKEOVER_AFTER"
 
 def open_as_it_is(home: Path, env: Mapping[str, str]) -> Database:
     """Not migrated, so its tables may be another release's."""
-    return open_and_update(home, env, partial(datetime.now, UTC), lambda db: None, patient=False)
+    return open_and_update(home, env, partial(datetime.now, UTC), lambda db: None, wait=False)
 
 
 def open_and_update(
@@ -38,10 +38,10 @@ def open_and_update(
     clock: Clock,
     update: Callable[[Database], None],
     *,
-    patient: bool,
+    wait: bool,
 ) -> Database:
     if url := env.get(DATABASE_URL):
-        return open_postgres(url, DATABASE_URL, env, clock, update, patient=patient)
+        return open_postgres(url, DATABASE_URL, env, clock, update, wait=wait)
     db = Database(home / DATABASE_FILE, clock)
     with _as_settings(DATABASE_URL):
         update(db)
@@ -55,7 +55,7 @@ def open_postgres(
     clock: Clock,
     update: Callable[[Database], None] = migrate,
     *,
-    patient: bool = False,
+    wait: bool = False,
 ) -> "PostgresDatabase":
     """`setting` is where the URL came from, for messages."""
     if not (find_spec("psycopg") and find_spec("procrastinate")):
@@ -64,7 +64,7 @@ def open_postgres(
 
     with _as_settings(setting):
         db = PostgresDatabase(url, clock, _takeover_seconds(env), env.get("PGPASSWORD"))
-        transient = retry_if_exception_type(StorageUnavailable if patient else ())
+        transient = retry_if_exception_type(StorageUnavailable if wait else ())
         for attempt in Retrying(retry=transient, wait=wait_fixed(0.5), before_sleep=_log_once):
             with attempt:
                 db.prepare()

@@ -17,8 +17,8 @@ WITHOUT_THE_LOCK = "Standing by. This gateway does not hold the lock."
 _ANOTHER_LEADS = "Standing by. Another gateway has the chats; this one takes over if it stops."
 
 
-async def run_election(ctx: AppContext, talk: Callable[[], Coroutine[Any, Any, None]]) -> None:
-    """Runs until cancelled. `talk` and the jobs that need the chats run only under the lock."""
+async def run_election(ctx: AppContext, run_chats: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """Runs until cancelled. The chats, and the jobs that need them, run only under the lock."""
 
     def stand_by() -> None:
         if ctx.live.standing_by != _ANOTHER_LEADS:
@@ -26,15 +26,15 @@ async def run_election(ctx: AppContext, talk: Callable[[], Coroutine[Any, Any, N
         ctx.live.standing_by = _ANOTHER_LEADS
 
     while True:
-        async with ctx.db.holding(GATEWAY_LOCK, stand_by) as lost, asyncio.TaskGroup() as term:
+        async with ctx.db.holding(GATEWAY_LOCK, stand_by) as lost, asyncio.TaskGroup() as group:
             log.info("This gateway leads now.")
             await ctx.write(publish_config)
-            duties = [term.create_task(leaders_runner(ctx).run()), term.create_task(talk())]
+            tasks = [group.create_task(leaders_runner(ctx).run()), group.create_task(run_chats())]
             ctx.live.standing_by = None
             await lost.wait()
             log.warning("The gateway's lock is lost. Leaving the chats until it is ours again.")
             ctx.live.standing_by = WITHOUT_THE_LOCK
-            for duty in duties:
-                duty.cancel()
+            for task in tasks:
+                task.cancel()
         ctx.live.connected.clear()
         ctx.live.outages.update(dict.fromkeys(ctx.settings.switched_on, CONNECTING))

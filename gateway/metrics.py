@@ -92,7 +92,7 @@ def _counters(name: str, help: str, labels: str, values: Mapping[tuple[str, ...]
 
 
 def _health(ctx: AppContext, readable: bool) -> Iterator[Metric]:
-    usable = readable and not ctx.db.trouble
+    usable = readable and not ctx.db.outage
     yield _gauge("database_up", "1 while the database can be read and written.", usable)
     yield _gauge("leading", "1 on the gateway that has the chats.", not ctx.live.standing_by)
     connected = {name: name in ctx.live.connected for name in sorted(ctx.settings.switched_on)}

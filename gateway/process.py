@@ -37,7 +37,7 @@ class _WebServer(uvicorn.Server):
 
 
 async def run_gateway(gateway: Gateway) -> None:
-    alone = nullcontext() if gateway.ctx.db.shared else holding(gateway.lock_file, patience=0.5)
+    alone = nullcontext() if gateway.ctx.db.shared else holding(gateway.lock_file, timeout=0.5)
     try:
         with alone, _listening(gateway.web) as listener:
             async with closing(gateway):
@@ -113,7 +113,7 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
     )
     server = _WebServer(settings)
 
-    async def talk() -> None:
+    async def run_chats() -> None:
         await ctx.write(note_platforms)
         async with asyncio.TaskGroup() as chats:
             for connection in connections:
@@ -123,19 +123,19 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
 
     ctx.live.standing_by = WITHOUT_THE_LOCK if ctx.db.shared else None
     async with _chores(gateway), running_jobs(ctx, leading=not ctx.db.shared):
-        await _greet(gateway)
+        await _announce_start(gateway)
         await ctx.write(schedule_cleanup)
         async with asyncio.TaskGroup() as group:
             group.create_task(server.serve([listener]))
-            duty = group.create_task(run_election(ctx, talk) if ctx.db.shared else talk())
+            task = group.create_task(run_election(ctx, run_chats) if ctx.db.shared else run_chats())
             await stop.wait()
             log.info("Stopping. Unfinished work goes on at the next start.")
             server.should_exit = True
             await asyncio.gather(*(connection.finish_sending() for connection in connections))
-            duty.cancel()
+            task.cancel()
 
 
-async def _greet(gateway: Gateway) -> None:
+async def _announce_start(gateway: Gateway) -> None:
     if not wants_json(gateway.env):
         print(await gateway.ctx.write(banner, gateway), flush=True)
         return

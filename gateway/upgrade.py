@@ -10,9 +10,9 @@ from storage.database import Clock, Database
 from storage.migrations import is_outdated, migrate
 
 
-def open_database(home: Path, env: Mapping[str, str], clock: Clock, *, patient: bool) -> Database:
-    """A `patient` caller waits for a server that is not up yet."""
-    db = open_and_update(home, env, clock, partial(_bring_up_to_date, home), patient=patient)
+def open_database(home: Path, env: Mapping[str, str], clock: Clock, *, wait: bool) -> Database:
+    """With `wait`, it waits for a server that is not up yet."""
+    db = open_and_update(home, env, clock, partial(_bring_up_to_date, home), wait=wait)
     prepare_identities(db)
     return db
 

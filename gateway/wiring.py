@@ -128,7 +128,7 @@ def assemble(
         signer=Signer(home / "signing.key"),
         masker=masker,
     )
-    db = open_database(home, env, clock or read_clock(env), patient=serving)
+    db = open_database(home, env, clock or read_clock(env), wait=serving)
     ctx = AppContext(db=db, settings=settings, services=services)
     return Gateway(home, env, config, web, toolbox, ctx)
 

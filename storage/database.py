@@ -1,4 +1,4 @@
-"""Transactions: one writer thread, readers that never wait for it, and news of each commit."""
+"""Transactions: one writer thread, readers that never wait for it, and notice of each commit."""
 
 import asyncio
 import logging
@@ -15,11 +15,11 @@ from storage import files
 from storage.errors import StorageUnavailable
 from storage.sqlite import open_engine, translated
 from storage.statements import driver_of
-from storage.threads import Order, Readers, Urgency, Writer, answer
+from storage.threads import Readers, Request, Urgency, Writer, resolve
 from storage.transaction import Transaction
 
 # Time for a platform to hand over the next part of a burst. A longer burst is given longer.
-_SHORTEST_LULL, _LONGEST_LULL = 0.03, 0.15
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.03, 0.15
 _LONGEST_DEBOUNCE = 1.0
 
 log = logging.getLogger(__name__)
@@ -64,8 +64,10 @@ class Watchers:
             self._debounce_timer.cancel()
         else:
             return
-        lull = min(max((loop.time() - self._debouncing_since) / 2, _SHORTEST_LULL), _LONGEST_LULL)
-        ends = min(loop.time() + lull, self._debouncing_since + _LONGEST_DEBOUNCE)
+        pause = min(
+            max((loop.time() - self._debouncing_since) / 2, _SHORTEST_PAUSE), _LONGEST_PAUSE
+        )
+        ends = min(loop.time() + pause, self._debouncing_since + _LONGEST_DEBOUNCE)
         self._debounce_timer = loop.call_at(ends, self._end_debounce)
 
     def _end_debounce(self) -> None:
@@ -73,8 +75,8 @@ class Watchers:
         self.wake()
 
 
-def log_news(tx: Transaction) -> None:
-    for level, subject, line in tx.news:
+def write_log_lines(tx: Transaction) -> None:
+    for level, subject, line in tx.log_lines:
         log.log(level, "%s", line, extra={"subject": subject})
 
 
@@ -95,7 +97,7 @@ class Database:
         self.clock = clock
         self.holder: str | None = None
         """When set, jobs queued here are reserved for that runner."""
-        self.trouble: str | None = None
+        self.outage: str | None = None
         """Why writes are failing at present."""
         self.write_engine = write_engine
         self._read_engine = read_engine
@@ -112,7 +114,7 @@ class Database:
     def transaction(self) -> Iterator[Transaction]:
         with self._open(self.write_engine, "BEGIN IMMEDIATE") as tx:
             yield tx
-        log_news(tx)
+        write_log_lines(tx)
 
     @contextmanager
     def snapshot(self) -> Iterator[Transaction]:
@@ -132,7 +134,7 @@ class Database:
             with self.snapshot() as tx:
                 return work(tx)
 
-        return await self._patiently(self._readers.submit, run, urgency)
+        return await self._when_available(self._readers.submit, run, urgency)
 
     async def write(
         self, work: Callable[[Transaction], Result], urgency: Urgency = Urgency.WORK
@@ -147,76 +149,76 @@ class Database:
             tx.holder = self.holder
             return work(tx)
 
-        return await self._patiently(self._writer.submit, run, urgency)
+        return await self._when_available(self._writer.submit, run, urgency)
 
-    def _commit_together(self, first: Order, joining: Iterable[Order]) -> None:
+    def _commit_together(self, first: Request, joining: Iterable[Request]) -> None:
         """Each write stands or falls alone, and nobody hears anything before the commit."""
-        orders = [first]
+        requests = [first]
         try:
             with self.transaction() as tx:
                 first.run(tx)
-                for order in joining:
-                    orders.append(order)
-                    self._join(tx, order)
+                for request in joining:
+                    requests.append(request)
+                    self._join(tx, request)
         except BaseException as error:
             failure = error
         else:
-            answer(orders, partial(self._committed, orders, tx.touched))
+            resolve(requests, partial(self._committed, requests, tx.touched))
             return
         # A write that the database refuses, say for its size, must not take others with it. This
         # stands outside the handler, or their own errors would be taken for results of that one.
-        for order in orders:
-            if len(orders) == 1 or self._writer.closed:
-                order.error = failure
-                answer([order])
+        for request in requests:
+            if len(requests) == 1 or self._writer.closed:
+                request.error = failure
+                resolve([request])
             else:
-                self._commit_together(order, ())
+                self._commit_together(request, ())
 
-    def _join(self, shared: Transaction, order: Order) -> None:
+    def _join(self, shared: Transaction, request: Request) -> None:
         tx = Transaction(shared.connection, self.clock(), self.holder)
         try:
             with tx.savepoint():
-                order.run(tx)
+                request.run(tx)
         except (sa.exc.DBAPIError, tx.connection.dialect.loaded_dbapi.Error):
             raise
         except BaseException as error:
-            order.error = error
+            request.error = error
         else:
             shared.touched |= tx.touched
-            shared.news += tx.news
+            shared.log_lines += tx.log_lines
 
-    def _committed(self, orders: list[Order], touched: set[str]) -> None:
-        if sum(order.urgency == Urgency.MESSAGE for order in orders) >= _BURST:
+    def _committed(self, requests: list[Request], touched: set[str]) -> None:
+        if sum(request.urgency == Urgency.MESSAGE for request in requests) >= _BURST:
             self._watchers.debounce()
         if touched:
-            self._note_trouble(None)
+            self._note_outage(None)
             self._watchers.wake(touched)
 
-    async def _patiently(
+    async def _when_available(
         self,
-        submit: Callable[[Order], None],
+        submit: Callable[[Request], None],
         work: Callable[..., Result],
         urgency: Urgency = Urgency.WORK,
     ) -> Result:
         waited = False
         while True:
-            submit(order := Order(work, urgency))
+            submit(request := Request(work, urgency))
             try:
-                result: Result = await order.future
+                result: Result = await request.future
             except StorageUnavailable as error:
-                self._note_trouble(str(error))
+                self._note_outage(str(error))
                 waited = True
                 await asyncio.sleep(0.5)
             else:
                 if waited:
-                    self._note_trouble(None)
+                    self._note_outage(None)
                 return result
 
-    def _note_trouble(self, trouble: str | None) -> None:
-        earlier, self.trouble = self.trouble, trouble
-        if trouble and not earlier:
-            log.error("%s Waiting for it.", trouble)
-        elif earlier and not trouble:
+    def _note_outage(self, outage: str | None) -> None:
+        earlier, self.outage = self.outage, outage
+        if outage and not earlier:
+            log.error("%s Waiting for it.", outage)
+        elif earlier and not outage:
             log.info("The database is available again.")
 
     def watching(self, *tables: str) -> AbstractContextManager[asyncio.Event]:
@@ -238,7 +240,7 @@ class Database:
         last = None
         try:
             while True:
-                current = await self._patiently(self._readers.submit, version)
+                current = await self._when_available(self._readers.submit, version)
                 if current != last:
                     last = current
                     self._watchers.wake()

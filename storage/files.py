@@ -17,12 +17,12 @@ class LockHeld(Exception):
 
 
 @contextmanager
-def holding(path: Path, patience: float = 0) -> Iterator[None]:
-    """`is_held` takes the lock for an instant, so a caller may need a little `patience`."""
+def holding(path: Path, timeout: float = 0) -> Iterator[None]:
+    """`is_held` takes the lock for an instant, so a caller may need a short `timeout`."""
     path.parent.mkdir(exist_ok=True)
     retrying = Retrying(
         retry=retry_if_exception_type(BlockingIOError),
-        stop=stop_after_delay(patience),
+        stop=stop_after_delay(timeout),
         wait=wait_fixed(0.02),
         reraise=True,
     )

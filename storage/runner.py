@@ -100,7 +100,7 @@ def _lock_name(holder: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Outlook:
+class _QueueState:
     has_work: bool
     sleep: float
     dead_holders: list[str]
@@ -133,14 +133,14 @@ class Runner:
         try:
             with self._db.watching("jobs") as changed:
                 while True:
-                    await self._work_while_present(changed)
+                    await self._work_under_lock(changed)
         finally:
             tasks = [task for _, task in self._running.values()]
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _work_while_present(self, changed: asyncio.Event) -> None:
+    async def _work_under_lock(self, changed: asyncio.Event) -> None:
         """Jobs go on when the lock is lost. One that is taken over meanwhile cannot commit."""
         async with self._db.holding(_lock_name(self.id)) as lost:
             self.present.set()
@@ -153,18 +153,18 @@ class Runner:
 
     async def _take_work(self, changed: asyncio.Event) -> float:
         running = [job for job, _ in self._running.values()]
-        outlook = await self._db.read(lambda tx: self._look(tx, running))
-        for job_id in outlook.superseded:
+        state = await self._db.read(lambda tx: self._read_state(tx, running))
+        for job_id in state.superseded:
             if job_id in self._running:
                 self._running[job_id][1].cancel()
-        if outlook.has_work or outlook.dead_holders:
-            for job in await self._db.write(lambda tx: self._act(tx, running, outlook)):
+        if state.has_work or state.dead_holders:
+            for job in await self._db.write(lambda tx: self._requeue_and_take(tx, running, state)):
                 if job.id in self._running:
                     self._running[job.id][1].cancel()
                 task = asyncio.create_task(self._attempt(job))
                 self._running[job.id] = (job, task)
                 task.add_done_callback(lambda done: self._forget(done, changed))
-        return outlook.sleep
+        return state.sleep
 
     def _forget(self, task: asyncio.Task[None], changed: asyncio.Event) -> None:
         self._running = {id: held for id, held in self._running.items() if held[1] is not task}
@@ -187,21 +187,23 @@ class Runner:
     def _take(self, tx: Transaction, running: list[Job]) -> list[Job]:
         return [self._claim(tx, job) for job in self._pick(tx, running)]
 
-    def _look(self, tx: Transaction, running: list[Job]) -> _Outlook:
+    def _read_state(self, tx: Transaction, running: list[Job]) -> _QueueState:
         holders = _HOLDERS.scalars(tx.connection, {"now": tx.now})
         others = {_lock_name(holder): holder for holder in holders if holder != self.id}
         held = {job.id for job in tx.jobs.all(status=JobStatus.RUNNING, holder=self.id)}
         later = tx.jobs.first("run_at", status=JobStatus.QUEUED, run_at=AtLeast(tx.now))
         sleep = (later.run_at - tx.now).total_seconds() if later else _LONGEST_SLEEP
-        return _Outlook(
+        return _QueueState(
             has_work=self._has_work(tx, running),
             sleep=min(sleep, 1.0 if others else _LONGEST_SLEEP),
             dead_holders=[others[name] for name in self._db.abandoned(tx, others)],
             superseded=[job.id for job in running if job.id not in held],
         )
 
-    def _act(self, tx: Transaction, running: list[Job], outlook: _Outlook) -> list[Job]:
-        for holder in outlook.dead_holders:
+    def _requeue_and_take(
+        self, tx: Transaction, running: list[Job], state: _QueueState
+    ) -> list[Job]:
+        for holder in state.dead_holders:
             live = (JobStatus.QUEUED, JobStatus.RUNNING)
             tx.jobs.change({"status": JobStatus.QUEUED, "holder": None}, holder=holder, status=live)
         return self._take(tx, running)

@@ -42,16 +42,16 @@ class Dollars(sa.TypeDecorator[Decimal]):
         return None if value is None else Decimal(value) * _NANO
 
 
-class Word(sa.TypeDecorator[StrEnum]):
+class EnumText(sa.TypeDecorator[StrEnum]):
     impl = sa.Text
     cache_ok = True
 
-    def __init__(self, words: type[StrEnum]) -> None:
+    def __init__(self, enum: type[StrEnum]) -> None:
         super().__init__()
-        self.words = words
+        self.enum = enum
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> StrEnum | None:
-        return None if value is None else self.words(value)
+        return None if value is None else self.enum(value)
 
 
 # SQLite numbers a primary key by itself only if its type is spelled INTEGER.
@@ -73,7 +73,7 @@ def _column(name: str, annotation: Any) -> sa.Column[Any]:
     optional = isinstance(annotation, types.UnionType)
     kind = get_args(annotation)[0] if optional else annotation
     kind = get_origin(kind) or kind
-    column_type = Word(kind) if issubclass(kind, StrEnum) else _TYPES[kind]
+    column_type = EnumText(kind) if issubclass(kind, StrEnum) else _TYPES[kind]
     references = [sa.ForeignKey("missions.id")] if name == "mission_id" else []
     return sa.Column(name, column_type, *references, primary_key=name == "id", nullable=optional)
 

@@ -16,7 +16,7 @@ from typing import Any
 _LONGEST_GROUP = 0.01
 # PostgreSQL slows down once a transaction has over 64 savepoints.
 _LARGEST_GROUP = 32
-_LONGEST_TURN = 0.05
+_SLOW_READ = 0.05
 _READERS = 3
 
 
@@ -28,7 +28,7 @@ class Urgency(IntEnum):
     WORK = 3
 
 
-class Order:
+class Request:
     """Work for a thread, from a task that waits for `future`."""
 
     def __init__(self, work: Callable[..., Any], urgency: Urgency) -> None:
@@ -49,88 +49,89 @@ class Order:
             raise RuntimeError("A transaction raised StopIteration.") from error
 
 
-def answer(orders: Sequence[Order], first: Callable[[], None] = lambda: None) -> None:
+def resolve(requests: Sequence[Request], first: Callable[[], None] = lambda: None) -> None:
     """From any thread. The event loop is woken once for all of them, and calls `first`."""
 
     def settle(loop: asyncio.AbstractEventLoop) -> None:
         first()
-        for order in orders:
-            if order.future.get_loop() is loop and not order.future.done():
-                if order.error is None:
-                    order.future.set_result(order.result)
+        for request in requests:
+            if request.future.get_loop() is loop and not request.future.done():
+                if request.error is None:
+                    request.future.set_result(request.result)
                 else:
-                    order.future.set_exception(order.error)
+                    request.future.set_exception(request.error)
 
-    for loop in {order.future.get_loop() for order in orders}:
+    for loop in {request.future.get_loop() for request in requests}:
         with suppress(RuntimeError):  # That loop has closed, so nobody waits.
             loop.call_soon_threadsafe(settle, loop)
 
 
 class _Queue(ABC):
-    """Orders, and one thread at a time that works them off."""
+    """Requests, and one thread at a time that drains them."""
 
     def __init__(self, name: str, threads: int) -> None:
         self.closed = False
         self._threads = ThreadPoolExecutor(threads, name)
         self._lock = threading.Lock()
-        self._waiting: list[tuple[int, int, Order]] = []
+        self._waiting: list[tuple[int, int, Request]] = []
         self._numbers = count()
-        self._shift: int | None = None
+        self._drainer: int | None = None
+        """The number of the `_drain` call that may take requests."""
 
-    def submit(self, order: Order) -> None:
+    def submit(self, request: Request) -> None:
         if self.closed:
             raise RuntimeError("The database has been closed.")
         with self._lock:
-            heapq.heappush(self._waiting, (order.urgency, next(self._numbers), order))
-            if self._shift is None:
-                self._begin_shift()
+            heapq.heappush(self._waiting, (request.urgency, next(self._numbers), request))
+            if self._drainer is None:
+                self._start_drainer()
 
-    def _begin_shift(self) -> None:
-        self._shift = next(self._numbers)
-        self._threads.submit(self._work_off, self._shift)
+    def _start_drainer(self) -> None:
+        self._drainer = next(self._numbers)
+        self._threads.submit(self._drain, self._drainer)
 
     @abstractmethod
-    def _work_off(self, shift: int) -> None:
-        """Takes orders until `_take` has none for this shift."""
+    def _drain(self, drainer: int) -> None:
+        """Takes requests until `_take` has none for this drainer."""
 
-    def _take(self, shift: int, *, or_leave: bool = True) -> Order | None:
+    def _take(self, drainer: int, *, or_stop: bool = True) -> Request | None:
         with self._lock:
-            if self._shift != shift:
+            if self._drainer != drainer:
                 return None
             while self._waiting and not self.closed:
-                order = heapq.heappop(self._waiting)[2]
-                if not order.future.cancelled():
-                    return order
-            if or_leave:
-                self._shift = None
+                request = heapq.heappop(self._waiting)[2]
+                if not request.future.cancelled():
+                    return request
+            if or_stop:
+                self._drainer = None
             return None
 
     def close(self) -> None:
         self.closed = True
         self._threads.shutdown()
-        for *_, order in self._waiting:
+        for *_, request in self._waiting:
             with suppress(RuntimeError):
-                order.future.get_loop().call_soon_threadsafe(order.future.cancel)
+                request.future.get_loop().call_soon_threadsafe(request.future.cancel)
 
 
 class Writer(_Queue):
     """Writes that wait at the same time share a commit, and so one wait for the disk."""
 
-    def __init__(self, commit: Callable[[Order, Iterator[Order]], None]) -> None:
-        """`commit` gets a write and those that may join it, and answers all that it takes."""
+    def __init__(self, commit: Callable[[Request, Iterator[Request]], None]) -> None:
+        """`commit` gets a write and those that may join it, and resolves all that it takes."""
         super().__init__("database-writer", 1)
         self._commit = commit
 
-    def _work_off(self, shift: int) -> None:
-        while first := self._take(shift):
-            self._commit(first, self._joining(shift, first))
+    def _drain(self, drainer: int) -> None:
+        while first := self._take(drainer):
+            self._commit(first, self._joining(drainer, first))
 
-    def _joining(self, shift: int, last: Order) -> Iterator[Order]:
+    def _joining(self, drainer: int, last: Request) -> Iterator[Request]:
         ends = time.monotonic() + _LONGEST_GROUP
         for _ in range(_LARGEST_GROUP - 1):
             if time.monotonic() > ends or (last.urgency == Urgency.TAP and not self._tap_waits()):
                 return
-            if not (following := self._take(shift, or_leave=False)):
+            if not (following := self._take(drainer, or_stop=False)):
                 return
             yield (last := following)
 
@@ -147,33 +148,33 @@ class Readers(_Queue):
 
     def __init__(self) -> None:
         super().__init__("database-reader", _READERS)
-        self._turn_began = 0.0
+        self._read_began = 0.0
         self._watching: asyncio.AbstractEventLoop | None = None
 
-    def submit(self, order: Order) -> None:
-        super().submit(order)
-        if self._watching is not (loop := order.future.get_loop()):
+    def submit(self, request: Request) -> None:
+        super().submit(request)
+        if self._watching is not (loop := request.future.get_loop()):
             self._watching = loop
-            loop.call_later(_LONGEST_TURN, self._relieve, loop)
+            loop.call_later(_SLOW_READ, self._take_over_if_slow, loop)
 
-    def _begin_shift(self) -> None:
-        self._turn_began = time.monotonic()
-        super()._begin_shift()
+    def _start_drainer(self) -> None:
+        self._read_began = time.monotonic()
+        super()._start_drainer()
 
-    def _relieve(self, loop: asyncio.AbstractEventLoop) -> None:
+    def _take_over_if_slow(self, loop: asyncio.AbstractEventLoop) -> None:
         with self._lock:
             if self.closed or not self._waiting:
                 self._watching = None
                 return
-            if time.monotonic() - self._turn_began >= _LONGEST_TURN:
-                self._begin_shift()
-        loop.call_later(_LONGEST_TURN / 2, self._relieve, loop)
+            if time.monotonic() - self._read_began >= _SLOW_READ:
+                self._start_drainer()
+        loop.call_later(_SLOW_READ / 2, self._take_over_if_slow, loop)
 
-    def _work_off(self, shift: int) -> None:
-        while order := self._take(shift):
-            self._turn_began = time.monotonic()
+    def _drain(self, drainer: int) -> None:
+        while request := self._take(drainer):
+            self._read_began = time.monotonic()
             try:
-                order.run()
+                request.run()
             except BaseException as error:
-                order.error = error
-            answer([order])
+                request.error = error
+            resolve([request])

@@ -125,15 +125,15 @@ class Transaction:
         self.now = now
         self.touched: set[str] = set()
         """The tables that it changed, so that whoever waits for them can be woken."""
-        self.news: list[tuple[int, str, str]] = []
+        self.log_lines: list[tuple[int, str, str]] = []
         self.job: Job | None = None
         """The job whose work this is, once its attempt has been checked."""
         self.holder = holder
         """The runner for which the jobs that it queues are reserved, if any."""
 
-    def tell(self, subject: str, line: str, *, warning: bool = False) -> None:
+    def log(self, subject: str, line: str, *, warning: bool = False) -> None:
         """A line for the log about a mission or a request, written once this has committed."""
-        self.news.append((logging.WARNING if warning else logging.INFO, subject, line))
+        self.log_lines.append((logging.WARNING if warning else logging.INFO, subject, line))
 
     def store(self, content: bytes | str | Json) -> str:
         """Keep content as a blob, and return its hash. Salt keeps erased content unguessable."""
@@ -186,12 +186,12 @@ class Transaction:
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """If the block raises, only its own changes are undone."""
-        known, execute = len(self.news), driver_of(self.connection).execute
+        known, execute = len(self.log_lines), driver_of(self.connection).execute
         execute("SAVEPOINT part")
         try:
             yield
         except BaseException:
-            del self.news[known:]
+            del self.log_lines[known:]
             execute("ROLLBACK TO part")
             execute("RELEASE part")
             raise

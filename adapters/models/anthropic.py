@@ -10,7 +10,7 @@ from typing import Any
 
 from adapters.models.dialect import Completion, Ending, text_of, token_count
 from adapters.models.endpoints import Endpoint
-from adapters.models.errors import Complaint
+from adapters.models.errors import ErrorReply
 from core.base.codec import Json
 from core.contracts.models import (
     ModelRequest,
@@ -73,11 +73,11 @@ class AnthropicDialect:
         ending = _ENDINGS.get(str(document.get("stop_reason")), "finished")
         return Completion(turn=turn, usage=_usage(document.get("usage")), ending=ending)
 
-    def adjust(self, complaint: Complaint, sent: Json, step: str) -> str | None:
-        if "cache_control" in sent["system"][0] and complaint.mentions("cache_control"):
+    def adjust(self, reply: ErrorReply, sent: Json, step: str) -> str | None:
+        if "cache_control" in sent["system"][0] and reply.mentions("cache_control"):
             self._cache_mark = {}
             return "cache_control"
-        most = re.search(r"max_tokens: \d+ > (\d{1,9})", complaint.reason)
+        most = re.search(r"max_tokens: \d+ > (\d{1,9})", reply.reason)
         if most and 0 < int(most[1]) < sent["max_tokens"]:
             self._max_tokens = int(most[1])
             return f"max_tokens above {most[1]}"

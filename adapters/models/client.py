@@ -11,7 +11,13 @@ from adapters.models import json_tools
 from adapters.models.anthropic import AnthropicDialect
 from adapters.models.dialect import Completion, Dialect
 from adapters.models.endpoints import Endpoint
-from adapters.models.errors import CONTEXT_REMEDY, Complaint, as_error, find_complaint, in_brackets
+from adapters.models.errors import (
+    CONTEXT_REMEDY,
+    ErrorReply,
+    as_error,
+    find_error_reply,
+    in_brackets,
+)
 from adapters.models.openai import OpenAiDialect
 from adapters.models.prices import configured_cost, published_cost
 from adapters.models.settings import Price
@@ -81,12 +87,12 @@ class ServedModel:
     def _answer(self, request: ModelRequest, body: bytes, response: Response) -> ModelAnswer:
         raw = response.body
         document = _as_json(raw)
-        if complaint := find_complaint(response.status, document, raw):
+        if reply := find_error_reply(response.status, document, raw):
             # Some servers quote the key that they refuse.
             mask = Masker([self.endpoint.key]).mask
-            complaint = replace(complaint, reason=mask(complaint.reason))
-            error = self._adjustment(complaint, json.loads(body), request.name)
-            error = error or as_error(complaint, self.endpoint, response.wait)
+            reply = replace(reply, reason=mask(reply.reason))
+            error = self._adjustment(reply, json.loads(body), request.name)
+            error = error or as_error(reply, self.endpoint, response.wait)
             error.raw = mask(raw.decode(errors="replace")).encode()
             raise error
         completion = self._dialect.read(document) if isinstance(document, dict) else None
@@ -105,26 +111,22 @@ class ServedModel:
             turn = json_tools.with_tool_requests(turn)
         return ModelAnswer(turn=turn, usage=usage, raw=raw)
 
-    def _adjustment(self, complaint: Complaint, sent: Json, step: str) -> ModelError | None:
-        about_the_request = complaint.status in (400, 422) or (
-            complaint.status in (404, 500, 501)
-            and complaint.mentions(f"{_UNSUPPORTED}|validation error|schema conversion")
+    def _adjustment(self, reply: ErrorReply, sent: Json, step: str) -> ModelError | None:
+        about_the_request = reply.status in (400, 422) or (
+            reply.status in (404, 500, 501)
+            and reply.mentions(f"{_UNSUPPORTED}|validation error|schema conversion")
         )
-        if not about_the_request or complaint.mentions("json_validate_failed|tool_use_failed"):
+        if not about_the_request or reply.mentions("json_validate_failed|tool_use_failed"):
             return None
         part: str | None
-        if (
-            "tools" in sent
-            and complaint.mentions(_ABOUT_TOOLS)
-            and complaint.mentions(_UNSUPPORTED)
-        ):
+        if "tools" in sent and reply.mentions(_ABOUT_TOOLS) and reply.mentions(_UNSUPPORTED):
             self._native_tools = False
             part = "native tools"
         else:
-            part = self._dialect.adjust(complaint, sent, step)
+            part = self._dialect.adjust(reply, sent, step)
         if part is None:
             return None
-        return RequestAdjusted(f"the model server does not take {part} {in_brackets(complaint)}")
+        return RequestAdjusted(f"the model server does not take {part} {in_brackets(reply)}")
 
     def _shortcoming(self, request: ModelRequest, completion: Completion) -> ModelError | None:
         turn, usage = completion.turn, completion.usage

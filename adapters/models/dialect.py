@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from adapters.models.errors import Complaint
+from adapters.models.errors import ErrorReply
 from core.base.codec import Json
 from core.contracts.models import ModelRequest, ModelTurn, Usage
 
@@ -28,8 +28,8 @@ class Dialect(Protocol):
     def read(self, document: Json) -> Completion | None:
         """None when the document holds no message."""
 
-    def adjust(self, complaint: Complaint, sent: Json, step: str) -> str | None:
-        """Stop sending the part that the complaint is about, and name it; None if there is none.
+    def adjust(self, reply: ErrorReply, sent: Json, step: str) -> str | None:
+        """Stop sending the part that the error is about, and name it; None if there is none.
 
         Calls that are refused together must give up one thing, so `sent` decides what goes next.
         """

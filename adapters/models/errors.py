@@ -1,4 +1,4 @@
-"""Reading a server's complaint, in any of its shapes, and saying what to do about it."""
+"""Reading a server's error, in any of its shapes, and saying what to do about it."""
 
 import re
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ _BAD_GENERATION = re.compile(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Complaint:
+class ErrorReply:
     status: int
     reason: str
     """The provider's own words."""
@@ -42,7 +42,7 @@ class Complaint:
         return re.search(pattern, f"{self.reason} {self.labels}".lower()) is not None
 
 
-def find_complaint(status: int, document: Any, body: bytes) -> Complaint | None:
+def find_error_reply(status: int, document: Any, body: bytes) -> ErrorReply | None:
     """`document` is the body as JSON, or None. Some servers send an error with status 200."""
     if isinstance(document, list) and document:
         document = document[0]
@@ -54,7 +54,7 @@ def find_complaint(status: int, document: Any, body: bytes) -> Complaint | None:
     labels = [str(details[key]) for key in ("code", "status", "type", "param") if details.get(key)]
     text = body[:2000].decode(errors="replace")
     reason = _words(error) or ("" if text.lstrip().startswith(("<", "{")) else text)
-    return Complaint(
+    return ErrorReply(
         status=_inner_status(labels, reason) if status == 200 else status,
         reason=" ".join(reason[:2000].split()),
         labels=" ".join(labels),
@@ -98,23 +98,23 @@ def _inner_status(labels: list[str], reason: str) -> int:
     return 404 if "unexpected endpoint" in reason.lower() else 502
 
 
-def as_error(complaint: Complaint, endpoint: Endpoint, wait: float | None) -> ModelError:
-    status = complaint.status
-    said = in_brackets(complaint)
-    if status == 402 or complaint.mentions(_NO_CREDIT):
+def as_error(reply: ErrorReply, endpoint: Endpoint, wait: float | None) -> ModelError:
+    status = reply.status
+    said = in_brackets(reply)
+    if status == 402 or reply.mentions(_NO_CREDIT):
         return ModelRefused(
             f"the account at the model provider is out of credit {said}",
             remedy="An admin can add credit or raise the limit there.",
         )
-    if status in (401, 403) or (status == 400 and complaint.mentions("api key")):
+    if status in (401, 403) or (status == 400 and reply.mentions("api key")):
         what = "refused the key" if endpoint.key else "wants a key"
         return ModelRefused(
             f"the model server {what} {said}",
             remedy=f"An admin can check {endpoint.key_setting} with `countersign doctor`.",
         )
-    if status == 413 or (status != 429 and complaint.mentions(_TOO_LONG)):
+    if status == 413 or (status != 429 and reply.mentions(_TOO_LONG)):
         return ModelRefused(f"the request is too long for the model {said}", remedy=CONTEXT_REMEDY)
-    if complaint.mentions(_BAD_GENERATION):
+    if reply.mentions(_BAD_GENERATION):
         return BadAnswer(f"the model wrote an answer that its server could not read {said}")
     if status in (408, 409, 425, 429) or (status >= 500 and status != 501):
         what = "is limiting requests" if status == 429 else "failed"
@@ -132,8 +132,8 @@ def as_error(complaint: Complaint, endpoint: Endpoint, wait: float | None) -> Mo
     )
 
 
-def in_brackets(complaint: Complaint) -> str:
-    reason = complaint.reason.rstrip(".")
+def in_brackets(reply: ErrorReply) -> str:
+    reason = reply.reason.rstrip(".")
     if len(reason) > _MAX_REASON:
         reason = reason[:_MAX_REASON] + "…"
-    return f"({complaint.status}: {reason})" if reason else f"({complaint.status})"
+    return f"({reply.status}: {reason})" if reason else f"({reply.status})"

@@ -7,7 +7,7 @@ from typing import Any
 
 from adapters.models.dialect import Completion, Ending, text_of, token_count
 from adapters.models.endpoints import Endpoint
-from adapters.models.errors import Complaint
+from adapters.models.errors import ErrorReply
 from core.base.codec import Json
 from core.contracts.models import (
     ModelRequest,
@@ -79,24 +79,24 @@ class OpenAiDialect:
                 )
         return None
 
-    def adjust(self, complaint: Complaint, sent: Json, step: str) -> str | None:
-        if "response_format" in sent and complaint.mentions(_ABOUT_FORMAT):
+    def adjust(self, reply: ErrorReply, sent: Json, step: str) -> str | None:
+        if "response_format" in sent and reply.mentions(_ABOUT_FORMAT):
             kind: str = sent["response_format"]["type"]
-            if kind == "json_schema" and complaint.mentions(_ABOUT_ONE_SCHEMA):
+            if kind == "json_schema" and reply.mentions(_ABOUT_ONE_SCHEMA):
                 self._steps_with_refused_schema.add(step)
             else:
                 self._refused.add(kind)
             return f"response_format {kind}"
         for limit in _LIMITS:
-            if limit in sent and complaint.mentions(_ABOUT_LIMIT):
+            if limit in sent and reply.mentions(_ABOUT_LIMIT):
                 self._refused.add(limit)
                 return limit
-        if sent["messages"][0]["role"] == "system" and complaint.mentions(_ABOUT_SYSTEM):
+        if sent["messages"][0]["role"] == "system" and reply.mentions(_ABOUT_SYSTEM):
             self._refused.add("system")
             return "the system message"
         echoed = {name for message in sent["messages"] for name in message}
         for name in sorted(echoed - {"role", "content", "tool_calls", "tool_call_id"}):
-            if complaint.mentions(rf"\b{re.escape(name.lower())}\b"):
+            if reply.mentions(rf"\b{re.escape(name.lower())}\b"):
                 self._refused_message_fields.add(name)
                 return f"its own {name} field"
         return None

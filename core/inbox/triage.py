@@ -145,7 +145,7 @@ def fail_triage(
     if not tx.inbox.change({"status": failed}, id=item.id, status=InboxStatus.NEW):
         return
     cause = sentence(ctx.services.masker.mask(cause))
-    tx.tell(item.id, f"Triage failed: {cause}", warning=True)
+    tx.log(item.id, f"Triage failed: {cause}", warning=True)
     if not known:
         text = f"I could not read this request: {cause}"
         card = say(

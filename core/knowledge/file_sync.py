@@ -38,7 +38,7 @@ def publish_file(ctx: AppContext, tx: Transaction, path: Path) -> None:
     row = SharedFile(id=name, version=random_id(), archive=archive, saved_at=datetime.now(UTC))
     tx.shared_files.add(row)
     # Without the note this machine applies its own version once more, which changes nothing.
-    with suppress(OSError, LockHeld), holding(path.parent.parent / _APPLIED, patience=1):
+    with suppress(OSError, LockHeld), holding(path.parent.parent / _APPLIED, timeout=1):
         _note_applied(path.parent.parent, row)
 
 
@@ -69,7 +69,7 @@ def apply_new_files(ctx: AppContext, tx: Transaction, home: Path) -> None:
             continue
         try:
             # A gateway and a worker may share one home folder.
-            with holding(home / _APPLIED, patience=10):
+            with holding(home / _APPLIED, timeout=10):
                 _apply(tx, row, home / row.id)
                 _note_applied(home, row)
         except (OSError, LockHeld) as error:

@@ -51,7 +51,7 @@ def wait_for(ctx: AppContext, tx: Transaction, mission_id: str, asks: Iterable[A
 
 def begin_waiting(ctx: AppContext, tx: Transaction, mission_id: str, progress: str) -> None:
     mark_waiting(tx, mission_id)
-    tx.tell(mission_id, progress)
+    tx.log(mission_id, progress)
     show_progress(ctx, tx, tx.missions.need(mission_id), progress)
     issue_receipt(ctx, tx, mission_id)
 
@@ -69,7 +69,7 @@ def end_mission(
     if not mark_ended(tx, mission_id, status):
         return
     failed = status == MissionStatus.FAILED
-    tx.tell(mission_id, f"Failed: {reason}" if failed else _FINAL_PROGRESS[status], warning=failed)
+    tx.log(mission_id, f"Failed: {reason}" if failed else _FINAL_PROGRESS[status], warning=failed)
     cancel_jobs(tx, mission_id)
     for child in tx.missions.all(parent=mission_id, relation=CHILD, status=LIVE):
         end_mission(ctx, tx, child.id, MissionStatus.CANCELLED, None, reason="its parent ended")

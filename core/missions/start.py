@@ -133,7 +133,7 @@ def _add_destinations(
 def start_mission(ctx: AppContext, tx: Transaction, mission: Mission) -> None:
     mark_running(tx, mission.id)
     request = f" for request {mission.inbox_id}" if mission.inbox_id else ""
-    tx.tell(mission.id, f"Started {mission.crew}{request}.")
+    tx.log(mission.id, f"Started {mission.crew}{request}.")
     if crew := crew_of(tx, mission):
         choose_guidance(ctx, tx, mission, crew)
         first = next((step for step in crew.steps if not step.when), crew.steps[0])

@@ -152,7 +152,7 @@ def _note_switch(
     details = {"from": old, "to": new, "error": ctx.services.masker.mask(error)}
     record(tx, log, "model.switched", details)
     notice(tx, log, "medium", f"The model {old} failed, so {new} took over.", on_card=True)
-    tx.tell(log, f"{new} takes over from {old}: {error}.", warning=True)
+    tx.log(log, f"{new} takes over from {old}: {error}.", warning=True)
 
 
 async def _with_retries(

@@ -33,7 +33,7 @@ def health_problems(ctx: AppContext) -> list[str]:
         for name, why in ctx.live.outages.items()
     ]
     return [
-        *filter(None, [ctx.db.trouble]),
+        *filter(None, [ctx.db.outage]),
         *([ctx.live.standing_by] if ctx.live.standing_by else down),
     ]
 

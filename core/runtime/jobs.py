@@ -96,6 +96,6 @@ def _left_open(ctx: AppContext, tx: Transaction, job: Job) -> bool:
 
 def _note_interruption(ctx: AppContext, tx: Transaction, job: Job) -> None:
     check_attempt(tx, job)
-    tx.tell(job.subject, f"Going on after an interruption, in attempt {job.attempt}.")
+    tx.log(job.subject, f"Going on after an interruption, in attempt {job.attempt}.")
     close_lost_calls(ctx, tx, job.subject)
     close_lost_tool_calls(tx, job.subject)

@@ -56,7 +56,7 @@ def _alone(home: Path) -> Iterator[None]:
     """With the gateway's lock held, none can start halfway through."""
     running = Refusal(f"A gateway is running on {home}. Stop it first. Nothing was changed.")
     try:
-        with holding(home / GATEWAY_LOCK, patience=0.5):
+        with holding(home / GATEWAY_LOCK, timeout=0.5):
             _give_to_owner(home, home / GATEWAY_LOCK)
             if _leads_on_postgresql(home):
                 raise running

@@ -38,7 +38,7 @@ def copy(
     try:
         with (
             closing(ctx.db),
-            holding(gateway.lock_file, patience=0.5),
+            holding(gateway.lock_file, timeout=0.5),
             closing(open_postgres(to, "--to", gateway.env, ctx.db.clock)) as target,
         ):
             if target.is_held(GATEWAY_LOCK):

@@ -15,14 +15,14 @@ import psycopg
 import sqlalchemy as sa
 from tenacity import Retrying, retry_if_exception_type
 
-from storage.database import Clock, Database, log_news
+from storage.database import Clock, Database, write_log_lines
 from storage.errors import StorageUnavailable, UnusableDatabase
 from storage.postgres.server import (
     QUEUE_SCHEMA,
     RETRY_SECONDS,
     Server,
     held_locks,
-    keep_talking,
+    keep_alive,
     lock_key,
     reconnecting,
     session_lock,
@@ -32,7 +32,7 @@ from storage.transaction import Transaction
 log = logging.getLogger(__name__)
 
 _CHANNEL = "countersign"
-_TAKE_TURN = f"SELECT pg_advisory_xact_lock({lock_key('writer')})"
+_LOCK_WRITER = f"SELECT pg_advisory_xact_lock({lock_key('writer')})"
 _LAST_COMMITS = """
     CREATE TABLE IF NOT EXISTS last_commits
     (writer text PRIMARY KEY, mark text NOT NULL, at timestamptz NOT NULL)
@@ -48,7 +48,7 @@ _MARK = sa.text(f"""
 _IS_MARKED = sa.text("SELECT 1 FROM last_commits WHERE writer = :writer AND mark = :mark")
 _FORGET_WRITERS = "DELETE FROM last_commits WHERE at < now() - interval '30 days'"
 _UPTIME = "SELECT extract(epoch FROM now() - pg_postmaster_start_time())"
-_TIME_TO_COME_BACK = 3
+_SECONDS_TO_RECONNECT = 3
 
 
 class PostgresDatabase(Database):
@@ -73,7 +73,7 @@ class PostgresDatabase(Database):
             with self.snapshot() as tx:
                 if _is_prepared(tx.connection):
                     return
-            with self._errors(), self._turn() as connection:
+            with self._errors(), self._writer_lock() as connection:
                 if not _is_prepared(connection):
                     from storage.postgres.job_queue import install_queue
 
@@ -104,9 +104,9 @@ class PostgresDatabase(Database):
             raise
 
     @contextmanager
-    def _turn(self) -> Iterator[sa.Connection]:
+    def _writer_lock(self) -> Iterator[sa.Connection]:
         with self.write_engine.connect() as connection:
-            connection.exec_driver_sql(_TAKE_TURN)
+            connection.exec_driver_sql(_LOCK_WRITER)
             yield connection
 
     def _writer_name(self) -> str:
@@ -122,7 +122,7 @@ class PostgresDatabase(Database):
         mark = {"writer": self._writer_name(), "mark": secrets.token_hex(8)}
         in_doubt = False
         try:
-            with self._errors(), self._turn() as connection:
+            with self._errors(), self._writer_lock() as connection:
                 yield (tx := Transaction(connection, self.clock(), self.holder))
                 connection.execute(_MARK, mark | {"touched": " ".join(tx.touched)})
                 in_doubt = True
@@ -130,18 +130,18 @@ class PostgresDatabase(Database):
         except StorageUnavailable:
             if not (in_doubt and self._was_committed(mark)):
                 raise
-        log_news(tx)
+        write_log_lines(tx)
 
     def _was_committed(self, mark: dict[str, str]) -> bool:
-        """The answer to a commit was lost. Once we have the turn again, that commit is settled."""
+        """The answer to a commit was lost. Once we have the lock again, that commit is settled."""
         log.warning("The connection broke during a commit. Waiting to learn its outcome.")
 
         def look() -> bool:
             try:
-                with self._errors(), self._turn() as connection:
+                with self._errors(), self._writer_lock() as connection:
                     return connection.scalar(_IS_MARKED, mark) is not None
             except StorageUnavailable as error:
-                self.trouble = str(error)
+                self.outage = str(error)
                 raise
 
         return Retrying(
@@ -158,7 +158,7 @@ class PostgresDatabase(Database):
     async def notice_other_processes(self) -> None:
         own = await self.write(self._begin_listening)
 
-        def heard(payload: str) -> None:
+        def on_notify(payload: str) -> None:
             writer, *tables = payload.split()
             if writer != own:
                 self._watchers.wake(set(tables))
@@ -168,11 +168,11 @@ class PostgresDatabase(Database):
             try:
                 async with await self.server.session() as session:
                     await session.execute(f"LISTEN {_CHANNEL}")
-                    self._note_trouble(None)
+                    self._note_outage(None)
                     self._watchers.wake()
-                    await keep_talking(self.server, session, heard=heard)
+                    await keep_alive(self.server, session, on_notify=on_notify)
             except psycopg.Error as error:
-                self._note_trouble(str(self.server.unavailable(error) or error))
+                self._note_outage(str(self.server.unavailable(error) or error))
                 raise
 
         await listen()
@@ -183,11 +183,11 @@ class PostgresDatabase(Database):
     ) -> AsyncIterator[asyncio.Event]:
         lost = asyncio.Event()
 
-        def lose() -> None:
+        def on_lost() -> None:
             lost.set()
             self._watchers.wake()
 
-        async with session_lock(self.server, name, waiting, lose):
+        async with session_lock(self.server, name, waiting, on_lost):
             yield lost
 
     def is_held(self, name: str) -> bool:
@@ -197,7 +197,7 @@ class PostgresDatabase(Database):
     def abandoned(self, tx: Transaction, names: Collection[str]) -> set[str]:
         free = set(names) - held_locks(tx.connection, names) if names else set()
         # A restart frees every lock. Those who are still at work get a moment to take theirs again.
-        if free and tx.connection.exec_driver_sql(_UPTIME).scalar_one() < _TIME_TO_COME_BACK:
+        if free and tx.connection.exec_driver_sql(_UPTIME).scalar_one() < _SECONDS_TO_RECONNECT:
             return set()
         return free
 

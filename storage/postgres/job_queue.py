@@ -1,4 +1,4 @@
-"""Procrastinate's queue carries the ids of due jobs to whichever process has room.
+"""Procrastinate's queue hands the ids of due jobs to whichever process has room.
 
 The jobs table stays the record. An id goes in and comes out inside our own transactions, together
 with the claim on its row, so no crash can leave the two at odds. That is why Procrastinate's own
@@ -25,14 +25,14 @@ from storage.transaction import Transaction
 _BATCH = 100
 _NOBODY = "-"
 _app = App(connector=SyncPsycopgConnector())
-_carried = sa.table(
+_queue = sa.table(
     "procrastinate_jobs", sa.column("queue_name"), sa.column("queueing_lock"), sa.column("status")
 )
-_TO_DO = _carried.c.status == sa.literal_column("'todo'")
-_NOT_CARRIED = ~sa.exists().where(
-    _TO_DO, _carried.c.queueing_lock == sa.cast(TABLES[Job].c.id, sa.Text)
+_TO_DO = _queue.c.status == sa.literal_column("'todo'")
+_NOT_QUEUED = ~sa.exists().where(
+    _TO_DO, _queue.c.queueing_lock == sa.cast(TABLES[Job].c.id, sa.Text)
 )
-_QUEUES = sa.select(_carried.c.queue_name).where(_TO_DO).distinct()
+_QUEUES = sa.select(_queue.c.queue_name).where(_TO_DO).distinct()
 
 
 def _driver(connection: sa.Connection) -> psycopg.Connection[Any]:
@@ -66,7 +66,7 @@ class QueueRunner(Runner):
             tx.touched.add("jobs")
         load, taken = Counter(job.person for job in running), []
         while (queues := self._open_queues(tx, load)) and (job_id := _fetch(tx, queues)):
-            # One that has to wait for its subject is carried again once that is free.
+            # One that has to wait for its subject is queued again once that is free.
             waiting = tx.jobs.first(id=job_id, status=JobStatus.QUEUED, holder=None)
             if waiting and not tx.jobs.first(subject=waiting.subject, status=JobStatus.RUNNING):
                 taken.append(self._claim(tx, waiting))
@@ -74,7 +74,7 @@ class QueueRunner(Runner):
         return taken
 
     def _new(self, tx: Transaction, limit: int) -> list[Job]:
-        return due_jobs(tx, self._kinds, None, (), limit, _NOT_CARRIED)
+        return due_jobs(tx, self._kinds, None, (), limit, _NOT_QUEUED)
 
     def _open_queues(self, tx: Transaction, load: Counter[str | None]) -> list[str]:
         if load.total() >= self._concurrency:

@@ -36,7 +36,7 @@ _SEE_THE_QUEUE = (
 # not promoted yet, a transaction that sat idle, and a lock that stayed taken.
 _TRANSIENT = ("08", "40", "53", "57", "58", "25006", "25P03", "55P03")
 # libpq gives no error code for a connection that the server turned down.
-_TURNED_DOWN = re.compile(
+_REFUSED = re.compile(
     r"authentication failed|does not exist|no password supplied|pg_hba|permission denied for"
     r"|not permitted to log in|invalid \w+ value|does not support SSL"
 )
@@ -143,7 +143,7 @@ class Server:
             )
 
     async def session(self) -> psycopg.AsyncConnection[Any]:
-        """A connection for holding a lock or for listening. Its user must keep talking."""
+        """A connection for holding a lock or for listening. Its user must call `keep_alive`."""
         connection = await psycopg.AsyncConnection.connect(**self._options, autocommit=True)
         try:
             await connection.execute(_setting({"idle_session_timeout": self._milliseconds}))
@@ -163,7 +163,7 @@ class Server:
 
     def refusal(self, error: BaseException | None) -> BadDatabaseUrl | None:
         """For an error at the first connection that only other settings can cure."""
-        if not (isinstance(error, psycopg.Error) and _TURNED_DOWN.search(str(error))):
+        if not (isinstance(error, psycopg.Error) and _REFUSED.search(str(error))):
             return None
         remedy = (
             "Turn TLS on there, or leave sslmode out of the URL."
@@ -192,11 +192,11 @@ def held_locks(connection: sa.Connection, names: Collection[str]) -> set[str]:
     return {name for name in names if lock_key(name) in keys}
 
 
-async def keep_talking(
+async def keep_alive(
     server: Server,
     session: Session,
     *,
-    heard: Callable[[str], None] = lambda payload: None,
+    on_notify: Callable[[str], None] = lambda payload: None,
     alive_at: Callable[[float], None] = lambda time: None,
 ) -> None:
     """Ends only by raising, when the session is lost."""
@@ -206,29 +206,29 @@ async def keep_talking(
         alive_at(asked_at)
         async with aclosing(session.notifies(timeout=server.silence / 5)) as notices:
             async for notice in notices:
-                heard(notice.payload)
+                on_notify(notice.payload)
 
 
 @asynccontextmanager
 async def session_lock(
-    server: Server, name: str, waiting: Callable[[], None], lose: Callable[[], None]
+    server: Server, name: str, waiting: Callable[[], None], on_lost: Callable[[], None]
 ) -> AsyncIterator[None]:
-    """Waits for the lock. `lose` is called as soon as another process might get it."""
+    """Waits for the lock. `on_lost` is called as soon as another process might get it."""
     loop = asyncio.get_running_loop()
-    session = await _take(server, name, waiting)
+    session = await _acquire(server, name, waiting)
     # Cut off from the server, we must give up before it gives up on us.
     term = server.silence * 0.8
-    expiry = loop.call_later(term, lose)
+    expiry = loop.call_later(term, on_lost)
 
     def renew(alive_at: float) -> None:
         nonlocal expiry
         expiry.cancel()
-        expiry = loop.call_at(alive_at + term, lose)
+        expiry = loop.call_at(alive_at + term, on_lost)
 
     async def keep() -> None:
         with suppress(psycopg.Error):
-            await keep_talking(server, session, alive_at=renew)
-        lose()
+            await keep_alive(server, session, alive_at=renew)
+        on_lost()
 
     keeper = asyncio.create_task(keep())
     try:
@@ -243,10 +243,10 @@ async def session_lock(
 
 
 @reconnecting
-async def _take(server: Server, name: str, waiting: Callable[[], None]) -> Session:
+async def _acquire(server: Server, name: str, waiting: Callable[[], None]) -> Session:
     session = await server.session()
     try:
-        while not await _try(session, name):
+        while not await _try_lock(session, name):
             waiting()
             await asyncio.sleep(RETRY_SECONDS)
     except BaseException:
@@ -255,6 +255,6 @@ async def _take(server: Server, name: str, waiting: Callable[[], None]) -> Sessi
     return session
 
 
-async def _try(session: Session, name: str) -> bool:
+async def _try_lock(session: Session, name: str) -> bool:
     cursor = await session.execute("SELECT pg_try_advisory_lock(%s)", [lock_key(name)])
     return await cursor.fetchone() == (True,)

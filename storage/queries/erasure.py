@@ -92,7 +92,9 @@ def unerased(
     return list(tx.connection.execute(query.order_by(table.c[time])).scalars())
 
 
-def spent_posts(tx: Transaction, before: datetime, after_id: int, limit: int) -> list[OutboxItem]:
+def finished_posts(
+    tx: Transaction, before: datetime, after_id: int, limit: int
+) -> list[OutboxItem]:
     """Those that are out of the queue, and whose mission will not come back to them."""
     deadlines = TABLES[Deadline]
     live = sa.exists().where(_missions.c.id == _outbox.c.mission_id, _missions.c.status.in_(LIVE))
@@ -110,7 +112,7 @@ def spent_posts(tx: Transaction, before: datetime, after_id: int, limit: int) ->
     return tx.outbox.read(query.order_by(_outbox.c.id).limit(limit))
 
 
-def spent_jobs(tx: Transaction, before: datetime, limit: int) -> list[Job]:
+def finished_jobs(tx: Transaction, before: datetime, limit: int) -> list[Job]:
     ended = (JobStatus.DONE, JobStatus.FAILED, JobStatus.CANCELLED)
     query = sa.select(_jobs).where(
         _jobs.c.status.in_(ended), _jobs.c.ended_at < before, _not_the_newest(_jobs)

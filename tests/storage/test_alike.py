@@ -86,12 +86,12 @@ def test_a_sum_of_integers_is_an_integer(db):
 def test_only_what_was_committed_reaches_the_log(db, caplog):
     caplog.set_level(logging.INFO, "storage")
     with pytest.raises(KeyError), db.transaction() as tx:
-        tx.tell("7k3f", "Rolled back.")
+        tx.log("7k3f", "Rolled back.")
         raise KeyError
     with db.transaction() as tx:
         with pytest.raises(KeyError), tx.savepoint():
-            tx.tell("7k3f", "Undone.")
+            tx.log("7k3f", "Undone.")
             raise KeyError
-        tx.tell("7k3f", "Finished.")
+        tx.log("7k3f", "Finished.")
 
     assert [(line.subject, line.message) for line in caplog.records] == [("7k3f", "Finished.")]

@@ -129,12 +129,12 @@ async def test_a_restart_of_the_server_delays_work_and_interrupts_none(postgres,
         await until(lambda: started)
 
         postgres.kill()
-        await until(lambda: db.trouble)
+        await until(lambda: db.outage)
         writing = asyncio.create_task(db.write(lambda tx: tx.enqueue(JobKind.RUN_MISSION, "b")))
         await asyncio.to_thread(postgres.start)
         await writing
 
-        await until(lambda: len(started) == 2 and not db.trouble)
+        await until(lambda: len(started) == 2 and not db.outage)
         assert [(job.subject, job.attempt) for job in started] == [("a", 1), ("b", 1)]
 
 

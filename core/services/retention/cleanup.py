@@ -15,7 +15,7 @@ from core.services.retention.content import (
 )
 from core.services.retention.erasure import erase_selected, select
 from storage.errors import StorageUnavailable
-from storage.queries.erasure import delete_rows_of, scrub, spent_jobs, spent_posts
+from storage.queries.erasure import delete_rows_of, finished_jobs, finished_posts, scrub
 from storage.statuses import JobKind, JobStatus, MissionStatus
 from storage.tables.jobs import Job
 from storage.tables.memory import MemoryStatus
@@ -62,13 +62,13 @@ async def clean_up(ctx: AppContext, job: Job) -> None:
 
 def _clear_posts(ctx: AppContext, tx: Transaction, after_id: int) -> int | None:
     """Returns the id to go on after, or None at the end."""
-    page = spent_posts(tx, tx.now - ctx.settings.retention.posts, after_id, _BATCH)
+    page = finished_posts(tx, tx.now - ctx.settings.retention.posts, after_id, _BATCH)
     drop_blobs(tx, delete_posts(tx, [post for post in page if not shows_a_schedule(tx, post)]))
     return page[-1].id if page else None
 
 
 def _clear_jobs(ctx: AppContext, tx: Transaction) -> int:
-    jobs = spent_jobs(tx, tx.now - ctx.settings.retention.jobs, _BATCH)
+    jobs = finished_jobs(tx, tx.now - ctx.settings.retention.jobs, _BATCH)
     cleared = tx.jobs.remove(id=tuple(job.id for job in jobs))
     # A job that tries again hands its blob on to the next.
     later = tx.jobs.all(subject=tuple(job.subject for job in jobs if job.kind in _BLOB_IN))

@@ -32,7 +32,7 @@ async def started(harness):
 
 
 @pytest.fixture
-def shelve(harness):
+def write_skill_file(harness):
     def put(path, text):
         file = harness.setup.home / "skills" / path
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -43,9 +43,9 @@ def shelve(harness):
 
 
 @pytest.fixture
-def returns(shelve):
-    shelve("bike-returns/references/fees.md", "Restocking costs 20 euros.")
-    return shelve("bike-returns/SKILL.md", RETURNS)
+def returns(write_skill_file):
+    write_skill_file("bike-returns/references/fees.md", "Restocking costs 20 euros.")
+    return write_skill_file("bike-returns/SKILL.md", RETURNS)
 
 
 def skills_used(harness):
@@ -103,9 +103,9 @@ async def test_for_an_agent_without_tools_code_chooses(harness, model, returns):
     assert "frame number" in model.calls[-1].text
 
 
-async def test_a_skill_that_wants_to_be_named_is_not_listed(harness, model, shelve):
+async def test_a_skill_that_wants_to_be_named_is_not_listed(harness, model, write_skill_file):
     text = RETURNS.replace("license: MIT", "disable-model-invocation: true")
-    shelve("bike-returns/SKILL.md", text)
+    write_skill_file("bike-returns/SKILL.md", text)
     await harness.say("ben", "run reply_desk Dana is returning her bike")
     await harness.say("ben", "run reply_desk answer Dana, with the bike returns skill")
     assert ["bike-returns" in call.text for call in model.calls] == [False, True]
@@ -126,8 +126,8 @@ async def test_a_schedule_can_name_a_skill(harness, model, returns):
     assert "skill that is missing or broken" in harness.last().text
 
 
-async def test_a_broken_skill_disables_only_itself(harness, model, returns, shelve):
-    shelve("broken/SKILL.md", "---\nname: [broken\n---\nReturn the bike.")
+async def test_a_broken_skill_disables_only_itself(harness, model, returns, write_skill_file):
+    write_skill_file("broken/SKILL.md", "---\nname: [broken\n---\nReturn the bike.")
     await finished(harness)
     assert "frame number" in model.calls[-1].text
     await harness.say("ben", "skills")
