@@ -116,7 +116,7 @@ def test_a_published_price_is_used_only_where_it_surely_applies(url, model, doll
 
 def test_starting_up_and_pricing_from_the_config_import_nothing_heavy():
     program = (
-        "import sys; from adapters.models import *; from core.models.contract import Usage;"
+        "import sys; from adapters.models import *; from core.contracts.models import Usage;"
         f"models = build_models({ENV}, ModelsSettings(), {{'big': Price(input=1, output=1)}});"
         "models.chain(None)[0].price(Usage()); print(*sys.modules)"
     )
