@@ -10,8 +10,8 @@ from typing import Any
 
 import typer
 
+from core.base.decoding import decode
 from core.base.errors import Refusal
-from core.base.files import saved_text
 from core.base.screening import show_invisible
 
 _LARGEST_INPUT = 8 << 20
@@ -28,7 +28,7 @@ def read_input(path: Path) -> str:
     if len(data) > _LARGEST_INPUT:
         raise Refusal(f"{name} is over {_LARGEST_INPUT >> 20} MB, which is too long for a text.")
     try:
-        return saved_text(data)
+        return decode(data, strict=True).text
     except UnicodeDecodeError as error:
         raise Refusal(f"{name} is not UTF-8 text. Save it again as UTF-8.") from error
 

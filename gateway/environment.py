@@ -9,8 +9,8 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
+from core.base.decoding import decode
 from core.base.errors import BadSetting
-from core.base.files import saved_text
 from core.base.urls import names_a_server
 
 DATABASE_FILE = "countersign.db"
@@ -46,7 +46,7 @@ def home_folder() -> Path:
 
 def read_dotenv(path: Path) -> dict[str, str]:
     try:
-        text = saved_text(path.read_bytes())
+        text = decode(path.read_bytes(), strict=True).text
     except FileNotFoundError:
         return {}
     except OSError as error:

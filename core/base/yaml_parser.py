@@ -4,12 +4,13 @@ PyYAML's own loader follows YAML 1.1, where `no` is false, `0123` is 83 and `10:
 keeps the last of two equal keys. So only its parser is used.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from typing import Any, Self
 
 import yaml
+
+from core.base.decoding import decode
 
 LARGEST_FILE = 1_000_000
 DEEPEST = 40
@@ -158,13 +159,8 @@ def _plain(text: str) -> Any:
 def _decoded(data: bytes) -> str:
     if len(data) > LARGEST_FILE:
         raise BadYaml(1, f"the file is larger than {LARGEST_FILE // 1_000_000} MB. Shorten it.")
-    marks = (
-        ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-        ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-    )
-    unmarked = {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8-sig")
     try:
-        text = data.decode(next((name for mark, name in marks if data.startswith(mark)), unmarked))
+        text = decode(data, strict=True).text
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadYaml(line, "this is not UTF-8 text. Save the file as UTF-8.") from error

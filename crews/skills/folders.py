@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from core.base.decoding import NotText, decode
 from core.contracts.skills import SKILL_FILE, BadSkill, Skill, parse_skill
-from crews.tools.documents.decoding import NotText, decode
 
 LARGEST_FILE = 5_000_000
 MOST_FILES = 1000

@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 from playwright.async_api import ConsoleMessage, Error, Page, Request, Response
 
+from core.base.decoding import well_formed
 from crews.tools.audit.findings import Fault
 from crews.tools.web.guard import Refused
 from crews.tools.web.proxy import Proxy
@@ -120,4 +121,4 @@ def is_page_load(request: Request, page: Page) -> bool:
 
 
 def _short(text: str) -> str:
-    return " ".join(text[:500].encode("utf-8", "replace").decode().split())
+    return " ".join(well_formed(text[:500]).split())

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from core.base.decoding import well_formed
 from core.contracts.tools import ToolFailed
 from core.knowledge.terms import terms_in
 from crews.tools.documents.document import MAX_FILE_BYTES, Document, Unreadable, check_size
@@ -143,7 +144,9 @@ class DocumentIndex:
                 characters += entry.characters
                 if entry.problem:
                     problems[name] = entry.problem
-        return passages, {_shown(n): f"{_shown(n)} {why}" for n, why in sorted(problems.items())}
+        return passages, {
+            well_formed(n): f"{well_formed(n)} {why}" for n, why in sorted(problems.items())
+        }
 
     async def _read(self, reader: Reader, name: str, version: Version) -> _Entry:
         try:
@@ -152,7 +155,7 @@ class DocumentIndex:
             return _Entry(version, [], problem=str(error))
         if document.kind == "image":
             return _Entry(version, [], problem="is an image. Add its content as text.")
-        passages = await asyncio.to_thread(split, _shown(name), document)
+        passages = await asyncio.to_thread(split, well_formed(name), document)
         return _Entry(version, passages, len(document.text))
 
 
@@ -210,8 +213,3 @@ def _load(path: Path) -> bytes:
 
 def _cannot_open(error: OSError) -> Unreadable:
     return Unreadable(f"cannot be opened ({error.strerror}). Check it and its permissions.")
-
-
-def _shown(name: str) -> str:
-    """A name that is not UTF-8 holds surrogates, which JSON cannot store."""
-    return name.encode(errors="replace").decode()

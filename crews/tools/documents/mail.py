@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from email import message_from_bytes, policy
 from email.errors import CloseBoundaryNotFoundDefect
 from email.message import MIMEPart
 from pathlib import PureWindowsPath
 
+from core.base.decoding import Decoded, decode
 from core.base.files import File
-from crews.tools.documents.decoding import decode
 from crews.tools.documents.document import Document, Unreadable
 from crews.tools.documents.kinds import image_type
 from crews.tools.documents.webpage import page_text
@@ -27,7 +28,9 @@ def read_mail(data: bytes, parse: Callable[[str, bytes], Document]) -> Document:
     attachments = []
     for part in _shown_parts(message):
         if _is_body(part):
-            sections.append(_body(part))
+            body = _body(part)
+            sections.append(body.text)
+            notes += [body.note] if body.note else []
         else:
             attachments.append(part)
     if len(attachments) > MAX_ATTACHMENTS:
@@ -72,7 +75,9 @@ def _shown_parts(part: MIMEPart) -> Iterator[MIMEPart]:
     children = [list(_shown_parts(child)) for child in part.iter_parts()]
     if part.get_content_subtype() == "alternative":
         # The last is what a mail program shows. The plain one is often only "view this online".
-        readable = [parts for parts in children if any(_is_body(p) and _body(p) for p in parts)]
+        readable = [
+            parts for parts in children if any(_is_body(p) and _body(p).text for p in parts)
+        ]
         children = readable[-1:] or children
     for parts in children:
         yield from parts
@@ -83,9 +88,10 @@ def _is_body(part: MIMEPart) -> bool:
     return is_text and not part.is_attachment() and not part.get_filename()
 
 
-def _body(part: MIMEPart) -> str:
-    text = decode(_content(part), part.get_content_charset()).text
-    return (page_text(text) if part.get_content_subtype() == "html" else text).strip()
+def _body(part: MIMEPart) -> Decoded:
+    body = decode(_content(part), part.get_content_charset())
+    text = page_text(body.text) if part.get_content_subtype() == "html" else body.text
+    return replace(body, text=text.strip())
 
 
 def _content(part: MIMEPart) -> bytes:

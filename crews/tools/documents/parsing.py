@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import replace
 from functools import partial
 
-from crews.tools.documents.decoding import NotText, decode
+from core.base.decoding import NotText, decode
 from crews.tools.documents.document import MAX_CHARACTERS, Document, Unreadable
 from crews.tools.documents.kinds import (
     BINARY_SUFFIXES,
@@ -32,7 +32,7 @@ def parse(name: str, data: bytes, depth: int = 0) -> Document:
             f"is cut off or damaged ({type(error).__name__}). Download or save it again."
         ) from error
 
-    text = re.sub(r"\r\n?|\f", "\n", document.text).replace("\0", "")
+    text = re.sub(r"\r\n?|\f", "\n", document.text).replace("\0", "").rstrip("\x1a")
     text = unicodedata.normalize("NFC", text).strip("\n").rstrip()
     if not text and document.kind != "image":
         raise Unreadable("has no text in it. If it holds a picture, send that as an image.")
@@ -76,9 +76,7 @@ def _parse_text(name: str, data: bytes, depth: int) -> Document:
         raw = decoded.text.encode() if decoded.encoding.startswith("utf-") else data
         return read_mail(raw, partial(parse, depth=depth + 1))
 
-    notes = []
-    if decoded.guessed:
-        notes.append(f"The file does not name its encoding. It was read as {decoded.encoding}.")
+    notes = [decoded.note] if decoded.note else []
     if kind == "html":
         _refuse_a_failed_download(suffix, decoded.text)
     if suffix in BINARY_SUFFIXES:

@@ -20,10 +20,7 @@ _DECLARATION = re.compile(
 
 def declared_encoding(data: bytes) -> str | None:
     found = _DECLARATION.search(data[:4096])
-    # A declaration that can be read as ASCII is wrong about being UTF-16.
-    if not found or found[1].lower().startswith(b"utf"):
-        return None
-    return found[1].decode()
+    return found[1].decode() if found else None
 
 
 def page_text(page: str) -> str:

@@ -5,8 +5,8 @@ from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
+from core.base.decoding import Decoded, NotText, decode
 from core.contracts.tools import ToolFailed
-from crews.tools.documents.decoding import NotText, decode
 from crews.tools.market.dates import looks_like_date, read_dates
 from crews.tools.market.prices import currency_of, is_missing, looks_like_price, read_prices
 from crews.tools.market.series import BadPrices, Cell, Point, Series
@@ -15,6 +15,8 @@ from crews.tools.market.table import Row, Table, find_table
 
 MAX_BYTES = 10 << 20
 MAX_LINES = 100_000
+# Those of the headings that we know. Figures show no language, so £ would else be read as Ł.
+_CODE_PAGES = ("cp1252", "mac-roman", "cp850", "cp932", "gb18030")
 
 
 def price_files(folder: Path) -> dict[str, Path]:
@@ -30,12 +32,12 @@ def price_files(folder: Path) -> dict[str, Path]:
 
 def read_price_file(path: Path, written_as: PriceFormat, today: date) -> Series:
     try:
-        return _series(path, _text(path), written_as, today)
+        return _series(path, _decoded(path), written_as, today)
     except BadPrices as error:
         raise ToolFailed(f"{path.name}: {error}") from error
 
 
-def _text(path: Path) -> str:
+def _decoded(path: Path) -> Decoded:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -49,17 +51,18 @@ def _text(path: Path) -> str:
             "Keep one row a day."
         )
     try:
-        text = decode(data).text
+        decoded = decode(data, *_CODE_PAGES)
     except NotText as error:
         raise BadPrices("it is not text. In the spreadsheet, save it as CSV.") from error
-    if not text.strip():
+    if not decoded.text.strip():
         raise BadPrices("it is empty. Export the prices again.")
-    if re.match(r"\s*<(!doctype|html)", text, re.I):
+    if re.match(r"\s*<(!doctype|html)", decoded.text, re.I):
         raise BadPrices("it is a web page, probably a sign-in page. Download the prices again.")
-    return text
+    return decoded
 
 
-def _series(path: Path, text: str, written_as: PriceFormat, today: date) -> Series:
+def _series(path: Path, decoded: Decoded, written_as: PriceFormat, today: date) -> Series:
+    text = decoded.text.rstrip("\0\x1a")
     table = find_table(text, written_as.close_column, today)
     rows, notes = _priced_rows(table, _rows_of(path.stem.upper(), table), today)
     if not rows:
@@ -78,6 +81,8 @@ def _series(path: Path, text: str, written_as: PriceFormat, today: date) -> Seri
     heading = table.headings[table.close_column]
     if heading and heading.lower() not in ("close", "price"):
         notes.append(f"The prices are from the column “{heading[:60]}”.")
+    if decoded.note:
+        notes.append(decoded.note)
     return Series(
         source=path.name,
         points=_one_a_day(days, closes, price_cells),

@@ -1,6 +1,5 @@
 """Turning fetched bytes into text: pages, feeds, JSON and plain text."""
 
-import codecs
 import io
 import json
 import re
@@ -13,6 +12,8 @@ from urllib.parse import urljoin
 from lxml import etree, html
 
 from core.base.codec import Json
+from core.base.decoding import NotText, decode, well_formed
+from crews.tools.documents.webpage import declared_encoding
 from crews.tools.web.fetch import Fetched
 
 MAX_LINKS = 300
@@ -23,8 +24,6 @@ HIDDEN_ASIDE = 1500
 SHORT_PAGE = 4000
 EMPTY_PAGE = 200
 
-_BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-_DECLARED = re.compile(rb"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)""", re.I)
 _FIRST_TAG = re.compile(
     r"\s*(?:<\?[^>]*>\s*|<!--(?>.*?-->)\s*|<!DOCTYPE[^>]*>\s*)*+<([\w:]+)", re.S | re.I
 )
@@ -47,39 +46,28 @@ def read(fetched: Fetched) -> Json | None:
     textual = media_type.startswith("text/") or media_type.endswith(("json", "xml", "yaml"))
     if not textual and media_type not in ("", "application/octet-stream"):
         return None
-    text = decode(fetched.body, fetched.charset)
-    if text.startswith("%PDF-") or (not textual and "\0" in text):
+    try:
+        decoded = decode(fetched.body, fetched.charset or declared_encoding(fetched.body))
+    except NotText:
         return None
+    if decoded.text.startswith("%PDF-") or (not textual and "\0" in decoded.text):
+        return None
+    note = {"note": decoded.note} if decoded.note else {}
+    return note | _read_text(decoded.text, media_type, str(fetched.url))
+
+
+def _read_text(text: str, media_type: str, url: str) -> Json:
     first_tag = found[1].lower() if (found := _FIRST_TAG.match(text[:20_000])) else ""
     if first_tag in ("rss", "feed", "rdf:rdf"):
-        return read_feed(text, str(fetched.url))
+        return read_feed(text, url)
     if "html" in media_type or (first_tag == "html" and media_type != "text/plain"):
-        return read_page(text, str(fetched.url))
+        return read_page(text, url)
     if media_type.endswith("json"):
         with suppress(ValueError, RecursionError):
             # Written again so that escapes hide neither a URL nor a character from screening.
             plain = json.dumps(json.loads(text), ensure_ascii=False)
             return {"kind": "json", "title": "", "text": well_formed(plain), "links": []}
     return {"kind": "text", "title": "", "text": text, "links": []}
-
-
-def decode(body: bytes, charset: str | None) -> str:
-    marked = next((name for mark, name in _BOMS.items() if body.startswith(mark)), None)
-    declared = found[1].decode() if (found := _DECLARED.search(body[:4096])) else None
-    for name in filter(None, (marked, charset, declared, "utf-8")):
-        with suppress(LookupError, UnicodeError):
-            # As in browsers: pages that say Latin-1 use Windows' quotes and euro sign.
-            latin = codecs.lookup(name).name in ("iso8859-1", "ascii")
-            return well_formed(body.decode("cp1252" if latin else name))
-    damaged = body.decode("utf-8", "replace")
-    lost = damaged.count("\ufffd")
-    mostly_utf8 = len(re.findall(r"[^\x00-\x7f]", damaged)) > 2 * lost
-    return damaged if mostly_utf8 else body.decode("cp1252", "replace")
-
-
-def well_formed(text: str) -> str:
-    """Half of a surrogate pair could not be stored."""
-    return text.encode("utf-8", "replace").decode()
 
 
 def read_page(source: str, url: str) -> Json:

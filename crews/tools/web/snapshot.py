@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 import httpx
 
 from core.base.codec import Json
+from core.base.decoding import well_formed
 from core.base.files import File
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.web.chromium import Chromium
@@ -129,7 +130,7 @@ async def _render(chromium: Chromium, guard: Guard, url: str) -> Json:
         from playwright.async_api import Error
 
         from crews.tools.web.browsing import Tab, first_line
-        from crews.tools.web.reading import unique_links, well_formed
+        from crews.tools.web.reading import unique_links
 
         tab = Tab(await profile.new_page())
         failed: list[str] = []

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from core.base.decoding import NotText, decode
 from core.base.errors import Refusal
-from core.base.files import saved_text
 from core.base.ids import random_id
 from core.contracts.context import AppContext
 from core.inbox.receive import receive
@@ -48,10 +48,11 @@ def _source(visit: Visit, name: str) -> str:
     if path is None:
         raise not_found("such crew")
     try:
-        data = path.read_bytes()
+        return decode(path.read_bytes()).text
     except OSError as error:
         raise Refusal(f"{path.name} cannot be read: {error.strerror}.") from error
-    return saved_text(data, errors="replace")
+    except NotText as error:
+        raise Refusal(f"{path.name} is not text. Replace it or remove it.") from error
 
 
 @reading

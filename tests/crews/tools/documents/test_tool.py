@@ -109,7 +109,7 @@ from crews.tools import deadlines, documents, knowledge, market
 home = pathlib.Path("unused")
 documents.document_extract(), deadlines.deadline_create(), knowledge.knowledge_search(home)
 market.market_tools(market.settings.MarketSettings(), home, {})
-print({"pypdf", "docx", "openpyxl", "icalendar", "charset_normalizer"} & set(sys.modules))
+print({"pypdf", "docx", "openpyxl", "icalendar", "chardet"} & set(sys.modules))
 """
     root = Path(__file__).parents[4]
     assert subprocess.check_output([sys.executable, "-c", script], cwd=root) == b"set()\n"
