@@ -11,8 +11,8 @@ from pathlib import PureWindowsPath
 from core.base.decoding import Decoded, decode
 from core.base.files import File
 from crews.tools.documents.document import Document, Unreadable
+from crews.tools.documents.html import page_text
 from crews.tools.documents.kinds import image_type
-from crews.tools.documents.webpage import page_text
 
 MAX_ATTACHMENTS = 50
 MAX_IMAGES = 5

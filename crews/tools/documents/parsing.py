@@ -7,6 +7,7 @@ from functools import partial
 
 from core.base.decoding import NotText, decode
 from crews.tools.documents.document import MAX_CHARACTERS, Document, Unreadable
+from crews.tools.documents.html import declared_encoding, page_text
 from crews.tools.documents.kinds import (
     BINARY_SUFFIXES,
     SUPPORTED,
@@ -14,7 +15,6 @@ from crews.tools.documents.kinds import (
     suffix_of,
     text_kind,
 )
-from crews.tools.documents.webpage import declared_encoding, page_text
 
 MAX_MAIL_DEPTH = 5
 

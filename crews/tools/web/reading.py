@@ -13,7 +13,7 @@ from lxml import etree, html
 
 from core.base.codec import Json
 from core.base.decoding import NotText, decode, well_formed
-from crews.tools.documents.webpage import declared_encoding
+from crews.tools.documents.html import UNSHOWN, declared_encoding, page_text
 from crews.tools.web.fetch import Fetched
 
 MAX_LINKS = 300
@@ -33,11 +33,6 @@ _HIDING_STYLE = re.compile(
     re.I,
 )
 _INVISIBLE = re.compile("[\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
-_BLOCKS = (
-    *("address", "article", "aside", "blockquote", "br", "button", "caption", "dd", "div", "dt"),
-    *("figcaption", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li"),
-    *("main", "nav", "option", "p", "pre", "section", "summary", "table", "tr"),
-)
 
 
 def read(fetched: Fetched) -> Json | None:
@@ -81,10 +76,10 @@ def read_page(source: str, url: str) -> Json:
         )
     )
     has_scripts = any("json" not in script.get("type", "") for script in page.iter("script"))
-    etree.strip_elements(page, "script", "style", "template", "title", "svg", with_tail=False)
+    etree.strip_elements(page, *UNSHOWN, "title", with_tail=False)
     hidden = _take_hidden(page)
     visible_source = html.tostring(page, encoding="unicode")
-    text = _text(page)
+    text = _text(visible_source)
     needs_browser = has_scripts and len(text) < EMPTY_PAGE
     if len(text) > SHORT_PAGE and (article := _article(visible_source, len(text))):
         # The extractor drops invisible characters, and screening must see them.
@@ -147,11 +142,8 @@ def _entry(entry: Any, base: str) -> Json:
 def _feed_text(detail: Any) -> str:
     if not detail:
         return ""
-    if "html" not in detail["type"]:
-        return _one_line(detail["value"])
-    fragment = _parse(detail["value"])
-    etree.strip_elements(fragment, "script", "style", with_tail=False)
-    return _one_line(_text(fragment))
+    is_html = "html" in detail["type"]
+    return _one_line(_text(detail["value"]) if is_html else detail["value"])
 
 
 def _parse(source: str) -> Any:
@@ -177,19 +169,8 @@ def _take_hidden(page: Any) -> list[str]:
     return list(filter(None, hidden))
 
 
-def _text(page: Any) -> str:
-    parts, preformatted = [], 0
-    for event, element in etree.iterwalk(page, events=("start", "end")):
-        starts = event == "start"
-        if element.tag == "pre":
-            preformatted += 1 if starts else -1
-        if element.tag in _BLOCKS:
-            parts.append("\n")
-        elif starts and element.tag in ("td", "th") and element.getprevious() is not None:
-            parts.append(" | ")
-        text = (element.text if starts else element.tail) or ""
-        parts.append(text if preformatted else text.replace("\n", " "))
-    return "\n".join(filter(None, map(_one_line, "".join(parts).split("\n"))))
+def _text(source: str) -> str:
+    return "\n".join(filter(None, map(_one_line, page_text(source, plain=True).split("\n"))))
 
 
 def _article(source: str, whole_length: int) -> str | None:

@@ -139,6 +139,27 @@ def test_a_page_keeps_its_tables_and_links_and_drops_its_code():
     ]
 
 
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("<html><p>Total</p></html><p>Due today", "Total\n\nDue today"),
+        ("<div>30</br>60</p>90", "30\n60\n90"),
+        ("<html>" + "<font>" * 3000 + "Total", "Total"),
+        ("<p><a href='http://a.test/?b&amp;c'>http://a.test/?b&amp;c</a>", "http://a.test/?b&c"),
+        ("<p>Smith&amp;Sons &lt;3 <img alt=Logo><pre>a\r\n  b", "Smith&Sons <3 [Logo]\n\na\n  b"),
+    ],
+    ids=[
+        "after the end",
+        "stray end tags",
+        "never closed",
+        "a link that shows its address",
+        "spacing",
+    ],
+)
+def test_untidy_html_is_read_whole(page, text):
+    assert parse("a.html", page.encode()).text == text
+
+
 def test_an_email_gives_its_headers_body_and_attachments():
     message = mail("Rückgabe", "View this online.")
     message.add_alternative("<p>Grüße</p>", subtype="html", charset="iso-8859-1")
