@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from adapters.client_pool import ClientPool
 from adapters.models.endpoints import Endpoint
+from core.base.http_body import ACCEPT_GZIP, read_body
 from core.contracts.models import BadAnswer, ModelBusy, ModelRefused
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Transport:
 
         endpoint = self._endpoint
         seconds = endpoint.options.timeout.total_seconds()
+        too_large = BadAnswer(f"the model's answer was larger than {MAX_RESPONSE_BYTES >> 20} MiB")
         try:
             async with (
                 asyncio.timeout(seconds),
@@ -47,7 +49,7 @@ class Transport:
             ):
                 return Response(
                     status=reply.status_code,
-                    body=await _read_capped(reply),
+                    body=await read_body(reply, MAX_RESPONSE_BYTES, too_large),
                     wait=retry_after(reply.headers, datetime.now(UTC)),
                 )
         except TimeoutError as error:
@@ -91,22 +93,13 @@ def _new_clients(url: str) -> "ClientPool[httpx.AsyncClient]":
     local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
     make = partial(
         httpx.AsyncClient,
-        headers={"content-type": "application/json", "user-agent": "countersign"},
+        headers={"content-type": "application/json", "user-agent": "countersign", **ACCEPT_GZIP},
         timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
         # A server on this machine needs neither a proxy nor the certificate store in memory.
         trust_env=not local,
         verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else httpx.create_ssl_context(),
     )
     return ClientPool(make, httpx.AsyncClient.aclose)
-
-
-async def _read_capped(reply: "httpx.Response") -> bytes:
-    body = bytearray()
-    async for chunk in reply.aiter_bytes():
-        body += chunk
-        if len(body) > MAX_RESPONSE_BYTES:
-            raise BadAnswer(f"the model's answer was larger than {MAX_RESPONSE_BYTES >> 20} MiB")
-    return bytes(body)
 
 
 def retry_after(headers: Mapping[str, str], now: datetime) -> float | None:

@@ -2,19 +2,15 @@
 
 import asyncio
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from urllib.parse import quote
 
-import httpx
-
 from core.base.codec import Json
 from core.contracts.tools import ProviderReply, ToolContext, ToolFailed
 from crews.tools.market.series import Point, Series
-
-MAX_BYTES = 20 << 20
-MAX_SECONDS = 30
+from crews.tools.web.fetch import MAX_BYTES, REQUEST_ERRORS, request_provider
 
 
 @dataclass(frozen=True)
@@ -35,31 +31,15 @@ class Tiingo:
         url = f"{self.url.rstrip('/')}/tiingo/daily/{quote(request['ticker'], safe='')}/prices"
         params = {"startDate": request["startDate"], "endDate": request["endDate"]}
         headers = {"Authorization": f"Token {self.key}", "Accept": "application/json"}
-        # A new client loads the certificate store from disk.
-        client = await asyncio.to_thread(httpx.AsyncClient, timeout=None)
-        body = bytearray()
+        too_large = f"Tiingo sent more than {MAX_BYTES >> 20} MB. Ask for fewer days."
         try:
-            async with (
-                client,
-                asyncio.timeout(MAX_SECONDS),
-                client.stream("GET", url, params=params, headers=headers) as response,
-            ):
-                async for chunk in response.aiter_bytes():
-                    body += chunk
-                    if len(body) > MAX_BYTES:
-                        raise ToolFailed(
-                            f"Tiingo sent more than {MAX_BYTES >> 20} MB. Ask for fewer days."
-                        )
-        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+            reply = await request_provider("GET", url, headers, too_large=too_large, params=params)
+        except REQUEST_ERRORS as error:
             raise ToolFailed(
                 f"Tiingo did not answer ({type(error).__name__}). "
                 "Try again later, or check market_data.tiingo_url."
             ) from error
-        return ProviderReply(
-            status=response.status_code,
-            body=bytes(body).replace(self.key.encode(), b"[key]"),
-            media_type=response.headers.get("content-type", ""),
-        )
+        return replace(reply, body=reply.body.replace(self.key.encode(), b"[key]"))
 
 
 def _series(symbol: str, reply: ProviderReply) -> Series:

@@ -1,15 +1,16 @@
 """One recorded request to a provider, with its refusals put into words."""
 
 import asyncio
-import importlib
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from core.base.codec import Json
 from core.contracts.models import Usage
 from core.contracts.tools import ProviderReply, ToolContext, ToolFailed
 from crews.tools.providers.endpoints import Endpoint
+from crews.tools.web.fetch import REQUEST_ERRORS, request_provider
 
 MAX_REPLY_MB = 32
 
@@ -28,11 +29,10 @@ async def ask(
 
     async def send(masked: Json) -> ProviderReply:
         content = await asyncio.to_thread(lambda: json.dumps(body(masked)).encode())
-        status, media_type, data = await _post(endpoint, path, content, seconds)
-        if status != 200 and endpoint.key:
-            data = data.replace(endpoint.key.encode(), b"[key]")
-        used = usage(await parse(data)) if usage else None
-        return ProviderReply(status=status, body=data, media_type=media_type, usage=used)
+        reply = await _post(endpoint, path, content, seconds)
+        if reply.status != 200 and endpoint.key:
+            reply = replace(reply, body=reply.body.replace(endpoint.key.encode(), b"[key]"))
+        return replace(reply, usage=usage(await parse(reply.body))) if usage else reply
 
     reply = await context.ask_provider(endpoint.provider, request, send, model=endpoint.model)
     if reply.status != 200:
@@ -106,35 +106,23 @@ def _remedy(endpoint: Endpoint, status: int, reason: str) -> str:
     return f"Check {endpoint.url_variable} and {endpoint.model_variable}."
 
 
-async def _post(
-    endpoint: Endpoint, path: str, content: bytes, seconds: float
-) -> tuple[int, str, bytes]:
-    await asyncio.to_thread(importlib.import_module, "httpx")
-    import httpx
-
-    headers = {"Content-Type": "application/json", **endpoint.headers}
-    # Building a client reads the certificates from disk.
-    client = await asyncio.to_thread(httpx.AsyncClient, timeout=httpx.Timeout(None, connect=10))
-    data = bytearray()
+async def _post(endpoint: Endpoint, path: str, content: bytes, seconds: float) -> ProviderReply:
     try:
-        async with (
-            client,
-            asyncio.timeout(seconds),
-            client.stream("POST", endpoint.url + path, content=content, headers=headers) as reply,
-        ):
-            async for chunk in reply.aiter_bytes():
-                data += chunk
-                if len(data) > MAX_REPLY_MB << 20:
-                    raise ToolFailed(
-                        f"{endpoint.model} sent over {MAX_REPLY_MB} MiB. Ask for less."
-                    )
+        return await request_provider(
+            "POST",
+            endpoint.url + path,
+            {"Content-Type": "application/json", **endpoint.headers},
+            limit=MAX_REPLY_MB << 20,
+            too_large=f"{endpoint.model} sent over {MAX_REPLY_MB} MiB. Ask for less.",
+            seconds=seconds,
+            content=content,
+        )
     except TimeoutError as error:
         raise ToolFailed(
             f"{endpoint.model} gave no answer within {seconds:g} s. Try again later."
         ) from error
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except REQUEST_ERRORS as error:
         raise ToolFailed(
             f"The connection to {endpoint.model} failed ({type(error).__name__}). "
             f"Check {endpoint.url_variable} and that the server is up."
         ) from error
-    return reply.status_code, reply.headers.get("Content-Type", "").partition(";")[0], bytes(data)

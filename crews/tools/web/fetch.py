@@ -1,27 +1,33 @@
-"""One GET through the guard, with limits on size, time and redirects."""
+"""The tools' HTTP requests, with limits on size, time and redirects."""
 
 import asyncio
 import ssl
-import zlib
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 import httpx
 
-from core.contracts.tools import ToolFailed
+from core.base.http_body import ACCEPT_GZIP, read_body
+from core.contracts.tools import ProviderReply, ToolFailed
 from crews.tools.web.guard import Guard, Unreachable, endpoint, web_url
 
 MAX_BYTES = 20 << 20
 MAX_REDIRECTS = 10
 MAX_SECONDS = 30
 CONNECT_SECONDS = 10
+TOO_LARGE = (
+    f"The answer is larger than {MAX_BYTES >> 20} MB, the most that is read from the web. "
+    "Ask for a smaller part of it."
+)
+REQUEST_ERRORS = (httpx.HTTPError, httpx.InvalidURL, TimeoutError)
 
 _HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; Countersign)",
     "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
-    "Accept-Encoding": "gzip",
+    **ACCEPT_GZIP,
 }
 
 
@@ -47,7 +53,7 @@ async def fetch(
     with_body: bool = True,
     seconds: float = MAX_SECONDS,
 ) -> Fetched:
-    """`private_headers` go with the first request only, never to where it redirects."""
+    """A GET through the guard. `private_headers` go with the first request, not with a redirect."""
     first, headers = url, private_headers or {}
     try:
         async with asyncio.timeout(seconds):
@@ -57,12 +63,14 @@ async def fetch(
                         url, headers = web_url(response.headers["location"], url), {}
                         continue
                     media_type = response.headers.get("content-type", "").partition(";")[0]
+                    too_large = ToolFailed(TOO_LARGE)
+                    body = await read_body(response, MAX_BYTES, too_large) if with_body else b""
                     return Fetched(
                         url=url,
                         status=response.status_code,
                         media_type=media_type.strip().lower(),
                         charset=response.charset_encoding,
-                        body=await read_body(response) if with_body else b"",
+                        body=body,
                     )
     except TimeoutError as error:
         raise Unreachable(
@@ -101,30 +109,34 @@ async def _get(
             yield response
 
 
-async def read_body(response: httpx.Response) -> bytes:
-    """httpx unpacks without a limit, so a small answer could fill the memory."""
-    too_large = ToolFailed(
-        f"The answer is larger than {MAX_BYTES >> 20} MB, the most that is read from the web. "
-        "Ask for a smaller part of it."
+async def request_provider(
+    method: str,
+    url: str,
+    headers: Mapping[str, str],
+    *,
+    limit: int = MAX_BYTES,
+    too_large: str = TOO_LARGE,
+    seconds: float = MAX_SECONDS,
+    trust_env: bool = True,
+    **content: Any,
+) -> ProviderReply:
+    """The operator chose the address, so the guard does not apply. Raises `REQUEST_ERRORS`."""
+    client = await asyncio.to_thread(
+        httpx.AsyncClient,
+        verify=await tls_context(),
+        trust_env=trust_env,
+        timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
     )
-    received = bytearray()
-    async for chunk in response.aiter_raw():
-        received += chunk
-        if len(received) > MAX_BYTES:
-            raise too_large
-    encoding = response.headers.get("content-encoding", "").strip().lower()
-    if encoding in ("", "identity", "none") or not received:
-        return bytes(received)
-    unpacker = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)
-    try:
-        body = await asyncio.to_thread(unpacker.decompress, received, MAX_BYTES + 1)
-    except zlib.error as error:
-        raise Unreachable(f"The answer's {encoding} compression could not be read.") from error
-    if len(body) > MAX_BYTES:
-        raise too_large
-    if not unpacker.eof:
-        raise Unreachable("The answer broke off before its end. Try again later.")
-    return body
+    async with (
+        client,
+        asyncio.timeout(seconds),
+        client.stream(method, url, headers={**ACCEPT_GZIP, **headers}, **content) as response,
+    ):
+        return ProviderReply(
+            status=response.status_code,
+            body=await read_body(response, limit, ToolFailed(too_large)),
+            media_type=response.headers.get("content-type", "").partition(";")[0],
+        )
 
 
 _shared_tls_context = cache(httpx.create_ssl_context)

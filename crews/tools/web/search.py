@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import httpx
-
 from core.base.codec import Json
 from core.contracts.tools import ProviderReply, Tool, ToolContext, ToolFailed
-from crews.tools.web.fetch import MAX_SECONDS, read_body, tls_context
+from crews.tools.web.fetch import REQUEST_ERRORS, request_provider
 
 MAX_QUERY = 400
 MAX_RESULTS = 20
@@ -32,8 +30,6 @@ _SEARXNG_REMEDIES = {
 
 @dataclass(frozen=True, kw_only=True)
 class _Provider:
-    """The operator chose its address, so the egress guard does not apply."""
-
     name: str
     url: str = field(repr=False)
     url_variable: str
@@ -116,25 +112,11 @@ async def _search(provider: _Provider, context: ToolContext, arguments: Json) ->
 async def _send(provider: _Provider, request: Json) -> ProviderReply:
     url = provider.url.rstrip("/").removesuffix("/search") + "/search"
     try:
-        async with httpx.AsyncClient(
-            verify=await tls_context(),
-            trust_env=False,
-            timeout=MAX_SECONDS,
-            headers={"Accept-Encoding": "gzip"},
-        ) as client:
+        if provider.key:
             bearer = {"Authorization": f"Bearer {provider.key}"}
-            asking = (
-                client.stream("POST", url, json=request, headers=bearer)
-                if provider.key
-                else client.stream("GET", url, params=request)
-            )
-            async with asking as response:
-                return ProviderReply(
-                    status=response.status_code,
-                    body=await read_body(response),
-                    media_type=response.headers.get("content-type", ""),
-                )
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+            return await request_provider("POST", url, bearer, trust_env=False, json=request)
+        return await request_provider("GET", url, {}, trust_env=False, params=request)
+    except REQUEST_ERRORS as error:
         raise ToolFailed(
             f"{provider.name} could not be reached ({type(error).__name__}). "
             f"Check {provider.url_variable} in .env, or try again later."
