@@ -1,14 +1,19 @@
 """YAML as people mean it, with the line of every key.
 
-PyYAML's own loader follows YAML 1.1, where `no` is false, `0123` is 83 and `10:30` is 630, and it
-keeps the last of two equal keys. So only its parser is used.
+The library's own loader reads `0123` and `3.10` as numbers and `2027-03-01` as a date, and it sets
+no limit on what aliases unfold into. So only its parser is used.
 """
 
+import io
 import re
+import sys
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Self
 
-import yaml
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import Reader
 
 from core.base.decoding import decode
 
@@ -22,6 +27,8 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,29}")
 _FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,29})\.[0-9]+")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BACKSLASH = "a backslash stands in double quotes. Use single quotes."
 _TOO_DEEP = f"this is nested more than {DEEPEST} deep. Flatten it."
 _ODD_SPACE = "this line has a no-break space, as pasted text often does. Use plain spaces."
 _QUOTE_IT = "Put quotes around text that starts with a sign such as {, [, *, @ or %, or has ': '."
@@ -50,10 +57,31 @@ class _Fraction(float):
         return self.written
 
 
+class _TabsAsSpaces(Reader):
+    """YAML allows a tab after a colon or before a comment. The library's scanner refuses it."""
+
+    @cached_property
+    def _spaced(self) -> str:
+        return re.sub(r"[^ \t\n].*", lambda rest: rest[0].replace("\t", " "), self.buffer)
+
+    def peek(self, index: int = 0) -> str:
+        # The scanner decides by this, but takes values from the buffer, which keeps its tabs.
+        return self._spaced[self.pointer + index]
+
+
 def spelled(path: KeyPath) -> str:
     """A list's items count from 1, as a reader counts them."""
     parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path)
     return re.sub(r"\s", " ", "".join(parts).removeprefix("."))[:200] or "the file"
+
+
+def yaml_text(value: Any) -> str:
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    # Where it wraps a quoted text, the library sometimes adds a space to it.
+    yaml.default_flow_style, yaml.width = False, sys.maxsize
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(value, text)
+    return text.getvalue()
 
 
 class Reading:
@@ -65,18 +93,13 @@ class Reading:
         """The first line of each text that was written after `|`."""
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._count = self._depth = 0
-        text = _decoded(data)
-        parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-        self._events: Iterator[Any] = yaml.parse(text, parser)
-        try:
-            self.value = self._document()
-        except yaml.MarkedYAMLError as error:
-            raise _explained(error, text.split("\n")) from error
+        self._events = _parsed(_decoded(data))
+        self.value = self._document()
 
     def _document(self) -> Any:
         value = None
         for event in self._events:
-            if isinstance(event, yaml.DocumentStartEvent):
+            if isinstance(event, events.DocumentStartEvent):
                 self.lines.setdefault((), _line(event))
                 found = self._value(next(self._events), ())
                 if value is not None and found is not None:
@@ -85,7 +108,7 @@ class Reading:
         return value
 
     def _value(self, event: Any, path: KeyPath) -> Any:
-        if isinstance(event, yaml.AliasEvent):
+        if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
                 problem = f"{spelled(path)} refers to an anchor that is not above it. {_QUOTE_IT}"
                 raise BadYaml(_line(event), problem)
@@ -96,9 +119,9 @@ class Reading:
             raise BadYaml(_line(event), f"{spelled(path)} starts with !. Put quotes around it.")
         count, outer, self._depth = self._count, self._depth, 0
         self._grow(event, 1 + len(getattr(event, "value", "")) // 50, len(path))
-        if isinstance(event, yaml.MappingStartEvent):
+        if isinstance(event, events.MappingStartEvent):
             value = self._mapping(path)
-        elif isinstance(event, yaml.SequenceStartEvent):
+        elif isinstance(event, events.SequenceStartEvent):
             value = self._list(path)
         else:
             value = event.value if event.style or event.tag else _plain(event.value)
@@ -120,15 +143,15 @@ class Reading:
 
     def _list(self, path: KeyPath) -> list[Any]:
         items: list[Any] = []
-        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+        while not isinstance(event := next(self._events), events.SequenceEndEvent):
             self.lines[*path, len(items)] = _line(event)
             items.append(self._value(event, (*path, len(items))))
         return items
 
     def _mapping(self, path: KeyPath) -> dict[str, Any]:
         found: dict[str, Any] = {}
-        while not isinstance(key := next(self._events), yaml.MappingEndEvent):
-            if not isinstance(key, yaml.ScalarEvent):
+        while not isinstance(key := next(self._events), events.MappingEndEvent):
+            if not isinstance(key, events.ScalarEvent):
                 raise BadYaml(_line(key), f"{spelled(path)} cannot be read. {_QUOTE_IT}")
             if "\xa0" in key.value:
                 raise BadYaml(_line(key), _ODD_SPACE)
@@ -144,6 +167,26 @@ class Reading:
                 raise BadYaml(self.lines[*path, "<<"], "<< must name an anchor of keys and values.")
             found = base | found
         return found
+
+
+def _parsed(text: str) -> Iterator[Any]:
+    # The optional C parser is old, and refuses a colon between brackets, as in [slack:U1].
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Reader = _TabsAsSpaces
+    line = 1
+    try:
+        for event in yaml.parse(text):
+            line = _line(event)
+            if _SURROGATE.search(getattr(event, "value", "")):
+                raise BadYaml(line, _BACKSLASH)
+            yield event
+    except MarkedYAMLError as error:
+        raise _explained(error, text.split("\n")) from error
+    # The library lets these out for an escape beyond Unicode, and for a version it does not know.
+    except (ValueError, OverflowError) as error:
+        raise BadYaml(line, _BACKSLASH) from error
+    except AssertionError as error:
+        raise BadYaml(line, "the %YAML line names an unknown version. Remove it.") from error
 
 
 def _line(event: Any) -> int:
@@ -171,7 +214,7 @@ def _decoded(data: bytes) -> str:
     return text
 
 
-def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> BadYaml:
+def _explained(error: MarkedYAMLError, lines: list[str]) -> BadYaml:
     """The line itself is never quoted: it may hold a secret that was pasted in by mistake."""
     at = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     opened = error.context_mark.line if error.context_mark else at
@@ -183,10 +226,8 @@ def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> BadYaml:
     for number in range(max(0, min(opened, at - 1)), at + 1):
         if re.match(r" *(-|[\w-]+:)?\xa0", lines[number]):
             return BadYaml(number + 1, _ODD_SPACE)
-    if "nesting" in problem:
-        return BadYaml(at + 1, _TOO_DEEP)
     if "escape" in problem or "hexdecimal" in problem:
-        return BadYaml(at + 1, "a backslash stands in double quotes. Use single quotes.")
+        return BadYaml(at + 1, _BACKSLASH)
     if "quoted scalar" in context:
         return BadYaml(opened + 1, "a quote is opened here and never closed.")
     if "flow" in context:

@@ -52,15 +52,13 @@ def save_case(
     ] = None,
 ) -> None:
     """Save a mission as an eval case, with its tools' results and checks to start from."""
-    import yaml
-
-    from core.base.yaml_parser import LARGEST_FILE
+    from core.base.yaml_parser import LARGEST_FILE, yaml_text
     from core.evals.export import cases_from
     from gateway.environment import home_folder
 
     with app_transaction() as (ctx, tx, actor):
         suite = cases_from(ctx, tx, actor, mission_id)
-    text = yaml.safe_dump(suite, allow_unicode=True, sort_keys=False, width=100)
+    text = yaml_text(suite)
     if out is None:
         out = home_folder() / "evals" / f"{mission_id.strip().lower()}.yaml"
         out.parent.mkdir(exist_ok=True)

@@ -2,6 +2,7 @@ import pytest
 
 from core.base.errors import BadSetting
 from core.base.yaml_file import load_model
+from core.base.yaml_parser import Reading, yaml_text
 from core.contracts.settings import Rules
 
 PEOPLE = "people:\n  zoë:\n    slack: U1\n    roles: [member]\n"
@@ -41,6 +42,17 @@ def test_an_id_stays_as_it_was_written(load, written):
 def test_yes_and_off_still_work_where_true_or_false_is_wanted(load):
     rules = load("delivery: {pace: off}\nprivacy: {mask_contacts: yes}")
     assert (rules.delivery.pace, rules.privacy.mask_contacts) == (False, True)
+
+
+def test_a_tab_may_separate_and_stays_inside_a_value():
+    text = b"a:\t[slack:U1,\tb]\t# why\nc: d\te\t\nf: |\n  g\th\n"
+    assert Reading(text).value == {"a": ["slack:U1", "b"], "c": "d\te", "f": "g\th\n"}
+
+
+def test_what_is_written_reads_back_the_same():
+    value = {"z": ["no", "0123", "3.10", 1.5, None, 'Zoë\tsaid "hi"\\\n' * 40], "a": {}}
+    read = Reading(yaml_text(value).encode()).value
+    assert list(read.items()) == list(value.items())
 
 
 def test_roles_left_empty_grant_nothing(load):
@@ -93,6 +105,9 @@ UNREADABLE = [
     ('bots: {}\ntimezone: "UTC\n', "2: a quote is opened here"),
     ("bots: {turns: 1\npeople: {}", "1: a bracket or comma is missing"),
     ('timezone: "C:\\prices"', "1: a backslash"),
+    ('bots: {}\ntimezone: "\\ud83d"', "2: a backslash"),
+    ('\nbots: {}\ntimezone: "\\UFFFFFFFF"', "3: a backslash"),
+    ("%YAML 1.3\n---\nbots: {}", "1: the %YAML line"),
     ("bots: {}\ntimezone:UTC\npeople: {}", "2: this line needs a colon and a space"),
     ("bots:\n  turns: 1\n allow: []", "3: this line cannot be read"),
     ("timezone: {{ zone }}", "1: timezone cannot be read. Put quotes"),
