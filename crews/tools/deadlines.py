@@ -9,6 +9,12 @@ from core.base.codec import Json
 from core.base.files import File
 from core.contracts.settings import parse_duration
 from core.contracts.tools import Tool, ToolContext, ToolFailed
+from crews.tools.schemas import (
+    arguments_of,
+    object_of,
+    strings,
+    text_up_to,
+)
 
 END_OF_WORK = time(17)
 END_OF_DAY = time(23, 59)
@@ -25,33 +31,22 @@ def deadline_create() -> Tool:
         name="deadline_create",
         description="Store a deadline. The thread gets a calendar file now, "
         "and a reminder before the deadline falls due.",
-        arguments={
-            "type": "object",
-            "properties": {
-                "title": {"type": "string", "minLength": 1, "maxLength": 200},
-                "due": {
-                    "type": "string",
-                    "maxLength": 40,
-                    "description": "YYYY-MM-DD (17:00 that day) or YYYY-MM-DDTHH:MM, "
-                    "in the requester's time zone.",
-                },
-                "remind_before": {
-                    "type": ["string", "null"],
-                    "maxLength": 20,
-                    "description": "A number and m, h or d, as in 3d. A day unless given.",
-                },
+        arguments=arguments_of(
+            title=text_up_to(200),
+            due={
+                "type": "string",
+                "maxLength": 40,
+                "description": "YYYY-MM-DD (17:00 that day) or YYYY-MM-DDTHH:MM, "
+                "in the requester's time zone.",
             },
-            "required": ["title", "due"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {
-                name: {"type": "string"}
-                for name in ("id", "title", "due", "remind_at", "file", "note")
+            remind_before={
+                "type": ["string", "null"],
+                "maxLength": 20,
+                "description": "A number and m, h or d, as in 3d. A day unless given.",
             },
-            "required": ["id", "title", "due", "remind_at", "file", "note"],
-        },
+            optional=["remind_before"],
+        ),
+        result=object_of(**strings("id", "title", "due", "remind_at", "file", "note")),
         run=_create,
         repeatable=True,
         timeout=30,

@@ -6,6 +6,14 @@ from pathlib import Path
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext
 from crews.tools.documents.index import DocumentIndex, Passage, rank
+from crews.tools.schemas import (
+    STRING,
+    arguments_of,
+    array_of,
+    object_of,
+    strings,
+    text_up_to,
+)
 
 MAX_PASSAGES = 8
 # A folder this small goes to the model whole: a customer seldom uses the policy's words.
@@ -36,21 +44,12 @@ def knowledge_search(folder: Path) -> Tool:
         name="knowledge_search",
         description="Search the team's own documents, such as policies and manuals. "
         "Gives the best passages first, each with an id to cite.",
-        arguments={
-            "type": "object",
-            "properties": {"query": {"type": "string", "minLength": 1, "maxLength": 200_000}},
-            "required": ["query"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {
-                "note": {"type": "string"},
-                "unreadable": _list_of("file", "reason"),
-                "passages": _list_of("id", "file", "heading", "text"),
-            },
-            "required": ["note", "unreadable", "passages"],
-        },
+        arguments=arguments_of(query=text_up_to(200_000)),
+        result=object_of(
+            note=STRING,
+            unreadable=array_of(object_of(**strings("file", "reason"))),
+            passages=array_of(object_of(**strings("id", "file", "heading", "text"))),
+        ),
         run=run,
         repeatable=True,
         timeout=240,
@@ -64,9 +63,3 @@ def _choose(passages: list[Passage], query: str) -> list[tuple[int, Passage]]:
     if size > SMALL_FOLDER_CHARACTERS:
         ranked = [(place, score) for place, score in ranked[:MAX_PASSAGES] if score]
     return [(place + 1, passages[place]) for place, _ in ranked]
-
-
-def _list_of(*fields: str) -> Json:
-    properties = {field: {"type": "string"} for field in fields}
-    item = {"type": "object", "properties": properties, "required": list(fields)}
-    return {"type": "array", "items": item}

@@ -9,6 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
+from crews.tools.schemas import (
+    STRING,
+    arguments_of,
+    object_of,
+    text_up_to,
+)
 
 if TYPE_CHECKING:
     from pydantic_monty import AsyncFunctionSnapshot, AsyncMontySession, CollectString
@@ -37,17 +43,8 @@ def python_rpc(*, seconds: float = 10) -> Tool:
             f"datetime, decimal, statistics, csv and collections exist. Limits: {seconds:g} s, "
             f"{MAX_CALLS} tool calls."
         ),
-        arguments={
-            "type": "object",
-            "properties": {"code": {"type": "string", "minLength": 1, "maxLength": MAX_CODE}},
-            "required": ["code"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {"result": {}, "output": {"type": "string"}},
-            "required": ["result", "output"],
-        },
+        arguments=arguments_of(code=text_up_to(MAX_CODE)),
+        result=object_of(result={}, output=STRING),
         run=run,
         repeatable=True,
         timeout=300,

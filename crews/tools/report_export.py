@@ -8,6 +8,13 @@ from html import escape
 from core.base.codec import Json
 from core.base.files import File
 from core.contracts.tools import Tool, ToolContext, ToolFailed
+from crews.tools.schemas import (
+    INTEGER,
+    STRING,
+    arguments_of,
+    object_of,
+    text_up_to,
+)
 from crews.tools.web.chromium import Chromium
 
 MAX_MARKDOWN = 500_000
@@ -43,25 +50,13 @@ def report_export_draft(chromium: Chromium) -> Tool:
         name="report_export_draft",
         description="Hand a report to the thread as a Markdown, HTML or PDF file. "
         "A person approves its text first.",
-        arguments={
-            "type": "object",
-            "properties": {
-                "title": {"type": "string", "minLength": 1, "maxLength": 200},
-                "markdown": {"type": "string", "minLength": 1, "maxLength": MAX_MARKDOWN},
-                "format": {"type": "string", "enum": list(_FORMATS), "default": "markdown"},
-            },
-            "required": ["title", "markdown"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {
-                "file": {"type": "string"},
-                "format": {"type": "string"},
-                "bytes": {"type": "integer"},
-            },
-            "required": ["file", "format", "bytes"],
-        },
+        arguments=arguments_of(
+            title=text_up_to(200),
+            markdown=text_up_to(MAX_MARKDOWN),
+            format={"type": "string", "enum": list(_FORMATS), "default": "markdown"},
+            optional=["format"],
+        ),
+        result=object_of(file=STRING, format=STRING, bytes=INTEGER),
         run=partial(_export, chromium),
         repeatable=True,
         timeout=180,

@@ -3,6 +3,12 @@
 from core.base.codec import Json
 from core.base.errors import Refusal
 from core.contracts.tools import Tool, ToolContext, ToolFailed
+from crews.tools.schemas import (
+    STRING,
+    arguments_of,
+    object_of,
+    text_up_to,
+)
 
 
 def mission_search() -> Tool:
@@ -18,17 +24,8 @@ def mission_search() -> Tool:
         name="mission_search",
         description="Search the team's earlier requests and results. Give two or three telling "
         "words, such as a name or an order number: all of them must occur. Newest first.",
-        arguments={
-            "type": "object",
-            "properties": {"query": {"type": "string", "minLength": 1, "maxLength": 2000}},
-            "required": ["query"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {"missions": {"type": "array"}, "note": {"type": "string"}},
-            "required": ["missions", "note"],
-        },
+        arguments=arguments_of(query=text_up_to(2000)),
+        result=object_of(missions={"type": "array"}, note=STRING),
         run=run,
         repeatable=True,
         timeout=30,

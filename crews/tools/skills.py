@@ -4,6 +4,12 @@ from core.base.codec import Json
 from core.base.errors import Refusal
 from core.contracts.skills import SKILL_TOOL
 from core.contracts.tools import Tool, ToolContext, ToolFailed
+from crews.tools.schemas import (
+    STRING,
+    arguments_of,
+    object_of,
+    text_up_to,
+)
 
 
 def skill_read() -> Tool:
@@ -16,24 +22,16 @@ def skill_read() -> Tool:
     return Tool(
         name=SKILL_TOOL,
         description="Load the instructions of one of the team's skills, or a file that they name.",
-        arguments={
-            "type": "object",
-            "properties": {
-                "name": {"type": "string", "minLength": 1, "maxLength": 200},
-                "file": {
-                    "type": "string",
-                    "maxLength": 500,
-                    "description": "A path inside the skill. Leave out for the instructions.",
-                },
+        arguments=arguments_of(
+            name=text_up_to(200),
+            file={
+                "type": "string",
+                "maxLength": 500,
+                "description": "A path inside the skill. Leave out for the instructions.",
             },
-            "required": ["name"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {"text": {"type": "string"}, "files": {"type": "array"}},
-            "required": ["text", "files"],
-        },
+            optional=["file"],
+        ),
+        result=object_of(text=STRING, files={"type": "array"}),
         run=run,
         repeatable=True,
         timeout=30,

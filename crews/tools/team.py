@@ -2,6 +2,9 @@
 
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext
+from crews.tools.schemas import (
+    arguments_of,
+)
 
 
 def team_state() -> Tool:
@@ -11,7 +14,7 @@ def team_state() -> Tool:
     return Tool(
         name="team_state",
         description="The team's open approvals, its deadlines, and yesterday's missions and spend.",
-        arguments={"type": "object", "properties": {}, "additionalProperties": False},
+        arguments=arguments_of(),
         result={"type": "object"},
         run=run,
         repeatable=True,

@@ -6,6 +6,13 @@ from functools import partial
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.audit.findings import SEVERITIES
+from crews.tools.schemas import (
+    INTEGER,
+    STRING,
+    arguments_of,
+    array_of,
+    object_of,
+)
 from crews.tools.web.chromium import Chromium
 from crews.tools.web.fetch import fetch
 from crews.tools.web.guard import Guard, web_url
@@ -13,31 +20,24 @@ from crews.tools.web.guard import Guard, web_url
 DEFAULT_PAGES = 10
 MAX_PAGES = 50
 
-_STRING = {"type": "string"}
-_STRINGS = {"type": "array", "items": _STRING}
-
-
-def _object(**properties: object) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties)}
-
-
-_FINDING = _object(
-    id=_STRING,
-    rule=_STRING,
+_STRINGS = array_of(STRING)
+_FINDING = object_of(
+    id=STRING,
+    rule=STRING,
     severity={"enum": list(SEVERITIES)},
-    url=_STRING,
-    summary=_STRING,
-    evidence=_STRING,
+    url=STRING,
+    summary=STRING,
+    evidence=STRING,
     viewports=_STRINGS,
     steps=_STRINGS,
-    screenshot=_STRING,
+    screenshot=STRING,
     also_on=_STRINGS,
 )
-_PAGE = _object(
-    url=_STRING,
-    title=_STRING,
-    status={"type": "integer"},
-    screenshots={"type": "object", "additionalProperties": _STRING},
+_PAGE = object_of(
+    url=STRING,
+    title=STRING,
+    status=INTEGER,
+    screenshots={"type": "object", "additionalProperties": STRING},
     advice=_STRINGS,
 )
 
@@ -47,29 +47,25 @@ def browser_qa_audit(guard: Guard, chromium: Chromium) -> Tool:
         name="browser_qa_audit",
         description="Crawl a site's own pages in a browser, at desktop and phone size, and list "
         "its bugs with evidence, steps to reproduce and screenshots.",
-        arguments={
-            "type": "object",
-            "properties": {
-                "url": {"type": "string", "maxLength": 8000, "description": "Where to start."},
-                "max_pages": {
-                    "type": "integer",
-                    "minimum": 1,
-                    "maximum": MAX_PAGES,
-                    "default": DEFAULT_PAGES,
-                },
-                "try_forms": {
-                    "type": "boolean",
-                    "description": "Also fill in and submit forms, once a person has approved. "
-                    "Only if the request asks for it.",
-                },
+        arguments=arguments_of(
+            url={"type": "string", "maxLength": 8000, "description": "Where to start."},
+            max_pages={
+                "type": "integer",
+                "minimum": 1,
+                "maximum": MAX_PAGES,
+                "default": DEFAULT_PAGES,
             },
-            "required": ["url"],
-            "additionalProperties": False,
-        },
-        result=_object(
-            url=_STRING,
-            findings={"type": "array", "items": _FINDING},
-            pages={"type": "array", "items": _PAGE},
+            try_forms={
+                "type": "boolean",
+                "description": "Also fill in and submit forms, once a person has approved. "
+                "Only if the request asks for it.",
+            },
+            optional=["max_pages", "try_forms"],
+        ),
+        result=object_of(
+            url=STRING,
+            findings=array_of(_FINDING),
+            pages=array_of(_PAGE),
             forms_submitted=_STRINGS,
             not_checked=_STRINGS,
         ),

@@ -6,6 +6,12 @@ from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.documents.document import Document, Unreadable
 from crews.tools.documents.reader import Reader
+from crews.tools.schemas import (
+    STRING,
+    arguments_of,
+    array_of,
+    object_of,
+)
 
 READERS_AT_ONCE = 2
 IMAGE_QUESTION = (
@@ -34,24 +40,15 @@ def document_extract() -> Tool:
     return Tool(
         name="document_extract",
         description="Read an attached file: PDF, Word, Excel, CSV, HTML, email, text or an image.",
-        arguments={
-            "type": "object",
-            "properties": {
-                "path": {"type": "string", "minLength": 1, "description": "The attachment's name."}
-            },
-            "required": ["path"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {
-                "name": {"type": "string"},
-                "kind": {"enum": ["pdf", "docx", "xlsx", "csv", "html", "eml", "text", "image"]},
-                "notes": {"type": "array", "items": {"type": "string"}},
-                "text": {"type": "string"},
-            },
-            "required": ["name", "kind", "notes", "text"],
-        },
+        arguments=arguments_of(
+            path={"type": "string", "minLength": 1, "description": "The attachment's name."}
+        ),
+        result=object_of(
+            name=STRING,
+            kind={"enum": ["pdf", "docx", "xlsx", "csv", "html", "eml", "text", "image"]},
+            notes=array_of(STRING),
+            text=STRING,
+        ),
         run=run,
         repeatable=True,
         timeout=240,

@@ -21,6 +21,12 @@ from crews.tools.market.figures import (
     rounded,
     with_currency,
 )
+from crews.tools.schemas import (
+    STRING,
+    arguments_of,
+    array_of,
+    object_of,
+)
 
 TRADES_IN_MARKDOWN = 50
 Positive = Annotated[Decimal, Field(gt=0, lt=10**30)]
@@ -64,22 +70,14 @@ class _Ticket(BaseModel):
 
 
 def trade_journal() -> Tool:
-    rows = {"type": "array", "items": {"type": "object"}}
+    rows = array_of({"type": "object"})
     return Tool(
         name="trade_journal",
         description="Every approved simulated trade, the open positions, and the profit so far.",
-        arguments={"type": "object", "properties": {}, "additionalProperties": False},
-        result={
-            "type": "object",
-            "properties": {
-                "markdown": {"type": "string"},
-                "totals": rows,
-                "positions": rows,
-                "trades": rows,
-                "notes": {"type": "array", "items": {"type": "string"}},
-            },
-            "required": ["markdown", "totals", "positions", "trades", "notes"],
-        },
+        arguments=arguments_of(),
+        result=object_of(
+            markdown=STRING, totals=rows, positions=rows, trades=rows, notes=array_of(STRING)
+        ),
         run=_run,
         repeatable=True,
         reads_state=True,

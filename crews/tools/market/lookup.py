@@ -13,12 +13,14 @@ from crews.tools.market.figures import like_a_price, rounded
 from crews.tools.market.price_file import price_files, read_price_file
 from crews.tools.market.series import Point, Series
 from crews.tools.market.settings import MarketSettings
+from crews.tools.schemas import (
+    STRING,
+    arguments_of,
+    array_of,
+    object_of,
+)
 
-_POINT = {
-    "type": "object",
-    "properties": {"date": {"type": "string"}, "close": {"type": "number"}},
-    "required": ["date", "close"],
-}
+_POINT = object_of(date=STRING, close={"type": "number"})
 
 
 def price_series_lookup(settings: MarketSettings, home: Path, env: Mapping[str, str]) -> Tool:
@@ -52,34 +54,26 @@ def price_series_lookup(settings: MarketSettings, home: Path, env: Mapping[str, 
     return Tool(
         name="price_series_lookup",
         description="A symbol's daily closing prices, oldest first, with a computed summary.",
-        arguments={
-            "type": "object",
-            "properties": {
-                "symbol": SYMBOL,
-                "start": {**DAY, "description": "The first day, as YYYY-MM-DD."},
-                "end": {**DAY, "description": "The last day, as YYYY-MM-DD."},
-                "last": {
-                    "type": ["integer", "null"],
-                    "minimum": 1,
-                    "maximum": 10_000,
-                    "description": "Give only this many of the newest closes.",
-                },
+        arguments=arguments_of(
+            symbol=SYMBOL,
+            start={**DAY, "description": "The first day, as YYYY-MM-DD."},
+            end={**DAY, "description": "The last day, as YYYY-MM-DD."},
+            last={
+                "type": ["integer", "null"],
+                "minimum": 1,
+                "maximum": 10_000,
+                "description": "Give only this many of the newest closes.",
             },
-            "required": ["symbol"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {
-                "symbol": {"type": "string"},
-                "source": {"type": "string"},
-                "currency": {"type": "string"},
-                "notes": {"type": "array", "items": {"type": "string"}},
-                "summary": {"type": "object"},
-                "points": {"type": "array", "items": _POINT, "minItems": 1},
-            },
-            "required": ["symbol", "source", "currency", "notes", "summary", "points"],
-        },
+            optional=["start", "end", "last"],
+        ),
+        result=object_of(
+            symbol=STRING,
+            source=STRING,
+            currency=STRING,
+            notes=array_of(STRING),
+            summary={"type": "object"},
+            points={"type": "array", "items": _POINT, "minItems": 1},
+        ),
         run=run,
         repeatable=True,
     )

@@ -19,6 +19,11 @@ from crews.tools.market.figures import (
     with_currency,
 )
 from crews.tools.market.series import Point
+from crews.tools.schemas import (
+    arguments_of,
+    object_of,
+    strings,
+)
 
 RISK_CLOSES = 60
 STALE_DAYS = 5
@@ -36,29 +41,21 @@ def trade_ticket() -> Tool:
         name="trade_ticket",
         description="Work out a simulated trade at the latest close: its value, stop, target and "
         "risk. Give either quantity or amount. Nothing is bought or sold.",
-        arguments={
-            "type": "object",
-            "properties": {
-                "symbol": SYMBOL,
-                "side": {"enum": ["buy", "sell"]},
-                "quantity": {**NUMBER, "description": "How many units."},
-                "amount": {**NUMBER, "description": "How many US dollars' worth."},
-                "stop_percent": {**NUMBER, "description": "5 stops the trade at a loss of 5%."},
-                "target_percent": {**NUMBER, "description": "10 aims for a gain of 10%."},
-                "date": {**DAY, "description": "Trade at the close of this past day, YYYY-MM-DD."},
-            },
-            "required": ["symbol", "side"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {
-                **{name: {"type": "string"} for name in _ALWAYS},
-                **{name: {"type": ["string", "null"]} for name in _IF_KNOWN},
-                "ticket": {"type": "object", "required": list(_STORED)},
-            },
-            "required": [*_ALWAYS, *_IF_KNOWN, "ticket"],
-        },
+        arguments=arguments_of(
+            symbol=SYMBOL,
+            side={"enum": ["buy", "sell"]},
+            quantity={**NUMBER, "description": "How many units."},
+            amount={**NUMBER, "description": "How many US dollars' worth."},
+            stop_percent={**NUMBER, "description": "5 stops the trade at a loss of 5%."},
+            target_percent={**NUMBER, "description": "10 aims for a gain of 10%."},
+            date={**DAY, "description": "Trade at the close of this past day, YYYY-MM-DD."},
+            optional=["quantity", "amount", "stop_percent", "target_percent", "date"],
+        ),
+        result=object_of(
+            **strings(*_ALWAYS),
+            **{name: {"type": ["string", "null"]} for name in _IF_KNOWN},
+            ticket={"type": "object", "required": list(_STORED)},
+        ),
         run=_run,
         repeatable=True,
         timeout=90,

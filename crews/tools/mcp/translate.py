@@ -15,6 +15,11 @@ from mcp import types
 from core.base.codec import Json
 from core.base.files import File
 from core.contracts.tools import Tool, ToolContext, ToolFailed
+from crews.tools.schemas import (
+    STRING,
+    array_of,
+    object_of,
+)
 from crews.tools.settings import MCP_SEPARATOR, MCP_START_SECONDS, McpServer
 
 MAX_TEXT = 1_000_000
@@ -23,15 +28,7 @@ _MAX_NAME = 64
 
 Call = Callable[[ToolContext, str, Json], Awaitable[Json]]
 
-_RESULT = {
-    "type": "object",
-    "properties": {
-        "text": {"type": "string"},
-        "data": {},
-        "files": {"type": "array", "items": {"type": "string"}},
-    },
-    "required": ["text"],
-}
+_RESULT = object_of(text=STRING, data={}, files=array_of(STRING), optional=["data", "files"])
 
 
 def tool_name(server: str, tool: str) -> str:

@@ -11,6 +11,10 @@ from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.providers.endpoints import compatible
 from crews.tools.providers.exchange import ask, count, parse, pick, unusable
 from crews.tools.providers.media import POSTED_FILE, format_of, post_file
+from crews.tools.schemas import (
+    arguments_of,
+    text_up_to,
+)
 
 MAX_PROMPT = 32_000
 SECONDS = 240
@@ -47,12 +51,7 @@ def image_generate(env: Mapping[str, str]) -> Tool:
     return Tool(
         name="image_generate",
         description="Make one image from a description, and post it in the thread.",
-        arguments={
-            "type": "object",
-            "properties": {"prompt": {"type": "string", "minLength": 1, "maxLength": MAX_PROMPT}},
-            "required": ["prompt"],
-            "additionalProperties": False,
-        },
+        arguments=arguments_of(prompt=text_up_to(MAX_PROMPT)),
         result=POSTED_FILE,
         run=run,
         repeatable=True,

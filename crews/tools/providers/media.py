@@ -6,16 +6,13 @@ from typing import NamedTuple
 from core.base.codec import Json
 from core.base.files import File
 from core.contracts.tools import ToolContext
+from crews.tools.schemas import (
+    INTEGER,
+    STRING,
+    object_of,
+)
 
-POSTED_FILE = {
-    "type": "object",
-    "properties": {
-        "file": {"type": "string"},
-        "media_type": {"type": "string"},
-        "size": {"type": "integer"},
-    },
-    "required": ["file", "media_type", "size"],
-}
+POSTED_FILE = object_of(file=STRING, media_type=STRING, size=INTEGER)
 
 
 class Format(NamedTuple):

@@ -8,6 +8,10 @@ from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.providers.endpoints import OPENAI, compatible, hosted, setting
 from crews.tools.providers.exchange import ask, parse, unusable
 from crews.tools.providers.media import POSTED_FILE, format_of, post_file
+from crews.tools.schemas import (
+    arguments_of,
+    text_up_to,
+)
 
 SECONDS = 180
 _MAX_TEXT = {OPENAI: 4096, "elevenlabs": 10_000}
@@ -51,12 +55,7 @@ def text_to_speech(env: Mapping[str, str]) -> Tool:
     return Tool(
         name="text_to_speech",
         description=f"Read up to {longest} characters aloud, and post the audio in the thread.",
-        arguments={
-            "type": "object",
-            "properties": {"text": {"type": "string", "minLength": 1, "maxLength": longest}},
-            "required": ["text"],
-            "additionalProperties": False,
-        },
+        arguments=arguments_of(text=text_up_to(longest)),
         result=POSTED_FILE,
         run=run,
         repeatable=True,

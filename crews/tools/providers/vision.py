@@ -14,6 +14,11 @@ from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.providers.endpoints import OPENAI, Endpoint, compatible, hosted
 from crews.tools.providers.exchange import ask, count, parse, pick, unusable
 from crews.tools.providers.media import format_of
+from crews.tools.schemas import (
+    STRING,
+    arguments_of,
+    object_of,
+)
 
 # In base64 this stays below the 20 MB that Gemini accepts in one request.
 MAX_IMAGE_MB = 14
@@ -54,20 +59,12 @@ def vision_analyze(env: Mapping[str, str]) -> Tool:
             "Answer a question about an image of this mission, such as an attachment or a "
             f"screenshot, or read its text. Up to {MAX_IMAGE_MB} MiB."
         ),
-        arguments={
-            "type": "object",
-            "properties": {
-                "file": {"type": "string", "minLength": 1, "description": "The file's name."},
-                "question": {"type": "string", "maxLength": 8000},
-            },
-            "required": ["file"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {"text": {"type": "string"}, "note": {"type": "string"}},
-            "required": ["text"],
-        },
+        arguments=arguments_of(
+            file={"type": "string", "minLength": 1, "description": "The file's name."},
+            question={"type": "string", "maxLength": 8000},
+            optional=["question"],
+        ),
+        result=object_of(text=STRING, note=STRING, optional=["note"]),
         run=run,
         repeatable=True,
         timeout=SECONDS + 10,

@@ -9,6 +9,15 @@ from weakref import WeakValueDictionary
 
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
+from crews.tools.schemas import (
+    INTEGER,
+    STRING,
+    arguments_of,
+    array_of,
+    object_of,
+    strings,
+    text_up_to,
+)
 from crews.tools.settings import TerminalSettings
 from crews.tools.terminal.bubblewrap import Bubblewrap
 from crews.tools.terminal.contract import Backend
@@ -53,21 +62,8 @@ def terminal_exec(settings: TerminalSettings, home: Path, env: Mapping[str, str]
             f"this mission's later commands. Limits: {seconds:g} s, {settings.output_kb} KiB of "
             f"output, {settings.folder_mb} MiB of files."
         ),
-        arguments={
-            "type": "object",
-            "properties": {"command": {"type": "string", "minLength": 1, "maxLength": MAX_COMMAND}},
-            "required": ["command"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {
-                "exit_code": {"type": "integer"},
-                "output": {"type": "string"},
-                "note": {"type": "string"},
-            },
-            "required": ["exit_code", "output"],
-        },
+        arguments=arguments_of(command=text_up_to(MAX_COMMAND)),
+        result=object_of(exit_code=INTEGER, output=STRING, note=STRING, optional=["note"]),
         run=run,
         gated=True,
         # The back end stops a command itself. This leaves room to wait for the one before it.

@@ -8,6 +8,13 @@ from typing import Any
 
 from core.base.codec import Json
 from core.contracts.tools import ProviderReply, Tool, ToolContext, ToolFailed
+from crews.tools.schemas import (
+    STRING,
+    arguments_of,
+    array_of,
+    object_of,
+    text_up_to,
+)
 from crews.tools.web.fetch import REQUEST_ERRORS, request_provider
 
 MAX_QUERY = 400
@@ -60,27 +67,15 @@ def web_search(env: Mapping[str, str]) -> Tool:
     return Tool(
         name="web_search",
         description="Search the web. Gives titles, URLs and snippets; web_snapshot reads a result.",
-        arguments={
-            "type": "object",
-            "properties": {
-                "query": {"type": "string", "minLength": 1, "maxLength": MAX_QUERY},
-                "max_results": {"type": "integer", "minimum": 1, "maximum": MAX_RESULTS},
-                "time_range": {"type": "string", "enum": ["day", "week", "month", "year"]},
-            },
-            "required": ["query"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {
-                "provider": {"type": "string"},
-                "results": {
-                    "type": "array",
-                    "items": {"type": "object", "required": _RESULT_FIELDS},
-                },
-            },
-            "required": ["provider", "results"],
-        },
+        arguments=arguments_of(
+            query=text_up_to(MAX_QUERY),
+            max_results={"type": "integer", "minimum": 1, "maximum": MAX_RESULTS},
+            time_range={"type": "string", "enum": ["day", "week", "month", "year"]},
+            optional=["max_results", "time_range"],
+        ),
+        result=object_of(
+            provider=STRING, results=array_of({"type": "object", "required": _RESULT_FIELDS})
+        ),
         run=partial(_search, provider),
         repeatable=True,
         reads_web=True,

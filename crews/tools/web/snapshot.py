@@ -11,6 +11,12 @@ from core.base.codec import Json
 from core.base.decoding import well_formed
 from core.base.files import File
 from core.contracts.tools import Tool, ToolContext, ToolFailed
+from crews.tools.schemas import (
+    arguments_of,
+    array_of,
+    object_of,
+    strings,
+)
 from crews.tools.web.chromium import Chromium
 from crews.tools.web.fetch import Fetched, fetch
 from crews.tools.web.guard import Guard, web_url
@@ -19,13 +25,7 @@ from crews.tools.web.private_sources import PrivateSources
 MAX_TEXT = 200_000
 RENDER_SECONDS = 40
 
-_STRING = {"type": "string"}
 _LINKS = "links => links.map(link => [String(link.href), link.textContent])"
-
-
-def _list_of(*names: str) -> Json:
-    item = {"type": "object", "properties": dict.fromkeys(names, _STRING), "required": list(names)}
-    return {"type": "array", "items": item}
 
 
 def web_snapshot(guard: Guard, sources: PrivateSources, chromium: Chromium) -> Tool:
@@ -33,28 +33,21 @@ def web_snapshot(guard: Guard, sources: PrivateSources, chromium: Chromium) -> T
         name="web_snapshot",
         description="Read a URL: a page's text and links, the entries of an RSS or Atom feed, "
         "JSON or plain text. Any other download is kept as a file for document_extract.",
-        arguments={
-            "type": "object",
-            "properties": {
-                "url": {"type": "string", "maxLength": 8000, "description": "An http(s) URL."},
-                "render": {
-                    "type": "boolean",
-                    "description": "Open the page in a browser. Use it if content was missing.",
-                },
+        arguments=arguments_of(
+            url={"type": "string", "maxLength": 8000, "description": "An http(s) URL."},
+            render={
+                "type": "boolean",
+                "description": "Open the page in a browser. Use it if content was missing.",
             },
-            "required": ["url"],
-            "additionalProperties": False,
-        },
-        result={
-            "type": "object",
-            "properties": {
-                **dict.fromkeys(("url", "title", "text", "hidden_text", "file", "note"), _STRING),
-                "kind": {"enum": ["page", "rendered", "feed", "json", "text", "file"]},
-                "links": _list_of("text", "url"),
-                "entries": _list_of("title", "url", "published", "summary"),
-            },
-            "required": ["url", "kind", "title", "text", "links"],
-        },
+            optional=["render"],
+        ),
+        result=object_of(
+            **strings("url", "title", "text", "hidden_text", "file", "note"),
+            kind={"enum": ["page", "rendered", "feed", "json", "text", "file"]},
+            links=array_of(object_of(**strings("text", "url"))),
+            entries=array_of(object_of(**strings("title", "url", "published", "summary"))),
+            optional=["hidden_text", "file", "note", "entries"],
+        ),
         run=partial(_snapshot, guard, sources, chromium),
         repeatable=True,
         url_arguments=("url",),
