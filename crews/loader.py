@@ -8,13 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from core.base.errors import BadSetting
+from core.base.files import FileVersion, file_version
 from core.base.yaml_file import YamlFile, load_model
 from core.contracts.crew import Crew
 
 BUILT_IN = Path(__file__).parent / "builtin"
 SUFFIXES = (".yaml", ".yml")
-
-Stamp = tuple[int, ...]
 
 
 def check_crew(path: Path, tool_exists: Callable[[str], bool], folder: Path | None = None) -> Crew:
@@ -40,7 +39,7 @@ def _built_in() -> dict[str, Crew]:
 
 @dataclass(frozen=True)
 class _Contents:
-    stamps: dict[str, Stamp] | str | None = None
+    versions: dict[str, FileVersion] | str | None = None
     files: dict[str, Crew | str] = field(default_factory=dict)
     crews: dict[str, Crew] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
@@ -62,17 +61,17 @@ class CrewStore:
         return self._current().problems
 
     def _current(self) -> _Contents:
-        if self._stamps() != self._contents.stamps:
+        if self._versions() != self._contents.versions:
             with self._loading:
-                self._contents = self._load(self._stamps(), self._contents)
+                self._contents = self._load(self._versions(), self._contents)
         return self._contents
 
-    def _stamps(self) -> dict[str, Stamp] | str:
+    def _versions(self) -> dict[str, FileVersion] | str:
         """What changes when a file does, or else why the folder cannot be listed."""
         try:
             with os.scandir(self._folder) as entries:
                 return {
-                    entry.name: _stamp(entry)
+                    entry.name: file_version(self._folder / entry.name)
                     for entry in entries
                     if entry.name.lower().endswith(SUFFIXES) and entry.name[0] not in ".#~"
                 }
@@ -81,13 +80,13 @@ class CrewStore:
         except OSError as error:
             return f"{self._folder.name}/ cannot be read: {error.strerror}."
 
-    def _load(self, stamps: dict[str, Stamp] | str, old: _Contents) -> _Contents:
-        if isinstance(stamps, str):
-            return _Contents(stamps, {}, _built_in(), {self._folder.name: stamps})
-        before = old.stamps if isinstance(old.stamps, dict) else {}
+    def _load(self, versions: dict[str, FileVersion] | str, old: _Contents) -> _Contents:
+        if isinstance(versions, str):
+            return _Contents(versions, {}, _built_in(), {self._folder.name: versions})
+        before = old.versions if isinstance(old.versions, dict) else {}
         files = {
-            name: old.files[name] if before.get(name) == stamp else self._read(name)
-            for name, stamp in sorted(stamps.items())
+            name: old.files[name] if before.get(name) == version else self._read(name)
+            for name, version in sorted(versions.items())
         }
         own: dict[str, Crew | str] = {}
         for name, loaded in files.items():
@@ -98,7 +97,7 @@ class CrewStore:
         every = {**_built_in(), **own}
         crews = {name: crew for name, crew in every.items() if isinstance(crew, Crew)}
         problems = {name: problem for name, problem in own.items() if isinstance(problem, str)}
-        return _Contents(stamps, files, crews, problems)
+        return _Contents(versions, files, crews, problems)
 
     def _read(self, name: str) -> Crew | str:
         path = self._folder / name
@@ -109,11 +108,3 @@ class CrewStore:
             return check_crew(path, self._tool_exists, self._folder)
         except BadSetting as error:
             return str(error)
-
-
-def _stamp(entry: os.DirEntry[str]) -> Stamp:
-    try:
-        found = entry.stat()
-    except OSError:
-        return ()
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns

@@ -59,9 +59,9 @@ def _check_schema(file: YamlFile, path: KeyPath, schema: Schema) -> bool:
     from jsonschema import Draft202012Validator as Validator
     from jsonschema.exceptions import best_match
 
-    judge = Validator(Validator.META_SCHEMA, format_checker=Validator.FORMAT_CHECKER)
+    validator = Validator(Validator.META_SCHEMA, format_checker=Validator.FORMAT_CHECKER)
     problems: dict[KeyPath, str] = {}
-    for error in (best_match([found]) for found in judge.iter_errors(dict(schema))):
+    for error in (best_match([found]) for found in validator.iter_errors(dict(schema))):
         place = tuple(error.absolute_path)
         if "type" in place[-2:] and error.validator in ("enum", "anyOf"):
             kinds = ("string", "integer", "number", "boolean", "array", "object", "null")
@@ -70,7 +70,7 @@ def _check_schema(file: YamlFile, path: KeyPath, schema: Schema) -> bool:
         else:
             problems[place] = f"is not valid JSON Schema: {error.message[:200]}"
     if not problems:
-        problems = dict(_slips(schema, (), schema))
+        problems = dict(_likely_mistakes(schema, (), schema))
         if schema.get("type", "object") != "object":
             problems["type",] = "must be object, because an answer has named fields."
     for place, problem in problems.items():
@@ -78,7 +78,7 @@ def _check_schema(file: YamlFile, path: KeyPath, schema: Schema) -> bool:
     return not problems
 
 
-def _slips(schema: Any, path: KeyPath, root: Schema) -> Iterator[tuple[KeyPath, str]]:
+def _likely_mistakes(schema: Any, path: KeyPath, root: Schema) -> Iterator[tuple[KeyPath, str]]:
     """What JSON Schema allows, but nobody means."""
     from jsonschema import Draft202012Validator as Validator
 
@@ -106,12 +106,12 @@ def _slips(schema: Any, path: KeyPath, root: Schema) -> Iterator[tuple[KeyPath, 
             )
     for key in ("properties", "$defs", "definitions"):
         for name, inner in schema.get(key, {}).items():
-            yield from _slips(inner, (*path, key, name), root)
+            yield from _likely_mistakes(inner, (*path, key, name), root)
     for key in ("anyOf", "oneOf", "allOf", "prefixItems"):
         for at, inner in enumerate(schema.get(key, ())):
-            yield from _slips(inner, (*path, key, at), root)
+            yield from _likely_mistakes(inner, (*path, key, at), root)
     for key in ("items", "additionalProperties"):
-        yield from _slips(schema.get(key), (*path, key), root)
+        yield from _likely_mistakes(schema.get(key), (*path, key), root)
 
 
 def _resolves(reference: str, schema: Any) -> bool:
@@ -153,7 +153,7 @@ def _check_templates(file: YamlFile, path: KeyPath, value: Any, scope: Scope) ->
     elif isinstance(value, str) and ("{{" in value or "{%" in value):
         try:
             tree = environment().parse(value)
-            problems = list(_missing_features(tree)) or list(_misreadings(tree, scope))
+            problems = list(_missing_features(tree)) or list(_unknown_names(tree, scope))
         except TemplateSyntaxError as error:
             problems = [(error.lineno, f"is not a valid template: {error.message}")]
         except (RecursionError, SyntaxError):
@@ -162,7 +162,7 @@ def _check_templates(file: YamlFile, path: KeyPath, value: Any, scope: Scope) ->
             file.note(path, problem, text_line=line)
 
 
-def _misreadings(tree: nodes.Template, scope: Scope) -> Iterator[tuple[int, str]]:
+def _unknown_names(tree: nodes.Template, scope: Scope) -> Iterator[tuple[int, str]]:
     names = list(tree.find_all(nodes.Name))
     own = {node.name for node in names if node.ctx != "load"}
     for name in meta.find_undeclared_variables(tree) - scope.keys() - own:

@@ -23,7 +23,7 @@ from core.people.identity import Actor, local_person
 from crews.loader import CrewStore
 from crews.skills.store import SkillStore
 from crews.tools.registry import Toolbox
-from crews.tools.terminal.archives import discard_work
+from crews.tools.terminal.bubblewrap import discard_work
 from gateway.clock import read_clock, team_zone
 from gateway.config import Config, read_config
 from gateway.databases import passwords_in

@@ -1,1 +1,1 @@
-"""Skills as folders: reading them, fetching them and putting them on the shelf."""
+"""Skills as folders: reading them, fetching them and installing them."""

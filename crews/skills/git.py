@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path, PurePosixPath
 
 from core.base.errors import Refusal
-from crews.skills.folders import LARGEST_FILE, is_content
+from crews.skills.store import LARGEST_FILE, is_content
 
 _URL = re.compile(r"(?:https?|ssh|file)://\S|\w[\w.-]*@[\w.-]+:\S")
 _FOLDER_PAGE = re.compile(r"(https://[^/]+/[^/]+/[^/]+?)(?:/-)?/tree/([^/]+)/?(.*)")

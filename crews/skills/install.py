@@ -1,4 +1,4 @@
-"""Finds the skills in a folder or a repository, scans them, and puts them on the shelf."""
+"""Finds the skills in a folder or a repository, scans them, and installs them."""
 
 import os
 import secrets
@@ -12,9 +12,8 @@ from tempfile import TemporaryDirectory
 from core.base.errors import Refusal
 from core.contracts.skills import SKILL_FILE, BadSkill, Skill
 from core.knowledge.skills.scanner import scan
-from crews.skills.folders import LARGEST_FILE, MOST_FILES, files_in, load_skill, text_of
 from crews.skills.git import fetch, is_git_url
-from crews.skills.store import SkillStore
+from crews.skills.store import LARGEST_FILE, MOST_FILES, SkillStore, files_in, load_skill, text_of
 
 _MOST_FOLDERS = 5000
 _PROGRAMS = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe")
@@ -102,24 +101,24 @@ def findings_in(folder: Path) -> list[str]:
     return findings
 
 
-def install(shelf: SkillStore, candidate: Candidate) -> None:
+def install(store: SkillStore, candidate: Candidate) -> None:
     """It arrives by a rename, so that a running gateway never reads half a skill."""
-    target = shelf.folder_of(candidate.skill.name)
-    arriving = shelf.folder / f".{secrets.token_hex(8)}"
+    target = store.folder_of(candidate.skill.name)
+    staged = store.folder / f".{secrets.token_hex(8)}"
     try:
-        shutil.copytree(candidate.folder, arriving)
+        shutil.copytree(candidate.folder, staged)
         if os.path.lexists(target):
             remove(target)
-        arriving.rename(target)
+        staged.rename(target)
     except OSError as error:
-        raise Refusal(f"{shelf.folder} cannot be written: {error.strerror}.") from error
+        raise Refusal(f"{store.folder} cannot be written: {error.strerror}.") from error
     finally:
-        shutil.rmtree(arriving, ignore_errors=True)
+        shutil.rmtree(staged, ignore_errors=True)
 
 
 def remove(folder: Path) -> None:
-    leaving = folder.rename(folder.with_name(f".{secrets.token_hex(8)}"))
-    if leaving.is_symlink() or leaving.is_file():
-        leaving.unlink()
+    renamed = folder.rename(folder.with_name(f".{secrets.token_hex(8)}"))
+    if renamed.is_symlink() or renamed.is_file():
+        renamed.unlink()
     else:
-        shutil.rmtree(leaving)
+        shutil.rmtree(renamed)

@@ -1,4 +1,7 @@
-"""The skills in the home folder, read again when they change. A broken one hides only itself."""
+"""The skills in the home folder, read again when they change. A broken one hides only itself.
+
+Links are never followed, so a skill cannot reach a file outside itself.
+"""
 
 import os
 import secrets
@@ -6,17 +9,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from core.base.decoding import NotText, decode
 from core.base.errors import Refusal
+from core.base.files import FileVersion, file_version
 from core.base.wording import listing
-from core.contracts.skills import SKILL_FILE, BadSkill, Skill
-from crews.skills.folders import files_in, is_content, load_skill, text_of
+from core.contracts.skills import SKILL_FILE, BadSkill, Skill, parse_skill
 
-Stamps = dict[str, tuple[int, ...]]
+Versions = dict[str, FileVersion]
+LARGEST_FILE = 5_000_000
+MOST_FILES = 1000
+_NOT_CONTENT = ("node_modules", "__pycache__", "__MACOSX")
 
 
 @dataclass(frozen=True)
 class _Contents:
-    stamps: Stamps = field(default_factory=dict)
+    versions: Versions = field(default_factory=dict)
     skills: dict[str, Skill] = field(default_factory=dict)
     folders: dict[str, Path] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
@@ -74,14 +81,17 @@ class SkillStore:
         except OSError as error:
             problem = f"{self.folder.name}/ cannot be read: {error.strerror}."
             return _Contents(problems={self.folder.name: problem})
-        stamps = {name: _stamp(self.folder / name / SKILL_FILE) for name in names}
-        if stamps != self._contents.stamps:
-            self._contents = self._load(stamps)
+        versions = {
+            name: file_version(self.folder / name / SKILL_FILE, follow_symlinks=False)
+            for name in names
+        }
+        if versions != self._contents.versions:
+            self._contents = self._load(versions)
         return self._contents
 
-    def _load(self, stamps: Stamps) -> _Contents:
-        contents = _Contents(stamps)
-        for name in stamps:
+    def _load(self, versions: Versions) -> _Contents:
+        contents = _Contents(versions)
+        for name in versions:
             try:
                 skill = load_skill(self.folder / name)
                 if other := contents.folders.get(skill.name):
@@ -94,9 +104,41 @@ class SkillStore:
         return contents
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
+def is_content(name: str) -> bool:
+    return not name.startswith(".") and name not in _NOT_CONTENT
+
+
+def files_in(folder: Path) -> list[str]:
+    """Its plain files, as paths from the folder. It stops after one more than `MOST_FILES`."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(filter(is_content, folders))
+        for path in (Path(parent, name) for name in sorted(filter(is_content, names))):
+            if is_plain_file(path):
+                found.append(path.relative_to(folder).as_posix())
+            if len(found) > MOST_FILES:
+                return found
+    return found
+
+
+def is_plain_file(path: Path) -> bool:
+    return os.path.isfile(path) and not os.path.islink(path)  # noqa: PTH113, PTH114 (never raise)
+
+
+def text_of(path: Path) -> str:
+    """Raises `BadSkill`."""
     try:
-        found = path.lstat()
-    except OSError:
-        return ()
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+        if path.stat().st_size > LARGEST_FILE:
+            raise BadSkill(f"is larger than {LARGEST_FILE // 1_000_000} MB. Shorten it.")
+        return decode(path.read_bytes()).text
+    except NotText:
+        raise BadSkill("is not text. Only text can be read.") from None
+    except OSError as error:
+        raise BadSkill(f"cannot be read: {error.strerror}.") from error
+
+
+def load_skill(folder: Path) -> Skill:
+    """Raises `BadSkill`."""
+    if not is_plain_file(folder / SKILL_FILE):
+        raise BadSkill("is missing, or is a link. Put the file itself into the folder.")
+    return parse_skill(text_of(folder / SKILL_FILE), folder.name)

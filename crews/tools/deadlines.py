@@ -9,12 +9,7 @@ from core.base.codec import Json
 from core.base.files import File
 from core.contracts.settings import parse_duration
 from core.contracts.tools import Tool, ToolContext, ToolFailed
-from crews.tools.schemas import (
-    arguments_of,
-    object_of,
-    strings,
-    text_up_to,
-)
+from crews.tools.schemas import arguments_of, object_of, strings, text_up_to
 
 END_OF_WORK = time(17)
 END_OF_DAY = time(23, 59)

@@ -6,14 +6,7 @@ from pathlib import Path
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext
 from crews.tools.documents.index import DocumentIndex, Passage, rank
-from crews.tools.schemas import (
-    STRING,
-    arguments_of,
-    array_of,
-    object_of,
-    strings,
-    text_up_to,
-)
+from crews.tools.schemas import STRING, arguments_of, array_of, object_of, strings, text_up_to
 
 MAX_PASSAGES = 8
 # A folder this small goes to the model whole: a customer seldom uses the policy's words.
@@ -21,10 +14,10 @@ SMALL_FOLDER_CHARACTERS = 10_000
 
 
 def knowledge_search(folder: Path) -> Tool:
-    shelf = DocumentIndex(folder)
+    index = DocumentIndex(folder)
 
     async def run(context: ToolContext, arguments: Json) -> Json:
-        passages, unreadable = await shelf.contents()
+        passages, unreadable = await index.contents()
         chosen = await asyncio.to_thread(_choose, passages, arguments["query"])
         note = ""
         if not passages:

@@ -9,12 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
-from crews.tools.schemas import (
-    STRING,
-    arguments_of,
-    object_of,
-    text_up_to,
-)
+from crews.tools.schemas import STRING, arguments_of, object_of, text_up_to
 
 if TYPE_CHECKING:
     from pydantic_monty import AsyncFunctionSnapshot, AsyncMontySession, CollectString

@@ -12,9 +12,9 @@ from core.base.codec import Json
 from core.contracts.tools import EVERY_TOOL, Tool, ToolContext, ToolFailed
 from crews.demo_site import served_addresses
 from crews.tools.audit.tool import browser_qa_audit
+from crews.tools.core_tools import delegate, mission_search, skill_read, team_state
 from crews.tools.deadlines import deadline_create
-from crews.tools.delegate import delegate
-from crews.tools.documents import document_extract
+from crews.tools.documents.tool import document_extract
 from crews.tools.knowledge import knowledge_search
 from crews.tools.market import market_tools
 from crews.tools.market.settings import MarketSettings
@@ -23,17 +23,13 @@ from crews.tools.plugins import load_plugins
 from crews.tools.providers import provider_tools
 from crews.tools.python_rpc import python_rpc
 from crews.tools.report_export import report_export_draft
-from crews.tools.search import mission_search
 from crews.tools.settings import MCP_SEPARATOR, ToolsSettings
-from crews.tools.skills import skill_read
-from crews.tools.team import team_state
 from crews.tools.terminal import terminal_exec
 from crews.tools.web.chromium import Chromium
 from crews.tools.web.guard import Guard
-from crews.tools.web.private_sources import PrivateSources
 from crews.tools.web.search import web_search
 from crews.tools.web.settings import NetworkSettings
-from crews.tools.web.snapshot import web_snapshot
+from crews.tools.web.snapshot import PrivateSources, web_snapshot
 
 
 class Toolbox:
@@ -79,7 +75,7 @@ class Toolbox:
 
     async def all(self) -> Mapping[str, Tool]:
         wanted = [
-            s for name, s in self._servers.items() if not self._off(f"{name}{MCP_SEPARATOR}*")
+            s for name, s in self._servers.items() if not self._disabled(f"{name}{MCP_SEPARATOR}*")
         ]
         groups = await asyncio.gather(self._plugin_tools(), *(server.tools() for server in wanted))
         return {
@@ -90,9 +86,9 @@ class Toolbox:
 
     async def get(self, name: str) -> Tool | None:
         if server := self._server_of(name):
-            tool = None if self._off(name) else (await server.tools()).get(name)
-            if self._off(name) or server.listed is None:
-                tool = _stand_in(name, server.failure)
+            tool = None if self._disabled(name) else (await server.tools()).get(name)
+            if self._disabled(name) or server.listed is None:
+                tool = _placeholder(name, server.failure)
         else:
             tool = self._built_in.get(name) or (await self._plugin_tools()).get(name)
         return self._configured(tool) if tool else None
@@ -128,14 +124,14 @@ class Toolbox:
                 )
             return self._plugins
 
-    def _off(self, name: str) -> bool:
+    def _disabled(self, name: str) -> bool:
         return _matches(name, self._settings.disabled)
 
     def _configured(self, tool: Tool) -> Tool:
         gated = _matches(tool.name, self._settings.gated) or (
             tool.gated and not _matches(tool.name, self._settings.ungated)
         )
-        if self._off(tool.name):
+        if self._disabled(tool.name):
             reason = f"{tool.name} is switched off. Take it out of tools.disabled to use it."
             return replace(tool, gated=gated, unavailable=reason, run=_refusing(reason))
         return replace(tool, gated=gated)
@@ -164,7 +160,7 @@ def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _stand_in(name: str, reason: str) -> Tool:
+def _placeholder(name: str, reason: str) -> Tool:
     return Tool(
         name=name,
         description="A tool of an MCP server.",

@@ -8,13 +8,7 @@ from html import escape
 from core.base.codec import Json
 from core.base.files import File
 from core.contracts.tools import Tool, ToolContext, ToolFailed
-from crews.tools.schemas import (
-    INTEGER,
-    STRING,
-    arguments_of,
-    object_of,
-    text_up_to,
-)
+from crews.tools.schemas import INTEGER, STRING, arguments_of, object_of, text_up_to
 from crews.tools.web.chromium import Chromium
 
 MAX_MARKDOWN = 500_000

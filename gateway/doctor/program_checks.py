@@ -10,7 +10,7 @@ from core.contracts.checks import Finding, Verdict, explained
 from core.contracts.tools import ToolFailed
 from crews.tools.settings import TerminalSettings
 from crews.tools.terminal import choose_backend
-from crews.tools.terminal.archives import discard_work
+from crews.tools.terminal.bubblewrap import discard_work
 from crews.tools.web.chromium import Chromium
 
 

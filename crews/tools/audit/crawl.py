@@ -9,14 +9,8 @@ import httpx
 from playwright.async_api import BrowserContext
 
 from core.contracts.tools import ToolFailed
-from crews.tools.audit.findings import VIEWPORTS, Fault, Report, Sighting
-from crews.tools.audit.links import (
-    MAX_LINKS,
-    Links,
-    broken_anchor,
-    broken_link,
-    without_fragment,
-)
+from crews.tools.audit.findings import VIEWPORTS, Fault, Occurrence, Report
+from crews.tools.audit.links import MAX_LINKS, Links, broken_anchor, broken_link, without_fragment
 from crews.tools.audit.visit import Visit, visit
 from crews.tools.web.browsing import Browsing
 from crews.tools.web.guard import Guard, Unreachable
@@ -59,9 +53,9 @@ class Crawl:
                     while self._queue and len(self.report.pages) < max_pages:
                         await self._audit_page(profiles, self._queue[0])
                         self._queue.popleft()
-        if not self.report.pages and not self.report.sightings:
+        if not self.report.pages and not self.report.occurrences:
             raise ToolFailed(" ".join(["No page could be checked.", *self.report.not_checked[:1]]))
-        self._judge_links()
+        self._report_links()
         if self._queue:
             full = len(self.report.pages) >= max_pages
             limit = f"max_pages is {max_pages}" if full else f"{CRAWL_SECONDS} seconds were up"
@@ -89,10 +83,10 @@ class Crawl:
         targets = [without_fragment(link["url"]) for seen in visits.values() for link in seen.links]
         await self.links.check(dict.fromkeys(targets))
         for target in targets:
-            verdict = self.links.verdicts.get(target)
-            if verdict and verdict.page and verdict.page not in self._known:
-                self._known.add(verdict.page)
-                self._queue.append(verdict.page)
+            status = self.links.statuses.get(target)
+            if status and status.page and status.page not in self._known:
+                self._known.add(status.page)
+                self._queue.append(status.page)
 
     async def _visit(self, profile: BrowserContext, viewport: str, url: str) -> Visit | None:
         held_before = len(self.browsing.held_back)
@@ -129,7 +123,7 @@ class Crawl:
             }
         )
 
-    def _judge_links(self) -> None:
+    def _report_links(self) -> None:
         found = (
             (url, viewport, link)
             for url, visits in self.visits.items()
@@ -138,26 +132,26 @@ class Crawl:
         )
         for url, viewport, link in found:
             target = without_fragment(link["url"])
-            verdict = self.links.verdicts.get(target)
-            if verdict is None:
+            status = self.links.statuses.get(target)
+            if status is None:
                 self.report.not_checked.append(
                     f"Some links on {url} were left: the limit is {MAX_LINKS} links "
                     f"or {CRAWL_SECONDS} seconds."
                 )
-            elif verdict.doubt:
-                self.report.not_checked.append(f"A link on {url}: {verdict.doubt}")
-            elif verdict.broken:
-                fault = broken_link(link, verdict.broken, own=self.links.is_own(target))
+            elif status.doubt:
+                self.report.not_checked.append(f"A link on {url}: {status.doubt}")
+            elif status.broken:
+                fault = broken_link(link, status.broken, own=self.links.is_own(target))
                 self._note(fault, url, viewport)
             else:
-                there = self.visits.get(verdict.page, {}).get(viewport)
+                there = self.visits.get(status.page, {}).get(viewport)
                 if there and (lost := broken_anchor(link, there.anchors)):
                     self._note(lost, url, viewport)
 
     def _note(self, fault: Fault, url: str, viewport: str) -> None:
         screenshot = self._screenshots.get((url, viewport), "")
-        self.report.sightings.append(
-            Sighting(fault=fault, url=url, viewport=viewport, screenshot=screenshot)
+        self.report.occurrences.append(
+            Occurrence(fault=fault, url=url, viewport=viewport, screenshot=screenshot)
         )
 
 

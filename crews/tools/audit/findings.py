@@ -29,7 +29,7 @@ class Fault:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sighting:
+class Occurrence:
     fault: Fault
     url: str
     viewport: str
@@ -39,7 +39,7 @@ class Sighting:
 @dataclass
 class Report:
     pages: list[Json] = field(default_factory=list)
-    sightings: list[Sighting] = field(default_factory=list)
+    occurrences: list[Occurrence] = field(default_factory=list)
     screenshots: list[File] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
 
@@ -50,7 +50,7 @@ class Report:
         return name
 
     def as_result(self, stored_names: Mapping[str, str]) -> Json:
-        findings = merge(self.sightings)
+        findings = merge(self.occurrences)
         for finding in findings:
             finding["screenshot"] = stored_names.get(finding["screenshot"], "")
         pages = [
@@ -63,27 +63,27 @@ class Report:
         return {"findings": findings[:MAX_FINDINGS], "pages": pages, "not_checked": not_checked}
 
 
-def merge(sightings: Iterable[Sighting]) -> list[Json]:
+def merge(occurrences: Iterable[Occurrence]) -> list[Json]:
     """A fault counts once, where it was first seen; like faults of a page share a finding."""
     first_page: dict[tuple[str, str], str] = {}
-    groups: defaultdict[tuple[str, str, str], list[Sighting]] = defaultdict(list)
-    for sighting in sightings:
-        fault, url = sighting.fault, sighting.url
+    groups: defaultdict[tuple[str, str, str], list[Occurrence]] = defaultdict(list)
+    for occurrence in occurrences:
+        fault, url = occurrence.fault, occurrence.url
         if fault.identity:
             url = first_page.setdefault((fault.rule, fault.identity), url)
-        groups[url, fault.rule, fault.summary].append(sighting)
+        groups[url, fault.rule, fault.summary].append(occurrence)
     findings = [_finding(group) for group in groups.values()]
     findings.sort(key=lambda finding: SEVERITIES.index(finding["severity"]))
     return [{"id": f"F{number}"} | finding for number, finding in enumerate(findings, 1)]
 
 
-def _finding(group: list[Sighting]) -> Json:
+def _finding(group: list[Occurrence]) -> Json:
     first = group[0]
     width, height = VIEWPORTS[first.viewport]
-    here = [sighting for sighting in group if sighting.url == first.url]
+    here = [occurrence for occurrence in group if occurrence.url == first.url]
     return {
         "rule": first.fault.rule,
-        "severity": min((sighting.fault.severity for sighting in group), key=SEVERITIES.index),
+        "severity": min((occurrence.fault.severity for occurrence in group), key=SEVERITIES.index),
         "url": first.url,
         "summary": first.fault.summary,
         "evidence": "\n".join(_shortened((seen.fault.evidence for seen in here), MAX_EXAMPLES)),

@@ -9,7 +9,7 @@ from playwright.async_api import Error, Page, Request
 from core.base.codec import Json
 from core.contracts.tools import ToolContext, ToolFailed
 from crews.tools.audit.crawl import Crawl
-from crews.tools.audit.findings import VIEWPORTS, Fault, Sighting
+from crews.tools.audit.findings import VIEWPORTS, Fault, Occurrence
 from crews.tools.audit.visit import run_script, screenshot
 from crews.tools.audit.watch import Watch
 from crews.tools.web.browsing import Tab, first_line
@@ -27,7 +27,7 @@ _SUBMIT = """form => {
   return true;
 }"""
 # These answers can be a form's fair opinion of test values.
-_REJECTIONS = ("400", "401", "403", "409", "422", "429")
+_REJECTIONS = (400, 401, 403, 409, 422, 429)
 
 
 async def try_forms(crawl: Crawl, context: ToolContext) -> list[str]:
@@ -108,8 +108,8 @@ async def _try(crawl: Crawl, url: str, form: Json, submitted: list[str]) -> None
                     for request in sent[:]:
                         await request.response()
         name = crawl.report.keep_screenshot(url, "submitted", await screenshot(tab.page))
-        crawl.report.sightings += [
-            Sighting(fault=fault, url=url, viewport="desktop", screenshot=name)
+        crawl.report.occurrences += [
+            Occurrence(fault=fault, url=url, viewport="desktop", screenshot=name)
             for fault in _faults(watch, form)
         ]
 
@@ -130,9 +130,8 @@ def _faults(watch: Watch, form: Json) -> list[Fault]:
     steps = (f"In form {form['index'] + 1}, enter {entries}.", "Submit the form.")
     failures = [
         f"{request.method} {url} {outcome}"
-        for url, (request, outcome) in watch.failed.items()
-        if request.resource_type in ("document", "fetch", "xhr")
-        and not outcome.endswith(_REJECTIONS)
+        for url, (request, outcome, status) in watch.failed.items()
+        if request.resource_type in ("document", "fetch", "xhr") and status not in _REJECTIONS
     ]
     return [
         *(

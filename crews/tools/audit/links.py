@@ -23,7 +23,7 @@ _NAMES_AN_ELEMENT = re.compile(r"(?!top$)[^/!=?&]+", re.I)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verdict:
+class LinkStatus:
     broken: str = ""
     """What is wrong, if the link certainly fails for visitors."""
     doubt: str = ""
@@ -37,7 +37,7 @@ class Links:
         self._guard = guard
         self._site = site
         self._slots = asyncio.Semaphore(AT_ONCE)
-        self.verdicts: dict[str, Verdict] = {}
+        self.statuses: dict[str, LinkStatus] = {}
 
     def is_own(self, url: str) -> bool:
         try:
@@ -46,31 +46,31 @@ class Links:
             return False
 
     async def check(self, urls: Collection[str]) -> None:
-        """Fill in `verdicts`, the site's own links first."""
+        """Fill in `statuses`, the site's own links first."""
         new = sorted(
-            (url for url in urls if url not in self.verdicts), key=self.is_own, reverse=True
+            (url for url in urls if url not in self.statuses), key=self.is_own, reverse=True
         )
-        await asyncio.gather(*map(self._check, new[: MAX_LINKS - len(self.verdicts)]))
+        await asyncio.gather(*map(self._check, new[: MAX_LINKS - len(self.statuses)]))
 
     async def _check(self, url: str) -> None:
         async with self._slots:
-            self.verdicts[url] = await self._ask(url)
+            self.statuses[url] = await self._ask(url)
 
-    async def _ask(self, url: str) -> Verdict:
+    async def _ask(self, url: str) -> LinkStatus:
         try:
             answer = await fetch(self._guard, web_url(url), with_body=False, seconds=LINK_SECONDS)
         except Refused as refusal:
-            return Verdict(doubt=str(refusal))
+            return LinkStatus(doubt=str(refusal))
         except ToolFailed as failure:
             # Other sites often shut robots out, and this machine may not reach them at all.
             certain = self.is_own(url) or isinstance(failure, EndlessRedirects)
-            return Verdict(broken=str(failure)) if certain else Verdict(doubt=str(failure))
+            return LinkStatus(broken=str(failure)) if certain else LinkStatus(doubt=str(failure))
         own, said = self.is_own(str(answer.url)), f"{url} answered {answer.status}."
         if answer.status < 400:
-            return Verdict(page=str(answer.url) if own and "html" in answer.media_type else "")
+            return LinkStatus(page=str(answer.url) if own and "html" in answer.media_type else "")
         if answer.status in (404, 410) or (own and answer.status not in (401, 403, 429)):
-            return Verdict(broken=said)
-        return Verdict(doubt=said)
+            return LinkStatus(broken=said)
+        return LinkStatus(doubt=said)
 
 
 def without_fragment(url: str) -> str:

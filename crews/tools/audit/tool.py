@@ -6,13 +6,7 @@ from functools import partial
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.audit.findings import SEVERITIES
-from crews.tools.schemas import (
-    INTEGER,
-    STRING,
-    arguments_of,
-    array_of,
-    object_of,
-)
+from crews.tools.schemas import INTEGER, STRING, arguments_of, array_of, object_of
 from crews.tools.web.chromium import Chromium
 from crews.tools.web.fetch import fetch
 from crews.tools.web.guard import Guard, web_url

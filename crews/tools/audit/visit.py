@@ -120,7 +120,7 @@ async def visit(profile: BrowserContext, proxy: Proxy, url: str) -> Visit:
     except Error as error:
         if watch.refused and not tab.page.url.startswith("http"):
             raise Refused(next(reversed(watch.refused.values()))) from error
-        for request, outcome in watch.failed.values():
+        for request, outcome, _ in watch.failed.values():
             if is_page_load(request, tab.page):
                 raise Unreachable(f"{request.url} {outcome}.") from error
         if isinstance(error, BrowserTimeout) and not loaded:

@@ -21,8 +21,8 @@ class Watch:
         self._proxy = proxy
         self._errors: dict[str, str] = {}
         self._logged: dict[str, str] = {}
-        self.failed: dict[str, tuple[Request, str]] = {}
-        """By URL: the request, and what became of it."""
+        self.failed: dict[str, tuple[Request, str, int | None]] = {}
+        """By URL: the request, what became of it, and its status if it was answered."""
         self.refused: dict[str, str] = {}
         """By URL: why our own guard stopped it."""
         self._lacks_a_script = False
@@ -64,7 +64,7 @@ class Watch:
 
     def request_faults(self) -> list[Fault]:
         faults = []
-        for url, (request, outcome) in self.failed.items():
+        for url, (request, outcome, _) in self.failed.items():
             if is_page_load(request, self._page):
                 continue
             kind = request.resource_type
@@ -99,7 +99,7 @@ class Watch:
         # Many sites ask who is signed in, and 401 is the right answer for a visitor.
         asks_who = response.status == 401 and response.request.resource_type in ("fetch", "xhr")
         if response.status >= 400 and not asks_who:
-            self._note(response.request, f"answered {response.status}")
+            self._note(response.request, f"answered {response.status}", response.status)
 
     def _on_failure(self, request: Request) -> None:
         cause = self._proxy.failure(request.url)
@@ -109,11 +109,11 @@ class Watch:
         elif request.failure != "net::ERR_ABORTED":
             self._note(request, f"failed: {str(cause or request.failure).rstrip('.')}")
 
-    def _note(self, request: Request, outcome: str) -> None:
+    def _note(self, request: Request, outcome: str, status: int | None = None) -> None:
         # The browser asks for this one by itself.
         is_favicon = urlsplit(request.url).path == "/favicon.ico"
         if not is_favicon and len(self.failed) < MAX_EVENTS:
-            self.failed.setdefault(request.url, (request, outcome))
+            self.failed.setdefault(request.url, (request, outcome, status))
 
 
 def is_page_load(request: Request, page: Page) -> bool:

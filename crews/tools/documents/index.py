@@ -26,7 +26,7 @@ _HEADING = re.compile(r"(#{1,6}) +(\S.{0,200})")
 MAX_FILES = 5000
 MAX_TOTAL_CHARACTERS = 20_000_000
 READING_SECONDS = 60
-_CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
 Version = tuple[int, ...]
 
@@ -123,7 +123,7 @@ class DocumentIndex:
         """Every passage, in the order of the files, and why each missing file is missing."""
         stop_at = time.monotonic() + READING_SECONDS
         async with self._reading, Reader() as reader:
-            versions, problems = await asyncio.to_thread(_survey, self._folder)
+            versions, problems = await asyncio.to_thread(_scan, self._folder)
             self._entries = {n: e for n, e in self._entries.items() if versions.get(n) == e.version}
             passages: list[Passage] = []
             characters = 0
@@ -159,7 +159,7 @@ class DocumentIndex:
         return _Entry(version, passages, len(document.text))
 
 
-def _survey(folder: Path) -> tuple[dict[str, Version], dict[str, str]]:
+def _scan(folder: Path) -> tuple[dict[str, Version], dict[str, str]]:
     root = folder.resolve()
     paths = list(islice(_walk(root), MAX_FILES + 1)) if root.is_dir() else []
     if len(paths) > MAX_FILES:
@@ -185,7 +185,7 @@ def _walk(path: Path) -> Iterator[Path]:
         yield path
         return
     for child in children:
-        if child.name.startswith((".", "~$")) or child.name.lower() in _CLUTTER:
+        if child.name.startswith((".", "~$")) or child.name.lower() in _SYSTEM_FILES:
             continue
         yield from _walk(child) if child.is_dir() and not child.is_symlink() else [child]
 

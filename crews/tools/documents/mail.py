@@ -12,7 +12,7 @@ from core.base.decoding import Decoded, decode
 from core.base.files import File
 from crews.tools.documents.document import Document, Unreadable
 from crews.tools.documents.html import page_text
-from crews.tools.documents.kinds import image_type
+from crews.tools.media import format_of
 
 MAX_ATTACHMENTS = 50
 MAX_IMAGES = 5
@@ -38,8 +38,8 @@ def read_mail(data: bytes, parse: Callable[[str, bytes], Document]) -> Document:
 
     for number, part in enumerate(attachments[:MAX_ATTACHMENTS], 1):
         name, content = _name(part, number), _content(part)
-        if media_type := image_type(content):
-            images.append(File(name, media_type, content))
+        if image := format_of(content, "image"):
+            images.append(File(name, image.media_type, content))
             continue
         try:
             attached = parse(name, content)

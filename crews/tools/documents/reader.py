@@ -3,11 +3,14 @@
 import asyncio
 import base64
 import json
+import resource
+import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from core.base.codec import Json
 from core.base.files import File
 from crews.tools.documents.document import (
     MAX_FILE_BYTES,
@@ -56,7 +59,7 @@ class Reader:
 
     async def _start(self) -> asyncio.subprocess.Process:
         return await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "crews.tools.documents.child"),
+            *(sys.executable, "-P", "-m", "crews.tools.documents.reader"),
             *(str(self._memory), str(self._seconds)),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
@@ -96,3 +99,44 @@ def _document(line: bytes) -> Document:
             for name, media_type, data in answer["images"]
         ),
     )
+
+
+def _serve(memory: int, seconds: float) -> None:
+    """The child. In: a JSON line and a file's bytes. Out: a JSON line."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # macOS refuses a limit on the address space.
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+    requests, answers = sys.stdin.buffer, sys.stdout.buffer
+    # A library that prints must not garble an answer.
+    sys.stdout = sys.stderr
+    while line := requests.readline():
+        request = json.loads(line)
+        # The gateway keeps the time. This ends a parser that outlives a killed gateway.
+        signal.alarm(int(seconds) + 5)
+        answer = _answer(request["name"], requests.read(request["size"]))
+        signal.alarm(0)
+        answers.write(json.dumps(answer, ensure_ascii=False).encode(errors="replace") + b"\n")
+        answers.flush()
+
+
+def _answer(name: str, data: bytes) -> Json:
+    from crews.tools.documents.parsing import parse
+
+    try:
+        document = parse(name, data)
+    except Unreadable as error:
+        return {"unreadable": str(error)}
+    return {
+        "kind": document.kind,
+        "text": document.text,
+        "notes": document.notes,
+        "images": [
+            (image.name, image.media_type, base64.b64encode(image.data).decode())
+            for image in document.images
+        ],
+    }
+
+
+if __name__ == "__main__":
+    _serve(int(sys.argv[1]), float(sys.argv[2]))

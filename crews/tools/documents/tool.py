@@ -6,12 +6,7 @@ from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.documents.document import Document, Unreadable
 from crews.tools.documents.reader import Reader
-from crews.tools.schemas import (
-    STRING,
-    arguments_of,
-    array_of,
-    object_of,
-)
+from crews.tools.schemas import STRING, arguments_of, array_of, object_of
 
 READERS_AT_ONCE = 2
 IMAGE_QUESTION = (

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
-from crews.tools.market.figures import (
+from crews.tools.market.series import (
     WIDE,
     like_a_price,
     plain,
@@ -21,12 +21,7 @@ from crews.tools.market.figures import (
     rounded,
     with_currency,
 )
-from crews.tools.schemas import (
-    STRING,
-    arguments_of,
-    array_of,
-    object_of,
-)
+from crews.tools.schemas import STRING, arguments_of, array_of, object_of
 
 TRADES_IN_MARKDOWN = 50
 Positive = Annotated[Decimal, Field(gt=0, lt=10**30)]

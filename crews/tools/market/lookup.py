@@ -1,26 +1,28 @@
 """`price_series_lookup`: a symbol's closing prices, from its file or else from the provider."""
 
 import asyncio
+import re
 import statistics
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
-from crews.tools.market.arguments import DAY, SYMBOL, day_in, symbol_in
-from crews.tools.market.figures import like_a_price, rounded
 from crews.tools.market.price_file import price_files, read_price_file
-from crews.tools.market.series import Point, Series
+from crews.tools.market.series import Point, Series, like_a_price, rounded
 from crews.tools.market.settings import MarketSettings
-from crews.tools.schemas import (
-    STRING,
-    arguments_of,
-    array_of,
-    object_of,
-)
+from crews.tools.market.tiingo import Tiingo
+from crews.tools.schemas import STRING, arguments_of, array_of, object_of
 
 _POINT = object_of(date=STRING, close={"type": "number"})
+# A crew's template gives "" for an argument that is left out.
+SYMBOL = {"type": "string", "maxLength": 40, "description": "A ticker symbol, such as ACME."}
+DAY = {"type": ["string", "null"], "maxLength": 40}
+NUMBER = {"type": ["number", "string", "null"], "maxLength": 40}
+SMALLEST, LARGEST = Decimal("0.00000001"), Decimal(10**12)
 
 
 def price_series_lookup(settings: MarketSettings, home: Path, env: Mapping[str, str]) -> Tool:
@@ -38,8 +40,6 @@ def price_series_lookup(settings: MarketSettings, home: Path, env: Mapping[str, 
             written_as = settings.format_of(symbol)
             series = await asyncio.to_thread(read_price_file, files[symbol], written_as, today)
         elif key := env.get("TIINGO_API_KEY", "").strip():
-            from crews.tools.market.tiingo import Tiingo
-
             end = end or max(today, start or today)
             start = start or end - timedelta(days=max(365, 2 * last))
             series = await Tiingo(settings.tiingo_url, key).series(context, symbol, start, end)
@@ -115,3 +115,32 @@ def _summary(points: list[Point]) -> Json:
 
 def _as_json(point: Point) -> Json:
     return {"date": point.day.isoformat(), "close": float(point.close)}
+
+
+def symbol_in(arguments: Json) -> str:
+    symbol = str(arguments["symbol"]).strip().removeprefix("$").upper()
+    if not re.fullmatch(r"[\w^][\w.^=&-]*", symbol):
+        raise ToolFailed(f"“{symbol}” is not a symbol. Give a ticker such as ACME or BRK-B.")
+    return symbol
+
+
+def day_in(arguments: Json, name: str) -> date | None:
+    text = (arguments.get(name) or "").strip()
+    if not text:
+        return None
+    with suppress(ValueError):
+        if re.fullmatch(r"[12]\d{3}-\d\d-\d\d", text):
+            return date.fromisoformat(text)
+    raise ToolFailed(f"{name}: “{text}” is not a date. Write it as YYYY-MM-DD.")
+
+
+def positive_number_in(arguments: Json, name: str) -> Decimal | None:
+    value = arguments.get(name)
+    if value is None or value == "":
+        return None
+    with suppress(ArithmeticError):
+        if SMALLEST <= (number := Decimal(str(value))) <= LARGEST:
+            return number
+    raise ToolFailed(
+        f"{name} must be a plain number above zero and up to {LARGEST:,}, not “{value}”."
+    )

@@ -5,10 +5,11 @@ from decimal import ROUND_DOWN, Decimal, localcontext
 
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
-from crews.tools.market.arguments import DAY, NUMBER, SYMBOL, day_in, positive_number_in, symbol_in
-from crews.tools.market.figures import (
+from crews.tools.market.lookup import DAY, NUMBER, SYMBOL, day_in, positive_number_in, symbol_in
+from crews.tools.market.series import (
     MIN_CLOSES_FOR_RISK,
     WIDE,
+    Point,
     drawdown_percent,
     like_a_price,
     plain,
@@ -18,12 +19,7 @@ from crews.tools.market.figures import (
     volatility_percent,
     with_currency,
 )
-from crews.tools.market.series import Point
-from crews.tools.schemas import (
-    arguments_of,
-    object_of,
-    strings,
-)
+from crews.tools.schemas import arguments_of, object_of, strings
 
 RISK_CLOSES = 60
 STALE_DAYS = 5

@@ -17,7 +17,7 @@ from crews.tools.settings import McpServer
 MAX_TOOLS = 500
 
 
-class Broken(Exception):
+class ServerError(Exception):
     """The server gave no usable answer. The message may hold a secret that the server printed."""
 
 
@@ -34,8 +34,8 @@ class Connection:
         self._closing = asyncio.Event()
         self._listed: asyncio.Future[list[types.Tool]] = asyncio.Future()
         self._failure = "the connection was closed"
-        self._last_words = b""
-        self._task = asyncio.create_task(self._live())
+        self._stderr_tail = b""
+        self._task = asyncio.create_task(self._run_session())
 
     async def open(self, seconds: float) -> list[types.Tool]:
         waits: list[asyncio.Future[Any]] = [self._listed, self._task]
@@ -43,8 +43,8 @@ class Connection:
         if self._listed.done():
             return self._listed.result()
         reason = self._failure if done else f"no answer within {seconds:g} s"
-        last_line = self._last_words.decode(errors="replace").strip().rpartition("\n")[2]
-        raise Broken(f"{reason}; it printed: {last_line}" if last_line else reason)
+        last_line = self._stderr_tail.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ServerError(f"{reason}; it printed: {last_line}" if last_line else reason)
 
     async def answers(self, seconds: float) -> bool:
         if self._client is None:
@@ -61,15 +61,15 @@ class Connection:
 
     async def call(self, tool: str, arguments: Json) -> types.CallToolResult:
         if self._client is None:
-            raise Broken(self._failure)
+            raise ServerError(self._failure)
         seconds = self._settings.timeout.total_seconds()
         try:
             async with asyncio.timeout(seconds):
                 return await self._client.call_tool(tool, arguments)
         except TimeoutError as error:
-            raise Broken(f"no answer within {seconds:g} s") from error
+            raise ServerError(f"no answer within {seconds:g} s") from error
         except Exception as error:
-            raise Broken(_describe(error)) from error
+            raise ServerError(_describe(error)) from error
 
     async def close(self) -> None:
         self._closing.set()
@@ -77,7 +77,7 @@ class Connection:
             self._task.cancel()
         await asyncio.wait([self._task])
 
-    async def _live(self) -> None:
+    async def _run_session(self) -> None:
         try:
             async with AsyncExitStack() as stack:
                 client = await stack.enter_async_context(await self._new_client(stack))
@@ -97,7 +97,7 @@ class Connection:
             )
             return Client(stdio_client(program, errlog=self._stderr(stack)), cache=None)
         if not all(value.isascii() and value.isprintable() for value in settings.headers.values()):
-            raise Broken("a header holds a line break or a character outside ASCII")
+            raise ServerError("a header holds a line break or a character outside ASCII")
         # Building a client reads the system's certificates from disk.
         http = await asyncio.to_thread(
             httpx2.AsyncClient,
@@ -115,7 +115,7 @@ class Connection:
         loop = asyncio.get_running_loop()
 
         def read() -> None:
-            self._last_words = (self._last_words + os.read(reading, 65536))[-8192:]
+            self._stderr_tail = (self._stderr_tail + os.read(reading, 65536))[-8192:]
 
         stack.callback(os.close, reading)
         stream = stack.enter_context(os.fdopen(writing, "w"))
@@ -126,7 +126,7 @@ class Connection:
 
 async def _refuse_bad_credentials(response: httpx2.Response) -> None:
     if response.request.method == "POST" and response.status_code in (401, 403):
-        raise Broken(f"it refused the credentials ({response.status_code})")
+        raise ServerError(f"it refused the credentials ({response.status_code})")
 
 
 async def _list_tools(client: Client) -> list[types.Tool]:
@@ -136,7 +136,7 @@ async def _list_tools(client: Client) -> list[types.Tool]:
         page = await client.list_tools(cursor=page.next_cursor)
         tools += page.tools
     if len(tools) > MAX_TOOLS:
-        raise Broken(f"it lists more than {MAX_TOOLS} tools")
+        raise ServerError(f"it lists more than {MAX_TOOLS} tools")
     return tools
 
 

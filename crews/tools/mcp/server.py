@@ -16,7 +16,7 @@ from crews.tools.settings import MCP_START_SECONDS, McpServer
 
 if TYPE_CHECKING:
     from crews.tools.mcp.connection import Connection
-_REST_SECONDS = 30
+_RETRY_SECONDS = 30
 _SECRET = re.compile(r"\$\{(\w+)\}")
 
 
@@ -30,8 +30,8 @@ class Server:
         self._connection: Connection | None = None
         self._next_try = 0.0
         self._left_out: list[str] = []
-        self._lacking = self._find_lacking()
-        self.failure = self._lacking
+        self._missing = self._find_missing()
+        self.failure = self._missing
         """Why the server cannot be used, with the remedy."""
         self.listed: dict[str, Tool] | None = None
         """None until the server has answered once."""
@@ -45,12 +45,12 @@ class Server:
         if self.listed is not None:
             return self.listed
         async with self._lock:
-            # Without the rest, a server that hangs would hold up every mission that lists tools.
-            if self.listed is None and not self._lacking and time.monotonic() >= self._next_try:
+            # Without the pause, a server that hangs would hold up every mission that lists tools.
+            if self.listed is None and not self._missing and time.monotonic() >= self._next_try:
                 try:
                     await self._connect()
                 except ToolFailed:
-                    self._next_try = time.monotonic() + _REST_SECONDS
+                    self._next_try = time.monotonic() + _RETRY_SECONDS
         return self.listed or {}
 
     async def close(self) -> None:
@@ -58,7 +58,7 @@ class Server:
         if connection:
             await connection.close()
 
-    def _find_lacking(self) -> str:
+    def _find_missing(self) -> str:
         if importlib.util.find_spec("mcp") is None:
             return needs_extra(f"The MCP server {self._name}", "mcp")
         if unset := [name for name in self._secret_names() if not self._env.get(name)]:
@@ -82,7 +82,7 @@ class Server:
 
     async def _connect(self) -> "Connection":
         await asyncio.to_thread(importlib.import_module, "crews.tools.mcp.connection")
-        from crews.tools.mcp.connection import Broken, Connection
+        from crews.tools.mcp.connection import Connection, ServerError
         from crews.tools.mcp.translate import as_tools
 
         await self.close()
@@ -95,7 +95,7 @@ class Server:
         )
         try:
             listed = await connection.open(MCP_START_SECONDS)
-        except Broken as error:
+        except ServerError as error:
             await self.close()
             self.failure = (
                 f"The MCP server {self._name} did not start: {self._reason(error)}. "
@@ -109,7 +109,7 @@ class Server:
         return connection
 
     async def _call(self, context: ToolContext, tool: str, arguments: Json) -> Json:
-        from crews.tools.mcp.connection import Broken
+        from crews.tools.mcp.connection import ServerError
         from crews.tools.mcp.translate import as_result, text_of
 
         async with self._lock:
@@ -119,7 +119,7 @@ class Server:
                 connection = await self._connect()
         try:
             answer = await connection.call(tool, arguments)
-        except Broken as error:
+        except ServerError as error:
             raise ToolFailed(
                 f"The MCP server {self._name} gave no result: {self._reason(error)}. "
                 f"{tool} may have run; check before you repeat it."

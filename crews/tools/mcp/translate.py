@@ -15,11 +15,7 @@ from mcp import types
 from core.base.codec import Json
 from core.base.files import File
 from core.contracts.tools import Tool, ToolContext, ToolFailed
-from crews.tools.schemas import (
-    STRING,
-    array_of,
-    object_of,
-)
+from crews.tools.schemas import STRING, array_of, object_of
 from crews.tools.settings import MCP_SEPARATOR, MCP_START_SECONDS, McpServer
 
 MAX_TEXT = 1_000_000

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from core.contracts.tools import Tool
-from crews.tools.providers.images import image_generate
-from crews.tools.providers.speech import text_to_speech
+from crews.tools.providers.generation import image_generate, text_to_speech
 from crews.tools.providers.vision import vision_analyze
 
 

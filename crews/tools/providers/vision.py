@@ -11,21 +11,26 @@ from core.base.codec import Json
 from core.base.files import File
 from core.contracts.models import Usage
 from core.contracts.tools import Tool, ToolContext, ToolFailed
-from crews.tools.providers.endpoints import OPENAI, Endpoint, compatible, hosted
-from crews.tools.providers.exchange import ask, count, parse, pick, unusable
-from crews.tools.providers.media import format_of
-from crews.tools.schemas import (
-    STRING,
-    arguments_of,
-    object_of,
+from crews.tools.media import format_of
+from crews.tools.providers.client import (
+    OPENAI,
+    Endpoint,
+    ask,
+    compatible,
+    count,
+    hosted,
+    parse,
+    pick,
+    unusable,
 )
+from crews.tools.schemas import STRING, arguments_of, object_of
 
 # In base64 this stays below the 20 MB that Gemini accepts in one request.
 MAX_IMAGE_MB = 14
 SECONDS = 120
 _READS = {OPENAI: ("png", "jpg", "webp", "gif"), "gemini": ("png", "jpg", "webp", "heic", "heif")}
 _DESCRIBE = "Describe this image, and write out all text in it exactly."
-_SET_UP = (
+_NO_VISION_MODEL = (
     "No vision model is set up. Set GEMINI_API_KEY, or COUNTERSIGN_VISION_URL and "
     "COUNTERSIGN_VISION_MODEL for an OpenAI-compatible server."
 )
@@ -42,7 +47,7 @@ def vision_analyze(env: Mapping[str, str]) -> Tool:
 
     async def run(context: ToolContext, arguments: Json) -> Json:
         if endpoint is None:
-            raise ToolFailed(_SET_UP)
+            raise ToolFailed(_NO_VISION_MODEL)
         image = _checked(await context.file(arguments["file"]), endpoint)
         request = {
             "model": endpoint.model,
@@ -68,7 +73,7 @@ def vision_analyze(env: Mapping[str, str]) -> Tool:
         run=run,
         repeatable=True,
         timeout=SECONDS + 10,
-        unavailable=endpoint.fault if endpoint else _SET_UP,
+        unavailable=endpoint.fault if endpoint else _NO_VISION_MODEL,
     )
 
 

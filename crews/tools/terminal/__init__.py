@@ -9,18 +9,10 @@ from weakref import WeakValueDictionary
 
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
-from crews.tools.schemas import (
-    INTEGER,
-    STRING,
-    arguments_of,
-    array_of,
-    object_of,
-    strings,
-    text_up_to,
-)
+from crews.tools.schemas import INTEGER, STRING, arguments_of, object_of, text_up_to
 from crews.tools.settings import TerminalSettings
+from crews.tools.terminal.backend import Backend
 from crews.tools.terminal.bubblewrap import Bubblewrap
-from crews.tools.terminal.contract import Backend
 from crews.tools.terminal.ssh import Ssh
 
 MAX_COMMAND = 30_000

@@ -1,15 +1,31 @@
-"""Commands in Linux namespaces: the system's programs, a work folder, and nothing else."""
+"""Commands in Linux namespaces: the system's programs, a work folder, and nothing else.
+
+Between commands a work folder is one tar file, which only the sandbox ever unpacks.
+The sandbox gets a memory file system of fixed size. That makes the size cap the kernel's, and no
+link or device that a command leaves behind exists on the host.
+"""
 
 import asyncio
+import io
 import os
 import shutil
+import tarfile
+import tempfile
+import time
+from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
+from typing import IO
 
 from core.contracts.tools import ToolFailed
 from crews.tools.settings import TerminalSettings
-from crews.tools.terminal.archives import Archives
-from crews.tools.terminal.contract import Outcome
-from crews.tools.terminal.process import PRINT_STATUS, STATUS_LENGTH, resource_limits, watch
+from crews.tools.terminal.backend import (
+    PRINT_STATUS,
+    STATUS_LENGTH,
+    Outcome,
+    resource_limits,
+    watch,
+)
 
 _NOBODY = 65534
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
@@ -110,3 +126,50 @@ def system_mounts(home: Path) -> list[str]:
     if any(home.is_relative_to(path) for path in _SYSTEM):
         mounts += ["--tmpfs", str(home), "--remount-ro", str(home)]
     return mounts
+
+
+def discard_work(home: Path, mission: str) -> None:
+    for path in (home / "work").glob(f"mission-{mission}.*"):
+        path.unlink(missing_ok=True)
+
+
+class Archives:
+    """Every method blocks."""
+
+    def __init__(self, root: Path, keep: timedelta) -> None:
+        self._root = root
+        self._keep = keep
+
+    def open(self, folder: str) -> tuple[IO[bytes], IO[bytes]]:
+        """The folder as it was left, and a draft for its next state. End with `close`."""
+        self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = self.path(folder)
+        before: IO[bytes] = io.BytesIO(bytes(tarfile.RECORDSIZE))
+        with suppress(FileNotFoundError):
+            os.utime(path)
+            before = path.open("rb")
+        self._delete_unused()
+        return before, tempfile.NamedTemporaryFile(
+            dir=self._root, prefix=f"{folder}.", suffix=".draft", delete=False
+        )
+
+    def save(self, folder: str, draft: IO[bytes], *, without_last: int) -> None:
+        draft.truncate(draft.tell() - without_last)
+        draft.flush()
+        os.fsync(draft.fileno())
+        Path(draft.name).replace(self.path(folder))
+
+    def close(self, before: IO[bytes], draft: IO[bytes]) -> None:
+        Path(draft.name).unlink(missing_ok=True)
+        before.close()
+        draft.close()
+
+    def path(self, folder: str) -> Path:
+        return self._root / f"{folder}.tar"
+
+    def _delete_unused(self) -> None:
+        oldest = time.time() - self._keep.total_seconds()
+        for path in self._root.glob("mission-*"):
+            with suppress(FileNotFoundError):
+                if path.suffix in (".tar", ".draft") and path.stat().st_mtime < oldest:
+                    path.unlink()

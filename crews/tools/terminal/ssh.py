@@ -7,8 +7,7 @@ from pathlib import Path
 
 from core.contracts.tools import ToolFailed
 from crews.tools.settings import SshSettings, TerminalSettings
-from crews.tools.terminal.contract import Outcome
-from crews.tools.terminal.process import PATH, PRINT_STATUS, resource_limits, watch
+from crews.tools.terminal.backend import PATH, PRINT_STATUS, Outcome, resource_limits, watch
 
 # sshd leaves a command running when the connection ends, so the script watches its input for that.
 # `timeout` covers a connection that goes silent, and gives the command a process group to kill.

@@ -8,13 +8,7 @@ from typing import Any
 
 from core.base.codec import Json
 from core.contracts.tools import ProviderReply, Tool, ToolContext, ToolFailed
-from crews.tools.schemas import (
-    STRING,
-    arguments_of,
-    array_of,
-    object_of,
-    text_up_to,
-)
+from crews.tools.schemas import STRING, arguments_of, array_of, object_of, text_up_to
 from crews.tools.web.fetch import REQUEST_ERRORS, request_provider
 
 MAX_QUERY = 400

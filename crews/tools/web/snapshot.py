@@ -1,9 +1,13 @@
 """`web_snapshot`: what a URL says, as text."""
 
 import asyncio
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from pathlib import PurePosixPath
+from urllib.parse import unquote
 
 import httpx
 
@@ -11,21 +15,56 @@ from core.base.codec import Json
 from core.base.decoding import well_formed
 from core.base.files import File
 from core.contracts.tools import Tool, ToolContext, ToolFailed
-from crews.tools.schemas import (
-    arguments_of,
-    array_of,
-    object_of,
-    strings,
-)
+from crews.tools.schemas import arguments_of, array_of, object_of, strings
 from crews.tools.web.chromium import Chromium
 from crews.tools.web.fetch import Fetched, fetch
-from crews.tools.web.guard import Guard, web_url
-from crews.tools.web.private_sources import PrivateSources
+from crews.tools.web.guard import Guard, origin, web_url
+from crews.tools.web.settings import PrivateHeader
 
+_CLIMBS_OUT = re.compile(r"[/\\]\.\.(?:[/\\;]|$)")
 MAX_TEXT = 200_000
 RENDER_SECONDS = 40
 
 _LINKS = "links => links.map(link => [String(link.href), link.textContent])"
+
+
+def is_under(url: httpx.URL, prefix: httpx.URL) -> bool:
+    if origin(url) != origin(prefix):
+        return False
+    # Some servers decode a path, even twice, before they resolve its dots.
+    if _CLIMBS_OUT.search(unquote(url.path)):
+        return False
+    folder = _segments(prefix)
+    return _segments(url)[: len(folder)] == folder
+
+
+def _segments(url: httpx.URL) -> list[str]:
+    path = url.raw_path.decode().partition("?")[0]
+    return [unquote(segment) for segment in path.rstrip("/").split("/")]
+
+
+@dataclass(frozen=True)
+class PrivateSources:
+    """Which secret header, if any, goes with a URL."""
+
+    prefixes: Mapping[str, PrivateHeader]
+    env: Mapping[str, str] = field(repr=False)
+
+    def headers_for(self, url: httpx.URL) -> dict[str, str]:
+        """The longest matching prefix wins."""
+        matches = [prefix for prefix in self.prefixes if is_under(url, httpx.URL(prefix))]
+        if not matches:
+            return {}
+        prefix = max(matches, key=len)
+        setting = self.prefixes[prefix]
+        value = self.env.get(setting.env, "").strip()
+        # httpx would quote a malformed value in its error.
+        if not (value and value.isascii() and value.isprintable()):
+            raise ToolFailed(
+                f"network.headers names {setting.env} for {prefix}. "
+                f"Set {setting.env} in .env to one line of plain ASCII."
+            )
+        return {setting.header: f"{setting.scheme} {value}".strip()}
 
 
 def web_snapshot(guard: Guard, sources: PrivateSources, chromium: Chromium) -> Tool:

@@ -48,10 +48,10 @@ def test_every_skill_is_found_and_scanned_and_no_link_comes_along(tmp_path, sour
         git(source, "add", ".")
         git(source, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},risky/module")
         git(source, "commit", "-m", "Skills")
-    shelf = SkillStore(tmp_path / "skills")
+    store = SkillStore(tmp_path / "skills")
     with offered_by(source.as_uri() if by_git else str(source)) as offer:
         forms, risky = offer.candidates
-        install(shelf, forms)
+        install(store, forms)
     assert forms.findings == []
     assert risky.findings == [
         "helper is a compiled program, which cannot be scanned.",
@@ -61,12 +61,12 @@ def test_every_skill_is_found_and_scanned_and_no_link_comes_along(tmp_path, sour
     assert [path.rpartition("/")[2] for path in offer.left_out] == ["leak.md", "module"][
         : 1 + by_git
     ]
-    assert shelf.files("forms") == ["logo.png", "scripts/fill.sh"]
-    assert (shelf.folder / "forms/logo.png").read_bytes() == bytes(range(256))
-    assert shelf.read("forms", "scripts/fill.sh") == "echo filled\n"
-    assert not os.access(shelf.folder / "forms/scripts/fill.sh", os.X_OK)
+    assert store.files("forms") == ["logo.png", "scripts/fill.sh"]
+    assert (store.folder / "forms/logo.png").read_bytes() == bytes(range(256))
+    assert store.read("forms", "scripts/fill.sh") == "echo filled\n"
+    assert not os.access(store.folder / "forms/scripts/fill.sh", os.X_OK)
     with pytest.raises(Refusal, match="is not text"):
-        shelf.read("forms", "logo.png")
+        store.read("forms", "logo.png")
 
 
 @needs_git
@@ -97,16 +97,16 @@ def test_a_folders_web_page_names_its_repository():
 
 
 def test_the_shelf_follows_its_folder_and_no_link_out_of_a_skill(tmp_path):
-    shelf = SkillStore(tmp_path / "skills")
-    assert shelf.all() == {}
-    write(shelf.folder / "a/SKILL.md", skill("forms").encode("utf-16"))
-    write(shelf.folder / "b/SKILL.md", skill("forms"))
-    write(shelf.folder / "c/notes.md", "")
-    os.mkfifo(shelf.folder / "c/SKILL.md")
-    (shelf.folder / "a/out").symlink_to(write(tmp_path / "home/secret", "secret").parent)
-    assert [one.description for one in shelf.all().values()] == ["Für forms."]
-    assert "same name" in shelf.problems()["b"] and "is missing" in shelf.problems()["c"]
+    store = SkillStore(tmp_path / "skills")
+    assert store.all() == {}
+    write(store.folder / "a/SKILL.md", skill("forms").encode("utf-16"))
+    write(store.folder / "b/SKILL.md", skill("forms"))
+    write(store.folder / "c/notes.md", "")
+    os.mkfifo(store.folder / "c/SKILL.md")
+    (store.folder / "a/out").symlink_to(write(tmp_path / "home/secret", "secret").parent)
+    assert [one.description for one in store.all().values()] == ["Für forms."]
+    assert "same name" in store.problems()["b"] and "is missing" in store.problems()["c"]
     with pytest.raises(Refusal, match="has no file"):
-        shelf.read("forms", "out/secret")
-    write(shelf.folder / "b/SKILL.md", skill("letters"))
-    assert [*shelf.all()] == ["forms", "letters"]
+        store.read("forms", "out/secret")
+    write(store.folder / "b/SKILL.md", skill("letters"))
+    assert [*store.all()] == ["forms", "letters"]

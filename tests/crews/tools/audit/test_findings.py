@@ -1,20 +1,20 @@
-from crews.tools.audit.findings import Fault, Sighting, merge
+from crews.tools.audit.findings import Fault, Occurrence, merge
 
 
-def sighting(url, *, identity="", evidence="<a>", viewport="desktop"):
+def occurrence(url, *, identity="", evidence="<a>", viewport="desktop"):
     fault = Fault(
         rule="rule", severity="low", summary="Wrong", evidence=evidence, steps=(), identity=identity
     )
-    return Sighting(fault=fault, url=url, viewport=viewport, screenshot="")
+    return Occurrence(fault=fault, url=url, viewport=viewport, screenshot="")
 
 
 def test_a_fault_that_every_page_shares_is_one_finding():
-    (finding,) = merge(sighting(url, identity="footer") for url in ("/", "/a", "/b"))
+    (finding,) = merge(occurrence(url, identity="footer") for url in ("/", "/a", "/b"))
     assert (finding["url"], finding["also_on"]) == ("/", ["/a", "/b"])
 
 
 def test_a_fault_of_a_page_itself_is_a_finding_for_each_page():
-    findings = merge([sighting("/"), sighting("/", viewport="phone"), sighting("/a")])
+    findings = merge([occurrence("/"), occurrence("/", viewport="phone"), occurrence("/a")])
     assert [(finding["url"], finding["viewports"]) for finding in findings] == [
         ("/", ["desktop", "phone"]),
         ("/a", ["desktop"]),
@@ -22,5 +22,5 @@ def test_a_fault_of_a_page_itself_is_a_finding_for_each_page():
 
 
 def test_many_like_faults_on_a_page_are_one_finding_with_a_count():
-    (finding,) = merge(sighting("/", identity=str(n), evidence=str(n)) for n in range(30))
+    (finding,) = merge(occurrence("/", identity=str(n), evidence=str(n)) for n in range(30))
     assert finding["evidence"].splitlines() == [*"01234567", "And 22 more."]

@@ -8,9 +8,9 @@ import pytest
 
 from core.base.files import File
 from core.contracts.tools import Tool, ToolFailed
-from crews.tools.documents import document_extract
 from crews.tools.documents.document import MAX_FILE_BYTES, Unreadable
 from crews.tools.documents.reader import Reader
+from crews.tools.documents.tool import document_extract
 from tests.fakes.documents import PNG, pdf, saved, with_part_changed, word, workbook
 from tests.fakes.tool_context import FakeContext
 
@@ -105,11 +105,12 @@ async def test_a_stopped_mission_does_not_wait_for_its_parser():
 def test_building_the_tools_imports_no_parser():
     script = """
 import pathlib, sys
-from crews.tools import deadlines, documents, knowledge, market
+from crews.tools import deadlines, knowledge, market
+from crews.tools.documents.tool import document_extract
 home = pathlib.Path("unused")
-documents.document_extract(), deadlines.deadline_create(), knowledge.knowledge_search(home)
+document_extract(), deadlines.deadline_create(), knowledge.knowledge_search(home)
 market.market_tools(market.settings.MarketSettings(), home, {})
-print({"pypdf", "docx", "openpyxl", "icalendar", "chardet"} & set(sys.modules))
+print({"pypdf", "docx", "openpyxl", "icalendar", "chardet", "lxml"} & set(sys.modules))
 """
     root = Path(__file__).parents[4]
     assert subprocess.check_output([sys.executable, "-c", script], cwd=root) == b"set()\n"

@@ -6,8 +6,8 @@ from pydantic import ValidationError
 
 from crews.tools.web.addresses import may_reach, parse_allowance
 from crews.tools.web.guard import Refused, web_url
-from crews.tools.web.private_sources import is_under
 from crews.tools.web.settings import NetworkSettings
+from crews.tools.web.snapshot import is_under
 
 
 def reaches(address, *allow, host="wiki.internal", port=80):

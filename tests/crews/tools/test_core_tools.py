@@ -1,4 +1,4 @@
-from crews.tools.team import team_state
+from crews.tools.core_tools import team_state
 from tests.fakes.tool_context import FakeContext
 
 

@@ -1,4 +1,4 @@
-"""Watch a sandbox's process, and stop it at a limit.
+"""What a sandbox does for `terminal_exec`, and how its process is watched and stopped at a limit.
 
 Each back end wraps the command in a shell script. The script sends what the command prints to
 standard error, ends standard output with `PRINT_STATUS`, and exits with 0 if the work folder was
@@ -10,7 +10,8 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO
+from pathlib import Path
+from typing import IO, Protocol
 
 from core.contracts.tools import ToolFailed
 from crews.tools.settings import TerminalSettings
@@ -20,6 +21,31 @@ PRINT_STATUS = 'printf "exit %03d" "$status"'
 STATUS_LENGTH = len("exit 000")
 _KILLED = 137
 _CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: int
+    output: str
+    """Standard output and standard error, in the order written."""
+    note: str = ""
+    """The limit that was reached, and what became of the work folder."""
+
+
+class Backend(Protocol):
+    place: str
+    """Tells the model where it is. Continues "Run a shell command"."""
+    unavailable: str
+    """What is missing and the remedy, found without starting a process."""
+
+    def archive(self, folder: str) -> Path | None:
+        """The file that holds the folder between commands, if that is on this machine."""
+
+    async def run(self, folder: str, command: str) -> Outcome:
+        """Run `command` in the named work folder, within the limits; stop it when cancelled.
+
+        Raises `ToolFailed` when the sandbox itself does not work.
+        """
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,18 +1,87 @@
-"""One recorded request to a provider, with its refusals put into words."""
+"""Which server does a job, and one recorded request to it, with its refusals put into words."""
 
 import asyncio
 import json
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from core.base.codec import Json
+from core.base.urls import names_a_server
 from core.contracts.models import Usage
 from core.contracts.tools import ProviderReply, ToolContext, ToolFailed
-from crews.tools.providers.endpoints import Endpoint
 from crews.tools.web.fetch import REQUEST_ERRORS, request_provider
 
+OPENAI = "openai-compatible"
 MAX_REPLY_MB = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Endpoint:
+    provider: str
+    url: str
+    model: str
+    key: str = field(repr=False)
+    key_header: str = "Authorization"
+    url_variable: str
+    model_variable: str
+    key_variable: str
+
+    @property
+    def headers(self) -> dict[str, str]:
+        scheme = "Bearer " if self.key_header == "Authorization" else ""
+        return {self.key_header: scheme + self.key} if self.key else {}
+
+    @property
+    def fault(self) -> str:
+        """What is wrong with the settings, and the remedy."""
+        if not names_a_server(self.url):
+            return f"Set {self.url_variable} to an address that starts with https:// or http://."
+        if not self.model:
+            return f"Set {self.model_variable} to the name of a model at {self.url_variable}."
+        if not (self.key.isascii() and self.key.isprintable()):
+            return f"{self.key_variable} holds a character that no key has. Copy it again."
+        return ""
+
+
+def setting(env: Mapping[str, str], name: str, default: str = "") -> str:
+    return env.get(name, "").strip() or default
+
+
+def compatible(env: Mapping[str, str], job: str) -> Endpoint | None:
+    """The OpenAI-compatible server in COUNTERSIGN_<job>_URL, _MODEL and _KEY."""
+    url, model, key = (f"COUNTERSIGN_{job}_{part}" for part in ("URL", "MODEL", "KEY"))
+    # Half a set-up must not send the work to another provider instead.
+    if not any(setting(env, name) for name in (url, model, key)):
+        return None
+    return Endpoint(
+        provider=OPENAI,
+        url=setting(env, url).rstrip("/"),
+        model=setting(env, model),
+        key=setting(env, key),
+        url_variable=url,
+        model_variable=model,
+        key_variable=key,
+    )
+
+
+def hosted(
+    env: Mapping[str, str], provider: str, *, url: str, model: str, key_header: str
+) -> Endpoint | None:
+    """The provider with a key in <PROVIDER>_API_KEY. _API_URL and _MODEL replace defaults."""
+    prefix = provider.upper()
+    if not setting(env, f"{prefix}_API_KEY"):
+        return None
+    return Endpoint(
+        provider=provider,
+        url=setting(env, f"{prefix}_API_URL", url).rstrip("/"),
+        model=setting(env, f"{prefix}_MODEL", model),
+        key=setting(env, f"{prefix}_API_KEY"),
+        key_header=key_header,
+        url_variable=f"{prefix}_API_URL",
+        model_variable=f"{prefix}_MODEL",
+        key_variable=f"{prefix}_API_KEY",
+    )
 
 
 async def ask(
@@ -36,7 +105,7 @@ async def ask(
 
     reply = await context.ask_provider(endpoint.provider, request, send, model=endpoint.model)
     if reply.status != 200:
-        reason = complaint(await parse(reply.body))
+        reason = _error_message(await parse(reply.body))
         raise ToolFailed(
             f"{endpoint.model} answered {reply.status}{f': {reason}' if reason else ''}. "
             + _remedy(endpoint, reply.status, reason)
@@ -67,7 +136,7 @@ def count(data: Any, *path: str) -> int:
     return number if isinstance(number, int) and number > 0 else 0
 
 
-def complaint(answer: Any) -> str:
+def _error_message(answer: Any) -> str:
     """The provider's own reason, from any of the shapes that they use."""
     for path in (
         ("error", "message"),
@@ -84,7 +153,7 @@ def complaint(answer: Any) -> str:
 
 
 def unusable(endpoint: Endpoint, wanted: str, answer: Any) -> ToolFailed:
-    reason = complaint(answer)
+    reason = _error_message(answer)
     if endpoint.key:
         reason = reason.replace(endpoint.key, "[key]")
     return ToolFailed(
