@@ -51,7 +51,7 @@ class _Requests(BaseRequest):
             media_write_timeout=120,
             httpx_kwargs={"verify": httpx.create_ssl_context()},
         )
-        self._spares = ClientPool(make, HTTPXRequest.shutdown)
+        self._pool = ClientPool(make, HTTPXRequest.shutdown)
         self._slots = asyncio.Semaphore(_MOST_REQUESTS)
         self._closed = False
 
@@ -64,13 +64,13 @@ class _Requests(BaseRequest):
 
     async def shutdown(self) -> None:
         self._closed = True
-        await self._spares.close()
+        await self._pool.close()
 
     async def do_request(self, *given: Any, **named: Any) -> tuple[int, bytes]:
         async with self._slots:
             if self._closed:
                 raise RuntimeError("The connection to Telegram has been closed.")
-            async with self._spares.borrowed() as request:
+            async with self._pool.borrowed() as request:
                 return await request.do_request(*given, **named)
 
 
