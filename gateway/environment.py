@@ -1,4 +1,4 @@
-"""The home folder and the environment, with .env beneath it."""
+"""The home folder and the environment, which overrides .env."""
 
 import io
 import os
@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from dotenv.parser import parse_stream
 
@@ -90,6 +91,11 @@ class WebAddress:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
         return self.public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
 
+    @property
+    def path_prefix(self) -> str:
+        """The path under which a proxy serves the gateway, if the public URL has one."""
+        return urlsplit(self.public_url).path
+
 
 def web_address(env: Mapping[str, str]) -> WebAddress:
     listen = env.get("COUNTERSIGN_LISTEN", DEFAULT_LISTEN)
@@ -99,12 +105,8 @@ def web_address(env: Mapping[str, str]) -> WebAddress:
             f"COUNTERSIGN_LISTEN is {listen!r}. Write HOST:PORT, as in {DEFAULT_LISTEN}."
         )
     public = env.get("COUNTERSIGN_PUBLIC_URL", "").rstrip("/")
-    if public and not _is_web_address(public):
+    if public and not (re.fullmatch(r"https?://[^\s?#@]+", public) and names_a_server(public)):
         raise BadSetting(
             "COUNTERSIGN_PUBLIC_URL is not a web address. Write it as https://countersign.example."
         )
     return WebAddress(found[1] or found[2] or "127.0.0.1", int(found[3]), public)
-
-
-def _is_web_address(url: str) -> bool:
-    return bool(re.fullmatch(r"https?://[^\s?#@]+", url)) and names_a_server(url)

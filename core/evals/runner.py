@@ -270,13 +270,3 @@ def keep_run(ctx: AppContext, tx: Transaction, model: str, results: list[EvalRes
     for result in results:
         tx.eval_results.add(replace(result, run=run.id))
     return run
-
-
-def recent_runs(ctx: AppContext, tx: Transaction, limit: int = 20) -> list[EvalRun]:
-    """Newest first."""
-    return tx.eval_runs.all("-id", limit)
-
-
-def case_results(ctx: AppContext, tx: Transaction, run_id: int) -> list[EvalResult]:
-    """The cases that failed come first."""
-    return sorted(tx.eval_results.all(run=run_id), key=lambda result: not result.faults)

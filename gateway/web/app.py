@@ -1,6 +1,7 @@
 """The web application."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -13,15 +14,14 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from core.outbox.health import health_problems
-from gateway.web.dispatch import LONGEST_FORM, denial_page, respond, serve
-from gateway.web.guard import Guard
+from gateway.web.dispatch import LONGEST_FORM, error_page, respond, serve
+from gateway.web.handlers import PageRequest
+from gateway.web.middleware import SecurityMiddleware
 from gateway.web.routes import ROUTES
-from gateway.web.visit import Denied, Visit
 from gateway.wiring import Gateway
 
-_FOR_PROGRAMS = ("/api/", "/v1/")
 STATIC = Path(__file__).with_name("static")
-_TROUBLE = {
+_HTTP_ERRORS = {
     404: ("Not found", "There is no page at this address. Check the link for a missing part."),
     405: ("Not a page", "This address only takes a form. Go back to the page that has it."),
     413: ("Too large", "That is more than one request may hold. Send fewer or smaller files."),
@@ -35,37 +35,34 @@ class _Assets(StaticFiles):
         return response
 
 
-class _ForPrograms:
-    """Hands over to the API, which is loaded on first use: it takes a tenth of our memory."""
+class _LazyApi:
+    """Routes to the API, which is loaded on first use because it takes a tenth of our memory."""
 
-    def __init__(self, app: ASGIApp, gateway: Gateway, stopping: asyncio.Event) -> None:
+    def __init__(self, app: ASGIApp, build: Callable[[], ASGIApp]) -> None:
         self._pages = app
-        self._gateway = gateway
-        self._stopping = stopping
+        self._build = build
         self._api: ASGIApp | None = None
         self._loading = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not scope.get("path", "").startswith(_FOR_PROGRAMS):
+        if not scope.get("path", "").startswith(("/api/", "/v1/")):
             await self._pages(scope, receive, send)
             return
         async with self._loading:
-            self._api = self._api or await asyncio.to_thread(self._load)
+            self._api = self._api or await asyncio.to_thread(self._build)
         await self._api(scope, receive, send)
-
-    def _load(self) -> ASGIApp:
-        from gateway.web.api import build_api
-
-        return build_api(self._gateway, self._stopping)
 
 
 def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> Starlette:
-    """Pages that update by themselves let go of their connections once `stopping` is set."""
+    """Pages that update by themselves close their connections once `stopping` is set."""
     app = Starlette()
     app.state.stopping = stopping or asyncio.Event()
-    app.add_middleware(_ForPrograms, gateway=gateway, stopping=app.state.stopping)
-    app.add_middleware(Guard, web=gateway.web)
-    limits = gateway.ctx.settings.limits
+    limits, started = gateway.ctx.settings.limits, gateway.ctx.db.clock()
+
+    def api() -> ASGIApp:
+        from gateway.web.api import build_api
+
+        return build_api(gateway, app.state.stopping)
 
     async def healthz(request: Request) -> JSONResponse:
         return JSONResponse({"status": "ok"})
@@ -74,8 +71,6 @@ def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> Starle
         problems = health_problems(gateway.ctx)
         body = {"status": "unavailable" if problems else "ready", "problems": problems}
         return JSONResponse(body, 503 if problems else 200)
-
-    started = gateway.ctx.db.clock()
 
     async def metrics(request: Request) -> Response:
         from gateway.metrics import serve_metrics
@@ -87,12 +82,14 @@ def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> Starle
             raise HTTPException(404)
         return RedirectResponse(gateway.ctx.live.demo_url, 302)
 
-    async def explain(request: Request, error: HTTPException) -> Response:
-        title, message = _TROUBLE.get(error.status_code, ("That did not work", error.detail))
-        page = denial_page(Denied(error.status_code, title, message))
-        return await respond(Visit(gateway=gateway, request=request), page)
+    async def http_error(request: Request, error: HTTPException) -> Response:
+        title, message = _HTTP_ERRORS.get(error.status_code, ("That did not work", error.detail))
+        page = error_page(error.status_code, title, message)
+        return await respond(PageRequest(gateway=gateway, http=request), page)
 
-    app.exception_handlers[HTTPException] = explain
+    app.add_middleware(_LazyApi, build=api)
+    app.add_middleware(SecurityMiddleware, web=gateway.web)
+    app.exception_handlers[HTTPException] = http_error
     app.add_route("/healthz", healthz)
     app.add_route("/readyz", readyz)
     app.add_route("/metrics", metrics)

@@ -1,7 +1,8 @@
-"""From a request to its page: who is asking, whether they may, and what a refusal looks like."""
+"""Serves a route: the session, the role and CSRF checks, the handler, and error pages."""
 
 import asyncio
 import hmac
+import inspect
 import logging
 from dataclasses import replace
 from importlib import import_module
@@ -15,9 +16,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from core.base.errors import Refusal
 from core.base.wording import listing
 from core.people.sign_in import SESSION_LIFE, session_holder
-from gateway.web.guard import path_prefix
+from gateway.web.handlers import Answer, Page, PageError, PageRequest, Redirect
 from gateway.web.routes import PUBLIC, Route, may_open
-from gateway.web.visit import Answer, Denied, Page, Redirect, Visit
 from gateway.wiring import Gateway
 from storage.transaction import Erased
 
@@ -28,7 +28,7 @@ _LONGEST_NOTICE = 400
 _modules: dict[str, Any] = {}
 
 
-async def _named(name: str) -> Any:
+async def _import_lazily(name: str) -> Any:
     """Pages and templates load on first use, because most gateways seldom show any."""
     module, _, member = name.rpartition(".")
     if module not in _modules:
@@ -36,22 +36,22 @@ async def _named(name: str) -> Any:
     return getattr(_modules[module], member)
 
 
-def _cookie(gateway: Gateway, name: str) -> str:
+def _cookie_name(gateway: Gateway, name: str) -> str:
     # Cookies ignore ports, so two gateways on one host would sign each other's people out.
     return f"countersign_{name}_{gateway.web.port}"
 
 
-async def serve(gateway: Gateway, route: Route, request: Request) -> Response:
-    session = request.cookies.get(_cookie(gateway, "session"), "")
-    holder = await gateway.ctx.read(session_holder, session) if session else None
-    visit = Visit(gateway=gateway, request=request, session=session, holder=holder)
+async def serve(gateway: Gateway, route: Route, http: Request) -> Response:
+    session = http.cookies.get(_cookie_name(gateway, "session"), "")
+    person = await gateway.ctx.read(session_holder, session) if session else None
+    request = PageRequest(gateway=gateway, http=http, session=session, signed_in=person)
     try:
-        _check_right(visit, route)
+        _require_role(request, route)
         if route.method == "POST":
-            visit = await _with_form(visit, route)
-        return await respond(visit, await _answer(visit, route))
-    except Denied as denial:
-        return await respond(visit, denial_page(denial))
+            request = await _with_checked_form(request, route)
+        return await respond(request, await _call_handler(request, route))
+    except PageError as error:
+        return await respond(request, error_page(error.status, error.title, str(error)))
     except ClientDisconnect:
         return Response(status_code=400)
     except HTTPException:
@@ -59,85 +59,86 @@ async def serve(gateway: Gateway, route: Route, request: Request) -> Response:
     except Exception:
         log.exception("The page %s could not be served.", route.path)
         message = "Something went wrong on my side. The gateway's log has the cause."
-        return await respond(visit, denial_page(Denied(500, "That did not work", message)))
+        return await respond(request, error_page(500, "That did not work", message))
     finally:
-        await request.close()
+        await http.close()
 
 
-def denial_page(denial: Denied) -> Page:
-    if denial.status == 401:
-        return Page("signed_out.html", {"message": str(denial)}, 401)
-    return Page("denied.html", {"title": denial.title, "message": str(denial)}, denial.status)
+def error_page(status: int, title: str, message: str) -> Page:
+    template = "signed_out.html" if status == 401 else "error.html"
+    return Page(template, {"title": title, "message": message}, status)
 
 
-def _check_right(visit: Visit, route: Route) -> None:
-    if route.right is not PUBLIC and not may_open(visit.person, route.right):
-        roles = listing(route.right or (), "or")
-        raise Denied(403, "Not for your role", f"This needs the {roles} role. Ask an admin for it.")
+def _require_role(request: PageRequest, route: Route) -> None:
+    if route.roles is not PUBLIC and not may_open(request.person, route.roles):
+        roles = listing(route.roles or (), "or")
+        message = f"This needs the {roles} role. Ask an admin for it."
+        raise PageError(403, "Not for your role", message)
 
 
-async def _with_form(visit: Visit, route: Route) -> Visit:
-    headers = visit.request.headers
-    forged = Denied(
+async def _with_checked_form(request: PageRequest, route: Route) -> PageRequest:
+    headers = request.http.headers
+    forged = PageError(
         403,
         "That form is out of date",
         "It did not come from a current page of this gateway, so nothing has changed. "
         "Go back, reload the page and try again.",
     )
     origin = headers.get("origin", "null")
-    ours = (headers.get("host"), urlsplit(visit.ctx.settings.base_url).netloc)
+    ours = (headers.get("host"), urlsplit(request.ctx.settings.base_url).netloc)
     if headers.get("sec-fetch-site", "none") not in ("same-origin", "none") or (
         origin != "null" and origin.partition("://")[2] not in ours
     ):
         raise forged
-    if route.right is PUBLIC:
-        return visit
-    visit = replace(visit, form=await visit.request.form(max_part_size=LONGEST_FORM))
-    if not hmac.compare_digest(visit.typed("csrf").encode(), visit.csrf.encode()):
+    if route.roles is PUBLIC:
+        return request
+    request = replace(request, form=await request.http.form(max_part_size=LONGEST_FORM))
+    if not hmac.compare_digest(request.posted("csrf").encode(), request.csrf.encode()):
         raise forged
-    return visit
+    return request
 
 
-async def _answer(visit: Visit, route: Route) -> Answer:
+async def _call_handler(request: PageRequest, route: Route) -> Answer:
     try:
-        answer: Answer = await (await _named(f"pages.{route.handler}"))(visit)
+        handler = await _import_lazily(f"pages.{route.handler}")
+        in_transaction = request.ctx.write if route.method == "POST" else request.ctx.read
+        is_async = inspect.iscoroutinefunction(handler)
+        answer: Answer = await (handler(request) if is_async else in_transaction(handler, request))
         return answer
     except Erased as error:
-        raise Denied(410, "Erased", "This content was erased. Only its hash remains.") from error
+        raise PageError(410, "Erased", "This content was erased. Only its hash remains.") from error
     except Refusal as refusal:
-        if not route.again:
-            raise Denied(409, "That is not possible", str(refusal)) from refusal
-        again = replace(route, handler=route.again, again="")
-        page = await _answer(visit, again)
+        if not route.form_page:
+            raise PageError(409, "That is not possible", str(refusal)) from refusal
+        page = await _call_handler(request, Route("GET", route.path, route.roles, route.form_page))
         if isinstance(page, Page):
-            return replace(page, status=422, values={**page.values, "mistake": str(refusal)})
+            return replace(page, status=422, values={**page.values, "error": str(refusal)})
         return page
 
 
-async def respond(visit: Visit, answer: Answer) -> Response:
-    gateway, request = visit.gateway, visit.request
+async def respond(request: PageRequest, answer: Answer) -> Response:
+    gateway, http = request.gateway, request.http
     if isinstance(answer, Response):
         return answer
     if isinstance(answer, Redirect):
-        redirect = RedirectResponse(path_prefix(gateway.web) + answer.path, 303)
+        redirect = RedirectResponse(gateway.web.path_prefix + answer.path, 303)
         if answer.notice:
-            _set_cookie(visit, redirect, "notice", quote(answer.notice[:_LONGEST_NOTICE]), 60)
+            _set_cookie(request, redirect, "notice", quote(answer.notice[:_LONGEST_NOTICE]), 60)
         if answer.session is not None:
             life = int(SESSION_LIFE.total_seconds()) if answer.session else 0
-            _set_cookie(visit, redirect, "session", answer.session, life)
+            _set_cookie(request, redirect, "session", answer.session, life)
         return redirect
     # A page that refreshes itself must not use up a notice that is meant for the next one.
-    refresh = "x-refresh" in request.headers or request.scope["head"]
-    notice = "" if refresh else unquote(request.cookies.get(_cookie(gateway, "notice"), ""))
-    html = await asyncio.to_thread(await _named("rendering.render"), visit, answer, notice)
-    response = HTMLResponse(html, answer.status)
+    refresh = "x-refresh" in http.headers or http.scope["head"]
+    notice = "" if refresh else unquote(http.cookies.get(_cookie_name(gateway, "notice"), ""))
+    render = await _import_lazily("rendering.render")
+    response = HTMLResponse(await asyncio.to_thread(render, request, answer, notice), answer.status)
     if notice:
-        _set_cookie(visit, response, "notice", "", 0)
+        _set_cookie(request, response, "notice", "", 0)
     return response
 
 
-def _set_cookie(visit: Visit, response: Response, name: str, value: str, life: int) -> None:
-    secure = visit.ctx.settings.base_url.startswith("https:")
-    response.set_cookie(
-        _cookie(visit.gateway, name), value, life, secure=secure, httponly=True, samesite="lax"
-    )
+def _set_cookie(request: PageRequest, response: Response, name: str, value: str, life: int) -> None:
+    secure = request.ctx.settings.base_url.startswith("https:")
+    key = _cookie_name(request.gateway, name)
+    response.set_cookie(key, value, life, secure=secure, httponly=True, samesite="lax")

@@ -1,4 +1,4 @@
-"""Files that leave through the browser."""
+"""File downloads and CSV exports."""
 
 import csv
 import io
@@ -9,6 +9,11 @@ from decimal import Decimal
 from urllib.parse import quote
 
 from starlette.responses import Response
+
+from core.base.files import StoredFile
+from gateway.web.handlers import not_found
+from storage.tables.missions import FileRow
+from storage.transaction import Transaction
 
 PICTURES = ("image/png", "image/jpeg", "image/webp", "image/gif")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
@@ -25,6 +30,17 @@ def download(name: str, media_type: str, data: bytes) -> Response:
     }
     harmless = media_type in (*PICTURES, "application/zip", "message/rfc822", "text/csv")
     return Response(data, 200, headers, media_type if harmless else "application/octet-stream")
+
+
+def download_stored(tx: Transaction, file: StoredFile | FileRow | None) -> Response:
+    if file is None:
+        raise not_found("file")
+    return download(file.name, file.media_type, tx.load(file.blob))
+
+
+def download_numbered(tx: Transaction, files: Sequence[StoredFile], number: int) -> Response:
+    """The first file has the number 1."""
+    return download_stored(tx, files[number - 1] if 0 < number <= len(files) else None)
 
 
 def spreadsheet(name: str, head: Sequence[str], rows: Iterable[Sequence[object]]) -> Response:

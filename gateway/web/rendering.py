@@ -13,9 +13,9 @@ from markupsafe import Markup
 from core.base.screening import show_invisible
 from core.base.wording import counted, dollars, excerpt, listing, moment
 from gateway.web import markup
-from gateway.web.guard import path_prefix
+from gateway.web.downloads import PICTURES
+from gateway.web.handlers import Page, PageRequest
 from gateway.web.routes import ADMINS, ASKERS, MENU, may_open
-from gateway.web.visit import Page, Visit
 
 # Escaped text has no bare quotation mark, so this finds only the templates' own addresses.
 _OWN_ADDRESS = re.compile(r'\b(href|src|action|formaction|data-stream)="/')
@@ -52,27 +52,27 @@ def _words(constant: str) -> str:
 
 @pass_context
 def _when(context: Context, instant: datetime | str, style: str = "short") -> Markup:
-    visit: Visit = context["visit"]
+    request: PageRequest = context["request"]
     if isinstance(instant, str):
         instant = datetime.fromisoformat(instant)
-    local, today = instant.astimezone(visit.zone), visit.ctx.db.clock().astimezone(visit.zone)
+    local, today = instant.astimezone(request.zone), request.ctx.db.clock().astimezone(request.zone)
     day = f"{local.day} {local:%b}" + (f" {local.year}" if local.year != today.year else "")
     text = {
         "short": f"{local:%H:%M}" if local.date() == today.date() else f"{day}, {local:%H:%M}",
         "clock": f"{local:%H:%M:%S}",
         "day": f"{local:%a} {local.day} {local:%b %Y}",
         "full": f"{local.day} {local:%b %Y, %H:%M %Z}",
-        "moment": moment(instant, visit.zone),
+        "moment": moment(instant, request.zone),
     }[style]
     return Markup('<time datetime="{}" title="{}">{}</time>').format(
-        local.isoformat(timespec="seconds"), moment(instant, visit.zone), text
+        local.isoformat(timespec="seconds"), moment(instant, request.zone), text
     )
 
 
 @pass_context
 def _query(context: Context, **changes: object) -> str:
     """This page's query string with some values changed. An empty value is left out."""
-    values = {**context["visit"].request.query_params, **changes}
+    values = {**context["request"].http.query_params, **changes}
     kept = urlencode({name: value for name, value in values.items() if value})
     return f"?{kept}" if kept else ""
 
@@ -101,20 +101,21 @@ _templates.filters |= {
     "when": _when,
     "words": _words,
 }
-_templates.globals["query"] = _query
+_templates.globals |= {"query": _query, "pictures": PICTURES}
 
 
-def render(visit: Visit, page: Page, notice: str) -> str:
-    person = visit.holder
+def render(request: PageRequest, page: Page, notice: str) -> str:
+    person = request.signed_in
     shared = {
-        "visit": visit,
+        "request": request,
         "me": person,
-        "menu": [section for section in MENU if person and may_open(person, section.right)],
+        "menu": [section for section in MENU if person and may_open(person, section.roles)],
         "is_admin": bool(person and may_open(person, ADMINS)),
         "may_ask": bool(person and may_open(person, ASKERS)),
         "notice": notice,
-        "mistake": "",
+        "mask": request.ctx.services.masker.mask,
+        "error": "",
     }
     html = _templates.get_template(page.template).render(shared | dict(page.values))
-    prefix = path_prefix(visit.gateway.web)
+    prefix = request.gateway.web.path_prefix
     return _OWN_ADDRESS.sub(lambda found: f'{found[1]}="{prefix}/', html) if prefix else html

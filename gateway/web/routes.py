@@ -1,55 +1,55 @@
-"""Every page, and the right that it needs. What a person may see or do there is core's to say."""
+"""Every page, and the roles that may open it. `core` decides what a person may do there."""
 
 from dataclasses import dataclass
 
 from core.people.identity import ADMIN, APPROVER, MEMBER, Person
 
-Right = tuple[str, ...] | None
+Roles = tuple[str, ...] | None
 """Any one of these roles will do."""
 
-PUBLIC: Right = None
-SIGNED_IN: Right = ()
-ASKERS: Right = (MEMBER,)
-OVERSEERS: Right = (APPROVER, ADMIN)
-ADMINS: Right = (ADMIN,)
+PUBLIC: Roles = None
+SIGNED_IN: Roles = ()
+ASKERS: Roles = (MEMBER,)
+OVERSEERS: Roles = (APPROVER, ADMIN)
+ADMINS: Roles = (ADMIN,)
 
 
-def may_open(person: Person, right: Right) -> bool:
-    return not right or not person.roles.isdisjoint(right)
+def may_open(person: Person, roles: Roles) -> bool:
+    return not roles or not person.roles.isdisjoint(roles)
 
 
 @dataclass(frozen=True)
 class Route:
     method: str
     path: str
-    right: Right
+    roles: Roles
     handler: str
     """MODULE.FUNCTION in `gateway.web.pages`."""
-    again: str = ""
-    """The page that shows a refused form once more, with what was typed."""
+    form_page: str = ""
+    """The handler that shows a refused form again, with what was typed."""
     takes_files: bool = False
 
 
 ROUTES = (
-    Route("GET", "/login", PUBLIC, "sign_in.explain"),
-    Route("GET", "/login/{secret}", PUBLIC, "sign_in.offer"),
-    Route("POST", "/login/{secret}", PUBLIC, "sign_in.enter"),
-    Route("POST", "/logout", SIGNED_IN, "sign_in.leave"),
-    Route("GET", "/r/{token}", PUBLIC, "receipt.show"),
-    Route("GET", "/r/{token}/bundle.zip", PUBLIC, "receipt.download"),
-    Route("GET", "/signing-key.pem", PUBLIC, "receipt.public_key"),
+    Route("GET", "/login", PUBLIC, "sign_in.instructions"),
+    Route("GET", "/login/{secret}", PUBLIC, "sign_in.confirm"),
+    Route("POST", "/login/{secret}", PUBLIC, "sign_in.login"),
+    Route("POST", "/logout", SIGNED_IN, "sign_in.logout"),
+    Route("GET", "/r/{token}", PUBLIC, "receipts.show"),
+    Route("GET", "/r/{token}/bundle.zip", PUBLIC, "receipts.download_bundle"),
+    Route("GET", "/signing-key.pem", PUBLIC, "receipts.public_key"),
     Route("GET", "/live/{topic}", SIGNED_IN, "live.stream"),
     Route("GET", "/chat", SIGNED_IN, "chat.show"),
     Route("POST", "/chat", SIGNED_IN, "chat.send", "chat.show", takes_files=True),
     Route("POST", "/chat/tap", SIGNED_IN, "chat.tap"),
     Route("GET", "/chat/files/{post}/{number}", SIGNED_IN, "chat.posted_file"),
     Route("GET", "/chat/attachments/{file}", SIGNED_IN, "chat.attached_file"),
-    Route("GET", "/edit/{revision}", SIGNED_IN, "editing.show"),
-    Route("POST", "/edit/{revision}", SIGNED_IN, "editing.save", "editing.show"),
+    Route("GET", "/edit/{revision}", SIGNED_IN, "approvals.edit"),
+    Route("POST", "/edit/{revision}", SIGNED_IN, "approvals.save_edit", "approvals.edit"),
     Route("GET", "/", SIGNED_IN, "dashboard.show"),
     Route("GET", "/inbox", SIGNED_IN, "inbox.show"),
-    Route("POST", "/inbox", ASKERS, "inbox.drop", "inbox.show", takes_files=True),
-    Route("POST", "/inbox/{mission}", SIGNED_IN, "inbox.settle", "inbox.show"),
+    Route("POST", "/inbox", ASKERS, "inbox.submit", "inbox.show", takes_files=True),
+    Route("POST", "/inbox/{mission}", SIGNED_IN, "inbox.start_or_cancel", "inbox.show"),
     Route("GET", "/approvals", SIGNED_IN, "approvals.index"),
     Route("GET", "/approvals/{approval}", SIGNED_IN, "approvals.show"),
     Route("POST", "/approvals/{approval}", SIGNED_IN, "approvals.decide", "approvals.show"),
@@ -100,8 +100,12 @@ class Section:
     group: str
 
     @property
-    def right(self) -> Right:
-        return next(r.right for r in ROUTES if (r.method, r.path) == ("GET", self.path))
+    def icon(self) -> str:
+        return self.path.strip("/") or "dashboard"
+
+    @property
+    def roles(self) -> Roles:
+        return next(r.roles for r in ROUTES if (r.method, r.path) == ("GET", self.path))
 
 
 MENU = (

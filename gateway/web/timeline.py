@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
@@ -17,9 +17,10 @@ _LONGEST = 1_000_000
 _LONGEST_SHOWN = 30_000
 _FILES = ("file.content", "approval.file", "deliverable.file")
 _CONTENTS = ("approval.content", "deliverable.handed_over")
+_REMARKS = ["note", "error", "reason", "budget", "detail"]
 _CHOICES = {"APPROVE": "approved", "REJECT": "rejected", "REQUEST_CHANGES": "asked for changes to"}
-_OUTCOMES = {"APPROVED": "good", "COMPLETED": "good", "REJECTED": "bad", "FAILED": "bad"}
-_TONES = {"APPROVE": "good", "REJECT": "bad", "REQUEST_CHANGES": "warn"}
+_STATUS_TONES = {"APPROVED": "good", "COMPLETED": "good", "REJECTED": "bad", "FAILED": "bad"}
+_CHOICE_TONES = {"APPROVE": "good", "REJECT": "bad", "REQUEST_CHANGES": "warn"}
 
 # For each kind: its plain title, the title that its details allow, and its tone.
 # A tone of "minor" marks bookkeeping.
@@ -87,9 +88,9 @@ class Entry:
     event: Event
     title: str
     tone: str
-    state: str
-    """"shown", "withheld" or "erased"."""
-    details: Json
+    withheld: bool = False
+    erased: bool = False
+    details: Json = field(default_factory=dict)
     remark: str = ""
     """Words that a person wrote, or an error."""
     figures: str = ""
@@ -105,7 +106,9 @@ def entries(tx: Transaction, events: Sequence[Event], *, complete: bool) -> list
     loaded = previews(tx, (e.blob for e in allowed if e.kind not in _FILES), _LONGEST)
     loaded = previews(tx, (e.blob for e in allowed if e.kind in _FILES), 0) | loaded
     return [
-        _entry(event, loaded.get(event.blob)) if complete or event.seen else _bare(event)
+        _entry(event, loaded.get(event.blob))
+        if complete or event.seen
+        else replace(_without_content(event), withheld=True)
         for event in events
     ]
 
@@ -114,16 +117,16 @@ def last_of(timeline: Sequence[Entry], kind: str) -> Entry | None:
     return next((entry for entry in reversed(timeline) if entry.event.kind == kind), None)
 
 
-def _bare(event: Event, state: str = "withheld") -> Entry:
+def _without_content(event: Event) -> Entry:
     plain = event.kind.replace(".", " ").replace("_", " ").capitalize()
     title, _, tone = _KINDS.get(event.kind, (plain, "", ""))
-    return Entry(event=event, title=title, tone=tone, state=state, details={})
+    return Entry(event=event, title=title, tone=tone)
 
 
 def _entry(event: Event, preview: Preview | None) -> Entry:
     if preview is None:
-        return _bare(event, "erased")
-    entry = replace(_bare(event, "shown"), size=preview.size)
+        return replace(_without_content(event), erased=True)
+    entry = replace(_without_content(event), size=preview.size)
     if event.kind in _FILES:
         return replace(entry, is_cut=True)
     text = preview.data.decode(errors="replace")
@@ -138,7 +141,7 @@ def _entry(event: Event, preview: Preview | None) -> Entry:
     return replace(
         entry,
         title=_title(event.kind, details) or entry.title,
-        tone=(event.seen and (_TONES | _OUTCOMES).get(outcome)) or entry.tone,
+        tone=(event.seen and (_CHOICE_TONES | _STATUS_TONES).get(outcome)) or entry.tone,
         details=details,
         remark=_remark(event.kind, details),
         content=decode(Content, details) if is_content else None,
@@ -159,13 +162,9 @@ def _title(kind: str, details: Json) -> str:
 
 
 def _remark(kind: str, details: Json) -> str:
-    names: tuple[str, ...]
-    if kind.startswith("request."):
-        names = ("text",)
-    elif kind in ("model.request", "model.response", "tool.result", "step.output"):
+    if kind in ("model.request", "model.response", "tool.result", "step.output"):
         return ""
-    else:
-        names = ("note", "error", "reason", "budget", "detail")
+    names = ["text"] if kind.startswith("request.") else _REMARKS
     return next((details[name] for name in names if isinstance(details.get(name), str)), "")
 
 

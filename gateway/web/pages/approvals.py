@@ -1,22 +1,30 @@
-"""Approvals: the whole content, what changed in it, and the decisions."""
+"""Approvals: the whole content, what changed in it, the decisions, and the edit form."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from core.approvals.cards import NOUNS, card_body, settlement_of, with_state
-from core.approvals.editing import edit_inputs
+from core.approvals.editing import edit_inputs, edit_revision
 from core.approvals.voting import cast_vote, open_revision
 from core.base.diff import Piece, word_diff
 from core.base.errors import Refusal
 from core.contracts.content import DELIVERABLE
 from core.contracts.context import AppContext
+from core.contracts.events import Input
 from core.knowledge.search import search_for
 from core.people.identity import name_of
 from core.records.drafts import current_content, load_content
-from core.records.visibility import may_see, viewer_of
-from gateway.web.downloads import PICTURES, download
-from gateway.web.listing import MissionLine, line_of, paged, window_of
-from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, row_number, writing
+from core.records.visibility import may_see
+from gateway.web.downloads import download_numbered
+from gateway.web.handlers import (
+    Answer,
+    Page,
+    PageRequest,
+    Redirect,
+    int_or_zero,
+    not_found,
+)
+from gateway.web.listing import MissionLine, mission_line, paged, window_of
 from storage.queries.pages import approvals_page
 from storage.statuses import ApprovalKind, ApprovalStatus, Choice
 from storage.tables.approvals import Approval, Revision
@@ -39,34 +47,32 @@ class ApprovalLine:
 
 
 def approval_line(tx: Transaction, approval: Approval) -> ApprovalLine:
-    mission, title = line_of(tx, approval.mission_id), ""
+    mission, title = mission_line(tx, approval.mission_id), ""
     with suppress(Erased):
         title = current_content(tx, approval).title
     return ApprovalLine(approval, NOUNS[approval.kind], title or mission.title, mission)
 
 
-@reading
-def index(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    where = {name: visit.asked(name) for name in ("status", "kind")}
-    viewer, search = viewer_of(visit.person), search_for(visit.asked("q"))
-    rows = approvals_page(tx, viewer, window_of(visit), search, **where)
-    page = paged(visit, rows, lambda row: approval_line(tx, row))
+def index(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    where = {name: request.query(name) for name in ("status", "kind")}
+    search = search_for(request.query("q"))
+    rows = approvals_page(tx, request.viewer, window_of(request), search, **where)
+    page = paged(request, rows, lambda row: approval_line(tx, row))
     values = {"page": page, "statuses": list(ApprovalStatus), "kinds": list(ApprovalKind)}
     return Page("approvals.html", values)
 
 
-def _opened(tx: Transaction, visit: Visit) -> tuple[Approval, Revision]:
-    approval = tx.approvals.get(visit.part("approval"))
-    if approval and may_see(tx, visit.person, tx.missions.need(approval.mission_id)):
-        number = row_number(visit.asked("revision")) or approval.revision
+def _find(tx: Transaction, request: PageRequest) -> tuple[Approval, Revision]:
+    approval = tx.approvals.get(request.path("approval"))
+    if approval and may_see(tx, request.person, tx.missions.need(approval.mission_id)):
+        number = int_or_zero(request.query("revision")) or approval.revision
         if revision := tx.revisions.first(approval_id=approval.id, number=number):
             return approval, revision
-    raise not_found("such approval")
+    raise not_found("approval")
 
 
-@reading
-def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    approval, revision = _opened(tx, visit)
+def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    approval, revision = _find(tx, request)
     votes = tx.votes.all(approval_id=approval.id)
     values = {
         "approval": approval_line(tx, approval),
@@ -84,8 +90,7 @@ def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
             )
             for earlier in tx.revisions.all("-number", approval_id=approval.id)
         ],
-        "refusals": _refusals(ctx, tx, visit, revision),
-        "pictures": PICTURES,
+        "refusals": _refusals(ctx, tx, request, revision),
         "card": None,
     }
     with suppress(Erased):
@@ -111,36 +116,58 @@ def _changes(tx: Transaction, revision: Revision, text: str) -> list[Piece]:
     return word_diff(load_content(tx, earlier.digest).text, text) if earlier else []
 
 
-def _refusals(ctx: AppContext, tx: Transaction, visit: Visit, revision: Revision) -> dict[str, str]:
-    """Why they may not, for each thing that they may not do."""
+def _refusals(
+    ctx: AppContext, tx: Transaction, request: PageRequest, revision: Revision
+) -> dict[str, str]:
+    """The reason for each action that this person may not take."""
     refusals = {}
     for verb in ("approve", "revise", "edit"):
         try:
-            open_revision(ctx, tx, visit.actor, revision.id, verb)
+            open_revision(ctx, tx, request.actor, revision.id, verb)
             if verb == "edit":
-                edit_inputs(ctx, tx, visit.actor, revision.id)
+                edit_inputs(ctx, tx, request.actor, revision.id)
         except (Refusal, Erased) as refusal:
             refusals[verb] = str(refusal)
     return refusals
 
 
-@writing
-def decide(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    approval, _ = _opened(tx, visit)
+def decide(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    approval, _ = _find(tx, request)
     # The form names the revision that was read, which need not be the newest any more.
-    revision = tx.revisions.first(id=visit.typed("revision"), approval_id=approval.id)
-    choice = Choice.__members__.get(visit.typed("choice"))
+    revision = tx.revisions.first(id=request.posted("revision"), approval_id=approval.id)
+    choice = Choice.__members__.get(request.posted("choice"))
     if revision is None or choice is None:
-        raise not_found("such decision")
-    note, despite_gaps = visit.typed("note"), bool(visit.typed("despite_gaps"))
-    after = cast_vote(ctx, tx, visit.actor, revision.id, choice, note, despite_gaps=despite_gaps)
+        raise not_found("decision")
+    note, despite_gaps = request.posted("note"), bool(request.posted("despite_gaps"))
+    after = cast_vote(ctx, tx, request.actor, revision.id, choice, note, despite_gaps=despite_gaps)
     return Redirect(f"/missions/{approval.mission_id}", _DONE[after.status])
 
 
-@reading
-def file(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    files = load_content(tx, _opened(tx, visit)[1].digest).files
-    if not 0 < (number := row_number(visit.part("number"))) <= len(files):
-        raise not_found("such file")
-    chosen = files[number - 1]
-    return download(chosen.name, chosen.media_type, tx.load(chosen.blob))
+def file(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    files = load_content(tx, _find(tx, request)[1].digest).files
+    return download_numbered(tx, files, int_or_zero(request.path("number")))
+
+
+def edit(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    """Also for text that is too long for a platform's form."""
+    revision_id = request.path("revision")
+    try:
+        inputs = edit_inputs(ctx, tx, request.actor, revision_id)
+    except Refusal:
+        if not request.posted("input-body"):
+            raise
+        # The card was settled while they wrote. Their text is still theirs to copy.
+        return Page("edit.html", {"approval": None, "inputs": (Input(name="body", label="Text"),)})
+    approval = tx.approvals.need(tx.revisions.need(revision_id).approval_id)
+    return Page("edit.html", {"approval": approval, "noun": NOUNS[approval.kind], "inputs": inputs})
+
+
+def save_edit(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    revision_id = request.path("revision")
+    names = (field.name for field in edit_inputs(ctx, tx, request.actor, revision_id))
+    values = {
+        name: request.posted(f"input-{name}") for name in names if f"input-{name}" in request.form
+    }
+    edit_revision(ctx, tx, request.actor, revision_id, values)
+    approval_id = tx.revisions.need(revision_id).approval_id
+    return Redirect(f"/approvals/{approval_id}", "Saved as a new revision. Earlier votes lapse.")

@@ -1,7 +1,9 @@
 """The browser chat: the same messages, cards and buttons as on any platform."""
 
 import hashlib
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from starlette.datastructures import UploadFile
 
@@ -10,66 +12,135 @@ from core.base.errors import Refusal
 from core.base.files import File
 from core.base.ids import random_id
 from core.commands.buttons import form_for
+from core.contracts.cards import Card, say
 from core.contracts.context import AppContext
 from core.contracts.events import Author, Form, Message, Tap, Toast
 from core.inbox.limits import check_files
 from core.inbox.receive import receive
 from core.outbox.queue import card_of
+from core.records.messages import body_of
 from core.runtime.intake import answer_tap
-from gateway.web.downloads import PICTURES, download
-from gateway.web.transcript import conversations
-from gateway.web.visit import DOOR, Answer, Page, Redirect, Visit, not_found, reading, row_number
+from gateway.web.downloads import download_numbered, download_stored
+from gateway.web.handlers import DOOR, Answer, Page, PageRequest, Redirect, int_or_zero
 from storage.queries.pages import chat_stamp
-from storage.transaction import Transaction
+from storage.statuses import InboxStatus, MissionStatus
+from storage.tables.chat import InboxItem, OutboxItem
+from storage.tables.missions import FileRow
+from storage.transaction import Erased, Transaction
 
+ERASED = "This content was erased."
 SAMPLE = "acme charged us twice for order 4471, need that back by friday"
 _POSTS, _MOST_POSTS = 40, 1000
 _INPUT = "input-"
 
 
-@reading
-def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    room = own_chat(visit.person.id).room
-    most = min(row_number(visit.asked("posts")) or _POSTS, _MOST_POSTS)
+@dataclass(frozen=True)
+class UserMessage:
+    key: str
+    at: datetime
+    text: str
+    files: list[FileRow]
+    unread: bool
+
+
+@dataclass(frozen=True)
+class BotPost:
+    key: str
+    at: datetime
+    id: int
+    card: Card
+    kind: str
+    """What the card is about: "progress", "revision" and so on, or nothing."""
+    mission: str | None
+    state: MissionStatus | None
+    """For a progress message, how its mission stands."""
+
+
+@dataclass
+class Conversation:
+    key: str
+    root: str
+    posts: list[UserMessage | BotPost] = field(default_factory=list)
+
+
+def _conversations(tx: Transaction, person: str, room: str, most: int) -> list[Conversation]:
+    """The threads of the latest posts, each whole. The one with the newest post comes last."""
+    latest = tx.outbox.all("-id", most, room=room)
+    mine = tx.inbox.all("-received_at", most, person=person, room=room)
+    roots = tuple(({item.root for item in latest} | {item.root for item in mine}) - {""})
+    cards = [*tx.outbox.all(room=room, root=roots), *(i for i in reversed(latest) if not i.root)]
+    posts: list[tuple[str, UserMessage | BotPost]] = [
+        *((item.root, _user_message(tx, item)) for item in tx.inbox.all(room=room, root=roots)),
+        *((item.root, _bot_post(tx, item)) for item in cards),
+    ]
+    threads: dict[str, Conversation] = {}
+    for root, post in sorted(posts, key=lambda pair: pair[1].at):
+        key = root or (isinstance(post, BotPost) and post.mission) or post.key
+        thread = threads[key] = threads.pop(key, Conversation(key, root))
+        thread.posts.append(post)
+    return list(threads.values())
+
+
+def _user_message(tx: Transaction, item: InboxItem) -> UserMessage:
+    try:
+        text = body_of(tx, item).text
+    except Erased:
+        text = ERASED
+    files = tx.files.all(log=item.id, attached=True)
+    return UserMessage(item.id, item.received_at, text, files, item.status == InboxStatus.NEW)
+
+
+def _bot_post(tx: Transaction, item: OutboxItem) -> BotPost:
+    try:
+        card = card_of(tx, item)
+    except Erased:
+        card = say(ERASED)
+    kind, mission = (item.subject or "").partition(":")[0], item.mission_id
+    state = tx.missions.need(mission).status if mission and kind == "progress" else None
+    return BotPost(item.key, item.created_at, item.id, card, kind, mission, state)
+
+
+def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    room = own_chat(request.person.id).room
+    most = min(int_or_zero(request.query("posts")) or _POSTS, _MOST_POSTS)
     has_more = most < _MOST_POSTS and tx.outbox.count(room=room) > most
     values = {
-        "threads": conversations(tx, visit.person.id, room, most),
+        "threads": _conversations(tx, request.person.id, room, most),
         "more": most * 3 if has_more else 0,
-        "replying": visit.typed("root") or visit.asked("reply"),
+        "replying": request.posted("root") or request.query("reply"),
         "stamp": chat_stamp(tx, room),
         "nonce": random_id(),
         "sample": SAMPLE,
-        "pictures": PICTURES,
     }
     return Page("chat.html", values)
 
 
-async def uploaded_files(visit: Visit) -> list[File]:
-    sent = visit.form.getlist("files")
+async def uploaded_files(request: PageRequest) -> list[File]:
+    sent = request.form.getlist("files")
     uploads = [part for part in sent if isinstance(part, UploadFile) and part.filename]
-    check_files(visit.ctx, [(str(upload.filename), upload.size or 0) for upload in uploads])
+    check_files(request.ctx, [(str(upload.filename), upload.size or 0) for upload in uploads])
     return [File(str(u.filename), u.content_type or "", await u.read()) for u in uploads]
 
 
-def message_from(visit: Visit, files: list[File]) -> Message:
-    text, root = visit.typed("text").strip(), visit.typed("root")
+def message_from(request: PageRequest, files: list[File]) -> Message:
+    text, root = request.posted("text").strip(), request.posted("root")
     if not (text or files):
         raise Refusal("The message is empty. Write what you need, or attach a file.")
     # The same form sent twice, by a double click or a reload, is one message.
-    sent = [visit.typed("nonce") or random_id(), root, text, *(file.name for file in files)]
+    sent = [request.posted("nonce") or random_id(), root, text, *(file.name for file in files)]
     return Message(
-        address=own_chat(visit.person.id),
+        address=own_chat(request.person.id),
         id=hashlib.sha256("\0".join(sent).encode(errors="replace")).hexdigest()[:20],
-        author=Author(id=visit.person.id, name=visit.person.name),
+        author=Author(id=request.person.id, name=request.person.name),
         text=text,
         direct=True,
         root=root,
     )
 
 
-async def send(visit: Visit) -> Answer:
-    files = await uploaded_files(visit)
-    await visit.ctx.write(_receive, message_from(visit, files), files)
+async def send(request: PageRequest) -> Answer:
+    files = await uploaded_files(request)
+    await request.ctx.write(_receive, message_from(request, files), files)
     return Redirect("/chat#end")
 
 
@@ -79,45 +150,33 @@ def _receive(ctx: AppContext, tx: Transaction, message: Message, files: list[Fil
     receive(ctx, tx, message, files, door=DOOR)
 
 
-async def tap(visit: Visit) -> Answer:
-    person, button = visit.person, visit.typed("button")
-    names = [name for name in visit.form if name.startswith(_INPUT)]
-    values = {name.removeprefix(_INPUT): visit.typed(name) for name in names}
+async def tap(request: PageRequest) -> Answer:
+    person, button = request.person, request.posted("button")
+    names = [name for name in request.form if name.startswith(_INPUT)]
+    values = {name.removeprefix(_INPUT): request.posted(name) for name in names}
     press = Tap(
         address=own_chat(person.id), author=Author(id=person.id, name=person.name), button=button
     )
-    if not values:
-        answer = await answer_tap(visit.ctx, press, DOOR)
-        if isinstance(answer, Form):
-            return Page("chat_form.html", {"form": answer})
-        return Redirect("/chat#end", answer.text if answer else "")
-    outcome = await answer_tap(visit.ctx, replace(press, values=values), DOOR)
-    # A form that can still be opened was refused, and must not lose what was typed.
-    if isinstance(outcome, Toast) and (form := await _still_open(visit, press)):
-        return Page("chat_form.html", {"form": form, "mistake": outcome.text}, 422)
-    return Redirect("/chat#end", outcome.text if isinstance(outcome, Toast) else "")
+    answer = await answer_tap(request.ctx, replace(press, values=values) if values else press, DOOR)
+    if isinstance(answer, Form) and not values:
+        return Page("chat_form.html", {"form": answer})
+    if isinstance(answer, Toast) and values:
+        # A form that can still be opened was refused, and must not lose what was typed.
+        with suppress(Refusal):
+            if form := await request.ctx.read(form_for, press, DOOR):
+                return Page("chat_form.html", {"form": form, "error": answer.text}, 422)
+    return Redirect("/chat#end", answer.text if isinstance(answer, Toast) else "")
 
 
-async def _still_open(visit: Visit, press: Tap) -> Form | None:
-    try:
-        return await visit.ctx.read(form_for, press, DOOR)
-    except Refusal:
-        return None
+def posted_file(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    item = tx.outbox.first(
+        id=int_or_zero(request.path("post")), room=own_chat(request.person.id).room
+    )
+    files = card_of(tx, item).files if item else ()
+    return download_numbered(tx, files, int_or_zero(request.path("number")))
 
 
-@reading
-def posted_file(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    item = tx.outbox.first(id=row_number(visit.part("post")), room=own_chat(visit.person.id).room)
-    files, number = card_of(tx, item).files if item else (), row_number(visit.part("number"))
-    if not 0 < number <= len(files):
-        raise not_found("such file")
-    file = files[number - 1]
-    return download(file.name, file.media_type, tx.load(file.blob))
-
-
-@reading
-def attached_file(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    file = tx.files.get(row_number(visit.part("file")))
-    if file is None or not tx.inbox.first(id=file.log, room=own_chat(visit.person.id).room):
-        raise not_found("such file")
-    return download(file.name, file.media_type, tx.load(file.blob))
+def attached_file(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    file = tx.files.get(int_or_zero(request.path("file")))
+    is_theirs = file and tx.inbox.first(id=file.log, room=own_chat(request.person.id).room)
+    return download_stored(tx, file if is_theirs else None)

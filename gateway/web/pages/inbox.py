@@ -1,4 +1,4 @@
-"""Every request that came in, and a place to drop one and look at triage's proposal."""
+"""Every request that came in, a form to submit one, and triage's proposals."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,11 +15,10 @@ from core.outbox.queue import card_of
 from core.people.identity import name_of
 from core.records.brief import brief_of
 from core.records.messages import body_of
-from core.records.visibility import may_see, viewer_of
-from gateway.web.listing import PAGE, line_of, paged, visible_mission, window_of
-from gateway.web.pages.chat import message_from, uploaded_files
-from gateway.web.transcript import ERASED
-from gateway.web.visit import DOOR, Answer, Page, Redirect, Visit, reading, writing
+from core.records.visibility import may_see
+from gateway.web.handlers import DOOR, Answer, Page, PageRequest, Redirect
+from gateway.web.listing import PAGE_SIZE, mission_line, paged, visible_mission, window_of
+from gateway.web.pages.chat import ERASED, message_from, uploaded_files
 from storage.queries.pages import Window, inbox_page, missions_page, work_stamp
 from storage.statuses import InboxStatus, MissionStatus
 from storage.tables.chat import InboxItem
@@ -28,7 +27,7 @@ from storage.transaction import Erased, Transaction
 
 
 @dataclass(frozen=True)
-class Line:
+class InboxLine:
     row: InboxItem
     text: str
     author: str
@@ -38,28 +37,27 @@ class Line:
     """What the bot said in return, for a request of their own that led to no mission."""
 
 
-def _line(tx: Transaction, visit: Visit, item: InboxItem) -> Line:
+def _inbox_line(tx: Transaction, request: PageRequest, item: InboxItem) -> InboxLine:
     led_to = tx.missions.all("created_at", inbox_id=item.id)
     platform, text, answer = Address.parse(item.address).platform, ERASED, ""
     with suppress(Erased):
         text = body_of(tx, item).text
-        if item.confirm and item.person == visit.person.id and not led_to:
+        if item.confirm and item.person == request.person.id and not led_to:
             reply = tx.outbox.first("id", room=item.room, root=item.root)
             answer = plain_text(card_of(tx, reply)) if reply else ""
-    missions = [mission for mission in led_to if may_see(tx, visit.person, mission)]
-    return Line(item, text, name_of(tx, item.person), platform, missions, answer)
+    missions = [mission for mission in led_to if may_see(tx, request.person, mission)]
+    return InboxLine(item, text, name_of(tx, item.person), platform, missions, answer)
 
 
-@reading
-def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    viewer, search = viewer_of(visit.person), search_for(visit.asked("q"))
-    items = inbox_page(tx, viewer, window_of(visit), search, status=visit.asked("status"))
-    drafts = missions_page(tx, viewer, Window(PAGE), status=MissionStatus.DRAFT)
+def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    viewer, search = request.viewer, search_for(request.query("q"))
+    items = inbox_page(tx, viewer, window_of(request), search, status=request.query("status"))
+    drafts = missions_page(tx, viewer, Window(PAGE_SIZE), status=MissionStatus.DRAFT)
     values = {
         "stamp": work_stamp(tx),
         "nonce": random_id(),
-        "page": paged(visit, items, lambda item: _line(tx, visit, item)),
-        "proposals": [(line_of(tx, mission), brief_of(tx, mission)) for mission in drafts],
+        "page": paged(request, items, lambda item: _inbox_line(tx, request, item)),
+        "proposals": [(mission_line(tx, mission), brief_of(tx, mission)) for mission in drafts],
         "crews": list(ctx.services.crews.all()),
         "priorities": PRIORITIES,
         "statuses": list(InboxStatus),
@@ -67,19 +65,18 @@ def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     return Page("inbox.html", values)
 
 
-async def drop(visit: Visit) -> Answer:
-    files = await uploaded_files(visit)
-    await visit.ctx.write(ask_for_proposal, message_from(visit, files), files, DOOR)
+async def submit(request: PageRequest) -> Answer:
+    files = await uploaded_files(request)
+    await request.ctx.write(ask_for_proposal, message_from(request, files), files, DOOR)
     return Redirect("/inbox")
 
 
-@writing
-def settle(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    mission = visible_mission(tx, visit, visit.part("mission"))
-    if visit.typed("action") == "cancel":
-        stop_mission(ctx, tx, visit.actor, mission.id)
+def start_or_cancel(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    mission = visible_mission(tx, request, request.path("mission"))
+    if request.posted("action") == "cancel":
+        stop_mission(ctx, tx, request.actor, mission.id)
         return Redirect("/inbox", "Cancelled.")
-    typed = {name: visit.typed(name) for name in ("crew", "objective", "priority")}
-    change_proposal(ctx, tx, visit.actor, mission.id, **typed)
-    confirm_mission(ctx, tx, visit.actor, mission.id)
+    typed = {name: request.posted(name) for name in ("crew", "objective", "priority")}
+    change_proposal(ctx, tx, request.actor, mission.id, **typed)
+    confirm_mission(ctx, tx, request.actor, mission.id)
     return Redirect(f"/missions/{mission.id}", "Started.")

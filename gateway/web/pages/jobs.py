@@ -4,8 +4,15 @@ from core.contracts.context import AppContext
 from core.records.schedules import schedule_id_in
 from core.runtime.job_control import cancel_job, retry_job
 from core.schedules.lookup import CONFIRMED
+from gateway.web.handlers import (
+    Answer,
+    Page,
+    PageRequest,
+    Redirect,
+    int_or_zero,
+    not_found,
+)
 from gateway.web.listing import paged, window_of
-from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, row_number, writing
 from storage.queries.pages import jobs_page, work_stamp
 from storage.statuses import JobKind, JobStatus
 from storage.tables.jobs import Job
@@ -24,14 +31,13 @@ def _page_of_subject(tx: Transaction, job: Job) -> str:
     return f"/missions/{mission.id}" if mission else ""
 
 
-@reading
-def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    where = {"status": visit.asked("status"), "kind": visit.asked("kind")}
-    rows = jobs_page(tx, window_of(visit), subject=visit.asked("q").lower(), **where)
+def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    where = {"status": request.query("status"), "kind": request.query("kind")}
+    rows = jobs_page(tx, window_of(request), subject=request.query("q").lower(), **where)
     counted = (JobStatus.RUNNING, JobStatus.QUEUED, JobStatus.FAILED)
     values = {
         "stamp": work_stamp(tx),
-        "page": paged(visit, rows, lambda job: (job, _page_of_subject(tx, job))),
+        "page": paged(request, rows, lambda job: (job, _page_of_subject(tx, job))),
         "counts": {status: tx.jobs.count(status=status) for status in counted},
         "statuses": list(JobStatus),
         "kinds": list(JobKind),
@@ -40,9 +46,8 @@ def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     return Page("jobs.html", values)
 
 
-@writing
-def act(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    action = _ACTIONS.get(visit.typed("action"))
+def act(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    action = _ACTIONS.get(request.posted("action"))
     if action is None:
-        raise not_found("such action")
-    return Redirect("/jobs", action(ctx, tx, visit.actor, row_number(visit.typed("job"))))
+        raise not_found("action")
+    return Redirect("/jobs", action(ctx, tx, request.actor, int_or_zero(request.posted("job"))))

@@ -9,7 +9,7 @@ from starlette.responses import Response, StreamingResponse
 from adapters.local import own_chat
 from core.contracts.context import AppContext
 from core.people.sign_in import session_holder
-from gateway.web.visit import Answer, Visit, not_found
+from gateway.web.handlers import Answer, PageRequest, not_found
 from storage.queries.pages import chat_stamp, work_stamp
 from storage.transaction import Transaction
 
@@ -30,29 +30,29 @@ _TOPICS = {
 }
 
 
-async def stream(visit: Visit) -> Answer:
-    topic = _TOPICS.get(visit.part("topic"))
+async def stream(request: PageRequest) -> Answer:
+    topic = _TOPICS.get(request.path("topic"))
     if topic is None:
-        raise not_found("such stream")
-    if visit.request.scope["head"]:
+        raise not_found("stream")
+    if request.http.scope["head"]:
         return Response(media_type="text/event-stream")
     return StreamingResponse(
-        _stamps(visit, topic), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"}
+        _stamps(request, topic), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"}
     )
 
 
-def _stamp(ctx: AppContext, tx: Transaction, visit: Visit, topic: _Topic) -> str | None:
-    person = session_holder(ctx, tx, visit.session)
+def _stamp(ctx: AppContext, tx: Transaction, request: PageRequest, topic: _Topic) -> str | None:
+    person = session_holder(ctx, tx, request.session)
     return topic.stamp(tx, person.id) if person else None
 
 
-async def _stamps(visit: Visit, topic: _Topic) -> AsyncIterator[str]:
-    stopping: asyncio.Event = visit.request.app.state.stopping
+async def _stamps(request: PageRequest, topic: _Topic) -> AsyncIterator[str]:
+    stopping: asyncio.Event = request.http.app.state.stopping
     yield "retry: 1000\n\n"
-    with visit.ctx.db.watching(*topic.tables) as changed:
+    with request.ctx.db.watching(*topic.tables) as changed:
         while not stopping.is_set():
             changed.clear()
-            if (stamp := await visit.ctx.read(_stamp, visit, topic)) is None:
+            if (stamp := await request.ctx.read(_stamp, request, topic)) is None:
                 return
             yield f"data: {stamp}\n\n"
             await _any_of(topic.pause, stopping)

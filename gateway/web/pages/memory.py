@@ -17,54 +17,52 @@ from core.knowledge.memory.items import (
 from core.learning.memories import propose_memory
 from core.people.identity import name_of
 from core.records.visibility import may_see
-from gateway.web.listing import MissionLine, line_of, paged, window_of
-from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, writing
+from gateway.web.handlers import Answer, Page, PageRequest, Redirect, not_found
+from gateway.web.listing import MissionLine, mission_line, paged_in_memory
 from storage.transaction import Transaction
 
 _PROPOSED = "It is remembered once this is approved."
 
 
-@reading
-def index(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    words, scope, window = visit.asked("q").casefold(), visit.asked("scope"), window_of(visit)
-    status = visit.asked("status")
+def index(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    words, scope, status = (
+        request.query("q").casefold(),
+        request.query("scope"),
+        request.query("status"),
+    )
     items = [
         item
-        for item in list_items(tx, visit.actor, past=bool(status))
+        for item in list_items(tx, request.actor, past=bool(status))
         if words in f"{item.row.id} {item.text}".casefold()
         and scope in ("", kind_of(item.row.scope))
         and status in ("", item.row.status)
     ]
     items.sort(key=lambda item: item.row.changed_at, reverse=True)
-    shown = items[window.offset :][: window.limit]
-    values = {
-        "page": paged(visit, shown, lambda item: (item, scope_words(tx, item.row.scope))),
-        "findings": findings_for(ctx, tx, visit.actor),
-    }
-    return Page("memories.html", values)
+    page = paged_in_memory(request, items, lambda item: (item, scope_words(tx, item.row.scope)))
+    return Page("memories.html", {"page": page, "findings": findings_for(ctx, tx, request.actor)})
 
 
-@writing
-def propose(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    scope = TEAM if visit.typed("team") else ""
-    approval = propose_memory(ctx, tx, visit.actor, visit.typed("text"), scope)
+def propose(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    scope = TEAM if request.posted("team") else ""
+    approval = propose_memory(ctx, tx, request.actor, request.posted("text"), scope)
     return Redirect(f"/approvals/{approval.id}", _PROPOSED)
 
 
-def _found(tx: Transaction, visit: Visit) -> Item:
+def _find(tx: Transaction, request: PageRequest) -> Item:
     try:
-        return find_item(tx, visit.actor, visit.part("memory"))
+        return find_item(tx, request.actor, request.path("memory"))
     except Refusal as refusal:
-        raise not_found("such memory") from refusal
+        raise not_found("memory") from refusal
 
 
-@reading
-def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
+def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     def if_visible(mission_id: str) -> MissionLine | None:
         mission = tx.missions.get(mission_id)
-        return line_of(tx, mission) if mission and may_see(tx, visit.person, mission) else None
+        return (
+            mission_line(tx, mission) if mission and may_see(tx, request.person, mission) else None
+        )
 
-    item = _found(tx, visit)
+    item = _find(tx, request)
     values = {
         "item": item,
         "scope": scope_words(tx, item.row.scope),
@@ -77,18 +75,17 @@ def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     return Page("memory.html", values)
 
 
-@writing
-def act(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    memory_id = _found(tx, visit).row.id
-    match visit.typed("action"):
+def act(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    memory_id = _find(tx, request).row.id
+    match request.posted("action"):
         case "forget":
-            forget_memory(ctx, tx, visit.actor, memory_id)
+            forget_memory(ctx, tx, request.actor, memory_id)
             return Redirect("/memory", "Forgotten. It reaches no prompt from now on.")
         case "change":
-            text = visit.typed("text")
-            approval = propose_memory(ctx, tx, visit.actor, text, replaces=[memory_id])
+            text = request.posted("text")
+            approval = propose_memory(ctx, tx, request.actor, text, replaces=[memory_id])
             return Redirect(f"/approvals/{approval.id}", _PROPOSED)
         case "keep":
-            keep_memory(ctx, tx, visit.actor, memory_id)
+            keep_memory(ctx, tx, request.actor, memory_id)
             return Redirect("/memory", "Kept.")
-    raise not_found("such action")
+    raise not_found("action")

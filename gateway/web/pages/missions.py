@@ -11,49 +11,51 @@ from core.missions.retry import reopen_mission, retry_mission
 from core.receipts.issuing import latest_receipt, revoke_link
 from core.records.drafts import load_content
 from core.records.threads import thread_link
-from core.records.visibility import may_control, may_see, viewer_of
+from core.records.visibility import may_control, may_see
 from core.services import tool_call
-from gateway.web.downloads import download, spreadsheet
-from gateway.web.listing import EXPORT, line_of, paged, visible_mission, window_of
+from gateway.web.downloads import download, download_stored, spreadsheet
+from gateway.web.handlers import (
+    Answer,
+    Page,
+    PageRequest,
+    Redirect,
+    int_or_zero,
+    not_found,
+)
+from gateway.web.listing import EXPORT_WINDOW, mission_line, paged, visible_mission, window_of
 from gateway.web.pages.approvals import approval_line
 from gateway.web.timeline import entries, last_of, readable, with_calls
-from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, row_number, writing
 from storage.queries.pages import Window, missions_page, work_stamp
 from storage.statuses import LIVE, ApprovalStatus, MissionStatus
 from storage.tables.missions import AGAIN, Mission
 from storage.transaction import Erased, Transaction
 
 
-def _filtered(tx: Transaction, visit: Visit, window: Window) -> list[Mission]:
-    where = {name: visit.asked(name) for name in ("status", "crew")}
-    return missions_page(tx, viewer_of(visit.person), window, search_for(visit.asked("q")), **where)
+def _filtered(tx: Transaction, request: PageRequest, window: Window) -> list[Mission]:
+    where = {name: request.query(name) for name in ("status", "crew")}
+    return missions_page(tx, request.viewer, window, search_for(request.query("q")), **where)
 
 
-@reading
-def index(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    page = paged(visit, _filtered(tx, visit, window_of(visit)), lambda row: line_of(tx, row))
-    values = {
-        "page": page,
-        "statuses": list(MissionStatus),
-        "crews": list(ctx.services.crews.all()),
-    }
+def index(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    page = paged(
+        request, _filtered(tx, request, window_of(request)), lambda row: mission_line(tx, row)
+    )
+    values = {"page": page, "statuses": MissionStatus, "crews": ctx.services.crews.all()}
     return Page("missions.html", values)
 
 
-@reading
-def export(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
+def export(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     def cells(row: Mission) -> tuple[object, ...]:
-        line = line_of(tx, row)
+        line = mission_line(tx, row)
         times = (row.created_at, row.ended_at)
-        return row.id, row.status, row.crew, line.requester, line.title, line.cost, *times
+        return row.id, row.status, row.crew, line.requester, line.title, row.known_cost, *times
 
     head = ("id", "status", "crew", "requester", "task", "cost_usd", "created_at", "ended_at")
-    return spreadsheet("missions.csv", head, map(cells, _filtered(tx, visit, EXPORT)))
+    return spreadsheet("missions.csv", head, map(cells, _filtered(tx, request, EXPORT_WINDOW)))
 
 
-@reading
-def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    mission = visible_mission(tx, visit, visit.part("mission"))
+def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    mission = visible_mission(tx, request, request.path("mission"))
     logs = filter(None, [mission.inbox_id, mission.id])
     calls = [call for log in logs for call in tx.model_calls.all(log=log)]
     figures = [vars(call) | {"cost_usd": call.cost} for call in calls]
@@ -64,7 +66,7 @@ def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     link = thread_link(tx, mission.id)
     values = {
         "stamp": work_stamp(tx),
-        "mission": line_of(tx, mission),
+        "mission": mission_line(tx, mission),
         "timeline": with_calls(timeline, figures),
         "ending": last_of(timeline, "mission.ended"),
         "tokens": sum(call.input_tokens + call.output_tokens for call in calls),
@@ -72,10 +74,12 @@ def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
         "mail": any(approval.kind in MAIL_KINDS for approval in approvals),
         "files": tx.files.all(log=mission.id),
         "notices": tx.notices.all(log=mission.id),
-        "linked": [line_of(tx, other) for other in linked if may_see(tx, visit.person, other)],
+        "linked": [
+            mission_line(tx, other) for other in linked if may_see(tx, request.person, other)
+        ],
         "receipt": latest_receipt(tx, mission.id),
         "thread": link if is_linkable(link) else "",
-        "steers": may_control(tx, visit.person, mission),
+        "may_control": may_control(tx, request.person, mission),
         "next_step": _next_step(tx, mission),
         "results": [],
         "tool_result": "",
@@ -100,10 +104,9 @@ def _next_step(tx: Transaction, mission: Mission) -> str:
     return "retry" if mission.status in (MissionStatus.FAILED, MissionStatus.CANCELLED) else ""
 
 
-@writing
-def act(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    mission, actor = visible_mission(tx, visit, visit.part("mission")), visit.actor
-    match visit.typed("action"):
+def act(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    mission, actor = visible_mission(tx, request, request.path("mission")), request.actor
+    match request.posted("action"):
         case "stop":
             stop_mission(ctx, tx, actor, mission.id)
             notice = "Stopped."
@@ -115,23 +118,18 @@ def act(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
             revoke_link(ctx, tx, actor, mission.id)
             notice = "The old receipt link no longer works. The receipt has a new one."
         case _:
-            raise not_found("such action")
+            raise not_found("action")
     return Redirect(f"/missions/{mission.id}", notice)
 
 
-@reading
-def event_content(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    mission = visible_mission(tx, visit, visit.part("mission"))
-    event = tx.events.first(log=mission.id, seq=row_number(visit.part("line")) - 1)
+def event_content(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    mission = visible_mission(tx, request, request.path("mission"))
+    event = tx.events.first(log=mission.id, seq=int_or_zero(request.path("line")) - 1)
     if event is None:
-        raise not_found("such event")
+        raise not_found("event")
     return download(f"{mission.id}-{event.seq + 1}-{event.kind}", "", tx.load(event.blob))
 
 
-@reading
-def file(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    mission = visible_mission(tx, visit, visit.part("mission"))
-    row = tx.files.first(log=mission.id, id=row_number(visit.part("file")))
-    if row is None:
-        raise not_found("such file")
-    return download(row.name, row.media_type, tx.load(row.blob))
+def file(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    mission = visible_mission(tx, request, request.path("mission"))
+    return download_stored(tx, tx.files.first(log=mission.id, id=int_or_zero(request.path("file"))))

@@ -1,46 +1,53 @@
-"""Receipts: the list, its export, and checking a bundle or the whole chain."""
+"""Receipts: the list, verifying and auditing, and each receipt's public page and bundle."""
 
 import asyncio
+import hashlib
+import json
+from collections.abc import Sequence
 
 from starlette.datastructures import UploadFile
 
+from core.base.codec import Json
 from core.base.errors import Refusal
+from core.base.signing import BadEnvelope, as_pem, open_envelope, signed_by
+from core.contracts.content import MAIL_KINDS
 from core.contracts.context import AppContext
 from core.knowledge.search import search_for
+from core.receipts.bundle import bundle, events_of
 from core.receipts.chain_audit import audit_receipts
-from core.receipts.issuing import predicate_of
+from core.receipts.issuing import latest_receipt, predicate_of
 from core.receipts.verifying import BadBundle, verify_bundle
-from core.records.visibility import viewer_of
-from gateway.web.downloads import spreadsheet
-from gateway.web.listing import EXPORT, line_of, paged, window_of
-from gateway.web.visit import Answer, Page, Visit, reading
+from core.records.visibility import may_see
+from gateway.web.downloads import download, spreadsheet
+from gateway.web.handlers import Answer, Page, PageError, PageRequest
+from gateway.web.listing import EXPORT_WINDOW, mission_line, paged, window_of
+from gateway.web.timeline import Entry, entries, last_of, with_calls
 from storage.queries.pages import Window, receipts_page
-from storage.statuses import MissionStatus
-from storage.tables.record import Receipt
+from storage.statuses import DeliverableKind, MissionStatus
+from storage.tables.missions import Mission
+from storage.tables.record import Event, Receipt
 from storage.transaction import Transaction
 
 _STATUSES = [s for s in MissionStatus if s not in (MissionStatus.DRAFT, MissionStatus.RUNNING)]
 
 
-def _filtered(tx: Transaction, visit: Visit, window: Window) -> list[Receipt]:
-    viewer, search = viewer_of(visit.person), search_for(visit.asked("q"))
-    return receipts_page(tx, viewer, window, search, status=visit.asked("status"))
+def _filtered(tx: Transaction, request: PageRequest, window: Window) -> list[Receipt]:
+    search = search_for(request.query("q"))
+    return receipts_page(tx, request.viewer, window, search, status=request.query("status"))
 
 
-def _list(ctx: AppContext, tx: Transaction, visit: Visit, /, **checked: object) -> Page:
-    rows = _filtered(tx, visit, window_of(visit))
-    page = paged(visit, rows, lambda row: (row, predicate_of(row), line_of(tx, row.mission_id)))
+def index(ctx: AppContext, tx: Transaction, request: PageRequest, /, **checked: object) -> Page:
+    rows = _filtered(tx, request, window_of(request))
+    page = paged(
+        request, rows, lambda row: (row, predicate_of(row), mission_line(tx, row.mission_id))
+    )
     values = {"page": page, "statuses": _STATUSES, "key_id": ctx.services.signer.key_id}
     return Page("receipts.html", values | {"verified": None, "audit": None} | checked)
 
 
-index = reading(_list)
-
-
-@reading
-def export(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
+def export(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     def cells(row: Receipt) -> tuple[object, ...]:
-        signed, task = predicate_of(row), line_of(tx, row.mission_id).title
+        signed, task = predicate_of(row), mission_line(tx, row.mission_id).title
         facts = (signed["crew"], task, signed["cost"]["usd"], signed["risk"]["level"])
         return row.mission_id, row.status, *facts, row.issued_at, row.hash, signed["previous"]
 
@@ -55,21 +62,104 @@ def export(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
         "hash",
         "previous",
     )
-    return spreadsheet("receipts.csv", head, map(cells, _filtered(tx, visit, EXPORT)))
+    return spreadsheet("receipts.csv", head, map(cells, _filtered(tx, request, EXPORT_WINDOW)))
 
 
-async def verify(visit: Visit) -> Answer:
-    upload = visit.form.get("bundle")
+async def verify(request: PageRequest) -> Answer:
+    upload = request.form.get("bundle")
     if not isinstance(upload, UploadFile) or not upload.filename:
         raise Refusal("Choose a receipt's bundle, a .zip file, first.")
-    keys = visit.ctx.services.signer.public_keys.values()
+    keys = request.ctx.services.signer.public_keys.values()
     try:
         verified = await asyncio.to_thread(verify_bundle, upload.file, *keys)
     except BadBundle as error:
         raise Refusal(f"{upload.filename} is not valid. {error}") from error
-    return await visit.ctx.read(_list, visit, verified=verified)
+    return await request.ctx.read(index, request, verified=verified)
 
 
-@reading
-def audit(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    return _list(ctx, tx, visit, audit=audit_receipts(ctx, tx, visit.actor))
+async def audit(request: PageRequest) -> Answer:
+    # A long audit must not hold the write lock.
+    found = await request.ctx.read(audit_receipts, request.actor)
+    return await request.ctx.read(index, request, audit=found)
+
+
+def _find(tx: Transaction, request: PageRequest) -> tuple[Mission, Receipt, bool]:
+    """The flag says whether this visitor may see more than the thread did."""
+    mission = tx.missions.first(receipt_token=request.path("token"))
+    receipt = mission and latest_receipt(tx, mission.id)
+    if not mission or not receipt:
+        raise PageError(
+            404,
+            "No receipt at this link",
+            "The link is incomplete, or it was revoked. Write receipt in the mission's thread "
+            "for the current one.",
+        )
+    return mission, receipt, bool(request.signed_in and may_see(tx, request.signed_in, mission))
+
+
+def _verification_error(ctx: AppContext, receipt: Receipt, events: Sequence[Event]) -> str:
+    try:
+        statement = json.loads(
+            open_envelope(receipt.envelope, *ctx.services.signer.public_keys.values())
+        )
+    except BadEnvelope as error:
+        return f"The receipt {error}."
+    digest = hashlib.sha256("".join(event.line for event in events).encode()).hexdigest()
+    if not digest == receipt.hash == statement["subject"][0]["digest"]["sha256"]:
+        return "The stored log is not the one that was signed."
+    return ""
+
+
+def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    mission, receipt, complete = _find(tx, request)
+    signed, events = predicate_of(receipt), events_of(tx, receipt)
+    timeline = with_calls(entries(tx, events, complete=complete), signed["calls"])
+    result = last_of(timeline, "deliverable.handed_over") or last_of(timeline, "approval.content")
+    texts = [entry.remark for entry in timeline if entry.event.kind == "request.received"]
+    asked = last_of(timeline, "approval.requested")
+    created = last_of(timeline, "mission.created")
+    votes = [entry.details for entry in timeline if entry.event.kind == "vote.cast"]
+    values = {
+        "token": mission.receipt_token,
+        "receipt": receipt,
+        "signed": signed,
+        "fault": _verification_error(ctx, receipt, events),
+        "complete": complete,
+        "timeline": timeline,
+        "result": result,
+        "formatted": _is_report(tx, mission, result),
+        "mail": bool(asked and asked.details.get("kind") in MAIL_KINDS),
+        "request_text": "\n\n".join(filter(None, texts)),
+        "requester": created.details.get("name") if created else None,
+        "ending": last_of(timeline, "mission.ended"),
+        "decisions": [(decision, _vote_for(decision, votes)) for decision in signed["decisions"]],
+        "took": receipt.issued_at - events[0].at,
+        "key_id": signed_by(receipt.envelope),
+    }
+    return Page("receipt.html", values)
+
+
+def _is_report(tx: Transaction, mission: Mission, result: Entry | None) -> bool:
+    """As in the thread, a report is shown formatted and a draft as plain text."""
+    row = result and tx.deliverables.first(mission_id=mission.id, content=result.event.blob)
+    return bool(row and row.kind != DeliverableKind.DRAFT)
+
+
+def _vote_for(decision: Json, votes: list[Json]) -> Json:
+    """It has the name and the note that go with a signed decision, unless they were erased."""
+    same = ("person", "digest", "choice")
+    return next((vote for vote in votes if all(vote.get(k) == decision[k] for k in same)), {})
+
+
+def download_bundle(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    mission, receipt, complete = _find(tx, request)
+    data = bundle(tx, receipt, complete=complete)
+    return download(f"receipt-{mission.id}.zip", "application/zip", data)
+
+
+async def public_key(request: PageRequest) -> Answer:
+    signer = request.ctx.services.signer
+    key = signer.public_keys.get(request.query("id") or signer.key_id)
+    if key is None:
+        raise PageError(404, "No such key", "This gateway does not have that key. Ask its admin.")
+    return download("signing-key.pem", "", as_pem(key).encode())

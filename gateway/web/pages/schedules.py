@@ -2,11 +2,11 @@
 
 from adapters.local import own_chat
 from core.base.errors import Refusal
-from core.contracts.addresses import Thread
+from core.contracts.addresses import Address, Thread
 from core.contracts.context import AppContext
 from core.people.identity import name_of
 from core.schedules.cards import facts, timing
-from core.schedules.lookup import CONFIRMED, find_schedule, may_manage, when_of
+from core.schedules.lookup import CONFIRMED, addresses_of, find_schedule, may_manage, when_of
 from core.schedules.manage import (
     delete_schedule,
     edit_schedule,
@@ -16,87 +16,89 @@ from core.schedules.manage import (
 )
 from core.schedules.proposals import add_schedule
 from core.schedules.request_parser import DEFAULT_CREW, ScheduleRequest
-from gateway.web.listing import line_of, paged, window_of
-from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, writing
-from storage.tables.schedules import Schedule, ScheduleRun
+from gateway.web.handlers import Answer, Page, PageRequest, Redirect, not_found
+from gateway.web.listing import mission_line, paged_in_memory, window_of
+from storage.tables.schedules import Schedule
 from storage.transaction import Transaction
 
-_CHANGES = {"pause": pause_schedule, "resume": resume_schedule}
 
-
-def _wish(visit: Visit) -> ScheduleRequest:
+def _request_from_form(request: PageRequest) -> ScheduleRequest:
     return ScheduleRequest(
-        when=visit.typed("when"),
-        task=visit.typed("task"),
-        crew=visit.typed("crew"),
-        addresses=tuple(visit.typed("to").replace(",", " ").split()),
-        quiet=bool(visit.typed("quiet")),
+        when=request.posted("when"),
+        task=request.posted("task"),
+        crew=request.posted("crew"),
+        addresses=tuple(request.posted("to").replace(",", " ").split()),
+        quiet=bool(request.posted("quiet")),
     )
 
 
-@reading
-def index(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    words, status, window = visit.asked("q").casefold(), visit.asked("status"), window_of(visit)
+def index(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    words, status = request.query("q").casefold(), request.query("status")
     rows = [
         row
         for row in tx.schedules.all("status next_due", status=CONFIRMED)
-        if may_manage(visit.actor, row)
+        if may_manage(request.actor, row)
         and status in ("", row.status)
         and words in f"{row.id} {row.crew} {row.text}".casefold()
     ]
-    page = paged(
-        visit,
-        rows[window.offset :][: window.limit],
-        lambda row: (row, timing(when_of(row)), name_of(tx, row.owner)),
+    page = paged_in_memory(
+        request, rows, lambda row: (row, timing(when_of(row)), name_of(tx, row.owner))
     )
     values = {"crews": list(ctx.services.crews.all()), "default_crew": DEFAULT_CREW}
     return Page("schedules.html", values | {"page": page, "statuses": CONFIRMED})
 
 
-@writing
-def add(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    schedule = add_schedule(ctx, tx, visit.actor, _wish(visit))
+def add(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    schedule = add_schedule(ctx, tx, request.actor, _request_from_form(request))
     return Redirect(f"/schedules/{schedule.id}", "Scheduled. Check the next runs below.")
 
 
-def _found(tx: Transaction, visit: Visit) -> Schedule:
+def _find(tx: Transaction, request: PageRequest) -> Schedule:
     try:
-        return find_schedule(tx, visit.actor, visit.part("schedule"))
+        return find_schedule(tx, request.actor, request.path("schedule"))
     except Refusal as refusal:
-        raise not_found("such schedule") from refusal
+        raise not_found("schedule") from refusal
 
 
-@reading
-def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    schedule, window = _found(tx, visit), window_of(visit)
+def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    schedule, window = _find(tx, request), window_of(request)
     runs = tx.schedule_runs.all("-id", window.offset + window.limit, schedule=schedule.id)
-
-    def with_mission(run: ScheduleRun) -> tuple[ScheduleRun, object]:
-        return run, line_of(tx, run.mission_id) if run.mission_id else None
-
+    page = paged_in_memory(
+        request, runs, lambda run: (run, run.mission_id and mission_line(tx, run.mission_id))
+    )
     values = {
         "schedule": schedule,
         "owner": name_of(tx, schedule.owner),
-        "facts": facts(tx, schedule, Thread(own_chat(visit.person.id))),
+        "facts": _facts(tx, schedule, own_chat(request.person.id)),
         "timing": timing(when_of(schedule)),
-        "page": paged(visit, runs[window.offset :], with_mission),
+        "page": page,
         "crews": list(dict.fromkeys([*ctx.services.crews.all(), schedule.crew])),
     }
     return Page("schedule.html", values)
 
 
-@writing
-def act(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    schedule, actor, action = _found(tx, visit), visit.actor, visit.typed("action")
-    if action == "run":
-        return Redirect(f"/missions/{run_now(ctx, tx, actor, schedule.id).id}")
-    if action == "delete":
-        delete_schedule(ctx, tx, actor, schedule.id)
-        return Redirect("/schedules", "Deleted. Its missions and their receipts stay.")
-    if action == "save":
-        edit_schedule(ctx, tx, actor, schedule.id, _wish(visit))
-    elif action in _CHANGES:
-        _CHANGES[action](ctx, tx, actor, schedule.id)
-    else:
-        raise not_found("such action")
-    return Redirect(f"/schedules/{schedule.id}", f"{action.capitalize()}d.")
+def _facts(tx: Transaction, schedule: Schedule, chat: Address) -> list[tuple[str, str]]:
+    """On a page, "here" alone would not say where the results go."""
+    only_here = list(addresses_of(tx, schedule)) == [chat]
+    pairs = facts(tx, schedule, None if only_here else Thread(chat)).pairs
+    return [(label, "to your browser chat" if text == str(chat) else text) for label, text in pairs]
+
+
+def act(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    schedule_id, actor = _find(tx, request).id, request.actor
+    match request.posted("action"):
+        case "run":
+            return Redirect(f"/missions/{run_now(ctx, tx, actor, schedule_id).id}")
+        case "delete":
+            delete_schedule(ctx, tx, actor, schedule_id)
+            return Redirect("/schedules", "Deleted. Its missions and their receipts stay.")
+        case "save":
+            edit_schedule(ctx, tx, actor, schedule_id, _request_from_form(request))
+            return Redirect(f"/schedules/{schedule_id}", "Saved.")
+        case "pause":
+            pause_schedule(ctx, tx, actor, schedule_id)
+            return Redirect(f"/schedules/{schedule_id}", "Paused.")
+        case "resume":
+            resume_schedule(ctx, tx, actor, schedule_id)
+            return Redirect(f"/schedules/{schedule_id}", "Resumed.")
+    raise not_found("action")

@@ -11,7 +11,7 @@ from core.people.identity import everyone
 from gateway.banner import settings_warnings
 from gateway.demo import demo_is_loaded, load_demo, remove_demo
 from gateway.platforms import PLATFORMS
-from gateway.web.visit import Answer, Page, Redirect, Visit, not_found, reading, writing
+from gateway.web.handlers import Answer, Page, PageRequest, Redirect, not_found
 from storage.queries.pages import last_call_of_each_model
 from storage.rows import AtLeast
 from storage.statuses import CallStatus, JobStatus, OutboxStatus
@@ -35,9 +35,8 @@ def _platforms(ctx: AppContext) -> list[Health]:
         elif name in ctx.live.connected and name not in ctx.live.outages:
             rows.append(Health(title, "Connected", "good", ""))
         else:
-            rows.append(
-                Health(title, "Down", "bad", ctx.live.outages.get(name, "Not connected yet."))
-            )
+            reason = ctx.live.outages.get(name, "Not connected yet.")
+            rows.append(Health(title, "Down", "bad", reason))
     return rows
 
 
@@ -59,9 +58,8 @@ def _models(ctx: AppContext, tx: Transaction, named: list[str]) -> list[Health]:
     return rows
 
 
-@reading
-def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    gateway = visit.gateway
+def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    gateway = request.gateway
     failed_posts = tx.outbox.count(status=OutboxStatus.FAILED)
     values = {
         "platforms": _platforms(ctx),
@@ -87,24 +85,23 @@ def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
     return Page("settings.html", values)
 
 
-@writing
-def access(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    actor, account = visit.actor, visit.typed("account").strip()
-    match visit.typed("action"):
+def access(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    actor, account = request.actor, request.posted("account").strip()
+    match request.posted("action"):
         case "grant":
             notice = grant_access(ctx, tx, actor, account)
         case "withdraw":
             notice = withdraw_access(ctx, tx, actor, account)
         case "accept" | "decline" as action:
-            notice = decide_pairing(ctx, tx, actor, visit.typed("code"), action == "accept")
+            notice = decide_pairing(ctx, tx, actor, request.posted("code"), action == "accept")
         case _:
-            raise not_found("such action")
+            raise not_found("action")
     return Redirect("/settings", notice)
 
 
-async def demo(visit: Visit) -> Answer:
-    if visit.typed("action") == "remove":
-        await remove_demo(visit.ctx, visit.actor)
+async def demo(request: PageRequest) -> Answer:
+    if request.posted("action") == "remove":
+        await remove_demo(request.ctx, request.actor)
         return Redirect("/settings", "The demo is removed.")
-    await load_demo(visit.ctx, visit.actor)
+    await load_demo(request.ctx, request.actor)
     return Redirect("/", "The demo is loaded. Next, try bug_hunter under Crews.")

@@ -1,14 +1,18 @@
-"""The trust ledger, the missions behind each figure, and eval results."""
+"""The trust ledger with its charts, the missions behind each figure, and eval results."""
 
-from dataclasses import replace
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from urllib.parse import quote_plus
 
+from markupsafe import Markup
+
 from core.base.errors import Refusal
 from core.contracts.context import AppContext
-from core.evals.runner import case_results, recent_runs
 from core.receipts.trust_ledger import (
     SUBJECTS,
+    Figures,
     Line,
     Period,
     Scope,
@@ -18,12 +22,13 @@ from core.receipts.trust_ledger import (
     missions_behind,
     overview,
 )
-from gateway.web.charts import Chart, Measure, stacked
-from gateway.web.listing import line_of, paged, window_of
+from gateway.web.handlers import Answer, Page, PageRequest, int_or_zero, not_found
+from gateway.web.listing import mission_line, paged, window_of
 from gateway.web.routes import OVERSEERS, may_open
-from gateway.web.visit import Answer, Page, Visit, not_found, reading, row_number
 from storage.transaction import Transaction
 
+Measure = Callable[[Figures], float]
+_LATEST_EVALS = 20
 _SPANS = (7, 30, 90, 365)
 _OUTCOMES: dict[str, Measure] = {
     "good": lambda figures: figures.completed,
@@ -38,14 +43,51 @@ _REVIEWS: dict[str, Measure] = {
 _COST: dict[str, Measure] = {"busy": lambda figures: float(figures.cost)}
 
 
-def _scope(ctx: AppContext, tx: Transaction, visit: Visit) -> Scope:
-    subject = next((known for known in SUBJECTS if known == visit.asked("subject")), SUBJECTS[0])
-    scope = last_days(ctx, tx, row_number(visit.asked("days")) or 30, subject)
+@dataclass(frozen=True)
+class Column:
+    figures: Figures
+    svg: Markup
+    """A rectangle for each part, in hundredths of the chart. Empty if all are 0."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    columns: list[Column]
+    most: float
+    """The value at the top edge."""
+
+
+def _round_up(value: float) -> float:
+    """To the next 1, 2, 4 or 6 times a power of ten, whose half is a round number too."""
+    if value <= 0:
+        return 1
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(step * power for step in (1, 2, 4, 6, 10) if step * power >= value * (1 - 1e-9))
+
+
+def _stacked_bars(series: Sequence[Figures], parts: dict[str, Measure], least: float = 0) -> Chart:
+    """`parts` maps each CSS class to its measure, from the bottom up."""
+    totals = (sum(measure(figures) for measure in parts.values()) for figures in series)
+    most, step = _round_up(max(least, *totals)), 100 / len(series)
+    columns = []
+    for at, figures in enumerate(series):
+        place, bars, top = f'x="{(at + 0.14) * step:.2f}%" width="{0.72 * step:.2f}%"', "", 100.0
+        for tone, measure in parts.items():
+            if height := 100 * measure(figures) / most:
+                top = max(0, top - height)
+                bars += f'<rect class="{tone}" {place} y="{top:.2f}%" height="{height:.2f}%"/>'
+        columns.append(Column(figures, Markup(bars)))
+    return Chart(columns, most)
+
+
+def _scope(ctx: AppContext, tx: Transaction, request: PageRequest) -> Scope:
+    subject = next((known for known in SUBJECTS if known == request.query("subject")), SUBJECTS[0])
+    scope = last_days(ctx, tx, int_or_zero(request.query("days")) or 30, subject)
     try:
-        since, until = (visit.asked(name) for name in ("since", "until"))
+        since, until = (request.query(name) for name in ("since", "until"))
         return replace(
             scope,
-            name=visit.asked("name") or None,
+            name=request.query("name") or None,
             since=date.fromisoformat(since) if since else scope.since,
             until=date.fromisoformat(until) if until else scope.until,
         )
@@ -53,53 +95,53 @@ def _scope(ctx: AppContext, tx: Transaction, visit: Visit) -> Scope:
         raise Refusal("Write since and until as dates, such as 2027-03-09.") from error
 
 
-def _behind(scope: Scope, measure: str) -> str:
+def _missions_url(scope: Scope, measure: str) -> str:
     """The address of the missions behind a figure."""
     named = f"subject={scope.subject}&name={quote_plus(scope.name or '')}"
     return f"/trust/missions?{named}&since={scope.since}&until={scope.until}&measure={measure}"
 
 
-@reading
-def show(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    scope = _scope(ctx, tx, visit)
+def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    scope = _scope(ctx, tx, request)
     days = (scope.until - scope.since).days + 1
     by: Period = "week" if days > 45 else "day"
-    line = overview(ctx, tx, visit.actor, scope, by)
+    line = overview(ctx, tx, request.actor, scope, by)
 
     def lines(subject: Subject) -> list[tuple[Line, Chart]]:
-        found = breakdown(ctx, tx, visit.actor, replace(scope, subject=subject, name=None), by)
-        return [(one, stacked(one.series, _OUTCOMES)) for one in found]
+        found = breakdown(ctx, tx, request.actor, replace(scope, subject=subject, name=None), by)
+        return [(one, _stacked_bars(one.series, _OUTCOMES)) for one in found]
 
     values = {
         "scope": scope,
-        "behind": _behind,
+        "missions_url": _missions_url,
         "days": days,
         "spans": _SPANS,
         "by": by,
         "total": line.total,
-        "outcomes": stacked(line.series, _OUTCOMES, least=2),
-        "reviews": stacked(line.series, _REVIEWS, least=2),
-        "cost": stacked(line.series, _COST),
+        "outcomes": _stacked_bars(line.series, _OUTCOMES, least=2),
+        "reviews": _stacked_bars(line.series, _REVIEWS, least=2),
+        "cost": _stacked_bars(line.series, _COST),
         "tables": {} if scope.name else {subject: lines(subject) for subject in SUBJECTS},
-        "evals": recent_runs(ctx, tx) if may_open(visit.person, OVERSEERS) else None,
+        "evals": tx.eval_runs.all("-id", _LATEST_EVALS)
+        if may_open(request.person, OVERSEERS)
+        else None,
     }
     return Page("trust.html", values)
 
 
-@reading
-def missions(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    scope, window = _scope(ctx, tx, visit), window_of(visit)
-    measure = visit.asked("measure") or "missions"
+def missions(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    scope, window = _scope(ctx, tx, request), window_of(request)
+    measure = request.query("measure") or "missions"
     rows = missions_behind(
-        ctx, tx, visit.actor, scope, measure, limit=window.limit, offset=window.offset
+        ctx, tx, request.actor, scope, measure, limit=window.limit, offset=window.offset
     )
-    page = paged(visit, rows, lambda mission: line_of(tx, mission))
+    page = paged(request, rows, lambda mission: mission_line(tx, mission))
     return Page("trust_missions.html", {"scope": scope, "measure": measure, "page": page})
 
 
-@reading
-def eval_run(ctx: AppContext, tx: Transaction, visit: Visit) -> Answer:
-    run = tx.eval_runs.get(row_number(visit.part("run")))
+def eval_run(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    run = tx.eval_runs.get(int_or_zero(request.path("run")))
     if run is None:
-        raise not_found("such eval run")
-    return Page("eval_run.html", {"run": run, "results": case_results(ctx, tx, run.id)})
+        raise not_found("eval run")
+    failed_first = sorted(tx.eval_results.all(run=run.id), key=lambda result: not result.faults)
+    return Page("eval_run.html", {"run": run, "results": failed_first})

@@ -12,7 +12,7 @@ from core.evals import export
 from core.evals.cases import Expected, read_suite
 from core.evals.checks import crew_faults, triage_faults
 from core.evals.export import cases_from
-from core.evals.runner import case_results, recent_runs, run_evals
+from core.evals.runner import run_evals
 from core.services.retention.erasure import erase, select
 from crews.loader import BUILT_IN
 from tests.fakes.history import LOOKUP, actor, approved, decide, drafted
@@ -69,8 +69,8 @@ async def test_a_run_measures_the_model_and_leaves_only_its_figures(harness, mod
     assert (run.model, run.cases, run.passed, run.corrections) == ("fake-model", 6, 3, 1)
     assert harness.rows("spend")[0].cost == run.cost > 0
     assert harness.rows("missions") == harness.rows("outbox") == harness.rows("receipts") == []
-    assert [stored.id for stored in await harness.ctx.read(recent_runs)] == [run.id]
-    assert (await harness.ctx.read(case_results, run.id))[0].name == "wrong"
+    assert [stored.id for stored in harness.rows("eval_runs")] == [run.id]
+    assert [stored.name for stored in harness.rows("eval_results", run=run.id)] == list(faults)
 
 
 async def test_a_run_stops_at_the_budget(harness, model, tmp_path):

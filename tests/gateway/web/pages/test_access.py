@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from gateway.environment import WebAddress
-from gateway.web.guard import is_our_host
+from gateway.web.middleware import is_our_host
 from gateway.web.routes import PUBLIC, ROUTES
 from tests.fakes.browser import words
 
@@ -62,7 +62,7 @@ async def test_a_session_ends_with_signing_out_and_with_time(browse, harness):
 async def test_every_route_refuses_a_caller_without_the_right(browse, harness):
     harness.setup.config["people"]["fay"] = {"roles": ["finance"]}
     stranger, cho, fay = await browse(), await browse("cho"), await browse("fay")
-    assert {route.path for route in ROUTES if route.right is PUBLIC} == OPEN_TO_ALL
+    assert {route.path for route in ROUTES if route.roles is PUBLIC} == OPEN_TO_ALL
 
     for route in (route for route in ROUTES if route.path not in OPEN_TO_ALL):
         assert (await stranger.request(route.method, filled(route))).status_code == 401, route
@@ -79,7 +79,7 @@ async def test_every_route_refuses_a_caller_without_the_right(browse, harness):
 
 async def test_no_form_is_taken_without_its_token_or_from_another_site(browse, harness):
     ana, ben = await browse("ana"), await browse("ben")
-    for route in (r for r in ROUTES if r.method == "POST" and r.right is not PUBLIC):
+    for route in (r for r in ROUTES if r.method == "POST" and r.roles is not PUBLIC):
         for token in ({}, {"csrf": ben.csrf}, {"csrf": "é"}):
             answer = await ana.post(filled(route), data={"text": "help"} | token)
             assert answer.status_code == 403, route

@@ -14,7 +14,7 @@ from core.evals.runner import keep_run
 from core.people.identity import person_by_handle
 from core.records.policy import policy_for, policy_of
 from core.records.visibility import may_see, viewer_of
-from gateway.web.listing import PAGE
+from gateway.web.listing import PAGE_SIZE
 from gateway.web.routes import MENU
 from storage.queries.pages import Window, approvals_page, approvals_to_decide, missions_page
 from storage.tables.evals import EvalResult
@@ -96,7 +96,7 @@ async def test_the_lists_show_exactly_what_may_see_allows(browse, harness, monke
     ana = await browse("ana")
     pages = [links(await ana.get(f"/missions?page={number}")) for number in range(1, 5)]
     found = [{link for link in page if link.startswith("/missions/")} for page in pages]
-    assert [len(page) for page in found] == [PAGE, PAGE, PAGE, 6]
+    assert [len(page) for page in found] == [PAGE_SIZE, PAGE_SIZE, PAGE_SIZE, 6]
     assert len(set().union(*found)) == 81
 
 
@@ -291,9 +291,9 @@ async def test_each_trust_figure_leads_to_its_missions(browse, harness):
 
     case = {"suite": "triage", "name": "refund", "labelled_by": "model", "corrections": 0}
     failed = EvalResult(**case, faults=["The crew was wrong."], cost=None, latency_ms=900)
-    run = await harness.ctx.write(keep_run, "small-model", [failed, replace(failed, faults=[])])
+    run = await harness.ctx.write(keep_run, "small-model", [replace(failed, faults=[]), failed])
     assert "1 of 2" in await ana.read("/trust?days=365")
-    assert "The crew was wrong." in await ana.read(f"/trust/evals/{run.id}")
+    assert re.search("The crew was wrong.*Failed.*Passed", await ana.read(f"/trust/evals/{run.id}"))
     assert "as dates" in words(await ana.get("/trust?since=soon"))
 
 

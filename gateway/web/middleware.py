@@ -1,4 +1,4 @@
-"""What holds for every request: a known host, protective headers, and HEAD wherever GET works."""
+"""For every request: the host check, security headers, HEAD as GET, and a proxy's path prefix."""
 
 from contextlib import suppress
 from ipaddress import ip_address
@@ -31,7 +31,7 @@ _UNKNOWN_HOST = (
 
 
 def is_our_host(web: WebAddress, header: str) -> bool:
-    """Anyone can point a name of their own at this machine, but a bare address is what it says."""
+    """Against DNS rebinding: anyone can point a name at this machine, so names must be known."""
     try:
         host = (urlsplit(f"//{header}").hostname or "").rstrip(".")
     except ValueError:
@@ -41,16 +41,10 @@ def is_our_host(web: WebAddress, header: str) -> bool:
     return host in ("localhost", web.host.lower(), urlsplit(web.base_url).hostname)
 
 
-def path_prefix(web: WebAddress) -> str:
-    """The folder under which a proxy shows the gateway, if the public URL names one."""
-    return urlsplit(web.public_url).path
-
-
-class Guard:
+class SecurityMiddleware:
     def __init__(self, app: ASGIApp, web: WebAddress) -> None:
         self._app = app
         self._web = web
-        self._prefix = path_prefix(web)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -71,6 +65,7 @@ class Guard:
         inner = dict(scope, head=scope["method"] == "HEAD")
         if inner["head"]:
             inner["method"] = "GET"
-        if self._prefix and f"{scope['path']}/".startswith(f"{self._prefix}/"):
-            inner["path"] = scope["path"].removeprefix(self._prefix) or "/"
+        prefix = self._web.path_prefix
+        if prefix and f"{scope['path']}/".startswith(f"{prefix}/"):
+            inner["path"] = scope["path"].removeprefix(prefix) or "/"
         await app(inner, receive, send_guarded)

@@ -1,9 +1,8 @@
-"""One request as a page sees it, and what a page may answer."""
+"""What a page handler receives, and what it may return."""
 
 import hmac
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import wraps
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -13,13 +12,14 @@ from starlette.responses import Response
 
 from core.contracts.context import AppContext
 from core.people.identity import Actor, Person
+from core.records.visibility import viewer_of
 from gateway.wiring import Gateway
-from storage.transaction import Transaction
+from storage.queries.visibility import Viewer
 
 DOOR = "browser"
 
 
-class Denied(Exception):
+class PageError(Exception):
     """The page cannot be shown. The message says why, and what to do."""
 
     def __init__(self, status: int, title: str, message: str) -> None:
@@ -28,18 +28,18 @@ class Denied(Exception):
         self.title = title
 
 
-def not_found(what: str) -> Denied:
+def not_found(what: str) -> PageError:
     """Also for what exists but is not theirs to see, so that its existence stays private."""
-    return Denied(404, "Not found", f"There is no {what} here that you may see.")
+    return PageError(404, "Not found", f"There is no such {what} here that you may see.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Visit:
+class PageRequest:
     gateway: Gateway
-    request: Request
+    http: Request
     session: str = ""
-    holder: Person | None = None
-    """Whoever is signed in."""
+    signed_in: Person | None = None
+    """Unlike `person`, it does not refuse a stranger."""
     form: FormData = field(default_factory=FormData)
 
     @property
@@ -48,32 +48,33 @@ class Visit:
 
     @property
     def person(self) -> Person:
-        if self.holder is None:
-            raise Denied(401, "Sign in", "This page needs a sign-in.")
-        return self.holder
+        if self.signed_in is None:
+            raise PageError(401, "Sign in", "This page needs a sign-in.")
+        return self.signed_in
 
     @property
     def actor(self) -> Actor:
         return Actor(person=self.person, door=DOOR, user=self.person.id)
 
     @property
+    def viewer(self) -> Viewer:
+        return viewer_of(self.person)
+
+    @property
     def zone(self) -> ZoneInfo:
-        return (self.holder and self.holder.timezone) or self.ctx.settings.zone
+        return (self.signed_in and self.signed_in.timezone) or self.ctx.settings.zone
 
     @property
     def csrf(self) -> str:
         return hmac.digest(self.session.encode(), b"csrf", "sha256").hex()
 
-    def part(self, name: str) -> str:
-        """A named part of the path."""
-        return _storable(str(self.request.path_params[name]))
+    def path(self, name: str) -> str:
+        return _storable(str(self.http.path_params[name]))
 
-    def asked(self, name: str) -> str:
-        """A value of the query string."""
-        return _storable(self.request.query_params.get(name, "")).strip()
+    def query(self, name: str) -> str:
+        return _storable(self.http.query_params.get(name, "")).strip()
 
-    def typed(self, name: str, default: str = "") -> str:
-        """A value of the form that was sent."""
+    def posted(self, name: str, default: str = "") -> str:
         value = self.form.get(name)
         return _storable(value).replace("\r\n", "\n") if isinstance(value, str) else default
 
@@ -83,8 +84,8 @@ def _storable(text: str) -> str:
     return text.replace("\0", "\ufffd").encode(errors="replace").decode()
 
 
-def row_number(text: str) -> int:
-    """0, which no row has, for anything but a number that fits a column."""
+def int_or_zero(text: str) -> int:
+    """No row has the id 0. A number too large for a column also gives 0."""
     return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else 0
 
 
@@ -105,25 +106,3 @@ class Redirect:
 
 
 Answer = Page | Redirect | Response
-Handler = Callable[[Visit], Awaitable[Answer]]
-InTransaction = Callable[[AppContext, Transaction, Visit], Answer]
-
-
-def reading(view: InTransaction) -> Handler:
-    """A handler that is one snapshot of the database, and so can change nothing."""
-
-    @wraps(view)
-    async def handler(visit: Visit) -> Answer:
-        return await visit.ctx.read(view, visit)
-
-    return handler
-
-
-def writing(act: InTransaction) -> Handler:
-    """A handler that is one transaction."""
-
-    @wraps(act)
-    async def handler(visit: Visit) -> Answer:
-        return await visit.ctx.write(act, visit)
-
-    return handler
