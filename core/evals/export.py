@@ -59,11 +59,11 @@ def _oldest_first(tx: Transaction) -> Iterator[Mission]:
     yield from page
 
 
-def trajectories(tx: Transaction, mission: Mission) -> Iterator[Json]:
-    """One for a mission. People appear by their opaque ids."""
+def trajectory(tx: Transaction, mission: Mission) -> Json:
+    """People appear by their opaque ids."""
     logs = tuple(filter(None, [mission.inbox_id, mission.id]))
     cost, receipt = mission.known_cost, latest_receipt(tx, mission.id)
-    yield _heading(tx, mission) | {
+    return _heading(tx, mission) | {
         "status": mission.status,
         "created_at": mission.created_at.isoformat(),
         "cost_usd": None if cost is None else float(cost),

@@ -1,10 +1,10 @@
-"""countersign access"""
+"""countersign access, and countersign login"""
 
 from typing import Annotated, Any
 
 import typer
 
-from gateway.cli.shell import AsJson, app_transaction, new_app
+from gateway.cli.common import AsJson, app_transaction, new_app
 from gateway.console import print_listing, tell
 
 app = new_app("See who has access, let people in, and withdraw access.")
@@ -71,3 +71,17 @@ def withdraw(account: Account) -> None:
     with app_transaction(writing=True) as (ctx, tx, actor):
         outcome = withdraw_access(ctx, tx, actor, account)
     tell(outcome)
+
+
+def login() -> None:
+    """Print a link that signs in to the browser as the terminal's person. It works once."""
+    from core.people.sign_in import LINK_LIFE, sign_in_link
+    from gateway.environment import GATEWAY_LOCK
+
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        link = sign_in_link(ctx, tx, actor.person)
+    tell(link)
+    minutes = LINK_LIFE.seconds // 60
+    tell(f"It signs in as {actor.person.name}, once, within {minutes} minutes.", aside=True)
+    if not ctx.db.is_held(GATEWAY_LOCK):
+        tell("No gateway is running, so start one with `countersign run` first.", aside=True)

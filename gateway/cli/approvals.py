@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from core.base.errors import Refusal
-from gateway.cli.shell import (
+from gateway.cli.common import (
     AsJson,
     Limit,
     WithStatus,

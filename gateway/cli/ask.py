@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from gateway.cli.common import new_app
 from gateway.cli.files import Attached, Folder, read_attachment
-from gateway.cli.shell import new_app
 from gateway.console import read_input, tell
 
 app = new_app()
@@ -45,12 +45,12 @@ async def _ask(
     text: str, crew: str, paths: list[Path], approve: bool, folder: Path | None, resume: str | None
 ) -> None:
     from gateway.cli.conversation import Conversation
-    from gateway.cli.terminal_chat import chat_id, open_chat, send, thread_of, working_here
+    from gateway.cli.terminal_chat import chat_id, open_chat, running_own_jobs, send, thread_of
     from gateway.wiring import assemble
 
     gateway = assemble()
     files = [read_attachment(gateway.ctx, path) for path in paths]
-    async with working_here(gateway) as ctx:
+    async with running_own_jobs(gateway) as ctx:
         actor = await ctx.write(open_chat, resume)
         conversation = Conversation(ctx, actor, approve=approve, folder=folder)
         await conversation.skip_history()

@@ -6,7 +6,7 @@ import typer
 
 from core.base.errors import Refusal
 from core.base.wording import dollars, listing
-from gateway.cli.shell import AsJson, app_transaction, new_app
+from gateway.cli.common import AsJson, app_transaction, new_app
 from gateway.console import print_facts, print_listing, tell
 
 if TYPE_CHECKING:

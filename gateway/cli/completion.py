@@ -3,17 +3,14 @@
 The scripts hold no list of words. They ask the command at each Tab, so they outlast upgrades.
 """
 
-from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 from typer.main import get_command
 
+from gateway.cli.common import load_command
 from gateway.cli.main import COMMANDS
-from gateway.cli.shell import new_app
-
-app = new_app()
 
 _SCRIPTS = {
     "bash": """\
@@ -42,7 +39,6 @@ complete -c countersign -f -n '__countersign | string length -q' -a '(__counters
 }
 
 
-@app.command()
 def completion(
     shell: Annotated[str, typer.Argument(help="bash, zsh or fish.")],
     typed: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
@@ -61,18 +57,18 @@ def completion(
         typer.echo(_SCRIPTS[shell])
         return
     *earlier, begun = typed
-    for word in _may_follow(earlier, option=begun.startswith("-")):
+    for word in _candidates(earlier, option=begun.startswith("-")):
         if word.startswith(begun):
             typer.echo(word)
 
 
-def _may_follow(words: list[str], *, option: bool) -> list[str]:
-    """Nothing where a value is due, so that the shell offers files."""
+def _candidates(words: list[str], *, option: bool) -> list[str]:
+    """Empty where a value comes next, so that the shell offers files."""
     if words in ([], ["help"]):
         return ["--help", "--version"] if option else list(COMMANDS)
     if words[0] not in COMMANDS:
         return []
-    command: Any = get_command(import_module(f"gateway.cli.{COMMANDS[words[0]][0]}").app)
+    command: Any = get_command(load_command(COMMANDS[words[0]][0]))
     for word in words[1:]:
         if isinstance(command, TyperGroup):
             command = command.commands.get(word, command)

@@ -1,4 +1,4 @@
-"""Follows a terminal's chat: shows its cards, and puts its buttons and questions to the person."""
+"""The loop of `countersign ask`: shows the chat's cards, and prompts for buttons and answers."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -17,7 +17,7 @@ from core.people.identity import Actor
 from core.records.drafts import current_revision
 from core.records.threads import CHILD
 from gateway.cli.files import save_files
-from gateway.cli.terminal_chat import Standing, chat_id, look, next_standing, send, thread_of
+from gateway.cli.terminal_chat import ChatState, chat_id, next_state, read_state, send, thread_of
 from storage.statuses import Choice, InboxStatus, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import OutboxItem
@@ -28,7 +28,7 @@ _PROPOSAL = "proposal"
 _ENDED_BADLY = (MissionStatus.FAILED, MissionStatus.REJECTED, MissionStatus.CANCELLED)
 
 
-class _Overtaken(Exception):
+class _ChatChanged(Exception):
     """The chat changed while the person was being asked."""
 
 
@@ -44,39 +44,39 @@ class Conversation:
         self._screen = Screen()
         self._interactive = is_interactive()
         self._shown: dict[int, Card] = {}
-        self._left: set[int] = set()
+        self._skipped: set[int] = set()
         self._voted: set[tuple[str, int]] = set()
         self._refused = False
 
     async def skip_history(self) -> None:
         """Leave out what an earlier run showed and nobody has to act on any more."""
-        standing = await look(self._ctx, self._thread)
-        for item, card in standing.cards[:-1]:
+        state = await read_state(self._ctx, self._thread)
+        for item, card in state.cards[:-1]:
             if not (card.buttons or card.files):
                 self._shown[item.id] = card
 
     async def follow(self) -> bool:
         """Until nothing runs and nothing more can be decided here. False if something failed."""
-        standing = await look(self._ctx, self._thread)
+        state = await read_state(self._ctx, self._thread)
         while True:
-            await self._show(standing)
-            if standing.jobs:
-                with self._screen.busy(standing.activity):
-                    standing = await next_standing(self._ctx, self._thread, standing)
+            await self._show(state)
+            if state.jobs:
+                with self._screen.busy(state.activity):
+                    state = await next_state(self._ctx, self._thread, state)
                 continue
             try:
-                if not await self._act(standing):
+                if not await self._act(state):
                     break
             except Refusal as refusal:
                 self._screen.remark(str(refusal), warning=True)
-            except _Overtaken:
+            except _ChatChanged:
                 pass
-            standing = await look(self._ctx, self._thread)
-        self._say_what_is_open(standing)
-        return not (self._refused or _went_wrong(standing))
+            state = await read_state(self._ctx, self._thread)
+        self._print_next_steps(state)
+        return not (self._refused or _went_wrong(state))
 
-    async def _show(self, standing: Standing) -> None:
-        for item, card in standing.cards:
+    async def _show(self, state: ChatState) -> None:
+        for item, card in state.cards:
             before, self._shown[item.id] = self._shown.get(item.id), card
             if before is None or before.blocks != card.blocks:
                 self._screen.card(card)
@@ -93,24 +93,24 @@ class Conversation:
             self._screen.remark(str(refusal), warning=True)
             self._refused = True
 
-    async def _act(self, standing: Standing) -> bool:
+    async def _act(self, state: ChatState) -> bool:
         """False when there is nothing left to do."""
-        if standing.asked and self._interactive:
-            answer = await self._unless_overtaken(read_line("\nYour answer >"), standing)
+        if state.asked and self._interactive:
+            answer = await self._unless_chat_changes(read_line("\nYour answer >"), state)
             if answer:
                 await self._ctx.write(send, self._actor, answer)
             return answer is not None
         if self._approve:
-            return await self._approve_next(standing)
-        offered = [(i, c) for i, c in standing.cards if c.buttons and i.id not in self._left]
+            return await self._approve_next(state)
+        offered = [(i, c) for i, c in state.cards if c.buttons and i.id not in self._skipped]
         if offered and self._interactive:
-            await self._offer(*offered[-1], standing)
+            await self._offer(*offered[-1], state)
         return bool(offered) and self._interactive
 
-    async def _approve_next(self, standing: Standing) -> bool:
-        # The flag speaks for what was asked for, and not for a lasting memory that came of it.
-        unasked = {mission.id for mission in standing.missions if mission.relation == _PROPOSAL}
-        for approval in standing.pending:
+    async def _approve_next(self, state: ChatState) -> bool:
+        # --approve covers what was asked for, and not a memory that the work proposed.
+        unasked = {mission.id for mission in state.missions if mission.relation == _PROPOSAL}
+        for approval in state.pending:
             if (
                 approval.mission_id not in unasked
                 and (approval.id, approval.revision) not in self._voted
@@ -128,17 +128,17 @@ class Conversation:
         shown = current_revision(tx, approval)
         cast_vote(ctx, tx, self._actor, shown.id, Choice.APPROVE, despite_gaps=True)
 
-    async def _offer(self, item: OutboxItem, card: Card, standing: Standing) -> None:
+    async def _offer(self, item: OutboxItem, card: Card, state: ChatState) -> None:
         self._screen.line(())
-        if item != standing.cards[-1][0]:
+        if item != state.cards[-1][0]:
             about = [card.title, *map(plain_line, card.footer[1:2])]
             self._screen.line((" · ".join(filter(None, about)),), style="bold")
         buttons = {button.label: button.id for button in card.buttons}
-        label = await self._unless_overtaken(choose([*buttons, _LEAVE]), standing)
+        label = await self._unless_chat_changes(choose([*buttons, _LEAVE]), state)
         if label is None:
             self._interactive = False
-        elif label == _LEAVE:
-            self._left.add(item.id)
+        elif label not in buttons:
+            self._skipped.add(item.id)
         else:
             author = Author(id=self._actor.user)
             tap = Tap(address=self._thread.address, author=author, button=buttons[label])
@@ -159,12 +159,12 @@ class Conversation:
         if toast := await self._ctx.write(press, tap, self._actor.door):
             self._screen.remark(toast.text)
 
-    async def _unless_overtaken(
-        self, asking: Awaitable[str | None], standing: Standing
+    async def _unless_chat_changes(
+        self, asking: Awaitable[str | None], state: ChatState
     ) -> str | None:
         """Somebody may decide in the browser, or in a chat that has a copy of the card."""
         answer = asyncio.ensure_future(asking)
-        change = asyncio.create_task(next_standing(self._ctx, self._thread, standing))
+        change = asyncio.create_task(next_state(self._ctx, self._thread, state))
         try:
             await asyncio.wait([answer, change], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -173,32 +173,32 @@ class Conversation:
             await asyncio.wait([answer, change])
         if answer.cancelled():
             change.result()
-            raise _Overtaken
+            raise _ChatChanged
         return answer.result()
 
-    def _say_what_is_open(self, standing: Standing) -> None:
-        name = standing.missions[-1].id if standing.missions else chat_id(self._thread)
+    def _print_next_steps(self, state: ChatState) -> None:
+        name = state.missions[-1].id if state.missions else chat_id(self._thread)
         resume = f"countersign ask --resume {name}"
         lines = [
             f"Approval {approval.id} is pending. Decide with one of:\n"
             f"  countersign approvals approve {approval.id} --revision {approval.revision}\n"
             f"  countersign approvals reject {approval.id}"
-            for approval in standing.pending
+            for approval in state.pending
         ]
-        if standing.asked:
+        if state.asked:
             lines.append(f'To answer: {resume} "YOUR ANSWER"')
-        elif lines or any(card.buttons for _, card in standing.cards):
+        elif lines or any(card.buttons for _, card in state.cards):
             lines.append(f"To go on from here: {resume}")
-        elif not standing.cards:
+        elif not state.cards:
             lines.append("I found nothing to do in that. Say what you need, or name a --crew.")
         if lines:
             self._screen.line(("\n", "\n".join(lines)))
 
 
-def _went_wrong(standing: Standing) -> bool:
-    asked = [mission for mission in standing.missions if mission.relation not in (CHILD, _PROPOSAL)]
+def _went_wrong(state: ChatState) -> bool:
+    asked = [mission for mission in state.missions if mission.relation not in (CHILD, _PROPOSAL)]
     continued = {mission.parent for mission in asked}
     if any(mission.status in _ENDED_BADLY and mission.id not in continued for mission in asked):
         return True
     unread = (InboxStatus.FAILED, InboxStatus.REFUSED, InboxStatus.WITHDRAWN)
-    return any(request.status in unread for request in standing.requests[-1:])
+    return any(request.status in unread for request in state.requests[-1:])

@@ -7,7 +7,7 @@ import typer
 
 from core.base.errors import BadSetting, Refusal
 from core.base.wording import counted, excerpt
-from gateway.cli.shell import AsJson, app_transaction, new_app
+from gateway.cli.common import AsJson, app_transaction, new_app
 from gateway.console import print_listing, tell
 
 app = new_app("List the crews, and check a crew file.")

@@ -7,7 +7,7 @@ import typer
 
 from core.base.errors import Refusal
 from core.base.wording import counted
-from gateway.cli.shell import app_transaction, new_app
+from gateway.cli.common import app_transaction, new_app
 from gateway.console import tell
 
 app = new_app("Move to PostgreSQL, and look after a shared database.")
@@ -75,12 +75,11 @@ def admit_key() -> None:
 
     with app_transaction(writing=True) as (ctx, tx, actor):
         require_admin(actor, "admit a signing key")
-        key = ctx.services.signer.key_id
+        signer = ctx.services.signer
+        key = signer.key_id
         if new := list_key(ctx, tx):
             record_for_gateway(tx, "key.admitted", {"key": key, "by": actor.person.id})
     if new:
-        tell(
-            f"Key {key} may sign now. Copy {ctx.services.signer.path} to every gateway and worker."
-        )
+        tell(f"Key {key} may sign now. Copy {signer.path} to every gateway and worker.")
     else:
         tell(f"Key {key} is listed already.")

@@ -4,18 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.running import with_gateway
-from gateway.cli.shell import new_app
+from gateway.cli.common import run_with_gateway
 from gateway.console import tell
 
 if TYPE_CHECKING:
     from core.people.identity import Actor
     from gateway.wiring import Gateway
 
-app = new_app()
 
-
-@app.command()
 def demo(
     remove: Annotated[bool, typer.Option("--remove", help="Take the demo out again.")] = False,
 ) -> None:
@@ -26,7 +22,7 @@ def demo(
     from gateway.demo import demo_is_loaded, load_demo, remove_demo
 
     if remove:
-        removed = with_gateway(lambda gateway, actor: remove_demo(gateway.ctx, actor))
+        removed = run_with_gateway(lambda gateway, actor: remove_demo(gateway.ctx, actor))
         tell("The demo is removed." if removed else "The demo is not loaded.")
         return
 
@@ -47,4 +43,4 @@ def demo(
             "`countersign demo --remove` takes it out again."
         )
 
-    with_gateway(load)
+    run_with_gateway(load)

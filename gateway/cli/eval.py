@@ -1,7 +1,7 @@
 """countersign eval"""
 
 from collections import Counter
-from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,8 +9,7 @@ import typer
 
 from core.base.errors import BadSetting
 from core.base.wording import counted, dollars, listing
-from gateway.cli.running import with_gateway
-from gateway.cli.shell import new_app
+from gateway.cli.common import AsJsonObject, run_with_gateway
 from gateway.console import print_json, print_listing, tell
 
 if TYPE_CHECKING:
@@ -19,10 +18,7 @@ if TYPE_CHECKING:
     from gateway.wiring import Gateway
     from storage.tables.evals import EvalResult, EvalRun
 
-app = new_app()
 
-
-@app.command("eval")
 def evaluate(
     paths: Annotated[
         list[Path] | None,
@@ -43,7 +39,7 @@ def evaluate(
         int, typer.Option("--pass-rate", min=0, max=100, metavar="PERCENT", help="For status 0.")
     ] = 100,
     at_once: Annotated[int, typer.Option(min=1, max=32, help="Cases that run together.")] = 4,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJsonObject = False,
 ) -> None:
     """Run cases against the configured model: pass rate, corrections, cost and latency.
 
@@ -56,49 +52,43 @@ def evaluate(
             tell(f"Failed: {result.suite}/{result.name}. {' '.join(result.faults)}")
 
     async def work(gateway: "Gateway", actor: "Actor") -> tuple["EvalRun", list["EvalResult"]]:
-        suites = _chosen(_read(gateway, paths or []), only or ["*"])
+        suites = _select_cases(_read_suites(gateway, paths or []), only or ["*"])
         total = sum(len(suite.cases) for suite in suites.values())
         tell(f"Running {counted(total, 'case')}.", aside=True)
         return await run_evals(
             gateway.ctx, actor, suites, model=model, at_once=at_once, on_result=progress
         )
 
-    run, results = with_gateway(work)
+    run, results = run_with_gateway(work)
     if as_json:
         rate = {"pass_rate": run.passed / run.cases, "ran_at": run.ran_at.isoformat()}
         print_json(vars(run) | rate | {"results": [vars(r) | {"run": run.id} for r in results]})
     else:
-        _print(run, results)
+        _print_summary(run, results)
     if run.passed * 100 < least * run.cases:
         raise typer.Exit(1)
 
 
-def _read(gateway: "Gateway", paths: list[Path]) -> dict[str, "Suite"]:
+def _read_suites(gateway: "Gateway", paths: list[Path]) -> dict[str, "Suite"]:
     from core.evals.cases import read_suite
     from crews.loader import BUILT_IN
 
     usual = [path for path in (BUILT_IN.parent / "evals", gateway.home / "evals") if path.exists()]
-    files = list(
-        {file.resolve(): file for path in paths or usual for file in _files(path)}.values()
-    )
+    files = {file.resolve(): file for path in paths or usual for file in _yaml_files(path)}.values()
     if not files:
         raise BadSetting(f"There is no .yaml file in {listing(map(str, paths), 'or')}.")
     stems, crews = Counter(file.stem for file in files), set(gateway.ctx.services.crews.all())
     return {f.stem if stems[f.stem] == 1 else str(f): read_suite(f, crews) for f in files}
 
 
-def _files(path: Path) -> Iterator[Path]:
+def _yaml_files(path: Path) -> list[Path]:
     if not path.is_dir():
-        yield path
-        return
-    for file in sorted(path.iterdir()):
-        if file.suffix.lower() in (".yaml", ".yml") and file.name[0] not in ".#~":
-            yield file
+        return [path]
+    files = (file for file in path.iterdir() if file.name[0] not in ".#~")
+    return sorted(file for file in files if file.suffix.lower() in (".yaml", ".yml"))
 
 
-def _chosen(suites: dict[str, "Suite"], patterns: list[str]) -> dict[str, "Suite"]:
-    from fnmatch import fnmatchcase
-
+def _select_cases(suites: dict[str, "Suite"], patterns: list[str]) -> dict[str, "Suite"]:
     def fits(suite: str, case: str, pattern: str) -> bool:
         return any(fnmatchcase(name, pattern) for name in (suite, case, f"{suite}/{case}"))
 
@@ -112,7 +102,7 @@ def _chosen(suites: dict[str, "Suite"], patterns: list[str]) -> dict[str, "Suite
     return {n: suites[n].model_copy(update={"cases": cases}) for n, cases in kept.items() if cases}
 
 
-def _print(run: "EvalRun", results: list["EvalResult"]) -> None:
+def _print_summary(run: "EvalRun", results: list["EvalResult"]) -> None:
     from core.models.offline import OFFLINE
 
     rows = []

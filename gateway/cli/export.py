@@ -3,16 +3,16 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated, Literal, TextIO
 
 import typer
 
 from core.base.errors import Refusal
 from core.base.wording import counted
-from gateway.cli.shell import app_transaction
+from gateway.cli.common import app_transaction
 from gateway.console import tell
 
 
@@ -29,14 +29,14 @@ def export(
     ] = None,
 ) -> None:
     """Write missions as JSON Lines: every prompt, answer, tool call, revision and vote."""
-    from core.evals.export import edit_pairs, exportable, trajectories
+    from core.evals.export import edit_pairs, exportable, trajectory
 
     count = 0
     with app_transaction() as (ctx, tx, actor):
         chosen = exportable(ctx, tx, actor, missions or (), crew)
-        with _writing(out, "w") as file:
+        with _open_private(out, "w") if out else nullcontext(sys.stdout) as file:
             for mission in chosen:
-                for line in (edit_pairs if edits else trajectories)(tx, mission):
+                for line in edit_pairs(tx, mission) if edits else [trajectory(tx, mission)]:
                     file.write(json.dumps(line) + "\n")
                     count += 1
     tell(f"Exported {counted(count, 'pair' if edits else 'mission')}.", aside=True)
@@ -62,7 +62,7 @@ def save_case(
     if out is None:
         out = home_folder() / "evals" / f"{mission_id.strip().lower()}.yaml"
         out.parent.mkdir(exist_ok=True)
-    with _writing(out, "x") as file:
+    with _open_private(out, "x") as file:
         file.write(text)
     tell(f"Wrote {out}. Read its checks, add your own, and run it with `countersign eval`.")
     tell("It holds the mission's content, and `countersign erase` does not reach it.")
@@ -70,18 +70,11 @@ def save_case(
         tell(f"It is over {LARGEST_FILE:,} bytes. Shorten the tools' results before you run it.")
 
 
-@contextmanager
-def _writing(path: Path | None, mode: str) -> Iterator[TextIO]:
+def _open_private(path: Path, mode: Literal["w", "x"]) -> TextIO:
     """Only its owner can read a new file, as with the database that the content comes from."""
-    if path is None:
-        yield sys.stdout
-        return
-    flags = os.O_WRONLY | os.O_CREAT | (os.O_EXCL if mode == "x" else os.O_TRUNC)
     try:
-        descriptor = os.open(path, flags, 0o600)
+        return open(path, mode, encoding="utf-8", opener=partial(os.open, mode=0o600))
     except FileExistsError:
         raise Refusal(f"{path} exists already. Delete it, or name another --out.") from None
     except OSError as error:
         raise Refusal(f"{path} cannot be written: {error.strerror}. Name another --out.") from error
-    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        yield file

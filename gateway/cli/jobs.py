@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gateway.cli.shell import (
+from gateway.cli.common import (
     AsJson,
+    AsJsonObject,
     Limit,
     WithStatus,
     app_transaction,
@@ -51,10 +52,7 @@ def list_jobs(status: WithStatus = "", limit: Limit = None, as_json: AsJson = Fa
 
 
 @app.command()
-def show(
-    job_id: Id,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-) -> None:
+def show(job_id: Id, as_json: AsJsonObject = False) -> None:
     """One job, with its last error."""
     from core.runtime.job_control import find_job
 

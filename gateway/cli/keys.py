@@ -8,7 +8,7 @@ import typer
 
 from core.base.errors import Refusal
 from core.base.wording import listing
-from gateway.cli.shell import AsJson, app_transaction, instant, new_app
+from gateway.cli.common import AsJson, app_transaction, instant, new_app
 from gateway.console import print_listing, tell
 
 app = new_app("List and rotate the keys that sign receipts.")

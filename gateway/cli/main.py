@@ -3,20 +3,19 @@
 import atexit
 import gc
 import sys
-from importlib import import_module
 
 COMMANDS = {
-    "setup": ("setup", "Connect chats and a model, and become the first admin."),
-    "doctor": ("doctor", "Check that everything works, and name each remedy."),
-    "run": ("run", "Start the gateway."),
-    "worker": ("worker", "Run missions for a gateway, on PostgreSQL."),
+    "setup": ("setup:setup", "Connect chats and a model, and become the first admin."),
+    "doctor": ("setup:doctor", "Check that everything works, and name each remedy."),
+    "run": ("serve:run", "Start the gateway."),
+    "worker": ("serve:worker", "Run missions for a gateway, on PostgreSQL."),
     "ask": ("ask", "Make one request from this terminal, from draft to receipt."),
-    "login": ("login", "Print a link that signs you in to the browser."),
+    "login": ("access:login", "Print a link that signs you in to the browser."),
     "missions": ("missions", "List, show, stop, retry, replay and export missions."),
     "approvals": ("approvals", "List, read and decide approvals."),
     "request": ("request", "Ask the team for an approval on behalf of another program."),
     "tokens": ("tokens", "Create, list and revoke tokens for the HTTP API."),
-    "mcp": ("mcp", "Let an MCP client ask the team for approvals."),
+    "mcp": ("serve:mcp", "Let an MCP client ask the team for approvals."),
     "receipts": ("receipts", "List, export, verify and audit receipts."),
     "schedules": ("schedules", "Add, preview and manage schedules."),
     "crews": ("crews", "List the crews, and check a crew file."),
@@ -27,17 +26,17 @@ COMMANDS = {
     "budget": ("budget", "See what was spent, and grant more."),
     "jobs": ("jobs", "List, retry and cancel background jobs."),
     "outbox": ("outbox", "See what was not delivered, and send it again."),
-    "demo": ("demo", "Load a sample workspace, or remove it."),
-    "eval": ("eval", "Measure the configured model on cases from YAML files."),
-    "erase": ("erase", "Erase the content of a mission, of a person, or of a certain age."),
-    "backup": ("backup", "Save the database and the home folder in one file."),
-    "restore": ("restore", "Put a backup into the home folder."),
+    "demo": ("demo:demo", "Load a sample workspace, or remove it."),
+    "eval": ("eval:evaluate", "Measure the configured model on cases from YAML files."),
+    "erase": ("erase:erase", "Erase the content of a mission, of a person, or of a certain age."),
+    "backup": ("backup:backup", "Save the database and the home folder in one file."),
+    "restore": ("backup:restore", "Put a backup into the home folder."),
     "keys": ("keys", "List and rotate the keys that sign receipts."),
     "db": ("db", "Move to PostgreSQL, and look after a shared database."),
-    "completion": ("completion", "Print the script for Tab completion in a shell."),
-    "slack-manifest": ("slack_manifest", "Print the Slack app's manifest."),
+    "completion": ("completion:completion", "Print the script for Tab completion in a shell."),
+    "slack-manifest": ("setup:slack_manifest", "Print the Slack app's manifest."),
 }
-"""Each command's module in this package, which has a Typer `app`, and its line in the help."""
+"""Where each command is, as `load_command` takes it, and its line in the help."""
 
 
 def _usage() -> str:
@@ -70,11 +69,11 @@ def main() -> None:
         sys.setswitchinterval(0.0005)
         # httpx loads a command line of its own if it can, and with it 8 MB of other packages.
         sys.modules["httpx._main"] = None  # type: ignore[assignment]
-        from gateway.cli.exits import with_plain_errors
+        from gateway.cli.common import load_command
+        from gateway.cli.errors import errors_as_exits
 
-        with with_plain_errors(arguments):
-            app = import_module(f"gateway.cli.{COMMANDS[name][0]}").app
-            app(arguments, prog_name=f"countersign {name}")
+        with errors_as_exits(arguments):
+            load_command(COMMANDS[name][0])(arguments, prog_name=f"countersign {name}")
     else:
         from difflib import get_close_matches
 

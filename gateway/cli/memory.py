@@ -4,15 +4,14 @@ from typing import Annotated
 
 import typer
 
-from core.base.screening import show_invisible
 from core.contracts.addresses import Address
 from core.knowledge.memory import hygiene, items
 from core.knowledge.memory.items import find_item, list_items, uses_of, versions_of
 from core.learning.memories import propose_memory
 from core.people.identity import name_of
 from core.records.drafts import current_content
-from gateway.cli.shell import AsJson, app_transaction, new_app
-from gateway.console import print_listing
+from gateway.cli.common import AsJson, app_transaction, new_app
+from gateway.console import print_listing, tell
 
 app = new_app("List, add, tidy and forget memories.")
 _MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
@@ -57,12 +56,11 @@ def show(memory: str) -> None:
             ]
         uses = uses_of(tx, item)
         lines.append("\nLatest uses" if uses else "\nNot used yet.")
-        for use in uses:
-            lines.append(
-                f"{use.used_at:%Y-%m-%d} mission {use.mission_id}, version {use.version}: "
-                + use.reason
-            )
-    typer.echo(show_invisible("\n".join(lines)))
+        lines += [
+            f"{use.used_at:%Y-%m-%d} mission {use.mission_id}, version {use.version}: {use.reason}"
+            for use in uses
+        ]
+    tell("\n".join(lines))
 
 
 @app.command()

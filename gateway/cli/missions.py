@@ -6,10 +6,7 @@ import typer
 
 from core.base.errors import Refusal
 from core.base.wording import dollars, excerpt
-from gateway.cli.export import export, save_case
-from gateway.cli.files import Folder, save_files
-from gateway.cli.replay import replay
-from gateway.cli.shell import (
+from gateway.cli.common import (
     AsJson,
     Limit,
     WithStatus,
@@ -18,6 +15,9 @@ from gateway.cli.shell import (
     new_app,
     status_filter,
 )
+from gateway.cli.export import export, save_case
+from gateway.cli.files import Folder, save_files
+from gateway.cli.replay import replay
 from gateway.console import print_facts, print_json, print_listing, tell
 from storage.statuses import MissionStatus
 

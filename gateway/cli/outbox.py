@@ -1,7 +1,7 @@
 """countersign outbox"""
 
 from core.base.wording import counted
-from gateway.cli.shell import (
+from gateway.cli.common import (
     AsJson,
     Limit,
     WithStatus,

@@ -1,22 +1,26 @@
 """countersign receipts"""
 
 import io
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from core.base.errors import BadSetting, Refusal
 from core.base.wording import counted
-from gateway.cli.audit import audit
+from gateway.cli.common import AsJson, AsJsonObject, Limit, app_transaction, instant, new_app
 from gateway.cli.keys import print_key
 from gateway.cli.missions import mission_named
-from gateway.cli.shell import AsJson, Limit, app_transaction, instant, new_app
-from gateway.console import print_facts, print_listing, tell
+from gateway.console import print_facts, print_json, print_listing, tell
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 app = new_app("List, export, verify and audit receipts.")
 
 _LARGEST_KEY = 10_000
+_MOST_PROBLEMS = 50
 
 
 @app.command("list")
@@ -91,13 +95,9 @@ def verify(
     ] = False,
 ) -> None:
     """Check a bundle's signature, log and content. With --key it needs no home folder."""
-    from core.base.signing import read_public_keys
     from core.receipts.verifying import BadBundle, verify_bundle
 
-    try:
-        keys = read_public_keys(_key_text(key_file))
-    except ValueError as error:
-        raise BadSetting(f"{key_file} {error}.") from error
+    keys = _read_keys(key_file) if key_file else _own_keys()
     try:
         with file.open("rb") as source:
             packed = source if source.seekable() else io.BytesIO(source.read())
@@ -120,18 +120,69 @@ def verify(
     )
 
 
-app.command()(audit)
+@app.command()
+def audit(
+    expect: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="HASH", help="A receipt's hash that you kept, or its first 12 digits."
+        ),
+    ] = None,
+    key_files: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--key", metavar="F.pem", exists=True, dir_okay=False, help="An earlier public key."
+        ),
+    ] = None,
+    as_json: AsJsonObject = False,
+) -> None:
+    """Check every receipt: its signature, its place in the chain, its log and its content."""
+    from core.receipts.chain_audit import audit_receipts
+
+    keys = [key for path in key_files or () for key in _read_keys(path)]
+    with app_transaction() as (ctx, tx, actor):
+        found = audit_receipts(ctx, tx, actor, expect or (), keys)
+    checked = f"{counted(found.receipts, 'receipt')} and {counted(found.blobs, 'blob')}"
+    if as_json:
+        print_json(asdict(found))
+    elif found.problems:
+        tell(f"The audit of {checked} found {counted(len(found.problems), 'problem')}.")
+        for problem in found.problems[:_MOST_PROBLEMS]:
+            tell(problem)
+        if len(found.problems) > _MOST_PROBLEMS:
+            tell("--json lists them all.")
+    elif found.newest is None:
+        tell("There is no receipt to check.")
+    else:
+        erased = f" The content of {counted(found.erased, 'mission')} was erased."
+        tell(f"The chain is whole: {checked} checked.{erased if found.erased else ''}")
+        tell(f"Newest receipt: {found.newest}")
+        tell(
+            "The database alone cannot show that its newest missions were cut off. Keep that hash "
+            "elsewhere, and give it to the next audit with --expect."
+        )
+    if found.problems:
+        raise typer.Exit(1)
+
+
 app.command("key")(print_key)
 
 
-def _key_text(key_file: Path | None) -> bytes:
-    if key_file:
-        with key_file.open("rb") as source:
-            return source.read(_LARGEST_KEY)
-    from core.base.signing import KEY_FILE, Signer, as_pem
+def _read_keys(path: Path) -> list["Ed25519PublicKey"]:
+    from core.base.signing import read_public_keys
+
+    try:
+        with path.open("rb") as file:
+            return read_public_keys(file.read(_LARGEST_KEY))
+    except ValueError as error:
+        raise BadSetting(f"{path} {error}.") from error
+
+
+def _own_keys() -> list["Ed25519PublicKey"]:
+    from core.base.signing import KEY_FILE, Signer
     from gateway.environment import home_path
 
     # A key made now could have signed nothing, and every bundle would look forged.
     if not (own := home_path() / KEY_FILE).exists():
         raise BadSetting(f"There is no {own}. Give the gateway's public key with --key.")
-    return "".join(map(as_pem, Signer(own).public_keys.values())).encode()
+    return list(Signer(own).public_keys.values())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from core.base.wording import counted, dollars
-from gateway.cli.running import with_gateway
+from gateway.cli.common import AsJsonObject, run_with_gateway
 from gateway.console import print_json, tell
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def replay(
             help="Run this crew file. A model answers from the first step that differs.",
         ),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJsonObject = False,
 ) -> None:
     """Run a mission again from its record, and say whether the result is the same.
 
@@ -46,7 +46,7 @@ def replay(
         crew = check_crew(crew_file, gateway.toolbox.may_exist) if crew_file else None
         return await replay_mission(gateway.ctx, actor, mission_id, model=model, crew=crew)
 
-    result = with_gateway(work)
+    result = run_with_gateway(work)
     if as_json:
         parts = [vars(part) | {"same": part.same} for part in result.parts]
         print_json({"same": result.same} | vars(result) | {"parts": parts})

@@ -11,7 +11,7 @@ import typer
 
 from core.base.errors import Refusal
 from core.base.wording import listing
-from gateway.cli.shell import new_app
+from gateway.cli.common import new_app
 from gateway.console import print_json, read_input, tell
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from core.schedules.manage import delete_schedule, pause_schedule, resume_schedu
 from core.schedules.proposals import add_schedule
 from core.schedules.request_parser import ScheduleRequest
 from core.schedules.when import parse_when, read_zone
-from gateway.cli.shell import AsJson, app_transaction, new_app
+from gateway.cli.common import AsJson, app_transaction, new_app
 from gateway.console import print_listing
 from storage.tables.schedules import Schedule
 from storage.transaction import Transaction

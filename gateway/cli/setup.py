@@ -1,21 +1,21 @@
-"""countersign setup"""
+"""countersign setup, doctor and slack-manifest: getting a home folder to work."""
 
+import asyncio
 import logging
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gateway.cli.exits import FAILED
-from gateway.cli.shell import new_app
-from gateway.console import read_input
+from core.base.errors import BadSetting
+from gateway.cli.common import AsJson, duration_option
+from gateway.cli.errors import FAILED
+from gateway.console import print_json, read_input, tell
 from gateway.setup.presets import PRESETS
 
-app = new_app()
 
-
-@app.command()
 def setup(
     platform: Annotated[
         list[str] | None,
@@ -55,18 +55,13 @@ def setup(
     With no options it guides you. With options it asks nothing, and takes tokens and the key from
     standard input, the environment or .env. Other settings and comments are kept.
     """
-    from core.base.errors import BadSetting
-    from core.contracts.settings import parse_duration
     from gateway.setup import guided, unattended
 
-    try:
-        life = parse_duration(wait)
-    except ValueError as error:
-        raise typer.BadParameter(f"{error}.", param_hint="--wait") from error
+    life = duration_option(wait, "--wait")
     # Only findings are masked, so the libraries' own lines must not be printed.
     logging.root.addHandler(logging.NullHandler())
     if platform or provider or model or model_url or stdin or admin or admin_code or no_check:
-        wishes = unattended.SetupOptions(
+        options = unattended.SetupOptions(
             platforms=[name.strip().lower() for one in platform or () for name in one.split(",")],
             provider=provider.lower(),
             model=model,
@@ -76,7 +71,7 @@ def setup(
             code_life=life if admin_code else None,
             check=not no_check,
         )
-        done = unattended.set_up(wishes)
+        done = unattended.set_up(options)
     elif sys.stdin and sys.stdin.isatty():
         try:
             done = guided.set_up(life)
@@ -90,3 +85,31 @@ def setup(
         )
     if not done:
         raise typer.Exit(FAILED)
+
+
+def doctor(as_json: AsJson = False) -> None:
+    """Check the settings, the data, each token, the models and the tools, and name each remedy.
+
+    It is safe beside a running gateway, and prints no secret. Each model gets one small request.
+    The exit status is 1 if a check failed, and 0 if only optional parts are missing.
+    """
+    from gateway.doctor.report import any_failed, print_findings, summary
+    from gateway.doctor.runner import run_checks
+
+    # Only findings are masked, so the libraries' own lines must not be printed.
+    logging.root.addHandler(logging.NullHandler())
+    findings = asyncio.run(run_checks())
+    if as_json:
+        print_json([asdict(finding) for finding in findings])
+    else:
+        print_findings(findings)
+        tell(f"\n{summary(findings)}")
+    if any_failed(findings):
+        raise typer.Exit(FAILED)
+
+
+def slack_manifest() -> None:
+    """Print the manifest to paste under "From a manifest" at api.slack.com/apps."""
+    from adapters.slack.manifest import manifest
+
+    print_json(manifest())

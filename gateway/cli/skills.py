@@ -6,7 +6,6 @@ import typer
 
 from core.base.audit import record_for_gateway
 from core.base.errors import Refusal
-from core.base.screening import show_invisible
 from core.base.wording import counted, excerpt, listing
 from core.contracts.skills import slug
 from core.knowledge.file_sync import publish_file
@@ -14,32 +13,28 @@ from core.knowledge.skills.selection import find_skill
 from core.people.permissions import require_admin
 from crews.skills import install
 from crews.skills.store import SkillStore
-from gateway.cli.shell import AsJson, app_transaction, new_app
-from gateway.console import print_listing
+from gateway.cli.common import AsJson, app_transaction, new_app
+from gateway.console import print_listing, tell
 from gateway.environment import home_folder
 
 app = new_app("Add, list and remove skills.")
 
 
-def _shelf() -> SkillStore:
+def _store() -> SkillStore:
     return SkillStore(home_folder() / "skills")
-
-
-def _say(text: str, *, err: bool = False) -> None:
-    typer.echo(show_invisible(text), err=err)
 
 
 @app.command("list")
 def list_skills(as_json: AsJson = False) -> None:
     """Every skill, and what is wrong with those that are switched off."""
-    shelf = _shelf()
+    store = _store()
     rows = [
         {"id": name, "status": "ACTIVE", "version": skill.version, "about": skill.description}
-        for name, skill in shelf.all().items()
+        for name, skill in store.all().items()
     ]
     if not as_json:
         rows = [row | {"about": excerpt(row["about"], 70)} for row in rows]
-    for name, problem in shelf.problems().items():
+    for name, problem in store.problems().items():
         rows.append({"id": name, "status": "BROKEN", "version": "", "about": problem})
     empty = "There are no skills. Add one with `countersign skills add FOLDER_OR_GIT_URL`."
     print_listing(rows, ["id", "status", "version", "about"], as_json, empty)
@@ -50,12 +45,12 @@ def show(name: str) -> None:
     """A skill's SKILL.md, its other files, and what a scan finds in them."""
     with app_transaction() as (ctx, _, _):
         skill = find_skill(ctx, name)
-    shelf = _shelf()
-    _say(skill.text.rstrip())
-    if files := shelf.files(skill.name):
-        _say(f"\nOther files: {', '.join(files)}")
-    for finding in install.findings_in(shelf.folder_of(skill.name)):
-        _say(finding, err=True)
+    store = _store()
+    tell(skill.text.rstrip())
+    if files := store.files(skill.name):
+        tell(f"\nOther files: {', '.join(files)}")
+    for finding in install.findings_in(store.folder_of(skill.name)):
+        tell(finding, aside=True)
 
 
 @app.command()
@@ -84,44 +79,44 @@ def add(
             if name in wanted and name not in names[:at]:
                 faults += _add_one(candidate, replace, despite_findings)
         for path in dict.fromkeys(offer.left_out):
-            _say(f"Left out, as a link, a submodule or too large a file: {path}", err=True)
+            tell(f"Left out, as a link, a submodule or too large a file: {path}", aside=True)
     if faults:
-        raise Refusal(show_invisible("\n".join(faults)))
+        raise Refusal("\n".join(faults))
 
 
 def _add_one(candidate: install.Candidate, replace: bool, despite_findings: bool) -> list[str]:
     """Returns why it was not added."""
-    shelf, skill = _shelf(), candidate.skill
+    store, skill = _store(), candidate.skill
     if candidate.findings and not despite_findings:
         return [
             f"{skill.name} was not added, because of what the scan found:",
             *(f"  {finding}" for finding in candidate.findings),
             "Read those files. If they are sound, add it again with --despite-findings.",
         ]
-    if not replace and shelf.folder_of(skill.name).exists():
+    if not replace and store.folder_of(skill.name).exists():
         return [f"There is a skill {skill.name} already. To replace it, add --replace."]
     with app_transaction(writing=True) as (ctx, tx, actor):
         details = {"skill": skill.name, "version": skill.version, "person": actor.person.id}
         record_for_gateway(tx, "skill.added", details | {"findings": candidate.findings})
-        install.install(shelf, candidate)
-        publish_file(ctx, tx, shelf.folder_of(skill.name))
+        install.install(store, candidate)
+        publish_file(ctx, tx, store.folder_of(skill.name))
     scanned = counted(len(candidate.findings), "finding")
-    _say(f"Added {skill.name}, version {skill.version}. The scan had {scanned}.")
+    tell(f"Added {skill.name}, version {skill.version}. The scan had {scanned}.")
     return []
 
 
 @app.command()
 def remove(name: str) -> None:
     """Delete a skill's folder. Receipts keep what their missions were given."""
-    shelf = _shelf()
+    store = _store()
     with app_transaction(writing=True) as (ctx, tx, actor):
         require_admin(actor, "remove a skill")
-        broken = name in shelf.problems()
-        folder = shelf.folder / name if broken else shelf.folder_of(find_skill(ctx, name).name)
+        broken = name in store.problems()
+        folder = store.folder / name if broken else store.folder_of(find_skill(ctx, name).name)
         record_for_gateway(tx, "skill.removed", {"skill": name, "person": actor.person.id})
         try:
             install.remove(folder)
         except OSError as error:
             raise Refusal(f"{folder} cannot be removed: {error.strerror}.") from error
         publish_file(ctx, tx, folder)
-    _say(f"Removed {name}.")
+    tell(f"Removed {name}.")

@@ -39,7 +39,7 @@ _ROOT = "first"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class ChatState:
     """All that the chat shows, at one instant."""
 
     cards: list[tuple[OutboxItem, Card]]
@@ -52,14 +52,14 @@ class Standing:
     """A clarifying question waits for its answer."""
 
     @property
-    def mark(self) -> object:
-        """Differs once there is something new to show, or the work has stopped or started."""
+    def version(self) -> object:
+        """Changes when there is something new to show, or when the work stops or starts."""
         cards = [(item.id, item.version) for item, _ in self.cards]
         return cards, self.activity, self.asked, bool(self.jobs)
 
 
 @asynccontextmanager
-async def working_here(gateway: Gateway) -> AsyncIterator[AppContext]:
+async def running_own_jobs(gateway: Gateway) -> AsyncIterator[AppContext]:
     ctx = gateway.ctx
     start_logging(ctx.services.masker, logging.WARNING)
     async with closing(gateway):
@@ -130,13 +130,13 @@ def send(
     receive(ctx, tx, message, files, door=actor.door)
 
 
-def _standing(ctx: AppContext, tx: Transaction, thread: Thread) -> Standing:
+def _state(ctx: AppContext, tx: Transaction, thread: Thread) -> ChatState:
     room = thread.address.room
     posts = [(item, card_of(tx, item)) for item in tx.outbox.all(room=room)]
     requests = tx.inbox.all("received_at", room=room)
     ids = tuple(row.mission_id for row in tx.destinations.all(room=room))
     jobs = tx.jobs.all(subject=(*ids, *(item.id for item in requests)), status=UNFINISHED)
-    # What follows from the work, such as a proposed memory, would be cut off by leaving early.
+    # Follow-up jobs, such as proposing a memory, would be cut off by leaving early.
     # Another chat's request is left out, because it may wait for that chat's connection.
     jobs += tx.jobs.all(holder=ctx.db.holder, status=UNFINISHED, kind=Not(JobKind.TRIAGE_INBOX))
     progress = [
@@ -145,7 +145,7 @@ def _standing(ctx: AppContext, tx: Transaction, thread: Thread) -> Standing:
         if item.droppable and card.blocks and any(job.subject == item.mission_id for job in jobs)
     ]
     activity = " ".join(text for text in dict.fromkeys(progress) if text.endswith("…"))
-    return Standing(
+    return ChatState(
         cards=[(item, card) for item, card in posts if not item.droppable],
         activity=activity if ids else "Reading the request…",
         requests=requests,
@@ -156,19 +156,19 @@ def _standing(ctx: AppContext, tx: Transaction, thread: Thread) -> Standing:
     )
 
 
-async def look(ctx: AppContext, thread: Thread) -> Standing:
-    """Also takes on the chat's jobs that another command queued, or that an earlier run left."""
-    standing = await ctx.read(_standing, thread)
-    if free := [job.id for job in standing.jobs if job.holder is None]:
+async def read_state(ctx: AppContext, thread: Thread) -> ChatState:
+    """Also adopts the chat's jobs that another command queued, or that an earlier run left."""
+    state = await ctx.read(_state, thread)
+    if free := [job.id for job in state.jobs if job.holder is None]:
         await ctx.write(adopt_jobs, free)
-    return standing
+    return state
 
 
-async def next_standing(ctx: AppContext, thread: Thread, known: Standing) -> Standing:
+async def next_state(ctx: AppContext, thread: Thread, known: ChatState) -> ChatState:
     with ctx.db.watching("outbox", "jobs") as changed:
-        while (standing := await look(ctx, thread)).mark == known.mark:
+        while (state := await read_state(ctx, thread)).version == known.version:
             # A question's expiry changes no row.
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), 30)
             changed.clear()
-    return standing
+    return state

@@ -7,7 +7,7 @@ import typer
 from core.base.wording import listing
 from core.people.identity import Scope, name_of
 from core.people.tokens import DEFAULT_SCOPES, create_token, revoke_token
-from gateway.cli.shell import AsJson, app_transaction, new_app
+from gateway.cli.common import AsJson, app_transaction, new_app
 from gateway.console import print_listing
 
 app = new_app("Create, list and revoke tokens for the HTTP API.")

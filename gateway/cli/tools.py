@@ -9,8 +9,8 @@ import typer
 
 from core.base.errors import Refusal
 from core.base.wording import excerpt
+from gateway.cli.common import AsJson, new_app
 from gateway.cli.files import Attached, Folder, read_attachment, save_files
-from gateway.cli.shell import AsJson, new_app
 from gateway.console import print_json, print_listing, read_input, tell
 
 if TYPE_CHECKING:
@@ -85,10 +85,10 @@ async def _call(
     name: str, arguments: dict[str, Any], paths: list[Path], folder: Path | None
 ) -> None:
     from core.services.tool_call import start_tool_call
-    from gateway.cli.terminal_chat import open_chat, working_here
+    from gateway.cli.terminal_chat import open_chat, running_own_jobs
     from gateway.wiring import assemble
 
-    async with working_here(assemble()) as ctx:
+    async with running_own_jobs(assemble()) as ctx:
         if await ctx.services.tools.get(name) is None:
             nearest = get_close_matches(name, await ctx.services.tools.all(), 1)
             hint = f"Did you mean {nearest[0]}?" if nearest else "`countersign tools list` has all."
@@ -112,12 +112,12 @@ async def _call(
 async def _see_through(ctx: "AppContext", actor: "Actor", mission_id: str) -> None:
     """Until it has ended, or waits for more than the caller's vote."""
     from core.services.tool_call import vote_for_caller
-    from gateway.cli.terminal_chat import look, next_standing, thread_of
+    from gateway.cli.terminal_chat import next_state, read_state, thread_of
 
     while True:
-        standing = await look(ctx, thread_of(actor))
-        while standing.jobs:
-            standing = await next_standing(ctx, thread_of(actor), standing)
+        state = await read_state(ctx, thread_of(actor))
+        while state.jobs:
+            state = await next_state(ctx, thread_of(actor), state)
         if not await ctx.write(vote_for_caller, actor, mission_id):
             return
 

@@ -3,12 +3,12 @@
 import inspect
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from importlib import import_module
 from typing import Any
 
 from typer.core import TyperArgument, TyperGroup
 from typer.main import get_command
 
+from gateway.cli.common import load_command
 from gateway.cli.main import COMMANDS
 
 _OPENING = """\
@@ -30,8 +30,8 @@ _Note = tuple[str, str]
 
 def commands_page() -> Iterator[str]:
     groups = {
-        name: dict(_commands(name, get_command(import_module(f"gateway.cli.{module}").app)))
-        for name, (module, _) in COMMANDS.items()
+        name: dict(_commands(name, get_command(load_command(target))))
+        for name, (target, _) in COMMANDS.items()
     }
     common = _common(groups.values())
     yield _OPENING

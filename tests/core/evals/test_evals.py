@@ -215,7 +215,7 @@ async def test_missions_export_whole_and_their_changes_as_pairs(harness, model, 
     with harness.ctx.db.snapshot() as tx:
         every = [m.id for m in export.exportable(harness.ctx, tx, actor(harness))]
         own = list(export.exportable(harness.ctx, tx, actor(harness, "ben")))
-        (whole,) = json.loads(json.dumps(list(export.trajectories(tx, own[0]))))
+        whole = json.loads(json.dumps(export.trajectory(tx, own[0])))
         pairs = list(export.edit_pairs(tx, own[0]))
 
     assert (sorted(every[:2]), every[2:]) == (sorted([mission, private]), [later])

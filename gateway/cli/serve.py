@@ -1,20 +1,25 @@
-"""countersign worker"""
+"""countersign run, worker and mcp: the commands that keep running."""
 
 import asyncio
+from importlib.util import find_spec
 
-from gateway.cli.shell import new_app
-
-app = new_app()
+from core.base.errors import BadSetting, needs_extra
 
 
-@app.command()
+def run() -> None:
+    """Start the gateway: the chats, the jobs, the schedules and the web server."""
+    from gateway.process import run_gateway
+    from gateway.wiring import assemble
+
+    asyncio.run(run_gateway(assemble(serving=True)))
+
+
 def worker() -> None:
     """Run missions for a gateway, through the PostgreSQL database that both use.
 
     It needs the gateway's settings, crews and signing.key. It connects to no chat and serves no
     pages. Start as many as you like, on any machines.
     """
-    from core.base.errors import BadSetting
     from gateway.environment import DATABASE_URL, home_path, read_environment
     from gateway.process import run_worker
     from gateway.wiring import assemble
@@ -25,3 +30,13 @@ def worker() -> None:
             "`countersign db copy --to URL` moves a SQLite home there."
         )
     asyncio.run(run_worker(assemble(serving=True)))
+
+
+def mcp() -> None:
+    """Serve MCP on standard input and output, so that an agent can ask the team for approval."""
+    if find_spec("mcp") is None:
+        raise BadSetting(needs_extra("This", "mcp"))
+    from gateway.mcp_server import serve_mcp
+    from gateway.wiring import assemble
+
+    asyncio.run(serve_mcp(assemble()))

@@ -1,23 +1,26 @@
-"""What every command shares: its Typer app, the gateway's parts, and how listings are printed."""
+"""What commands share: loading them, common options, and access to the database."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from enum import StrEnum
+from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from core.base.wording import listing
-
-Status = TypeVar("Status", bound=StrEnum)
+from gateway.console import tell
 
 if TYPE_CHECKING:
     from core.contracts.context import AppContext
     from core.people.identity import Actor
+    from gateway.wiring import Gateway
     from storage.transaction import Transaction
 
+Result = TypeVar("Result")
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON array.")]
+AsJsonObject = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Limit = Annotated[
     int | None, typer.Option(min=1, max=10**9, metavar="N", help="Only the newest N.")
 ]
@@ -36,6 +39,16 @@ def new_app(help: str | None = None) -> typer.Typer:
     )
 
 
+def load_command(target: str) -> typer.Typer:
+    """`target` is MODULE:FUNCTION in this package, or a MODULE that has its own `app`."""
+    name, _, function = target.partition(":")
+    module = import_module(f"gateway.cli.{name}")
+    app: typer.Typer = new_app() if function else module.app
+    if function:
+        app.command()(getattr(module, function))
+    return app
+
+
 @contextmanager
 def app_transaction(
     *, writing: bool = False
@@ -44,17 +57,27 @@ def app_transaction(
     from gateway.wiring import assemble, terminal_actor
 
     gateway = assemble()
-    db = gateway.ctx.db
-    try:
-        with db.transaction() if writing else db.snapshot() as tx:
-            yield gateway.ctx, tx, terminal_actor(gateway.ctx, tx)
-            left_over = _leaves_work(tx)
-    finally:
-        db.close()
-    if left_over and not gateway.is_running:
-        typer.echo(
-            "No gateway is running, so the rest is queued until `countersign run`.", err=True
-        )
+    with closing(gateway.ctx.db) as db, db.transaction() if writing else db.snapshot() as tx:
+        yield gateway.ctx, tx, terminal_actor(gateway.ctx, tx)
+        queued = _queued_work(tx)
+    if queued and not gateway.is_running:
+        tell("No gateway is running, so the rest is queued until `countersign run`.", aside=True)
+
+
+def run_with_gateway(work: Callable[["Gateway", "Actor"], Awaitable[Result]]) -> Result:
+    """For work that is more than one transaction. It runs as the terminal's person."""
+    import asyncio
+    import logging
+
+    from gateway.logs import start_logging
+    from gateway.wiring import assemble, closing, terminal_actor
+
+    async def run() -> Result:
+        async with closing(assemble()) as gateway:
+            start_logging(gateway.ctx.services.masker, logging.WARNING)
+            return await work(gateway, await gateway.ctx.read(terminal_actor))
+
+    return asyncio.run(run())
 
 
 @contextmanager
@@ -74,7 +97,7 @@ def bare_snapshot() -> Iterator[tuple[tzinfo, "Transaction"]]:
         yield team_zone(config) or UTC, tx
 
 
-def _leaves_work(tx: "Transaction") -> bool:
+def _queued_work(tx: "Transaction") -> bool:
     jobs = "jobs" in tx.touched and (
         tx.jobs.first(status="QUEUED", run_at=tx.now)
         or tx.jobs.first(status="QUEUED", created_at=tx.now)
@@ -82,10 +105,19 @@ def _leaves_work(tx: "Transaction") -> bool:
     return bool(jobs or ("outbox" in tx.touched and tx.outbox.first(status="PENDING")))
 
 
-def status_filter(kind: type[Status], typed: str) -> dict[str, Any]:
+def status_filter(kind: type[StrEnum], typed: str) -> dict[str, Any]:
     if typed and typed.upper() not in kind.__members__:
         raise typer.BadParameter(f"use {listing(kind, 'or')}.", param_hint="--status")
     return {"status": kind(typed.upper())} if typed else {}
+
+
+def duration_option(typed: str, option: str) -> timedelta:
+    from core.contracts.settings import parse_duration
+
+    try:
+        return parse_duration(typed)
+    except ValueError as error:
+        raise typer.BadParameter(f"{error}.", param_hint=option) from error
 
 
 def instant(ctx: "AppContext", at: datetime | None) -> str | None:

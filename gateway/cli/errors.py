@@ -13,32 +13,32 @@ FAILED, WRONG_USAGE = 1, 2
 
 
 @contextmanager
-def with_plain_errors(arguments: Sequence[str]) -> Iterator[None]:
+def errors_as_exits(arguments: Sequence[str]) -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     for argument in arguments:
         if argument.encode(errors="ignore").decode() != argument:
-            _end(f"{argument!a} is not UTF-8 text. Check the terminal's encoding.", WRONG_USAGE)
+            _exit(f"{argument!a} is not UTF-8 text. Check the terminal's encoding.", WRONG_USAGE)
     try:
         yield
     except BadSetting as error:
-        _end(str(error), WRONG_USAGE)
+        _exit(str(error), WRONG_USAGE)
     except Refusal as error:
-        _end(str(error), FAILED)
+        _exit(str(error), FAILED)
     except Exception as error:
-        if explanation := _explained(error):
-            _end(explanation, FAILED)
+        if explanation := _message_for(error):
+            _exit(explanation, FAILED)
         raise
 
 
-def _explained(error: BaseException) -> str | None:
+def _message_for(error: BaseException) -> str | None:
     # Imported here because most commands that succeed never need the database's library.
     from storage.errors import StorageUnavailable, UnusableDatabase
     from storage.transaction import Erased
 
     match error:
         case BaseExceptionGroup():
-            return _explained(error.exceptions[0])
+            return _message_for(error.exceptions[0])
         case StorageUnavailable():
             return f"{error} Nothing has changed; try again."
         case UnusableDatabase():
@@ -50,6 +50,6 @@ def _explained(error: BaseException) -> str | None:
     return None
 
 
-def _end(message: str, status: int) -> NoReturn:
+def _exit(message: str, status: int) -> NoReturn:
     print(show_invisible(message), file=sys.stderr)
     sys.exit(status)
