@@ -1,4 +1,4 @@
-"""What a starting gateway prints: what is on, what is off, what is amiss, and the way in."""
+"""What a starting gateway prints: what is on and off, warnings, and a sign-in link."""
 
 from core.base.wording import counted
 from core.contracts.context import AppContext
@@ -51,16 +51,12 @@ def settings_warnings(ctx: AppContext, tx: Transaction) -> list[str]:
     scopes |= {
         f"the crew {name}'s ": crew.approvals for name, crew in crews.items() if crew.approvals
     }
+    named = {f"channels.{address}": channel.crews for address, channel in channels.items()}
+    named |= {f"after_approval.{name}": e.crews for name, e in ctx.settings.after_approval.items()}
     unknown = [
-        f"channels.{address}.crews names {name}, which is not a crew."
-        for address, channel in channels.items()
-        for name in channel.crews or ()
+        f"{key}.crews names {name}, which is not a crew."
+        for key, names in named.items()
+        for name in names or ()
         if name not in crews
-    ]
-    unknown += [
-        f"after_approval.{name}.crews names {crew}, which is not a crew."
-        for name, effect in ctx.settings.after_approval.items()
-        for crew in effect.crews
-        if crew not in crews
     ]
     return [*unmeetable(ctx, tx, scopes), *unknown, *ctx.services.crews.problems().values()]

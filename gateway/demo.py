@@ -52,6 +52,7 @@ _MEMORIES = (
 _REFUND = "Demo: Acme charged us twice for order DEMO-4471, €86.40. We need it back by {day}."
 _RETURN = "Demo: a customer, robin@example.com, asks if she can return a bike after three weeks."
 _BRIEFING = "Demo: a briefing on the deadlines that the team has open."
+_REAL_TOOLS = ("deadline_create", "team_state")
 _POLICY = {
     "id": "P1",
     "file": "demo-returns.md",
@@ -78,7 +79,7 @@ async def load_demo(ctx: AppContext, actor: Actor) -> Demo:
     async with own_jobs(await asyncio.to_thread(_with_stubs, ctx)) as stubbed:
         schedule = await stubbed.write(_add_schedule, actor)
         try:
-            missions = await _play(stubbed, actor, schedule)
+            missions = await _run_missions(stubbed, actor, schedule)
         except BaseException:
             # The gateway would take over what is left, and run it with the real model.
             await asyncio.shield(ctx.write(_remove))
@@ -96,14 +97,9 @@ def _with_stubs(ctx: AppContext) -> AppContext:
     async def answer(name: str, context: ToolContext, arguments: Json) -> Json:
         if name == "knowledge_search":
             return {"note": "", "unreadable": [], "passages": [_POLICY]}
-        tool = (
-            await ctx.services.tools.get(name)
-            if name in ("deadline_create", "team_state")
-            else None
-        )
-        if tool is None:
-            raise ToolFailed(f"The demo does without {name}.")
-        return await tool.run(context, arguments)
+        if name in _REAL_TOOLS and (tool := await ctx.services.tools.get(name)):
+            return await tool.run(context, arguments)
+        raise ToolFailed(f"The demo does without {name}.")
 
     settings = {
         "people": ctx.settings.people | _PEOPLE,
@@ -118,10 +114,10 @@ def _with_stubs(ctx: AppContext) -> AppContext:
     )
 
 
-async def _play(stubbed: AppContext, actor: Actor, schedule: str) -> tuple[str, ...]:
-    async def see_through(mission: str, *, edit: bool = False) -> str:
+async def _run_missions(stubbed: AppContext, actor: Actor, schedule: str) -> tuple[str, ...]:
+    async def complete(mission: str, *, edit: bool = False) -> str:
         await settled(stubbed, mission)
-        await stubbed.write(_sign, mission, edit)
+        await stubbed.write(_approve, mission, edit)
         await settled(stubbed, mission)
         ended = await stubbed.db.read(lambda tx: tx.missions.need(mission))
         if ended.status != MissionStatus.COMPLETED:
@@ -129,30 +125,30 @@ async def _play(stubbed: AppContext, actor: Actor, schedule: str) -> tuple[str, 
         return mission
 
     for text in _MEMORIES:
-        await see_through(await stubbed.write(_remember, text))
+        await complete(await stubbed.write(_remember, text))
     refund = _REFUND.format(
         day=stubbed.db.clock().astimezone(stubbed.settings.zone).date() + timedelta(7)
     )
     return (
-        await see_through(await stubbed.write(_ask, "life_admin", refund)),
-        await see_through(await stubbed.write(_ask, "support_reply", _RETURN), edit=True),
-        await see_through(await stubbed.write(_run_schedule, actor, schedule)),
+        await complete(await stubbed.write(_ask, "life_admin", refund)),
+        await complete(await stubbed.write(_ask, "support_reply", _RETURN), edit=True),
+        await complete(await stubbed.write(_run_schedule, actor, schedule)),
     )
 
 
-def _acting(ctx: AppContext, tx: Transaction, handle: str) -> Actor:
+def _actor(ctx: AppContext, tx: Transaction, handle: str) -> Actor:
     person = remember_person(tx, person_by_handle(ctx, tx, handle))
     return Actor(person=person, door="demo", user=person.id, thread=_CHAT, direct=False)
 
 
-def _labelled(tx: Transaction, mission: str) -> str:
+def _mark_as_demo(tx: Transaction, mission: str) -> str:
     tx.missions.update(mission, demo=True)
     notice(tx, mission, "low", LABEL, on_card=True)
     return mission
 
 
 def _add_schedule(ctx: AppContext, tx: Transaction, actor: Actor) -> str:
-    """It is the admin's, who can therefore run it. Paused, it spends nothing unasked."""
+    """The admin owns it, and so can run it. It is paused, so it costs nothing by itself."""
     if demo_is_loaded(ctx, tx):
         raise Refusal("The demo is loaded already. `countersign demo --remove` takes it out.")
     owner = replace(actor, person=person_by_handle(ctx, tx, actor.person.handle))
@@ -168,7 +164,7 @@ def _add_schedule(ctx: AppContext, tx: Transaction, actor: Actor) -> str:
 
 
 def _remember(ctx: AppContext, tx: Transaction, text: str) -> str:
-    mission = _labelled(tx, propose_memory(ctx, tx, _acting(ctx, tx, _ASKER), text).mission_id)
+    mission = _mark_as_demo(tx, propose_memory(ctx, tx, _actor(ctx, tx, _ASKER), text).mission_id)
     # Its first receipt was signed a moment before the label, and is not committed yet.
     if tx.receipts.remove(mission_id=mission):
         issue_receipt(ctx, tx, mission)
@@ -177,20 +173,20 @@ def _remember(ctx: AppContext, tx: Transaction, text: str) -> str:
 
 def _ask(ctx: AppContext, tx: Transaction, crew: str, text: str) -> str:
     brief = Brief(objective=text, request=text, origin=str(_CHAT.address))
-    asker = _acting(ctx, tx, _ASKER).person
+    asker = _actor(ctx, tx, _ASKER).person
     mission = create_mission(
         ctx, tx, ctx.services.crews.all()[crew], brief, asker, [_CHAT], private=False
     )
     start_mission(ctx, tx, mission)
-    return _labelled(tx, mission.id)
+    return _mark_as_demo(tx, mission.id)
 
 
 def _run_schedule(ctx: AppContext, tx: Transaction, actor: Actor, schedule: str) -> str:
-    return _labelled(tx, run_now(ctx, tx, actor, schedule).id)
+    return _mark_as_demo(tx, run_now(ctx, tx, actor, schedule).id)
 
 
-def _sign(ctx: AppContext, tx: Transaction, mission: str, edit: bool) -> None:
-    signer = _acting(ctx, tx, _SIGNER)
+def _approve(ctx: AppContext, tx: Transaction, mission: str, edit: bool) -> None:
+    signer = _actor(ctx, tx, _SIGNER)
     for approval in tx.approvals.all(mission_id=mission, status=ApprovalStatus.PENDING):
         if edit:
             body = current_content(tx, approval).body.replace("Hello,", "Hello Robin,")

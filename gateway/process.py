@@ -9,7 +9,6 @@ from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 
 import uvicorn
 
-from core.base.background import in_background
 from core.base.errors import BadSetting, Refusal
 from core.base.wording import counted
 from core.outbox.health import note_platforms

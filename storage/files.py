@@ -52,6 +52,14 @@ def put_in_place(new: Path, target: Path) -> None:
     _flush(target.parent)
 
 
+def copy_owner(source: Path, *paths: Path) -> None:
+    """Root may be acting for a service's user, who could not read root's private files."""
+    if os.geteuid() == 0 and source.exists():
+        owner = source.stat()
+        for path in paths:
+            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+
+
 def _flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:

@@ -1,1 +1,1 @@
-"""Cases that measure a model, and real missions as material for more."""
+"""Eval cases that measure a model, and replay and export of real missions."""

@@ -1,4 +1,4 @@
-"""Missions as material: whole trajectories, what people changed, and new eval cases."""
+"""Exports missions: whole trajectories, before-and-after pairs of edits, and new eval cases."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from core.base.errors import Refusal
 from core.contracts.content import Content
 from core.contracts.context import AppContext
 from core.contracts.tools import ToolFailed
-from core.evals.recording import Exchange, Recording, read_recording
+from core.evals.recording import RecordedCall, Recording, read_recording
 from core.evals.scratch import SELF_CONTAINED
 from core.people.identity import Actor
 from core.receipts.issuing import latest_receipt
@@ -179,7 +179,7 @@ def cases_from(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str) 
     }
     # Answers from the mission's own files cannot be computed again, because the files stay behind.
     computed = set(SELF_CONTAINED) - {"document_extract"}
-    exchanges = [one for one in recording.exchanges if one.tool not in computed]
+    tool_calls = [one for one in recording.tool_calls if one.tool not in computed]
     work = {
         "name": f"mission-{mission.id}",
         "crew": mission.crew,
@@ -188,7 +188,7 @@ def cases_from(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str) 
         "draft": brief.changes[-1].previous if brief.changes else "",
         "notes": [change.note for change in brief.changes],
         "previous": brief.previous,
-        "tools": [_canned(one, exchanges) for one in exchanges],
+        "tools": [_canned(one, tool_calls) for one in tool_calls],
         "expect": _expected(recording),
     }
     cases: list[Json] = [work]
@@ -206,24 +206,22 @@ def cases_from(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str) 
     }
 
 
-def _canned(exchange: Exchange, every: list[Exchange]) -> Json:
+def _canned(call: RecordedCall, every: list[RecordedCall]) -> Json:
     """Another model words its calls differently, so only what tells two calls apart is kept."""
-    given = exchange.arguments if isinstance(exchange.arguments, dict) else {}
-    others = [
-        e.arguments for e in every if e.tool == exchange.tool and isinstance(e.arguments, dict)
-    ]
-    telling = {
+    given = call.arguments if isinstance(call.arguments, dict) else {}
+    others = [e.arguments for e in every if e.tool == call.tool and isinstance(e.arguments, dict)]
+    distinctive = {
         name: value
         for name, value in given.items()
         if any(other.get(name) != value for other in others)
     }
-    failed = isinstance(exchange.outcome, ToolFailed)
-    outcome = {"error": str(exchange.outcome)} if failed else {"result": exchange.outcome}
-    return {"tool": exchange.tool} | ({"with": telling} if telling else {}) | outcome
+    failed = isinstance(call.outcome, ToolFailed)
+    outcome = {"error": str(call.outcome)} if failed else {"result": call.outcome}
+    return {"tool": call.tool} | ({"with": distinctive} if distinctive else {}) | outcome
 
 
 def _expected(recording: Recording) -> Json:
-    """A mission that people turned down says little of what is right, and gets the least checks."""
+    """A rejected mission says little about what is right, so it gets the fewest checks."""
     results = recording.results
     expected: dict[str, Any] = {"status": "done"}
     if results.status != MissionStatus.COMPLETED or not results.delivered:

@@ -14,11 +14,13 @@ from core.contracts.tools import ToolFailed
 from core.missions.start import create_mission
 from core.models.offline import OFFLINE
 from core.people.identity import Actor, Person, person_by_id
+from core.receipts.trust_ledger import verdicts
 from core.records.brief import Brief, brief_of, crew_of
 from core.records.drafts import current_revision, deliverable_approval, load_content
 from core.records.status import mark_running, resume
 from core.records.tool_calls import arguments_of, outcome_of
 from core.records.visibility import find_mission
+from storage.database import Database
 from storage.statuses import (
     ApprovalKind,
     ApprovalStatus,
@@ -29,11 +31,7 @@ from storage.statuses import (
     ScheduleStatus,
 )
 from storage.tables.approvals import Vote
-from storage.tables.memory import Memory, MemoryUse, SkillUse
-from storage.tables.missions import FileRow, Mission, ModelCall, StepResult, ToolCall
-from storage.tables.people import Account, PersonRow
-from storage.tables.record import Blob, Fact
-from storage.tables.schedules import Schedule
+from storage.tables.missions import Mission, ModelCall, ToolCall
 from storage.transaction import Transaction
 
 _VERDICTS = {
@@ -62,7 +60,7 @@ class Results:
 
 
 @dataclass(frozen=True)
-class Exchange:
+class RecordedCall:
     tool: str
     arguments: Json
     """As they were asked for, before any approver's edit."""
@@ -77,7 +75,7 @@ class Recording:
     requester: Person
     offline: bool
     answers: list[ModelCall]
-    exchanges: list[Exchange]
+    tool_calls: list[RecordedCall]
     results: Results
 
 
@@ -99,33 +97,28 @@ def read_recording(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: s
         requester=person_by_id(ctx, tx, mission.requester),
         offline=any(call.model == OFFLINE for call in finished),
         answers=[call for call in finished if call.turn],
-        exchanges=[
-            _exchange(tx, c) for c in tx.tool_calls.all(mission_id=mission.id, status=ended)
+        tool_calls=[
+            _recorded_call(tx, c) for c in tx.tool_calls.all(mission_id=mission.id, status=ended)
         ],
         results=results_of(ctx, tx, mission.id),
     )
 
 
-def _exchange(tx: Transaction, call: ToolCall) -> Exchange:
+def _recorded_call(tx: Transaction, call: ToolCall) -> RecordedCall:
     arguments = arguments_of(tx, call)
     gate = tx.approvals.first(mission_id=call.mission_id, key=call.key, kind=ApprovalKind.TOOL_CALL)
     if gate:
         first = tx.revisions.all("number", 1, approval_id=gate.id)[0]
         arguments = load_content(tx, first.digest).arguments
-    return Exchange(call.tool, arguments, outcome_of(tx, call))
+    return RecordedCall(call.tool, arguments, outcome_of(tx, call))
 
 
 def results_of(ctx: AppContext, tx: Transaction, mission_id: str) -> Results:
     drafts = []
     if approval := deliverable_approval(tx, mission_id):
-        last_votes = {vote.revision: vote for vote in tx.votes.all(approval_id=approval.id)}
-        signed = approval.revision if approval.status == ApprovalStatus.APPROVED else None
-        for revision in tx.revisions.all("number", approval_id=approval.id):
-            vote = last_votes.get(revision.number)
-            settled = vote and (vote.choice != Choice.APPROVE or revision.number == signed)
+        for revision, vote in verdicts(tx, approval):
             note = tx.load_text(vote.note) if vote and vote.note else ""
-            content = load_content(tx, revision.digest)
-            drafts.append(Draft(content, revision.editor, vote if settled else None, note))
+            drafts.append(Draft(load_content(tx, revision.digest), revision.editor, vote, note))
     ending = tx.events.first(log=mission_id, kind="mission.ended")
     return Results(
         tx.missions.need(mission_id).status,
@@ -135,101 +128,79 @@ def results_of(ctx: AppContext, tx: Transaction, mission_id: str) -> Results:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Snapshot:
-    facts: list[Fact]
-    people: list[PersonRow]
-    accounts: list[Account]
-    schedules: list[Schedule]
-    files: list[FileRow]
-    inherited: list[StepResult]
-    """Steps that a retry took over from its parent, and so has no answers for."""
-    memories: list[Memory]
-    memory_uses: list[MemoryUse]
-    skill_uses: list[SkillUse]
-    blobs: list[Blob]
-
-
-def take_snapshot(ctx: AppContext, tx: Transaction, recording: Recording) -> Snapshot:
-    mission, drafts = recording.mission, recording.results.drafts
-    people = [mission.requester, *recording.brief.editors, *(draft.editor for draft in drafts)]
-    people += [draft.verdict.person for draft in drafts if draft.verdict]
-    schedules = tx.schedules.all(id=mission.schedule) if mission.schedule else []
-    parents = tx.steps.all(mission_id=mission.parent) if mission.parent else []
-    inherited = tx.steps.all(mission_id=mission.id, output=tuple(row.output for row in parents))
-    files = tx.files.all(log=mission.id)
-    memory_uses = tx.memory_uses.all(mission_id=mission.id)
-    skill_uses = tx.skill_uses.all(mission_id=mission.id)
-    blobs = [
-        *(call.turn for call in recording.answers),
-        *(row.output for row in inherited),
-        *(file.blob for file in files),
-        *(use.text for use in memory_uses),
-        *(use.text for use in skill_uses),
-    ]
-    return Snapshot(
-        facts=tx.facts.all(),
-        people=tx.people.all(id=(*filter(None, people), *(s.owner for s in schedules))),
-        accounts=tx.accounts.all(id=recording.requester.accounts),
-        schedules=schedules,
-        files=files,
-        inherited=inherited,
-        memories=tx.memories.all(id=tuple(use.memory for use in memory_uses)),
-        memory_uses=memory_uses,
-        skill_uses=skill_uses,
-        blobs=tx.blobs.all(id=tuple(blobs)),
-    )
-
-
-def restore_snapshot(
+def start_copy(
     ctx: AppContext,
     tx: Transaction,
+    real_db: Database,
     recording: Recording,
-    snapshot: Snapshot,
     crew: Crew,
     recorded_steps: Collection[str],
 ) -> str:
-    """Starts the mission, and returns its id. The engine reuses answers that are on record."""
-    old = recording.mission
-    tx.facts.remove()
-    for fact in snapshot.facts:
-        tx.facts.add(fact)
-    for person in snapshot.people:
-        tx.people.add(person)
-    for account in snapshot.accounts:
-        tx.accounts.add(account)
-    for blob in snapshot.blobs:
-        tx.blobs.add(blob)
-    for schedule in snapshot.schedules:
-        tx.schedules.add(replace(schedule, status=ScheduleStatus.PAUSED, next_due=None))
-    brief, requester = recording.brief, recording.requester
-    new = create_mission(
-        ctx, tx, crew, brief, requester, [], private=old.private, schedule=old.schedule
-    ).id
-    for file in snapshot.files:
-        tx.files.add(replace(file, id=0, log=new))
-    for memory in snapshot.memories:
-        tx.memories.add(memory)
-    for use in snapshot.memory_uses:
-        tx.memory_uses.add(replace(use, id=0, mission_id=new))
-    for skill in snapshot.skill_uses:
-        tx.skill_uses.add(replace(skill, id=0, mission_id=new))
-    for step in snapshot.inherited:
-        if step.name in recorded_steps:
-            tx.steps.add(replace(step, id=0, mission_id=new))
-    for call in recording.answers:
-        if call.key.split("/")[1] in recorded_steps:
-            tx.model_calls.add(replace(call, id=0, log=new, cost=Decimal(0)))
+    """Copies the mission into the scratch database of `tx`, starts it, and returns its new id."""
+    old, brief, requester = recording.mission, recording.brief, recording.requester
+    with real_db.snapshot() as real:
+        _copy_surroundings(real, tx, recording)
+        new = create_mission(
+            ctx, tx, crew, brief, requester, [], private=old.private, schedule=old.schedule
+        ).id
+        _copy_inputs(real, tx, recording, new, recorded_steps)
     tx.missions.update(new, created_at=old.created_at)
     mark_running(tx, new)
     tx.enqueue(JobKind.RUN_MISSION, new)
     return new
 
 
-def repeat_decision(ctx: AppContext, tx: Transaction, mission_id: str, draft: Draft) -> bool:
-    """The edit that made a draft, and the verdict on it. False if no draft waits.
+def _copy_surroundings(real: Transaction, scratch: Transaction, recording: Recording) -> None:
+    """The rows that the mission points to: facts, people and its schedule."""
+    mission, drafts = recording.mission, recording.results.drafts
+    schedules = real.schedules.all(id=mission.schedule) if mission.schedule else []
+    people = [mission.requester, *recording.brief.editors, *(draft.editor for draft in drafts)]
+    people += [draft.verdict.person for draft in drafts if draft.verdict]
+    scratch.facts.remove()
+    for fact in real.facts.all():
+        scratch.facts.add(fact)
+    for person in real.people.all(id=(*filter(None, people), *(s.owner for s in schedules))):
+        scratch.people.add(person)
+    for account in real.accounts.all(id=recording.requester.accounts):
+        scratch.accounts.add(account)
+    for schedule in schedules:
+        scratch.schedules.add(replace(schedule, status=ScheduleStatus.PAUSED, next_due=None))
 
-    Who may decide was checked at the time, and today's roles have no bearing on it.
+
+def _copy_inputs(
+    real: Transaction, scratch: Transaction, recording: Recording, new: str, steps: Collection[str]
+) -> None:
+    """Files, memories, skills, and the answers of these steps, which the engine then reuses."""
+    old = recording.mission
+    files, skills = real.files.all(log=old.id), real.skill_uses.all(mission_id=old.id)
+    uses = real.memory_uses.all(mission_id=old.id)
+    # A retry has no answers for the steps that it took over from its parent.
+    parents = real.steps.all(mission_id=old.parent) if old.parent else []
+    inherited = real.steps.all(mission_id=old.id, output=tuple(row.output for row in parents))
+    blobs = [*(call.turn for call in recording.answers), *(row.output for row in inherited)]
+    blobs += [*(file.blob for file in files), *(u.text for u in uses), *(s.text for s in skills)]
+    for blob in real.blobs.all(id=tuple(blobs)):
+        scratch.blobs.add(blob)
+    for file in files:
+        scratch.files.add(replace(file, id=0, log=new))
+    for memory in real.memories.all(id=tuple(use.memory for use in uses)):
+        scratch.memories.add(memory)
+    for use in uses:
+        scratch.memory_uses.add(replace(use, id=0, mission_id=new))
+    for skill in skills:
+        scratch.skill_uses.add(replace(skill, id=0, mission_id=new))
+    for step in inherited:
+        if step.name in steps:
+            scratch.steps.add(replace(step, id=0, mission_id=new))
+    for call in recording.answers:
+        if call.key.split("/")[1] in steps:
+            scratch.model_calls.add(replace(call, id=0, log=new, cost=Decimal(0)))
+
+
+def repeat_decision(ctx: AppContext, tx: Transaction, mission_id: str, draft: Draft) -> bool:
+    """Repeats the edit that made a draft, and the vote on it. False if no draft is pending.
+
+    The right to decide was checked at the time, so today's roles do not matter.
     """
     approval = deliverable_approval(tx, mission_id)
     if approval is None or approval.status != ApprovalStatus.PENDING:

@@ -17,8 +17,7 @@ from core.contracts.events import Author, Message, Quote
 from core.contracts.models import ModelTurn
 from core.contracts.settings import ChannelSettings, Limits, PersonSettings
 from core.contracts.tools import ToolContext, ToolFailed
-from core.evals.cases import MORNING, Case, Suite
-from core.evals.checks import crew_faults, triage_faults
+from core.evals.cases import MORNING, Case, Suite, crew_faults, triage_faults
 from core.evals.recording import results_of
 from core.evals.scratch import (
     StubTools,
@@ -47,9 +46,7 @@ from storage.tables.evals import EvalResult, EvalRun
 from storage.tables.missions import Deliverable, ModelCall
 from storage.transaction import Transaction
 
-AT_ONCE = 4
-
-ASKER = "alex"
+_ASKER = "alex"
 _ROOT = "first"
 
 
@@ -67,7 +64,7 @@ async def run_evals(
     suites: Mapping[str, Suite],
     *,
     model: str | None = None,
-    at_once: int = AT_ONCE,
+    at_once: int = 4,
     on_result: Callable[[EvalResult], None] = lambda result: None,
 ) -> tuple[EvalRun, list[EvalResult]]:
     require_admin(actor, "run evals")
@@ -86,14 +83,14 @@ async def run_evals(
     if stubbed.services.models.configured:
         steps = {None if case.crew else "triage" for _, _, case in listed}
         name = " and ".join(sorted({stubbed.services.models.chain(step)[0].name for step in steps}))
-    return await ctx.write(keep_run, name, results), results
+    return await ctx.write(save_run, name, results), results
 
 
 async def _run_day(
     ctx: AppContext,
     day: date,
     entries: Sequence[_Entry],
-    turns: asyncio.Semaphore,
+    slots: asyncio.Semaphore,
     on_result: Callable[[EvalResult], None],
 ) -> list[EvalResult]:
     cases = {entry.address: entry.case for entry in entries}
@@ -110,17 +107,17 @@ async def _run_day(
         return computed
 
     async def run(entry: _Entry) -> EvalResult:
-        async with turns:
+        async with slots:
             if ctx.services.models.configured:
                 await require_budget(ctx, ctx.services.models.chain(None)[0])
-            if log := await scratch.write(begin_case, entry.case, entry.address):
+            if log := await scratch.write(_start_case, entry.case, entry.address):
                 await settled(scratch, log)
-            calls, corrections = await scratch.read(_effort, log or "")
+            calls, corrections = await scratch.read(_calls_and_corrections, log or "")
             result = EvalResult(
                 suite=entry.suite,
                 name=entry.case.name,
                 labelled_by=entry.labelled_by,
-                faults=await scratch.read(faults_of, entry.case, log),
+                faults=await scratch.read(_faults, entry.case, log),
                 corrections=corrections,
                 cost=await ctx.write(charge, calls),
                 latency_ms=sum(call.latency_ms for call in calls),
@@ -135,7 +132,7 @@ async def _run_day(
     }
     names = dict.fromkeys(canned.tool for case in cases.values() for canned in case.tools)
     stubbed = ctx.with_settings(
-        people={ASKER: PersonSettings(roles=("member", "approver"), local=True)},
+        people={_ASKER: PersonSettings(roles=("member", "approver"), local=True)},
         channels=channels,
         limits=Limits(requests_per_minute=len(cases)),
         team_zone=ctx.settings.zone,
@@ -152,14 +149,16 @@ async def _run_day(
             await asyncio.gather(*running, return_exceptions=True)
 
 
-def _effort(ctx: AppContext, tx: Transaction, log: str) -> tuple[list[ModelCall], int]:
+def _calls_and_corrections(
+    ctx: AppContext, tx: Transaction, log: str
+) -> tuple[list[ModelCall], int]:
     logs = (log, *(child.id for child in tx.missions.all(parent=log, relation=CHILD)))
     return tx.model_calls.all(log=logs), tx.events.count(log=logs, kind=CORRECTIONS)
 
 
-def begin_case(ctx: AppContext, tx: Transaction, case: Case, address: Address) -> str | None:
+def _start_case(ctx: AppContext, tx: Transaction, case: Case, address: Address) -> str | None:
     """Returns the id of its mission or its inbox item; None if the message was not even heard."""
-    asker = remember_person(tx, person_by_handle(ctx, tx, ASKER))
+    asker = remember_person(tx, person_by_handle(ctx, tx, _ASKER))
     quotes = tuple(Quote("a forwarded message", text) for text in case.quoted)
     files = [
         File(name, mimetypes.guess_type(name)[0] or "text/plain", text.encode(errors="replace"))
@@ -168,7 +167,7 @@ def begin_case(ctx: AppContext, tx: Transaction, case: Case, address: Address) -
     thread = Thread(address, _ROOT)
     if not case.crew:
         if case.draft:
-            _earlier_result(ctx, tx, asker, thread, case.draft)
+            _add_earlier_result(ctx, tx, asker, thread, case.draft)
         message = Message(
             address=address,
             id="case",
@@ -196,7 +195,7 @@ def begin_case(ctx: AppContext, tx: Transaction, case: Case, address: Address) -
     return mission.id
 
 
-def _earlier_result(
+def _add_earlier_result(
     ctx: AppContext, tx: Transaction, asker: Person, thread: Thread, text: str
 ) -> None:
     """It has no steps, so a follow-up runs nothing, and costs nothing."""
@@ -213,16 +212,16 @@ def _earlier_result(
     )
 
 
-def faults_of(ctx: AppContext, tx: Transaction, case: Case, log: str | None) -> list[str]:
+def _faults(ctx: AppContext, tx: Transaction, case: Case, log: str | None) -> list[str]:
     if log and case.crew:
-        return _of_crew(ctx, tx, case, log)
+        return _crew_faults(ctx, tx, case, log)
     answer = _triage_answer(tx, log) if log else {"intent": "ignore"}
     if isinstance(answer, str):
         return [answer]
     return list(triage_faults(case.expect, answer, tx.now, ctx.settings.zone))
 
 
-def _of_crew(ctx: AppContext, tx: Transaction, case: Case, mission: str) -> list[str]:
+def _crew_faults(ctx: AppContext, tx: Transaction, case: Case, mission: str) -> list[str]:
     results = results_of(ctx, tx, mission)
     if tx.budget_holds.count(log=mission):
         return ["The crew paused, because a budget was used up."]
@@ -233,13 +232,13 @@ def _of_crew(ctx: AppContext, tx: Transaction, case: Case, mission: str) -> list
 
 
 def _triage_answer(tx: Transaction, item_id: str) -> Json | str:
-    """Or else why there is none."""
+    """The answer, or a sentence that says why there is none."""
     item = tx.inbox.need(item_id)
     if decided := tx.events.first(log=item.id, kind="triage.decided"):
         return dict(tx.load_json(decided.blob))
     call = tx.model_calls.first("-id", log=item.id, step="triage", status=CallStatus.FINISHED)
     if item.status == InboxStatus.REFUSED and call:
-        # Code refused to carry the answer out, which undid the note of it.
+        # Code refused to act on the answer, and that rolled back its event.
         if call.turn is None:
             return dict(tx.load_json(str(call.response)))
         return read_answer(decode(ModelTurn, tx.load_json(call.turn)).text, ACCEPTED).value
@@ -252,7 +251,7 @@ def _triage_answer(tx: Transaction, item_id: str) -> Json | str:
     return f"The message was {item.status.lower()} before triage."
 
 
-def keep_run(ctx: AppContext, tx: Transaction, model: str, results: list[EvalResult]) -> EvalRun:
+def save_run(ctx: AppContext, tx: Transaction, model: str, results: list[EvalResult]) -> EvalRun:
     costs = [result.cost for result in results]
     latencies = [result.latency_ms for result in results]
     run = tx.eval_runs.add(

@@ -12,11 +12,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from core.base.audit import FIRST_LINK, GATEWAY_LOG
 from core.base.codec import Json
 from core.base.errors import Refusal
-from core.base.signing import BadEnvelope, open_envelope
+from core.base.signing import BadEnvelope
 from core.base.wording import counted
 from core.contracts.context import AppContext
 from core.people.identity import Actor
 from core.people.permissions import require_admin
+from core.receipts.issuing import log_digest
+from core.receipts.verifying import open_statement, signed_digest
 from storage.queries.trust import blob_hashes, log_with_blobs, unreceipted_missions
 from storage.rows import AtLeast, Not
 from storage.statuses import LIVE
@@ -50,36 +52,35 @@ def audit_receipts(
     if wrong := [given for given in unseen if not re.fullmatch(r"[0-9a-f]{12,64}", given)]:
         raise Refusal(f"{wrong[0]!r} is not a receipt's hash. Give 12 to 64 of its hex digits.")
     # Not the keys that the database lists: whoever can forge a receipt there can list a key too.
-    own = ctx.services.signer.public_keys.values() if ctx.services.signer.path.exists() else ()
+    signer = ctx.services.signer
+    own = signer.public_keys.values() if signer.path.exists() else ()
     audit, keys = Audit(), [*own, *older_keys]
     if not keys and (tx.receipts.first() or tx.removed_receipts.first()):
-        raise Refusal(
-            f"There is no {ctx.services.signer.path}. "
-            "Restore it, or give the public key with --key."
-        )
+        raise Refusal(f"There is no {signer.path}. Restore it, or give the public key with --key.")
     removed = _removed_demo_receipts(tx, keys, audit)
     unseen = {start for start in unseen if not any(h.startswith(start) for h in removed)}
     for receipt in _every_receipt(tx):
         name = f"Receipt {receipt.hash[:12]} of mission {receipt.mission_id}"
         try:
-            statement = _opened(receipt.envelope, keys)
+            statement = _statement(receipt.envelope, keys)
         except BadEnvelope as error:
             audit.problems.append(f"{name} {error}.")
         else:
             previous = statement["predicate"]["previous"]
-            if not _leads_to(previous, audit.newest or FIRST_LINK, removed):
+            if not _links_back_to(previous, audit.newest or FIRST_LINK, removed):
                 audit.problems.append(
                     f"{name} follows receipt {previous[:12]}, which was removed, moved or altered."
                 )
-            audit.problems += [f"{name}: {fault}." for fault in _faults(tx, receipt, statement)]
-            unseen = {start for start in unseen if not _digest(statement).startswith(start)}
+            audit.problems += [
+                f"{name}: {problem}." for problem in _problems(tx, receipt, statement)
+            ]
+            unseen = {start for start in unseen if not signed_digest(statement).startswith(start)}
         audit.receipts, audit.newest = audit.receipts + 1, receipt.hash
     audit.problems += [f"No receipt has the expected hash {start}." for start in sorted(unseen)]
     for mission in unreceipted_missions(tx):
         audit.problems.append(f"Mission {mission} has ended, but its last receipt is missing.")
-    if (
-        broken := _first_broken([event for event, _ in log_with_blobs(tx, GATEWAY_LOG)])
-    ) is not None:
+    gateway_log = [event for event, _ in log_with_blobs(tx, GATEWAY_LOG)]
+    if (broken := _first_broken(gateway_log)) is not None:
         audit.problems.append(f"The gateway's own log was altered at line {broken + 1}.")
     _check_blobs(tx, audit)
     audit.erased = tx.missions.count(erased_at=Not(None))
@@ -93,35 +94,31 @@ def _every_receipt(tx: Transaction) -> Iterator[Receipt]:
         page = tx.receipts.all("id", _PAGE, id=AtLeast(page[-1].id + 1))
 
 
-def _opened(envelope: bytes | str, keys: Sequence[Ed25519PublicKey]) -> Json:
+def _statement(envelope: bytes | str, keys: Sequence[Ed25519PublicKey]) -> Json:
     # SQLite hands back text where somebody has written text.
-    stored = envelope.encode() if isinstance(envelope, str) else envelope
-    return dict(json.loads(open_envelope(stored, *keys)))
-
-
-def _digest(statement: Json) -> str:
-    return str(statement["subject"][0]["digest"]["sha256"])
+    return open_statement(envelope.encode() if isinstance(envelope, str) else envelope, *keys)
 
 
 def _removed_demo_receipts(
     tx: Transaction, keys: Sequence[Ed25519PublicKey], audit: Audit
 ) -> dict[str, set[str]]:
-    """What each follows, by its hash. Only its own signed word lets a receipt be absent."""
+    """Maps each one's hash to its predecessors. Only a receipt signed as a demo may be missing."""
     links = defaultdict(set)
     for row in tx.removed_receipts.all():
         try:
-            statement = _opened(row.envelope, keys)
+            statement = _statement(row.envelope, keys)
         except BadEnvelope as error:
             audit.problems.append(f"A removed demo receipt {error}.")
             continue
+        digest = signed_digest(statement)
         if statement["predicate"].get("demo"):
-            links[_digest(statement)].add(statement["predicate"]["previous"])
+            links[digest].add(statement["predicate"]["previous"])
         else:
-            audit.problems.append(f"Receipt {_digest(statement)[:12]} was removed, and is no demo.")
+            audit.problems.append(f"Receipt {digest[:12]} was removed, and is no demo.")
     return dict(links)
 
 
-def _leads_to(named: str, kept: str, removed: dict[str, set[str]]) -> bool:
+def _links_back_to(named: str, kept: str, removed: dict[str, set[str]]) -> bool:
     reached, latest = {named}, {named}
     while latest and kept not in reached:
         latest = {earlier for one in latest for earlier in removed.get(one, ())} - reached
@@ -129,14 +126,14 @@ def _leads_to(named: str, kept: str, removed: dict[str, set[str]]) -> bool:
     return kept in reached
 
 
-def _faults(tx: Transaction, receipt: Receipt, statement: Json) -> Iterator[str]:
+def _problems(tx: Transaction, receipt: Receipt, statement: Json) -> Iterator[str]:
     signed, mission = statement["predicate"], tx.missions.get(receipt.mission_id)
     row = (receipt.hash, receipt.mission_id, receipt.status)
-    if row != (_digest(statement), signed["mission"], signed["status"]):
+    if row != (signed_digest(statement), signed["mission"], signed["status"]):
         yield "its row does not say what was signed"
     whole = log_with_blobs(tx, signed["mission"])
     events = [event for event, _ in whole[: receipt.events]]
-    if hashlib.sha256("".join(e.line for e in events).encode()).hexdigest() != _digest(statement):
+    if log_digest(events) != signed_digest(statement):
         yield "the mission's log is not the one that was signed"
     elif (broken := _first_broken(events)) is not None:
         yield f"the row of event {broken} does not say what was signed"

@@ -1,4 +1,4 @@
-"""Signs what the rows say about a mission. Nothing that a model wrote has a say in it."""
+"""Signs what the rows say about a mission. No model output is part of the statement."""
 
 import hashlib
 import json
@@ -12,14 +12,16 @@ from core.base.signing import payload_of
 from core.contracts.context import AppContext
 from core.knowledge.memory.recall import memories_on_receipt
 from core.knowledge.skills.selection import skills_on_receipt
+from core.models.calls import total_cost
 from core.models.offline import OFFLINE
 from core.people.identity import Actor
 from core.receipts.keys import ready_to_sign
 from core.records.drafts import current_revision
+from core.records.threads import CHILD
 from core.records.visibility import mission_to_control
 from storage.statuses import CallStatus
 from storage.tables.missions import Mission, ModelCall
-from storage.tables.record import Receipt
+from storage.tables.record import Event, Receipt
 from storage.transaction import Transaction
 
 PREDICATE_TYPE = "urn:countersign:receipt:v1"
@@ -35,14 +37,17 @@ def receipt_url(ctx: AppContext, mission: Mission) -> str:
 
 
 def predicate_of(receipt: Receipt) -> Json:
-    predicate: Json = json.loads(payload_of(receipt.envelope))["predicate"]
-    return predicate
+    return dict(json.loads(payload_of(receipt.envelope))["predicate"])
+
+
+def log_digest(events: Sequence[Event]) -> str:
+    return hashlib.sha256("".join(event.line for event in events).encode()).hexdigest()
 
 
 def issue_receipt(ctx: AppContext, tx: Transaction, mission_id: str) -> Receipt:
     mission = tx.missions.need(mission_id)
-    lines = [event.line for event in tx.events.all("seq", log=mission.id)]
-    digest = hashlib.sha256("".join(lines).encode()).hexdigest()
+    events = tx.events.all("seq", log=mission.id)
+    digest = log_digest(events)
     ready_to_sign(ctx, tx)
     previous = tx.receipts.first("-id")
     statement = {
@@ -56,7 +61,7 @@ def issue_receipt(ctx: AppContext, tx: Transaction, mission_id: str) -> Receipt:
         Receipt(
             mission_id=mission.id,
             status=mission.status,
-            events=len(lines),
+            events=len(events),
             hash=digest,
             envelope=ctx.services.signer.seal(json.dumps(statement, indent=1).encode()),
             issued_at=tx.now,
@@ -65,9 +70,9 @@ def issue_receipt(ctx: AppContext, tx: Transaction, mission_id: str) -> Receipt:
 
 
 def _predicate(tx: Transaction, mission: Mission) -> Json:
-    own = tx.model_calls.all(log=mission.id)
     triage = tx.model_calls.all(log=mission.inbox_id) if mission.inbox_id else []
-    calls = [*triage, *own]
+    calls = [*triage, *tx.model_calls.all(log=mission.id)]
+    approvals = tx.approvals.all("created_at", mission_id=mission.id)
     notices = tx.notices.all(log=mission.id)
     return {
         "mission": mission.id,
@@ -78,7 +83,7 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
         "parent": mission.parent and {"mission": mission.parent, "relation": mission.relation},
         "children": [
             {"mission": child.id, "receipt": receipt.hash}
-            for child in tx.missions.all("created_at id", parent=mission.id, relation="child")
+            for child in tx.missions.all("created_at id", parent=mission.id, relation=CHILD)
             if (receipt := latest_receipt(tx, child.id))
         ],
         "started_at": mission.created_at.isoformat(),
@@ -113,7 +118,7 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
                 "quorum": approval.policy["quorum"],
                 "signers": approval.signers or [],
             }
-            for approval in tx.approvals.all("created_at", mission_id=mission.id)
+            for approval in approvals
         ],
         "after_approval": [
             {"name": r.name, "way": r.way, "status": r.status, "attempts": r.attempts, "key": r.id}
@@ -130,15 +135,14 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
                 "door": vote.door,
                 "at": vote.cast_at.isoformat(),
             }
-            for approval in tx.approvals.all("created_at", mission_id=mission.id)
+            for approval in approvals
             for vote in tx.votes.all(approval_id=approval.id)
         ],
     }
 
 
 def _totals(calls: Sequence[ModelCall]) -> Json:
-    unpriced = any(c.cost is None and c.status == CallStatus.FINISHED for c in calls)
-    cost = None if unpriced else sum((call.cost or Decimal(0) for call in calls), Decimal(0))
+    cost = total_cost([c.cost for c in calls if c.cost or c.status == CallStatus.FINISHED])
     return {
         "attempts": len(calls),
         "input_tokens": sum(call.input_tokens for call in calls),

@@ -4,7 +4,6 @@ Retired public keys stay in the key file, under the new private key. In the data
 prove nothing: whoever can rewrite receipts there could add a key as well.
 """
 
-import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,14 +15,14 @@ from core.base.wording import listing
 from core.contracts.context import AppContext
 from core.people.identity import Actor
 from core.people.permissions import require_admin
-from storage.files import SCRATCH_PREFIX, put_in_place
+from storage.files import SCRATCH_PREFIX, copy_owner, put_in_place
 from storage.tables.record import SigningKey
 from storage.transaction import Transaction
 
 _COPY_IT = "Copy signing.key from the gateway's home folder"
 
 
-def list_key(ctx: AppContext, tx: Transaction) -> bool:
+def register_key(ctx: AppContext, tx: Transaction) -> bool:
     """Makes this home's key if there is none. False if the database listed it already."""
     signer = ctx.services.signer
     if tx.signing_keys.get(signer.key_id):
@@ -39,7 +38,7 @@ def ready_to_sign(ctx: AppContext, tx: Transaction) -> None:
     if ctx.db.shared and tx.signing_keys.first():
         require_listed_key(ctx, tx)
     else:
-        list_key(ctx, tx)
+        register_key(ctx, tx)
 
 
 def require_listed_key(ctx: AppContext, tx: Transaction) -> None:
@@ -69,35 +68,24 @@ class Rotation:
 def rotate_key(ctx: AppContext, actor: Actor) -> Rotation:
     """Blocks. A process that reads the same file signs its next receipt with the new key."""
     require_admin(actor, "rotate the signing key")
-    path = ctx.services.signer.path.resolve()
+    signer = ctx.services.signer
+    path = signer.path.resolve()
     if not path.exists():
-        raise Refusal(
-            f"There is no {ctx.services.signer.path} to rotate. The first receipt makes one."
-        )
+        raise Refusal(f"There is no {signer.path} to rotate. The first receipt makes one.")
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent) as folder:
         successor = Signer(Path(folder, KEY_FILE))
         # Committed first, so that no crash leaves a key in use that the database would refuse.
         with ctx.db.transaction() as tx:
             ready_to_sign(ctx, tx)
-            list_key(ctx.with_services(signer=successor), tx)
+            register_key(ctx.with_services(signer=successor), tx)
         # The write lock keeps receipts and other rotations out while the file changes.
         with ctx.db.transaction() as tx:
             newest = tx.receipts.first("-id")
-            done = Rotation(
-                ctx.services.signer.key_id, successor.key_id, newest.hash if newest else None
-            )
+            done = Rotation(signer.key_id, successor.key_id, newest.hash if newest else None)
             details = {"retired": done.retired, "key": done.current, "by": actor.person.id}
             record_for_gateway(tx, "key.rotated", details)
-            _take_over(
-                successor.path, path, "".join(map(as_pem, ctx.services.signer.public_keys.values()))
-            )
+            with successor.path.open("a") as file:
+                file.writelines(map(as_pem, signer.public_keys.values()))
+            copy_owner(path, successor.path)
+            put_in_place(successor.path, path)
     return done
-
-
-def _take_over(new: Path, old: Path, public_keys: str) -> None:
-    with new.open("a") as file:
-        file.write(public_keys)
-    if os.geteuid() == 0:
-        # The gateway's own user must still be able to read it.
-        os.chown(new, old.stat().st_uid, old.stat().st_gid)
-    put_in_place(new, old)

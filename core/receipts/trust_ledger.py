@@ -21,7 +21,7 @@ from core.records.visibility import is_among_viewers, viewers_key
 from storage.queries.trust import TEAM, add_to_tallies, missions_with
 from storage.rows import AtLeast, Not
 from storage.statuses import ApprovalStatus, CallStatus, Choice, MissionStatus
-from storage.tables.approvals import Approval
+from storage.tables.approvals import Approval, Revision, Vote
 from storage.tables.missions import Mission, ModelCall, ToolCall
 from storage.tables.trust import MEASURES, Measures, Outcome, Tally
 from storage.transaction import Transaction
@@ -38,12 +38,9 @@ def enter_in_ledger(ctx: AppContext, tx: Transaction, mission: Mission) -> None:
     whole = _outcome(ctx, tx, mission)
     asked, used = tx.model_calls.all(log=mission.id), tx.tool_calls.all(mission_id=mission.id)
     authors = {call.key: call.model for call in asked if call.status == CallStatus.FINISHED}
-    corrected = [
-        authors.get(tx.load_json(event.blob)["call"])
-        for event in tx.events.all(log=mission.id, kind=CORRECTIONS)
-        # The log opens with triage's events, and those are not this crew's doing.
-        if tx.load_json(event.blob)["call"] in authors
-    ]
+    keys = (tx.load_json(e.blob)["call"] for e in tx.events.all(log=mission.id, kind=CORRECTIONS))
+    # The log opens with triage's events, and those are not this crew's doing.
+    corrected = [authors[key] for key in keys if key in authors]
     whole = replace(whole, corrections=len(corrected))
     outcomes = [_with_calls(whole, asked)]
     for model in dict.fromkeys(call.model for call in asked):
@@ -82,7 +79,7 @@ def _with_calls(outcome: Outcome, calls: Sequence[ModelCall | ToolCall]) -> Outc
 def _outcome(ctx: AppContext, tx: Transaction, mission: Mission) -> Outcome:
     approvals = tx.approvals.all("created_at", mission_id=mission.id)
     risks = {notice.risk for notice in tx.notices.all(log=mission.id)}
-    waits = [wait for approval in approvals for wait in _waits(tx, approval)]
+    waits = [wait for approval in approvals for wait in _decision_times(tx, approval)]
     outcome = Outcome(
         mission_id=mission.id,
         subject="crew",
@@ -120,20 +117,27 @@ def _outcome(ctx: AppContext, tx: Transaction, mission: Mission) -> Outcome:
     )
 
 
-def _waits(tx: Transaction, approval: Approval) -> Iterator[timedelta]:
-    """From each text that the crew put up to the vote that settled it, across any edits."""
+def verdicts(tx: Transaction, approval: Approval) -> Iterator[tuple[Revision, Vote | None]]:
+    """Each revision, with the vote that settled it."""
     last_votes = {vote.revision: vote for vote in tx.votes.all(approval_id=approval.id)}
-    since = approval.created_at
     for revision in tx.revisions.all("number", approval_id=approval.id):
-        since = since if revision.editor else revision.created_at
         signed = approval.status == ApprovalStatus.APPROVED and revision.number == approval.revision
-        if (vote := last_votes.get(revision.number)) and (signed or vote.choice != Choice.APPROVE):
+        vote = last_votes.get(revision.number)
+        yield revision, vote if vote and (signed or vote.choice != Choice.APPROVE) else None
+
+
+def _decision_times(tx: Transaction, approval: Approval) -> Iterator[timedelta]:
+    """From each text that the crew submitted to the vote that settled it, across any edits."""
+    since = approval.created_at
+    for revision, vote in verdicts(tx, approval):
+        since = since if revision.editor else revision.created_at
+        if vote:
             yield max(vote.cast_at - since, timedelta())
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scope:
-    """A part of the ledger. With a measure's name, it is the filter for `missions_behind`."""
+class LedgerFilter:
+    """Selects a part of the ledger."""
 
     subject: Subject = "crew"
     name: str | None = None
@@ -147,7 +151,7 @@ class Scope:
 class Figures(Measures):
     """A rate is between 0 and 1, or None while there is nothing to divide by."""
 
-    scope: Scope
+    scope: LedgerFilter
 
     @property
     def success_rate(self) -> float | None:
@@ -177,7 +181,7 @@ class Figures(Measures):
 
 
 @dataclass(frozen=True)
-class Line:
+class TimeSeries:
     total: Figures
     series: tuple[Figures, ...]
     """One for each day or week, oldest first, with the empty ones."""
@@ -191,24 +195,26 @@ def _ratio(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def last_days(ctx: AppContext, tx: Transaction, days: int = 30, subject: Subject = "crew") -> Scope:
+def last_days(
+    ctx: AppContext, tx: Transaction, days: int = 30, subject: Subject = "crew"
+) -> LedgerFilter:
     if not 1 <= days <= MOST_DAYS:
         raise Refusal(f"The ledger shows 1 to {MOST_DAYS:,} days at a time.")
     today = tx.now.astimezone(ctx.settings.zone).date()
-    return Scope(subject=subject, since=today - timedelta(days - 1), until=today)
+    return LedgerFilter(subject=subject, since=today - timedelta(days - 1), until=today)
 
 
 def overview(
-    ctx: AppContext, tx: Transaction, actor: Actor, scope: Scope, by: Period = "day"
-) -> Line:
+    ctx: AppContext, tx: Transaction, actor: Actor, scope: LedgerFilter, by: Period = "day"
+) -> TimeSeries:
     """The whole scope as one line: a crew, a model or a tool, or without a name every mission."""
     scope = _whole(scope)
     return _line(scope, _tallies(tx, actor, scope), by)
 
 
 def breakdown(
-    ctx: AppContext, tx: Transaction, actor: Actor, scope: Scope, by: Period = "day"
-) -> list[Line]:
+    ctx: AppContext, tx: Transaction, actor: Actor, scope: LedgerFilter, by: Period = "day"
+) -> list[TimeSeries]:
     """A line for each crew, model or tool, the busiest first."""
     named = defaultdict(list)
     for tally in _tallies(tx, actor, scope):
@@ -221,7 +227,7 @@ def missions_behind(
     ctx: AppContext,
     tx: Transaction,
     actor: Actor,
-    scope: Scope,
+    scope: LedgerFilter,
     measure: str = "missions",
     *,
     limit: int = 50,
@@ -245,15 +251,13 @@ def missions_behind(
     )
 
 
-def _whole(scope: Scope) -> Scope:
+def _whole(scope: LedgerFilter) -> LedgerFilter:
     # A mission has several models and tools, but exactly one crew.
     return replace(scope, subject="crew") if scope.name is None else scope
 
 
-def _tallies(tx: Transaction, actor: Actor, scope: Scope, **where: object) -> list[Tally]:
-    """The team's where the person is in the audience, and elsewhere only their own."""
-    if scope.subject not in SUBJECTS:
-        raise Refusal(f"The ledger has no {scope.subject}. Use {listing(SUBJECTS, 'or')}.")
+def _tallies(tx: Transaction, actor: Actor, scope: LedgerFilter, **where: object) -> list[Tally]:
+    """The team's tallies for missions that the person may see, and otherwise only their own."""
     if not 0 <= (scope.until - scope.since).days < MOST_DAYS:
         raise Refusal(f"The ledger shows 1 to {MOST_DAYS:,} days at a time, the earlier day first.")
     person, until = actor.person, scope.until.isoformat()
@@ -272,7 +276,7 @@ def _tallies(tx: Transaction, actor: Actor, scope: Scope, **where: object) -> li
     ]
 
 
-def _line(scope: Scope, tallies: Sequence[Tally], by: Period) -> Line:
+def _line(scope: LedgerFilter, tallies: Sequence[Tally], by: Period) -> TimeSeries:
     def start(day: date) -> date:
         return date.fromordinal(day.toordinal() - day.weekday() * (by == "week"))
 
@@ -286,10 +290,10 @@ def _line(scope: Scope, tallies: Sequence[Tally], by: Period) -> Line:
         _sum(replace(scope, since=span[0], until=span[-1]), counted[first])
         for first, span in spans.items()
     )
-    return Line(_sum(scope, tallies), tuple(series))
+    return TimeSeries(_sum(scope, tallies), tuple(series))
 
 
-def _sum(scope: Scope, tallies: Sequence[Tally]) -> Figures:
+def _sum(scope: LedgerFilter, tallies: Sequence[Tally]) -> Figures:
     if not tallies:
         return Figures(scope=scope)
     columns = zip(*map(attrgetter(*MEASURES), tallies), strict=True)

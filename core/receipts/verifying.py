@@ -39,6 +39,15 @@ class Verified:
     key_id: str
 
 
+def open_statement(envelope: bytes, *keys: Ed25519PublicKey) -> dict[str, Any]:
+    """Raises `BadEnvelope` unless one of the keys signed it."""
+    return dict(json.loads(open_envelope(envelope, *keys)))
+
+
+def signed_digest(statement: dict[str, Any]) -> str:
+    return str(statement["subject"][0]["digest"]["sha256"])
+
+
 def verify_bundle(file: IO[bytes], *keys: Ed25519PublicKey, complete: bool = False) -> Verified:
     try:
         archive = zipfile.ZipFile(file)
@@ -49,12 +58,12 @@ def verify_bundle(file: IO[bytes], *keys: Ed25519PublicKey, complete: bool = Fal
         raise BadBundle(f"{doubled[0]} is in the bundle twice.")
     envelope = _read(archive, "receipt.json")
     try:
-        statement = json.loads(open_envelope(envelope, *keys))
+        statement = open_statement(envelope, *keys)
     except BadEnvelope as error:
         raise BadBundle(f"receipt.json {error}.") from error
     log = _read(archive, "events.jsonl")
     digest = hashlib.sha256(log).hexdigest()
-    if digest != statement["subject"][0]["digest"]["sha256"]:
+    if digest != signed_digest(statement):
         raise BadBundle("events.jsonl was altered: it is not the log that was signed.")
     blobs = _follow_links(log)
     named = set(blobs)

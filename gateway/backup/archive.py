@@ -1,4 +1,4 @@
-"""The backup file: a gzipped tar of a manifest, the database and the home folder's files."""
+"""The backup file, a gzipped tar: which of the home folder's files it holds, packing, unpacking."""
 
 import gzip
 import io
@@ -9,11 +9,13 @@ import tarfile
 import time
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from core.base.errors import Refusal
+from gateway.environment import DATABASE_FILE, GATEWAY_LOCK
+from storage.files import SCRATCH_PREFIX
 
 FORMAT = 1
 MANIFEST = "countersign-backup.json"
@@ -22,10 +24,13 @@ _LABEL_AT = 10
 _LARGEST_MANIFEST = 10_000
 _DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 _NOT_OURS = "is not a Countersign backup"
+BACKUPS = "backups"
+DATABASE_LOGS = tuple(f"{DATABASE_FILE}-{suffix}" for suffix in ("wal", "shm", "journal"))
+_EXCLUDED = {BACKUPS, MANIFEST, GATEWAY_LOCK, *DATABASE_LOGS, "runners", "work", "lost+found"}
 
 
 class BadBackup(Exception):
-    """The message goes on from the file's name."""
+    """The message continues a sentence that begins with the file's name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,3 +133,36 @@ def _write(archive: tarfile.TarFile, entry: tarfile.TarInfo, folder: Path) -> No
 
 def _private(mode: int) -> int:
     return 0o700 if mode & 0o100 else 0o600
+
+
+@dataclass
+class Contents:
+    files: dict[str, Path] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+    """Links that lead nowhere or in a circle, sockets and the like."""
+
+
+def belongs_in_backup(name: str) -> bool:
+    """For a name at the top of the home folder. Temporary state is left out."""
+    return name not in _EXCLUDED and not name.startswith(SCRATCH_PREFIX)
+
+
+def contents_of(home: Path) -> Contents:
+    """Links are followed, because what they lead to may be gone when the backup is needed."""
+    found = Contents()
+
+    def add(path: Path, above: tuple[Path, ...]) -> None:
+        name = path.relative_to(home).as_posix()
+        if path.is_file():
+            found.files[name] = path
+        elif path.is_dir() and not any(folder.is_relative_to(path.resolve()) for folder in above):
+            for inner in sorted(path.iterdir()):
+                if inner.name != "__pycache__" and not inner.name.startswith(SCRATCH_PREFIX):
+                    add(inner, (*above, path.resolve()))
+        else:
+            found.skipped.append(name)
+
+    for path in sorted(home.iterdir()):
+        if path.name != DATABASE_FILE and belongs_in_backup(path.name) and not is_backup(path):
+            add(path, (home.resolve(),))
+    return found

@@ -7,8 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from core.base.errors import BadSetting, Refusal
-from gateway.backup.archive import Manifest, pack
-from gateway.backup.contents import BACKUPS, Contents, contents_of
+from gateway.backup.archive import BACKUPS, Contents, Manifest, contents_of, pack
 from gateway.environment import DATABASE_FILE, GATEWAY_LOCK
 from storage.copying import checked_version, write_snapshot
 from storage.database import Database

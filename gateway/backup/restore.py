@@ -11,13 +11,20 @@ from pathlib import Path
 from core.base.errors import BadSetting, Refusal
 from core.base.signing import KEY_FILE, Signer
 from core.base.wording import listing
-from gateway.backup.archive import BadBackup, Manifest, too_new, unpack
-from gateway.backup.contents import BACKUPS, DATABASE_LOGS, may_be_kept
+from gateway.backup.archive import (
+    BACKUPS,
+    DATABASE_LOGS,
+    BadBackup,
+    Manifest,
+    belongs_in_backup,
+    too_new,
+    unpack,
+)
 from gateway.databases import open_as_it_is
 from gateway.environment import DATABASE_FILE, DATABASE_URL, GATEWAY_LOCK, read_environment
 from storage.copying import checked_version, is_open_elsewhere
 from storage.errors import StorageUnavailable, UnusableDatabase
-from storage.files import SCRATCH_PREFIX, LockHeld, holding
+from storage.files import SCRATCH_PREFIX, LockHeld, copy_owner, holding
 from storage.migrations import known_versions
 
 
@@ -30,19 +37,19 @@ class Restored:
 
 
 def restore_backup(source: Path, home: Path, *, replace: bool) -> Restored:
-    with _alone(home), tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=home) as scratch:
+    with _exclusive(home), tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=home) as scratch:
         staged = Path(scratch)
-        manifest = _stage(source, staged)
-        kept_newer_key = _settle_key(staged, home)
+        manifest = _unpack_and_check(source, staged)
+        kept_newer_key = _keep_newer_key(staged, home)
         names = sorted(path.name for path in staged.iterdir())
-        # SQLite would play a log that is left behind into the restored file.
+        # SQLite would replay a leftover write-ahead log into the restored file.
         in_the_way = [name for name in (*names, *DATABASE_LOGS) if os.path.lexists(home / name)]
         if in_the_way and not replace:
             raise Refusal(
                 f"{home} already has {listing(in_the_way)}. Nothing was changed. Add --replace to "
                 f"move what is in the way to {BACKUPS}/, or set COUNTERSIGN_HOME to a new folder."
             )
-        _give_to_owner(home, *staged.rglob("*"))
+        copy_owner(home, *staged.rglob("*"))
         moves = [(staged / name, home / name) for name in names]
         aside = _new_folder(home) if in_the_way else None
         if aside:
@@ -52,13 +59,13 @@ def restore_backup(source: Path, home: Path, *, replace: bool) -> Restored:
 
 
 @contextmanager
-def _alone(home: Path) -> Iterator[None]:
+def _exclusive(home: Path) -> Iterator[None]:
     """With the gateway's lock held, none can start halfway through."""
     running = Refusal(f"A gateway is running on {home}. Stop it first. Nothing was changed.")
     try:
         with holding(home / GATEWAY_LOCK, timeout=0.5):
-            _give_to_owner(home, home / GATEWAY_LOCK)
-            if _leads_on_postgresql(home):
+            copy_owner(home, home / GATEWAY_LOCK)
+            if _gateway_runs_on_postgresql(home):
                 raise running
             if is_open_elsewhere(home / DATABASE_FILE):
                 raise Refusal(
@@ -70,7 +77,7 @@ def _alone(home: Path) -> Iterator[None]:
         raise running from error
 
 
-def _leads_on_postgresql(home: Path) -> bool:
+def _gateway_runs_on_postgresql(home: Path) -> bool:
     try:
         env, _ = read_environment(home)
         if DATABASE_URL not in env:
@@ -82,12 +89,12 @@ def _leads_on_postgresql(home: Path) -> bool:
         return False
 
 
-def _stage(source: Path, staged: Path) -> Manifest:
+def _unpack_and_check(source: Path, staged: Path) -> Manifest:
     try:
         with source.open("rb") as file:
             manifest = unpack(file, staged)
         for path in staged.iterdir():
-            if not may_be_kept(path.name):
+            if not belongs_in_backup(path.name):
                 raise BadBackup(f"holds {path.name!r}, which no backup does")
         database = staged / DATABASE_FILE
         try:
@@ -103,8 +110,8 @@ def _stage(source: Path, staged: Path) -> Manifest:
     return manifest
 
 
-def _settle_key(staged: Path, home: Path) -> bool:
-    """A key that was retired after the backup stays retired. True if that is the case."""
+def _keep_newer_key(staged: Path, home: Path) -> bool:
+    """Keeps the home's key file if it has every key of the backup. True if it was rotated since."""
     saved, present = Signer(staged / KEY_FILE), Signer(home / KEY_FILE)
     if not (saved.path.exists() and present.path.exists()):
         return False
@@ -118,19 +125,11 @@ def _settle_key(staged: Path, home: Path) -> bool:
     return newer
 
 
-def _give_to_owner(home: Path, *paths: Path) -> None:
-    """Root may be restoring for a service's user, who could not read root's private files."""
-    if os.geteuid() == 0:
-        owner = home.stat()
-        for path in paths:
-            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
-
-
 def _new_folder(home: Path) -> Path:
     (home / BACKUPS).mkdir(mode=0o700, exist_ok=True)
     prefix = f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S}-"
     folder = Path(tempfile.mkdtemp(prefix=prefix, dir=home / BACKUPS))
-    _give_to_owner(home, folder.parent, folder)
+    copy_owner(home, folder.parent, folder)
     return folder
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gateway.cli.common import AsJson, app_transaction, new_app
+from gateway.cli.common import AsJson, app_transaction, new_app, run_use_case
 from gateway.console import print_listing, tell
 
 app = new_app("See who has access, let people in, and withdraw access.")
@@ -33,24 +33,20 @@ def list_access(as_json: AsJson = False) -> None:
     print_listing(rows, columns, as_json, "Nobody has access.")
 
 
-def _decide(code: str, *, accepted: bool) -> None:
-    from core.commands.pairing import decide_pairing
-
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        outcome = decide_pairing(ctx, tx, actor, code, accepted)
-    tell(outcome)
-
-
 @app.command()
 def accept(code: Code) -> None:
     """Make a member of someone who asked for access."""
-    _decide(code, accepted=True)
+    from core.commands.pairing import decide_pairing
+
+    tell(run_use_case(decide_pairing, code, accept=True))
 
 
 @app.command()
 def decline(code: Code) -> None:
     """Turn down a request for access."""
-    _decide(code, accepted=False)
+    from core.commands.pairing import decide_pairing
+
+    tell(run_use_case(decide_pairing, code, accept=False))
 
 
 @app.command()
@@ -58,9 +54,7 @@ def grant(account: Account) -> None:
     """Make a member of an account, without a code. Other roles are given in config.yaml."""
     from core.commands.pairing import grant_access
 
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        outcome = grant_access(ctx, tx, actor, account)
-    tell(outcome)
+    tell(run_use_case(grant_access, account))
 
 
 @app.command()
@@ -68,9 +62,7 @@ def withdraw(account: Account) -> None:
     """Take back what `accept` or `grant` gave."""
     from core.commands.pairing import withdraw_access
 
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        outcome = withdraw_access(ctx, tx, actor, account)
-    tell(outcome)
+    tell(run_use_case(withdraw_access, account))
 
 
 def login() -> None:

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta, tzinfo
 from enum import StrEnum
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 import typer
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gateway.wiring import Gateway
     from storage.transaction import Transaction
 
+Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON array.")]
 AsJsonObject = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -62,6 +63,15 @@ def app_transaction(
         queued = _queued_work(tx)
     if queued and not gateway.is_running:
         tell("No gateway is running, so the rest is queued until `countersign run`.", aside=True)
+
+
+def run_use_case(
+    use_case: Callable[Concatenate["AppContext", "Transaction", "Actor", Arguments], Result],
+    *args: Arguments.args,
+    **kwargs: Arguments.kwargs,
+) -> Result:
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        return use_case(ctx, tx, actor, *args, **kwargs)
 
 
 def run_with_gateway(work: Callable[["Gateway", "Actor"], Awaitable[Result]]) -> Result:

@@ -24,7 +24,7 @@ def copy(
     Stop the gateway first. Either everything is copied or nothing is. To keep the password out of
     the shell's history, leave it out of the URL and set PGPASSWORD.
     """
-    from core.receipts.keys import list_key
+    from core.receipts.keys import register_key
     from gateway.databases import open_postgres
     from gateway.environment import DATABASE_FILE, DATABASE_URL, GATEWAY_LOCK, home_path
     from gateway.wiring import assemble
@@ -45,7 +45,7 @@ def copy(
                 raise Refusal(f"A gateway is running on {target.place}. Nothing was copied.")
             if ctx.services.signer.path.exists():
                 with ctx.db.transaction() as tx:
-                    list_key(ctx, tx)
+                    register_key(ctx, tx)
             rows = copy_database(ctx.db, target)
     except LockHeld as error:
         raise Refusal(
@@ -71,13 +71,13 @@ def admit_key() -> None:
     """
     from core.base.audit import record_for_gateway
     from core.people.permissions import require_admin
-    from core.receipts.keys import list_key
+    from core.receipts.keys import register_key
 
     with app_transaction(writing=True) as (ctx, tx, actor):
         require_admin(actor, "admit a signing key")
         signer = ctx.services.signer
         key = signer.key_id
-        if new := list_key(ctx, tx):
+        if new := register_key(ctx, tx):
             record_for_gateway(tx, "key.admitted", {"key": key, "by": actor.person.id})
     if new:
         tell(f"Key {key} may sign now. Copy {signer.path} to every gateway and worker.")

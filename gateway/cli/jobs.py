@@ -12,6 +12,7 @@ from gateway.cli.common import (
     app_transaction,
     instant,
     new_app,
+    run_use_case,
     status_filter,
 )
 from gateway.console import print_facts, print_json, print_listing, tell
@@ -69,9 +70,7 @@ def retry(job_id: Id) -> None:
     """Do a failed job's work again. A mission goes on as a new, linked mission."""
     from core.runtime.job_control import retry_job
 
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        outcome = retry_job(ctx, tx, actor, job_id)
-    tell(outcome)
+    tell(run_use_case(retry_job, job_id))
 
 
 @app.command()
@@ -79,6 +78,4 @@ def cancel(job_id: Id) -> None:
     """Cancel a job, which stops its mission or withdraws its request."""
     from core.runtime.job_control import cancel_job
 
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        outcome = cancel_job(ctx, tx, actor, job_id)
-    tell(outcome)
+    tell(run_use_case(cancel_job, job_id))

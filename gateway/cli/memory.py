@@ -10,7 +10,7 @@ from core.knowledge.memory.items import find_item, list_items, uses_of, versions
 from core.learning.memories import propose_memory
 from core.people.identity import name_of
 from core.records.drafts import current_content
-from gateway.cli.common import AsJson, app_transaction, new_app
+from gateway.cli.common import AsJson, app_transaction, new_app, run_use_case
 from gateway.console import print_listing, tell
 
 app = new_app("List, add, tidy and forget memories.")
@@ -96,8 +96,7 @@ def add(
 @app.command()
 def forget(memory: str) -> None:
     """Take a memory out of use at once."""
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        row = items.forget_memory(ctx, tx, actor, memory)
+    row = run_use_case(items.forget_memory, memory)
     typer.echo(f"Memory {row.id} is forgotten.")
 
 
@@ -121,6 +120,5 @@ def list_findings(as_json: AsJson = False) -> None:
 @app.command()
 def keep(memory: str) -> None:
     """Turn down what hygiene proposes for a memory."""
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        hygiene.keep_memory(ctx, tx, actor, memory)
+    run_use_case(hygiene.keep_memory, memory)
     typer.echo(f"Memory {memory} stays.")

@@ -15,7 +15,7 @@ from core.schedules.manage import delete_schedule, pause_schedule, resume_schedu
 from core.schedules.proposals import add_schedule
 from core.schedules.request_parser import ScheduleRequest
 from core.schedules.when import parse_when, read_zone
-from gateway.cli.common import AsJson, app_transaction, new_app
+from gateway.cli.common import AsJson, app_transaction, new_app, run_use_case
 from gateway.console import print_listing
 from storage.tables.schedules import Schedule
 from storage.transaction import Transaction
@@ -96,32 +96,28 @@ def _row(tx: Transaction, schedule: Schedule, in_full: bool) -> dict[str, Any]:
 @app.command()
 def run(schedule: Id) -> None:
     """Run it once now. Its due times stay as they are."""
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        mission = run_now(ctx, tx, actor, schedule)
+    mission = run_use_case(run_now, schedule)
     typer.echo(f"Schedule {schedule} runs as mission {mission.id}.")
 
 
 @app.command()
 def pause(schedule: Id) -> None:
     """Let no more runs start."""
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        pause_schedule(ctx, tx, actor, schedule)
+    run_use_case(pause_schedule, schedule)
     typer.echo(f"Schedule {schedule} is paused.")
 
 
 @app.command()
 def resume(schedule: Id) -> None:
     """Go on from the next due time."""
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        resume_schedule(ctx, tx, actor, schedule)
+    run_use_case(resume_schedule, schedule)
     typer.echo(f"Schedule {schedule} is active again.")
 
 
 @app.command()
 def delete(schedule: Id) -> None:
     """Delete it. Its missions and their receipts stay."""
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        delete_schedule(ctx, tx, actor, schedule)
+    run_use_case(delete_schedule, schedule)
     typer.echo(f"Schedule {schedule} is deleted.")
 
 

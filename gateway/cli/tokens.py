@@ -7,7 +7,7 @@ import typer
 from core.base.wording import listing
 from core.people.identity import Scope, name_of
 from core.people.tokens import DEFAULT_SCOPES, create_token, revoke_token
-from gateway.cli.common import AsJson, app_transaction, new_app
+from gateway.cli.common import AsJson, app_transaction, new_app, run_use_case
 from gateway.console import print_listing
 
 app = new_app("Create, list and revoke tokens for the HTTP API.")
@@ -26,8 +26,7 @@ def create(
 ) -> None:
     """Print a new token. It is shown only this once."""
     scopes = list(dict.fromkeys(scope or DEFAULT_SCOPES))
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        secret = create_token(ctx, tx, actor, name, scopes, person)
+    secret = run_use_case(create_token, name, scopes, person)
     typer.echo(f"The token {name} may {listing(scopes)}. It is not shown again.", err=True)
     typer.echo(secret)
 
@@ -56,6 +55,5 @@ def list_tokens(as_json: AsJson = False) -> None:
 @app.command()
 def revoke(name: str) -> None:
     """Make a token stop working at once."""
-    with app_transaction(writing=True) as (ctx, tx, actor):
-        revoke_token(ctx, tx, actor, name)
+    run_use_case(revoke_token, name)
     typer.echo(f"The token {name} is revoked.")

@@ -1,4 +1,4 @@
-"""What the team has added and agreed on: crews, plugins, skills, people and policies."""
+"""Checks crews, plugins, skills, people, policies, and whether a gateway runs."""
 
 import asyncio
 import socket
@@ -21,12 +21,12 @@ from gateway.wiring import Gateway
 from storage.transaction import Transaction
 
 
-def _each(id: str, problems: Iterable[str], otherwise: str) -> list[Finding]:
+def _findings(id: str, problems: Iterable[str], otherwise: str) -> list[Finding]:
     found = [explained(f"{id}.{number}", text) for number, text in enumerate(problems, 1)]
     return found or [Finding(id, Verdict.OK, otherwise)]
 
 
-async def check_additions(home: Path, env: Mapping[str, str], config: Config) -> list[Finding]:
+async def check_extensions(home: Path, env: Mapping[str, str], config: Config) -> list[Finding]:
     toolbox = Toolbox(home, env, config.tools, config.network, config.market_data)
     try:
         tools = await toolbox.all()
@@ -36,16 +36,19 @@ async def check_additions(home: Path, env: Mapping[str, str], config: Config) ->
     await asyncio.to_thread(crews.all)
     loaded = f"{counted(len(tools), 'tool')}, with those of plugins and MCP servers."
     return [
-        *_each("crews", crews.problems().values(), f"{counted(len(crews.all()), 'crew')}."),
-        *_each("tools", toolbox.problems, loaded),
-        *_each("skills", skills.problems().values(), f"{counted(len(skills.all()), 'skill')}."),
+        *_findings("crews", crews.problems().values(), f"{counted(len(crews.all()), 'crew')}."),
+        *_findings("tools", toolbox.problems, loaded),
+        *_findings("skills", skills.problems().values(), f"{counted(len(skills.all()), 'skill')}."),
     ]
 
 
 def check_rules(ctx: AppContext, tx: Transaction) -> list[Finding]:
     of_crews = ctx.services.crews.problems().values()
     problems = [problem for problem in settings_warnings(ctx, tx) if problem not in of_crews]
-    return [*_each("policies", problems, "Every approval policy can be met."), *_access(ctx, tx)]
+    return [
+        *_findings("policies", problems, "Every approval policy can be met."),
+        *_access(ctx, tx),
+    ]
 
 
 def _access(ctx: AppContext, tx: Transaction) -> Iterator[Finding]:
@@ -58,7 +61,7 @@ def _access(ctx: AppContext, tx: Transaction) -> Iterator[Finding]:
 
 
 def check_listed_key(ctx: AppContext, tx: Transaction) -> Finding | None:
-    """What the database knows about the key, if that is bad news."""
+    """None unless the key file disagrees with the keys that the database lists."""
     if not tx.signing_keys.first():
         return None
     if ctx.db.shared:

@@ -1,4 +1,4 @@
-"""Runs every check that can be run. One that fails holds up only those that need it."""
+"""Runs every check that can be run. A failure skips only the checks that depend on it."""
 
 import asyncio
 from collections.abc import Mapping
@@ -10,9 +10,7 @@ from core.base.masking import Masker
 from core.contracts.checks import Finding, Verdict, explained
 from gateway.config import Config, read_config
 from gateway.doctor import config_checks, storage_checks
-from gateway.doctor.model_checks import check_models
-from gateway.doctor.platform_checks import check_platform
-from gateway.doctor.program_checks import check_browser, check_sandbox
+from gateway.doctor.service_checks import check_browser, check_models, check_platform, check_sandbox
 from gateway.environment import home_folder, read_environment
 from gateway.platforms import PLATFORMS
 from gateway.wiring import assemble, closing, masker_for
@@ -30,17 +28,17 @@ async def run_checks() -> list[Finding]:
     config: Config | None = None
     try:
         config = read_config(home)
-        findings.append(_in_order("config", home / "config.yaml"))
+        findings.append(_file_is_ok("config", home / "config.yaml"))
     except BadSetting as error:
-        findings.append(_mistakes("config", error))
+        findings.append(_config_errors("config", error))
     try:
         env, secrets = read_environment(home)
     except BadSetting as error:
         # Going on without it would send a token to a server that .env may have replaced.
         skipped = Finding("rest", Verdict.SKIPPED, "The other checks need .env.")
         return masked([*findings, explained("env", error), skipped], Masker([]))
-    findings.append(_in_order("env", home / ".env"))
-    findings += await _examine_parts(home, env, config)
+    findings.append(_file_is_ok("env", home / ".env"))
+    findings += await _check_parts(home, env, config)
     return masked(findings, masker_for(env, secrets, config or Config()))
 
 
@@ -51,21 +49,19 @@ def masked(findings: list[Finding], masker: Masker) -> list[Finding]:
     ]
 
 
-def _in_order(id: str, path: Path) -> Finding:
+def _file_is_ok(id: str, path: Path) -> Finding:
     state = "is in order" if path.exists() else "is not there, so the defaults apply"
     return Finding(id, Verdict.OK, f"{path.name} {state}.")
 
 
-def _mistakes(id: str, error: BadSetting) -> Finding:
+def _config_errors(id: str, error: BadSetting) -> Finding:
     if "\n" not in str(error):
         return explained(id, error)
     return Finding(id, Verdict.FAILED, str(error), "Correct these, and check again.")
 
 
-async def _examine_parts(
-    home: Path, env: Mapping[str, str], config: Config | None
-) -> list[Finding]:
-    database = await asyncio.to_thread(storage_checks.check_database, home, env)
+async def _check_parts(home: Path, env: Mapping[str, str], config: Config | None) -> list[Finding]:
+    database, may_open = await asyncio.to_thread(storage_checks.check_database, home, env)
     checks = [
         *(check_platform(name, env) for name in PLATFORMS),
         check_models(env, (config or Config()).models),
@@ -73,19 +69,19 @@ async def _examine_parts(
     ]
     if config:
         checks.append(check_sandbox(config.tools.terminal, home, env))
-        checks.append(config_checks.check_additions(home, env, config))
-    findings = [database.finding, storage_checks.check_key(home)]
+        checks.append(config_checks.check_extensions(home, env, config))
+    findings = [database, storage_checks.check_key(home)]
     findings += [finding for found in await asyncio.gather(*checks) for finding in found]
     if not config:
         rest = "The sandbox, crews, tools, skills and policies need config.yaml."
         return [*findings, Finding("rest", Verdict.SKIPPED, rest)]
-    if not database.may_open:
+    if not may_open:
         return [*findings, Finding("policies", Verdict.SKIPPED, "They need the database.")]
-    later = await _examine_assembled(findings)
+    later = await _check_with_database(findings)
     return list({finding.id: finding for finding in [*findings, *later]}.values())
 
 
-async def _examine_assembled(earlier: list[Finding]) -> list[Finding]:
+async def _check_with_database(earlier: list[Finding]) -> list[Finding]:
     try:
         gateway = assemble()
     except (BadSetting, StorageUnavailable, UnusableDatabase) as error:

@@ -1,10 +1,9 @@
-"""What is kept: the disk, the database and the signing key. Nothing is upgraded or mended."""
+"""Checks the disk, the database and the signing key. It upgrades and repairs nothing."""
 
 import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 
 from core.base.errors import BadSetting
@@ -13,18 +12,10 @@ from core.contracts.checks import Finding, Verdict, explained
 from gateway.databases import open_as_it_is
 from gateway.environment import DATABASE_FILE, DATABASE_URL
 from storage.copying import first_damage
-from storage.database import Database
 from storage.errors import StorageUnavailable, UnusableDatabase
 from storage.migrations import known_versions, stored_version
 
 _FULL, _LOW = 50 << 20, 500 << 20
-
-
-@dataclass(frozen=True)
-class DatabaseState:
-    finding: Finding
-    may_open: bool = False
-    """Opening it as other commands do would upgrade nothing under a running gateway."""
 
 
 def check_home(home: Path) -> Iterator[Finding]:
@@ -43,10 +34,10 @@ def check_home(home: Path) -> Iterator[Finding]:
         yield Finding("home", Verdict.WARNING, problem, f"Run: chmod 700 {home}")
     else:
         yield Finding("home", Verdict.OK, str(home))
-    yield judge_space(shutil.disk_usage(home).free)
+    yield check_disk_space(shutil.disk_usage(home).free)
 
 
-def judge_space(free: int) -> Finding:
+def check_disk_space(free: int) -> Finding:
     amount = f"{free / (1 << 30):,.1f} GiB" if free >= 1 << 30 else f"{free >> 20} MiB"
     if free >= _LOW:
         return Finding("disk", Verdict.OK, f"{amount} is free.")
@@ -58,47 +49,43 @@ def judge_space(free: int) -> Finding:
     )
 
 
-def check_database(home: Path, env: Mapping[str, str]) -> DatabaseState:
-    path = home / DATABASE_FILE
-    if DATABASE_URL not in env and not path.exists():
-        return DatabaseState(Finding("database", Verdict.OK, f"{path} is new."), may_open=True)
-    if DATABASE_URL not in env and not os.access(path, os.R_OK | os.W_OK):
+def check_database(home: Path, env: Mapping[str, str]) -> tuple[Finding, bool]:
+    """The flag says that opening it for use would create or upgrade nothing under a gateway."""
+    path, is_sqlite = home / DATABASE_FILE, DATABASE_URL not in env
+    if is_sqlite and not path.exists():
+        return Finding("database", Verdict.OK, f"{path} is new."), True
+    if is_sqlite and not os.access(path, os.R_OK | os.W_OK):
         problem, remedy = f"{path} cannot be written to.", "Run this as the user who owns it."
-        return DatabaseState(Finding("database", Verdict.FAILED, problem, remedy))
+        return Finding("database", Verdict.FAILED, problem, remedy), False
     try:
         with closing(open_as_it_is(home, env)) as db:
-            if not db.shared and (damage := first_damage(db)):
+            if is_sqlite and (damage := first_damage(db)):
                 problem = f"{path} is damaged ({damage})."
                 remedy = "Restore a backup with `countersign restore`."
-                return DatabaseState(Finding("database", Verdict.FAILED, problem, remedy))
-            return _check_version(db)
+                return Finding("database", Verdict.FAILED, problem, remedy), False
+            version = stored_version(db)
+            return _check_version(db.place, version), version == known_versions()[-1]
     except (BadSetting, UnusableDatabase) as error:
-        return DatabaseState(explained("database", error))
+        return explained("database", error), False
     except StorageUnavailable as error:
-        remedy = (
-            f"Check that the server is up, and the user, password and name in {DATABASE_URL}."
-            if DATABASE_URL in env
-            else "Check the disk, and that no other program holds the file."
-        )
-        return DatabaseState(Finding("database", Verdict.FAILED, str(error), remedy))
+        remedy = f"Check that the server is up, and the user, password and name in {DATABASE_URL}."
+        if is_sqlite:
+            remedy = "Check the disk, and that no other program holds the file."
+        return Finding("database", Verdict.FAILED, str(error), remedy), False
 
 
-def _check_version(db: Database) -> DatabaseState:
-    version, known = stored_version(db), known_versions()
+def _check_version(place: str, version: str | None) -> Finding:
+    known = known_versions()
     if version == known[-1]:
-        return DatabaseState(Finding("database", Verdict.OK, f"{db.place} is up to date."), True)
+        return Finding("database", Verdict.OK, f"{place} is up to date.")
     if version is None:
-        empty = f"{db.place} is empty. The first start makes its tables."
-        return DatabaseState(Finding("database", Verdict.OK, empty))
+        empty = f"{place} is empty. The first start makes its tables."
+        return Finding("database", Verdict.OK, empty)
     if version in known:
-        status, release = Verdict.WARNING, "an earlier"
         remedy = "Restart the gateway, which upgrades it."
-    else:
-        status, release = Verdict.FAILED, "a later"
-        remedy = "Install that release again, or restore a backup made with this one."
-    return DatabaseState(
-        Finding("database", status, f"{db.place} is from {release} release.", remedy)
-    )
+        return Finding("database", Verdict.WARNING, f"{place} is from an earlier release.", remedy)
+    remedy = "Install that release again, or restore a backup made with this one."
+    return Finding("database", Verdict.FAILED, f"{place} is from a later release.", remedy)
 
 
 def check_key(home: Path) -> Finding:

@@ -1,6 +1,6 @@
 """docs/settings.md"""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any, Literal, get_args, get_origin
@@ -10,7 +10,6 @@ from pydantic.fields import FieldInfo
 
 from core.base.wording import listing
 from gateway.config import Config
-from gateway.reference.tables import table
 from gateway.reference.variables import VARIABLES
 
 _OPENING = """\
@@ -34,7 +33,7 @@ def settings_page() -> Iterator[str]:
     yield _OPENING
     fields = Config.model_fields
     plain = [name for name, field in fields.items() if not _model_in(field.annotation)]
-    yield table(_HEADS, (_row(name, fields[name]) for name in plain))
+    yield _table(_HEADS, (_row(name, fields[name]) for name in plain))
     described: dict[type[BaseModel], str] = {}
     # A kind of section is spelled out where it stands at the top, and pointed to from elsewhere.
     for name, field in fields.items():
@@ -45,12 +44,12 @@ def settings_page() -> Iterator[str]:
             yield f"### {name}"
             if about := f"{field.description or ''} {_choices(field.annotation)}".strip():
                 yield about
-            yield table(_HEADS, _rows(_path(name, field), model, described))
+            yield _table(_HEADS, _rows(_path(name, field), model, described))
     yield "## Environment variables"
     for heading, variables in VARIABLES.items():
         yield f"### {heading}"
         rows = ([", ".join(f"`{n}`" for n in names.split()), t] for names, t in variables.items())
-        yield table(["Variable", "Meaning"], rows)
+        yield _table(["Variable", "Meaning"], rows)
 
 
 def _path(key: str, field: FieldInfo) -> str:
@@ -123,3 +122,12 @@ def _spelled(value: object) -> str:
         case int() | float() | Decimal():
             return f"`{value}`"
     return ""
+
+
+def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [_table_row(heads), "|" + "---|" * len(heads), *map(_table_row, rows)]
+    return "\n".join(lines)
+
+
+def _table_row(cells: Sequence[str]) -> str:
+    return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"

@@ -1,10 +1,10 @@
 """The first admin: an account is tied to the terminal's person, in config.yaml."""
 
 import asyncio
+import contextlib
 import re
 import time
 from collections.abc import Callable, Collection
-from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any
 
@@ -18,12 +18,12 @@ from gateway.connections import CONNECTING, Connection
 from gateway.console import tell
 from gateway.platforms import PLATFORMS
 from gateway.setup.files import save_person
-from gateway.setup.settings import Settings, say
+from gateway.setup.state import SetupState, say
 from gateway.wiring import Gateway, assemble, closing
 from storage.files import LockHeld, holding
 from storage.transaction import Transaction
 
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _REPLY_SECONDS = 5
 
 
@@ -36,49 +36,36 @@ def check_account(account: str) -> None:
         )
 
 
-def without_an_admin() -> list[str]:
-    """The platforms that are on, and where no admin has an account."""
+def platforms_without_admin() -> list[str]:
     ctx = assemble().ctx
-    try:
-        with ctx.db.snapshot() as tx:
-            admins = [person for person in everyone(ctx, tx) if ADMIN in person.roles]
-    finally:
-        ctx.db.close()
-    return [
-        name
-        for name in sorted(ctx.settings.switched_on)
-        if not any(p.user_on(name) for p in admins)
-    ]
+    with contextlib.closing(ctx.db), ctx.db.snapshot() as tx:
+        admins = [person for person in everyone(ctx, tx) if ADMIN in person.roles]
+    platforms = sorted(ctx.settings.switched_on)
+    return [name for name in platforms if not any(admin.user_on(name) for admin in admins)]
 
 
-def admit_by_account(account: str) -> None:
-    async def admit() -> None:
-        async with closing(assemble()) as gateway:
-            await gateway.ctx.write(grant_admin, account)
-            await _write_down(gateway, account)
-
-    asyncio.run(admit())
+async def admit_by_account(account: str) -> None:
+    async with closing(assemble()) as gateway:
+        await gateway.ctx.write(grant_admin, account)
+        await _save_admin(gateway, account)
 
 
-def admit_by_code(settings: Settings, platforms: list[str], life: timedelta) -> bool:
+def admit_by_code(state: SetupState, platforms: list[str], life: timedelta) -> bool:
     async def admit() -> bool:
         async with closing(assemble()) as gateway:
-            if settings.changed and gateway.is_running:
+            if state.changed and gateway.is_running:
                 say("If you replaced a token, restart the running gateway before you send this.")
-            account = await wait_for_admin(gateway, platforms, life, _show_code)
-            if account:
-                await _write_down(gateway, account)
-            return account is not None
-
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(holding(settings.home / "setup.lock"))
-        except LockHeld as error:
-            raise Refusal("Another `countersign setup` waits for a code. End it first.") from error
-        admitted = asyncio.run(admit())
-    if not admitted:
+            if account := await wait_for_admin(gateway, platforms, life, _show_code):
+                await _save_admin(gateway, account)
+                return True
         say("The code did not arrive in time. `countersign setup --admin-code` gives a new one.")
-    return admitted
+        return False
+
+    try:
+        with holding(state.home / "setup.lock"):
+            return asyncio.run(admit())
+    except LockHeld as error:
+        raise Refusal("Another `countersign setup` waits for a code. End it first.") from error
 
 
 def _show_code(code: str, platforms: list[str]) -> None:
@@ -89,7 +76,7 @@ def _show_code(code: str, platforms: list[str]) -> None:
     say("Waiting for it. Ctrl-C stops waiting, and what is saved stays.")
 
 
-async def _write_down(gateway: Gateway, account: str) -> None:
+async def _save_admin(gateway: Gateway, account: str) -> None:
     ctx = gateway.ctx
     handle, changes, name = await ctx.read(_entry_for, account)
     save_person(gateway.home, handle, changes)
@@ -135,8 +122,8 @@ def _new_handle(sender: Person, ctx: AppContext) -> str:
     return sender.handle.replace(":", "_").lower()
 
 
-class _StandIn:
-    """Holds each platform for as long as no gateway does."""
+class _TemporaryConnections:
+    """Connects to each platform for as long as no running gateway is connected to it."""
 
     def __init__(self, gateway: Gateway, platforms: Collection[str]) -> None:
         self._gateway = gateway
@@ -165,7 +152,7 @@ class _StandIn:
         }
 
     @property
-    def hearing(self) -> list[str]:
+    def listening(self) -> list[str]:
         """Empty while a first attempt to connect is under way."""
         up = self._platforms - self._outages().keys()
         connecting = up & self._held.keys() & self._gateway.ctx.live.outages.keys()
@@ -179,14 +166,14 @@ class _StandIn:
                 task.cancel()
                 await asyncio.wait([task])
 
-    async def let_replies_out(self) -> None:
+    async def wait_for_replies(self) -> None:
         db, deadline = self._gateway.ctx.db, time.monotonic() + _REPLY_SECONDS
         ours = tuple(f"{name}:" for name in self._held)
         while time.monotonic() < deadline:
             waiting = await db.read(lambda tx: tx.outbox.all("-id", 50, status="PENDING"))
             if not any(item.room.startswith(ours) for item in waiting):
                 return
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
 
 async def wait_for_admin(
@@ -195,23 +182,23 @@ async def wait_for_admin(
     life: timedelta,
     show: Callable[[str, list[str]], None],
 ) -> str | None:
-    """The account that sent the code, which `show` is given with the platforms that hear it."""
-    ctx, stand_in = gateway.ctx, _StandIn(gateway, platforms)
+    """Returns the account that sent the code. `show` gets the code and the connected platforms."""
+    ctx, connections = gateway.ctx, _TemporaryConnections(gateway, platforms)
     code, shown = await ctx.write(offer_code, life), False
     deadline = time.monotonic() + life.total_seconds()
     noticing = asyncio.create_task(ctx.db.notice_other_processes())
     try:
         while time.monotonic() < deadline and not await ctx.read(sender_of, code):
-            await stand_in.adjust()
+            await connections.adjust()
             # On a first connection, what was sent before it is not read.
-            if not shown and (hearing := stand_in.hearing):
-                show(code, hearing)
+            if not shown and (listening := connections.listening):
+                show(code, listening)
                 shown = True
-            await asyncio.sleep(_LOOK_SECONDS)
-        await stand_in.let_replies_out()
+            await asyncio.sleep(_POLL_SECONDS)
+        await connections.wait_for_replies()
     finally:
         await ctx.write(withdraw_code, code)
-        await stand_in.release(platforms)
+        await connections.release(platforms)
         noticing.cancel()
         await asyncio.wait([noticing])
     return await ctx.read(sender_of, code)

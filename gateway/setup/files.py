@@ -1,7 +1,6 @@
 """Changes to .env and config.yaml that leave everything else in them as it was."""
 
 import io
-import os
 import re
 import tempfile
 from collections.abc import Mapping
@@ -18,6 +17,7 @@ from core.base.errors import BadSetting, Refusal
 from core.contracts.settings import PersonSettings
 from gateway.config import read_config
 from gateway.console import read_input
+from storage.files import copy_owner, put_in_place
 
 _AROUND_THE_VALUE = re.compile(
     r"""(?P<before>[^=]*=)
@@ -60,16 +60,16 @@ def save_person(home: Path, handle: str, changes: Mapping[str, Any]) -> None:
     """Adds the person, or changes these keys of theirs."""
     path = home / "config.yaml"
     old = _text_of(path)
-    by_hand = Refusal(
+    refusal = Refusal(
         "config.yaml could not be changed without changing something else in it. Put this under "
-        f"`people` yourself: {_dumped(_writer(), {handle: _flowing(changes)}).strip()}"
+        f"`people` yourself: {_dumped(_writer(), {handle: _flow_style(changes)}).strip()}"
     )
     try:
         text = _with_person(old, handle, changes)
     except YAMLError as error:
-        raise by_hand from error
+        raise refusal from error
     if not _changes_only(home, text, handle, changes):
-        raise by_hand
+        raise refusal
     _replace(path, text, path.stat().st_mode & 0o777 if old else 0o600)
 
 
@@ -77,14 +77,14 @@ def _with_person(old: str, handle: str, changes: Mapping[str, Any]) -> str:
     yaml, plain = _writer(), old.replace("\r\n", "\n")
     document = yaml.load(plain)
     if not document or "people" not in document:
-        return _appended(old, _dumped(yaml, {"people": {handle: _flowing(changes)}}))
+        return _appended(old, _dumped(yaml, {"people": {handle: _flow_style(changes)}}))
     people = document["people"] = document["people"] or CommentedMap()
     key = next((key for key in people if str(key) == handle), handle)
     if people.get(key):
-        people[key].update({name: _flowing(value) for name, value in changes.items()})
+        people[key].update({name: _flow_style(value) for name, value in changes.items()})
     else:
         # At the end it would come after any comment that introduces the next section.
-        people.insert(0, key, _flowing(changes))
+        people.insert(0, key, _flow_style(changes))
     _, indent, dash = load_yaml_guess_indent(plain)
     nested = re.search(r"^[^\s#].*:[ \t]*(?:#.*)?\n(?:[ \t]*(?:#.*)?\n)*( +)\w", plain, re.M)
     yaml.indent(len(nested[1]) if nested else 2, max(indent or 0, (dash or 0) + 2), dash or 0)
@@ -114,8 +114,7 @@ def _writer() -> YAML:
     return yaml
 
 
-def _flowing(value: Any) -> Any:
-    """To be written on one line."""
+def _flow_style(value: Any) -> Any:
     if not isinstance(value, Mapping | list):
         return value
     flowing = CommentedMap(value) if isinstance(value, Mapping) else CommentedSeq(value)
@@ -143,15 +142,11 @@ def _appended(text: str, lines: str) -> str:
 
 
 def _replace(path: Path, text: str, mode: int) -> None:
-    """Whole or not at all, and through a link rather than over it."""
+    """Atomic. If `path` is a symlink, its target is replaced."""
     target = path.resolve()
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder) / target.name
-        with draft.open("wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
+        draft.write_bytes(text.encode())
         draft.chmod(mode)
-        if target.exists() and os.geteuid() == 0:
-            os.chown(draft, target.stat().st_uid, target.stat().st_gid)
-        draft.replace(target)
+        copy_owner(target, draft)
+        put_in_place(draft, target)

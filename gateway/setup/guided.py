@@ -12,27 +12,27 @@ from gateway.doctor.report import any_failed, wrapped
 from gateway.platforms import PLATFORMS
 from gateway.setup import admin
 from gateway.setup.presets import PRESETS, Preset
-from gateway.setup.settings import MODEL, MODEL_KEY, MODEL_URL, Settings, say, say_what_is_next
+from gateway.setup.state import MODEL, MODEL_KEY, MODEL_URL, SetupState, print_next_steps, say
 
 _OTHER = "other"
 
 
 def set_up(code_life: timedelta) -> bool:
     """False if something that was begun does not work yet."""
-    settings = Settings()
-    say(f"This sets up Countersign in {settings.home}. What is there already is kept.")
+    state = SetupState()
+    say(f"This sets up Countersign in {state.home}. What is there already is kept.")
     _heading("Chats")
     chats = {
-        name: one.CAPABILITIES.title + " (set up already)" * (name in settings.platforms)
+        name: one.CAPABILITIES.title + " (set up already)" * (name in state.platforms)
         for name, one in PLATFORMS.items()
     }
     picked = _pick("Which ones? Numbers or names; Enter skips", chats, several=True)
-    failed = [name for name in picked if not _connect(settings, name)]
-    done = _choose_model(settings) and not failed
-    done = _become_admin(settings, failed, code_life) and done
+    failed = [name for name in picked if not _connect(state, name)]
+    done = _choose_model(state) and not failed
+    done = _become_admin(state, failed, code_life) and done
     if not done:
         say("\nNot everything works yet. Run `countersign setup` again to finish.")
-    say_what_is_next(settings)
+    print_next_steps(state)
     return done
 
 
@@ -57,7 +57,7 @@ def _pick(question: str, choices: Mapping[str, str], *, several: bool = False) -
         say(f"Answer with {'numbers' if several else 'one number'} from 1 to {len(choices)}.")
 
 
-def _connect(settings: Settings, name: str) -> bool:
+def _connect(state: SetupState, name: str) -> bool:
     platform, numbers = PLATFORMS[name], count(1)
     _heading(platform.CAPABILITIES.title)
     values: dict[str, str] = {}
@@ -65,25 +65,25 @@ def _connect(settings: Settings, name: str) -> bool:
     for credential in platform.guide().credentials:
         for step in credential.steps:
             typer.echo(f"  {next(numbers)}. {wrapped(step, 5)}")
-        token, fine = _get_token(settings, name, credential)
+        token, fine = _get_token(state, name, credential)
         if not token:
             say(f"Nothing was saved for {platform.CAPABILITIES.title}.")
             return False
         values[credential.variable], works = token, works and fine
-    settings.save_platform(name, values)
+    state.save_platform(name, values)
     return works
 
 
-def _get_token(settings: Settings, platform: str, credential: Credential) -> tuple[str, bool]:
-    """A token that the platform accepts, or none, and whether all else about it is in order."""
-    token = settings.env.get(credential.variable, "")
+def _get_token(state: SetupState, platform: str, credential: Credential) -> tuple[str, bool]:
+    """An accepted token (empty if skipped), and whether its other checks passed."""
+    token = state.env.get(credential.variable, "")
     while True:
         enter = "keeps the present one" if token else "skips"
         token = _ask(f"{credential.variable} (not shown; Enter {enter})", token, secret=True)
         if not token:
             return "", False
         while True:
-            findings = settings.try_credential(platform, credential, {credential.variable: token})
+            findings = state.try_credential(platform, credential, {credential.variable: token})
             if findings[0].status == Verdict.FAILED:
                 token = ""
                 break
@@ -92,32 +92,30 @@ def _get_token(settings: Settings, platform: str, credential: Credential) -> tup
                 return token, not any_failed(findings)
 
 
-def _choose_model(settings: Settings) -> bool:
+def _choose_model(state: SetupState) -> bool:
     _heading("Model")
     choices = {name: preset.title for name, preset in PRESETS.items()}
     choices[_OTHER] = "Another OpenAI-compatible server"
-    present = settings.env.get(MODEL)
+    present = state.env.get(MODEL)
     enter = f"keeps {present}" if present else "leaves the offline responder"
     tried = False
     while picked := _pick(f"Which one? Enter {enter}", choices):
-        values, tried = _describe_model(settings, PRESETS.get(picked[0])), True
+        values, tried = _describe_model(state, PRESETS.get(picked[0])), True
         say("Trying it with one small request.")
-        if not any_failed(settings.try_model(values)):
-            settings.save(values)
+        if state.save_model(values):
             return True
-        say("The model was not saved.")
     return not tried
 
 
-def _describe_model(settings: Settings, preset: Preset | None) -> dict[str, str]:
+def _describe_model(state: SetupState, preset: Preset | None) -> dict[str, str]:
     url = preset.url if preset else ""
     while not url:
-        url = _ask("The server's address, ending in /v1", settings.model_url)
-    suggestion = settings.env.get(MODEL, "") if url == settings.model_url else ""
+        url = _ask("The server's address, ending in /v1", state.model_url)
+    suggestion = state.env.get(MODEL, "") if url == state.model_url else ""
     name = ""
     while not name:
         name = _ask("The model's name", suggestion or (preset.model if preset else ""))
-    key = settings.key_for(url)
+    key = state.key_for(url)
     if preset and preset.key_page:
         say(f"Keys are made at {preset.key_page}")
     if not preset or preset.key_page:
@@ -126,12 +124,12 @@ def _describe_model(settings: Settings, preset: Preset | None) -> dict[str, str]
     return {MODEL_URL: url, MODEL: name, MODEL_KEY: key}
 
 
-def _become_admin(settings: Settings, failed: list[str], code_life: timedelta) -> bool:
-    while platforms := [name for name in admin.without_an_admin() if name not in failed]:
+def _become_admin(state: SetupState, failed: list[str], code_life: timedelta) -> bool:
+    while platforms := [name for name in admin.platforms_without_admin() if name not in failed]:
         _heading("Admin")
         titles = listing((PLATFORMS[name].CAPABILITIES.title for name in platforms), "or")
         if not typer.confirm(f"Become an admin on {titles} now?", default=True):
             break
-        if not admin.admit_by_code(settings, platforms, code_life):
+        if not admin.admit_by_code(state, platforms, code_life):
             return False
     return True

@@ -1,5 +1,6 @@
 """Setting up from options, with no questions."""
 
+import asyncio
 import io
 from dataclasses import dataclass
 from datetime import timedelta
@@ -14,7 +15,7 @@ from gateway.doctor.report import any_failed
 from gateway.platforms import PLATFORMS
 from gateway.setup import admin
 from gateway.setup.presets import PRESETS
-from gateway.setup.settings import MODEL, MODEL_KEY, MODEL_URL, Settings, say, say_what_is_next
+from gateway.setup.state import MODEL, MODEL_KEY, MODEL_URL, SetupState, print_next_steps, say
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,32 +30,28 @@ class SetupOptions:
     check: bool
 
 
-def set_up(wishes: SetupOptions) -> bool:
+def set_up(options: SetupOptions) -> bool:
     """False if a part failed. The others are saved all the same."""
-    settings, given = Settings(), _read_piped(wishes.piped)
-    platforms = _platforms(wishes, settings, given)
-    model = _model(wishes, settings, given)
-    if wishes.admin:
-        admin.check_account(wishes.admin)
-    if wishes.code_life is not None and not (platforms or settings.platforms):
+    state, given = SetupState(), _read_piped(options.piped)
+    platforms = _platforms(options, state, given)
+    model = _model(options, state, given)
+    if options.admin:
+        admin.check_account(options.admin)
+    if options.code_life is not None and not (platforms or state.platforms):
         raise BadSetting("--admin-code needs a chat to send the code in. Add --platform.")
-    if not (platforms or model or wishes.admin or wishes.code_life is not None):
+    if not (platforms or model or options.admin or options.code_life is not None):
         raise BadSetting("Nothing was named to set up. See `countersign setup --help`.")
-    working = [name for name in platforms if _connect(settings, name, given, wishes.check)]
+    working = [name for name in platforms if _connect(state, name, given, options.check)]
     done = working == platforms
     if model:
         say("Model")
-        if wishes.check and any_failed(settings.try_model(model)):
-            done = False
-            say("The model was not saved.")
-        else:
-            settings.save(model)
-    if wishes.admin:
-        admin.admit_by_account(wishes.admin)
-    if wishes.code_life is not None and (heard := working if platforms else settings.platforms):
-        done = admin.admit_by_code(settings, heard, wishes.code_life) and done
+        done = state.save_model(model, check=options.check) and done
+    if options.admin:
+        asyncio.run(admin.admit_by_account(options.admin))
+    if options.code_life is not None and (heard := working if platforms else state.platforms):
+        done = admin.admit_by_code(state, heard, options.code_life) and done
     if done:
-        say_what_is_next(settings)
+        print_next_steps(state)
     return done
 
 
@@ -75,10 +72,10 @@ def _read_piped(text: str) -> dict[str, str]:
     return given
 
 
-def _platforms(wishes: SetupOptions, settings: Settings, given: dict[str, str]) -> list[str]:
+def _platforms(options: SetupOptions, state: SetupState, given: dict[str, str]) -> list[str]:
     piped = [name for name, one in PLATFORMS.items() if given.keys() & set(one.TOKENS)]
-    names = list(dict.fromkeys([*wishes.platforms, *piped]))
-    env = settings.with_(given)
+    names = list(dict.fromkeys([*options.platforms, *piped]))
+    env = state.env_with(given)
     for name in names:
         if name not in PLATFORMS:
             raise BadSetting(f"{name!r} is not a platform. Use {listing(PLATFORMS, 'or')}.")
@@ -94,19 +91,19 @@ def _platforms(wishes: SetupOptions, settings: Settings, given: dict[str, str]) 
     return names
 
 
-def _model(wishes: SetupOptions, settings: Settings, given: dict[str, str]) -> dict[str, str]:
+def _model(options: SetupOptions, state: SetupState, given: dict[str, str]) -> dict[str, str]:
     piped = given.keys() & {MODEL_URL, MODEL, MODEL_KEY}
-    if not (wishes.provider or wishes.model or wishes.model_url or piped):
+    if not (options.provider or options.model or options.model_url or piped):
         return {}
-    preset = PRESETS.get(wishes.provider)
-    if wishes.provider and not preset:
+    preset = PRESETS.get(options.provider)
+    if options.provider and not preset:
         raise BadSetting(
-            f"{wishes.provider!r} is not a preset. Use {listing(PRESETS, 'or')}, or --model-url."
+            f"{options.provider!r} is not a preset. Use {listing(PRESETS, 'or')}, or --model-url."
         )
-    url = wishes.model_url or (preset.url if preset else given.get(MODEL_URL, settings.model_url))
-    present = settings.env.get(MODEL, "") if settings.model_url in ("", url) else ""
-    name = wishes.model or given.get(MODEL) or present or (preset.model if preset else "")
-    key = given.get(MODEL_KEY) or settings.key_for(url)
+    url = options.model_url or (preset.url if preset else given.get(MODEL_URL, state.model_url))
+    present = state.env.get(MODEL, "") if state.model_url in ("", url) else ""
+    name = options.model or given.get(MODEL) or present or (preset.model if preset else "")
+    key = given.get(MODEL_KEY) or state.key_for(url)
     if not url:
         raise BadSetting("The model's server is not known. Add --provider or --model-url.")
     if not name:
@@ -117,17 +114,17 @@ def _model(wishes: SetupOptions, settings: Settings, given: dict[str, str]) -> d
             "environment or with --stdin."
         )
     values = {MODEL_URL: url, MODEL: name, MODEL_KEY: key}
-    read_endpoints(settings.with_(values), settings.config.models)
+    read_endpoints(state.env_with(values), state.config.models)
     return values
 
 
-def _connect(settings: Settings, name: str, given: dict[str, str], check: bool) -> bool:
+def _connect(state: SetupState, name: str, given: dict[str, str], check: bool) -> bool:
     platform = PLATFORMS[name]
     say(platform.CAPABILITIES.title)
     credentials = platform.guide().credentials if check else ()
-    results = [settings.try_credential(name, credential, given) for credential in credentials]
+    results = [state.try_credential(name, credential, given) for credential in credentials]
     if any(findings[0].status == Verdict.FAILED for findings in results):
         say(f"Nothing was saved for {platform.CAPABILITIES.title}.")
         return False
-    settings.save_platform(name, given)
+    state.save_platform(name, given)
     return not any(map(any_failed, results))

@@ -72,11 +72,11 @@ def _clear_jobs(ctx: AppContext, tx: Transaction) -> int:
     cleared = tx.jobs.remove(id=tuple(job.id for job in jobs))
     # A job that tries again hands its blob on to the next.
     later = tx.jobs.all(subject=tuple(job.subject for job in jobs if job.kind in _BLOB_IN))
-    drop_blobs(tx, _carried(jobs) - _carried(later))
+    drop_blobs(tx, _job_blobs(jobs) - _job_blobs(later))
     return cleared
 
 
-def _carried(jobs: list[Job]) -> set[str]:
+def _job_blobs(jobs: list[Job]) -> set[str]:
     return {job.details[_BLOB_IN[job.kind]] for job in jobs if job.details and job.kind in _BLOB_IN}
 
 

@@ -34,24 +34,24 @@ def erase_content(
     """The missions have ended. Returns the messages that went too: those that nothing needs."""
     ids = tuple(mission.id for mission in missions)
     tx.missions.change({"erased_at": tx.now}, id=ids)
-    around = [*items, *(item for mission in missions for item in _messages_of(tx, mission))]
-    spent = [item for item in {item.id: item for item in around}.values() if _is_spent(tx, item)]
-    logs = (*ids, *(item.id for item in spent))
+    messages = [*items, *(item for mission in missions for item in _messages_of(tx, mission))]
+    unneeded = list({item.id: item for item in messages if _is_unneeded(tx, item)}.values())
+    logs = (*ids, *(item.id for item in unneeded))
     tx.inbox.change({"erased_at": tx.now}, id=logs)
     blobs = hashes_in_rows(tx, logs)
-    answers = [post for item in spent for post in answers_to(tx, item)]
+    answers = [post for item in unneeded for post in _answers_to(tx, item)]
     blobs |= blank_posts(tx, [*tx.outbox.all(mission_id=ids), *answers])
     tx.files.remove(log=logs)
     tx.questions.remove(subject=logs)
     tx.jobs.change({"error": None}, subject=logs)
     tx.dispatches.change({"detail": ""}, mission_id=ids)
     for mission in missions:
-        _retire(tx, mission)
-        blobs |= _callback_of(tx, mission) | _lesson_of(tx, mission)
+        _detach(tx, mission)
+        blobs |= _erase_callback(tx, mission) | _erase_learning_log(tx, mission)
     _erase_late_reasons(tx, ids)
-    relatives = {kin.id for mission in missions for kin in family(tx, mission) if not kin.erased_at}
-    drop_blobs(tx, blobs - hashes_in_rows(tx, relatives))
-    return spent
+    related = (other for mission in missions for other in related_missions(tx, mission))
+    drop_blobs(tx, blobs - hashes_in_rows(tx, {m.id for m in related if not m.erased_at}))
+    return unneeded
 
 
 def drop_blobs(tx: Transaction, blobs: Collection[str]) -> None:
@@ -65,7 +65,7 @@ def drop_blobs(tx: Transaction, blobs: Collection[str]) -> None:
         tx.blobs.remove(id=tuple({*chunk} - remembered))
 
 
-def family(tx: Transaction, mission: Mission) -> Iterator[Mission]:
+def related_missions(tx: Transaction, mission: Mission) -> Iterator[Mission]:
     """A retry or a follow-up takes over its parent's results, and shares their blobs."""
     while mission.parent:
         mission = tx.missions.need(mission.parent)
@@ -91,14 +91,14 @@ def _messages_of(tx: Transaction, mission: Mission) -> Iterator[InboxItem]:
                 yield from tx.inbox.all(room=place.room, root=place.root)
 
 
-def _is_spent(tx: Transaction, item: InboxItem) -> bool:
+def _is_unneeded(tx: Transaction, item: InboxItem) -> bool:
     lead = tx.inbox.need(item.joined_to or item.id)
     led_to = tx.missions.all(inbox_id=lead.id)
     return not (item.erased_at or lead.status in _UNDER_WAY) and all(m.erased_at for m in led_to)
 
 
-def _retire(tx: Transaction, mission: Mission) -> None:
-    """Nothing may come back to it later and find its content gone."""
+def _detach(tx: Transaction, mission: Mission) -> None:
+    """Removes what would read its content later: search, deadlines and its schedule's results."""
     unindex(tx, mission.id)
     for deadline in tx.deadlines.all(mission_id=mission.id):
         tx.deadlines.update(deadline.id, status="done")
@@ -109,7 +109,7 @@ def _retire(tx: Transaction, mission: Mission) -> None:
         )
 
 
-def _callback_of(tx: Transaction, mission: Mission) -> set[str]:
+def _erase_callback(tx: Transaction, mission: Mission) -> set[str]:
     request = tx.external_requests.get(mission.id)
     if request is None or request.callback is None:
         return set()
@@ -117,7 +117,7 @@ def _callback_of(tx: Transaction, mission: Mission) -> set[str]:
     return {request.callback}
 
 
-def _lesson_of(tx: Transaction, mission: Mission) -> set[str]:
+def _erase_learning_log(tx: Transaction, mission: Mission) -> set[str]:
     """A model was shown the corrections, and proposed no memory. No receipt covers that log."""
     log = learning_log(mission.id)
     blobs = hashes_in_rows(tx, [log])
@@ -128,15 +128,14 @@ def _lesson_of(tx: Transaction, mission: Mission) -> set[str]:
 
 def _erase_late_reasons(tx: Transaction, missions: tuple[str, ...]) -> None:
     """A reason that was given after the mission had ended is in the gateway's log."""
-    rejected = tuple(approval.id for approval in tx.approvals.all(mission_id=missions))
-    votes = [vote for vote in tx.votes.all(approval_id=rejected, choice=Choice.REJECT) if vote.note]
-    if votes:
+    approvals = tuple(approval.id for approval in tx.approvals.all(mission_id=missions))
+    if any(vote.note for vote in tx.votes.all(approval_id=approvals, choice=Choice.REJECT)):
         for event in tx.events.all(log=GATEWAY_LOG, kind="vote.reason_added"):
-            if tx.blobs.get(event.blob) and tx.load_json(event.blob)["approval"] in rejected:
+            if tx.blobs.get(event.blob) and tx.load_json(event.blob)["approval"] in approvals:
                 tx.blobs.remove(id=event.blob)
 
 
-def blobs_of_posts(tx: Transaction, posts: Iterable[OutboxItem]) -> set[str]:
+def _blobs_of(tx: Transaction, posts: Iterable[OutboxItem]) -> set[str]:
     blobs = set()
     for post in posts:
         if post.card:
@@ -149,7 +148,7 @@ def blobs_of_posts(tx: Transaction, posts: Iterable[OutboxItem]) -> set[str]:
 def blank_posts(tx: Transaction, posts: Iterable[OutboxItem]) -> set[str]:
     """They are never sent or redrawn again. Returns the blobs that they held."""
     cards = list({post.id: post for post in posts if post.card}.values())
-    held = blobs_of_posts(tx, cards)
+    held = _blobs_of(tx, cards)
     for post in cards:
         tx.outbox.update(
             post.id,
@@ -158,34 +157,34 @@ def blank_posts(tx: Transaction, posts: Iterable[OutboxItem]) -> set[str]:
             version=post.version + 1,
             status=post.status if post.status == OutboxStatus.SENT else OutboxStatus.DROPPED,
         )
-    _forget_taps(tx, cards)
+    _remove_buttons(tx, cards)
     return held
 
 
 def delete_posts(tx: Transaction, posts: Collection[OutboxItem]) -> set[str]:
     """Returns the blobs that they held."""
-    held, ids = blobs_of_posts(tx, posts), tuple(post.id for post in posts)
-    _forget_taps(tx, posts)
+    held, ids = _blobs_of(tx, posts), tuple(post.id for post in posts)
+    _remove_buttons(tx, posts)
     tx.posts.remove(outbox_id=ids)
     tx.outbox.remove(id=ids)
     return held
 
 
-def _forget_taps(tx: Transaction, posts: Collection[OutboxItem]) -> None:
+def _remove_buttons(tx: Transaction, posts: Collection[OutboxItem]) -> None:
     if ids := tuple(post.id for post in posts):
         tx.buttons.remove(outbox_id=ids)
         tx.questions.remove(outbox_id=ids)
 
 
 def shows_a_schedule(tx: Transaction, post: OutboxItem) -> bool:
-    """Of one that is still there to be paused or changed by its card."""
+    """Whether it is the card of a schedule that can still be paused or changed."""
     if not (post.subject or "").startswith(schedule_subject("")):
         return False
     schedule = tx.schedules.get(schedule_id_in(str(post.subject)))
     return schedule is not None and schedule.status not in _OVER
 
 
-def answers_to(tx: Transaction, item: InboxItem) -> list[OutboxItem]:
+def _answers_to(tx: Transaction, item: InboxItem) -> list[OutboxItem]:
     """What the thread was told, outside any mission, until the next message that is kept."""
     thread = {"room": item.room, "root": item.root}
     since = AtLeast(item.received_at)

@@ -1,4 +1,4 @@
-"""Erasure as an admin or the retention setting asks for it: a mission, a person's, or by age."""
+"""Erases by mission, by person or by age, for an admin or for the retention setting."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -17,8 +17,8 @@ from core.services.retention.content import (
     blank_posts,
     drop_blobs,
     erase_content,
-    family,
     posts_naming,
+    related_missions,
 )
 from storage.errors import StorageUnavailable
 from storage.queries.erasure import chunks, scrub, unerased
@@ -106,7 +106,7 @@ async def erase(ctx: AppContext, actor: Actor, selection: Selection) -> Erasure:
 
 async def erase_selected(ctx: AppContext, selection: Selection, by: Json) -> Erasure:
     done = Erasure()
-    naming = await ctx.db.read(lambda tx: _quoting(tx, selection))
+    naming = await ctx.read(_posts_naming, selection)
     for start in range(0, len(naming), _BATCH):
         await ctx.write(_blank, tuple(naming[start : start + _BATCH]))
     ids = (*selection.missions, *selection.messages)
@@ -119,7 +119,7 @@ async def erase_selected(ctx: AppContext, selection: Selection, by: Json) -> Era
     if selection.person or selection.before:
         await ctx.write(_erase_schedules, selection)
         await ctx.write(_erase_memories, selection)
-    done.left = await ctx.read(_left, selection)
+    done.left = await ctx.read(_what_remains, selection)
     return done
 
 
@@ -132,7 +132,7 @@ def _erasable(tx: Transaction, selection: Selection, ids: tuple[str, ...]) -> li
     return [mission for mission in ended if all(d.mission_id != mission.id for d in coming)]
 
 
-def _quoting(tx: Transaction, selection: Selection) -> list[int]:
+def _posts_naming(ctx: AppContext, tx: Transaction, selection: Selection) -> list[int]:
     missions = [m.id for id in selection.missions for m in _erasable(tx, selection, (id,))]
     return posts_naming(tx, missions) if missions else []
 
@@ -179,7 +179,7 @@ def _erase_schedules(ctx: AppContext, tx: Transaction, selection: Selection) -> 
             drop_blobs(tx, {*cards, *filter(None, [schedule.quotes])})
 
 
-def _left(ctx: AppContext, tx: Transaction, selection: Selection) -> list[str]:
+def _what_remains(ctx: AppContext, tx: Transaction, selection: Selection) -> list[str]:
     left: dict[str, str] = {}
     for mission in map(tx.missions.need, selection.missions):
         if mission.erased_at is None:
@@ -187,9 +187,9 @@ def _left(ctx: AppContext, tx: Transaction, selection: Selection) -> list[str]:
             left[mission.id] = f"Mission {mission.id} {why}, so it was not erased."
         elif selection.before is None:
             siblings = tx.missions.all(inbox_id=mission.inbox_id) if mission.inbox_id else []
-            for kin in [*family(tx, mission), *siblings]:
-                if kin.erased_at is None:
-                    left.setdefault(kin.id, f"Mission {kin.id} shares content, and keeps its part.")
+            related = [*related_missions(tx, mission), *siblings]
+            for id in (m.id for m in related if not m.erased_at):
+                left.setdefault(id, f"Mission {id} shares content, and keeps its part.")
             for version in tx.memory_versions.all(mission_id=mission.id):
                 if tx.memories.need(version.memory).status != MemoryStatus.FORGOTTEN:
                     left[version.memory] = f"Memory {version.memory} stays until it is forgotten."

@@ -1,22 +1,20 @@
 """Receipts: the list, verifying and auditing, and each receipt's public page and bundle."""
 
 import asyncio
-import hashlib
-import json
 from collections.abc import Sequence
 
 from starlette.datastructures import UploadFile
 
 from core.base.codec import Json
 from core.base.errors import Refusal
-from core.base.signing import BadEnvelope, as_pem, open_envelope, signed_by
+from core.base.signing import BadEnvelope, as_pem, signed_by
 from core.contracts.content import MAIL_KINDS
 from core.contracts.context import AppContext
 from core.knowledge.search import search_for
 from core.receipts.bundle import bundle, events_of
 from core.receipts.chain_audit import audit_receipts
-from core.receipts.issuing import latest_receipt, predicate_of
-from core.receipts.verifying import BadBundle, verify_bundle
+from core.receipts.issuing import latest_receipt, log_digest, predicate_of
+from core.receipts.verifying import BadBundle, open_statement, signed_digest, verify_bundle
 from core.records.visibility import may_see
 from gateway.web.downloads import download, spreadsheet
 from gateway.web.handlers import Answer, Page, PageError, PageRequest
@@ -99,13 +97,10 @@ def _find(tx: Transaction, request: PageRequest) -> tuple[Mission, Receipt, bool
 
 def _verification_error(ctx: AppContext, receipt: Receipt, events: Sequence[Event]) -> str:
     try:
-        statement = json.loads(
-            open_envelope(receipt.envelope, *ctx.services.signer.public_keys.values())
-        )
+        statement = open_statement(receipt.envelope, *ctx.services.signer.public_keys.values())
     except BadEnvelope as error:
         return f"The receipt {error}."
-    digest = hashlib.sha256("".join(event.line for event in events).encode()).hexdigest()
-    if not digest == receipt.hash == statement["subject"][0]["digest"]["sha256"]:
+    if not log_digest(events) == receipt.hash == signed_digest(statement):
         return "The stored log is not the one that was signed."
     return ""
 

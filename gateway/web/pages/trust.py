@@ -13,10 +13,10 @@ from core.contracts.context import AppContext
 from core.receipts.trust_ledger import (
     SUBJECTS,
     Figures,
-    Line,
+    LedgerFilter,
     Period,
-    Scope,
     Subject,
+    TimeSeries,
     breakdown,
     last_days,
     missions_behind,
@@ -80,7 +80,7 @@ def _stacked_bars(series: Sequence[Figures], parts: dict[str, Measure], least: f
     return Chart(columns, most)
 
 
-def _scope(ctx: AppContext, tx: Transaction, request: PageRequest) -> Scope:
+def _scope(ctx: AppContext, tx: Transaction, request: PageRequest) -> LedgerFilter:
     subject = next((known for known in SUBJECTS if known == request.query("subject")), SUBJECTS[0])
     scope = last_days(ctx, tx, int_or_zero(request.query("days")) or 30, subject)
     try:
@@ -95,7 +95,7 @@ def _scope(ctx: AppContext, tx: Transaction, request: PageRequest) -> Scope:
         raise Refusal("Write since and until as dates, such as 2027-03-09.") from error
 
 
-def _missions_url(scope: Scope, measure: str) -> str:
+def _missions_url(scope: LedgerFilter, measure: str) -> str:
     """The address of the missions behind a figure."""
     named = f"subject={scope.subject}&name={quote_plus(scope.name or '')}"
     return f"/trust/missions?{named}&since={scope.since}&until={scope.until}&measure={measure}"
@@ -107,7 +107,7 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     by: Period = "week" if days > 45 else "day"
     line = overview(ctx, tx, request.actor, scope, by)
 
-    def lines(subject: Subject) -> list[tuple[Line, Chart]]:
+    def lines(subject: Subject) -> list[tuple[TimeSeries, Chart]]:
         found = breakdown(ctx, tx, request.actor, replace(scope, subject=subject, name=None), by)
         return [(one, _stacked_bars(one.series, _OUTCOMES)) for one in found]
 

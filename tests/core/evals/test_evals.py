@@ -9,8 +9,7 @@ import yaml
 from core.base.errors import BadSetting, Refusal
 from core.contracts.content import Content
 from core.evals import export
-from core.evals.cases import Expected, read_suite
-from core.evals.checks import crew_faults, triage_faults
+from core.evals.cases import Expected, crew_faults, read_suite, triage_faults
 from core.evals.export import cases_from
 from core.evals.runner import run_evals
 from core.services.retention.erasure import erase, select

@@ -5,7 +5,7 @@ import pytest
 from core.base.errors import Refusal
 from core.base.signing import Signer
 from core.receipts.chain_audit import audit_receipts
-from core.receipts.keys import list_key
+from core.receipts.keys import register_key
 from storage.queries.erasure import delete_rows_of
 from storage.tables.trust import RemovedReceipt
 from tests.fakes.history import actor, approved, drafted
@@ -88,7 +88,7 @@ async def test_receipts_of_an_earlier_key_need_that_key(harness, tmp_path):
     harness.ctx.services = replace(harness.ctx.services, signer=Signer(tmp_path / "new.key"))
     with pytest.raises(Refusal, match="give the public key with --key"):
         await harness.ctx.read(audit_receipts, actor(harness))
-    await harness.ctx.write(list_key)
+    await harness.ctx.write(register_key)
     await approved(harness)
 
     assert "signed with another key" in audit_after(harness, lambda tx: None)

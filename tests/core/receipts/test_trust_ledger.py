@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from core.base.errors import Refusal
-from core.receipts.trust_ledger import Scope, breakdown, last_days, missions_behind, overview
+from core.receipts.trust_ledger import LedgerFilter, breakdown, last_days, missions_behind, overview
 from core.records.visibility import may_see
 from tests.fakes.history import LOOKUP, actor, approved, decide, drafted
 from tests.fakes.model import Http
@@ -85,7 +85,7 @@ async def test_a_series_follows_the_teams_days_and_weeks(harness):
     await harness.wait("5d")
     await approved(harness)
     ctx, ana = harness.ctx, actor(harness)
-    scope = Scope(since=date(2027, 3, 2), until=date(2027, 3, 8))
+    scope = LedgerFilter(since=date(2027, 3, 2), until=date(2027, 3, 8))
 
     days = (await ctx.read(overview, ana, scope)).series
     assert [day.missions for day in days] == [1, 1, 0, 0, 0, 0, 1]

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from gateway.doctor.storage_checks import judge_space
+from gateway.doctor.storage_checks import check_disk_space
 from tests.fakes.command import run
 from tests.fakes.gateway import free_port
 from tests.fakes.model import Http
@@ -237,7 +237,11 @@ async def test_secrets_that_others_can_read_are_a_warning(home):
 
 
 def test_a_filling_disk_warns_before_it_fails():
-    assert [judge_space(mib << 20).status for mib in (10, 100, 9000)] == ["FAILED", "WARNING", "OK"]
+    assert [check_disk_space(mib << 20).status for mib in (10, 100, 9000)] == [
+        "FAILED",
+        "WARNING",
+        "OK",
+    ]
 
 
 async def test_a_browser_that_the_settings_name_has_to_exist(home):

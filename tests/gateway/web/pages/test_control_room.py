@@ -10,7 +10,7 @@ from html import unescape
 import pytest
 
 from core.base.codec import encode
-from core.evals.runner import keep_run
+from core.evals.runner import save_run
 from core.people.identity import person_by_handle
 from core.records.policy import policy_for, policy_of
 from core.records.visibility import may_see, viewer_of
@@ -291,7 +291,7 @@ async def test_each_trust_figure_leads_to_its_missions(browse, harness):
 
     case = {"suite": "triage", "name": "refund", "labelled_by": "model", "corrections": 0}
     failed = EvalResult(**case, faults=["The crew was wrong."], cost=None, latency_ms=900)
-    run = await harness.ctx.write(keep_run, "small-model", [replace(failed, faults=[]), failed])
+    run = await harness.ctx.write(save_run, "small-model", [replace(failed, faults=[]), failed])
     assert "1 of 2" in await ana.read("/trust?days=365")
     assert re.search("The crew was wrong.*Failed.*Passed", await ana.read(f"/trust/evals/{run.id}"))
     assert "as dates" in words(await ana.get("/trust?since=soon"))

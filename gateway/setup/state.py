@@ -1,4 +1,4 @@
-"""The settings as they stand: new values are tried against them, and then saved."""
+"""The current .env and config.yaml. New values are tried with them, and then saved."""
 
 import asyncio
 import os
@@ -9,10 +9,9 @@ from core.base.wording import listing
 from core.contracts.checks import Credential, Finding
 from gateway.config import read_config
 from gateway.console import tell
-from gateway.doctor.model_checks import check_models
-from gateway.doctor.platform_checks import check_credential
-from gateway.doctor.report import print_findings, wrapped
+from gateway.doctor.report import any_failed, print_findings, wrapped
 from gateway.doctor.runner import masked
+from gateway.doctor.service_checks import check_credential, check_models
 from gateway.environment import home_folder, read_dotenv, read_environment
 from gateway.platforms import PLATFORMS
 from gateway.setup.files import save_variables
@@ -26,7 +25,7 @@ def say(text: str) -> None:
     tell(wrapped(text))
 
 
-class Settings:
+class SetupState:
     def __init__(self) -> None:
         """Raises `BadSetting` for a broken file, before anything is asked or changed."""
         self.home = home_folder()
@@ -55,25 +54,31 @@ class Settings:
     def try_credential(
         self, platform: str, credential: Credential, values: Mapping[str, str]
     ) -> list[Finding]:
-        findings = asyncio.run(check_credential(platform, credential, self.with_(values)))
-        return self._shown(findings, values.get(credential.variable, ""))
+        findings = asyncio.run(check_credential(platform, credential, self.env_with(values)))
+        return self._print(findings, values.get(credential.variable, ""))
 
-    def try_model(self, values: Mapping[str, str]) -> list[Finding]:
+    def save_model(self, values: Mapping[str, str], *, check: bool = True) -> bool:
+        """False if the model fails its check, and then nothing is saved."""
         default_only = self.config.models.model_copy(update={"named": {}})
-        findings = asyncio.run(check_models(self.with_(values), default_only))
-        return self._shown(findings, values[MODEL_KEY])
+        if check:
+            findings = asyncio.run(check_models(self.env_with(values), default_only))
+            if any_failed(self._print(findings, values[MODEL_KEY])):
+                say("The model was not saved.")
+                return False
+        self.save(values)
+        return True
 
-    def with_(self, values: Mapping[str, str]) -> dict[str, str]:
+    def env_with(self, values: Mapping[str, str]) -> dict[str, str]:
         return {name: value for name, value in {**self.env, **values}.items() if value}
 
-    def _shown(self, findings: list[Finding], secret: str) -> list[Finding]:
+    def _print(self, findings: list[Finding], secret: str) -> list[Finding]:
         masker = masker_for(self.env, self._secrets | {secret}, self.config)
         print_findings(masked(findings, masker), with_ids=False)
         return findings
 
     def save_platform(self, platform: str, values: Mapping[str, str]) -> None:
-        """Its tokens together, since half a set stops the gateway, and the servers they are for."""
-        env, guide = self.with_(values), PLATFORMS[platform].guide()
+        """Saves all its tokens and server URLs at once, because half a set stops the gateway."""
+        env, guide = self.env_with(values), PLATFORMS[platform].guide()
         names = (*PLATFORMS[platform].TOKENS, *guide.servers)
         self.save({name: env[name] for name in names if name in env})
 
@@ -91,8 +96,8 @@ class Settings:
         return read_dotenv(self.home / ".env")
 
 
-def say_what_is_next(settings: Settings) -> None:
+def print_next_steps(state: SetupState) -> None:
     say("\nNext, start the gateway with `countersign run`, or restart it if it is running.")
-    for platform in (PLATFORMS[name] for name in settings.platforms):
+    for platform in (PLATFORMS[name] for name in state.platforms):
         say(f"On {platform.CAPABILITIES.title}, {platform.guide().joining} and mention it there.")
     say("`countersign doctor` checks everything at any time.")
