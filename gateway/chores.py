@@ -8,9 +8,9 @@ from pathlib import Path
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
+from core.base.background import in_background
 from core.contracts.context import AppContext
 from core.knowledge.file_sync import apply_new_files
-from gateway.worker import in_background
 
 
 @asynccontextmanager

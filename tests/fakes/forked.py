@@ -52,7 +52,7 @@ def _run_command(arguments, env, cwd, stdin, stdout, stderr):
     os.environ.clear()
     os.environ.update(env)
     for descriptor, (path, mode) in enumerate([(stdin, "r"), (stdout, "a"), (stderr, "a")]):
-        with open(path, mode) as file:
+        with Path(path).open(mode) as file:
             os.dup2(file.fileno(), descriptor)
     # multiprocessing has put the null device in the place of standard input.
     sys.stdin = open(0, errors=sys.stdout.errors)  # noqa: SIM115
