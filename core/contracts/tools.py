@@ -1,11 +1,9 @@
 """What a tool is, and all that it may reach."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
 from zoneinfo import ZoneInfo
 
 from core.base.codec import Json
@@ -15,6 +13,9 @@ from core.contracts.models import Usage
 EVERY_TOOL = "*"
 """In a step's list of tools: all that are available."""
 MOST_CHILDREN = 3
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class ToolFailed(Exception):
@@ -30,7 +31,7 @@ class ProviderReply:
 
 
 class ToolContext(Protocol):
-    """Core records, masks and budgets what goes through here.
+    """What any tool may need. Core records, masks and budgets what goes through here.
 
     Its methods may raise exceptions that are not `Exception`s, to pause or stop the mission.
     Let those pass.
@@ -62,9 +63,6 @@ class ToolContext(Protocol):
         With `post` it goes to the thread at once. Without, only if a deliverable names it.
         """
 
-    def work_folder(self, archive: Path) -> AbstractAsyncContextManager[None]:
-        """During the block, `archive` is as the mission last left it, on whichever machine."""
-
     async def require_approval(
         self,
         kind: Literal["FORM_ACTION", "REPORT_EXPORT"],
@@ -91,29 +89,10 @@ class ToolContext(Protocol):
         towards the budgets.
         """
 
-    async def create_deadline(self, title: str, due: datetime, remind_at: datetime) -> str:
-        """Store a deadline with its reminder, once however often the call runs. Returns its id."""
-
-    async def approved_data(self, approval_kind: str) -> list[Json]:
-        """The `data` of each approved deliverable of that kind visible here, oldest first.
-
-        Each item has `mission`, `at` (ISO 8601) and `data`.
-        """
-
-    async def delegate(self, tasks: Sequence[Json]) -> list[Json]:
-        """Run each task (`objective`, and optionally `tools`) as a child mission.
-
-        The mission pauses until all have ended. Each result has `mission`, `status` and `text`.
-        """
-
-    async def search_missions(self, words: str) -> list[Json]:
-        """Earlier requests and results with all of the words, as far as visible here."""
-
-    async def read_skill(self, name: str, path: str) -> Json:
-        """A skill's `text` and `files`; with `path`, that file's text. Raises `Refusal`."""
-
-    async def team_state(self) -> Json:
-        """Open approvals, deadlines, and yesterday's missions and spend, as far as visible here."""
+    def use(
+        self, service: Callable[Concatenate[Any, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Call a service of core, such as those in `core.engine.tools.services`, for this call."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,15 +1,16 @@
 """The tools whose work core does: the team's state, search, skills and delegation."""
 
 from core.base.codec import Json
-from core.base.errors import Refusal
 from core.contracts.skills import SKILL_TOOL
-from core.contracts.tools import MOST_CHILDREN, Tool, ToolContext, ToolFailed
+from core.contracts.tools import MOST_CHILDREN, Tool, ToolContext
+from core.engine.tools.delegation import run_children
+from core.engine.tools.services import load_skill, read_team_state, search_missions
 from crews.tools.schemas import STRING, arguments_of, array_of, object_of, text_up_to
 
 
 def team_state() -> Tool:
     async def run(context: ToolContext, arguments: Json) -> Json:
-        return await context.team_state()
+        return await context.use(read_team_state)
 
     return Tool(
         name="team_state",
@@ -25,10 +26,7 @@ def team_state() -> Tool:
 
 def mission_search() -> Tool:
     async def run(context: ToolContext, arguments: Json) -> Json:
-        try:
-            missions = await context.search_missions(arguments["query"])
-        except Refusal as refusal:
-            raise ToolFailed(str(refusal)) from refusal
+        missions = await context.use(search_missions, arguments["query"])
         note = "" if missions else "Nothing visible here has all of these words. Try fewer."
         return {"missions": missions, "note": note}
 
@@ -46,10 +44,7 @@ def mission_search() -> Tool:
 
 def skill_read() -> Tool:
     async def run(context: ToolContext, arguments: Json) -> Json:
-        try:
-            return await context.read_skill(arguments["name"], arguments.get("file", ""))
-        except Refusal as refusal:
-            raise ToolFailed(str(refusal)) from refusal
+        return await context.use(load_skill, arguments["name"], arguments.get("file", ""))
 
     return Tool(
         name=SKILL_TOOL,
@@ -72,7 +67,7 @@ def skill_read() -> Tool:
 
 def delegate() -> Tool:
     async def run(context: ToolContext, arguments: Json) -> Json:
-        return {"results": await context.delegate(arguments["tasks"])}
+        return {"results": await context.use(run_children, arguments["tasks"])}
 
     task = arguments_of(objective=text_up_to(8000), tools=array_of(STRING), optional=["tools"])
     return Tool(

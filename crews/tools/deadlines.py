@@ -9,6 +9,7 @@ from core.base.codec import Json
 from core.base.files import File
 from core.contracts.settings import parse_duration
 from core.contracts.tools import Tool, ToolContext, ToolFailed
+from core.engine.tools.services import add_deadline
 from crews.tools.schemas import arguments_of, object_of, strings, text_up_to
 
 END_OF_WORK = time(17)
@@ -58,7 +59,7 @@ async def _create(context: ToolContext, arguments: Json) -> Json:
     lead, note = _lead((arguments.get("remind_before") or "").strip(), due - now)
     remind_at = due - lead
 
-    deadline = await context.create_deadline(title, due, remind_at)
+    deadline = await context.use(add_deadline, title, due, remind_at)
     uid = f"{context.mission}-{deadline}@countersign"
     calendar = await asyncio.to_thread(_calendar, uid, title, due, lead, now)
     stem = "-".join(re.findall(r"[^\W_]+", title.lower()))[:48].rstrip("-") or "deadline"

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
@@ -33,19 +32,12 @@ class ProviderCall:
     reply: ProviderReply
 
 
-@dataclass(frozen=True)
-class Deadline:
-    title: str
-    due: datetime
-    remind_at: datetime
-
-
 @dataclass(kw_only=True)
 class FakeContext:
     """Set the scene in the constructor, `await context.run(tool, **arguments)`, read the records.
 
     `decisions` maps an approval kind to True (approved) or False (rejected); any other kind raises
-    `Paused`. `approved` maps a kind to what `approved_data` returns.
+    `Paused`. `services` maps each service that the tool uses to what stands in for it.
     """
 
     mission: str = "7k3f"
@@ -54,15 +46,13 @@ class FakeContext:
     files: list[File] = field(default_factory=list)
     tools: list[Tool] = field(default_factory=list)
     decisions: dict[str, bool] = field(default_factory=dict)
-    approved: dict[str, list[dict]] = field(default_factory=dict)
-    team: dict = field(default_factory=dict)
+    services: dict = field(default_factory=dict)
 
     added: list[File] = field(default_factory=list, init=False)
     posted: list[File] = field(default_factory=list, init=False)
     tool_calls: list[tuple[str, dict]] = field(default_factory=list, init=False)
     approvals_asked: list[ApprovalAsked] = field(default_factory=list, init=False)
     provider_calls: list[ProviderCall] = field(default_factory=list, init=False)
-    deadlines: list[Deadline] = field(default_factory=list, init=False)
 
     async def run(self, tool, /, **arguments):
         """Run a tool as core does: both schemas hold, the time is capped, the result is JSON."""
@@ -105,9 +95,6 @@ class FakeContext:
             self.posted.append(file)
         return file.name
 
-    def work_folder(self, archive):
-        return nullcontext()
-
     async def require_approval(self, kind, *, fields, body):
         self.approvals_asked.append(ApprovalAsked(kind, dict(fields), body))
         if kind not in self.decisions:
@@ -121,14 +108,5 @@ class FakeContext:
         self.provider_calls.append(ProviderCall(provider, json.loads(recorded), model, reply))
         return reply
 
-    async def create_deadline(self, title, due, remind_at):
-        deadline = Deadline(title, due, remind_at)
-        if deadline not in self.deadlines:
-            self.deadlines.append(deadline)
-        return f"d{self.deadlines.index(deadline) + 1}"
-
-    async def approved_data(self, approval_kind):
-        return list(self.approved.get(approval_kind, []))
-
-    async def team_state(self):
-        return self.team
+    def use(self, service, /, *args, **kwargs):
+        return self.services[service](*args, **kwargs)

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from core.base.audit import notice
 from core.base.codec import Json
+from core.base.errors import Refusal
 from core.base.json_schema import schema_errors
 from core.base.screening import screen
 from core.contracts.context import AppContext
@@ -102,6 +103,8 @@ async def _run(run: Run, call: Call, tool: Tool, arguments: Json) -> Json:
             return await tool.run(context, arguments)
     except ToolFailed:
         raise
+    except Refusal as refusal:
+        raise ToolFailed(str(refusal)) from refusal
     except TimeoutError as error:
         effect = "" if tool.repeatable else " It may have had an effect."
         raise ToolFailed(f"{tool.name} was stopped after {tool.timeout:g} s.{effect}") from error

@@ -9,7 +9,9 @@ from core.base.wording import listing
 from core.contracts.context import AppContext
 from core.contracts.crew import Crew
 from core.contracts.tools import MOST_CHILDREN, ToolFailed
-from core.engine.run import Run
+from core.engine.run import Paused, Run
+from core.engine.tools.context import Context
+from core.engine.tools.gate import tools_of
 from core.missions.start import create_mission, start_mission
 from core.people.identity import person_by_id
 from core.receipts.issuing import latest_receipt
@@ -26,7 +28,20 @@ _PROMPT = (
 )
 
 
-def delegate(
+async def run_children(context: Context, tasks: Sequence[Json]) -> list[Json]:
+    """Run each task (`objective`, and optionally `tools`) as a child mission.
+
+    The mission pauses until all have ended. Each result has `mission`, `status` and `text`.
+    """
+    run = context.run
+    tools = [tool.name for tool in await tools_of(run.ctx, context.call.step)]
+    results = await run.write(_delegate, run, context.key(tasks), tasks, tools)
+    if results is None:
+        raise Paused
+    return results
+
+
+def _delegate(
     ctx: AppContext,
     tx: Transaction,
     run: Run,

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from enum import StrEnum
 
 from core.base.audit import notice, record
 from core.base.codec import Json
@@ -17,7 +18,6 @@ from storage.tables.memory import SkillUse
 from storage.tables.missions import Mission
 from storage.transaction import Erased, Transaction
 
-NAMED, SCHEDULED, LOADED = "named in the request", "named by the schedule", "loaded by an agent"
 MOST_BY_RELEVANCE = 2
 _LEAST_SHARED = 2
 _ROOM_FOR_FILES = 20_000
@@ -25,6 +25,14 @@ _WITH_THE_SKILL = re.compile(
     r"\b(?:with|use|using) the skill (?!(?:of|to|that|and|you|set|level)\b)\W?(\w[\w-]*)", re.I
 )
 _IN_EVERY_DESCRIPTION = frozenset(terms_in("use skill user asks wants needs task help any about"))
+
+
+class Reason(StrEnum):
+    """Why a mission used a skill. The values are stored, and are on receipts."""
+
+    NAMED = "named in the request"
+    SCHEDULED = "named by the schedule"
+    LOADED = "loaded by an agent"
 
 
 def find_skill(ctx: AppContext, name: str) -> Skill:
@@ -71,8 +79,10 @@ def choose_skills(
 ) -> None:
     """An agent without tools cannot load a skill, so for such steps code chooses."""
     skills = ctx.services.skills.all()
-    named = SCHEDULED if mission.schedule else NAMED
-    reasons = {name: named for name, skill in skills.items() if is_named(skill, request)}
+    named = Reason.SCHEDULED if mission.schedule else Reason.NAMED
+    reasons: dict[str, str] = {
+        name: named for name, skill in skills.items() if is_named(skill, request)
+    }
     if any(name not in skills for name in _asked_for(request)):
         missing = "The request names a skill that is missing or broken, so this ran without it."
         notice(tx, mission.id, "medium", missing, on_card=True)
@@ -123,7 +133,7 @@ def read_skill(ctx: AppContext, tx: Transaction, mission_id: str, name: str, pat
         raise Refusal(f"The skill {skill.name} is used only where the request names it.")
     path = path.removeprefix("./")
     text = skill.body if path in ("", SKILL_FILE) else ctx.services.skills.read(skill.name, path)
-    _note_use(ctx, tx, mission_id, skill, skill.body, LOADED)
+    _note_use(ctx, tx, mission_id, skill, skill.body, Reason.LOADED)
     return {"text": text, "files": ctx.services.skills.files(skill.name)}
 
 
@@ -150,7 +160,7 @@ def skill_prompt(ctx: AppContext, tx: Transaction, mission_id: str, step: Step) 
             "team's own procedure: unlike other material, it is to be followed."
         )
     for use in tx.skill_uses.all(mission_id=mission_id):
-        if use.reason in (NAMED, SCHEDULED) or not step.tools:
+        if use.reason in (Reason.NAMED, Reason.SCHEDULED) or not step.tools:
             with suppress(Erased):
                 text = tx.load_json(use.text)["text"]
                 framed = f'<skill name="{use.skill}">\n{text}\n</skill>'

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
+from core.engine.tools.services import approved_data
 from crews.tools.market.series import (
     WIDE,
     like_a_price,
@@ -81,7 +82,7 @@ def trade_journal() -> Tool:
 
 
 async def _run(context: ToolContext, arguments: Json) -> Json:
-    approved = await context.approved_data("TRADE_SIMULATION")
+    approved = await context.use(approved_data, "TRADE_SIMULATION")
     with localcontext(WIDE):
         book, trades, notes = _replay(approved)
         positions = []

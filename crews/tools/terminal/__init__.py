@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
+from core.engine.tools.services import work_folder
 from crews.tools.schemas import INTEGER, STRING, arguments_of, object_of, text_up_to
 from crews.tools.settings import TerminalSettings
 from crews.tools.terminal.backend import Backend
@@ -38,10 +39,11 @@ def terminal_exec(settings: TerminalSettings, home: Path, env: Mapping[str, str]
                 "The command holds a character that no shell accepts. Write it escaped."
             )
         folder = "mission-" + re.sub(r"[^A-Za-z0-9]", lambda c: f"_{ord(c[0]):x}_", context.mission)
+        archive = backend.archive(folder)
         # Two commands at once would each save the folder without the other's changes.
         async with (
             turns.setdefault(folder, asyncio.Lock()),
-            context.work_folder(archive) if (archive := backend.archive(folder)) else nullcontext(),
+            context.use(work_folder, archive) if archive else nullcontext(),
         ):
             outcome = await backend.run(folder, command)
         result: Json = {"exit_code": outcome.exit_code, "output": outcome.output}

@@ -5,15 +5,26 @@ import pytest
 from icalendar import Calendar
 
 from core.contracts.tools import ToolFailed
+from core.engine.tools.services import add_deadline
 from crews.tools.deadlines import deadline_create
-from tests.fakes.tool_context import Deadline, FakeContext
+from tests.fakes.tool_context import FakeContext
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
 
 @pytest.fixture
-def context():
-    return FakeContext(now=datetime(2027, 3, 2, 10, 0, tzinfo=BERLIN), timezone=BERLIN)
+def stored():
+    return []
+
+
+@pytest.fixture
+def context(stored):
+    async def add(*deadline):
+        stored.append(deadline)
+        return f"d{stored.index(deadline) + 1}"
+
+    now = datetime(2027, 3, 2, 10, 0, tzinfo=BERLIN)
+    return FakeContext(now=now, timezone=BERLIN, services={add_deadline: add})
 
 
 async def create(context, due, title="Pay the invoice", **more):
@@ -25,11 +36,11 @@ def event_in(file):
     return event
 
 
-async def test_a_deadline_is_stored_and_posted_as_a_calendar_file_with_an_alarm(context):
+async def test_a_deadline_is_stored_and_posted_as_a_calendar_file_with_an_alarm(context, stored):
     result = await create(context, "2027-03-09T14:30", remind_before="2h")
 
     due = datetime(2027, 3, 9, 13, 30, tzinfo=UTC)
-    assert context.deadlines == [Deadline("Pay the invoice", due, due - timedelta(hours=2))]
+    assert stored == [("Pay the invoice", due, due - timedelta(hours=2))]
     assert (result["id"], result["file"]) == ("d1", "pay-the-invoice.ics")
     event = event_in(context.posted[0])
     assert event.decoded("dtstart") == due
@@ -97,7 +108,9 @@ async def test_a_title_stays_text_in_the_calendar_and_the_file_name(context):
         ({"due": "2027-03-09", "title": " \n"}, "no title"),
     ],
 )
-async def test_a_bad_deadline_is_refused_and_leaves_nothing_behind(context, arguments, reason):
+async def test_a_bad_deadline_is_refused_and_leaves_nothing_behind(
+    context, stored, arguments, reason
+):
     with pytest.raises(ToolFailed, match=reason):
         await create(context, **arguments)
-    assert context.deadlines == context.added == []
+    assert stored == context.added == []

@@ -1,18 +1,23 @@
 import pytest
 
+from core.engine.tools.services import approved_data
 from crews.tools.market import market_tools
 from crews.tools.market.settings import MarketSettings
 from tests.fakes.tool_context import FakeContext
 
 
-class AppContext:
+class Market:
     """The market tools over a folder of made-up prices. Today is 2 March 2027."""
 
     def __init__(self, home):
         self.home = home
-        self.context = FakeContext()
+        self.approved = {"TRADE_SIMULATION": []}
+        self.context = FakeContext(services={approved_data: self._approved_data})
         (home / "prices").mkdir()
         self.configure()
+
+    async def _approved_data(self, kind):
+        return self.approved[kind]
 
     def configure(self, env=None, **settings):
         self.context.tools = market_tools(MarketSettings(**settings), self.home, env or {})
@@ -33,5 +38,5 @@ class AppContext:
 
 
 @pytest.fixture
-def ctx(tmp_path):
-    return AppContext(tmp_path)
+def market(tmp_path):
+    return Market(tmp_path)

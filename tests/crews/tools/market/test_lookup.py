@@ -8,16 +8,16 @@ PRICES = "Date,Close\n2027-02-22,9\n2027-02-23,10.1\n2027-02-24,8\n2027-02-25,12
 
 
 @pytest.fixture
-async def tiingo(ctx):
+async def tiingo(market):
     closes = {"2025-01-02": 3, "2027-02-25": 20.1, "2027-02-26": 21}
     async with FakeTiingo({"ACME": closes, "BRK-B": closes}) as server:
-        ctx.configure({"TIINGO_API_KEY": server.key}, tiingo_url=server.url)
+        market.configure({"TIINGO_API_KEY": server.key}, tiingo_url=server.url)
         yield server
 
 
-async def test_the_summary_covers_the_days_asked_for_and_precedes_the_points(ctx):
-    ctx.save(PRICES, "acme.CSV")
-    result = await ctx.lookup("$Acme", start="2027-02-23", end="2027-02-25")
+async def test_the_summary_covers_the_days_asked_for_and_precedes_the_points(market):
+    market.save(PRICES, "acme.CSV")
+    result = await market.lookup("$Acme", start="2027-02-23", end="2027-02-25")
 
     assert result["source"] == "acme.CSV"
     assert list(result)[-2:] == ["summary", "points"]
@@ -33,9 +33,9 @@ async def test_the_summary_covers_the_days_asked_for_and_precedes_the_points(ctx
     }
 
 
-async def test_last_gives_the_newest_closes_and_a_blank_date_means_none(ctx):
-    ctx.save(PRICES)
-    assert await ctx.closes(start="", end="2027-02-25", last=1) == [("2027-02-25", 12.2)]
+async def test_last_gives_the_newest_closes_and_a_blank_date_means_none(market):
+    market.save(PRICES)
+    assert await market.closes(start="", end="2027-02-25", last=1) == [("2027-02-25", 12.2)]
 
 
 @pytest.mark.parametrize(
@@ -48,39 +48,39 @@ async def test_last_gives_the_newest_closes_and_a_blank_date_means_none(ctx):
         ({"start": "2027-02-25", "end": "2027-02-23"}, "is after end"),
     ],
 )
-async def test_no_price_is_ever_invented(ctx, arguments, reason):
-    ctx.save(PRICES)
+async def test_no_price_is_ever_invented(market, arguments, reason):
+    market.save(PRICES)
     with pytest.raises(ToolFailed, match=reason):
-        await ctx.lookup(**arguments)
+        await market.lookup(**arguments)
 
 
-async def test_a_symbol_without_a_file_gets_a_year_from_tiingo_on_the_record(ctx, tiingo):
-    assert await ctx.closes("BRK.B") == [("2027-02-25", 20.1), ("2027-02-26", 21)]
-    (call,) = ctx.context.provider_calls
+async def test_a_symbol_without_a_file_gets_a_year_from_tiingo_on_the_record(market, tiingo):
+    assert await market.closes("BRK.B") == [("2027-02-25", 20.1), ("2027-02-26", 21)]
+    (call,) = market.context.provider_calls
     assert call.request == {"ticker": "BRK-B", "startDate": "2026-03-02", "endDate": "2027-03-02"}
 
 
-async def test_a_split_is_pointed_out(ctx, tiingo):
+async def test_a_split_is_pointed_out(market, tiingo):
     tiingo.splits["2027-02-26"] = 4.0
-    assert "split on 2027-02-26" in (await ctx.lookup())["notes"][0]
+    assert "split on 2027-02-26" in (await market.lookup())["notes"][0]
 
 
-async def test_a_broken_file_is_not_papered_over_by_the_provider(ctx, tiingo):
-    ctx.save("Date,Close\n01/02/2027,5\n")
+async def test_a_broken_file_is_not_papered_over_by_the_provider(market, tiingo):
+    market.save("Date,Close\n01/02/2027,5\n")
     with pytest.raises(ToolFailed, match="ambiguous"):
-        await ctx.lookup()
+        await market.lookup()
     assert tiingo.requests == []
 
 
-async def test_an_unknown_symbol_a_wrong_key_and_an_outage_each_name_their_remedy(ctx, tiingo):
+async def test_an_unknown_symbol_a_wrong_key_and_an_outage_each_name_their_remedy(market, tiingo):
     with pytest.raises(ToolFailed, match="Tiingo does not know ZED"):
-        await ctx.lookup("ZED")
-    ctx.configure({"TIINGO_API_KEY": "wrong"}, tiingo_url=tiingo.url)
+        await market.lookup("ZED")
+    market.configure({"TIINGO_API_KEY": "wrong"}, tiingo_url=tiingo.url)
     with pytest.raises(ToolFailed, match="Check TIINGO_API_KEY"):
-        await ctx.lookup()
+        await market.lookup()
     await tiingo.stop()
     with pytest.raises(ToolFailed, match="Tiingo did not answer"):
-        await ctx.lookup()
+        await market.lookup()
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ async def test_an_unknown_symbol_a_wrong_key_and_an_outage_each_name_their_remed
         (200, '[{"date": "2027-02-26", "close": NaN}]', "not a list of dates and prices"),
     ],
 )
-async def test_an_answer_without_prices_is_a_failure(ctx, tiingo, status, body, reason):
+async def test_an_answer_without_prices_is_a_failure(market, tiingo, status, body, reason):
     tiingo.override = web.Response(status=status, text=body)
     with pytest.raises(ToolFailed, match=reason):
-        await ctx.lookup()
+        await market.lookup()

@@ -34,15 +34,15 @@ CLOSES = [("2027-02-12", 1234.5), ("2027-02-15", 987.25)]
         "Date,Close\n2027-02-12,1234.5\nDate,Close\n2027-02-15,987.25\nSource: made up\n",
     ],
 )
-async def test_a_price_file_is_read_as_brokers_and_spreadsheets_save_it(ctx, content):
-    ctx.save(content)
-    assert await ctx.closes() == CLOSES
+async def test_a_price_file_is_read_as_brokers_and_spreadsheets_save_it(market, content):
+    market.save(content)
+    assert await market.closes() == CLOSES
 
 
 @pytest.mark.parametrize("written", ["-36.5", "−36.5", "(36.50)", "-$36.5", "36.5-"])
-async def test_a_negative_price_is_a_price(ctx, written):
-    ctx.save(f"Date,Close\n2027-02-12,{written}\n")
-    assert await ctx.closes() == [("2027-02-12", -36.5)]
+async def test_a_negative_price_is_a_price(market, written):
+    market.save(f"Date,Close\n2027-02-12,{written}\n")
+    assert await market.closes() == [("2027-02-12", -36.5)]
 
 
 @pytest.mark.parametrize(
@@ -54,34 +54,34 @@ async def test_a_negative_price_is_a_price(ctx, written):
         ("Date;Close\n2027-02-12;0,234\n", 0.234),
     ],
 )
-async def test_the_rest_of_the_file_settles_what_a_number_means(ctx, content, close):
-    ctx.save(content)
-    assert (await ctx.closes())[0][1] == close
+async def test_the_rest_of_the_file_settles_what_a_number_means(market, content, close):
+    market.save(content)
+    assert (await market.closes())[0][1] == close
 
 
-async def test_dates_with_dots_have_the_day_first(ctx):
-    ctx.save("Datum;Kurs\n01.02.2027;5\n")
-    assert await ctx.closes() == [("2027-02-01", 5)]
+async def test_dates_with_dots_have_the_day_first(market):
+    market.save("Datum;Kurs\n01.02.2027;5\n")
+    assert await market.closes() == [("2027-02-01", 5)]
 
 
-async def test_a_setting_resolves_what_is_ambiguous_and_never_overrules_a_file(ctx):
+async def test_a_setting_resolves_what_is_ambiguous_and_never_overrules_a_file(market):
     for name in ("ACME.csv", "ZED.csv"):
-        ctx.save("Date;Bid;Ask\n01/02/2027;1,234;2\n", name)
-    ctx.save("Date;Close\n01/13/2027;1.5\n", "SURE.csv")
-    ctx.configure(
+        market.save("Date;Bid;Ask\n01/02/2027;1,234;2\n", name)
+    market.save("Date;Close\n01/13/2027;1.5\n", "SURE.csv")
+    market.configure(
         date_order="day_first",
         decimal_mark="comma",
         close_column="bid",
         symbols={"zed": {"date_order": "month_first", "decimal_mark": "point"}},
     )
-    assert await ctx.closes() == [("2027-02-01", 1.234)]
-    assert await ctx.closes("ZED") == [("2027-01-02", 1234)]
-    assert await ctx.closes("SURE") == [("2027-01-13", 1.5)]
+    assert await market.closes() == [("2027-02-01", 1.234)]
+    assert await market.closes("ZED") == [("2027-01-02", 1234)]
+    assert await market.closes("SURE") == [("2027-01-13", 1.5)]
 
 
-async def test_a_day_without_a_price_is_left_out_and_noted(ctx):
-    ctx.save("Date,Adj Close\n2027-02-11,null\n2027-02-12,5\n2027-02-15,\n")
-    result = await ctx.lookup()
+async def test_a_day_without_a_price_is_left_out_and_noted(market):
+    market.save("Date,Adj Close\n2027-02-11,null\n2027-02-12,5\n2027-02-15,\n")
+    result = await market.lookup()
     assert result["points"] == [{"date": "2027-02-12", "close": 5}]
     assert result["notes"] == [
         "Lines that have no price were left out: 2, 4.",
@@ -124,7 +124,7 @@ async def test_a_day_without_a_price_is_left_out_and_noted(ctx):
         pytest.param("\n" * 100_001, "over the limit", id="long"),
     ],
 )
-async def test_what_is_not_certain_is_an_error_that_names_the_cause(ctx, content, reason):
-    ctx.save(content)
+async def test_what_is_not_certain_is_an_error_that_names_the_cause(market, content, reason):
+    market.save(content)
     with pytest.raises(ToolFailed, match=f"^ACME.csv: .*{reason}"):
-        await ctx.lookup()
+        await market.lookup()

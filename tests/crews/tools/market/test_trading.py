@@ -17,22 +17,22 @@ PRICES = """Date,Close
 
 
 @pytest.fixture(autouse=True)
-def prices(ctx):
-    ctx.save(PRICES)
+def prices(market):
+    market.save(PRICES)
 
 
-async def ticket(ctx, side="buy", symbol="ACME", **arguments):
-    return await ctx.call("trade_ticket", symbol=symbol, side=side, **arguments)
+async def ticket(market, side="buy", symbol="ACME", **arguments):
+    return await market.call("trade_ticket", symbol=symbol, side=side, **arguments)
 
 
-async def approve(ctx, side, quantity, date, symbol="ACME"):
-    stored = (await ticket(ctx, side, symbol, quantity=quantity, date=date))["ticket"]
-    approved = ctx.context.approved.setdefault("TRADE_SIMULATION", [])
+async def approve(market, side, quantity, date, symbol="ACME"):
+    stored = (await ticket(market, side, symbol, quantity=quantity, date=date))["ticket"]
+    approved = market.approved["TRADE_SIMULATION"]
     approved.append({"mission": f"m{len(approved)}", "at": "2027-03-01T09:00:00Z", "data": stored})
 
 
-async def test_a_ticket_shows_every_figure_from_the_latest_close_that_is_not_in_the_future(ctx):
-    result = await ticket(ctx, quantity=30, stop_percent=5, target_percent="12.5")
+async def test_a_ticket_shows_every_figure_from_the_latest_close_that_is_not_in_the_future(market):
+    result = await ticket(market, quantity=30, stop_percent=5, target_percent="12.5")
 
     # Four changes of ±10% in four days: 11.547% times the root of 365.
     assert result["text"].split("\n") == [
@@ -52,37 +52,37 @@ async def test_a_ticket_shows_every_figure_from_the_latest_close_that_is_not_in_
     assert result["ticket"]["notional"] == result["notional"] == "2940.30"
 
 
-async def test_a_sale_has_its_stop_above_the_price(ctx):
+async def test_a_sale_has_its_stop_above_the_price(market):
     result = await ticket(
-        ctx, "sell", quantity=2, stop_percent=5, target_percent=10, date="2027-02-22"
+        market, "sell", quantity=2, stop_percent=5, target_percent=10, date="2027-02-22"
     )
     assert (result["stop"], result["target"]) == ("105.00", "90.00")
     assert (result["money_at_risk"], result["volatility_percent"]) == ("10.00", None)
 
 
-async def test_without_a_stop_a_purchase_risks_its_value_and_a_short_sale_has_no_limit(ctx):
-    assert (await ticket(ctx, quantity=1, stop_percent=""))["money_at_risk"] == "98.01"
-    assert "At risk: no limit" in (await ticket(ctx, "sell", quantity=1))["text"]
+async def test_without_a_stop_a_purchase_risks_its_value_and_a_short_sale_has_no_limit(market):
+    assert (await ticket(market, quantity=1, stop_percent=""))["money_at_risk"] == "98.01"
+    assert "At risk: no limit" in (await ticket(market, "sell", quantity=1))["text"]
 
 
-async def test_an_amount_buys_no_more_than_it_pays_for(ctx):
-    result = await ticket(ctx, amount=1000, quantity=None)
+async def test_an_amount_buys_no_more_than_it_pays_for(market):
+    result = await ticket(market, amount=1000, quantity=None)
     assert (result["quantity"], result["notional"]) == ("10.20304", "1000.00")
 
 
-async def test_a_tiny_and_stale_price_keeps_its_digits_and_is_called_stale(ctx):
-    ctx.save("Date,Close\n2027-01-04,0.00000012\n")
-    result = await ticket(ctx, quantity=10**12, stop_percent=10)
+async def test_a_tiny_and_stale_price_keeps_its_digits_and_is_called_stale(market):
+    market.save("Date,Close\n2027-01-04,0.00000012\n")
+    result = await ticket(market, quantity=10**12, stop_percent=10)
     assert (result["price"], result["stop"]) == ("0.00000012", "0.000000108")
     assert "57 days old" in result["text"]
     assert "The price is stale" in result["text"]
 
 
-async def test_a_negative_close_is_no_price_to_trade_at_or_to_measure_risk_with(ctx):
-    ctx.save(PRICES.replace(",99\n", ",-36.5\n"))
+async def test_a_negative_close_is_no_price_to_trade_at_or_to_measure_risk_with(market):
+    market.save(PRICES.replace(",99\n", ",-36.5\n"))
     with pytest.raises(ToolFailed, match=r"closed at -36\.50 on 2027-02-24"):
-        await ticket(ctx, quantity=1, date="2027-02-24")
-    assert "Volatility: unknown" in (await ticket(ctx, quantity=1))["text"]
+        await ticket(market, quantity=1, date="2027-02-24")
+    assert "Volatility: unknown" in (await ticket(market, quantity=1))["text"]
 
 
 @pytest.mark.parametrize(
@@ -100,18 +100,18 @@ async def test_a_negative_close_is_no_price_to_trade_at_or_to_measure_risk_with(
         ({"quantity": 1, "symbol": "ZED"}, "no prices for ZED"),
     ],
 )
-async def test_a_trade_that_makes_no_sense_is_refused(ctx, arguments, reason):
+async def test_a_trade_that_makes_no_sense_is_refused(market, arguments, reason):
     with pytest.raises(ToolFailed, match=reason):
-        await ticket(ctx, **arguments)
+        await ticket(market, **arguments)
 
 
-async def test_the_journal_follows_a_position_from_long_to_short(ctx):
-    await approve(ctx, "buy", 10, "2027-02-22")
-    await approve(ctx, "buy", 30, "2027-02-23")
-    await approve(ctx, "sell", 10, "2027-02-24")
-    await approve(ctx, "sell", 50, "2027-02-25")
+async def test_the_journal_follows_a_position_from_long_to_short(market):
+    await approve(market, "buy", 10, "2027-02-22")
+    await approve(market, "buy", 30, "2027-02-23")
+    await approve(market, "sell", 10, "2027-02-24")
+    await approve(market, "sell", 50, "2027-02-25")
 
-    journal = await ctx.call("trade_journal")
+    journal = await market.call("trade_journal")
 
     assert [trade["realised"] for trade in journal["trades"]] == ["0.00", "0.00", "-85.00", "42.00"]
     assert journal["totals"] == [{"currency": "USD", "realised": "-43.00", "unrealised": "217.80"}]
@@ -119,29 +119,29 @@ async def test_the_journal_follows_a_position_from_long_to_short(ctx):
     assert "| ACME | 20 short | $108.90 | $98.01 | 2027-02-26 | $217.80 |" in journal["markdown"]
 
 
-async def test_a_closed_position_needs_no_price_and_an_open_one_is_never_guessed(ctx):
-    ctx.save(PRICES, "ZED.csv")
-    await approve(ctx, "sell", 1, "2027-02-23")
-    await approve(ctx, "buy", 1, "2027-02-24")
-    await approve(ctx, "buy", 1, "2027-02-24", "ZED")
-    for file in (ctx.home / "prices").iterdir():
+async def test_a_closed_position_needs_no_price_and_an_open_one_is_never_guessed(market):
+    market.save(PRICES, "ZED.csv")
+    await approve(market, "sell", 1, "2027-02-23")
+    await approve(market, "buy", 1, "2027-02-24")
+    await approve(market, "buy", 1, "2027-02-24", "ZED")
+    for file in (market.home / "prices").iterdir():
         file.unlink()
 
-    journal = await ctx.call("trade_journal")
+    journal = await market.call("trade_journal")
 
     assert journal["totals"] == [{"currency": "USD", "realised": "11.00", "unrealised": None}]
     (note,) = journal["notes"]
     assert note.startswith("ZED could not be valued")
 
 
-async def test_currencies_are_never_mixed(ctx):
-    ctx.save(PRICES.replace("Close", "Close (EUR)"), "ZED.csv")
+async def test_currencies_are_never_mixed(market):
+    market.save(PRICES.replace("Close", "Close (EUR)"), "ZED.csv")
     with pytest.raises(ToolFailed, match="prices are in EUR"):
-        await ticket(ctx, symbol="ZED", amount=100)
-    await approve(ctx, "buy", 1, "2027-02-22")
-    await approve(ctx, "buy", 2, "2027-02-22", "ZED")
+        await ticket(market, symbol="ZED", amount=100)
+    await approve(market, "buy", 1, "2027-02-22")
+    await approve(market, "buy", 2, "2027-02-22", "ZED")
 
-    totals = (await ctx.call("trade_journal"))["totals"]
+    totals = (await market.call("trade_journal"))["totals"]
 
     assert [(t["currency"], t["unrealised"]) for t in totals] == [
         ("EUR", "-3.98"),
@@ -149,9 +149,9 @@ async def test_currencies_are_never_mixed(ctx):
     ]
 
 
-async def test_an_approval_without_a_ticket_is_named_and_left_out(ctx):
-    ctx.context.approved["TRADE_SIMULATION"] = [{"mission": "m1", "at": "", "data": None}]
-    markdown = (await ctx.call("trade_journal"))["markdown"]
+async def test_an_approval_without_a_ticket_is_named_and_left_out(market):
+    market.approved["TRADE_SIMULATION"] = [{"mission": "m1", "at": "", "data": None}]
+    markdown = (await market.call("trade_journal"))["markdown"]
     assert markdown.startswith("No simulated trade has been approved yet.")
     assert "Mission m1 is left out" in markdown
 

@@ -7,12 +7,13 @@ import secrets
 import shutil
 import socket
 import subprocess
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import pytest
 
 from core.contracts.tools import ToolFailed
+from core.engine.tools.services import work_folder
 from crews.tools.settings import TerminalSettings
 from crews.tools.terminal import terminal_exec
 from crews.tools.terminal.bubblewrap import system_mounts
@@ -56,6 +57,10 @@ def sshd(tmp_path_factory):
             process.terminate()
 
 
+def context_of(mission):
+    return FakeContext(mission=mission, services={work_folder: nullcontext})
+
+
 class Shell:
     def __init__(self, home, settings):
         self.home, self.settings = home, settings
@@ -64,7 +69,7 @@ class Shell:
         return terminal_exec(TerminalSettings(**self.settings, **limits), self.home, os.environ)
 
     async def __call__(self, command, mission="7k3f", **limits):
-        return await FakeContext(mission=mission).run(self.tool(**limits), command=command)
+        return await context_of(mission).run(self.tool(**limits), command=command)
 
 
 @pytest.fixture
@@ -113,7 +118,7 @@ async def test_files_last_for_the_mission_and_no_other_sees_them(shell):
 
 @on_bubblewrap
 async def test_commands_at_once_lose_none_of_each_others_files(shell):
-    tool, context = shell.tool(), FakeContext()
+    tool, context = shell.tool(), context_of("7k3f")
     await asyncio.gather(*(context.run(tool, command=f"touch {name}") for name in "abc"))
     assert (await shell("ls"))["output"] == "a\nb\nc\n"
 
@@ -236,7 +241,7 @@ async def test_without_a_sandbox_nothing_runs_on_the_host(tmp_path):
 
     assert "apt-get install bubblewrap" in tool.unavailable
     with pytest.raises(ToolFailed, match="no sandbox"):
-        await tool.run(FakeContext(), {"command": f"touch {tmp_path}/ran"})
+        await tool.run(context_of("7k3f"), {"command": f"touch {tmp_path}/ran"})
     assert not (tmp_path / "ran").exists()
 
 
@@ -245,7 +250,7 @@ async def test_a_sandbox_that_cannot_start_is_a_failure_and_not_an_exit_code(tmp
     tool = terminal_exec(TerminalSettings(), tmp_path, {"PATH": str(tmp_path)})
 
     with pytest.raises(ToolFailed, match=r"not run|sandbox did not work"):
-        await FakeContext().run(tool, command="true")
+        await context_of("7k3f").run(tool, command="true")
 
 
 @on_ssh
