@@ -9,6 +9,7 @@ import pytest
 
 from gateway.cli.main import COMMANDS
 from tests.fakes.command import run
+from tests.fakes.gateway import COMMAND
 
 CASES = [
     ("mission list", 2, "Did you mean missions?"),
@@ -113,3 +114,17 @@ async def test_a_command_imports_only_what_it_uses(offline_gateway, line, unwant
     ran = subprocess.run(command, env=offline_gateway.env, capture_output=True, check=True)
 
     assert not {*unwanted, "apscheduler"} & {*ran.stderr.decode().split()}
+
+
+async def test_the_command_works_beside_other_packages_with_our_names(offline_gateway, tmp_path):
+    other = tmp_path / "other"
+    for name in ("adapters", "core", "crews", "gateway", "storage"):
+        (other / name).mkdir(parents=True)
+        (other / name / "__init__.py").write_text("raise ImportError('not ours')")
+    (tmp_path / "note.txt").write_text("The frame is cracked.")
+    line = ["tools", "call", "document_extract", '{"path": "note.txt"}', "--file", "note.txt"]
+    env = offline_gateway.env | {"PYTHONPATH": str(other)}
+
+    ran = subprocess.run([COMMAND, *line], env=env, cwd=tmp_path, capture_output=True, check=True)
+
+    assert "The frame is cracked." in ran.stdout.decode()
