@@ -134,7 +134,8 @@ async def _run_day(
     stubbed = ctx.with_settings(
         people={_ASKER: PersonSettings(roles=("member", "approver"), local=True)},
         channels=channels,
-        limits=Limits(requests_per_minute=len(cases)),
+        # A case's earlier result counts as a request too.
+        limits=Limits(requests_per_minute=2 * len(cases)),
         team_zone=ctx.settings.zone,
     ).with_services(tools=StubTools(answer, names, ctx.services.tools))
     async with scratch_context(
