@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterable
 
+from core.base.http_body import read_capped
 from core.base.wording import too_large
 from core.contracts.chat import Undeliverable
 from core.contracts.events import Attachment
@@ -13,8 +14,4 @@ def check_size(attachment: Attachment, size: int | None, limit: int) -> None:
 
 
 async def read_within(chunks: AsyncIterable[bytes], attachment: Attachment, limit: int) -> bytes:
-    data = bytearray()
-    async for chunk in chunks:
-        data += chunk
-        check_size(attachment, len(data), limit)
-    return bytes(data)
+    return await read_capped(chunks, limit, Undeliverable(too_large(attachment.name, limit)))

@@ -17,10 +17,6 @@ from adapters.slack.api import (
     belongs_to_slack,
     failure,
     moment,
-    open_direct_chat,
-    read_history,
-    read_replies,
-    translated,
 )
 from adapters.slack.connection import Connection, identify
 from core.base.errors import BadSetting
@@ -39,7 +35,7 @@ from core.contracts.chat import (
 from core.contracts.events import Attachment, Quote
 
 _CLOCK_SKEW = 300
-_NAME_PATIENCE = 3
+_NAME_LOOKUP_SECONDS = 3
 _TRANSFER = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
 
 
@@ -109,15 +105,10 @@ class SlackAdapter(ChatAdapter):
         slot = await ask(
             act, self._web.files_getUploadURLExternal(filename=file.name, length=len(file.data))
         )
-        with translated(act):
-            async with self._api.http.post(
-                slot["upload_url"],
-                data=io.BytesIO(file.data),
-                proxy=self._web.proxy,
-                timeout=_TRANSFER,
-            ) as answer:
-                if not answer.ok:
-                    raise failure(act, answer.status, answer.headers, {})
+        url, data = slot["upload_url"], io.BytesIO(file.data)
+        async with self._api.request(act, "POST", url, data=data, timeout=_TRANSFER) as answer:
+            if not answer.ok:
+                raise failure(act, answer.status, answer.headers, {})
         return str(slot["file_id"])
 
     async def edit(self, where: Thread, post: str, card: Card) -> None:
@@ -127,10 +118,10 @@ class SlackAdapter(ChatAdapter):
     async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
         me, chat, root = self._connection.me, where.address.chat, parse.thread_ts(where)
         if root:
-            messages = await read_replies(self._api, chat, root)
+            messages = await self._api.read_replies(chat, root)
         else:
             back_to = Decimal(since.timestamp() - _CLOCK_SKEW)
-            messages = await read_history(self._api, chat, back_to)
+            messages = await self._api.read_history(chat, back_to)
         for raw in messages:
             if me.wrote(raw) and parse.has_key(raw, key):
                 return Posted(raw["ts"], me.link(chat, raw["ts"], root or ""))
@@ -166,7 +157,7 @@ class SlackAdapter(ChatAdapter):
 
     async def direct_chat(self, user: str) -> Address:
         # Slack also takes a post that is addressed to a user's id.
-        return parse.address(await open_direct_chat(self._api, user) or user)
+        return parse.address(await self._api.open_direct_chat(user) or user)
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         name, url = attachment.name, attachment.handle
@@ -177,16 +168,13 @@ class SlackAdapter(ChatAdapter):
         if not belongs_to_slack(url, self._web.base_url):
             raise Undeliverable(f"{name} is not stored in Slack. Upload the file itself.")
         bearer = {"Authorization": f"Bearer {self._web.token}"}
-        with translated(act):
-            async with self._api.http.get(
-                url, headers=bearer, proxy=self._web.proxy, timeout=_TRANSFER
-            ) as answer:
-                if not answer.ok and answer.status not in (401, 403):
-                    raise failure(act, answer.status, answer.headers, {})
-                is_page = answer.content_type == "text/html"
-                if not answer.ok or (is_page and attachment.media_type != "text/html"):
-                    raise _sign_in_page(name)
-                data = await read_within(answer.content.iter_any(), attachment, limit)
+        async with self._api.request(act, "GET", url, headers=bearer, timeout=_TRANSFER) as answer:
+            if not answer.ok and answer.status not in (401, 403):
+                raise failure(act, answer.status, answer.headers, {})
+            is_page = answer.content_type == "text/html"
+            if not answer.ok or (is_page and attachment.media_type != "text/html"):
+                raise _sign_in_page(name)
+            data = await read_within(answer.content.iter_any(), attachment, limit)
         if is_page and attachment.size not in (None, len(data)):
             raise _sign_in_page(name)
         return data
@@ -195,11 +183,11 @@ class SlackAdapter(ChatAdapter):
         root = parse.thread_ts(thread)
         if root is None or limit < 1 or not parse.is_message_id(before):
             return []
-        messages = await read_replies(self._api, thread.address.chat, root, latest=before)
+        messages = await self._api.read_replies(thread.address.chat, root, latest=before)
         earlier = [raw for raw in messages if moment(raw) < Decimal(before)]
         del earlier[1 : max(1, len(earlier) - limit + 1)]
         users = {user for raw in earlier for user in parse.users_in(raw)}
-        people = await self._connection.directory.look_up(users, _NAME_PATIENCE)
+        people = await self._connection.directory.look_up(users, _NAME_LOOKUP_SECONDS)
         return [parse.quote(raw, people) for raw in earlier]
 
 

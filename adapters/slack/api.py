@@ -52,22 +52,55 @@ class Api:
         async with aiohttp.ClientSession(timeout=_TIMEOUT) as self.web.session:
             yield
 
+    @asynccontextmanager
+    async def request(
+        self, act: str, method: str, url: str, **options: Any
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """For the URLs that Slack hands out, which the SDK has no call for."""
+        with translated(act):
+            async with self.http.request(method, url, proxy=self.web.proxy, **options) as answer:
+                yield answer
+
     @property
     def http(self) -> aiohttp.ClientSession:
         if self.web.session is None or self.web.session.closed:
             raise TryLater("The connection to Slack is down.")
         return self.web.session
 
+    async def open_direct_chat(self, user: str) -> str:
+        answer = await ask("open a direct chat", self.web.conversations_open(users=user))
+        return str((answer.get("channel") or {}).get("id") or "")
+
+    async def list_chats(self) -> list[str]:
+        kinds = "public_channel,private_channel,mpim,im"
+        call = partial(self.web.users_conversations, types=kinds, exclude_archived=True)
+        return [chat["id"] for chat in await _pages("list the bot's chats", call, "channels")]
+
+    async def read_history(self, chat: str, back_to: Decimal) -> list[Raw]:
+        """Oldest first: whole pages, so that it includes some messages from before `back_to`."""
+        call = partial(self.web.conversations_history, channel=chat, include_all_metadata=True)
+        found = await _pages(
+            "show a chat's history", call, "messages", lambda raw: moment(raw) <= back_to
+        )
+        return sorted(found, key=moment)
+
+    async def read_replies(self, chat: str, root: str, **window: Any) -> list[Raw]:
+        """Oldest first. Slack repeats the root on every page, whatever the window."""
+        call = partial(
+            self.web.conversations_replies,
+            channel=chat,
+            ts=root,
+            include_all_metadata=True,
+            **window,
+        )
+        found = await _pages("show a thread", call, "messages")
+        return sorted({raw["ts"]: raw for raw in found}.values(), key=moment)
+
 
 async def ask(act: str, call: Awaitable[AsyncSlackResponse]) -> dict[str, Any]:
     with translated(act):
         answer = await call
     return answer.data if isinstance(answer.data, dict) else {}
-
-
-async def open_direct_chat(api: Api, user: str) -> str:
-    answer = await ask("open a direct chat", api.web.conversations_open(users=user))
-    return str((answer.get("channel") or {}).get("id") or "")
 
 
 def belongs_to_slack(url: str, api_url: str) -> bool:
@@ -84,30 +117,6 @@ def belongs_to_slack(url: str, api_url: str) -> bool:
 
 def moment(raw: Raw) -> Decimal:
     return Decimal(raw["ts"])
-
-
-async def list_chats(api: Api) -> list[str]:
-    kinds = "public_channel,private_channel,mpim,im"
-    call = partial(api.web.users_conversations, types=kinds, exclude_archived=True)
-    return [chat["id"] for chat in await _pages("list the bot's chats", call, "channels")]
-
-
-async def read_history(api: Api, chat: str, back_to: Decimal) -> list[Raw]:
-    """Oldest first: whole pages, so that it includes some messages from before `back_to`."""
-    call = partial(api.web.conversations_history, channel=chat, include_all_metadata=True)
-    found = await _pages(
-        "show a chat's history", call, "messages", lambda raw: moment(raw) <= back_to
-    )
-    return sorted(found, key=moment)
-
-
-async def read_replies(api: Api, chat: str, root: str, **window: Any) -> list[Raw]:
-    """Oldest first. Slack repeats the root on every page, whatever the window."""
-    call = partial(
-        api.web.conversations_replies, channel=chat, ts=root, include_all_metadata=True, **window
-    )
-    found = await _pages("show a thread", call, "messages")
-    return sorted({raw["ts"]: raw for raw in found}.values(), key=moment)
 
 
 async def _pages(

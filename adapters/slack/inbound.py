@@ -24,10 +24,7 @@ from adapters.slack.api import (
     Api,
     Raw,
     ask,
-    list_chats,
     moment,
-    read_history,
-    read_replies,
 )
 from core.contracts.chat import DeliveryError, Intake, Undeliverable
 from core.contracts.events import Author, ChatEvent
@@ -38,7 +35,7 @@ _TRUSTED_FOR = 600
 _SINCE = "since"
 _CLOCK_SKEW = 60
 _MOST_THREADS = 100
-_NAME_PATIENCE = 2
+_NAME_LOOKUP_SECONDS = 2
 _BACKLOG_HEAD_START = 1.5
 
 
@@ -53,8 +50,8 @@ class Directory:
         self._fresh_until: dict[str, float] = {}
         self._asking: dict[str, asyncio.Task[None]] = {}
 
-    async def look_up(self, users: Iterable[str], patience: float) -> parse.People:
-        """Those who are known within `patience` seconds. A late answer serves the next caller."""
+    async def look_up(self, users: Iterable[str], seconds: float) -> parse.People:
+        """Those who are known within `seconds`. A late answer serves the next caller."""
         waiting = []
         for user in users:
             if user not in self._asking and self._fresh_until.get(user, 0) <= time.monotonic():
@@ -62,7 +59,7 @@ class Directory:
             if user in self._asking:
                 waiting.append(self._asking[user])
         if waiting:
-            await asyncio.wait(waiting, timeout=patience)
+            await asyncio.wait(waiting, timeout=seconds)
         return self._people
 
     async def _fetch(self, user: str) -> None:
@@ -88,7 +85,7 @@ class Inbound:
         self._caught_up: set[str] = set()
         self._all_caught_up = False
         self._backlog_stored = asyncio.Event()
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._chat_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._heard: Recent[tuple[str, str], str] = Recent(1000)
 
     async def load_cursors(self) -> None:
@@ -112,9 +109,9 @@ class Inbound:
         # A mention comes as two events. The first to arrive stands for both.
         first = self._heard.get((chat, ts)) or raw["type"]
         self._heard.put((chat, ts), first)
-        is_twin = first != raw["type"]
-        async with self._turns[chat]:
-            if (is_twin and "edited" not in raw) or self._me.wrote(raw.get("message") or raw):
+        is_duplicate = first != raw["type"]
+        async with self._chat_locks[chat]:
+            if (is_duplicate and "edited" not in raw) or self._me.wrote(raw.get("message") or raw):
                 return
             await self._let_backlog_go_first()
             at = moment(raw) if ts else self._since
@@ -144,11 +141,11 @@ class Inbound:
             listed: set[str] = set()
 
             async def note_chats() -> None:
-                listed.update(await list_chats(self._api))
+                listed.update(await self._api.list_chats())
 
             # Chats with a cursor go first, so that they depend on no listing.
             await self._catch_up_on(set(self._chats))
-            await _persist(note_chats)
+            await _read_with_retries(note_chats)
             followed = {name.partition("/")[0] for name in self._threads}
             while behind := (listed | followed | set(self._chats)) - self._caught_up:
                 await self._catch_up_on(behind)
@@ -168,7 +165,7 @@ class Inbound:
 
         async def read(chat: str) -> None:
             async with few_at_once:
-                await _persist(partial(self._store_missed, chat))
+                await _read_with_retries(partial(self._store_missed, chat))
             self._caught_up.add(chat)
 
         async with asyncio.TaskGroup() as tasks:
@@ -177,19 +174,19 @@ class Inbound:
 
     async def _store_missed(self, chat: str) -> None:
         position = self._chats.get(chat, self._since)
-        recent = await read_history(self._api, chat, position)
+        recent = await self._api.read_history(chat, position)
         if len(recent) >= PAGE * MOST_PAGES and moment(recent[0]) > position:
             log.warning("Only the latest %d missed messages of %s were read.", len(recent), chat)
         if chat not in self._chats:
-            position = max([position, *map(moment, filter(self._is_our_arrival, recent))])
+            position = max([position, *map(moment, filter(self._is_our_join, recent))])
         messages = {raw["ts"]: raw for raw in recent}
 
         async def read_thread(root: str) -> None:
-            replies = await read_replies(self._api, chat, root, oldest=str(position))
+            replies = await self._api.read_replies(chat, root, oldest=str(position))
             messages.update((raw["ts"], raw) for raw in replies)
 
-        for root in self._stirred_threads(chat, messages, position):
-            await _persist(partial(read_thread, root))
+        for root in self._threads_with_new_replies(chat, messages, position):
+            await _read_with_retries(partial(read_thread, root))
         for raw in sorted(messages.values(), key=moment):
             if moment(raw) > position and (chat, raw["ts"]) not in self._heard:
                 event = await self._parse(raw | {"channel": chat}, backlog=True)
@@ -205,18 +202,20 @@ class Inbound:
             await self._intake.save_cursors({chat: str(reached)})
             self._chats[chat] = reached
 
-    def _stirred_threads(self, chat: str, recent: Mapping[str, Raw], after: Decimal) -> list[str]:
+    def _threads_with_new_replies(
+        self, chat: str, recent: Mapping[str, Raw], after: Decimal
+    ) -> list[str]:
         roots = {name.partition("/")[2] for name in self._threads if name.startswith(f"{chat}/")}
         roots |= {ts for ts, raw in recent.items() if raw.get("reply_count")}
         latest = {root: recent.get(root, {}).get("latest_reply") for root in roots}
         return sorted(root for root, ts in latest.items() if not ts or Decimal(ts) > after)
 
-    def _is_our_arrival(self, raw: Raw) -> bool:
+    def _is_our_join(self, raw: Raw) -> bool:
         return raw.get("subtype") in ("channel_join", "group_join") and self._me.wrote(raw)
 
     async def _parse(self, raw: Raw, *, backlog: bool) -> ChatEvent | None:
         users = parse.users_in(raw) - {self._me.user}
-        people = await self._directory.look_up(users, _NAME_PATIENCE)
+        people = await self._directory.look_up(users, _NAME_LOOKUP_SECONDS)
         return parse.event(raw, self._me, people, backlog=backlog)
 
 
@@ -227,7 +226,7 @@ def _now() -> Decimal:
 @retry(
     retry=retry_if_exception_type(DeliveryError), wait=wait_as_asked(wait_exponential(0.5, max=60))
 )
-async def _persist(read: Callable[[], Awaitable[None]]) -> None:
+async def _read_with_retries(read: Callable[[], Awaitable[None]]) -> None:
     """Repeat a read of history until it works or Slack refuses it for good."""
     try:
         await read()

@@ -14,8 +14,6 @@ from adapters.slack.api import (
     ask,
     belongs_to_slack,
     failure,
-    open_direct_chat,
-    translated,
 )
 from adapters.slack.inbound import Directory
 from core.contracts.chat import DeliveryError, Intake, TryLater, Undeliverable
@@ -24,11 +22,11 @@ from core.contracts.menus import HANDLE_IT, NO_ROUTE, menu_id, notice
 
 log = logging.getLogger(__name__)
 
-_NAME_PATIENCE = 0.7
+_NAME_LOOKUP_SECONDS = 0.7
 _TOAST_TIMEOUT = aiohttp.ClientTimeout(total=5, connect=2)
 
-# For each of two rounds of questions, which leaves a second of Slack's three for storing.
-_PATIENCE = 1
+# Slack allows three seconds: two rounds of look-ups, and one second for storing.
+_LOOKUP_SECONDS = 1
 _OUTSIDE = ("not_in_channel", "channel_not_found")
 
 
@@ -51,7 +49,7 @@ class Interactions:
                 await self._tell(origin, tap.author.id, reply.text)
 
         try:
-            people = await self.directory.look_up([payload["user"]["id"]], _NAME_PATIENCE)
+            people = await self.directory.look_up([payload["user"]["id"]], _NAME_LOOKUP_SECONDS)
             tap, origin = parse.tap(payload, people)
             await self.intake.tap(tap, answer)
         except Exception:
@@ -70,14 +68,16 @@ class Interactions:
 
     async def command(self, raw: parse.Payload) -> None:
         origin = parse.Origin(raw["channel_id"], response_url=raw.get("response_url") or "")
-        people, inside = await self._look_around(origin.chat, parse.users_in(raw))
+        people, inside = await self._people_and_membership(origin.chat, parse.users_in(raw))
         await self._store(parse.command(raw, self.me, people), origin, inside, confirm=False)
 
     async def shortcut(self, raw: parse.Payload) -> None:
         chat, sent = raw["channel"]["id"], raw["message"]
         ts, root = sent.get("ts") or raw["message_ts"], sent.get("thread_ts") or ""
         origin = parse.Origin(chat, "" if root == ts else root, raw.get("response_url") or "")
-        people, inside = await self._look_around(chat, {raw["user"]["id"], *parse.users_in(sent)})
+        people, inside = await self._people_and_membership(
+            chat, {raw["user"]["id"], *parse.users_in(sent)}
+        )
         quote = parse.quote(sent, people)
         request = Message(
             address=parse.address(chat),
@@ -104,13 +104,17 @@ class Interactions:
             # No page is worth the connection.
             log.exception("A Home tab could not be drawn.")
 
-    async def _look_around(self, chat: str, users: set[str]) -> tuple[parse.People, bool | None]:
-        return await asyncio.gather(self.directory.look_up(users, _PATIENCE), self._is_in(chat))
+    async def _people_and_membership(
+        self, chat: str, users: set[str]
+    ) -> tuple[parse.People, bool | None]:
+        return await asyncio.gather(
+            self.directory.look_up(users, _LOOKUP_SECONDS), self._is_in(chat)
+        )
 
     async def _is_in(self, chat: str) -> bool | None:
         """None if Slack does not say in time."""
         try:
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_LOOKUP_SECONDS):
                 await ask("read a chat", self.api.web.conversations_history(channel=chat, limit=1))
         except (DeliveryError, TimeoutError) as error:
             return False if isinstance(error, Refused) and error.code in _OUTSIDE else None
@@ -118,8 +122,8 @@ class Interactions:
 
     async def _direct_chat(self, user: str) -> str:
         with suppress(DeliveryError, TimeoutError):
-            async with asyncio.timeout(_PATIENCE):
-                return await open_direct_chat(self.api, user)
+            async with asyncio.timeout(_LOOKUP_SECONDS):
+                return await self.api.open_direct_chat(user)
         return ""
 
     async def _store(
@@ -156,9 +160,9 @@ async def _toast(api: Api, origin: parse.Origin, user: str, text: str) -> None:
     # The tap's own URL works in any chat, but expires while a form lies open.
     if belongs_to_slack(origin.response_url, api.web.base_url):
         private = line | {"response_type": "ephemeral", "replace_original": False}
-        with suppress(TryLater, Undeliverable), translated(act):
-            async with api.http.post(
-                origin.response_url, json=private, proxy=api.web.proxy, timeout=_TOAST_TIMEOUT
+        with suppress(TryLater, Undeliverable):
+            async with api.request(
+                act, "POST", origin.response_url, json=private, timeout=_TOAST_TIMEOUT
             ) as answer:
                 if answer.ok:
                     return

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -107,11 +107,9 @@ def event(
     # A deleted root that has replies stays behind as a tombstone.
     if subtype == "message_deleted" or now.get("subtype") == "tombstone":
         gone = payload.get("deleted_ts") or now.get("ts") or before.get("ts")
-        return (
-            MessageDeleted(address=address(chat), id=gone)
-            if gone and not me.wrote(before)
-            else None
-        )
+        if not gone or me.wrote(before):
+            return None
+        return MessageDeleted(address=address(chat), id=gone)
     if now.get("text") == before.get("text") or not (before or now.get("edited")):
         return None
     place = {"channel": chat, "channel_type": payload.get("channel_type")}
@@ -134,7 +132,7 @@ def _message(raw: Payload, me: Identity, people: People, backlog: bool) -> Messa
         direct=raw.get("channel_type") == "im" or chat.startswith("D"),
         addressed=mentioned or raw.get("parent_user_id") == me.user,
         root=root,
-        quotes=tuple(filter(None, (_forward(part, people) for part in _enclosed(raw)))),
+        quotes=tuple(_forwards(raw, people)),
         attachments=attachments_of(raw),
         link=me.link(chat, ts, root),
         backlog=backlog,
@@ -192,10 +190,9 @@ def tap(payload: Payload, people: People) -> tuple[Tap, Origin]:
 def quote(raw: Payload, people: People) -> Quote:
     """A message of a thread's history, with what it forwards and the names of its files."""
     author = _author(raw, people)
-    forwards = filter(None, (_forward(part, people) for part in _enclosed(raw)))
     lines = [
         readable(raw.get("text") or "", people),
-        *(f"{forward.source}: {forward.text}" for forward in forwards),
+        *(f"{forward.source}: {forward.text}" for forward in _forwards(raw, people)),
         *(f"[file: {_attachment(file).name}]" for file in raw.get("files") or ()),
     ]
     return Quote(author.name or author.id, "\n".join(filter(None, lines)))
@@ -254,11 +251,12 @@ def _enclosed(raw: Payload) -> list[Payload]:
     ]
 
 
-def _forward(part: Payload, people: People) -> Quote | None:
-    text = "\n".join(filter(None, map(part.get, ("pretext", "title", "text"))))
-    text = text or part.get("fallback") or ""
-    source = part.get("author_name") or part.get("author_subname") or "a forwarded message"
-    return Quote(source, readable(text, people)) if text else None
+def _forwards(raw: Payload, people: People) -> Iterator[Quote]:
+    for part in _enclosed(raw):
+        text = "\n".join(filter(None, map(part.get, ("pretext", "title", "text"))))
+        source = part.get("author_name") or part.get("author_subname") or "a forwarded message"
+        if text := text or part.get("fallback") or "":
+            yield Quote(source, readable(text, people))
 
 
 def _attachment(file: Payload) -> Attachment:
