@@ -108,13 +108,13 @@ def _span(span: Span, dialect: Dialect) -> str:
             return dialect.code(text)
         case Styled(text, style):
             wrap = dialect.bold if style == "bold" else dialect.strike
-            return "\n".join(_hug(dialect.escape(row), wrap) for row in text.split("\n"))
+            return "\n".join(_wrap_trimmed(dialect.escape(row), wrap) for row in text.split("\n"))
         case Mention():
             return dialect.mention(span)
     return dialect.escape(span)
 
 
-def _hug(markup: str, wrap: Wrap) -> str:
+def _wrap_trimmed(markup: str, wrap: Wrap) -> str:
     # Markers next to a space are not read as markers.
     inner = markup.strip()
     return markup.replace(inner, wrap(inner), 1) if inner else markup
@@ -134,7 +134,7 @@ def _blocks(nodes: Sequence[SyntaxTreeNode], dialect: Dialect, gap: str, quoted:
 def _block(node: SyntaxTreeNode, dialect: Dialect, quoted: bool) -> str:
     match node.type:
         case "heading":
-            return _hug(_inline(node, dialect, frozenset({"strong"})), dialect.bold)
+            return _wrap_trimmed(_inline(node, dialect, frozenset({"strong"})), dialect.bold)
         case "fence" | "code_block":
             language = node.info.split()[0] if node.info.strip() else ""
             text = node.content.removesuffix("\n")
@@ -208,4 +208,4 @@ def _inline(node: SyntaxTreeNode, dialect: Dialect, inside: frozenset[str] = fro
         return inner
     if kind == "link":
         return _link(inner, str(node.attrs.get("href") or node.attrs.get("src") or ""), dialect)
-    return _hug(inner, wrap) if wrap else inner
+    return _wrap_trimmed(inner, wrap) if wrap else inner

@@ -25,11 +25,8 @@ _SAMPLES_A_SECOND = 16_000
 
 
 def build_transcriber(env: Mapping[str, str]) -> Transcriber | None:
-    url, model = (
-        env.get("COUNTERSIGN_TRANSCRIPTION_URL"),
-        env.get("COUNTERSIGN_TRANSCRIPTION_MODEL"),
-    )
-    if url:
+    if url := env.get("COUNTERSIGN_TRANSCRIPTION_URL"):
+        model = env.get("COUNTERSIGN_TRANSCRIPTION_MODEL")
         if not url.startswith(("http://", "https://")) or not model:
             raise BadSetting(
                 "Transcription needs COUNTERSIGN_TRANSCRIPTION_URL, an address that ends in /v1, "
@@ -93,12 +90,12 @@ class LocalWhisper:
         self.name = f"whisper:{Path(model).name}"
         self._source = model
         self._model: Any = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._loading = threading.Lock()
 
     async def transcribe(self, audio: File) -> Transcript:
         # One at a time, so that notes queue here and not in the threads that everything shares.
-        async with self._turn:
+        async with self._lock:
             return await asyncio.to_thread(self._transcribe, audio)
 
     def _transcribe(self, audio: File) -> Transcript:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
-from functools import cache
 from typing import TYPE_CHECKING
 
 from core.base.errors import Refusal
@@ -11,19 +10,10 @@ from core.contracts.effects import FAILED, SENT, UNKNOWN, Outcome
 from core.contracts.tools import ToolFailed
 
 if TYPE_CHECKING:
-    from ssl import SSLContext
-
     import httpx
 
 CONNECT_SECONDS = 10
 ANSWER_SECONDS = 30
-
-
-@cache
-def _tls_context() -> "SSLContext":
-    import httpx
-
-    return httpx.create_ssl_context()
 
 
 class HttpWebhooks:
@@ -59,7 +49,8 @@ class HttpWebhooks:
             "timeout": {"connect": CONNECT_SECONDS},
         }
         reason = ""
-        async with httpx.AsyncHTTPTransport(verify=await asyncio.to_thread(_tls_context)) as http:
+        # Loading the certificates takes too long for the event loop.
+        async with await asyncio.to_thread(httpx.AsyncHTTPTransport) as http:
             for address in addresses:
                 request = httpx.Request(
                     "POST",

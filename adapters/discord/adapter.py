@@ -52,8 +52,8 @@ class DiscordAdapter(ChatAdapter):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._threadless: Recent[str, bool] = Recent()
-        self._suspects: Recent[str, tuple[Place, Payload]] = Recent(200)
-        """By key: a post of ours that history shows without its key, and that may be this one."""
+        self._unconfirmed: Recent[str, tuple[Place, Payload]] = Recent(200)
+        """By key: a post of ours that may be the one with that key. History showed it with none."""
 
     async def listen(self, intake: Intake) -> None:
         async with connection.new_client(self._settings) as client:
@@ -62,9 +62,9 @@ class DiscordAdapter(ChatAdapter):
             gateway = await connection.find_gateway(rest, self._settings)
             try:
                 async with asyncio.TaskGroup() as tasks:
-                    self._inbound = Inbound(rest, self._directory, intake, tasks)
+                    self._inbound = Inbound(self._directory, intake, tasks)
                     await self._inbound.load_cursors()
-                    events = connection.Events(rest, self._directory, intake, self._inbound, tasks)
+                    events = connection.Events(self._directory, intake, self._inbound, tasks)
                     await events.run(client, gateway, self._settings)
             except ExceptionGroup as group:
                 raise group.exceptions[0] from group.exceptions[0].__cause__
@@ -85,12 +85,11 @@ class DiscordAdapter(ChatAdapter):
 
     async def react(self, where: Thread, message: str) -> None:
         if not is_from_menu(message):
-            await self._wherever(
-                _anchored(where), message, lambda at: self._rest.react(at, message)
-            )
+            eyes = partial(self._rest.http.add_reaction, message_id=message, emoji="👀")
+            await self._wherever(_anchored(where), message, lambda at: self._rest.call(eyes(at)))
 
     async def find(self, where: Thread, key: str, since: datetime) -> Posted | None:
-        """History may leave a post's key out. `post` then knows its own work by the content."""
+        """History may leave a post's key out. `post` then recognises the post by its content."""
         where, after = _anchored(where), time_snowflake(since)
         for place in self._places(where):
             try:
@@ -103,7 +102,7 @@ class DiscordAdapter(ChatAdapter):
                     return Posted(str(raw["id"]), place.link(raw["id"]))
             # A thread's posts go out in order, so only the last can be the one in doubt.
             if ours and not self._key_of(ours[-1]) and int(ours[-1]["id"]) >= after:
-                self._suspects.put(key, (place, ours[-1]))
+                self._unconfirmed.put(key, (place, ours[-1]))
                 break
         return None
 
@@ -139,9 +138,9 @@ class DiscordAdapter(ChatAdapter):
     async def _send(
         self, to: Thread, payload: Payload, key: str, topic: str, file: File | None
     ) -> Posted:
-        suspect = self._suspects.get(key)
-        if suspect and _same(suspect[1], payload, file):
-            place, sent = suspect
+        candidate = self._unconfirmed.get(key)
+        if candidate and _same(candidate[1], payload, file):
+            place, sent = candidate
         else:
             # For a few minutes Discord answers a repeated nonce with the first message.
             payload = {**payload, "nonce": key, "enforce_nonce": True}

@@ -142,9 +142,6 @@ class Rest:
         route = Route("PATCH", path, channel_id=channel, message_id=message)
         await self.call(self.http.request(route, json=payload))
 
-    async def react(self, channel: str, message: str) -> None:
-        await self.call(self.http.add_reaction(channel, message, "👀"))
-
     async def answer(self, interaction: Payload, payload: Payload) -> None:
         # Under these names each tap gets a rate bucket of its own, and waits for no other.
         path = "/interactions/{webhook_id}/{webhook_token}/callback"
@@ -164,7 +161,7 @@ class Directory:
     """What this connection knows of channels, threads, roles and recent messages."""
 
     def __init__(self, rest: Rest, bot: str) -> None:
-        self._rest = rest
+        self.rest = rest
         self.names = Names(bot)
         self.places: dict[str, Place] = {}
         self.texts: Recent[str, str] = Recent()
@@ -188,7 +185,7 @@ class Directory:
         if channel in self.places:
             return self.places[channel]
         try:
-            found = await self._rest.call(self._rest.http.get_channel(channel), seconds)
+            found = await self.rest.call(self.rest.http.get_channel(channel), seconds)
             return self.learn_channel(_identified(found), guild)
         except DeliveryError:
             return None

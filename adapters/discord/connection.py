@@ -1,4 +1,4 @@
-"""One gateway session: signing in, hearing raw events, and resuming after a short break.
+"""One gateway session: signing in, receiving raw events, and resuming after a short break.
 
 discord.py's `Client.connect` would start new sessions unasked and hide the gap between them.
 Here a lost session is an error, so the supervisor backs off and the next adapter catches up.
@@ -22,8 +22,8 @@ from discord.http import Route
 from adapters.discord import TOKEN_REMEDY, Settings
 from adapters.discord.api import Directory, Refused, Rest, single_attempt, translated
 from adapters.discord.inbound import Inbound
-from adapters.discord.interactions import is_command, register_menu, take_command, take_tap
-from adapters.discord.parse import author_id, is_tap
+from adapters.discord.interactions import HANDLERS, register_menu
+from adapters.discord.parse import author_id
 from adapters.discord.render import Payload
 from core.base.errors import BadSetting
 from core.contracts.chat import DeliveryError, Intake
@@ -86,7 +86,7 @@ async def find_gateway(rest: Rest, settings: Settings) -> yarl.URL:
     return yarl.URL(offer["url"])
 
 
-async def _hear(
+async def _receive(
     client: discord.Client,
     gateway: yarl.URL,
     handlers: Mapping[str, Callable[[Payload], Any]],
@@ -142,14 +142,8 @@ class Events:
     """What each gateway event leads to. No handler waits, so none holds up the socket."""
 
     def __init__(
-        self,
-        rest: Rest,
-        directory: Directory,
-        intake: Intake,
-        inbound: Inbound,
-        tasks: asyncio.TaskGroup,
+        self, directory: Directory, intake: Intake, inbound: Inbound, tasks: asyncio.TaskGroup
     ) -> None:
-        self._rest = rest
         self._directory = directory
         self._intake = intake
         self._inbound = inbound
@@ -164,7 +158,7 @@ class Events:
         self._tasks.create_task(self._catch_up_on_the_unlisted(settings.allowed_users))
         down, pinned = self._intake.disconnected, bool(settings.gateway_url)
         try:
-            await _hear(client, gateway, self._handlers(), down, pinned=pinned)
+            await _receive(client, gateway, self._handlers(), down, pinned=pinned)
         except ConnectionError as error:
             # History has the messages, but a tap never comes again.
             if self._taps:
@@ -177,15 +171,17 @@ class Events:
             "READY": self._on_ready,
             "RESUMED": lambda _: self._intake.connected(),
             "GUILD_CREATE": self._on_guild,
-            "THREAD_LIST_SYNC": lambda raw: self._list(raw["threads"], str(raw["guild_id"])),
+            "THREAD_LIST_SYNC": lambda raw: self._learn_channels(
+                raw["threads"], str(raw["guild_id"])
+            ),
             "GUILD_ROLE_CREATE": lambda raw: self._directory.learn_role(raw["role"]),
             "CHANNEL_CREATE": self._directory.learn_channel,
             "CHANNEL_UPDATE": self._directory.learn_channel,
             "THREAD_CREATE": self._directory.learn_channel,
             "THREAD_UPDATE": self._directory.learn_channel,
             "MESSAGE_CREATE": self._on_message,
-            "MESSAGE_UPDATE": partial(self._inbound.hear, "MESSAGE_UPDATE"),
-            "MESSAGE_DELETE": partial(self._inbound.hear, "MESSAGE_DELETE"),
+            "MESSAGE_UPDATE": partial(self._inbound.enqueue, "MESSAGE_UPDATE"),
+            "MESSAGE_DELETE": partial(self._inbound.enqueue, "MESSAGE_DELETE"),
             "MESSAGE_DELETE_BULK": self._on_purge,
             "INTERACTION_CREATE": self._on_interaction,
         }
@@ -200,7 +196,7 @@ class Events:
         # Otherwise a first direct message, sent while we were down, would never be found.
         for user in users[:_MOST_CHATS_OPENED]:
             with suppress(DeliveryError):
-                chat = await self._rest.direct_channel(user)
+                chat = await self._directory.rest.direct_channel(user)
                 self._inbound.follow(
                     self._directory.learn_channel(chat), chat.get("last_message_id")
                 )
@@ -213,7 +209,9 @@ class Events:
         self._ready.set()
         self._intake.connected()
         application = str((raw.get("application") or {}).get("id") or self._directory.names.bot)
-        self._tasks.create_task(register_menu(self._rest, application, self._intake.menu()))
+        self._tasks.create_task(
+            register_menu(self._directory.rest, application, self._intake.menu())
+        )
 
     def _on_guild(self, raw: Payload) -> None:
         guild = str(raw["id"])
@@ -221,12 +219,12 @@ class Events:
             self._inbound.joined(guild, datetime.fromisoformat(raw["joined_at"]))
         for role in raw.get("roles") or ():
             self._directory.learn_role(role)
-        self._list([*raw.get("channels", ()), *raw.get("threads", ())], guild)
+        self._learn_channels([*raw.get("channels", ()), *raw.get("threads", ())], guild)
         self._awaited_guilds.discard(guild)
         if not self._awaited_guilds:
             self._guilds_arrived.set()
 
-    def _list(self, channels: list[Payload], guild: str) -> None:
+    def _learn_channels(self, channels: list[Payload], guild: str) -> None:
         for channel in channels:
             place = self._directory.learn_channel(channel, guild)
             self._listed.add(place.channel)
@@ -235,21 +233,16 @@ class Events:
 
     def _on_message(self, raw: Payload) -> None:
         if author_id(raw) != self._directory.names.bot:
-            self._inbound.hear("MESSAGE_CREATE", raw)
+            self._inbound.enqueue("MESSAGE_CREATE", raw)
         elif raw.get("nonce"):
             self._directory.keys.put(str(raw["id"]), str(raw["nonce"]))
 
     def _on_purge(self, raw: Payload) -> None:
         for message in raw["ids"]:
-            self._inbound.hear("MESSAGE_DELETE", {**raw, "id": message})
+            self._inbound.enqueue("MESSAGE_DELETE", {**raw, "id": message})
 
     def _on_interaction(self, raw: Payload) -> None:
-        if is_tap(raw):
-            work = take_tap(raw, self._rest, self._directory, self._intake)
-        elif is_command(raw):
-            work = take_command(raw, self._rest, self._directory, self._intake)
-        else:
-            return
-        task = self._tasks.create_task(work)
-        self._taps.add(task)
-        task.add_done_callback(self._taps.discard)
+        if handle := HANDLERS.get(raw.get("type", 0)):
+            task = self._tasks.create_task(handle(raw, self._directory, self._intake))
+            self._taps.add(task)
+            task.add_done_callback(self._taps.discard)

@@ -1,4 +1,4 @@
-"""Hands over each channel's messages in order: first what we missed, then what we hear.
+"""Hands over each channel's messages in order: first what we missed, then what arrives live.
 
 Discord never sends an event again, so the cursor is the only acknowledgement there is. Its ids grow
 with time, so a position is a message id, or an instant written as one.
@@ -14,7 +14,7 @@ from datetime import UTC, datetime, timedelta
 
 from discord.utils import time_snowflake
 
-from adapters.discord.api import UNKNOWN_CHANNEL, Directory, Refused, Rest
+from adapters.discord.api import UNKNOWN_CHANNEL, Directory, Refused
 from adapters.discord.parse import Place, author_id, forwarded_from, is_written, parse_message
 from adapters.discord.render import Payload
 from adapters.recent import Recent
@@ -33,7 +33,7 @@ _MOST_IDLE_PLACES = 50
 
 
 @dataclass
-class Lane:
+class ChannelQueue:
     events: deque[tuple[str, Payload]] = field(default_factory=deque)
     busy: bool = False
     behind: bool = True
@@ -42,10 +42,7 @@ class Lane:
 
 
 class Inbound:
-    def __init__(
-        self, rest: Rest, directory: Directory, intake: Intake, tasks: asyncio.TaskGroup
-    ) -> None:
-        self._rest = rest
+    def __init__(self, directory: Directory, intake: Intake, tasks: asyncio.TaskGroup) -> None:
         self._directory = directory
         self._intake = intake
         self._tasks = tasks
@@ -53,7 +50,7 @@ class Inbound:
         self._saved_places: list[Place] = []
         self._floor = 0
         """Where a channel without a position is read from."""
-        self._lanes: dict[str, Lane] = {}
+        self._queues: dict[str, ChannelQueue] = {}
         self._history_slots = asyncio.Semaphore(4)
         self._read_from_history: Recent[str, bool] = Recent()
         self._addressed: Recent[str, bool] = Recent()
@@ -91,41 +88,41 @@ class Inbound:
 
     def follow(self, place: Place, newest: str | None = None) -> None:
         """Catch up on a place, and see that it has a cursor. `newest` is its last message."""
-        if place.channel not in self._lanes:
+        if place.channel not in self._queues:
             notice = {"channel_id": place.channel, "guild_id": place.guild, "newest": newest}
             # A post may still be under way when the connection, and its task group, ends.
             with suppress(RuntimeError):
-                self.hear("CATCH_UP", notice)
+                self.enqueue("CATCH_UP", notice)
 
-    def hear(self, kind: str, raw: Payload) -> None:
-        lane = self._lanes.setdefault(str(raw["channel_id"]), Lane())
-        lane.events.append((kind, raw))
-        if not lane.busy:
-            lane.busy = True
-            self._tasks.create_task(self._drain(lane))
+    def enqueue(self, kind: str, raw: Payload) -> None:
+        queue = self._queues.setdefault(str(raw["channel_id"]), ChannelQueue())
+        queue.events.append((kind, raw))
+        if not queue.busy:
+            queue.busy = True
+            self._tasks.create_task(self._drain(queue))
 
-    async def _drain(self, lane: Lane) -> None:
-        while lane.events:
-            kind, raw = lane.events[0]
+    async def _drain(self, queue: ChannelQueue) -> None:
+        while queue.events:
+            kind, raw = queue.events[0]
             place = await self._directory.place_of(raw)
-            if lane.behind and (kind == "CATCH_UP" or not lane.failures):
-                await self._catch_up(place, lane, raw.get("newest"))
-            lane.events.popleft()
+            if queue.behind and (kind == "CATCH_UP" or not queue.failures):
+                await self._catch_up(place, queue, raw.get("newest"))
+            queue.events.popleft()
             if kind == "MESSAGE_CREATE" and not self._read_from_history.get(str(raw["id"])):
-                await self._store(raw, place, advance=not lane.behind, backlog=False)
+                await self._store(raw, place, advance=not queue.behind, backlog=False)
             elif kind == "MESSAGE_UPDATE":
                 await self._store_edit(raw, place)
             elif kind == "MESSAGE_DELETE":
                 await self._intake.store(MessageDeleted(address=place.address, id=str(raw["id"])))
-        lane.busy = False
+        queue.busy = False
 
-    async def _catch_up(self, place: Place, lane: Lane, newest: str | None) -> None:
+    async def _catch_up(self, place: Place, queue: ChannelQueue, newest: str | None) -> None:
         floor = max(self._floor, self._joined.get(place.guild, 0))
         start = self._positions.get(place.channel, floor)
         history: list[Payload] = []
         try:
             if newest is None or int(newest) > start:
-                history = await self._history(place, lane, start)
+                history = await self._history(place, queue, start)
         except Refused as refusal:
             if refusal.code == UNKNOWN_CHANNEL:
                 await self._intake.save_cursors({place.channel: None})
@@ -134,8 +131,8 @@ class Inbound:
             start = max(start, int(newest or 0))
             await self._save(place, start)
         except DeliveryError as error:
-            self._tasks.create_task(self._retry(place, lane, error))
-            lane.failures += 1
+            self._tasks.create_task(self._retry(place, queue, error))
+            queue.failures += 1
             return
         if place.channel not in self._positions:
             last = int(history[-1]["id"] if history else newest or 0)
@@ -145,22 +142,23 @@ class Inbound:
             log.warning("Read only the last %s messages missed in %s.", len(missed), place.address)
         for raw in missed:
             # The live event says more, such as the author's nickname.
-            live = next((e for k, e in lane.events if _creates(k, e, raw["id"])), None)
+            created = (event for kind, event in queue.events if kind == "MESSAGE_CREATE")
+            live = next((event for event in created if event["id"] == raw["id"]), None)
             backlog = live is None and int(raw["id"]) <= self._live_from
             await self._store(live or raw, place, advance=True, backlog=backlog)
             self._read_from_history.put(str(raw["id"]), True)
-        lane.behind = False
+        queue.behind = False
 
-    async def _history(self, place: Place, lane: Lane, start: int) -> list[Payload]:
+    async def _history(self, place: Place, queue: ChannelQueue, start: int) -> list[Payload]:
         # Someone who is writing now does not queue behind every idle channel.
-        if any(kind != "CATCH_UP" for kind, _ in lane.events):
-            return await self._rest.latest(place.channel, start, MOST_MISSED)
+        if any(kind != "CATCH_UP" for kind, _ in queue.events):
+            return await self._directory.rest.latest(place.channel, start, MOST_MISSED)
         async with self._history_slots:
-            return await self._rest.latest(place.channel, start, MOST_MISSED)
+            return await self._directory.rest.latest(place.channel, start, MOST_MISSED)
 
-    async def _retry(self, place: Place, lane: Lane, error: DeliveryError) -> None:
-        await asyncio.sleep(error.wait or min(2 ** (lane.failures - 2), 300))
-        self.hear("CATCH_UP", {"channel_id": place.channel, "guild_id": place.guild})
+    async def _retry(self, place: Place, queue: ChannelQueue, error: DeliveryError) -> None:
+        await asyncio.sleep(error.wait or min(2 ** (queue.failures - 2), 300))
+        self.enqueue("CATCH_UP", {"channel_id": place.channel, "guild_id": place.guild})
 
     async def _save(self, place: Place, position: int) -> None:
         await self._intake.save_cursors(dict([cursor(place, position)]))
@@ -203,7 +201,7 @@ class Inbound:
             with suppress(DeliveryError, TimeoutError, KeyError):
                 async with asyncio.timeout(2):
                     channel, message = reference["channel_id"], reference["message_id"]
-                    origin = await self._rest.message(channel, message)
+                    origin = await self._directory.rest.message(channel, message)
         try:
             return parse_message(raw, place, self._directory.names, origin)
         except (KeyError, TypeError, ValueError):
@@ -228,10 +226,6 @@ class Inbound:
             quotes=forward.quotes + message.quotes,
             attachments=forward.attachments + message.attachments,
         )
-
-
-def _creates(kind: str, event: Payload, message: str) -> bool:
-    return kind == "MESSAGE_CREATE" and event["id"] == message
 
 
 def cursor(place: Place, position: int) -> tuple[str, str]:

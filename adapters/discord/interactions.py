@@ -7,16 +7,8 @@ from dataclasses import replace
 
 from discord import Permissions
 
+from adapters.discord import parse
 from adapters.discord.api import Directory, Rest
-from adapters.discord.parse import (
-    Names,
-    Place,
-    parse_message,
-    parse_quote,
-    parse_tap,
-    readable_text,
-    user_of,
-)
 from adapters.discord.render import Payload, render_answer
 from core.contracts.chat import DeliveryError, Intake
 from core.contracts.events import Message, Toast
@@ -31,19 +23,14 @@ from core.contracts.menus import (
 
 log = logging.getLogger(__name__)
 
-_COMMAND = 2
 _SLASH, _ON_MESSAGE = 1, 3
 _STRING = 3
 _PRIVATE_THREAD = 12
 # Installed on a server, and used there or in the bot's own direct chat.
 _OFFERED = {"integration_types": [0], "contexts": [0, 1]}
-_PATIENCE = 1.5
+_STORE_SECONDS = 1.5
 _SLOW = "Working on it. My answer follows here, or as a direct message if I cannot post here."
 _UNREADABLE = "I could not read that, so nothing was started. Mention me and type it instead."
-
-
-def is_command(interaction: Payload) -> bool:
-    return interaction.get("type") == _COMMAND
 
 
 async def register_menu(rest: Rest, application: str, menu: Sequence[MenuEntry]) -> None:
@@ -63,28 +50,32 @@ def _slash_command(entry: MenuEntry) -> Payload:
     return {"type": _SLASH, "name": entry.name, "description": entry.summary, "options": options}
 
 
-async def take_tap(raw: Payload, rest: Rest, directory: Directory, intake: Intake) -> None:
-    tap = parse_tap(raw, await directory.place_of(raw, seconds=1))
-    await intake.tap(tap, lambda answer: rest.answer(raw, render_answer(answer)))
+async def take_tap(raw: Payload, directory: Directory, intake: Intake) -> None:
+    tap = parse.parse_tap(raw, await directory.place_of(raw, seconds=1))
+    await intake.tap(tap, lambda answer: directory.rest.answer(raw, render_answer(answer)))
 
 
-async def take_command(raw: Payload, rest: Rest, directory: Directory, intake: Intake) -> None:
+async def take_command(raw: Payload, directory: Directory, intake: Intake) -> None:
     """Answer once the request is stored, or just before Discord would call it failed."""
     async with asyncio.TaskGroup() as tasks:
-        storing = tasks.create_task(_store(raw, rest, directory, intake))
-        in_time, _ = await asyncio.wait([storing], timeout=_PATIENCE)
+        storing = tasks.create_task(_store(raw, directory, intake))
+        in_time, _ = await asyncio.wait([storing], timeout=_STORE_SECONDS)
         try:
-            await rest.answer(raw, render_answer(Toast(storing.result() if in_time else _SLOW)))
+            await directory.rest.answer(
+                raw, render_answer(Toast(storing.result() if in_time else _SLOW))
+            )
         except DeliveryError as error:
             log.info("A command could not be answered. %s", error)
 
 
-async def _store(raw: Payload, rest: Rest, directory: Directory, intake: Intake) -> str:
+async def _store(raw: Payload, directory: Directory, intake: Intake) -> str:
     """Returns what to tell the person."""
     try:
         moved = not _can_post(raw, directory)
         if moved:
-            place = directory.learn_channel(await rest.direct_channel(user_of(raw).id))
+            place = directory.learn_channel(
+                await directory.rest.direct_channel(parse.user_of(raw).id)
+            )
         else:
             place = await directory.place_of(raw, seconds=1)
         message = _request(raw, place, directory.names, intake.menu())
@@ -109,12 +100,14 @@ def _can_post(raw: Payload, directory: Directory) -> bool:
     return may.view_channel and (may.send_messages_in_threads if in_thread else may.send_messages)
 
 
-def _request(raw: Payload, place: Place, names: Names, menu: Sequence[MenuEntry]) -> Message:
+def _request(
+    raw: Payload, place: parse.Place, names: parse.Names, menu: Sequence[MenuEntry]
+) -> Message:
     data = raw["data"]
     request = Message(
         address=place.address,
         id=menu_id(str(raw["id"])),
-        author=user_of(raw),
+        author=parse.user_of(raw),
         text=HANDLE_IT,
         direct=not place.guild,
         addressed=True,
@@ -123,21 +116,30 @@ def _request(raw: Payload, place: Place, names: Names, menu: Sequence[MenuEntry]
     if data.get("type") != _ON_MESSAGE:
         return replace(request, text=_typed(data, names, menu))
     sent = data["resolved"]["messages"][str(data["target_id"])] | {"referenced_message": None}
-    quote, home = parse_quote(sent, names), Place(str(sent.get("channel_id") or place.channel))
+    quote, home = (
+        parse.parse_quote(sent, names),
+        parse.Place(str(sent.get("channel_id") or place.channel)),
+    )
     return replace(
         request,
         root=request.root or str(sent["id"]),
         quotes=(quote,) if quote.text else (),
-        attachments=parse_message(sent, home, names, None).attachments,
+        attachments=parse.parse_message(sent, home, names, None).attachments,
         link=place.link(sent["id"]),
     )
 
 
-def _typed(data: Payload, names: Names, menu: Sequence[MenuEntry]) -> str:
+def _typed(data: Payload, names: parse.Names, menu: Sequence[MenuEntry]) -> str:
     mentions = list((data.get("resolved") or {}).get("users", {}).values())
     values = {
-        option["name"]: readable_text({"content": option["value"], "mentions": mentions}, names)
+        option["name"]: parse.readable_text(
+            {"content": option["value"], "mentions": mentions}, names
+        )
         for option in data.get("options") or ()
     }
     # A client may go on offering a command that an earlier version had.
     return next((entry.typed(values) for entry in menu if entry.name == data["name"]), "help")
+
+
+HANDLERS = {parse.COMMAND: take_command, parse.PRESS: take_tap, parse.SUBMIT: take_tap}
+"""By the type of the interaction."""

@@ -14,7 +14,7 @@ _THREAD_TYPES = (10, 11, 12)
 _DIRECT_TYPES = (1, 3)
 _PLAIN, _REPLY = 0, 19
 _FORWARD = 1
-_PRESS, _SUBMIT = 3, 5
+COMMAND, PRESS, SUBMIT = 2, 3, 5
 
 _MARKUP = re.compile(
     r"""
@@ -118,10 +118,6 @@ def parse_quote(raw: Payload, names: Names) -> Quote:
     return Quote(_author(raw).name, "\n".join(filter(None, texts)))
 
 
-def is_tap(raw: Payload) -> bool:
-    return raw.get("type") in (_PRESS, _SUBMIT)
-
-
 def user_of(interaction: Payload) -> Author:
     member = interaction.get("member") or {}
     return _author({"author": member.get("user") or interaction["user"], "member": member})
@@ -132,7 +128,7 @@ def parse_tap(raw: Payload, place: Place) -> Tap:
         address=place.address,
         author=user_of(raw),
         button=raw["data"]["custom_id"],
-        values=dict(_inputs(raw["data"])) if raw["type"] == _SUBMIT else None,
+        values=dict(_inputs(raw["data"])) if raw["type"] == SUBMIT else None,
     )
 
 

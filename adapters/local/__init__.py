@@ -1,4 +1,4 @@
-"""The doors that need no account anywhere: the browser and the terminal.
+"""The platforms that need no account: the browser and the terminal.
 
 They show the outbox's cards themselves, so there is no connection. A user is a person's id, and a
 person's browser chat has that id too.

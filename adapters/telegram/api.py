@@ -44,7 +44,7 @@ class _Requests(BaseRequest):
     def __init__(self) -> None:
         make = partial(
             HTTPXRequest,
-            # Telegram cannot tell us afterwards whether a post arrived: patience saves duplicates.
+            # Telegram cannot say later whether a post arrived, so long waits avoid duplicates.
             connect_timeout=10,
             read_timeout=_READ_SECONDS,
             write_timeout=30,
@@ -78,7 +78,9 @@ class Client(Bot):
     """Never `initialize` it: that puts a refused token into the error's text."""
 
     def __init__(self, token: str, server: str) -> None:
-        keep_tokens_out_of_logs()
+        # The token is part of every URL, and these loggers write URLs and error pages.
+        for name in ("httpx", "telegram.Bot", "telegram.request.BaseRequest"):
+            logging.getLogger(name).addFilter(_mask_record)
         request = _Requests()
         super().__init__(
             token,
@@ -94,12 +96,6 @@ class Client(Bot):
         wanted = ["message", "edited_message", "callback_query"]
         query = {"offset": offset, "limit": limit, "timeout": wait, "allowed_updates": wanted}
         return cast(list[Payload], await self._post("getUpdates", query))
-
-
-def keep_tokens_out_of_logs() -> None:
-    """The token is part of every URL, and these loggers write URLs and error pages."""
-    for name in ("httpx", "telegram.Bot", "telegram.request.BaseRequest"):
-        logging.getLogger(name).addFilter(_mask_record)
 
 
 def _mask_record(record: logging.LogRecord) -> bool:

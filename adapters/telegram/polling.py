@@ -15,7 +15,7 @@ from adapters.telegram.parse import Identity, Payload, Reader, forwards_in, pars
 from adapters.telegram.render import render_toast
 from core.base.errors import BadSetting
 from core.contracts.chat import DeliveryError, Intake
-from core.contracts.events import ChatEvent, Tap, TapAnswer, Toast
+from core.contracts.events import ChatEvent, TapAnswer, Toast
 from core.contracts.menus import MenuEntry
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _BATCH = 100
 # Asked for the same offset again within half a second, Telegram serves one update only.
 _REPOLL_SECONDS = 0.6
 # A short toast fades by itself. A longer one needs a box that stays until it has been read.
-_GLANCE_LETTERS = 60
+_SHORT_TOAST = 60
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Poller:
         try:
             me = await self._client.get_me()
         except TelegramError as error:
-            raise _ending(error) from None
+            raise _fatal_error(error) from None
         if me.can_read_all_group_messages is False:
             log.warning(
                 "Telegram's privacy mode hides @mentions in groups from the bot. Make the bot an "
@@ -94,7 +94,7 @@ class Poller:
         except TimeoutError:
             raise ConnectionError("Telegram has stopped answering polls.") from None
         except (InvalidToken, Conflict) as error:
-            raise _ending(error) from None
+            raise _fatal_error(error) from None
         except TelegramError as error:
             self._connected = False
             self._intake.disconnected(str(translate(error)))
@@ -123,7 +123,8 @@ class Poller:
     def _start(self, update: Payload, read: Callable[[Payload], ChatEvent | None]) -> _Handling:
         try:
             if query := update.get("callback_query"):
-                return _Handling(asyncio.create_task(self._tap(parse_tap(query), query["id"])))
+                tap = self._intake.tap(parse_tap(query), partial(self._answer, query["id"]))
+                return _Handling(asyncio.create_task(tap))
             event = read(update)
         except (KeyError, TypeError, ValueError, AttributeError):
             # Left unconfirmed, it would hold up every later update.
@@ -139,17 +140,14 @@ class Poller:
                 await earlier
             await self._intake.store(event)
 
-    async def _tap(self, tap: Tap, query_id: str) -> None:
-        await self._intake.tap(tap, partial(self._answer, query_id))
-
     async def _answer(self, query_id: str, answer: TapAnswer) -> None:
         text = render_toast(answer.text) if isinstance(answer, Toast) else None
-        stays = True if text and len(text) > _GLANCE_LETTERS else None
+        stays = True if text and len(text) > _SHORT_TOAST else None
         with translated():
             await self._client.answer_callback_query(query_id, text, show_alert=stays)
 
 
-def _ending(error: TelegramError) -> Exception:
+def _fatal_error(error: TelegramError) -> Exception:
     match error:
         case InvalidToken():
             return BadSetting(
