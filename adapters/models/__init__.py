@@ -3,12 +3,19 @@
 from collections.abc import Mapping
 
 from adapters.models.client import ServedModel
-from adapters.models.endpoints import read_endpoints
-from adapters.models.settings import DEFAULT, TRIAGE, ModelsSettings, Price
+from adapters.models.settings import DEFAULT, TRIAGE, ModelsSettings, Price, read_endpoints
 from core.base.errors import BadSetting
 from core.contracts.models import Model, Models
 
 __all__ = ["ModelsSettings", "Price", "build_models"]
+
+
+def build_models(
+    env: Mapping[str, str], models: ModelsSettings, prices: Mapping[str, Price]
+) -> Models:
+    """Checks the settings, and opens nothing until a model is called."""
+    endpoints = read_endpoints(env, models).items()
+    return _ConfiguredModels({name: ServedModel(e, prices.get(e.model)) for name, e in endpoints})
 
 
 class _ConfiguredModels:
@@ -37,15 +44,3 @@ class _ConfiguredModels:
     async def close(self) -> None:
         for model in self._models.values():
             await model.close()
-
-
-def build_models(
-    env: Mapping[str, str], models: ModelsSettings, prices: Mapping[str, Price]
-) -> Models:
-    """Checks the settings, and opens nothing until a model is called."""
-    return _ConfiguredModels(
-        {
-            name: ServedModel(endpoint, prices.get(endpoint.model))
-            for name, endpoint in read_endpoints(env, models).items()
-        }
-    )

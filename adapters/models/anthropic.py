@@ -6,11 +6,12 @@ refuses keywords that crew files use, such as `minimum`.
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from adapters.models.dialect import Completion, Ending, text_of, token_count
-from adapters.models.endpoints import Endpoint
 from adapters.models.errors import ErrorReply
+from adapters.models.settings import Endpoint
 from core.base.codec import Json
 from core.contracts.models import (
     ModelRequest,
@@ -24,7 +25,6 @@ from core.contracts.models import (
 )
 from core.models.parsing import json_or_none
 
-_API_VERSION = "2026-10-21"
 _ENDINGS: dict[str, Ending] = {
     "max_tokens": "cut off",
     "model_context_window_exceeded": "cut off",
@@ -34,15 +34,12 @@ _ENDINGS: dict[str, Ending] = {
 
 class AnthropicDialect:
     path = "/messages"
+    headers: Mapping[str, str] = {"anthropic-version": "2026-10-21"}
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._max_tokens = endpoint.options.max_output_tokens
         self._cache_mark: Json = {"cache_control": {"type": "ephemeral"}}
-
-    def headers(self) -> dict[str, str]:
-        key = {"authorization": f"Bearer {self._endpoint.key}"} if self._endpoint.key else {}
-        return {"anthropic-version": _API_VERSION, **key}
 
     def body(self, request: ModelRequest, *, constrained: bool) -> Json:
         messages = self._messages(request.turns)

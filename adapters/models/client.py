@@ -10,17 +10,15 @@ from typing import Any
 from adapters.models import json_tools
 from adapters.models.anthropic import AnthropicDialect
 from adapters.models.dialect import Completion, Dialect
-from adapters.models.endpoints import Endpoint
 from adapters.models.errors import (
     CONTEXT_REMEDY,
     ErrorReply,
     as_error,
     find_error_reply,
-    in_brackets,
 )
 from adapters.models.openai import OpenAiDialect
 from adapters.models.prices import configured_cost, published_cost
-from adapters.models.settings import Price
+from adapters.models.settings import Endpoint, Price
 from adapters.models.transport import Response, Transport
 from core.base.codec import Json
 from core.base.masking import Masker
@@ -73,7 +71,7 @@ class ServedModel:
         return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
     async def send(self, request: ModelRequest, body: bytes) -> ModelAnswer:
-        response = await self._transport.post(self._dialect.path, self._dialect.headers(), body)
+        response = await self._transport.post(self._dialect.path, self._dialect.headers, body)
         return await asyncio.to_thread(self._answer, request, body, response)
 
     def price(self, usage: Usage) -> Decimal | None:
@@ -104,7 +102,7 @@ class ServedModel:
             )
         turn = completion.turn
         usage = completion.usage or estimated_usage(request, turn)
-        if error := self._shortcoming(request, completion):
+        if error := self._answer_error(request, completion):
             error.raw, error.usage = raw, usage
             raise error
         if request.tools and not turn.tool_requests and "tool_calls" in turn.text:
@@ -126,9 +124,9 @@ class ServedModel:
             part = self._dialect.adjust(reply, sent, step)
         if part is None:
             return None
-        return RequestAdjusted(f"the model server does not take {part} {in_brackets(reply)}")
+        return RequestAdjusted(f"the model server does not take {part} {reply.in_brackets}")
 
-    def _shortcoming(self, request: ModelRequest, completion: Completion) -> ModelError | None:
+    def _answer_error(self, request: ModelRequest, completion: Completion) -> ModelError | None:
         turn, usage = completion.turn, completion.usage
         expected = prompt_tokens(request)
         if usage and looks_truncated(expected, usage.input_tokens):

@@ -1,5 +1,6 @@
 """What differs from one model API to another."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -19,8 +20,7 @@ class Completion:
 
 class Dialect(Protocol):
     path: str
-
-    def headers(self) -> dict[str, str]: ...
+    headers: Mapping[str, str]
 
     def body(self, request: ModelRequest, *, constrained: bool) -> Json:
         """`constrained`: the only possible answer is an object that fits the schema."""

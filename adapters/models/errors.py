@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from adapters.models.endpoints import Endpoint
+from adapters.models.settings import Endpoint
 from core.contracts.models import BadAnswer, ModelBusy, ModelError, ModelRefused
 
 CONTEXT_REMEDY = (
@@ -40,6 +40,13 @@ class ErrorReply:
 
     def mentions(self, pattern: str | re.Pattern[str]) -> bool:
         return re.search(pattern, f"{self.reason} {self.labels}".lower()) is not None
+
+    @property
+    def in_brackets(self) -> str:
+        reason = self.reason.rstrip(".")
+        if len(reason) > _MAX_REASON:
+            reason = reason[:_MAX_REASON] + "…"
+        return f"({self.status}: {reason})" if reason else f"({self.status})"
 
 
 def find_error_reply(status: int, document: Any, body: bytes) -> ErrorReply | None:
@@ -100,7 +107,7 @@ def _inner_status(labels: list[str], reason: str) -> int:
 
 def as_error(reply: ErrorReply, endpoint: Endpoint, wait: float | None) -> ModelError:
     status = reply.status
-    said = in_brackets(reply)
+    said = reply.in_brackets
     if status == 402 or reply.mentions(_NO_CREDIT):
         return ModelRefused(
             f"the account at the model provider is out of credit {said}",
@@ -130,10 +137,3 @@ def as_error(reply: ErrorReply, endpoint: Endpoint, wait: float | None) -> Model
         f"the model server refused the request {said}",
         remedy=f"An admin can check {endpoint.model_setting} and the {endpoint.section} settings.",
     )
-
-
-def in_brackets(reply: ErrorReply) -> str:
-    reason = reply.reason.rstrip(".")
-    if len(reason) > _MAX_REASON:
-        reason = reason[:_MAX_REASON] + "…"
-    return f"({reply.status}: {reason})" if reason else f"({reply.status})"

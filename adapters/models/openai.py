@@ -3,11 +3,12 @@
 import json
 import re
 import secrets
+from collections.abc import Mapping
 from typing import Any
 
 from adapters.models.dialect import Completion, Ending, text_of, token_count
-from adapters.models.endpoints import Endpoint
 from adapters.models.errors import ErrorReply
+from adapters.models.settings import Endpoint
 from core.base.codec import Json
 from core.contracts.models import (
     ModelRequest,
@@ -31,15 +32,13 @@ _ENDINGS: dict[str, Ending] = {"length": "cut off", "content_filter": "declined"
 
 class OpenAiDialect:
     path = "/chat/completions"
+    headers: Mapping[str, str] = {}
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._refused: set[str] = set()
         self._steps_with_refused_schema: set[str] = set()
         self._refused_message_fields: set[str] = set()
-
-    def headers(self) -> dict[str, str]:
-        return {"authorization": f"Bearer {self._endpoint.key}"} if self._endpoint.key else {}
 
     def body(self, request: ModelRequest, *, constrained: bool) -> Json:
         response_format = self._response_format(request) if constrained else None
@@ -60,11 +59,9 @@ class OpenAiDialect:
         match document:
             case {"choices": [{"message": dict(message)} as choice, *_]}:
                 calls = _tool_calls(message)
-                native = {
-                    **message,
-                    "role": "assistant",
-                    **({"tool_calls": calls} if calls else {}),
-                }
+                native = {**message, "role": "assistant"}
+                if calls:
+                    native["tool_calls"] = calls
                 turn = ModelTurn(
                     text=text_of(message.get("content")) or text_of(message.get("refusal")),
                     tool_requests=tuple(map(_tool_request, calls)),

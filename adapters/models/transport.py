@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from adapters.client_pool import ClientPool
-from adapters.models.endpoints import Endpoint
+from adapters.models.settings import Endpoint
 from core.base.http_body import ACCEPT_GZIP, read_body
 from core.contracts.models import BadAnswer, ModelBusy, ModelRefused
 
@@ -39,6 +39,8 @@ class Transport:
         import httpx
 
         endpoint = self._endpoint
+        if endpoint.key:
+            headers = {**headers, "authorization": f"Bearer {endpoint.key}"}
         seconds = endpoint.options.timeout.total_seconds()
         too_large = BadAnswer(f"the model's answer was larger than {MAX_RESPONSE_BYTES >> 20} MiB")
         try:

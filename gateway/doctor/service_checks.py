@@ -9,8 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from adapters.models.client import ServedModel
-from adapters.models.endpoints import Endpoint, read_endpoints
-from adapters.models.settings import DEFAULT, ModelsSettings
+from adapters.models.settings import DEFAULT, Endpoint, ModelsSettings, read_endpoints
 from core.base.errors import BadSetting
 from core.base.wording import listing, sentence
 from core.contracts.chat import DeliveryError

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from dotenv.parser import parse_stream
 
-from adapters.models.endpoints import read_endpoints
+from adapters.models.settings import read_endpoints
 from core.base.errors import BadSetting
 from core.base.wording import listing
 from core.contracts.checks import Verdict

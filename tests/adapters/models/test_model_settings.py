@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from adapters.models import ModelsSettings, Price, build_models
-from adapters.models.endpoints import read_endpoints
+from adapters.models.settings import read_endpoints
 from adapters.models.transport import retry_after
 from core.base.errors import BadSetting
 from core.contracts.models import Usage
