@@ -28,9 +28,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class PluginApi:
     """What a plugin's `register(api)` receives."""
 
-    def __init__(self, env: Mapping[str, str], add: Callable[[Tool], None]) -> None:
+    def __init__(self, env: Mapping[str, str], taken: Collection[str]) -> None:
         self.env = MappingProxyType(dict(env))
-        self._add = add
+        self._taken = taken
+        self._tools: dict[str, Tool] = {}
 
     def tool(
         self,
@@ -44,7 +45,10 @@ class PluginApi:
         """Offer a function as a tool, under its name, docstring and type hints."""
 
         def decorate(function: Function) -> Function:
-            self._add(_as_tool(function, gated, repeatable, timeout))
+            tool = _as_tool(function, gated, repeatable, timeout)
+            if tool.name in self._taken or tool.name in self._tools:
+                raise ValueError(f"there is already a tool named {tool.name}")
+            self._tools[tool.name] = tool
             return function
 
         return decorate(function) if function else decorate
@@ -77,15 +81,9 @@ def _load(path: Path, env: Mapping[str, str], taken: Collection[str]) -> dict[st
     if not callable(register) or inspect.iscoroutinefunction(register):
         raise ValueError("it needs a plain function `def register(api)`")
 
-    tools: dict[str, Tool] = {}
-
-    def add(tool: Tool) -> None:
-        if tool.name in taken or tool.name in tools:
-            raise ValueError(f"there is already a tool named {tool.name}")
-        tools[tool.name] = tool
-
-    register(PluginApi(env, add))
-    return tools
+    api = PluginApi(env, taken)
+    register(api)
+    return api._tools
 
 
 def _as_tool(function: Callable[..., Any], gated: bool, repeatable: bool, timeout: float) -> Tool:

@@ -3,7 +3,7 @@
 import asyncio
 import difflib
 import threading
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -20,7 +20,8 @@ from crews.tools.market import market_tools
 from crews.tools.market.settings import MarketSettings
 from crews.tools.mcp.server import Server
 from crews.tools.plugins import load_plugins
-from crews.tools.providers import provider_tools
+from crews.tools.providers.generation import image_generate, text_to_speech
+from crews.tools.providers.vision import vision_analyze
 from crews.tools.python_rpc import python_rpc
 from crews.tools.report_export import report_export_draft
 from crews.tools.settings import MCP_SEPARATOR, ToolsSettings
@@ -46,13 +47,12 @@ class Toolbox:
         tools: ToolsSettings,
         network: NetworkSettings,
         market: MarketSettings,
-        *,
-        admitted: Callable[[], Collection[str]] | None = None,
     ) -> None:
-        """`admitted` gives further `network.allow` entries; by default, the demo site's port."""
         built_in = [
-            *web_tools(network, env, admitted),
-            *provider_tools(env),
+            *web_tools(network, env),
+            vision_analyze(env),
+            image_generate(env),
+            text_to_speech(env),
             terminal_exec(tools.terminal, home, env),
             python_rpc(),
             document_extract(),
@@ -179,16 +179,8 @@ def _refusing(reason: str) -> Callable[[ToolContext, Json], Awaitable[Json]]:
     return run
 
 
-def web_tools(
-    network: NetworkSettings,
-    env: Mapping[str, str],
-    admitted: Callable[[], Collection[str]] | None = None,
-) -> list[Tool]:
-    """`admitted` gives further `network.allow` entries, and is asked at every connection.
-
-    By default they are the ports on which this process is serving the demo site.
-    """
-    guard = Guard(network.allow, admitted or served_addresses)
+def web_tools(network: NetworkSettings, env: Mapping[str, str]) -> list[Tool]:
+    guard = Guard(network.allow, served_addresses)
     chromium = Chromium(env)
     return [
         web_snapshot(guard, PrivateSources(network.headers, env), chromium),

@@ -133,10 +133,8 @@ def _files(tool: str, answer: types.CallToolResult) -> Iterator[File]:
             case types.ImageContent() | types.AudioContent():
                 encoded, media_type = block.data, block.mime_type
             case types.EmbeddedResource(resource=types.BlobResourceContents() as resource):
-                encoded, media_type = (
-                    resource.blob,
-                    resource.mime_type or "application/octet-stream",
-                )
+                encoded = resource.blob
+                media_type = resource.mime_type or "application/octet-stream"
             case _:
                 continue
         name = re.sub(r"\W", "_", tool) + (mimetypes.guess_extension(media_type) or ".bin")

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from core.base.codec import Json
 from core.base.urls import names_a_server
@@ -16,13 +16,28 @@ OPENAI = "openai-compatible"
 MAX_REPLY_MB = 32
 
 
+class Provider(NamedTuple):
+    name: str
+    url: str
+    model: str
+    key_header: str
+
+
+GEMINI = Provider(
+    "gemini", "https://generativelanguage.googleapis.com", "gemini-flash-latest", "x-goog-api-key"
+)
+ELEVENLABS = Provider(
+    "elevenlabs", "https://api.elevenlabs.io", "eleven_multilingual_v2", "xi-api-key"
+)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Endpoint:
     provider: str
     url: str
     model: str
     key: str = field(repr=False)
-    key_header: str = "Authorization"
+    key_header: str
     url_variable: str
     model_variable: str
     key_variable: str
@@ -48,39 +63,30 @@ def setting(env: Mapping[str, str], name: str, default: str = "") -> str:
     return env.get(name, "").strip() or default
 
 
-def compatible(env: Mapping[str, str], job: str) -> Endpoint | None:
-    """The OpenAI-compatible server in COUNTERSIGN_<job>_URL, _MODEL and _KEY."""
+def find_endpoint(
+    env: Mapping[str, str], job: str, provider: Provider | None = None
+) -> Endpoint | None:
+    """The OpenAI-compatible server in COUNTERSIGN_<job>_*, or else `provider` if its key is set."""
     url, model, key = (f"COUNTERSIGN_{job}_{part}" for part in ("URL", "MODEL", "KEY"))
     # Half a set-up must not send the work to another provider instead.
-    if not any(setting(env, name) for name in (url, model, key)):
+    if any(setting(env, name) for name in (url, model, key)):
+        provider = Provider(OPENAI, "", "", "Authorization")
+    elif provider:
+        prefix = provider.name.upper()
+        url, model, key = f"{prefix}_API_URL", f"{prefix}_MODEL", f"{prefix}_API_KEY"
+        if not setting(env, key):
+            return None
+    else:
         return None
     return Endpoint(
-        provider=OPENAI,
-        url=setting(env, url).rstrip("/"),
-        model=setting(env, model),
+        provider=provider.name,
+        url=setting(env, url, provider.url).rstrip("/"),
+        model=setting(env, model, provider.model),
         key=setting(env, key),
+        key_header=provider.key_header,
         url_variable=url,
         model_variable=model,
         key_variable=key,
-    )
-
-
-def hosted(
-    env: Mapping[str, str], provider: str, *, url: str, model: str, key_header: str
-) -> Endpoint | None:
-    """The provider with a key in <PROVIDER>_API_KEY. _API_URL and _MODEL replace defaults."""
-    prefix = provider.upper()
-    if not setting(env, f"{prefix}_API_KEY"):
-        return None
-    return Endpoint(
-        provider=provider,
-        url=setting(env, f"{prefix}_API_URL", url).rstrip("/"),
-        model=setting(env, f"{prefix}_MODEL", model),
-        key=setting(env, f"{prefix}_API_KEY"),
-        key_header=key_header,
-        url_variable=f"{prefix}_API_URL",
-        model_variable=f"{prefix}_MODEL",
-        key_variable=f"{prefix}_API_KEY",
     )
 
 

@@ -11,17 +11,8 @@ from core.base.files import File
 from core.contracts.models import Usage
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.media import Format, format_of
-from crews.tools.providers.client import (
-    OPENAI,
-    ask,
-    compatible,
-    count,
-    hosted,
-    parse,
-    pick,
-    setting,
-    unusable,
-)
+from crews.tools.providers import client
+from crews.tools.providers.client import ELEVENLABS, OPENAI, count, find_endpoint, pick, setting
 from crews.tools.schemas import INTEGER, STRING, arguments_of, object_of, text_up_to
 
 MAX_PROMPT = 32_000
@@ -41,7 +32,7 @@ _POSTED_FILE = object_of(file=STRING, media_type=STRING, size=INTEGER)
 
 
 def image_generate(env: Mapping[str, str]) -> Tool:
-    endpoint = compatible(env, "IMAGE")
+    endpoint = find_endpoint(env, "IMAGE")
 
     async def run(context: ToolContext, arguments: Json) -> Json:
         if endpoint is None:
@@ -51,9 +42,10 @@ def image_generate(env: Mapping[str, str]) -> Tool:
         if "gpt-image" not in endpoint.model:
             request["response_format"] = "b64_json"
         path = "/images/generations"
-        answer = await parse(
-            await ask(context, endpoint, path, request, seconds=IMAGE_SECONDS, usage=_usage)
+        reply = await client.ask(
+            context, endpoint, path, request, seconds=IMAGE_SECONDS, usage=_usage
         )
+        answer = await client.parse(reply)
         data = await asyncio.to_thread(_decoded, pick(answer, "data", 0, "b64_json"))
         if found := format_of(data, "image"):
             return await _post_file(context, "image", found, data)
@@ -62,7 +54,7 @@ def image_generate(env: Mapping[str, str]) -> Tool:
                 f"{endpoint.model} sent a link instead of the image, and such links are not "
                 "followed. Use a server that can answer with b64_json."
             )
-        raise unusable(endpoint, "image", answer)
+        raise client.unusable(endpoint, "image", answer)
 
     return Tool(
         name="image_generate",
@@ -92,13 +84,7 @@ def _usage(answer: Any) -> Usage | None:
 
 
 def text_to_speech(env: Mapping[str, str]) -> Tool:
-    endpoint = compatible(env, "SPEECH") or hosted(
-        env,
-        "elevenlabs",
-        url="https://api.elevenlabs.io",
-        model="eleven_multilingual_v2",
-        key_header="xi-api-key",
-    )
+    endpoint = find_endpoint(env, "SPEECH", ELEVENLABS)
     longest = _MAX_TEXT[endpoint.provider if endpoint else OPENAI]
 
     async def run(context: ToolContext, arguments: Json) -> Json:
@@ -116,10 +102,10 @@ def text_to_speech(env: Mapping[str, str]) -> Tool:
             voice = quote(setting(env, "ELEVENLABS_VOICE", _ELEVENLABS_VOICE), safe="")
             path = f"/v1/text-to-speech/{voice}?output_format=mp3_44100_128"
             request = {"model_id": endpoint.model, "text": arguments["text"]}
-        data = await ask(context, endpoint, path, request, seconds=SPEECH_SECONDS)
+        data = await client.ask(context, endpoint, path, request, seconds=SPEECH_SECONDS)
         if found := format_of(data, "audio"):
             return await _post_file(context, "speech", found, data)
-        raise unusable(endpoint, "audio", await parse(data))
+        raise client.unusable(endpoint, "audio", await client.parse(data))
 
     return Tool(
         name="text_to_speech",

@@ -12,17 +12,8 @@ from core.base.files import File
 from core.contracts.models import Usage
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.media import format_of
-from crews.tools.providers.client import (
-    OPENAI,
-    Endpoint,
-    ask,
-    compatible,
-    count,
-    hosted,
-    parse,
-    pick,
-    unusable,
-)
+from crews.tools.providers import client
+from crews.tools.providers.client import GEMINI, OPENAI, Endpoint, count, find_endpoint, pick
 from crews.tools.schemas import STRING, arguments_of, object_of
 
 # In base64 this stays below the 20 MB that Gemini accepts in one request.
@@ -37,13 +28,7 @@ _NO_VISION_MODEL = (
 
 
 def vision_analyze(env: Mapping[str, str]) -> Tool:
-    endpoint = compatible(env, "VISION") or hosted(
-        env,
-        "gemini",
-        url="https://generativelanguage.googleapis.com",
-        model="gemini-flash-latest",
-        key_header="x-goog-api-key",
-    )
+    endpoint = find_endpoint(env, "VISION", GEMINI)
 
     async def run(context: ToolContext, arguments: Json) -> Json:
         if endpoint is None:
@@ -101,9 +86,10 @@ async def _ask_compatible(
         return {"model": endpoint.model, "messages": [{"role": "user", "content": content}]}
 
     path = "/chat/completions"
-    answer = await parse(
-        await ask(context, endpoint, path, request, seconds=SECONDS, body=body, usage=_chat_usage)
+    reply = await client.ask(
+        context, endpoint, path, request, seconds=SECONDS, body=body, usage=_chat_usage
     )
+    answer = await client.parse(reply)
     message, ending = (pick(answer, "choices", 0, key) for key in ("message", "finish_reason"))
     content = pick(message, "content")
     text = content if isinstance(content, str) else _joined(content)
@@ -112,7 +98,7 @@ async def _ask_compatible(
         return text, ending == "length"
     if reason := pick(message, "refusal") or (ending == "content_filter" and ending):
         raise _declined(endpoint, image, reason)
-    raise unusable(endpoint, "text", answer)
+    raise client.unusable(endpoint, "text", answer)
 
 
 async def _ask_gemini(
@@ -125,15 +111,16 @@ async def _ask_gemini(
 
     model = quote(endpoint.model.removeprefix("models/"), safe="")
     path = f"/v1beta/models/{model}:generateContent"
-    answer = await parse(
-        await ask(context, endpoint, path, request, seconds=SECONDS, body=body, usage=_gemini_usage)
+    reply = await client.ask(
+        context, endpoint, path, request, seconds=SECONDS, body=body, usage=_gemini_usage
     )
+    answer = await client.parse(reply)
     ending = pick(answer, "candidates", 0, "finishReason")
     if text := _joined(pick(answer, "candidates", 0, "content", "parts")).strip():
         return text, ending not in ("STOP", None)
     if reason := pick(answer, "promptFeedback", "blockReason") or (ending != "STOP" and ending):
         raise _declined(endpoint, image, reason)
-    raise unusable(endpoint, "text", answer)
+    raise client.unusable(endpoint, "text", answer)
 
 
 def _joined(parts: Any) -> str:

@@ -13,7 +13,6 @@ import tarfile
 import tempfile
 import time
 from contextlib import suppress
-from datetime import timedelta
 from pathlib import Path
 from typing import IO
 
@@ -54,16 +53,16 @@ class Bubblewrap:
     def __init__(self, settings: TerminalSettings, home: Path, search_path: str | None) -> None:
         self._settings = settings
         self._home = home
-        self._archives = Archives(home / "work", settings.keep)
+        self._archives = home / "work"
         self._program = shutil.which("bwrap", path=search_path) or ""
         self.unavailable = "" if self._program else f"There is no sandbox for commands. {_INSTALL}"
 
     def archive(self, folder: str) -> Path:
-        return self._archives.path(folder)
+        return self._archives / f"{folder}.tar"
 
     async def run(self, folder: str, command: str) -> Outcome:
         try:
-            before, draft = await asyncio.to_thread(self._archives.open, folder)
+            before, draft = await asyncio.to_thread(self._open, folder)
         except OSError as error:
             raise ToolFailed(
                 f"The command was not run: the work folder cannot be stored ({error.strerror}). "
@@ -85,7 +84,7 @@ class Bubblewrap:
                 reason = watched.stopped or "Its files could not be saved."
                 note = f"{reason} The work folder is as it was before this command."
                 return Outcome(watched.exit_code, watched.output, note)
-            await asyncio.to_thread(self._archives.save, folder, draft, without_last=STATUS_LENGTH)
+            await asyncio.to_thread(self._save, folder, draft)
             return Outcome(watched.exit_code, watched.output)
         except OSError as error:
             raise ToolFailed(
@@ -93,7 +92,7 @@ class Bubblewrap:
                 "Check work/ in the home folder."
             ) from error
         finally:
-            await asyncio.to_thread(self._archives.close, before, draft)
+            await asyncio.to_thread(self._close, before, draft)
 
     def _argv(self, command: str) -> list[str]:
         size = str(self._settings.folder_mb << 20)
@@ -114,6 +113,37 @@ class Bubblewrap:
             *("sh", "-c", "--", command),
         ]
 
+    def _open(self, folder: str) -> tuple[IO[bytes], IO[bytes]]:
+        """The folder as it was left, and a draft for its next state. End with `_close`."""
+        self._archives.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = self.archive(folder)
+        before: IO[bytes] = io.BytesIO(bytes(tarfile.RECORDSIZE))
+        with suppress(FileNotFoundError):
+            os.utime(path)
+            before = path.open("rb")
+        self._delete_unused()
+        return before, tempfile.NamedTemporaryFile(
+            dir=self._archives, prefix=f"{folder}.", suffix=".draft", delete=False
+        )
+
+    def _save(self, folder: str, draft: IO[bytes]) -> None:
+        draft.truncate(draft.tell() - STATUS_LENGTH)
+        draft.flush()
+        os.fsync(draft.fileno())
+        Path(draft.name).replace(self.archive(folder))
+
+    def _close(self, before: IO[bytes], draft: IO[bytes]) -> None:
+        Path(draft.name).unlink(missing_ok=True)
+        before.close()
+        draft.close()
+
+    def _delete_unused(self) -> None:
+        oldest = time.time() - self._settings.keep.total_seconds()
+        for path in self._archives.glob("mission-*"):
+            with suppress(FileNotFoundError):
+                if path.suffix in (".tar", ".draft") and path.stat().st_mtime < oldest:
+                    path.unlink()
+
 
 def system_mounts(home: Path) -> list[str]:
     """The system's programs, read-only, with the home folder covered if it lies among them."""
@@ -131,45 +161,3 @@ def system_mounts(home: Path) -> list[str]:
 def discard_work(home: Path, mission: str) -> None:
     for path in (home / "work").glob(f"mission-{mission}.*"):
         path.unlink(missing_ok=True)
-
-
-class Archives:
-    """Every method blocks."""
-
-    def __init__(self, root: Path, keep: timedelta) -> None:
-        self._root = root
-        self._keep = keep
-
-    def open(self, folder: str) -> tuple[IO[bytes], IO[bytes]]:
-        """The folder as it was left, and a draft for its next state. End with `close`."""
-        self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path = self.path(folder)
-        before: IO[bytes] = io.BytesIO(bytes(tarfile.RECORDSIZE))
-        with suppress(FileNotFoundError):
-            os.utime(path)
-            before = path.open("rb")
-        self._delete_unused()
-        return before, tempfile.NamedTemporaryFile(
-            dir=self._root, prefix=f"{folder}.", suffix=".draft", delete=False
-        )
-
-    def save(self, folder: str, draft: IO[bytes], *, without_last: int) -> None:
-        draft.truncate(draft.tell() - without_last)
-        draft.flush()
-        os.fsync(draft.fileno())
-        Path(draft.name).replace(self.path(folder))
-
-    def close(self, before: IO[bytes], draft: IO[bytes]) -> None:
-        Path(draft.name).unlink(missing_ok=True)
-        before.close()
-        draft.close()
-
-    def path(self, folder: str) -> Path:
-        return self._root / f"{folder}.tar"
-
-    def _delete_unused(self) -> None:
-        oldest = time.time() - self._keep.total_seconds()
-        for path in self._root.glob("mission-*"):
-            with suppress(FileNotFoundError):
-                if path.suffix in (".tar", ".draft") and path.stat().st_mtime < oldest:
-                    path.unlink()

@@ -35,6 +35,7 @@ class Guard:
         admitted: Callable[[], Collection[str]] = tuple,
         resolve: Resolver = system_resolver,
     ) -> None:
+        """`admitted` gives further entries for `allow`, and is asked at every connection."""
         self._allowed = [parse_allowance(entry) for entry in allow]
         self._admitted = admitted
         self._resolve = resolve

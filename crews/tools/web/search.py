@@ -29,7 +29,7 @@ _SEARXNG_REMEDIES = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class _Provider:
     name: str
     url: str = field(repr=False)
@@ -43,19 +43,11 @@ def web_search(env: Mapping[str, str]) -> Tool:
     unavailable = ""
     if key:
         url = env.get("TAVILY_API_URL", "").strip() or "https://api.tavily.com"
-        provider = _Provider(
-            name="Tavily",
-            url=url,
-            url_variable="TAVILY_API_URL",
-            remedies=_TAVILY_REMEDIES,
-            key=key,
-        )
+        provider = _Provider("Tavily", url, "TAVILY_API_URL", _TAVILY_REMEDIES, key)
         if not (key.isascii() and key.isprintable()):
             unavailable = "TAVILY_API_KEY holds characters that no key has. Copy it again."
     else:
-        provider = _Provider(
-            name="SearXNG", url=searxng, url_variable="SEARXNG_URL", remedies=_SEARXNG_REMEDIES
-        )
+        provider = _Provider("SearXNG", searxng, "SEARXNG_URL", _SEARXNG_REMEDIES)
         if not searxng:
             unavailable = "No search provider is set. Set TAVILY_API_KEY or SEARXNG_URL in .env."
     return Tool(

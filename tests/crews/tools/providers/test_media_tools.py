@@ -7,7 +7,8 @@ from aiohttp import web
 from core.base.files import File
 from core.contracts.models import Usage
 from core.contracts.tools import ToolFailed
-from crews.tools.providers import image_generate, provider_tools, text_to_speech, vision_analyze
+from crews.tools.providers.generation import image_generate, text_to_speech
+from crews.tools.providers.vision import vision_analyze
 from tests.fakes.providers import KEY, MP3, PNG, FakeElevenLabs, FakeGemini, FakeOpenAIMedia
 from tests.fakes.tool_context import FakeContext
 
@@ -36,7 +37,7 @@ async def elevenlabs():
 
 
 def test_a_tool_without_a_provider_names_the_variables_to_set():
-    vision, image, speech = provider_tools({})
+    vision, image, speech = vision_analyze({}), image_generate({}), text_to_speech({})
     assert "GEMINI_API_KEY" in vision.unavailable
     assert "COUNTERSIGN_IMAGE_URL" in image.unavailable
     assert "ELEVENLABS_API_KEY" in speech.unavailable
