@@ -6,7 +6,7 @@ from functools import partial
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.audit.findings import SEVERITIES
-from crews.tools.schemas import INTEGER, STRING, arguments_of, array_of, object_of
+from crews.tools.schemas import INTEGER, STRING, arguments_of, array_of, object_of, strings
 from crews.tools.web.chromium import Chromium
 from crews.tools.web.fetch import fetch
 from crews.tools.web.guard import Guard, web_url
@@ -16,15 +16,10 @@ MAX_PAGES = 50
 
 _STRINGS = array_of(STRING)
 _FINDING = object_of(
-    id=STRING,
-    rule=STRING,
+    **strings("id", "rule", "url", "summary", "evidence", "screenshot"),
     severity={"enum": list(SEVERITIES)},
-    url=STRING,
-    summary=STRING,
-    evidence=STRING,
     viewports=_STRINGS,
     steps=_STRINGS,
-    screenshot=STRING,
     also_on=_STRINGS,
 )
 _PAGE = object_of(

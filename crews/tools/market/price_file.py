@@ -7,8 +7,14 @@ from pathlib import Path
 
 from core.base.decoding import Decoded, NotText, decode
 from core.contracts.tools import ToolFailed
-from crews.tools.market.dates import looks_like_date, read_dates
-from crews.tools.market.prices import currency_of, is_missing, looks_like_price, read_prices
+from crews.tools.market.cells import (
+    currency_of,
+    is_missing,
+    looks_like_date,
+    looks_like_price,
+    read_dates,
+    read_prices,
+)
 from crews.tools.market.series import BadPrices, Cell, Point, Series
 from crews.tools.market.settings import PriceFormat
 from crews.tools.market.table import Row, Table, find_table

@@ -10,8 +10,7 @@ from datetime import date
 from itertools import islice
 from typing import NamedTuple
 
-from crews.tools.market.dates import looks_like_date
-from crews.tools.market.prices import is_missing, looks_like_price
+from crews.tools.market.cells import is_missing, looks_like_date, looks_like_price
 from crews.tools.market.series import BadPrices
 
 MAX_TITLE_ROWS = 50

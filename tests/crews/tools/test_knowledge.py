@@ -2,10 +2,9 @@ import os
 
 import pytest
 
-from crews.tools.documents import index
+from crews.tools import knowledge
 from crews.tools.documents.document import Document
-from crews.tools.documents.index import PASSAGE_CHARACTERS, rank, split
-from crews.tools.knowledge import knowledge_search
+from crews.tools.knowledge import PASSAGE_CHARACTERS, knowledge_search, rank, split
 from tests.fakes.documents import PNG, pdf
 from tests.fakes.tool_context import FakeContext
 
@@ -77,7 +76,7 @@ async def test_out_of_time_only_new_files_wait_for_the_next_search(folder, searc
     (folder / "old.txt").write_text("Open until six.")
     await search("open")
     (folder / "new.txt").write_text("Closed on Sundays.")
-    monkeypatch.setattr(index, "READING_SECONDS", -1)
+    monkeypatch.setattr(knowledge, "READING_SECONDS", -1)
 
     result = await search("open")
 
