@@ -7,7 +7,7 @@ Here a lost session is an error, so the supervisor backs off and the next adapte
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -86,41 +86,6 @@ async def find_gateway(rest: Rest, settings: Settings) -> yarl.URL:
     return yarl.URL(offer["url"])
 
 
-async def _receive(
-    client: discord.Client,
-    gateway: yarl.URL,
-    handlers: Mapping[str, Callable[[Payload], Any]],
-    interrupted: Callable[[str], None],
-    *,
-    pinned: bool,
-) -> None:
-    """Call the handlers until the session is lost. A `pinned` gateway is resumed on as well."""
-    # Left alone, the SDK's fallback is the real Discord, whatever the settings say.
-    DiscordWebSocket.DEFAULT_GATEWAY = gateway
-    # In place of the SDK's parsers, which fill caches that nothing here reads.
-    client._connection.parsers = dict(handlers)
-    socket = await _open(client, gateway, None)
-    next_resume = 0.0
-    try:
-        while True:
-            try:
-                await socket.poll_event()
-            except ReconnectWebSocket as request:
-                if not (request.resume and socket.session_id) or time.monotonic() < next_resume:
-                    raise ConnectionError("The connection to Discord was lost.") from None
-                next_resume = time.monotonic() + _SECONDS_BETWEEN_RESUMES
-                interrupted("The connection to Discord was interrupted.")
-                socket = await _open(client, gateway if pinned else socket.gateway, socket)
-    except discord.ConnectionClosed as closed:
-        if closed.code in _LASTING_CLOSES:
-            raise BadSetting(_LASTING_CLOSES[closed.code]) from closed
-        raise ConnectionError(f"Discord closed the connection ({closed.code}).") from closed
-    finally:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(1):
-                await socket.close(1000)
-
-
 async def _open(
     client: discord.Client, gateway: yarl.URL, previous: DiscordWebSocket | None
 ) -> DiscordWebSocket:
@@ -156,15 +121,41 @@ class Events:
 
     async def run(self, client: discord.Client, gateway: yarl.URL, settings: Settings) -> None:
         self._tasks.create_task(self._catch_up_on_the_unlisted(settings.allowed_users))
-        down, pinned = self._intake.disconnected, bool(settings.gateway_url)
         try:
-            await _receive(client, gateway, self._handlers(), down, pinned=pinned)
+            await self._receive(client, gateway, pinned=bool(settings.gateway_url))
         except ConnectionError as error:
             # History has the messages, but a tap never comes again.
             if self._taps:
-                down(str(error))
+                self._intake.disconnected(str(error))
                 await asyncio.wait(self._taps, timeout=_SECONDS_FOR_LAST_TAPS)
             raise
+
+    async def _receive(self, client: discord.Client, gateway: yarl.URL, *, pinned: bool) -> None:
+        """Call the handlers until the session is lost. A `pinned` gateway is resumed on as well."""
+        # Left alone, the SDK's fallback is the real Discord, whatever the settings say.
+        DiscordWebSocket.DEFAULT_GATEWAY = gateway
+        # In place of the SDK's parsers, which fill caches that nothing here reads.
+        client._connection.parsers = self._handlers()
+        socket = await _open(client, gateway, None)
+        next_resume = 0.0
+        try:
+            while True:
+                try:
+                    await socket.poll_event()
+                except ReconnectWebSocket as request:
+                    if not (request.resume and socket.session_id) or time.monotonic() < next_resume:
+                        raise ConnectionError("The connection to Discord was lost.") from None
+                    next_resume = time.monotonic() + _SECONDS_BETWEEN_RESUMES
+                    self._intake.disconnected("The connection to Discord was interrupted.")
+                    socket = await _open(client, gateway if pinned else socket.gateway, socket)
+        except discord.ConnectionClosed as closed:
+            if closed.code in _LASTING_CLOSES:
+                raise BadSetting(_LASTING_CLOSES[closed.code]) from closed
+            raise ConnectionError(f"Discord closed the connection ({closed.code}).") from closed
+        finally:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await socket.close(1000)
 
     def _handlers(self) -> dict[str, Callable[[Payload], Any]]:
         return {

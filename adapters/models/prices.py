@@ -1,6 +1,7 @@
 """What a call cost."""
 
 import re
+from contextlib import suppress
 from decimal import Decimal
 
 from adapters.models.settings import Price
@@ -34,7 +35,7 @@ def published_cost(url: str, model: str, usage: Usage) -> Decimal | None:
         return None
     import genai_prices
 
-    provider = _provider_at(url) or (maker if maker and _is_listed(maker, model) else None)
+    provider = _provider(url, maker, model)
     if provider is None:
         return None
     counted = genai_prices.Usage(
@@ -49,18 +50,11 @@ def published_cost(url: str, model: str, usage: Usage) -> Decimal | None:
         return None
 
 
-def _provider_at(url: str) -> str | None:
+def _provider(url: str, maker: str | None, model: str) -> str | None:
     from genai_prices.data_snapshot import get_snapshot
 
-    try:
+    with suppress(LookupError):
         return get_snapshot().find_provider(None, None, url).id
-    except LookupError:
-        return None
-
-
-def _is_listed(provider: str, model: str) -> bool:
-    """By its exact id: the library would also match a local "claude-3-opus-distill:8b"."""
-    from genai_prices.data_snapshot import get_snapshot
-
-    listed = get_snapshot().find_provider(None, provider, None).models
-    return _RELEASE.sub("", model) in {_RELEASE.sub("", entry.id) for entry in listed}
+    listed = get_snapshot().find_provider(None, maker, None).models if maker else []
+    # By its exact id: the library would also match a local "claude-3-opus-distill:8b".
+    return maker if _RELEASE.sub("", model) in {_RELEASE.sub("", m.id) for m in listed} else None

@@ -212,7 +212,7 @@ def _attachments(raw: Payload) -> tuple[Attachment, ...]:
 
 
 @dataclass(frozen=True)
-class _Heard:
+class _Received:
     raw: Payload
     """Who sent it, where and when."""
     message: Message
@@ -223,7 +223,7 @@ class _Heard:
 class Reader:
     def __init__(self, me: Identity) -> None:
         self._me = me
-        self._recent: Recent[tuple[Address, int], _Heard] = Recent(1000)
+        self._recent: Recent[tuple[Address, int], _Received] = Recent(1000)
 
     def read(self, update: Payload, *, backlog: bool, forwards: Forwards = ()) -> ChatEvent | None:
         """`forwards` are those that came in the same batch, before or after this update."""
@@ -235,16 +235,19 @@ class Reader:
             return parse_move(raw)
         earlier = self._recent.get((message.address, int(message.id)))
         if "message" in update:
-            message = self._with_its_companions(message, raw, forwards)
+            message = self._grouped(message, raw, forwards)
         self._remember(message, raw)
         if "message" in update:
             return message
+        # Adding a forgotten mention changes the message, though not its text as we hand it over.
+        old = earlier.message if earlier else None
+        unchanged = old and (old.text, old.addressed) == (message.text, message.addressed)
         # Telegram also reports an edit when a link preview loads or a live location moves.
-        if "location" in raw or (earlier and _same_words(earlier.message, message)):
+        if "location" in raw or unchanged:
             return None
         return MessageEdited(message=message)
 
-    def _with_its_companions(self, message: Message, raw: Payload, forwards: Forwards) -> Message:
+    def _grouped(self, message: Message, raw: Payload, forwards: Forwards) -> Message:
         """A comment and its forwards arrive apart, and only the comment mentions the bot."""
         last = self._recent.get((message.address, int(message.id) - 1))
         if "forward_origin" in raw and last and last.bundle and _follows(raw, last.raw):
@@ -254,14 +257,16 @@ class Reader:
         if _is_for_us(message) and any(_follows(forward, raw) for forward in forwards):
             return replace(message, album=message.album or message.id)
         if message.album and message.addressed and not message.direct:
-            return replace(message, attachments=self._passed_over(message) + message.attachments)
+            return replace(
+                message, attachments=self._earlier_in_album(message) + message.attachments
+            )
         return message
 
-    def _passed_over(self, caption: Message) -> tuple[Attachment, ...]:
+    def _earlier_in_album(self, caption: Message) -> tuple[Attachment, ...]:
         """Documents carry their caption on the last one, and core took the others for chatter."""
         numbers = range(int(caption.id) - _LARGEST_ALBUM, int(caption.id))
-        heard = (self._recent.get((caption.address, number)) for number in numbers)
-        album = [one.message for one in heard if one and one.message.album == caption.album]
+        received = (self._recent.get((caption.address, number)) for number in numbers)
+        album = [one.message for one in received if one and one.message.album == caption.album]
         return tuple(file for one in album if not one.addressed for file in one.attachments)
 
     def _remember(self, message: Message, raw: Payload) -> None:
@@ -269,8 +274,8 @@ class Reader:
         if "forward_origin" in raw and not message.direct:
             bundle = message.reply_to
         place = {name: raw.get(name) for name in ("message_id", "date", "chat", "from")}
-        heard = _Heard(place, message, bundle if _is_for_us(message) else "")
-        self._recent.put((message.address, int(message.id)), heard)
+        received = _Received(place, message, bundle if _is_for_us(message) else "")
+        self._recent.put((message.address, int(message.id)), received)
 
 
 def forwards_in(updates: Iterable[Payload]) -> Forwards:
@@ -288,8 +293,3 @@ def _follows(raw: Payload, before: Payload) -> bool:
         and raw.get("message_id") == before["message_id"] + 1
         and (raw.get("date") or 0) - (before.get("date") or 0) <= _SENT_TOGETHER_SECONDS
     )
-
-
-def _same_words(old: Message, new: Message) -> bool:
-    # Adding a forgotten mention changes the message, though not its text as we hand it over.
-    return (old.text, old.addressed) == (new.text, new.addressed)

@@ -5,6 +5,7 @@ import importlib
 import math
 import re
 from datetime import date, time
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from core.base.codec import Json
@@ -25,10 +26,6 @@ MAX_CALLS = 50
 
 def python_rpc(*, seconds: float = 10) -> Tool:
     """`seconds` caps the code's own running time. Time inside other tools is not counted."""
-
-    async def run(context: ToolContext, arguments: Json) -> Json:
-        return await _run(context, arguments["code"], seconds)
-
     return Tool(
         name=NAME,
         description=(
@@ -40,13 +37,14 @@ def python_rpc(*, seconds: float = 10) -> Tool:
         ),
         arguments=arguments_of(code=text_up_to(MAX_CODE)),
         result=object_of(result={}, output=STRING),
-        run=run,
+        run=partial(_run, seconds),
         repeatable=True,
         timeout=300,
     )
 
 
-async def _run(context: ToolContext, code: str, seconds: float) -> Json:
+async def _run(seconds: float, context: ToolContext, arguments: Json) -> Json:
+    code = arguments["code"]
     if re.search(r"[\ud800-\udfff]", code):
         raise ToolFailed("The code holds half of a Unicode character. Write it whole, or escaped.")
     await asyncio.to_thread(importlib.import_module, "pydantic_monty")

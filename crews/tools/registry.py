@@ -16,8 +16,10 @@ from crews.tools.core_tools import delegate, mission_search, skill_read, team_st
 from crews.tools.deadlines import deadline_create
 from crews.tools.documents.tool import document_extract
 from crews.tools.knowledge import knowledge_search
-from crews.tools.market import market_tools
+from crews.tools.market.journal import trade_journal
+from crews.tools.market.lookup import price_series_lookup
 from crews.tools.market.settings import MarketSettings
+from crews.tools.market.ticket import trade_ticket
 from crews.tools.mcp.server import Server
 from crews.tools.plugins import load_plugins
 from crews.tools.providers.generation import image_generate, text_to_speech
@@ -56,7 +58,9 @@ class Toolbox:
             terminal_exec(tools.terminal, home, env),
             python_rpc(),
             document_extract(),
-            *market_tools(market, home, env),
+            price_series_lookup(market, home, env),
+            trade_ticket(),
+            trade_journal(),
             knowledge_search(home / "knowledge"),
             deadline_create(),
             team_state(),

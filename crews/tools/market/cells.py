@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from typing import NamedTuple
 
-from crews.tools.market.series import BadPrices, Cell
 from crews.tools.market.settings import DateOrder, DecimalMark
 
 # The beginnings of each month's name in English, German, French, Spanish, Italian and Dutch.
@@ -40,6 +40,18 @@ _SHAPES = {
     )
     for mark, (point, group) in _MARKS.items()
 }
+
+
+class Cell(NamedTuple):
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"“{self.text[:40]}” on line {self.line}"
+
+
+class BadPrices(Exception):
+    """A price file cannot be read for certain. The message names the line and the remedy."""
 
 
 def looks_like_date(text: str, today: date) -> bool:

@@ -14,7 +14,7 @@ from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.market.price_file import price_files, read_price_file
 from crews.tools.market.series import Point, Series, like_a_price, rounded
 from crews.tools.market.settings import MarketSettings
-from crews.tools.market.tiingo import Tiingo
+from crews.tools.market.tiingo import fetch_series
 from crews.tools.schemas import STRING, arguments_of, array_of, object_of
 
 _POINT = object_of(date=STRING, close={"type": "number"})
@@ -42,7 +42,7 @@ def price_series_lookup(settings: MarketSettings, home: Path, env: Mapping[str, 
         elif key := env.get("TIINGO_API_KEY", "").strip():
             end = end or max(today, start or today)
             start = start or end - timedelta(days=max(365, 2 * last))
-            series = await Tiingo(settings.tiingo_url, key).series(context, symbol, start, end)
+            series = await fetch_series(context, settings.tiingo_url, key, symbol, start, end)
         else:
             known = f" There are files for {', '.join(sorted(files)[:20])}." if files else ""
             raise ToolFailed(

@@ -7,21 +7,15 @@ from pathlib import Path
 
 from core.base.decoding import Decoded, NotText, decode
 from core.contracts.tools import ToolFailed
-from crews.tools.market.cells import (
-    currency_of,
-    is_missing,
-    looks_like_date,
-    looks_like_price,
-    read_dates,
-    read_prices,
-)
-from crews.tools.market.series import BadPrices, Cell, Point, Series
+from crews.tools.market import cells
+from crews.tools.market.cells import BadPrices, Cell, looks_like_date, looks_like_price
+from crews.tools.market.series import Point, Series
 from crews.tools.market.settings import PriceFormat
 from crews.tools.market.table import Row, Table, find_table
 
 MAX_BYTES = 10 << 20
 MAX_LINES = 100_000
-# Those of the headings that we know. Figures show no language, so £ would else be read as Ł.
+# The code pages of the headings that we know. With more to choose from, £ would be read as Ł.
 _CODE_PAGES = ("cp1252", "mac-roman", "cp850", "cp932", "gb18030")
 
 
@@ -81,8 +75,8 @@ def _series(path: Path, decoded: Decoded, written_as: PriceFormat, today: date) 
     neighbours = (
         c for row in rows[:500] for i, c in enumerate(row.cells) if i != table.date_column
     )
-    days = read_dates(date_cells, written_as.date_order, today)
-    closes = read_prices(price_cells, written_as.decimal_mark, neighbours, table.delimiter)
+    days = cells.read_dates(date_cells, written_as.date_order, today)
+    closes = cells.read_prices(price_cells, written_as.decimal_mark, neighbours, table.delimiter)
 
     heading = table.headings[table.close_column]
     if heading and heading.lower() not in ("close", "price"):
@@ -92,7 +86,7 @@ def _series(path: Path, decoded: Decoded, written_as: PriceFormat, today: date) 
     return Series(
         source=path.name,
         points=_one_a_day(days, closes, price_cells),
-        currency=currency_of(heading, price_cells),
+        currency=cells.currency_of(heading, price_cells),
         notes=tuple(notes),
     )
 
@@ -132,7 +126,7 @@ def _priced_rows(table: Table, rows: list[Row], today: date) -> tuple[list[Row],
                 f"line {row.line} has more cells than there are headings. "
                 "If its prices contain commas, put them in quotes or separate cells with ;."
             )
-        elif is_missing(price):
+        elif cells.is_missing(price):
             without_price.append(row.line)
         else:
             priced.append(row)
@@ -161,9 +155,9 @@ def _check_last_row(table: Table, rows: list[Row]) -> None:
         raise BadPrices(f"it is cut off in line {last.line}. Export the prices again.")
 
 
-def _one_a_day(days: list[date], closes: list[Decimal], cells: list[Cell]) -> list[Point]:
+def _one_a_day(days: list[date], closes: list[Decimal], sources: list[Cell]) -> list[Point]:
     seen: dict[date, tuple[Decimal, Cell]] = {}
-    for day, close, cell in zip(days, closes, cells, strict=True):
+    for day, close, cell in zip(days, closes, sources, strict=True):
         earlier, earlier_cell = seen.setdefault(day, (close, cell))
         if earlier != close:
             raise BadPrices(

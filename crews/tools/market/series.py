@@ -30,18 +30,6 @@ class Series:
     notes: tuple[str, ...] = ()
 
 
-class Cell(NamedTuple):
-    line: int
-    text: str
-
-    def __str__(self) -> str:
-        return f"“{self.text[:40]}” on line {self.line}"
-
-
-class BadPrices(Exception):
-    """A price file cannot be read for certain. The message names the line and the remedy."""
-
-
 def rounded(value: Decimal, places: int = 2) -> Decimal:
     result = value.quantize(Decimal(1).scaleb(-places), context=WIDE)
     return result if result else abs(result)

@@ -10,8 +10,7 @@ from datetime import date
 from itertools import islice
 from typing import NamedTuple
 
-from crews.tools.market.cells import is_missing, looks_like_date, looks_like_price
-from crews.tools.market.series import BadPrices
+from crews.tools.market.cells import BadPrices, is_missing, looks_like_date, looks_like_price
 
 MAX_TITLE_ROWS = 50
 _DELIMITERS = ",;\t| "
@@ -38,7 +37,7 @@ class Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Table:
     delimiter: str
     headings: list[str]
@@ -78,14 +77,8 @@ def _table(
         rows = [row for row in _rows(text, delimiter) if row.line > after_line]
     except csv.Error as error:
         raise BadPrices(f"a quotation mark is never closed ({error}). Export it again.") from error
-    return Table(
-        delimiter=delimiter,
-        headings=headings,
-        rows=rows,
-        date_column=columns[0],
-        close_column=columns[1],
-        symbol_column=next(_columns(headings, _SYMBOL_HEADINGS), None),
-    )
+    symbol_column = next(_columns(headings, _SYMBOL_HEADINGS), None)
+    return Table(delimiter, headings, rows, *columns, symbol_column)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:

@@ -2,9 +2,10 @@
 
 import asyncio
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from urllib.parse import quote
 
 from core.base.codec import Json
@@ -13,33 +14,31 @@ from crews.tools.market.series import Point, Series
 from crews.tools.web.fetch import MAX_BYTES, REQUEST_ERRORS, request_provider
 
 
-@dataclass(frozen=True)
-class Tiingo:
-    url: str
-    key: str = field(repr=False)
+async def fetch_series(
+    context: ToolContext, server: str, key: str, symbol: str, start: date, end: date
+) -> Series:
+    if not (key.isascii() and key.isprintable()):
+        raise ToolFailed("TIINGO_API_KEY has a character that no key has. Copy it again.")
+    # Tiingo writes a share class with a dash: BRK-B.
+    ticker = symbol.replace(".", "-")
+    request = {"ticker": ticker, "startDate": start.isoformat(), "endDate": end.isoformat()}
+    reply = await context.ask_provider("tiingo", request, partial(_send, server, key))
+    return await asyncio.to_thread(_series, symbol, reply)
 
-    async def series(self, context: ToolContext, symbol: str, start: date, end: date) -> Series:
-        if not (self.key.isascii() and self.key.isprintable()):
-            raise ToolFailed("TIINGO_API_KEY has a character that no key has. Copy it again.")
-        # Tiingo writes a share class with a dash: BRK-B.
-        ticker = symbol.replace(".", "-")
-        request = {"ticker": ticker, "startDate": start.isoformat(), "endDate": end.isoformat()}
-        reply = await context.ask_provider("tiingo", request, self._send)
-        return await asyncio.to_thread(_series, symbol, reply)
 
-    async def _send(self, request: Json) -> ProviderReply:
-        url = f"{self.url.rstrip('/')}/tiingo/daily/{quote(request['ticker'], safe='')}/prices"
-        params = {"startDate": request["startDate"], "endDate": request["endDate"]}
-        headers = {"Authorization": f"Token {self.key}", "Accept": "application/json"}
-        too_large = f"Tiingo sent more than {MAX_BYTES >> 20} MB. Ask for fewer days."
-        try:
-            reply = await request_provider("GET", url, headers, too_large=too_large, params=params)
-        except REQUEST_ERRORS as error:
-            raise ToolFailed(
-                f"Tiingo did not answer ({type(error).__name__}). "
-                "Try again later, or check market_data.tiingo_url."
-            ) from error
-        return replace(reply, body=reply.body.replace(self.key.encode(), b"[key]"))
+async def _send(server: str, key: str, request: Json) -> ProviderReply:
+    url = f"{server.rstrip('/')}/tiingo/daily/{quote(request['ticker'], safe='')}/prices"
+    params = {"startDate": request["startDate"], "endDate": request["endDate"]}
+    headers = {"Authorization": f"Token {key}", "Accept": "application/json"}
+    too_large = f"Tiingo sent more than {MAX_BYTES >> 20} MB. Ask for fewer days."
+    try:
+        reply = await request_provider("GET", url, headers, too_large=too_large, params=params)
+    except REQUEST_ERRORS as error:
+        raise ToolFailed(
+            f"Tiingo did not answer ({type(error).__name__}). "
+            "Try again later, or check market_data.tiingo_url."
+        ) from error
+    return replace(reply, body=reply.body.replace(key.encode(), b"[key]"))
 
 
 def _series(symbol: str, reply: ProviderReply) -> Series:

@@ -14,11 +14,13 @@ MAX_BYTES = 500 << 20
 
 _HOP_HEADERS = (b"connection:", b"proxy-connection:", b"proxy-authorization:", b"keep-alive:")
 
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
 
 class Proxy:
     """Connects only to origins named with `expect`, and only at addresses that the guard gives.
 
-    Chromium calls its maker unprompted. No page asked for those hosts, so they are not resolved.
+    Chromium contacts Google on its own. No page asked for those hosts, so they are not resolved.
     """
 
     url: str
@@ -72,12 +74,13 @@ class Proxy:
                     if tunnel:
                         writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
                     else:
-                        site_writer.write(_request_head(method, url, headers))
+                        request_line = b"%b %b HTTP/1.1" % (method.encode(), url.raw_path)
+                        site_writer.write(_closing_head(request_line, headers))
                     await self._relay((reader, writer), (site_reader, site_writer), tunnel)
             except ToolFailed as failure:
                 self._failures[origin(url)] = failure
 
-    async def _connect(self, url: httpx.URL) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    async def _connect(self, url: httpx.URL) -> Streams:
         host, port = endpoint(url)
         for address in await self._guard.addresses(host, port):
             with suppress(OSError):
@@ -85,12 +88,7 @@ class Proxy:
                     return await asyncio.open_connection(address, port, limit=1 << 20)
         raise Unreachable(f"{host}:{port} does not accept connections.")
 
-    async def _relay(
-        self,
-        browser: tuple[asyncio.StreamReader, asyncio.StreamWriter],
-        site: tuple[asyncio.StreamReader, asyncio.StreamWriter],
-        tunnel: bool,
-    ) -> None:
+    async def _relay(self, browser: Streams, site: Streams, tunnel: bool) -> None:
         async def upload() -> None:
             with closing(site[1]), suppress(OSError, Refused):
                 await self._copy(browser[0], site[1])
@@ -110,10 +108,6 @@ class Proxy:
                 raise Refused(f"The browser has loaded {MAX_BYTES >> 20} MB, its limit for a call.")
             writer.write(chunk)
             await writer.drain()
-
-
-def _request_head(method: str, url: httpx.URL, headers: list[bytes]) -> bytes:
-    return _closing_head(b"%b %b HTTP/1.1" % (method.encode(), url.raw_path), headers)
 
 
 async def _response_head(site: asyncio.StreamReader) -> bytes:

@@ -105,11 +105,13 @@ async def test_a_stopped_mission_does_not_wait_for_its_parser():
 def test_building_the_tools_imports_no_parser():
     script = """
 import pathlib, sys
-from crews.tools import deadlines, knowledge, market
+from crews.tools import deadlines, knowledge
+from crews.tools.market import journal, lookup, settings, ticket
 from crews.tools.documents.tool import document_extract
 home = pathlib.Path("unused")
 document_extract(), deadlines.deadline_create(), knowledge.knowledge_search(home)
-market.market_tools(market.settings.MarketSettings(), home, {})
+lookup.price_series_lookup(settings.MarketSettings(), home, {})
+ticket.trade_ticket(), journal.trade_journal()
 print({"pypdf", "docx", "openpyxl", "icalendar", "chardet", "lxml"} & set(sys.modules))
 """
     root = Path(__file__).parents[4]

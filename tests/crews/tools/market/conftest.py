@@ -1,8 +1,10 @@
 import pytest
 
 from core.engine.tools.services import approved_data
-from crews.tools.market import market_tools
+from crews.tools.market.journal import trade_journal
+from crews.tools.market.lookup import price_series_lookup
 from crews.tools.market.settings import MarketSettings
+from crews.tools.market.ticket import trade_ticket
 from tests.fakes.tool_context import FakeContext
 
 
@@ -20,7 +22,8 @@ class Market:
         return self.approved[kind]
 
     def configure(self, env=None, **settings):
-        self.context.tools = market_tools(MarketSettings(**settings), self.home, env or {})
+        lookup = price_series_lookup(MarketSettings(**settings), self.home, env or {})
+        self.context.tools = [lookup, trade_ticket(), trade_journal()]
 
     def save(self, content, name="ACME.csv"):
         data = content.encode() if isinstance(content, str) else content
