@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from adapters.models.transport import retry_after
+from adapters.models.client import retry_after
 from core.base.errors import BadSetting, needs_extra
 from core.base.files import File
 from core.contracts.models import ModelBusy, ModelRefused, Transcriber, Transcript, Usage

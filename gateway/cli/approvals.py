@@ -191,7 +191,7 @@ def edit(
 
 
 async def _edit_by_hand(read: "Revision", inputs: tuple["Input", ...]) -> None:
-    from adapters.local.terminal_input import edited
+    from adapters.local.terminal import edited
 
     async with edited(inputs) as values:
         _store_edit(read, values)

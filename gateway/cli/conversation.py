@@ -5,8 +5,7 @@ from collections.abc import Awaitable
 from dataclasses import replace
 from pathlib import Path
 
-from adapters.local.terminal import Screen
-from adapters.local.terminal_input import choose, edited, is_interactive, read_line
+from adapters.local.terminal import Screen, choose, edited, is_interactive, read_line
 from core.approvals.voting import cast_vote
 from core.base.errors import Refusal
 from core.commands.buttons import form_for, press

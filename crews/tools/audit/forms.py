@@ -10,8 +10,7 @@ from core.base.codec import Json
 from core.contracts.tools import ToolContext, ToolFailed
 from crews.tools.audit.crawl import Crawl
 from crews.tools.audit.findings import VIEWPORTS, Fault, Occurrence
-from crews.tools.audit.visit import run_script, screenshot
-from crews.tools.audit.watch import Watch
+from crews.tools.audit.visit import Watch, run_script, screenshot
 from crews.tools.web.browsing import Tab, first_line
 
 MAX_FORMS = 10

@@ -10,8 +10,8 @@ import yaml
 from pydantic import ValidationError
 
 from adapters.models import ModelsSettings, Price, build_models
+from adapters.models.client import retry_after
 from adapters.models.settings import read_endpoints
-from adapters.models.transport import retry_after
 from core.base.errors import BadSetting
 from core.contracts.models import Usage
 

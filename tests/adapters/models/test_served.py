@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from adapters.models import ModelsSettings, build_models
-from adapters.models.transport import MAX_RESPONSE_BYTES
+from adapters.models.client import MAX_RESPONSE_BYTES
 from core.contracts.models import (
     BadAnswer,
     ModelBusy,

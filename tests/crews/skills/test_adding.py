@@ -5,8 +5,7 @@ import subprocess
 import pytest
 
 from core.base.errors import Refusal
-from crews.skills.git import split_url
-from crews.skills.install import install, offered_by
+from crews.skills.install import install, offered_by, split_url
 from crews.skills.store import SkillStore
 
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="apt install git")
