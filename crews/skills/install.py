@@ -24,7 +24,7 @@ from crews.skills.store import (
     files_in,
     is_content,
     load_skill,
-    text_of,
+    read_text,
 )
 
 _MOST_FOLDERS = 5000
@@ -115,7 +115,7 @@ def findings_in(folder: Path) -> list[str]:
             if (head := file.read(64)).startswith(_PROGRAMS) and b"\0" in head:
                 findings.append(f"{name} is a compiled program, which cannot be scanned.")
         with suppress(BadSkill):
-            findings += [f"{name} holds {found}." for found in scan(text_of(folder / name))]
+            findings += [f"{name} holds {found}." for found in scan(read_text(folder / name).text)]
     return findings
 
 

@@ -3,17 +3,20 @@
 Links are never followed, so a skill cannot reach a file outside itself.
 """
 
+import logging
 import os
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from core.base.decoding import NotText, decode
+from core.base.decoding import Decoded, NotText, decode
 from core.base.errors import Refusal
 from core.base.files import FileVersion, file_version
 from core.base.wording import listing
 from core.contracts.skills import SKILL_FILE, BadSkill, Skill, parse_skill
+
+log = logging.getLogger(__name__)
 
 Versions = dict[str, FileVersion]
 LARGEST_FILE = 5_000_000
@@ -54,9 +57,10 @@ class SkillStore:
             others = f"It has {listing(files[:30])}." if files else "It has no other files."
             raise Refusal(f"The skill {name} has no file {path}. {others}")
         try:
-            return text_of(self.folder_of(name) / (path if path in alike else alike[0]))
+            file = read_text(self.folder_of(name) / (path if path in alike else alike[0]))
         except BadSkill as error:
             raise Refusal(f"{path} {error}") from error
+        return f"{file.text}\n\n({file.note})" if file.note else file.text
 
     def save(self, skill: Skill) -> Path:
         folder = self.folder_of(skill.name)
@@ -125,12 +129,13 @@ def is_plain_file(path: Path) -> bool:
     return os.path.isfile(path) and not os.path.islink(path)  # noqa: PTH113, PTH114 (never raise)
 
 
-def text_of(path: Path) -> str:
+def read_text(path: Path) -> Decoded:
     """Raises `BadSkill`."""
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise BadSkill(f"is larger than {LARGEST_FILE // 1_000_000} MB. Shorten it.")
-        return decode(path.read_bytes()).text
+        decoded = decode(path.read_bytes())
+        return replace(decoded, text=decoded.text.replace("\0", ""))
     except NotText:
         raise BadSkill("is not text. Only text can be read.") from None
     except OSError as error:
@@ -141,4 +146,7 @@ def load_skill(folder: Path) -> Skill:
     """Raises `BadSkill`."""
     if not is_plain_file(folder / SKILL_FILE):
         raise BadSkill("is missing, or is a link. Put the file itself into the folder.")
-    return parse_skill(text_of(folder / SKILL_FILE), folder.name)
+    file = read_text(folder / SKILL_FILE)
+    if file.note:
+        log.warning("%s/%s: %s", folder.name, SKILL_FILE, file.note)
+    return parse_skill(file.text, folder.name)

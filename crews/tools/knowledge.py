@@ -18,6 +18,7 @@ from pathlib import Path
 
 from core.base.codec import Json
 from core.base.decoding import well_formed
+from core.base.files import FileVersion
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from core.knowledge.terms import terms_in
 from crews.tools.documents.document import MAX_FILE_BYTES, Document, Unreadable, check_size
@@ -33,7 +34,6 @@ MAX_TOTAL_CHARACTERS = 20_000_000
 READING_SECONDS = 60
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
-Version = tuple[int, ...]
 
 MAX_PASSAGES = 8
 # A folder this small goes to the model whole: a customer seldom uses the policy's words.
@@ -46,6 +46,8 @@ class Passage:
     heading: str
     text: str
     terms: tuple[str, ...]
+    notes: tuple[str, ...]
+    """What was left out or guessed when the file was read."""
 
 
 def split(file: str, document: Document) -> list[Passage]:
@@ -57,7 +59,7 @@ def split(file: str, document: Document) -> list[Passage]:
             text = f"{columns}\n{piece}" if columns and number else piece
             # The heading counts twice, because it says what the whole passage is about.
             words = f"{file.rpartition('.')[0]} {heading} {heading} {text}"
-            passages.append(Passage(file, heading, text, tuple(terms_in(words))))
+            passages.append(Passage(file, heading, text, tuple(terms_in(words)), document.notes))
     return passages
 
 
@@ -116,7 +118,7 @@ def _pieces(text: str, separators: tuple[str, ...] = ("\n\n", "\n")) -> list[str
 
 @dataclass(frozen=True)
 class _Entry:
-    version: Version
+    version: FileVersion
     passages: list[Passage]
     characters: int = 0
     problem: str = ""
@@ -157,7 +159,7 @@ class DocumentIndex:
             well_formed(n): f"{well_formed(n)} {why}" for n, why in sorted(problems.items())
         }
 
-    async def _read(self, reader: Reader, name: str, version: Version) -> _Entry:
+    async def _read(self, reader: Reader, name: str, version: FileVersion) -> _Entry:
         try:
             document = await reader.read(name, await asyncio.to_thread(_load, self._folder / name))
         except Unreadable as error:
@@ -168,14 +170,14 @@ class DocumentIndex:
         return _Entry(version, passages, len(document.text))
 
 
-def _scan(folder: Path) -> tuple[dict[str, Version], dict[str, str]]:
+def _scan(folder: Path) -> tuple[dict[str, FileVersion], dict[str, str]]:
     root = folder.resolve()
     paths = list(islice(_walk(root), MAX_FILES + 1)) if root.is_dir() else []
     if len(paths) > MAX_FILES:
         raise ToolFailed(
             f"{folder.name}/ has more than {MAX_FILES:,} files. Remove what is out of date."
         )
-    versions: dict[str, Version] = {}
+    versions: dict[str, FileVersion] = {}
     problems = {}
     for path in paths:
         name = path.relative_to(root).as_posix()
@@ -199,7 +201,7 @@ def _walk(path: Path) -> Iterator[Path]:
         yield from _walk(child) if child.is_dir() and not child.is_symlink() else [child]
 
 
-def _version(path: Path, root: Path) -> Version:
+def _version(path: Path, root: Path) -> FileVersion:
     if not Path(os.path.realpath(path)).is_relative_to(root):
         raise Unreadable("is a link to something outside the folder. Copy it in instead.")
     try:
@@ -230,7 +232,8 @@ def knowledge_search(folder: Path) -> Tool:
     async def run(context: ToolContext, arguments: Json) -> Json:
         passages, unreadable = await index.contents()
         chosen = await asyncio.to_thread(_choose, passages, arguments["query"])
-        note = ""
+        notes = (f"{p.file}: {note}" for _, p in chosen for note in p.notes)
+        note = " ".join(dict.fromkeys(notes))
         if not passages:
             note = f"There is nothing to search. Put the team's documents in {folder.name}/."
         elif not chosen:

@@ -47,8 +47,10 @@ def read(fetched: Fetched) -> Json | None:
         return None
     if decoded.text.startswith("%PDF-") or (not textual and "\0" in decoded.text):
         return None
-    note = {"note": decoded.note} if decoded.note else {}
-    return note | _read_text(decoded.text, media_type, str(fetched.url))
+    result = _read_text(decoded.text, media_type, str(fetched.url))
+    if decoded.note:
+        result["note"] = f"{decoded.note} {result.get('note', '')}".strip()
+    return result
 
 
 def _read_text(text: str, media_type: str, url: str) -> Json:

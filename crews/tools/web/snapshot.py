@@ -127,7 +127,8 @@ async def _snapshot(
         result.setdefault("note", "There is no text at this address.")
     if (length := len(result["text"])) > MAX_TEXT:
         result["text"] = result["text"][:MAX_TEXT]
-        result["note"] = f"This is the first {MAX_TEXT:,} of {length:,} characters."
+        cut = f"This is the first {MAX_TEXT:,} of {length:,} characters."
+        result["note"] = f"{result.get('note', '')} {cut}".strip()
     return {"url": str(fetched.url)} | result
 
 
