@@ -33,16 +33,11 @@ async def _check_token(env: Mapping[str, str]) -> list[Finding]:
             application = await rest.call(client.http.application_info())
             findings += [_intent(application), _taps(application)]
             servers = await rest.call(client.http.get_guilds(200, with_counts=False))
-            findings.append(_servers(servers, _invitation(application["id"])))
+            findings.append(_servers(servers, application["id"]))
         except DeliveryError as error:
             unknown = f"Not all of the bot's settings could be read. {error}"
             findings.append(Finding("discord.settings", Verdict.SKIPPED, unknown))
     return findings
-
-
-def _invitation(application_id: str) -> str:
-    needed = discord.Permissions(**dict.fromkeys(_PERMISSIONS, True))
-    return discord.utils.oauth_url(application_id, permissions=needed)
 
 
 def _intent(application: Payload) -> Finding:
@@ -69,7 +64,7 @@ def _taps(application: Payload) -> Finding:
     return Finding("discord.taps", Verdict.OK, "Taps on buttons come to Countersign.")
 
 
-def _servers(servers: Sequence[Payload], invitation: str) -> Finding:
+def _servers(servers: Sequence[Payload], application_id: str) -> Finding:
     gaps = [
         f"In {server['name']} the bot lacks {listing(missing)}."
         for server in servers
@@ -78,6 +73,8 @@ def _servers(servers: Sequence[Payload], invitation: str) -> Finding:
     if gaps or not servers:
         # Only a warning, because a channel can grant what the server does not.
         problem = " ".join(gaps) or "The bot is in no server yet."
+        needed = discord.Permissions(**dict.fromkeys(_PERMISSIONS, True))
+        invitation = discord.utils.oauth_url(application_id, permissions=needed)
         remedy = f"Invite it with the right permissions: {invitation}"
         return Finding("discord.servers", Verdict.WARNING, problem, remedy)
     fine = f"The bot is in {counted(len(servers), 'server')}, with the permissions that it needs."

@@ -60,6 +60,13 @@ MAX_RESPONSE_BYTES = 8 << 20
 _CONNECT_SECONDS = 10
 
 
+@dataclass(frozen=True, kw_only=True)
+class Response:
+    status: int
+    body: bytes
+    wait: float | None
+
+
 class ServedModel:
     def __init__(self, endpoint: Endpoint, price: Price | None) -> None:
         self.endpoint = endpoint
@@ -67,7 +74,8 @@ class ServedModel:
         self.max_output_tokens = endpoint.options.max_output_tokens
         self.context_tokens = endpoint.options.context_tokens
         self._price = price
-        self._transport = Transport(endpoint)
+        self._clients: ClientPool[httpx.AsyncClient] | None = None
+        self._opening = asyncio.Lock()
         self._dialect: Dialect = (
             AnthropicDialect(endpoint) if endpoint.api == "anthropic" else OpenAiDialect(endpoint)
         )
@@ -83,7 +91,7 @@ class ServedModel:
         return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
     async def send(self, request: ModelRequest, body: bytes) -> ModelAnswer:
-        response = await self._transport.post(self._dialect.path, self._dialect.headers, body)
+        response = await self._post(body)
         return await asyncio.to_thread(self._answer, request, body, response)
 
     def price(self, usage: Usage) -> Decimal | None:
@@ -92,7 +100,56 @@ class ServedModel:
         return published_cost(self.endpoint.url, self.name, usage)
 
     async def close(self) -> None:
-        await self._transport.close()
+        clients, self._clients = self._clients, None
+        if clients is not None:
+            await clients.close()
+
+    async def _post(self, body: bytes) -> Response:
+        clients = await self._opened()
+        import httpx
+
+        endpoint = self.endpoint
+        url, headers = endpoint.url + self._dialect.path, dict(self._dialect.headers)
+        if endpoint.key:
+            headers["authorization"] = f"Bearer {endpoint.key}"
+        seconds = endpoint.options.timeout.total_seconds()
+        too_large = BadAnswer(f"the model's answer was larger than {MAX_RESPONSE_BYTES >> 20} MiB")
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                clients.borrowed() as client,
+                client.stream("POST", url, headers=headers, content=body) as reply,
+            ):
+                return Response(
+                    status=reply.status_code,
+                    body=await read_body(reply, MAX_RESPONSE_BYTES, too_large),
+                    wait=retry_after(reply.headers, datetime.now(UTC)),
+                )
+        except TimeoutError as error:
+            raise ModelBusy(
+                f"the model server did not answer within {seconds:g} seconds",
+                remedy=f"If the model is just slow, an admin can raise {endpoint.section}.timeout.",
+            ) from error
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+            unreached = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            what = "could not be reached" if unreached else "broke off the connection"
+            raise ModelBusy(
+                f"the model server {what} ({str(error) or type(error).__name__})",
+                remedy=f"An admin can check that it is running, and {endpoint.url_setting}.",
+            ) from error
+
+    async def _opened(self) -> "ClientPool[httpx.AsyncClient]":
+        async with self._opening:
+            if self._clients is None:
+                try:
+                    # Importing httpx and loading the certificates would stall the event loop.
+                    self._clients = await asyncio.to_thread(_new_clients, self.endpoint.url)
+                except (ImportError, OSError, ValueError) as error:
+                    raise ModelRefused(
+                        f"the connection to the model could not be set up ({type(error).__name__})",
+                        remedy="An admin can check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE.",
+                    ) from error
+            return self._clients
 
     def _answer(self, request: ModelRequest, body: bytes, response: Response) -> ModelAnswer:
         raw = response.body
@@ -197,71 +254,6 @@ def looks_truncated(expected: int, reported: int) -> bool:
 
 def _tokens(text: str) -> int:
     return -(-len(" ".join(text.split())) // _CHARACTERS_PER_TOKEN)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Response:
-    status: int
-    body: bytes
-    wait: float | None
-
-
-class Transport:
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._clients: ClientPool[httpx.AsyncClient] | None = None
-        self._opening = asyncio.Lock()
-
-    async def post(self, path: str, headers: Mapping[str, str], body: bytes) -> Response:
-        clients = await self._opened()
-        import httpx
-
-        endpoint = self._endpoint
-        if endpoint.key:
-            headers = {**headers, "authorization": f"Bearer {endpoint.key}"}
-        seconds = endpoint.options.timeout.total_seconds()
-        too_large = BadAnswer(f"the model's answer was larger than {MAX_RESPONSE_BYTES >> 20} MiB")
-        try:
-            async with (
-                asyncio.timeout(seconds),
-                clients.borrowed() as client,
-                client.stream("POST", endpoint.url + path, headers=headers, content=body) as reply,
-            ):
-                return Response(
-                    status=reply.status_code,
-                    body=await read_body(reply, MAX_RESPONSE_BYTES, too_large),
-                    wait=retry_after(reply.headers, datetime.now(UTC)),
-                )
-        except TimeoutError as error:
-            raise ModelBusy(
-                f"the model server did not answer within {seconds:g} seconds",
-                remedy=f"If the model is just slow, an admin can raise {endpoint.section}.timeout.",
-            ) from error
-        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
-            unreached = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-            what = "could not be reached" if unreached else "broke off the connection"
-            raise ModelBusy(
-                f"the model server {what} ({str(error) or type(error).__name__})",
-                remedy=f"An admin can check that it is running, and {endpoint.url_setting}.",
-            ) from error
-
-    async def close(self) -> None:
-        clients, self._clients = self._clients, None
-        if clients is not None:
-            await clients.close()
-
-    async def _opened(self) -> "ClientPool[httpx.AsyncClient]":
-        async with self._opening:
-            if self._clients is None:
-                try:
-                    # Importing httpx and loading the certificates would stall the event loop.
-                    self._clients = await asyncio.to_thread(_new_clients, self._endpoint.url)
-                except (ImportError, OSError, ValueError) as error:
-                    raise ModelRefused(
-                        f"the connection to the model could not be set up ({type(error).__name__})",
-                        remedy="An admin can check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE.",
-                    ) from error
-            return self._clients
 
 
 def _new_clients(url: str) -> "ClientPool[httpx.AsyncClient]":

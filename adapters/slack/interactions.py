@@ -68,16 +68,14 @@ class Interactions:
 
     async def command(self, raw: parse.Payload) -> None:
         origin = parse.Origin(raw["channel_id"], response_url=raw.get("response_url") or "")
-        people, inside = await self._people_and_membership(origin.chat, parse.users_in(raw))
+        people, inside = await self._look_up(origin.chat, parse.users_in(raw))
         await self._store(parse.command(raw, self.me, people), origin, inside, confirm=False)
 
     async def shortcut(self, raw: parse.Payload) -> None:
         chat, sent = raw["channel"]["id"], raw["message"]
         ts, root = sent.get("ts") or raw["message_ts"], sent.get("thread_ts") or ""
         origin = parse.Origin(chat, "" if root == ts else root, raw.get("response_url") or "")
-        people, inside = await self._people_and_membership(
-            chat, {raw["user"]["id"], *parse.users_in(sent)}
-        )
+        people, inside = await self._look_up(chat, {raw["user"]["id"], *parse.users_in(sent)})
         quote = parse.quote(sent, people)
         request = Message(
             address=parse.address(chat),
@@ -104,12 +102,9 @@ class Interactions:
             # No page is worth the connection.
             log.exception("A Home tab could not be drawn.")
 
-    async def _people_and_membership(
-        self, chat: str, users: set[str]
-    ) -> tuple[parse.People, bool | None]:
-        return await asyncio.gather(
-            self.directory.look_up(users, _LOOKUP_SECONDS), self._is_in(chat)
-        )
+    async def _look_up(self, chat: str, users: set[str]) -> tuple[parse.People, bool | None]:
+        people = self.directory.look_up(users, _LOOKUP_SECONDS)
+        return await asyncio.gather(people, self._is_in(chat))
 
     async def _is_in(self, chat: str) -> bool | None:
         """None if Slack does not say in time."""

@@ -60,9 +60,9 @@ def message(card: Card) -> Payload:
     title = _passages(Text((Styled(card.title, "bold"),)))
     body = [passages for passages in (title, *map(_passages, card.blocks)) if passages]
     footer = _read_tagged("\n".join(render_line(line, TAGGED) for line in card.footer))
-    blocks = [_section(passages) for passages in body]
+    blocks = [_block(passages) for passages in body]
     if footer:
-        blocks.append(_context(footer))
+        blocks.append(_block(footer, small_print=True))
     for start in range(0, len(card.buttons), _BUTTONS_IN_A_ROW):
         row = card.buttons[start : start + _BUTTONS_IN_A_ROW]
         blocks.append({"type": "actions", "elements": list(map(_button, row))})
@@ -128,21 +128,14 @@ def _passages(block: Block) -> list[Passage]:
     return list(map(_link_bare_urls, passages)) if isinstance(block, Prose) else passages
 
 
-def _mrkdwn(passages: list[Passage]) -> Payload | None:
+def _block(passages: list[Passage], *, small_print: bool = False) -> Payload:
     text = _exact_mrkdwn(passages)
     if text is None or _size(text) > _LONGEST_TEXT_OBJECT:
-        return None
-    return {"type": "mrkdwn", "text": text, "verbatim": True}
-
-
-def _section(passages: list[Passage]) -> Payload:
-    text = _mrkdwn(passages)
-    return {"type": "section", "text": text, "expand": True} if text else _rich_text(passages)
-
-
-def _context(passages: list[Passage]) -> Payload:
-    text = _mrkdwn(passages)
-    return {"type": "context", "elements": [text]} if text else _rich_text(passages)
+        return _rich_text(passages)
+    mrkdwn = {"type": "mrkdwn", "text": text, "verbatim": True}
+    if small_print:
+        return {"type": "context", "elements": [mrkdwn]}
+    return {"type": "section", "text": mrkdwn, "expand": True}
 
 
 def _plain(text: str, limit: int) -> Payload:

@@ -18,6 +18,14 @@ from tests.fakes.tool_context import FakeContext
 
 WORDS = "Grüße aus Köln für 640 €"
 SKILL = f"---\nname: letters\ndescription: {WORDS}\n---\nSchreibe höflich.\n"
+CREW = f"""name: a
+description: {WORDS}
+steps:
+  - name: s
+    prompt: Go
+deliverable:
+  body: Done
+"""
 GUESS = "It was read as cp1252."
 
 
@@ -49,12 +57,7 @@ ATTACHMENTS_AND_PRICES = [
 SETTINGS = [
     ("config.yaml", f"market_data:\n  folder: {WORDS}\n", config, WORDS),
     (".env", f"A={WORDS}\nB=1\n", lambda path: (read_dotenv(path)["A"],), WORDS),
-    (
-        "a.yaml",
-        f"name: a\ndescription: {WORDS}\nsteps:\n  - name: s\n    prompt: Go\ndeliverable:\n  body: Done\n",
-        crew,
-        WORDS,
-    ),
+    ("a.yaml", CREW, crew, WORDS),
 ]
 SKILLS = [("SKILL.md", SKILL, lambda path: (load_skill(path.parent).description,), WORDS)]
 

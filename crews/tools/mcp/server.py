@@ -30,6 +30,8 @@ class Server:
         self._connection: Connection | None = None
         self._next_try = 0.0
         self._left_out: list[str] = []
+        values = [*settings.env.values(), *settings.headers.values()]
+        self._secret_names = sorted({name for value in values for name in _SECRET.findall(value)})
         self._missing = self._find_missing()
         self.failure = self._missing
         """Why the server cannot be used, with the remedy."""
@@ -61,13 +63,9 @@ class Server:
     def _find_missing(self) -> str:
         if importlib.util.find_spec("mcp") is None:
             return needs_extra(f"The MCP server {self._name}", "mcp")
-        if unset := [name for name in self._secret_names() if not self._env.get(name)]:
+        if unset := [name for name in self._secret_names if not self._env.get(name)]:
             return f"The MCP server {self._name} needs {', '.join(unset)}. Add that to .env."
         return ""
-
-    def _secret_names(self) -> list[str]:
-        values = [*self._settings.env.values(), *self._settings.headers.values()]
-        return sorted({name for value in values for name in _SECRET.findall(value)})
 
     def _with_secrets(self, values: Mapping[str, str]) -> dict[str, str]:
         return {
@@ -76,7 +74,7 @@ class Server:
         }
 
     def _without_secrets(self, text: str) -> str:
-        for name in self._secret_names():
+        for name in self._secret_names:
             text = text.replace(self._env[name].strip(), f"${{{name}}}")
         return text
 
