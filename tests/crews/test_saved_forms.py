@@ -24,6 +24,7 @@ steps:
   - name: s
     prompt: Go
 deliverable:
+  kind: REPORT
   body: Done
 """
 GUESS = "It was read as cp1252."
