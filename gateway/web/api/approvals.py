@@ -1,18 +1,42 @@
-"""/api/v1/approvals: ask the team, and wait for the answer."""
+"""/api/v1/approvals: ask the team and wait for the answer, or read a revision and decide on it."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from fastapi import Header, Request, Response
+from fastapi import APIRouter, Header, Path, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from core.approvals.editing import edit_revision
+from core.approvals.voting import GapsRemain, cast_vote
+from core.base.errors import Missing, Refusal
 from core.people.identity import Actor
+from core.records.drafts import load_content
 from core.services.approval_requests import ApprovalRequest, request_approval, withdraw_request
-from core.services.approvals import Answer, answer_for, await_answer, list_answers
-from gateway.web.api.auth import TheContext, caller
-from gateway.web.api.dependencies import Before, Limit, Stopping, Wait, section_router
-from storage.statuses import ApprovalStatus
+from core.services.approvals import (
+    Answer,
+    answer_for,
+    await_answer,
+    list_answers,
+    named_revision,
+    numbered_revision,
+)
+from gateway.web.api.dependencies import (
+    Approver,
+    Asker,
+    Before,
+    Change,
+    Given,
+    Limit,
+    Reader,
+    Stopping,
+    TheContext,
+    Wait,
+    caller,
+)
+from storage.statuses import ApprovalStatus, Choice
+from storage.transaction import Erased, Transaction
 
-router = section_router("/approvals")
+router = APIRouter(prefix="/api/v1/approvals", tags=["approvals"])
+_MOST_REVISIONS = 1_000_000
 
 
 class NewRequest(BaseModel):
@@ -31,7 +55,7 @@ async def ask(
     response: Response,
     stopping: Stopping,
     ctx: TheContext,
-    actor: Annotated[Actor, caller("ask")],
+    actor: Asker,
     idempotency_key: Annotated[str | None, Header()] = None,
     wait: Wait = 0,
 ) -> Answer:
@@ -48,7 +72,7 @@ async def ask(
 @router.get("")
 async def list_approvals(
     ctx: TheContext,
-    actor: Annotated[Actor, caller("read")],
+    actor: Reader,
     status: ApprovalStatus | None = None,
     before: Before = None,
     limit: Limit = 50,
@@ -70,10 +94,107 @@ async def show(
 
 
 @router.delete("/{approval_id}")
-async def withdraw(
-    approval_id: str, ctx: TheContext, actor: Annotated[Actor, caller("ask")]
-) -> Answer:
+async def withdraw(approval_id: str, ctx: TheContext, actor: Asker) -> Answer:
     """Withdraw a request that this token made."""
     await ctx.read(answer_for, actor, approval_id)
     await ctx.write(withdraw_request, actor, approval_id)
     return await ctx.read(answer_for, actor, approval_id)
+
+
+class OnRevision(Given):
+    revision: int = Field(ge=1, le=_MOST_REVISIONS, description="The one that was read.")
+    digest: str = Field(description="That revision's.")
+
+
+class NewVote(OnRevision):
+    choice: Literal["APPROVE", "REJECT", "REQUEST_CHANGES"]
+    note: str = Field("", description="What should change, or why it is rejected.")
+    despite_gaps: bool = False
+
+
+class NewEdit(OnRevision):
+    body: str = Field(description="The whole new text, or a tool's arguments as JSON.")
+    title: str | None = None
+    to: str | None = Field(None, description="An e-mail's recipient.")
+
+
+class AfterApproval(BaseModel):
+    way: str
+    target: str
+
+
+class RevisionContent(BaseModel):
+    revision: int
+    digest: str
+    title: str
+    fields: dict[str, str] = Field(description="Such as an e-mail's To.")
+    body: str
+    notes: list[str]
+    warnings: list[str]
+    gaps: list[str]
+    files: list[str]
+    effects: list[AfterApproval]
+
+
+@router.get("/{approval_id}/revisions/{number}")
+async def get_revision(
+    ctx: TheContext,
+    actor: Annotated[Actor, caller("read", "approve")],
+    approval_id: str,
+    number: Annotated[int, Path(ge=1, le=_MOST_REVISIONS)],
+) -> RevisionContent:
+    """Needs `read` or `approve`. All that a vote on this revision signs."""
+
+    def read(tx: Transaction) -> RevisionContent:
+        revision = numbered_revision(tx, actor, approval_id, number)
+        try:
+            content = load_content(tx, revision.digest)
+        except Erased as error:
+            raise Missing("That revision was erased. Its receipt still has the digest.") from error
+        return RevisionContent(
+            revision=revision.number,
+            digest=revision.digest,
+            title=content.title,
+            fields=dict(content.fields),
+            body=content.body,
+            notes=list(content.notes),
+            warnings=list(content.warnings),
+            gaps=content.gaps,
+            files=[file.name for file in content.files],
+            effects=[AfterApproval(way=one.way, target=one.target) for one in content.effects],
+        )
+
+    return await ctx.db.read(read)
+
+
+@router.post("/{approval_id}/votes")
+async def vote(
+    ctx: TheContext, actor: Approver, change: Change, approval_id: str, given: NewVote
+) -> Answer:
+    """Needs `approve`. Votes as the token's person, under the approval's policy."""
+
+    def cast(tx: Transaction) -> str:
+        revision = named_revision(tx, actor, approval_id, given.revision, given.digest)
+        choice, anyway = Choice(given.choice), given.despite_gaps
+        try:
+            cast_vote(ctx, tx, actor, revision.id, choice, given.note, despite_gaps=anyway)
+        except GapsRemain as gaps:
+            raise Refusal(f"{gaps} Fill in with an edit, or set despite_gaps.") from gaps
+        return revision.approval_id
+
+    return await ctx.read(answer_for, actor, await change(actor, cast, given))
+
+
+@router.post("/{approval_id}/revisions")
+async def edit(
+    ctx: TheContext, actor: Approver, change: Change, approval_id: str, given: NewEdit
+) -> Answer:
+    """Needs `approve`. Corrects the content, which makes a revision that needs a decision."""
+
+    def revise(tx: Transaction) -> str:
+        revision = named_revision(tx, actor, approval_id, given.revision, given.digest)
+        values = given.model_dump(include={"body", "title", "to"}, exclude_none=True)
+        edit_revision(ctx, tx, actor, revision.id, values)
+        return approval_id
+
+    return await ctx.read(answer_for, actor, await change(actor, revise, given))

@@ -3,9 +3,9 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Response
 from starlette.responses import StreamingResponse
 
 from core.base.errors import refused_as
@@ -14,16 +14,13 @@ from core.contracts.context import AppContext
 from core.contracts.crew import Crew
 from core.missions.start import crews_for, find_crew
 from core.models.offline import OFFLINE_LABEL, used_offline
-from core.people.identity import Actor
 from core.receipts.issuing import receipt_url
 from core.records.policy import policy_of
 from core.services.mission_status import MissionOutcome, await_mission, mission_outcome
 from core.services.tasks import NoSuchCrew, run_crew
 from gateway.web.api import completion_shapes as shapes
-from gateway.web.api.auth import TheContext, caller
-from gateway.web.api.dependencies import Change, Stopping
-from gateway.web.api.errors import OPENAI, openai_problem, problem, refusals_as_statuses
-from gateway.wiring import Gateway
+from gateway.web.api.dependencies import Asker, Change, Stopping, TheContext, caller
+from gateway.web.api.errors import OPENAI, openai_problem, problem
 from storage.statuses import LIVE, MissionStatus
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
@@ -34,35 +31,21 @@ LONGEST_WAIT = 540
 _HEARTBEAT = 15
 _FAILED = "mission_failed"
 
-_routes = APIRouter(tags=["openai"], dependencies=[Depends(refusals_as_statuses)])
+router = APIRouter(prefix=OPENAI.rstrip("/"), tags=["openai"])
 
 
-def router(gateway: Gateway) -> APIRouter:
-    async def at_this_gateway(request: Request) -> None:
-        request.state.gateway = gateway
-
-    v1 = APIRouter(prefix=OPENAI.rstrip("/"), dependencies=[Depends(at_this_gateway)])
-    v1.include_router(_routes)
-    return v1
-
-
-@_routes.get("/models", dependencies=[caller("read", "ask")])
+@router.get("/models", dependencies=[caller("read", "ask")])
 async def list_models(ctx: TheContext) -> shapes.CrewModels:
     """Needs `read` or `ask`. Each crew is a model."""
     crews = await ctx.read(crews_for, None)
     return shapes.CrewModels(object="list", data=[_as_model(crew) for crew in crews.values()])
 
 
-@_routes.get(
-    "/models/{model}", response_model=shapes.CrewModel, dependencies=[caller("read", "ask")]
-)
-async def get_model(ctx: TheContext, model: str) -> shapes.CrewModel | Response:
+@router.get("/models/{model}", dependencies=[caller("read", "ask")])
+async def get_model(ctx: TheContext, model: str) -> shapes.CrewModel:
     """Needs `read` or `ask`."""
-    try:
-        with refused_as(NoSuchCrew):
-            return _as_model(await ctx.read(find_crew, model, None))
-    except NoSuchCrew as refusal:
-        return _no_such_model(refusal)
+    with refused_as(NoSuchCrew):
+        return _as_model(await ctx.read(find_crew, model, None))
 
 
 def _as_model(crew: Crew) -> shapes.CrewModel:
@@ -75,11 +58,7 @@ def _as_model(crew: Crew) -> shapes.CrewModel:
     )
 
 
-def _no_such_model(refusal: NoSuchCrew) -> Response:
-    return problem(OPENAI, 404, str(refusal), code="model_not_found", param="model")
-
-
-@_routes.post(
+@router.post(
     "/chat/completions",
     response_model=shapes.Completion,
     responses={
@@ -89,19 +68,16 @@ def _no_such_model(refusal: NoSuchCrew) -> Response:
 )
 async def create_chat_completion(
     ctx: TheContext,
-    actor: Annotated[Actor, caller("ask")],
+    actor: Asker,
     change: Change,
     stopping: Stopping,
     given: shapes.CompletionRequest,
 ) -> shapes.Completion | Response:
     """Needs `ask`. Runs the crew, and answers once the mission ends or waits for a person."""
     work = given.model_copy(update={"stream": None, "stream_options": None})
-    try:
-        mission_id = await change(
-            actor, lambda tx: run_crew(ctx, tx, actor, work.model, work.task()).id, work
-        )
-    except NoSuchCrew as refusal:
-        return _no_such_model(refusal)
+    mission_id = await change(
+        actor, lambda tx: run_crew(ctx, tx, actor, work.model, work.task()).id, work
+    )
     if given.stream:
         with_usage = bool(given.stream_options and given.stream_options.include_usage)
         events = _events(ctx, stopping, mission_id, with_usage)
@@ -159,7 +135,9 @@ def _completion(ctx: AppContext, tx: Transaction, mission_id: str) -> shapes.Com
     footer = [f"Mission {mission.id}", dollars(mission.known_cost)]
     footer += [OFFLINE_LABEL.capitalize()] * used_offline(tx, mission.id)
     footer += [f"Receipt {url}"] if url else []
-    text = result or (_why_not_yet(ctx, outcome) if mission.status in LIVE else _why_not(outcome))
+    text = result or (
+        _why_waiting(ctx, outcome) if mission.status in LIVE else _why_no_result(outcome)
+    )
     reply = shapes.Reply(role="assistant", content=f"{text}\n\n{' · '.join(footer)}")
     read, written = sum(c.input_tokens for c in calls), sum(c.output_tokens for c in calls)
     cached = shapes.PromptDetails(cached_tokens=sum(call.cached_tokens for call in calls))
@@ -183,7 +161,7 @@ def _completion(ctx: AppContext, tx: Transaction, mission_id: str) -> shapes.Com
     )
 
 
-def _why_not(outcome: MissionOutcome) -> str:
+def _why_no_result(outcome: MissionOutcome) -> str:
     mission = outcome.mission
     if mission.erased_at:
         return "This mission has ended, and its content was erased."
@@ -195,7 +173,7 @@ def _why_not(outcome: MissionOutcome) -> str:
     return f"{mission.crew} {verb}: {sentence(outcome.reason or '')}"
 
 
-def _why_not_yet(ctx: AppContext, outcome: MissionOutcome) -> str:
+def _why_waiting(ctx: AppContext, outcome: MissionOutcome) -> str:
     base = ctx.settings.base_url
     lines = [
         f"This waits for approval by {policy_of(one).who(one.escalated)}. "

@@ -1,28 +1,74 @@
-"""/api/v1/inbox"""
+"""/api/v1/inbox, and the body of a request for work, which /api/v1/missions takes too."""
 
+import base64
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated
 
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
+from core.base.errors import BadRequest
+from core.base.files import File
 from core.contracts.cards import plain_text
 from core.contracts.context import AppContext
+from core.contracts.events import Quote
 from core.outbox.queue import card_of
 from core.people.identity import Actor, Scope, name_of
 from core.records.messages import body_of
 from core.records.visibility import may_see
 from core.services.lookup import page_of_items, reachable_item, token_chat
-from core.services.tasks import send_to_triage
+from core.services.tasks import Task, send_to_triage
 from core.services.waiting import wait_until
-from gateway.web.api.auth import TheContext, caller
-from gateway.web.api.dependencies import Before, Change, Limit, Stopping, Wait, section_router
-from gateway.web.api.tasks import NewTask
+from gateway.web.api.dependencies import (
+    Asker,
+    Before,
+    Change,
+    Given,
+    Limit,
+    Reader,
+    Stopping,
+    TheContext,
+    Wait,
+)
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
 from storage.transaction import Erased, Transaction
 
-router = section_router("/inbox")
+router = APIRouter(prefix="/api/v1/inbox", tags=["inbox"])
+
+
+class Quoted(Given):
+    source: str = Field(max_length=200, examples=["e-mail from Dana"])
+    text: str
+
+
+class Attached(Given):
+    name: str = Field(min_length=1, max_length=255, examples=["invoice.pdf"])
+    media_type: str = Field("", max_length=255)
+    base64: str
+
+
+class NewTask(Given):
+    text: str = Field(min_length=1, description="What should be done, in the caller's own words.")
+    quotes: list[Quoted] = Field(
+        [], max_length=100, description="Words of others. A model reads them as evidence only."
+    )
+    files: list[Attached] = Field([], description="They count towards the body's 8 MB.")
+
+    def task(self) -> Task:
+        return Task(
+            text=self.text,
+            quotes=tuple(Quote(quote.source, quote.text) for quote in self.quotes),
+            files=tuple(map(_decoded, self.files)),
+        )
+
+
+def _decoded(file: Attached) -> File:
+    try:
+        data = base64.b64decode("".join(file.base64.split()), validate=True)
+    except ValueError as error:
+        raise BadRequest(f"{file.name} is not in base64. Encode its bytes again.") from error
+    return File(file.name, file.media_type, data)
 
 
 class NewItem(NewTask):
@@ -46,7 +92,7 @@ class Item(BaseModel):
 @router.get("")
 async def list_requests(
     ctx: TheContext,
-    actor: Annotated[Actor, caller("read")],
+    actor: Reader,
     status: InboxStatus | None = None,
     before: Before = None,
     limit: Limit = 50,
@@ -63,7 +109,7 @@ async def list_requests(
 @router.post("", status_code=201)
 async def send_request(
     ctx: TheContext,
-    actor: Annotated[Actor, caller("ask")],
+    actor: Asker,
     change: Change,
     stopping: Stopping,
     given: NewItem,
@@ -78,11 +124,7 @@ async def send_request(
 
 @router.get("/{item_id}")
 async def get_request(
-    ctx: TheContext,
-    actor: Annotated[Actor, caller("read")],
-    stopping: Stopping,
-    item_id: str,
-    wait: Wait = 0,
+    ctx: TheContext, actor: Reader, stopping: Stopping, item_id: str, wait: Wait = 0
 ) -> Item:
     """Needs `read`."""
     await ctx.db.read(lambda tx: reachable_item(tx, actor, item_id))

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from fastapi import Response
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from core.base.errors import Missing
@@ -14,14 +14,23 @@ from core.people.identity import Actor, Scope
 from core.services.lookup import mission_rows, page_of_missions, reachable_mission
 from core.services.mission_status import await_mission, files_of, mission_report
 from core.services.tasks import run_crew
-from gateway.web.api.auth import TheContext, caller
-from gateway.web.api.dependencies import Before, Change, Limit, Stopping, Wait, section_router
-from gateway.web.api.tasks import NewTask
-from gateway.web.downloads import download
+from gateway.web.api.dependencies import (
+    Asker,
+    Before,
+    Change,
+    Limit,
+    Reader,
+    Stopping,
+    TheContext,
+    Wait,
+    caller,
+)
+from gateway.web.api.inbox import NewTask
+from gateway.web.downloads import download_stored
 from storage.statuses import ApprovalKind, ApprovalStatus, CallStatus, MissionStatus
 from storage.transaction import Transaction
 
-router = section_router("/missions")
+router = APIRouter(prefix="/api/v1/missions", tags=["missions"])
 
 
 class NewMission(NewTask):
@@ -77,7 +86,7 @@ class MissionReport(MissionSummary):
 @router.get("")
 async def list_missions(
     ctx: TheContext,
-    actor: Annotated[Actor, caller("read")],
+    actor: Reader,
     status: MissionStatus | None = None,
     crew: str | None = None,
     before: Before = None,
@@ -95,7 +104,7 @@ async def list_missions(
 @router.post("", status_code=201)
 async def start_mission(
     ctx: TheContext,
-    actor: Annotated[Actor, caller("ask")],
+    actor: Asker,
     change: Change,
     stopping: Stopping,
     given: NewMission,
@@ -129,15 +138,13 @@ async def get_mission(
 @router.get(
     "/{mission_id}/files/{name}", response_class=Response, responses={200: {"content": {"*/*": {}}}}
 )
-async def get_file(
-    ctx: TheContext, actor: Annotated[Actor, caller("read")], mission_id: str, name: str
-) -> Response:
+async def get_file(ctx: TheContext, actor: Reader, mission_id: str, name: str) -> Response:
     """Needs `read`. One of the mission's `files`."""
 
     def found(tx: Transaction) -> Response:
         for file in files_of(tx, reachable_mission(ctx, tx, actor, mission_id)):
             if file.name == name:
-                return download(file.name, file.media_type, tx.load(file.blob))
+                return download_stored(tx, file)
         raise Missing("The mission has no file of that name. Its `files` lists them.")
 
     return await ctx.db.read(found)
@@ -161,17 +168,15 @@ async def stop(
 
 
 @router.post("/{mission_id}/retry", status_code=201)
-async def retry(
-    ctx: TheContext, actor: Annotated[Actor, caller("ask")], change: Change, mission_id: str
-) -> MissionSummary:
+async def retry(ctx: TheContext, actor: Asker, change: Change, mission_id: str) -> MissionSummary:
     """Needs `ask`, and `manage` as well for another's. Returns the mission that goes on from it."""
 
-    def go_on(tx: Transaction) -> str:
+    def start_again(tx: Transaction) -> str:
         if reachable_mission(ctx, tx, actor, mission_id, Scope.MANAGE).erased_at:
             raise Missing("That mission's content was erased. Start a new one.")
         return retry_mission(ctx, tx, actor, mission_id).id
 
-    return await ctx.read(summary, await change(actor, go_on))
+    return await ctx.read(summary, await change(actor, start_again))
 
 
 def summary(ctx: AppContext, tx: Transaction, mission_id: str) -> MissionSummary:

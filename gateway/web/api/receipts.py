@@ -1,9 +1,9 @@
 """/api/v1/receipts. A receipt has its mission's id: the latest covers the earlier ones."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import Response
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from core.base.errors import Missing
@@ -12,15 +12,13 @@ from core.people.identity import Actor
 from core.receipts.bundle import bundle
 from core.receipts.issuing import latest_receipt, predicate_of, receipt_url
 from core.services.lookup import page_of_receipts, reachable_mission
-from gateway.web.api.auth import TheContext, caller
-from gateway.web.api.dependencies import Before, Limit, section_router
+from gateway.web.api.dependencies import Before, Limit, Reader, TheContext
 from gateway.web.downloads import download
 from storage.statuses import MissionStatus
 from storage.tables.record import Receipt
 from storage.transaction import Transaction
 
-router = section_router("/receipts")
-Reader = Annotated[Actor, caller("read")]
+router = APIRouter(prefix="/api/v1/receipts", tags=["receipts"])
 
 
 class ReceiptSummary(BaseModel):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated
 
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from core.base.errors import BadRequest, Forbidden, refused_as
@@ -15,17 +16,23 @@ from core.schedules.manage import delete_schedule, pause_schedule, resume_schedu
 from core.schedules.proposals import add_schedule
 from core.schedules.request_parser import ScheduleRequest
 from core.services.lookup import page_of_schedules, reachable_schedule
-from gateway.web.api.auth import TheContext, caller
-from gateway.web.api.dependencies import Before, Change, Given, Limit, section_router
+from gateway.web.api.dependencies import (
+    Before,
+    Change,
+    Given,
+    Limit,
+    Manager,
+    Reader,
+    TheContext,
+    caller,
+)
 from gateway.web.api.missions import MissionSummary, summary
 from storage.statuses import ScheduleStatus
 from storage.tables.missions import Mission
 from storage.tables.schedules import Schedule
 from storage.transaction import Transaction
 
-router = section_router("/schedules")
-Reader = Annotated[Actor, caller("read")]
-Manager = Annotated[Actor, caller("manage")]
+router = APIRouter(prefix="/api/v1/schedules", tags=["schedules"])
 _MAY_ASK = [caller("ask")]
 
 
@@ -107,13 +114,13 @@ async def get_schedule(ctx: TheContext, actor: Reader, schedule_id: str) -> Sche
 @router.post("/{schedule_id}/run", status_code=201, dependencies=_MAY_ASK)
 async def run(ctx: TheContext, actor: Manager, change: Change, schedule_id: str) -> MissionSummary:
     """Needs `manage` and `ask`. One more run; the due times stay as they are."""
-    return await ctx.read(summary, await change(actor, _on(ctx, actor, schedule_id, run_now)))
+    return await ctx.read(summary, await change(actor, _action(ctx, actor, schedule_id, run_now)))
 
 
 @router.post("/{schedule_id}/pause")
 async def pause(ctx: TheContext, actor: Manager, change: Change, schedule_id: str) -> ScheduleFacts:
     """Needs `manage`."""
-    act = _on(ctx, actor, schedule_id, pause_schedule)
+    act = _action(ctx, actor, schedule_id, pause_schedule)
     return await ctx.read(_facts, await change(actor, act))
 
 
@@ -122,7 +129,7 @@ async def resume(
     ctx: TheContext, actor: Manager, change: Change, schedule_id: str
 ) -> ScheduleFacts:
     """Needs `manage` and `ask`."""
-    act = _on(ctx, actor, schedule_id, resume_schedule)
+    act = _action(ctx, actor, schedule_id, resume_schedule)
     return await ctx.read(_facts, await change(actor, act))
 
 
@@ -131,11 +138,11 @@ async def delete(
     ctx: TheContext, actor: Manager, change: Change, schedule_id: str
 ) -> ScheduleFacts:
     """Needs `manage`. Its missions and their receipts stay."""
-    act = _on(ctx, actor, schedule_id, delete_schedule)
+    act = _action(ctx, actor, schedule_id, delete_schedule)
     return await ctx.read(_facts, await change(actor, act))
 
 
-def _on(
+def _action(
     ctx: AppContext,
     actor: Actor,
     schedule_id: str,

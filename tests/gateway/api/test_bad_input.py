@@ -1,6 +1,6 @@
 import pytest
 
-from gateway.web.api.bodies import LARGEST_BODY
+from gateway.web.api.errors import LARGEST_BODY
 
 JSON = {"Content-Type": "application/json"}
 GOOD = {"crew": "note_taker", "text": "hours?"}
