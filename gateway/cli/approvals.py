@@ -9,6 +9,7 @@ import typer
 from core.base.errors import Refusal
 from gateway.cli.common import (
     AsJson,
+    AsJsonObject,
     Limit,
     WithStatus,
     app_transaction,
@@ -28,13 +29,13 @@ if TYPE_CHECKING:
 app = new_app("List, read and decide approvals.")
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The approval's id, or its mission's.")]
-Read = Annotated[
+SeenRevision = Annotated[
     int | None,
     typer.Option("--revision", min=1, metavar="N", help="Refuse if this is not the newest one."),
 ]
 
 
-def _named(tx: "Transaction", typed: str, read: int | None = None) -> tuple["Approval", "Revision"]:
+def _find(tx: "Transaction", typed: str, read: int | None = None) -> tuple["Approval", "Revision"]:
     from core.records.drafts import current_revision
 
     name = typed.strip().lower()
@@ -78,10 +79,7 @@ def list_approvals(status: WithStatus = "", limit: Limit = None, as_json: AsJson
 
 
 @app.command()
-def show(
-    approval_id: Id,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-) -> None:
+def show(approval_id: Id, as_json: AsJsonObject = False) -> None:
     """The newest revision, as its card shows it."""
     from adapters.local.terminal import Screen
     from core.approvals.cards import card_body, with_state
@@ -89,7 +87,7 @@ def show(
     from core.records.drafts import load_content
 
     with app_transaction() as (ctx, tx, _):
-        approval, revision = _named(tx, approval_id)
+        approval, revision = _find(tx, approval_id)
         content = load_content(tx, revision.digest)
         card = with_state(ctx, tx, card_body(tx, approval, revision), approval, revision)
         votes = [
@@ -117,7 +115,7 @@ def _vote(
     from core.records.policy import policy_of, signers
 
     with app_transaction(writing=True) as (ctx, tx, actor):
-        approval, revision = _named(tx, typed, read)
+        approval, revision = _find(tx, typed, read)
         try:
             approval = cast_vote(
                 ctx, tx, actor, revision.id, choice, note, despite_gaps=despite_gaps
@@ -133,7 +131,7 @@ def _vote(
 @app.command()
 def approve(
     approval_id: Id,
-    revision: Read = None,
+    revision: SeenRevision = None,
     anyway: Annotated[bool, typer.Option("--anyway", help="Though the draft has gaps.")] = False,
 ) -> None:
     """Vote for it, as the terminal's person and under its policy."""
@@ -144,7 +142,7 @@ def approve(
 def reject(
     approval_id: Id,
     reason: Annotated[str, typer.Option(help="Shown on the card.")] = "",
-    revision: Read = None,
+    revision: SeenRevision = None,
 ) -> None:
     """Reject it. Nothing is released."""
     _vote(approval_id, revision, Choice.REJECT, reason)
@@ -154,7 +152,7 @@ def reject(
 def changes(
     approval_id: Id,
     note: Annotated[str, typer.Argument(help="What should change.")],
-    revision: Read = None,
+    revision: SeenRevision = None,
 ) -> None:
     """Ask the crew for a new revision."""
     _vote(approval_id, revision, Choice.REQUEST_CHANGES, note)
@@ -175,22 +173,22 @@ def edit(
             "It may begin with To: and Subject: lines.",
         ),
     ] = None,
-    revision: Read = None,
+    revision: SeenRevision = None,
 ) -> None:
     """Correct the text yourself, in $EDITOR. That makes a new revision."""
     from core.approvals.editing import edit_inputs
     from core.contracts.events import values_from_text
 
     with app_transaction() as (ctx, tx, actor):
-        _, read = _named(tx, approval_id, revision)
+        _, read = _find(tx, approval_id, revision)
         inputs = edit_inputs(ctx, tx, actor, read.id)
     if source:
         _store_edit(read, values_from_text(read_input(source), inputs))
     else:
-        asyncio.run(_edit_by_hand(read, inputs))
+        asyncio.run(_edit_in_editor(read, inputs))
 
 
-async def _edit_by_hand(read: "Revision", inputs: tuple["Input", ...]) -> None:
+async def _edit_in_editor(read: "Revision", inputs: tuple["Input", ...]) -> None:
     from adapters.local.terminal import edited
 
     async with edited(inputs) as values:

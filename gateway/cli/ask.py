@@ -6,14 +6,10 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.common import new_app
-from gateway.cli.files import Attached, Folder, read_attachment
+from gateway.cli.common import Attached, Folder, read_attachment
 from gateway.console import read_input, tell
 
-app = new_app()
 
-
-@app.command()
 def ask(
     text: Annotated[
         str, typer.Argument(help="What you need, in your own words, or - to read standard input.")

@@ -1,18 +1,21 @@
-"""What commands share: loading them, common options, and access to the database."""
+"""What commands share: loading them, common options, the database, and files in and out."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta, tzinfo
 from enum import StrEnum
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 import typer
 
+from core.base.errors import Refusal
 from core.base.wording import listing
 from gateway.console import tell
 
 if TYPE_CHECKING:
+    from core.base.files import File, StoredFile
     from core.contracts.context import AppContext
     from core.people.identity import Actor
     from gateway.wiring import Gateway
@@ -26,6 +29,21 @@ Limit = Annotated[
     int | None, typer.Option(min=1, max=10**9, metavar="N", help="Only the newest N.")
 ]
 WithStatus = Annotated[str, typer.Option("--status", help="Only those with this status.")]
+Attached = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--file", metavar="FILE", exists=True, dir_okay=False, help="Attach it. Can be repeated."
+    ),
+]
+Folder = Annotated[
+    Path | None,
+    typer.Option(
+        "--out",
+        metavar="FOLDER",
+        file_okay=False,
+        help="Where files are saved. Default: ./countersign-MISSION.",
+    ),
+]
 
 
 def new_app(help: str | None = None) -> typer.Typer:
@@ -41,12 +59,13 @@ def new_app(help: str | None = None) -> typer.Typer:
 
 
 def load_command(target: str) -> typer.Typer:
-    """`target` is MODULE:FUNCTION in this package, or a MODULE that has its own `app`."""
-    name, _, function = target.partition(":")
-    module = import_module(f"gateway.cli.{name}")
-    app: typer.Typer = new_app() if function else module.app
-    if function:
-        app.command()(getattr(module, function))
+    """`target` is MODULE:NAME in this package: a function, or a group. NAME defaults to `app`."""
+    module, _, name = target.partition(":")
+    command = getattr(import_module(f"gateway.cli.{module}"), name or "app")
+    if isinstance(command, typer.Typer):
+        return command
+    app = new_app()
+    app.command()(command)
     return app
 
 
@@ -133,3 +152,55 @@ def duration_option(typed: str, option: str) -> timedelta:
 def instant(ctx: "AppContext", at: datetime | None) -> str | None:
     """ISO 8601, in the team's time zone."""
     return at.astimezone(ctx.settings.zone).isoformat(timespec="seconds") if at else None
+
+
+def read_attachment(ctx: "AppContext", path: Path) -> "File":
+    import mimetypes
+
+    from core.base.files import File
+    from core.inbox.limits import check_files
+    from core.records.files import safe_name
+
+    try:
+        with path.expanduser().open("rb") as file:
+            data = file.read((ctx.settings.limits.file_megabytes << 20) + 1)
+    except (OSError, ValueError, RuntimeError) as error:
+        reason = getattr(error, "strerror", "That is not a path")
+        raise Refusal(f"{path} cannot be read: {reason}.") from error
+    check_files(ctx, [(path.name, len(data))])
+    media_type = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
+    return File(safe_name(path.name), media_type, data)
+
+
+def save_files(
+    ctx: "AppContext",
+    tx: "Transaction",
+    files: Iterable["StoredFile"],
+    mission: str,
+    folder: Path | None,
+) -> list[Path]:
+    folder = folder or Path(f"countersign-{mission}")
+    try:
+        return [_save(folder, Path(file.name).name, tx.load(file.blob)) for file in files]
+    except OSError as error:
+        raise Refusal(
+            f"Nothing could be saved in {folder}: {error.strerror}. The files are still stored: "
+            f"`countersign missions show {mission} --out FOLDER` saves them elsewhere."
+        ) from error
+
+
+def _save(folder: Path, name: str, data: bytes) -> Path:
+    """Never overwrites: if another file has the name, a number is added."""
+    folder.mkdir(parents=True, exist_ok=True)
+    wanted = path = folder / name
+    number = 1
+    while True:
+        try:
+            with path.open("xb") as file:
+                file.write(data)
+        except FileExistsError:
+            if not (path.is_file() and path.read_bytes() == data):
+                number += 1
+                path = wanted.with_stem(f"{wanted.stem}-{number}")
+                continue
+        return path

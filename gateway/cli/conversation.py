@@ -15,7 +15,7 @@ from core.contracts.events import Author, Form, Tap
 from core.people.identity import Actor
 from core.records.drafts import current_revision
 from core.records.threads import CHILD
-from gateway.cli.files import save_files
+from gateway.cli.common import save_files
 from gateway.cli.terminal_chat import ChatState, chat_id, next_state, read_state, send, thread_of
 from storage.statuses import Choice, InboxStatus, MissionStatus
 from storage.tables.approvals import Approval
@@ -48,14 +48,14 @@ class Conversation:
         self._refused = False
 
     async def skip_history(self) -> None:
-        """Leave out what an earlier run showed and nobody has to act on any more."""
+        """Hide the cards of an earlier run, except the last and those with buttons or files."""
         state = await read_state(self._ctx, self._thread)
         for item, card in state.cards[:-1]:
             if not (card.buttons or card.files):
                 self._shown[item.id] = card
 
     async def follow(self) -> bool:
-        """Until nothing runs and nothing more can be decided here. False if something failed."""
+        """Returns when nothing runs or can be decided here: False if something failed."""
         state = await read_state(self._ctx, self._thread)
         while True:
             await self._show(state)

@@ -1,19 +1,26 @@
-"""countersign eval"""
+"""The commands over `core.evals`: eval, and missions replay, export and save-case."""
 
+import json
+import os
+import sys
 from collections import Counter
+from contextlib import nullcontext
+from difflib import unified_diff
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 
 import typer
 
-from core.base.errors import BadSetting
+from core.base.errors import BadSetting, Refusal
 from core.base.wording import counted, dollars, listing
-from gateway.cli.common import AsJsonObject, run_with_gateway
+from gateway.cli.common import AsJsonObject, app_transaction, run_with_gateway
 from gateway.console import print_json, print_listing, tell
 
 if TYPE_CHECKING:
     from core.evals.cases import Suite
+    from core.evals.replay import Replay
     from core.people.identity import Actor
     from gateway.wiring import Gateway
     from storage.tables.evals import EvalResult, EvalRun
@@ -124,3 +131,122 @@ def _print_summary(run: "EvalRun", results: list["EvalResult"]) -> None:
     )
     if run.model == OFFLINE:
         tell("No model is configured, so this measures the offline responder's fixed rules.")
+
+
+def replay(
+    mission_id: Annotated[str, typer.Argument(metavar="ID")],
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Ask this model: default, or one of models.named."),
+    ] = None,
+    crew_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--crew",
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="Run this crew file. A model answers from the first step that differs.",
+        ),
+    ] = None,
+    as_json: AsJsonObject = False,
+) -> None:
+    """Run a mission again from its record, and say whether the result is the same.
+
+    No tool reaches outside and nothing is posted. Without --model or --crew, no model is called.
+    The exit status is 1 if the result differs.
+    """
+    from core.evals.replay import replay_mission
+    from crews.loader import check_crew
+
+    async def work(gateway: "Gateway", actor: "Actor") -> "Replay":
+        crew = check_crew(crew_file, gateway.toolbox.may_exist) if crew_file else None
+        return await replay_mission(gateway.ctx, actor, mission_id, model=model, crew=crew)
+
+    result = run_with_gateway(work)
+    if as_json:
+        parts = [vars(part) | {"same": part.same} for part in result.parts]
+        print_json({"same": result.same} | vars(result) | {"parts": parts})
+    else:
+        _print_replay(result)
+    if not result.same:
+        raise typer.Exit(1)
+
+
+def _print_replay(result: "Replay") -> None:
+    tell(f"Mission {result.mission}: the result {'is the same' if result.same else 'differs'}.")
+    for part in result.parts:
+        tell(f"  {part.label}: {'same' if part.same else 'different'}")
+        lines = (part.recorded.splitlines(), part.replayed.splitlines())
+        for line in unified_diff(*lines, "recorded", "replayed", lineterm="", n=2):
+            tell(f"    {line}")
+    for remark in result.remarks:
+        tell(remark)
+    asked = "no model was called"
+    if result.model_calls:
+        asked = f"{counted(result.model_calls, 'model call')} ({dollars(result.cost)})"
+    tell(f"Used {counted(result.answers_reused, 'recorded answer')}; {asked}. Nothing was posted.")
+
+
+def export(
+    missions: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Default: all that have ended.")
+    ] = None,
+    edits: Annotated[
+        bool, typer.Option("--edits", help="Before-and-after pairs instead of trajectories.")
+    ] = False,
+    crew: Annotated[str, typer.Option(help="Only this crew's.")] = "",
+    out: Annotated[
+        Path | None, typer.Option(metavar="F.jsonl", dir_okay=False, help="Default: print them.")
+    ] = None,
+) -> None:
+    """Write missions as JSON Lines: every prompt, answer, tool call, revision and vote."""
+    from core.evals.export import edit_pairs, exportable, trajectory
+
+    count = 0
+    with app_transaction() as (ctx, tx, actor):
+        chosen = exportable(ctx, tx, actor, missions or (), crew)
+        with _open_private(out, "w") if out else nullcontext(sys.stdout) as file:
+            for mission in chosen:
+                for line in edit_pairs(tx, mission) if edits else [trajectory(tx, mission)]:
+                    file.write(json.dumps(line) + "\n")
+                    count += 1
+    tell(f"Exported {counted(count, 'pair' if edits else 'mission')}.", aside=True)
+
+
+def save_case(
+    mission_id: Annotated[str, typer.Argument(metavar="ID")],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="F.yaml", dir_okay=False, help="Default: evals/ID.yaml in the home folder."
+        ),
+    ] = None,
+) -> None:
+    """Save a mission as an eval case, with its tools' results and checks to start from."""
+    from core.base.yaml_parser import LARGEST_FILE, yaml_text
+    from core.evals.export import cases_from
+    from gateway.environment import home_folder
+
+    with app_transaction() as (ctx, tx, actor):
+        suite = cases_from(ctx, tx, actor, mission_id)
+    text = yaml_text(suite)
+    if out is None:
+        out = home_folder() / "evals" / f"{mission_id.strip().lower()}.yaml"
+        out.parent.mkdir(exist_ok=True)
+    with _open_private(out, "x") as file:
+        file.write(text)
+    tell(f"Wrote {out}. Read its checks, add your own, and run it with `countersign eval`.")
+    tell("It holds the mission's content, and `countersign erase` does not reach it.")
+    if len(text.encode()) > LARGEST_FILE:
+        tell(f"It is over {LARGEST_FILE:,} bytes. Shorten the tools' results before you run it.")
+
+
+def _open_private(path: Path, mode: Literal["w", "x"]) -> TextIO:
+    """Only its owner can read a new file, as with the database that the content comes from."""
+    try:
+        return open(path, mode, encoding="utf-8", opener=partial(os.open, mode=0o600))
+    except FileExistsError:
+        raise Refusal(f"{path} exists already. Delete it, or name another --out.") from None
+    except OSError as error:
+        raise Refusal(f"{path} cannot be written: {error.strerror}. Name another --out.") from error

@@ -8,16 +8,17 @@ from core.base.errors import Refusal
 from core.base.wording import dollars, excerpt
 from gateway.cli.common import (
     AsJson,
+    AsJsonObject,
+    Folder,
     Limit,
     WithStatus,
     app_transaction,
     bare_snapshot,
     new_app,
+    save_files,
     status_filter,
 )
-from gateway.cli.export import export, save_case
-from gateway.cli.files import Folder, save_files
-from gateway.cli.replay import replay
+from gateway.cli.eval import export, replay, save_case
 from gateway.console import print_facts, print_json, print_listing, tell
 from storage.statuses import MissionStatus
 
@@ -63,7 +64,7 @@ def show(
     mission_id: Id,
     save: Annotated[bool, typer.Option("--save", help="Save its files.")] = False,
     folder: Folder = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJsonObject = False,
 ) -> None:
     """How a mission stands: its steps, tool calls, approvals, result, files and receipt."""
     from core.services.mission_status import files_of, mission_report
@@ -76,7 +77,7 @@ def show(
     if as_json:
         print_json(report)
     else:
-        print_report(report)
+        _print_report(report)
     for path in saved:
         tell(f"Saved {path}", aside=as_json)
 
@@ -107,7 +108,7 @@ for command in (replay, export, save_case):
     app.command()(command)
 
 
-def print_report(report: dict[str, Any]) -> None:
+def _print_report(report: dict[str, Any]) -> None:
     receipt = report["receipt"]
     print_facts(
         {

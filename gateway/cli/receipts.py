@@ -1,6 +1,8 @@
-"""countersign receipts"""
+"""countersign receipts, and countersign keys"""
 
 import io
+import sys
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,9 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from core.base.errors import BadSetting, Refusal
-from core.base.wording import counted
+from core.base.wording import counted, listing
 from gateway.cli.common import AsJson, AsJsonObject, Limit, app_transaction, instant, new_app
-from gateway.cli.keys import print_key
 from gateway.cli.missions import mission_named
 from gateway.console import print_facts, print_json, print_listing, tell
 
@@ -21,6 +22,7 @@ app = new_app("List, export, verify and audit receipts.")
 
 _LARGEST_KEY = 10_000
 _MOST_PROBLEMS = 50
+keys_app = new_app("List and rotate the keys that sign receipts.")
 
 
 @app.command("list")
@@ -165,9 +167,6 @@ def audit(
         raise typer.Exit(1)
 
 
-app.command("key")(print_key)
-
-
 def _read_keys(path: Path) -> list["Ed25519PublicKey"]:
     from core.base.signing import read_public_keys
 
@@ -186,3 +185,82 @@ def _own_keys() -> list["Ed25519PublicKey"]:
     if not (own := home_path() / KEY_FILE).exists():
         raise BadSetting(f"There is no {own}. Give the gateway's public key with --key.")
     return list(Signer(own).public_keys.values())
+
+
+@keys_app.command("list")
+def list_keys(as_json: AsJson = False) -> None:
+    """The key that signs, then the retired ones. An UNTRUSTED one is only in the database."""
+    with app_transaction() as (ctx, tx, _):
+        trusted = list(ctx.services.signer.public_keys) if ctx.services.signer.path.exists() else []
+        since = {key.id: key.listed_at for key in tx.signing_keys.all("-listed_at")}
+        statuses = {key: "RETIRED" if place else "CURRENT" for place, key in enumerate(trusted)}
+        rows = [
+            {
+                "id": key,
+                "status": statuses.get(key, "UNTRUSTED"),
+                "since": instant(ctx, since.get(key)),
+            }
+            for key in dict.fromkeys([*trusted, *since])
+        ]
+    print_listing(rows, ["id", "status", "since"], as_json, "The first receipt makes a key.")
+
+
+@keys_app.command()
+def rotate() -> None:
+    """Sign with a new key from now on. The gateway may be running. Old receipts still verify."""
+    from core.receipts.keys import rotate_key
+    from gateway.wiring import assemble, terminal_actor
+
+    ctx = assemble().ctx
+    with closing(ctx.db):
+        with ctx.db.snapshot() as tx:
+            actor = terminal_actor(ctx, tx)
+        done = rotate_key(ctx, actor)
+    tell(f"Key {done.current} signs from now on. Key {done.retired} only verifies its receipts.")
+    if done.newest_receipt:
+        tell(f"The last receipt before the change is {done.newest_receipt}. Keep that hash.")
+    if ctx.db.shared:
+        tell(
+            f"Copy {ctx.services.signer.path} to every gateway and worker "
+            "that has a folder of its own."
+        )
+    tell(
+        "Make a new backup, and give `countersign receipts key --all` to whoever checks receipts "
+        "or webhooks."
+    )
+
+
+@app.command("key")
+def print_key(
+    wanted: Annotated[
+        str, typer.Argument(metavar="[ID]", help="An earlier key, as `keys list` names it.")
+    ] = "",
+    everything: Annotated[
+        bool, typer.Option("--all", help="The current key and every retired one.")
+    ] = False,
+) -> None:
+    """Print the public key as PEM."""
+    from core.base.signing import KEY_FILE, Signer, as_pem
+    from gateway.environment import home_folder
+
+    if wanted and everything:
+        raise typer.BadParameter("give an ID or --all, not both.")
+    signer = Signer(home_folder() / KEY_FILE)
+    if everything:
+        sys.stdout.writelines(map(as_pem, signer.public_keys.values()))
+    elif not wanted:
+        sys.stdout.write(signer.public_pem())
+    elif signer.path.exists() and wanted in signer.public_keys:
+        sys.stdout.write(as_pem(signer.public_keys[wanted]))
+    else:
+        sys.stdout.write(_from_the_database(wanted))
+
+
+def _from_the_database(wanted: str) -> str:
+    with app_transaction() as (_, tx, _):
+        listed = {key.id: key.public_pem for key in tx.signing_keys.all("listed_at")}
+    if wanted not in listed:
+        known = f" The database lists {listing(listed)}." if listed else ""
+        raise Refusal(f"There is no key {wanted}.{known}")
+    tell(f"Only the database knows key {wanted}. Compare it with a copy that you kept.", aside=True)
+    return listed[wanted]

@@ -9,19 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from core.base.errors import Refusal
+from core.base.errors import BadRequest, Refusal
 from core.base.wording import listing
-from gateway.cli.common import new_app
+from gateway.cli.common import duration_option
 from gateway.console import print_json, read_input, tell
 
 if TYPE_CHECKING:
     from core.services.approval_requests import ApprovalRequest
     from core.services.approvals import Answer
 
-app = new_app()
 
-
-@app.command()
 def request(
     to: Annotated[str, typer.Option(metavar="ADDRESS", help="The chat that gets the card.")],
     title: Annotated[str, typer.Option(help="One line.")],
@@ -41,16 +38,11 @@ def request(
 
     A wait that is given up withdraws the request, unless it has a --key to come back to it with.
     """
-    from core.base.errors import BadRequest
-    from core.contracts.settings import parse_duration
     from core.services.approval_requests import ApprovalRequest
 
     if timeout is not None and not wait:
         raise typer.BadParameter("it needs --wait.", param_hint="--timeout")
-    try:
-        seconds = None if timeout is None else parse_duration(timeout).total_seconds()
-    except ValueError as error:
-        raise typer.BadParameter(f"{error}.", param_hint="--timeout") from error
+    seconds = None if timeout is None else duration_option(timeout, "--timeout").total_seconds()
     wanted = ApprovalRequest(
         to=to, title=title, body=read_input(Path("-")) if body == "-" else body
     )

@@ -9,8 +9,7 @@ import typer
 
 from core.base.errors import Refusal
 from core.base.wording import excerpt
-from gateway.cli.common import AsJson, new_app
-from gateway.cli.files import Attached, Folder, read_attachment, save_files
+from gateway.cli.common import AsJson, Attached, Folder, new_app, read_attachment, save_files
 from gateway.console import print_json, print_listing, read_input, tell
 
 if TYPE_CHECKING:
@@ -101,7 +100,7 @@ async def _call(
         actor = await ctx.write(open_chat)
         mission = await ctx.write(start_tool_call, actor, name, arguments, files)
         try:
-            await _see_through(ctx, actor, mission.id)
+            await _run_and_vote(ctx, actor, mission.id)
         except asyncio.CancelledError:
             stop = f"countersign missions stop {mission.id}"
             tell(f"\nThe gateway goes on with this call, unless you enter `{stop}`.", aside=True)
@@ -109,8 +108,8 @@ async def _call(
         await ctx.read(_report, mission.id, folder)
 
 
-async def _see_through(ctx: "AppContext", actor: "Actor", mission_id: str) -> None:
-    """Until it has ended, or waits for more than the caller's vote."""
+async def _run_and_vote(ctx: "AppContext", actor: "Actor", mission_id: str) -> None:
+    """Returns when the call has ended, or needs more than the caller's vote."""
     from core.services.tool_call import vote_for_caller
     from gateway.cli.terminal_chat import next_state, read_state, thread_of
 
