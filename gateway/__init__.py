@@ -1,1 +1,1 @@
-"""The process and its operator doors."""
+"""The process and its interfaces: the command line, the web pages and the HTTP API."""

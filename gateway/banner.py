@@ -46,6 +46,10 @@ def banner(ctx: AppContext, tx: Transaction, gateway: Gateway) -> str:
 
 
 def settings_warnings(ctx: AppContext, tx: Transaction) -> list[str]:
+    return [*policy_warnings(ctx, tx), *ctx.services.crews.problems().values()]
+
+
+def policy_warnings(ctx: AppContext, tx: Transaction) -> list[str]:
     channels, crews = ctx.settings.channels, ctx.services.crews.all()
     scopes = {f"channels.{address}.": c.approvals for address, c in channels.items() if c.approvals}
     scopes |= {
@@ -59,4 +63,4 @@ def settings_warnings(ctx: AppContext, tx: Transaction) -> list[str]:
         for name in names or ()
         if name not in crews
     ]
-    return [*unmeetable(ctx, tx, scopes), *unknown, *ctx.services.crews.problems().values()]
+    return [*unmeetable(ctx, tx, scopes), *unknown]

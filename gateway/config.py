@@ -1,8 +1,10 @@
-"""config.yaml as a whole."""
+"""Reads and checks config.yaml, and sets up the time zone and the clock."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
@@ -11,12 +13,13 @@ from core.base.errors import BadSetting
 from core.base.wording import listing
 from core.base.yaml_file import load_model
 from core.contracts.addresses import Address
-from core.contracts.settings import PersonSettings, Rules
+from core.contracts.settings import PersonSettings, Rules, parse_duration
 from core.people.identity import ADMIN, APPROVER, MEMBER
 from crews.tools.market.settings import MarketSettings
 from crews.tools.settings import ToolsSettings
 from crews.tools.web.settings import NetworkSettings
 from gateway.platforms import PLATFORMS
+from storage.database import Clock
 
 
 class Config(Rules):
@@ -64,7 +67,7 @@ def _people_mistakes(config: Config) -> Iterator[str]:
 
 
 def _role_mistakes(config: Config) -> Iterator[str]:
-    """Any word can be a role, so a slip would otherwise only show as a missing right."""
+    """Any word can be a role, so a typo would otherwise only show as a missing right."""
     scopes = [config.approvals, *(channel.approvals for channel in config.channels.values())]
     policies = [policy for scope in scopes for policy in scope.values()]
     known = {MEMBER, APPROVER, ADMIN} | {r for p in policies for r in (p.role, p.escalate_to) if r}
@@ -95,3 +98,23 @@ def _address_mistakes(config: Config) -> Iterator[str]:
             yield f"bots.allow has {account!r}. Write PLATFORM:USER, as `whoami` shows it."
         elif platform not in PLATFORMS:
             yield f"bots.allow: {platform} is not a platform. {_nearest(platform, [*PLATFORMS])}"
+
+
+def team_zone(config: Rules) -> ZoneInfo | None:
+    """The zone in config.yaml, or else the host's. None if the host names none."""
+    if config.timezone:
+        return ZoneInfo(config.timezone)
+    from tzlocal import get_localzone_name
+
+    try:
+        return ZoneInfo(get_localzone_name())
+    except (LookupError, ValueError, TypeError, OSError):
+        return None
+
+
+def read_clock(env: Mapping[str, str]) -> Clock:
+    try:
+        offset = parse_duration(env.get("COUNTERSIGN_CLOCK_OFFSET", timedelta(0)))
+    except ValueError as error:
+        raise BadSetting(f"COUNTERSIGN_CLOCK_OFFSET: {error}.") from error
+    return lambda: datetime.now(UTC) + offset

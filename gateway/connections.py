@@ -36,15 +36,12 @@ class Connection:
         self._ctx = ctx
         self._name = name
         self._title = ctx.settings.platforms[name].title
-        people = (entry.accounts for entry in ctx.settings.people.values())
-        accounts = [
-            *sorted(ctx.settings.allowed),
-            *(account for listed in people for account in listed),
-        ]
+        accounts = sorted(ctx.settings.allowed)
+        accounts += [account for one in ctx.settings.people.values() for account in one.accounts]
         users = [a.partition(":")[2] for a in accounts if a.startswith(f"{name}:")]
         self._env = {**env, f"{name.upper()}_ALLOWED_USERS": ",".join(users)}
         self._sending: tuple[Sender, asyncio.Task[None]] | None = None
-        self._down_since: datetime | None = None
+        self.down_since: datetime | None = None
         self._reported = False
         ctx.live.outages[name] = CONNECTING
 
@@ -85,7 +82,7 @@ class Connection:
             elif self._ctx.live.outages.pop(self._name, None) is not None:
                 log.info("%s is connected.", self._title)
                 self._ctx.live.connected[self._name] = adapter
-                self._down_since, self._reported = None, False
+                self.down_since, self._reported = None, False
                 sender.try_again_now()
                 up.set()
 
@@ -102,7 +99,7 @@ class Connection:
             self._sending = None
 
     async def _report_long_outage(self) -> None:
-        since = self._down_since
+        since = self.down_since
         if since and not self._reported and self._ctx.db.clock() - since >= LONG_OUTAGE:
             self._reported = True
             await self._ctx.write(report_outage, self._name, since)
@@ -113,7 +110,7 @@ class Connection:
             log.warning("%s is down. %s", self._title, reason)
         self._ctx.live.outages[self._name] = reason
         self._ctx.live.connected.pop(self._name, None)
-        self._down_since = self._down_since or self._ctx.db.clock()
+        self.down_since = self.down_since or self._ctx.db.clock()
 
     async def finish_sending(self) -> None:
         """A send that is cut off has an unknown outcome, and on Telegram that means a duplicate."""

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 _TAKEOVER = "COUNTERSIGN_TAKEOVER_AFTER"
 
 
-def open_as_it_is(home: Path, env: Mapping[str, str]) -> Database:
-    """Not migrated, so its tables may be another release's."""
+def open_unmigrated(home: Path, env: Mapping[str, str]) -> Database:
+    """Its tables may be another release's."""
     return open_and_update(home, env, partial(datetime.now, UTC), lambda db: None, wait=False)
 
 
@@ -43,7 +43,7 @@ def open_and_update(
     if url := env.get(DATABASE_URL):
         return open_postgres(url, DATABASE_URL, env, clock, update, wait=wait)
     db = Database(home / DATABASE_FILE, clock)
-    with _as_settings(DATABASE_URL):
+    with _as_bad_setting(DATABASE_URL):
         update(db)
     return db
 
@@ -62,7 +62,7 @@ def open_postgres(
         raise BadSetting(needs_extra(setting, "postgres"))
     from storage.postgres.database import PostgresDatabase
 
-    with _as_settings(setting):
+    with _as_bad_setting(setting):
         db = PostgresDatabase(url, clock, _takeover_seconds(env), env.get("PGPASSWORD"))
         transient = retry_if_exception_type(StorageUnavailable if wait else ())
         for attempt in Retrying(retry=transient, wait=wait_fixed(0.5), before_sleep=_log_once):
@@ -83,7 +83,7 @@ def passwords_in(env: Mapping[str, str]) -> set[str]:
 
 
 @contextmanager
-def _as_settings(setting: str) -> Iterator[None]:
+def _as_bad_setting(setting: str) -> Iterator[None]:
     try:
         yield
     except NewerDatabase as error:

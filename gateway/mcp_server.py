@@ -1,4 +1,4 @@
-"""The gate as an MCP server. It acts as the terminal's person, and may ask and nothing more."""
+"""An MCP server for approval requests. It acts as the terminal's person, with only `ask`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,7 +33,7 @@ def _client(ctx: AppContext, tx: Transaction) -> Actor:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_tool_error() -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
@@ -55,7 +55,7 @@ def build_server(gateway: Gateway) -> MCPServer[None]:
         wait_seconds: Wait = 0,
     ) -> Answer:
         """Post a card in the team's chat that asks people to approve something."""
-        with _explained():
+        with _as_tool_error():
             actor, wanted = await ctx.read(_client), ApprovalRequest(to=to, title=title, body=body)
             approval_id, _ = await request_approval(ctx, actor, wanted, idempotency_key)
         return await check_approval(approval_id, wait_seconds)
@@ -63,7 +63,7 @@ def build_server(gateway: Gateway) -> MCPServer[None]:
     @server.tool()
     async def check_approval(id: str, wait_seconds: Wait = 30) -> Answer:
         """Wait for the decision on an earlier request, and return how it stands."""
-        with _explained():
+        with _as_tool_error():
             answer = await await_answer(ctx, await ctx.read(_client), id, wait_seconds)
         stuck = not is_final(answer) and not gateway.is_running
         return replace(answer, undelivered=_NO_GATEWAY) if stuck else answer
@@ -71,7 +71,7 @@ def build_server(gateway: Gateway) -> MCPServer[None]:
     @server.tool()
     async def withdraw_approval(id: str) -> Answer:
         """Withdraw a request that is no longer needed."""
-        with _explained():
+        with _as_tool_error():
             actor = await ctx.read(_client)
             await ctx.write(withdraw_request, actor, id)
             return await ctx.read(answer_for, actor, id)

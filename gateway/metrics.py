@@ -44,16 +44,8 @@ async def serve_metrics(gateway: Gateway, started: datetime, request: Request) -
     state = request.app.state
     if not hasattr(state, "model_calls"):
         state.model_calls = _ModelCalls(started, _model_names(gateway))
-    families = await asyncio.to_thread(_collect, gateway.ctx, state.model_calls)
-    return Response(generate_latest(_Page(families)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-@dataclass
-class _Page:
-    families: list[Metric]
-
-    def collect(self) -> list[Metric]:
-        return self.families
+    page = await asyncio.to_thread(generate_latest, _Collector(gateway.ctx, state.model_calls))
+    return Response(page, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def _model_names(gateway: Gateway) -> set[str]:
@@ -61,16 +53,21 @@ def _model_names(gateway: Gateway) -> set[str]:
     return {model.name for role in roles if models.configured for model in models.chain(role)}
 
 
-def _collect(ctx: AppContext, calls: "_ModelCalls") -> list[Metric]:
-    # `ctx.read` would wait for the database, and an outage is when these figures are wanted.
-    with calls.lock:
-        try:
-            with ctx.db.snapshot() as tx:
-                stored = [*_backlogs(ctx, tx)]
-                calls.catch_up(tx)
-        except StorageUnavailable:
-            stored = []
-        return [*_health(ctx, bool(stored)), *stored, *calls.families()]
+@dataclass
+class _Collector:
+    ctx: AppContext
+    calls: "_ModelCalls"
+
+    def collect(self) -> list[Metric]:
+        # `ctx.read` would wait for the database, and an outage is when these figures are wanted.
+        with self.calls.lock:
+            try:
+                with self.ctx.db.snapshot() as tx:
+                    stored = [*_backlogs(self.ctx, tx)]
+                    self.calls.catch_up(tx)
+            except StorageUnavailable:
+                stored = []
+            return [*_health(self.ctx, bool(stored)), *stored, *self.calls.families()]
 
 
 def _gauge(name: str, help: str, value: float) -> Metric:

@@ -1,31 +1,34 @@
-"""`countersign run`: the web server, the chats and the jobs. And `worker`: missions only."""
+"""`countersign run`: the web server, the chats, the jobs and leader election. And `worker`."""
 
 import asyncio
 import logging
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from typing import Any
 
 import uvicorn
 
 from core.base.errors import BadSetting, Refusal
 from core.base.wording import counted
+from core.contracts.context import AppContext
 from core.outbox.health import note_platforms
 from core.receipts.keys import ready_to_sign, require_listed_key
-from core.runtime.shared_config import require_a_model_like_the_leader
+from core.runtime.shared_config import publish_config, require_a_model_like_the_leader
 from core.services.retention.cleanup import schedule_cleanup
 from gateway.banner import banner, settings_warnings
-from gateway.connections import Connection
-from gateway.environment import WebAddress
-from gateway.leader_election import WITHOUT_THE_LOCK, run_election
+from gateway.connections import CONNECTING, Connection
+from gateway.environment import GATEWAY_LOCK, WebAddress
 from gateway.logs import wants_json
 from gateway.web.app import build_app
 from gateway.wiring import Gateway, closing
-from gateway.worker import running_jobs
+from gateway.worker import leaders_runner, running_jobs
 from storage.files import LockHeld, holding
 
 log = logging.getLogger(__name__)
+_WITHOUT_THE_LOCK = "Standing by. This gateway does not hold the lock."
+_ANOTHER_LEADS = "Standing by. Another gateway has the chats; this one takes over if it stops."
 
 
 class _WebServer(uvicorn.Server):
@@ -38,7 +41,7 @@ class _WebServer(uvicorn.Server):
 async def run_gateway(gateway: Gateway) -> None:
     alone = nullcontext() if gateway.ctx.db.shared else holding(gateway.lock_file, timeout=0.5)
     try:
-        with alone, _listening(gateway.web) as listener:
+        with alone, _listen(gateway.web) as listener:
             async with closing(gateway):
                 await _serve(gateway, listener)
     except LockHeld as error:
@@ -54,7 +57,7 @@ async def run_worker(gateway: Gateway) -> None:
         await ctx.read(require_listed_key)
         await ctx.read(require_a_model_like_the_leader)
         async with _chores(gateway), running_jobs(ctx, leading=False):
-            stop = _set_by_signals()
+            stop = _stop_event()
             for warning in ctx.services.crews.problems().values():
                 log.warning("%s", warning)
             log.info(
@@ -74,14 +77,14 @@ def _chores(gateway: Gateway) -> AbstractAsyncContextManager[object]:
     return running_chores(gateway.ctx, gateway.home)
 
 
-def _set_by_signals() -> asyncio.Event:
+def _stop_event() -> asyncio.Event:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     return stop
 
 
-def _listening(web: WebAddress) -> socket.socket:
+def _listen(web: WebAddress) -> socket.socket:
     family = socket.AF_INET6 if ":" in web.host else socket.AF_INET
     try:
         listener = socket.create_server((web.host, web.port), family=family)
@@ -98,7 +101,7 @@ def _listening(web: WebAddress) -> socket.socket:
 async def _serve(gateway: Gateway, listener: socket.socket) -> None:
     ctx = gateway.ctx
     await ctx.write(ready_to_sign)
-    stop = _set_by_signals()
+    stop = _stop_event()
     connections = [Connection(ctx, name, gateway.env) for name in sorted(ctx.settings.switched_on)]
     adapters = [await connection.build() for connection in connections]
     settings = uvicorn.Config(
@@ -120,13 +123,15 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
                 adapter = adapters.pop(0) if adapters else await connection.build()
                 chats.create_task(connection.run(adapter))
 
-    ctx.live.standing_by = WITHOUT_THE_LOCK if ctx.db.shared else None
+    ctx.live.standing_by = _WITHOUT_THE_LOCK if ctx.db.shared else None
     async with _chores(gateway), running_jobs(ctx, leading=not ctx.db.shared):
         await _announce_start(gateway)
         await ctx.write(schedule_cleanup)
         async with asyncio.TaskGroup() as group:
             group.create_task(server.serve([listener]))
-            task = group.create_task(run_election(ctx, run_chats) if ctx.db.shared else run_chats())
+            task = group.create_task(
+                _run_election(ctx, run_chats) if ctx.db.shared else run_chats()
+            )
             await stop.wait()
             log.info("Stopping. Unfinished work goes on at the next start.")
             server.should_exit = True
@@ -142,3 +147,28 @@ async def _announce_start(gateway: Gateway) -> None:
     log.info("Countersign is running at %s. `countersign login` signs in.", gateway.web.base_url)
     for warning in await gateway.ctx.read(settings_warnings):
         log.warning("%s", warning)
+
+
+async def _run_election(
+    ctx: AppContext, run_chats: Callable[[], Coroutine[Any, Any, None]]
+) -> None:
+    """On a shared database, only the lock's holder runs the chats and their jobs."""
+
+    def stand_by() -> None:
+        if ctx.live.standing_by != _ANOTHER_LEADS:
+            log.info(_ANOTHER_LEADS)
+        ctx.live.standing_by = _ANOTHER_LEADS
+
+    while True:
+        async with ctx.db.holding(GATEWAY_LOCK, stand_by) as lost, asyncio.TaskGroup() as group:
+            log.info("This gateway leads now.")
+            await ctx.write(publish_config)
+            tasks = [group.create_task(leaders_runner(ctx).run()), group.create_task(run_chats())]
+            ctx.live.standing_by = None
+            await lost.wait()
+            log.warning("The gateway's lock is lost. Leaving the chats until it is ours again.")
+            ctx.live.standing_by = _WITHOUT_THE_LOCK
+            for task in tasks:
+                task.cancel()
+        ctx.live.connected.clear()
+        ctx.live.outages.update(dict.fromkeys(ctx.settings.switched_on, CONNECTING))

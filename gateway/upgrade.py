@@ -19,7 +19,7 @@ def open_database(home: Path, env: Mapping[str, str], clock: Clock, *, wait: boo
 
 def _bring_up_to_date(home: Path, db: Database) -> None:
     if is_outdated(db):
-        from gateway.backup.create import upgrade
+        from gateway.backup.archive import upgrade
 
         upgrade(home, db)
     else:

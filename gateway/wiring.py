@@ -24,8 +24,7 @@ from crews.loader import CrewStore
 from crews.skills.store import SkillStore
 from crews.tools.registry import Toolbox
 from crews.tools.terminal.bubblewrap import discard_work
-from gateway.clock import read_clock, team_zone
-from gateway.config import Config, read_config
+from gateway.config import Config, read_clock, read_config, team_zone
 from gateway.databases import passwords_in
 from gateway.environment import (
     DATABASE_URL,

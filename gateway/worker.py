@@ -47,7 +47,7 @@ def leaders_runner(ctx: AppContext) -> Runner:
 
 @asynccontextmanager
 async def _demo_site(ctx: AppContext) -> AsyncIterator[None]:
-    """On the port of last time where that is free, so that a waiting mission finds it again."""
+    """Reuses the last run's port if it is free, so that a waiting mission finds the site again."""
     known = await ctx.db.read(lambda tx: tx.facts.get(_DEMO_PORT))
     async with AsyncExitStack() as stack:
         try:

@@ -20,7 +20,7 @@ from gateway.backup.archive import (
     too_new,
     unpack,
 )
-from gateway.databases import open_as_it_is
+from gateway.databases import open_unmigrated
 from gateway.environment import DATABASE_FILE, DATABASE_URL, GATEWAY_LOCK, read_environment
 from storage.copying import checked_version, is_open_elsewhere
 from storage.errors import StorageUnavailable, UnusableDatabase
@@ -82,7 +82,7 @@ def _gateway_runs_on_postgresql(home: Path) -> bool:
         env, _ = read_environment(home)
         if DATABASE_URL not in env:
             return False
-        with closing(open_as_it_is(home, env)) as db:
+        with closing(open_unmigrated(home, env)) as db:
             return db.is_held(GATEWAY_LOCK)
     except (BadSetting, StorageUnavailable, UnusableDatabase):
         # Broken settings and a lost server are reasons to restore.

@@ -112,8 +112,7 @@ def run_with_gateway(work: Callable[["Gateway", "Actor"], Awaitable[Result]]) ->
 @contextmanager
 def bare_snapshot() -> Iterator[tuple[tzinfo, "Transaction"]]:
     """A read that needs no crews, tools or models, and so does not wait for their imports."""
-    from gateway.clock import read_clock, team_zone
-    from gateway.config import read_config
+    from gateway.config import read_clock, read_config, team_zone
     from gateway.environment import home_folder, read_environment
     from gateway.upgrade import open_database
 

@@ -32,9 +32,8 @@ def backup(
 
     The file holds the signing key and the tokens in .env, and is not encrypted.
     """
-    from gateway.backup.archive import is_backup
-    from gateway.backup.create import make_backup
-    from gateway.databases import open_as_it_is
+    from gateway.backup.archive import is_backup, make_backup
+    from gateway.databases import open_unmigrated
     from gateway.environment import DATABASE_FILE, DATABASE_URL, home_folder, read_environment
 
     if file.exists() and not is_backup(file):
@@ -45,7 +44,7 @@ def backup(
     env, _ = read_environment(home)
     if DATABASE_URL not in env and not (home / DATABASE_FILE).exists():
         raise Refusal(f"{home} has no {DATABASE_FILE} to back up. Check COUNTERSIGN_HOME.")
-    with closing(open_as_it_is(home, env)) as db:
+    with closing(open_unmigrated(home, env)) as db:
         contents = make_backup(home, db, file)
     names = sorted({name.partition("/")[0] for name in contents.files})
     database = f"the rows of {db.place}" if db.shared else "the database"

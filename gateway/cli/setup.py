@@ -97,8 +97,7 @@ def doctor(as_json: AsJson = False) -> None:
     It is safe beside a running gateway, and prints no secret. Each model gets one small request.
     The exit status is 1 if a check failed, and 0 if only optional parts are missing.
     """
-    from gateway.doctor.report import any_failed, print_findings, summary
-    from gateway.doctor.runner import run_checks
+    from gateway.doctor.runner import any_failed, print_findings, run_checks, summary
 
     # Only findings are masked, so the libraries' own lines must not be printed.
     logging.root.addHandler(logging.NullHandler())

@@ -8,13 +8,14 @@ from collections.abc import Callable, Collection
 from datetime import timedelta
 from typing import Any
 
+from core.base.background import in_background
 from core.base.errors import BadSetting, Refusal
 from core.base.wording import listing
 from core.commands.pairing import ADMIN_ROLES, grant_admin, offer_code, sender_of, withdraw_code
 from core.contracts.context import AppContext
 from core.outbox.health import noted_platforms
 from core.people.identity import ADMIN, Person, everyone, local_person, person_by_handle
-from gateway.connections import CONNECTING, Connection
+from gateway.connections import Connection
 from gateway.console import tell
 from gateway.platforms import PLATFORMS
 from gateway.setup.files import save_person
@@ -146,10 +147,8 @@ class _TemporaryConnections:
                 say(f"{ctx.settings.platforms[name].title} is down. {reason}")
 
     def _outages(self) -> dict[str, str]:
-        outages = self._gateway.ctx.live.outages
-        return {
-            name: why for name, why in outages.items() if name in self._held and why != CONNECTING
-        }
+        down = [name for name, (connection, _) in self._held.items() if connection.down_since]
+        return {name: self._gateway.ctx.live.outages[name] for name in down}
 
     @property
     def listening(self) -> list[str]:
@@ -186,19 +185,17 @@ async def wait_for_admin(
     ctx, connections = gateway.ctx, _TemporaryConnections(gateway, platforms)
     code, shown = await ctx.write(offer_code, life), False
     deadline = time.monotonic() + life.total_seconds()
-    noticing = asyncio.create_task(ctx.db.notice_other_processes())
-    try:
-        while time.monotonic() < deadline and not await ctx.read(sender_of, code):
-            await connections.adjust()
-            # On a first connection, what was sent before it is not read.
-            if not shown and (listening := connections.listening):
-                show(code, listening)
-                shown = True
-            await asyncio.sleep(_POLL_SECONDS)
-        await connections.wait_for_replies()
-    finally:
-        await ctx.write(withdraw_code, code)
-        await connections.release(platforms)
-        noticing.cancel()
-        await asyncio.wait([noticing])
+    async with in_background(ctx.db.notice_other_processes()):
+        try:
+            while time.monotonic() < deadline and not await ctx.read(sender_of, code):
+                await connections.adjust()
+                # On a first connection, what was sent before it is not read.
+                if not shown and (listening := connections.listening):
+                    show(code, listening)
+                    shown = True
+                await asyncio.sleep(_POLL_SECONDS)
+            await connections.wait_for_replies()
+        finally:
+            await ctx.write(withdraw_code, code)
+            await connections.release(platforms)
     return await ctx.read(sender_of, code)

@@ -8,7 +8,7 @@ import typer
 
 from core.base.wording import listing
 from core.contracts.checks import Credential, Verdict
-from gateway.doctor.report import any_failed, wrapped
+from gateway.doctor.runner import any_failed, wrapped
 from gateway.platforms import PLATFORMS
 from gateway.setup import admin
 from gateway.setup.presets import PRESETS, Preset

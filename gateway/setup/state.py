@@ -9,8 +9,7 @@ from core.base.wording import listing
 from core.contracts.checks import Credential, Finding
 from gateway.config import read_config
 from gateway.console import tell
-from gateway.doctor.report import any_failed, print_findings, wrapped
-from gateway.doctor.runner import masked
+from gateway.doctor.runner import any_failed, masked, print_findings, wrapped
 from gateway.doctor.service_checks import check_credential, check_models
 from gateway.environment import home_folder, read_dotenv, read_environment
 from gateway.platforms import PLATFORMS

@@ -11,7 +11,7 @@ from adapters.models.settings import read_endpoints
 from core.base.errors import BadSetting
 from core.base.wording import listing
 from core.contracts.checks import Verdict
-from gateway.doctor.report import any_failed
+from gateway.doctor.runner import any_failed
 from gateway.platforms import PLATFORMS
 from gateway.setup import admin
 from gateway.setup.presets import PRESETS

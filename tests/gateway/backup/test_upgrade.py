@@ -19,7 +19,7 @@ from core.people.tokens import token_holder
 from core.records.policy import policy_of
 from core.services.approval_requests import ApprovalRequest, request_approval
 from core.services.idempotency import KeyedRequest, once
-from gateway.databases import open_as_it_is
+from gateway.databases import open_unmigrated
 from storage.migrations import alembic_config, known_versions, stored_version
 from tests.fakes.command import printed, run
 
@@ -28,7 +28,7 @@ FIRST, *_, LATEST = known_versions()
 
 
 def opened(setup):
-    return closing(open_as_it_is(setup.home, setup.env))
+    return closing(open_unmigrated(setup.home, setup.env))
 
 
 def version_of(setup):

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from gateway.doctor.storage_checks import check_disk_space
+from gateway.doctor.home_checks import check_disk_space
 from tests.fakes.command import run
 from tests.fakes.gateway import free_port
 from tests.fakes.model import Http
