@@ -43,10 +43,10 @@ def download_numbered(tx: Transaction, files: Sequence[StoredFile], number: int)
     return download_stored(tx, files[number - 1] if 0 < number <= len(files) else None)
 
 
-def spreadsheet(name: str, head: Sequence[str], rows: Iterable[Sequence[object]]) -> Response:
+def spreadsheet(name: str, head: str, rows: Iterable[Sequence[object]]) -> Response:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(head)
+    writer.writerow(head.split(","))
     writer.writerows([_cell(value) for value in row] for row in rows)
     # Without the byte order mark, Excel reads UTF-8 as the system's code page.
     return download(name, "text/csv", text.getvalue().encode("utf-8-sig", errors="replace"))

@@ -39,7 +39,7 @@ class PageRequest:
     http: Request
     session: str = ""
     signed_in: Person | None = None
-    """Unlike `person`, it does not refuse a stranger."""
+    """None for a visitor who is not signed in, for whom `person` raises."""
     form: FormData = field(default_factory=FormData)
 
     @property

@@ -34,16 +34,16 @@ def window_of(request: PageRequest) -> Window:
     return Window(PAGE_SIZE + 1, (_page_number(request) - 1) * PAGE_SIZE)
 
 
-def paged(request: PageRequest, rows: Sequence[Any], draw: Callable[[Any], Any]) -> Paged:
+def paged(request: PageRequest, rows: Sequence[Any], convert: Callable[[Any], Any]) -> Paged:
     return Paged(
-        [draw(row) for row in rows[:PAGE_SIZE]], _page_number(request), len(rows) > PAGE_SIZE
+        [convert(row) for row in rows[:PAGE_SIZE]], _page_number(request), len(rows) > PAGE_SIZE
     )
 
 
 def paged_in_memory(
-    request: PageRequest, every: Sequence[Any], draw: Callable[[Any], Any]
+    request: PageRequest, every: Sequence[Any], convert: Callable[[Any], Any]
 ) -> Paged:
-    return paged(request, every[window_of(request).offset :], draw)
+    return paged(request, every[window_of(request).offset :], convert)
 
 
 @dataclass(frozen=True)

@@ -16,14 +16,7 @@ from core.people.identity import name_of
 from core.records.drafts import current_content, load_content
 from core.records.visibility import may_see
 from gateway.web.downloads import download_numbered
-from gateway.web.handlers import (
-    Answer,
-    Page,
-    PageRequest,
-    Redirect,
-    int_or_zero,
-    not_found,
-)
+from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
 from gateway.web.listing import MissionLine, mission_line, paged, window_of
 from storage.queries.pages import approvals_page
 from storage.statuses import ApprovalKind, ApprovalStatus, Choice

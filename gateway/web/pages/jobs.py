@@ -4,14 +4,7 @@ from core.contracts.context import AppContext
 from core.records.schedules import schedule_id_in
 from core.runtime.job_control import cancel_job, retry_job
 from core.schedules.lookup import CONFIRMED
-from gateway.web.handlers import (
-    Answer,
-    Page,
-    PageRequest,
-    Redirect,
-    int_or_zero,
-    not_found,
-)
+from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
 from gateway.web.listing import paged, window_of
 from storage.queries.pages import jobs_page, work_stamp
 from storage.statuses import JobKind, JobStatus

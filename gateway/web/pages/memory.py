@@ -25,11 +25,8 @@ _PROPOSED = "It is remembered once this is approved."
 
 
 def index(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
-    words, scope, status = (
-        request.query("q").casefold(),
-        request.query("scope"),
-        request.query("status"),
-    )
+    words = request.query("q").casefold()
+    scope, status = request.query("scope"), request.query("status")
     items = [
         item
         for item in list_items(tx, request.actor, past=bool(status))

@@ -14,14 +14,7 @@ from core.records.threads import thread_link
 from core.records.visibility import may_control, may_see
 from core.services import tool_call
 from gateway.web.downloads import download, download_stored, spreadsheet
-from gateway.web.handlers import (
-    Answer,
-    Page,
-    PageRequest,
-    Redirect,
-    int_or_zero,
-    not_found,
-)
+from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
 from gateway.web.listing import EXPORT_WINDOW, mission_line, paged, visible_mission, window_of
 from gateway.web.pages.approvals import approval_line
 from gateway.web.timeline import entries, last_of, readable, with_calls
@@ -50,7 +43,7 @@ def export(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         times = (row.created_at, row.ended_at)
         return row.id, row.status, row.crew, line.requester, line.title, row.known_cost, *times
 
-    head = ("id", "status", "crew", "requester", "task", "cost_usd", "created_at", "ended_at")
+    head = "id,status,crew,requester,task,cost_usd,created_at,ended_at"
     return spreadsheet("missions.csv", head, map(cells, _filtered(tx, request, EXPORT_WINDOW)))
 
 

@@ -49,17 +49,7 @@ def export(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         facts = (signed["crew"], task, signed["cost"]["usd"], signed["risk"]["level"])
         return row.mission_id, row.status, *facts, row.issued_at, row.hash, signed["previous"]
 
-    head = (
-        "mission",
-        "status",
-        "crew",
-        "task",
-        "cost_usd",
-        "risk",
-        "issued_at",
-        "hash",
-        "previous",
-    )
+    head = "mission,status,crew,task,cost_usd,risk,issued_at,hash,previous"
     return spreadsheet("receipts.csv", head, map(cells, _filtered(tx, request, EXPORT_WINDOW)))
 
 

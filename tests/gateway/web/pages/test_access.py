@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from gateway.environment import WebAddress
-from gateway.web.middleware import is_our_host
+from gateway.web.app import is_our_host
 from gateway.web.routes import PUBLIC, ROUTES
 from tests.fakes.browser import words
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gateway.web.markup import prose
+from gateway.web.rendering import prose
 from tests.fakes.browser import words
 
 ASK = "run reply_desk Dana wants to return her bike"
