@@ -1,13 +1,19 @@
 """Opens the database for use. An earlier release's is backed up, and only then migrated."""
 
+import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from core.base.errors import Refusal
 from core.people.identity import prepare_identities
 from gateway.databases import open_and_update
+from gateway.environment import GATEWAY_LOCK
 from storage.database import Clock, Database
 from storage.migrations import is_outdated, migrate
+
+log = logging.getLogger(__name__)
 
 
 def open_database(home: Path, env: Mapping[str, str], clock: Clock, *, wait: bool) -> Database:
@@ -18,9 +24,32 @@ def open_database(home: Path, env: Mapping[str, str], clock: Clock, *, wait: boo
 
 
 def _bring_up_to_date(home: Path, db: Database) -> None:
-    if is_outdated(db):
-        from gateway.backup.archive import upgrade
-
-        upgrade(home, db)
-    else:
+    if not is_outdated(db):
         migrate(db)
+        return
+    from gateway.backup.archive import BACKUPS, make_backup
+
+    running = db.is_held(GATEWAY_LOCK)
+    # A gateway of this release may have done the upgrade since the check above.
+    if not is_outdated(db):
+        return
+    if running:
+        raise Refusal(
+            "The database needs an upgrade, and a gateway of the earlier release is still using "
+            "it. Stop that gateway and its workers first."
+        )
+    target = home / BACKUPS / f"before-upgrade-{db.clock():%Y%m%d-%H%M%S-%f}.tar.gz"
+    # If the folder cannot be made, the backup says why.
+    with suppress(OSError):
+        target.parent.mkdir(mode=0o700)
+    try:
+        make_backup(home, db, target)
+    except Refusal as error:
+        raise Refusal(f"The database needs an upgrade, and a backup before it. {error}") from error
+    try:
+        migrate(db)
+    except Exception:
+        # The migration was rolled back, and a supervisor's restarts would fill the disk.
+        target.unlink()
+        raise
+    log.warning("The database was upgraded. Its earlier state, secrets included, is in %s.", target)

@@ -1,1 +1,1 @@
-"""Backups of the home folder and its database: making one, restoring one, and upgrading."""
+"""Backups of the home folder and its database: making one, and restoring one."""

@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import logging
 import os
 import shutil
 import tarfile
@@ -11,7 +10,6 @@ import tempfile
 import time
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path, PurePosixPath
@@ -23,7 +21,7 @@ from storage.copying import checked_version, write_snapshot
 from storage.database import Database
 from storage.errors import UnusableDatabase
 from storage.files import SCRATCH_PREFIX, put_in_place
-from storage.migrations import NewerDatabase, is_outdated, migrate
+from storage.migrations import NewerDatabase
 
 FORMAT = 1
 MANIFEST = "countersign-backup.json"
@@ -35,7 +33,6 @@ _NOT_OURS = "is not a Countersign backup"
 BACKUPS = "backups"
 DATABASE_LOGS = tuple(f"{DATABASE_FILE}-{suffix}" for suffix in ("wal", "shm", "journal"))
 _EXCLUDED = {BACKUPS, MANIFEST, GATEWAY_LOCK, *DATABASE_LOGS, "runners", "work", "lost+found"}
-log = logging.getLogger(__name__)
 
 
 class BadBackup(Exception):
@@ -211,30 +208,3 @@ def _check_snapshot(snapshot: Path, db: Database) -> None:
         ) from error
     if not has_tables:
         raise Refusal(f"{db.place} is empty. No backup was made, so keep your earlier ones.")
-
-
-def upgrade(home: Path, db: Database) -> None:
-    running = db.is_held(GATEWAY_LOCK)
-    # A gateway of this release may have done the upgrade since the caller looked.
-    if not is_outdated(db):
-        return
-    if running:
-        raise Refusal(
-            "The database needs an upgrade, and a gateway of the earlier release is still using "
-            "it. Stop that gateway and its workers first."
-        )
-    target = home / BACKUPS / f"before-upgrade-{db.clock():%Y%m%d-%H%M%S-%f}.tar.gz"
-    # If the folder cannot be made, the backup says why.
-    with suppress(OSError):
-        target.parent.mkdir(mode=0o700)
-    try:
-        make_backup(home, db, target)
-    except Refusal as error:
-        raise Refusal(f"The database needs an upgrade, and a backup before it. {error}") from error
-    try:
-        migrate(db)
-    except Exception:
-        # The migration was rolled back, and a supervisor's restarts would fill the disk.
-        target.unlink()
-        raise
-    log.warning("The database was upgraded. Its earlier state, secrets included, is in %s.", target)

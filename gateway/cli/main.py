@@ -13,7 +13,7 @@ COMMANDS = {
     "login": ("access:login", "Print a link that signs you in to the browser."),
     "missions": ("missions", "List, show, stop, retry, replay and export missions."),
     "approvals": ("approvals", "List, read and decide approvals."),
-    "request": ("request:request", "Ask the team for an approval on behalf of another program."),
+    "request": ("ask:request", "Ask the team for an approval on behalf of another program."),
     "tokens": ("tokens", "Create, list and revoke tokens for the HTTP API."),
     "mcp": ("serve:mcp", "Let an MCP client ask the team for approvals."),
     "receipts": ("receipts", "List, export, verify and audit receipts."),

@@ -8,6 +8,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
+
 from adapters.models.client import ServedModel
 from adapters.models.settings import DEFAULT, Endpoint, ModelsSettings, read_endpoints
 from core.base.errors import BadSetting
@@ -123,18 +125,14 @@ async def _check_model(id: str, endpoint: Endpoint) -> Finding:
     return Finding(id, Verdict.FAILED, problem, remedy)
 
 
+@retry(
+    retry=retry_if_exception_type(RequestAdjusted),
+    stop=stop_after_attempt(ATTEMPTS[RequestAdjusted]),
+    reraise=True,
+)
 async def _ask(model: ServedModel) -> None:
-    adjustments = 0
-    while True:
-        try:
-            answer = await model.send(_REQUEST, model.prepare(_REQUEST))
-        except RequestAdjusted:
-            adjustments += 1
-            if adjustments == ATTEMPTS[RequestAdjusted]:
-                raise
-        else:
-            read_answer(answer.turn.text, _SCHEMA)
-            return
+    answer = await model.send(_REQUEST, model.prepare(_REQUEST))
+    read_answer(answer.turn.text, _SCHEMA)
 
 
 def _remedy(error: ModelError, endpoint: Endpoint) -> str:
