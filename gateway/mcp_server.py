@@ -40,7 +40,7 @@ def _as_tool_error() -> Iterator[None]:
         raise ToolError(str(refusal)) from refusal
 
 
-def build_server(gateway: Gateway) -> MCPServer[None]:
+async def serve_mcp(gateway: Gateway) -> None:
     ctx = gateway.ctx
     server: MCPServer[None] = MCPServer("countersign", instructions=_INSTRUCTIONS)
 
@@ -76,9 +76,5 @@ def build_server(gateway: Gateway) -> MCPServer[None]:
             await ctx.write(withdraw_request, actor, id)
             return await ctx.read(answer_for, actor, id)
 
-    return server
-
-
-async def serve_mcp(gateway: Gateway) -> None:
-    async with closing(gateway), in_background(gateway.ctx.db.notice_other_processes()):
-        await build_server(gateway).run_stdio_async()
+    async with closing(gateway), in_background(ctx.db.notice_other_processes()):
+        await server.run_stdio_async()

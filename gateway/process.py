@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 import socket
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
@@ -22,7 +21,7 @@ from gateway.connections import CONNECTING, Connection
 from gateway.environment import GATEWAY_LOCK, WebAddress
 from gateway.logs import wants_json
 from gateway.web.app import build_app
-from gateway.wiring import Gateway, closing
+from gateway.wiring import Gateway, closing, stop_on_signals
 from gateway.worker import leaders_runner, running_jobs
 from storage.files import LockHeld, holding
 
@@ -57,7 +56,7 @@ async def run_worker(gateway: Gateway) -> None:
         await ctx.read(require_listed_key)
         await ctx.read(require_a_model_like_the_leader)
         async with _chores(gateway), running_jobs(ctx, leading=False):
-            stop = _stop_event()
+            stop = stop_on_signals()
             for warning in ctx.services.crews.problems().values():
                 log.warning("%s", warning)
             log.info(
@@ -77,13 +76,6 @@ def _chores(gateway: Gateway) -> AbstractAsyncContextManager[object]:
     return running_chores(gateway.ctx, gateway.home)
 
 
-def _stop_event() -> asyncio.Event:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    return stop
-
-
 def _listen(web: WebAddress) -> socket.socket:
     family = socket.AF_INET6 if ":" in web.host else socket.AF_INET
     try:
@@ -101,7 +93,7 @@ def _listen(web: WebAddress) -> socket.socket:
 async def _serve(gateway: Gateway, listener: socket.socket) -> None:
     ctx = gateway.ctx
     await ctx.write(ready_to_sign)
-    stop = _stop_event()
+    stop = stop_on_signals()
     connections = [Connection(ctx, name, gateway.env) for name in sorted(ctx.settings.switched_on)]
     adapters = [await connection.build() for connection in connections]
     settings = uvicorn.Config(

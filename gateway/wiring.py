@@ -1,7 +1,9 @@
 """Puts the parts together from the home folder and the environment."""
 
+import asyncio
 import gc
 import re
+import signal
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -140,6 +142,13 @@ async def closing(gateway: Gateway) -> AsyncIterator[Gateway]:
         await gateway.toolbox.close()
         await gateway.ctx.services.models.close()
         gateway.ctx.db.close()
+
+
+def stop_on_signals() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
 
 
 def _is_on(name: str, env: Mapping[str, str]) -> bool:

@@ -1,7 +1,6 @@
 """countersign ask and request: ask for work or for an approval, and wait for the outcome."""
 
 import asyncio
-import signal
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -123,12 +122,10 @@ async def _request_and_wait(
     from core.base.background import in_background
     from core.services.approval_requests import request_approval, withdraw_request
     from core.services.approvals import answer_for, await_answer, is_final
-    from gateway.wiring import assemble, closing, terminal_actor
+    from gateway.wiring import assemble, closing, stop_on_signals, terminal_actor
 
     async with closing(assemble()) as gateway:
-        ctx, interrupted = gateway.ctx, asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, interrupted.set)
+        ctx, interrupted = gateway.ctx, stop_on_signals()
         actor = await ctx.read(terminal_actor)
         approval_id, _ = await request_approval(ctx, actor, wanted, key)
         tell(f"Approval {approval_id} is for {wanted.to}.", aside=True)

@@ -147,7 +147,6 @@ def _when(context: Context, instant: datetime | str, style: str = "short") -> Ma
         "clock": f"{local:%H:%M:%S}",
         "day": f"{local:%a} {local.day} {local:%b %Y}",
         "full": f"{local.day} {local:%b %Y, %H:%M %Z}",
-        "moment": moment(instant, request.zone),
     }[style]
     return Markup('<time datetime="{}" title="{}">{}</time>').format(
         local.isoformat(timespec="seconds"), moment(instant, request.zone), text

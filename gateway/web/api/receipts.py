@@ -40,26 +40,20 @@ async def list_receipts(
     ctx: TheContext, actor: Reader, before: Before = None, limit: Limit = 50
 ) -> list[ReceiptSummary]:
     """Needs `read`. The latest of each mission that the person may see, newest mission first."""
-
-    def listed(tx: Transaction) -> list[ReceiptSummary]:
-        return [_summary(ctx, tx, one) for one in page_of_receipts(tx, actor, before, limit)]
-
-    return await ctx.db.read(listed)
+    return await ctx.db.read(
+        lambda tx: [_summary(ctx, tx, one) for one in page_of_receipts(tx, actor, before, limit)]
+    )
 
 
 @router.get("/{mission_id}")
 async def get_receipt(ctx: TheContext, actor: Reader, mission_id: str) -> SignedReceipt:
     """Needs `read`."""
-
-    def signed(tx: Transaction) -> SignedReceipt:
-        receipt = _latest(ctx, tx, actor, mission_id)
-        return SignedReceipt(
-            **_summary(ctx, tx, receipt).model_dump(),
-            predicate=predicate_of(receipt),
-            envelope=receipt.envelope.decode(),
-        )
-
-    return await ctx.db.read(signed)
+    receipt = await ctx.read(_latest, actor, mission_id)
+    return SignedReceipt(
+        **(await ctx.read(_summary, receipt)).model_dump(),
+        predicate=predicate_of(receipt),
+        envelope=receipt.envelope.decode(),
+    )
 
 
 @router.get(
