@@ -118,10 +118,7 @@ def bare_snapshot() -> Iterator[tuple[tzinfo, "Transaction"]]:
 
     home = home_folder()
     env, config = read_environment(home)[0], read_config(home)
-    with (
-        closing(open_database(home, env, read_clock(env), wait=False)) as db,
-        db.snapshot() as tx,
-    ):
+    with closing(open_database(home, env, read_clock(env), wait=False)) as db, db.snapshot() as tx:
         yield team_zone(config) or UTC, tx
 
 

@@ -56,8 +56,7 @@ def backup(
 
 def restore(
     file: Annotated[
-        Path,
-        typer.Argument(metavar="F", exists=True, dir_okay=False, help="A file from `backup`."),
+        Path, typer.Argument(metavar="F", exists=True, dir_okay=False, help="A file from `backup`.")
     ],
     replace: Annotated[
         bool,

@@ -194,11 +194,7 @@ def _as_model(crew: Crew) -> CrewModel:
     },
 )
 async def create_chat_completion(
-    ctx: TheContext,
-    actor: Asker,
-    change: Change,
-    stopping: Stopping,
-    given: CompletionRequest,
+    ctx: TheContext, actor: Asker, change: Change, stopping: Stopping, given: CompletionRequest
 ) -> Completion | Response:
     """Needs `ask`. Runs the crew, and answers once the mission ends or waits for a person."""
     work = given.model_copy(update={"stream": None, "stream_options": None})
