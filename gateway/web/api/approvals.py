@@ -19,19 +19,8 @@ from core.services.approvals import (
     named_revision,
     numbered_revision,
 )
-from gateway.web.api.dependencies import (
-    Approver,
-    Asker,
-    Before,
-    Change,
-    Given,
-    Limit,
-    Reader,
-    Stopping,
-    TheContext,
-    Wait,
-    caller,
-)
+from gateway.web.api.auth import Approver, Asker, Reader, TheContext, caller
+from gateway.web.api.dependencies import Before, Change, Given, Limit, Stopping, Wait
 from storage.statuses import ApprovalStatus, Choice
 from storage.transaction import Erased, Transaction
 

@@ -20,7 +20,8 @@ from core.receipts.issuing import receipt_url
 from core.records.policy import policy_of
 from core.services.mission_status import MissionOutcome, await_mission, mission_outcome
 from core.services.tasks import NoSuchCrew, Task, run_crew
-from gateway.web.api.dependencies import Asker, Change, Stopping, TheContext, caller
+from gateway.web.api.auth import Asker, TheContext, caller
+from gateway.web.api.dependencies import Change, Stopping
 from gateway.web.api.errors import OPENAI, openai_problem, problem
 from storage.statuses import LIVE, MissionStatus
 from storage.tables.missions import Mission

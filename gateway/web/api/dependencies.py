@@ -1,61 +1,17 @@
-"""What the routes share: the caller's token, common parameters, and idempotent writes."""
+"""What the routes share: common parameters, strict bodies, and idempotent writes."""
 
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import Depends, Header, HTTPException, Query, Request, Response
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi import Depends, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict
 
-from core.base.errors import Refusal
-from core.contracts.context import AppContext
-from core.people.identity import Actor, Scope
-from core.people.permissions import require_scope
-from core.people.tokens import token_holder
+from core.people.identity import Actor
 from core.services.idempotency import LONGEST_KEY, KeyedRequest, once
+from gateway.web.api.auth import TheContext
 from storage.transaction import Transaction
-
-_BEARER = HTTPBearer(auto_error=False, description="From `countersign tokens create NAME`.")
-
-
-async def _ctx(request: Request) -> AppContext:
-    ctx: AppContext = request.app.state.ctx
-    return ctx
-
-
-TheContext = Annotated[AppContext, Depends(_ctx)]
-
-
-def caller(*scopes: Scope | str) -> Any:
-    """Use as `actor: Annotated[Actor, caller("read")]`. One of the scopes is enough."""
-    enough = [Scope(scope) for scope in scopes]
-
-    async def holder(
-        ctx: TheContext, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
-    ) -> Actor:
-        actor = await ctx.read(token_holder, bearer.credentials) if bearer else None
-        if actor is None:
-            raise HTTPException(
-                401,
-                "This needs a token that is in use, sent as `Authorization: Bearer TOKEN`. "
-                "`countersign tokens create NAME` makes one.",
-                {"WWW-Authenticate": "Bearer"},
-            )
-        try:
-            require_scope(actor, next((s for s in enough if s in actor.scopes), enough[0]))
-        except Refusal as refusal:
-            raise HTTPException(403, str(refusal)) from refusal
-        return actor
-
-    return Depends(holder)
-
-
-Reader = Annotated[Actor, caller("read")]
-Asker = Annotated[Actor, caller("ask")]
-Approver = Annotated[Actor, caller("approve")]
-Manager = Annotated[Actor, caller("manage")]
 
 
 class Given(BaseModel):

@@ -19,17 +19,8 @@ from core.records.visibility import may_see
 from core.services.lookup import page_of_items, reachable_item, token_chat
 from core.services.tasks import Task, send_to_triage
 from core.services.waiting import wait_until
-from gateway.web.api.dependencies import (
-    Asker,
-    Before,
-    Change,
-    Given,
-    Limit,
-    Reader,
-    Stopping,
-    TheContext,
-    Wait,
-)
+from gateway.web.api.auth import Asker, Reader, TheContext
+from gateway.web.api.dependencies import Before, Change, Given, Limit, Stopping, Wait
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
 from storage.transaction import Erased, Transaction

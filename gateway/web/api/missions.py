@@ -14,17 +14,8 @@ from core.people.identity import Actor, Scope
 from core.services.lookup import mission_rows, page_of_missions, reachable_mission
 from core.services.mission_status import await_mission, files_of, mission_report
 from core.services.tasks import run_crew
-from gateway.web.api.dependencies import (
-    Asker,
-    Before,
-    Change,
-    Limit,
-    Reader,
-    Stopping,
-    TheContext,
-    Wait,
-    caller,
-)
+from gateway.web.api.auth import Asker, Reader, TheContext, caller
+from gateway.web.api.dependencies import Before, Change, Limit, Stopping, Wait
 from gateway.web.api.inbox import NewTask
 from gateway.web.downloads import download_stored
 from storage.statuses import ApprovalKind, ApprovalStatus, CallStatus, MissionStatus

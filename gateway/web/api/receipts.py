@@ -12,7 +12,8 @@ from core.people.identity import Actor
 from core.receipts.bundle import bundle
 from core.receipts.issuing import latest_receipt, predicate_of, receipt_url
 from core.services.lookup import page_of_receipts, reachable_mission
-from gateway.web.api.dependencies import Before, Limit, Reader, TheContext
+from gateway.web.api.auth import Reader, TheContext
+from gateway.web.api.dependencies import Before, Limit
 from gateway.web.downloads import download
 from storage.statuses import MissionStatus
 from storage.tables.record import Receipt

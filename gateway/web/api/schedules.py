@@ -16,16 +16,8 @@ from core.schedules.manage import delete_schedule, pause_schedule, resume_schedu
 from core.schedules.proposals import add_schedule
 from core.schedules.request_parser import ScheduleRequest
 from core.services.lookup import page_of_schedules, reachable_schedule
-from gateway.web.api.dependencies import (
-    Before,
-    Change,
-    Given,
-    Limit,
-    Manager,
-    Reader,
-    TheContext,
-    caller,
-)
+from gateway.web.api.auth import Manager, Reader, TheContext, caller
+from gateway.web.api.dependencies import Before, Change, Given, Limit
 from gateway.web.api.missions import MissionSummary, summary
 from storage.statuses import ScheduleStatus
 from storage.tables.missions import Mission
