@@ -27,7 +27,7 @@ from gateway.logs import start_logging
 from gateway.wiring import Gateway, closing, terminal_actor
 from gateway.worker import running_jobs
 from storage.rows import AtLeast, Not
-from storage.statuses import ApprovalStatus, JobKind
+from storage.statuses import ApprovalStatus, JobKind, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem, OutboxItem
 from storage.tables.jobs import Job
@@ -139,17 +139,16 @@ def _state(ctx: AppContext, tx: Transaction, thread: Thread) -> ChatState:
     # Follow-up jobs, such as proposing a memory, would be cut off by leaving early.
     # Another chat's request is left out, because it may wait for that chat's connection.
     jobs += tx.jobs.all(holder=ctx.db.holder, status=UNFINISHED, kind=Not(JobKind.TRIAGE_INBOX))
-    progress = [
-        plain_block(card.blocks[0])
-        for item, card in posts
-        if item.droppable and card.blocks and any(job.subject == item.mission_id for job in jobs)
-    ]
-    activity = " ".join(text for text in dict.fromkeys(progress) if text.endswith("…"))
+    missions = tx.missions.all("created_at", id=ids)
+    running = {one.id for one in missions if one.status == MissionStatus.RUNNING}
+    at_work = running & {job.subject for job in jobs}
+    progress = [card for item, card in posts if item.droppable and item.mission_id in at_work]
+    activity = " ".join(dict.fromkeys(plain_block(b) for card in progress for b in card.blocks[:1]))
     return ChatState(
         cards=[(item, card) for item, card in posts if not item.droppable],
         activity=activity if ids else "Reading the request…",
         requests=requests,
-        missions=tx.missions.all("created_at", id=ids),
+        missions=missions,
         jobs=jobs,
         pending=tx.approvals.all("created_at", mission_id=ids, status=ApprovalStatus.PENDING),
         asked=bool(tx.questions.first(room=room, purpose=CLARIFY, expires_at=AtLeast(tx.now))),

@@ -21,7 +21,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _PRELOADED = [
     __name__,
     "gateway.cli.main",
-    "gateway.cli.run",
+    "gateway.cli.serve",
     "gateway.process",
     # What a gateway imports on first use. One that is not installed is left out.
     "aiohttp.web",
