@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from adapters.local import PLATFORM
-from core.approvals.editing import edit_revision
-from core.approvals.voting import cast_vote
+from core.approvals.deciding import cast_vote, edit_revision
 from core.base.audit import notice, record_for_gateway
 from core.base.codec import Json
 from core.base.errors import Refusal
@@ -22,15 +21,14 @@ from core.missions.start import create_mission, start_mission
 from core.people.identity import Actor, person_by_handle, remember_person
 from core.people.permissions import require_admin
 from core.receipts.issuing import issue_receipt
-from core.records.brief import Brief
-from core.records.drafts import current_content, current_revision
+from core.records.content import Brief, current_content, current_revision
 from core.records.schedules import schedule_subject
 from core.schedules.manage import run_now
 from core.schedules.proposals import add_schedule
 from core.schedules.request_parser import ScheduleRequest
 from core.schedules.runs import stop_runs
-from core.services.retention.cleanup import remove_demo_missions
 from core.services.retention.content import delete_posts, drop_blobs
+from core.services.retention.erasure import remove_demo_missions
 from crews.loader import BUILT_IN
 from storage.statuses import ApprovalStatus, Choice, MissionStatus, ScheduleStatus
 from storage.tables.record import Fact

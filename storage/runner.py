@@ -52,6 +52,7 @@ _HOLDERS = Statement(
 log = logging.getLogger(__name__)
 
 MAX_FAILURES = 3
+UNFINISHED = (JobStatus.QUEUED, JobStatus.RUNNING)
 # The wall clock can jump, or run on while the machine sleeps, and a timer notices neither.
 _LONGEST_SLEEP = 30.0
 
@@ -89,10 +90,8 @@ def cancel_jobs(tx: Transaction, subject: str) -> None:
     """A job that ends its own subject has done its work."""
     if tx.job and tx.job.subject == subject:
         tx.jobs.update(tx.job.id, status=JobStatus.DONE, ended_at=tx.now)
-    live = (JobStatus.QUEUED, JobStatus.RUNNING)
-    tx.jobs.change(
-        {"status": JobStatus.CANCELLED, "ended_at": tx.now}, subject=subject, status=live
-    )
+    cancelled = {"status": JobStatus.CANCELLED, "ended_at": tx.now}
+    tx.jobs.change(cancelled, subject=subject, status=UNFINISHED)
 
 
 def _lock_name(holder: str) -> str:
@@ -204,8 +203,8 @@ class Runner:
         self, tx: Transaction, running: list[Job], state: _QueueState
     ) -> list[Job]:
         for holder in state.dead_holders:
-            live = (JobStatus.QUEUED, JobStatus.RUNNING)
-            tx.jobs.change({"status": JobStatus.QUEUED, "holder": None}, holder=holder, status=live)
+            requeued = {"status": JobStatus.QUEUED, "holder": None}
+            tx.jobs.change(requeued, holder=holder, status=UNFINISHED)
         return self._take(tx, running)
 
     def _claim(self, tx: Transaction, job: Job) -> Job:

@@ -19,7 +19,15 @@ from storage.rows import Rows
 from storage.schema import Json, Row
 from storage.statements import driver_of
 from storage.statuses import JobKind
-from storage.tables.approvals import Approval, Revision, Vote
+from storage.tables.approvals import (
+    ApiToken,
+    Approval,
+    Dispatch,
+    ExternalRequest,
+    IdempotencyKey,
+    Revision,
+    Vote,
+)
 from storage.tables.chat import (
     ChatMove,
     Cursor,
@@ -29,9 +37,7 @@ from storage.tables.chat import (
     PostedButton,
     Question,
 )
-from storage.tables.evals import EvalResult, EvalRun
-from storage.tables.external import ApiToken, Dispatch, ExternalRequest, IdempotencyKey
-from storage.tables.jobs import Job
+from storage.tables.jobs import Job, Schedule, ScheduleRun
 from storage.tables.memory import Memory, MemoryUse, MemoryVersion, SkillUse
 from storage.tables.missions import (
     BudgetHold,
@@ -48,10 +54,19 @@ from storage.tables.missions import (
     ToolCall,
 )
 from storage.tables.people import Account, Grant, Pairing, PersonRow, SignIn
-from storage.tables.record import Blob, Event, Fact, Receipt, SigningKey
-from storage.tables.schedules import Schedule, ScheduleRun
+from storage.tables.record import (
+    Blob,
+    EvalResult,
+    EvalRun,
+    Event,
+    Fact,
+    Outcome,
+    Receipt,
+    RemovedReceipt,
+    SigningKey,
+    Tally,
+)
 from storage.tables.sharing import SharedFile, WorkPiece
-from storage.tables.trust import Outcome, RemovedReceipt, Tally
 
 SALT_LENGTH = 33
 

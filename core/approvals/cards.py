@@ -18,12 +18,12 @@ from core.contracts.cards import (
     Text,
     Verbatim,
 )
-from core.contracts.content import MAIL_KINDS, Content, Effect
+from core.contracts.content import MAIL_KINDS, Content
 from core.contracts.context import AppContext
 from core.effects.registry import HANDLERS
 from core.outbox.queue import redraw, remove_buttons, revision_subject, thread_of
 from core.people.identity import Person, name_of
-from core.records.drafts import content_blocks, current_revision, load_content
+from core.records.content import content_blocks, current_revision, load_content
 from core.records.policy import awaited, policy_of, signed_by, signers
 from core.records.threads import threads_of
 from storage.statuses import ApprovalKind, ApprovalStatus, Choice
@@ -73,7 +73,10 @@ def card_body(tx: Transaction, approval: Approval, revision: Revision) -> Card:
     blocks: list[Block] = [
         *_changes(tx, revision, content),
         *content_blocks(content, approval.kind in MAIL_KINDS),
-        *_against_the_present(content),
+    ]
+    if content.diff:
+        blocks += [Text((Styled("What changes", "bold"),)), Verbatim(show_invisible(content.diff))]
+    blocks += [
         *remarks("Still missing", content.gaps),
         *remarks("From the crew", content.notes),
         *remarks("Before you decide", content.warnings),
@@ -81,20 +84,11 @@ def card_body(tx: Transaction, approval: Approval, revision: Revision) -> Card:
     if content.files:
         names = ", ".join(show_invisible(file.name) for file in content.files)
         blocks.append(Text((f"Files: {names}",)))
-    blocks += remarks("On approval", [_effect_words(e, content) for e in content.effects])
+    what = "This text and its files are" if content.files else "This text is"
+    effects = [f"{what} {HANDLERS[e.way].words(e, in_full=True)}" for e in content.effects]
+    blocks += remarks("On approval", effects)
     title = f"Approve this {NOUNS[approval.kind]}?"
     return Card(title=title, blocks=tuple(blocks), files=content.files)
-
-
-def _against_the_present(content: Content) -> list[Block]:
-    if not content.diff:
-        return []
-    return [Text((Styled("What changes", "bold"),)), Verbatim(show_invisible(content.diff))]
-
-
-def _effect_words(effect: Effect, content: Content) -> str:
-    what = "This text and its files are" if content.files else "This text is"
-    return f"{what} {HANDLERS[effect.way].words(effect, in_full=True)}"
 
 
 def _changes(tx: Transaction, revision: Revision, content: Content) -> list[Block]:

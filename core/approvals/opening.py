@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from core.approvals.cards import card_body, mentions, redraw_revision, with_state
 from core.base.audit import notice, record, record_blob
 from core.base.codec import encode
-from core.base.ids import random_id, short_id
+from core.base.ids import random_id, unused_short_id
 from core.contracts.addresses import Address, Thread
 from core.contracts.cards import Span, say
 from core.contracts.channels import channel_settings
@@ -15,8 +15,7 @@ from core.contracts.context import AppContext
 from core.effects.registry import effects_for
 from core.outbox.queue import direct_threads, post, revision_subject, thread_of
 from core.people.identity import remember_person
-from core.records.brief import brief_of, crew_of
-from core.records.drafts import current_revision
+from core.records.content import brief_of, crew_of, current_revision
 from core.records.policy import Policy, awaited, policy_for, policy_of, signers
 from core.records.threads import threads_of
 from storage.runner import cancel_jobs
@@ -61,12 +60,10 @@ def open_approval(
     """Ask for the first time, or again with a new revision after changes were requested."""
     approval = tx.approvals.first(mission_id=mission.id, key=ask.key)
     if approval is None:
-        while tx.approvals.get(approval_id := short_id()):
-            pass
         policy = policy or mission_policy(ctx, tx, mission, ask.kind)
         approval = tx.approvals.add(
             Approval(
-                id=approval_id,
+                id=unused_short_id(tx.approvals.get),
                 mission_id=mission.id,
                 key=ask.key,
                 kind=ask.kind,

@@ -34,15 +34,15 @@ def record_blob(
     at = at or tx.now
     last = tx.events.first("-seq", log=log)
     seq = last.seq + 1 if last else 0
-    fields = {
-        "seq": seq,
-        "at": at.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
-        "kind": kind,
-        "blob": blob,
-        "prev": hashlib.sha256(last.line.encode()).hexdigest() if last else FIRST_LINK,
-    }
-    line = json.dumps(fields, separators=(",", ":")) + "\n"
+    line = log_line(seq, at, kind, blob, last)
     tx.events.add(Event(log=log, seq=seq, at=at, kind=kind, blob=blob, seen=seen, line=line))
+
+
+def log_line(seq: int, at: datetime, kind: str, blob: str, previous: Event | None) -> str:
+    stamp = at.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    link = hashlib.sha256(previous.line.encode()).hexdigest() if previous else FIRST_LINK
+    fields = {"seq": seq, "at": stamp, "kind": kind, "blob": blob, "prev": link}
+    return json.dumps(fields, separators=(",", ":")) + "\n"
 
 
 def record_for_gateway(tx: Transaction, kind: str, details: Json) -> None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -22,6 +22,15 @@ def decode(kind: type[Value], stored: Json) -> Value:
     """A field that the stored form lacks takes its default, so older blobs stay readable."""
     hints = _hints(kind)
     return kind(**{name: _decode(stored[name], hints[name]) for name in hints if name in stored})
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Every string inside a JSON value, without its keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Callable
 
 # No i, l, o or u: people read these ids aloud and type them on phones.
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
@@ -16,6 +17,13 @@ def random_id(length: int = 16) -> str:
 def short_id() -> str:
     """A digit and then a letter, so that it is taken for neither a word nor a number."""
     return secrets.choice(_ALPHABET[1:10]) + secrets.choice("abcdfghjkmnpqrstvwxyz") + random_id(4)
+
+
+def unused_short_id(find: Callable[[str], object]) -> str:
+    """`find` looks an id up in the table that it is for."""
+    while find(candidate := short_id()):
+        pass
+    return candidate
 
 
 def short_id_for(text: str) -> str:

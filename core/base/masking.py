@@ -6,7 +6,7 @@ taken is linear in the length of the text.
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
@@ -187,7 +187,11 @@ class Contacts:
         return _PLACEHOLDER.sub(lambda found: self._originals.get(found[0].lower(), found[0]), text)
 
     def restore_json(self, value: Any) -> Any:
-        return _with_strings(value, self.restore)
+        if isinstance(value, dict):
+            return {self.restore_json(key): self.restore_json(part) for key, part in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.restore_json(part) for part in value]
+        return self.restore(value) if isinstance(value, str) else value
 
     def _hidden(self, found: re.Match[str]) -> str:
         if found["email"]:
@@ -216,13 +220,3 @@ def _is_phone(number: str, before: str, after: str) -> bool:
     if _OTHER_LABEL.search(before) and not number.startswith("+"):
         return False
     return digits >= 9 and _PHONE_FORM.fullmatch(number) is not None
-
-
-def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {
-            _with_strings(key, change): _with_strings(part, change) for key, part in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [_with_strings(part, change) for part in value]
-    return change(value) if isinstance(value, str) else value

@@ -102,12 +102,8 @@ class Signer:
     """The key is made when it is first needed. Its file also has the retired public keys."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._last: _KeyFile | None = None
-
-    @property
-    def path(self) -> Path:
-        return self._path
 
     @property
     def _file(self) -> _KeyFile:
@@ -122,30 +118,30 @@ class Signer:
 
     def _read(self) -> _KeyFile:
         try:
-            if self._last is None and not self._path.exists():
+            if self._last is None and not self.path.exists():
                 self._make_key()
-            text = self._path.read_bytes()
+            text = self.path.read_bytes()
             if self._last and self._last.text == text:
                 return self._last
             retired = [read_public_key(block) for block in _PUBLIC_KEY.findall(text)]
             key = pem.load_pem_private_key(text, None)
         except OSError as error:
             raise BadSetting(
-                f"{self._path} cannot be used: {error.strerror}. It must be a file that the "
+                f"{self.path} cannot be used: {error.strerror}. It must be a file that the "
                 "gateway's user may read, in a folder that this user may write to."
             ) from error
         except (ValueError, TypeError, UnsupportedAlgorithm):
             key = None
         if not isinstance(key, Ed25519PrivateKey):
             raise BadSetting(
-                f"{self._path} is not an Ed25519 private key. Restore it from a backup, or move it "
+                f"{self.path} is not an Ed25519 private key. Restore it from a backup, or move it "
                 "away to get a new one; receipts signed so far need the old public key."
             )
         return _KeyFile(text, key, retired)
 
     def _make_key(self) -> None:
         key = Ed25519PrivateKey.generate()
-        with tempfile.NamedTemporaryFile(dir=self._path.parent) as file:
+        with tempfile.NamedTemporaryFile(dir=self.path.parent) as file:
             file.write(
                 key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
             )
@@ -153,7 +149,7 @@ class Signer:
             os.fsync(file.fileno())
             try:
                 # A link appears whole or not at all, and never replaces another process's key.
-                os.link(file.name, self._path)
+                os.link(file.name, self.path)
             except FileExistsError:
                 return
 

@@ -4,22 +4,27 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from core.approvals.editing import edit_inputs, edit_revision
-from core.approvals.voting import GapsRemain, add_reason, cast_vote, open_revision, own_rejection
+from core.approvals.deciding import (
+    GapsRemain,
+    add_reason,
+    cast_vote,
+    edit_inputs,
+    edit_revision,
+    open_revision,
+    own_rejection,
+)
 from core.base.audit import record
 from core.base.errors import Refusal
 from core.commands.pairing import decide_pairing
 from core.contracts.cards import Button, Card, Link, Text, say
 from core.contracts.context import AppContext
 from core.contracts.events import Form, Input, Tap, Toast, values_from_text
-from core.engine.dispatch import resend_or_leave
-from core.missions.budget_holds import grant_more
-from core.missions.deadlines import chase_deadline, finish_deadline
-from core.missions.ending import stop_mission
+from core.engine.handover import resend_or_leave
+from core.missions.ending import grant_more, stop_mission
 from core.missions.retry import reopen_mission, retry_mission
 from core.missions.start import confirm_mission
-from core.outbox.questions import FORM, ask
-from core.outbox.queue import post, post_privately, remove_buttons, thread_of
+from core.missions.timers import chase_deadline, finish_deadline
+from core.outbox.queue import FORM, ask, post, post_privately, remove_buttons, thread_of
 from core.people.identity import APPROVER, Actor, person_at, record_author
 from core.people.sign_in import sign_in_link
 from core.schedules import proposals

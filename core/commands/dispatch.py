@@ -1,24 +1,66 @@
-"""Which messages are commands, and the function behind each."""
+"""Which messages are commands, and the function behind each.
+
+Those about the person who asks are defined here, with `help`.
+"""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from core.base.ids import SHORT_ID
-from core.commands import account, memory, missions, schedules
+from core.commands import memory, missions, schedules
 from core.commands.invocation import Command, Invocation
-from core.contracts.cards import Card, Span, Text, code, say
+from core.contracts.cards import Block, Card, Fields, Link, Span, Styled, Text, code, say
 from core.contracts.context import AppContext
 from core.contracts.menus import MenuEntry
 from core.learning import skills
-from core.outbox.queue import post
-from core.people.identity import Actor
+from core.models.budgets import usage_this_month
+from core.outbox.queue import post, post_privately
+from core.people.identity import ADMIN, APPROVER, Actor
+from core.people.sign_in import LINK_LIFE, sign_in_link
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
 
-__all__ = ["COMMANDS", "READ_ONLY", "Command", "parse_command", "run_command"]
-
+_MOST_ROWS = 10
 _MISSION = rf"(?:\s+(?P<target>{SHORT_ID}))?"
+
+
+def whoami(call: Invocation) -> Card:
+    person, address = call.actor.person, call.thread.address
+    roles = ", ".join(sorted(person.roles)) or "none; anyone may ask in this channel"
+    pairs = (
+        ("Roles", roles),
+        ("Account", f"{address.platform}:{call.actor.user}"),
+        ("This chat", str(address)),
+        ("Time zone", (person.timezone or call.ctx.settings.zone).key),
+    )
+    return Card(title=f"You are {person.name}", blocks=(Fields(pairs),))
+
+
+def login(call: Invocation) -> Card | None:
+    ctx, tx, actor = call.ctx, call.tx, call.actor
+    if not actor.person.roles:
+        return say("Signing in needs a role. An admin can give you one.")
+    link = sign_in_link(ctx, tx, actor.person)
+    rule = f"\nIt works once, for {LINK_LIFE.seconds // 60} minutes, and signs in as you."
+    post_privately(ctx, tx, actor, say("Sign in: ", Link(link, link), rule))
+    return None
+
+
+def usage(call: Invocation) -> None:
+    """Private, because it sums over chats that this one may not see."""
+    ctx, tx, actor = call.ctx, call.tx, call.actor
+    everyone = bool(actor.person.roles & {ADMIN, APPROVER})
+    report = usage_this_month(ctx, tx, None if everyone else actor.person.id)
+    blocks: list[Block] = [Fields(tuple(report.budgets.items()))]
+    for heading, rows in report.groups.items():
+        if rows:
+            lines = [f"\n{row.name}: {row.words}" for row in rows[:_MOST_ROWS]]
+            if len(rows) > _MOST_ROWS:
+                lines.append(f"\nand {len(rows) - _MOST_ROWS} more")
+            blocks.append(Text((Styled(f"By {heading}", "bold"), *lines)))
+    title = "Usage this month" if everyone else "Your usage this month"
+    post_privately(ctx, tx, actor, Card(title=title, blocks=tuple(blocks)))
 
 
 @dataclass(frozen=True)
@@ -101,9 +143,9 @@ COMMANDS = {
         skills.IMPROVE,
         False,
     ),
-    "usage": Definition("usage", "Spend by crew, person and model", account.usage),
-    "whoami": Definition("whoami", "Your ids and roles", account.whoami),
-    "login": Definition("login", "A private sign-in link", account.login, read_only=False),
+    "usage": Definition("usage", "Spend by crew, person and model", usage),
+    "whoami": Definition("whoami", "Your ids and roles", whoami),
+    "login": Definition("login", "A private sign-in link", login, read_only=False),
     "help": Definition("help", "This list", _help),
 }
 READ_ONLY = tuple(name for name, definition in COMMANDS.items() if definition.read_only)
@@ -128,8 +170,7 @@ def parse_command(ctx: AppContext, text: str) -> Command | None:
         # Telegram sends a choice from its menu at once, before anything can be added to it.
         return Command("help", name) if slashed and not rest else None
     command = Command(name, **found.groupdict(default=""))
-    shelves = (ctx.services.crews.all, ctx.services.crews.problems)
-    crews = (crew.lower() for shelf in shelves for crew in shelf())
+    crews = map(str.lower, [*ctx.services.crews.all(), *ctx.services.crews.problems()])
     return command if name != "run" or command.target.lower() in crews else None
 
 

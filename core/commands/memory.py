@@ -8,7 +8,6 @@ from core.base.screening import show_invisible
 from core.base.wording import counted, excerpt, moment
 from core.commands.invocation import Invocation
 from core.contracts.cards import Block, Card, Span, Styled, Text, code, say
-from core.knowledge.memory.hygiene import findings_in
 from core.knowledge.memory.items import (
     TEAM,
     Item,
@@ -22,6 +21,7 @@ from core.knowledge.memory.items import (
     uses_of,
     versions_of,
 )
+from core.knowledge.memory.store import findings_in
 from core.learning.memories import propose_memory
 from core.people.identity import name_of
 from core.people.permissions import require_member
@@ -103,16 +103,16 @@ def forget(call: Invocation) -> Card:
 
 
 def skills(call: Invocation) -> Card:
-    shelf = call.ctx.services.skills
+    library = call.ctx.services.skills
     spans: list[Span] = []
-    for name, skill in shelf.all().items():
+    for name, skill in library.all().items():
         spans += [code(name), f"  {show_invisible(excerpt(skill.description, 160))}\n"]
-    for name in shelf.problems():
+    for name in library.problems():
         spans += [code(show_invisible(name)), "  Switched off: its SKILL.md has a mistake.\n"]
     hint = "In a finished mission's thread, write: save this as a skill"
     if not spans:
         return say(f"There are no skills yet. {hint}")
-    title = counted(len(shelf.all()), "skill")
+    title = counted(len(library.all()), "skill")
     return Card(title=title, blocks=(Text(tuple(spans)),), footer=((hint,),))
 
 

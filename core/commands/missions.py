@@ -8,21 +8,17 @@ from core.commands.invocation import Invocation
 from core.contracts.cards import Block, Card, Line, Link, Span, Styled, Text, code, say
 from core.contracts.context import AppContext
 from core.knowledge.search import passage, search_missions, wanted_terms
-from core.missions.budget_holds import drop_hold
-from core.missions.ending import stop_mission
+from core.missions.ending import drop_hold, stop_mission
 from core.missions.start import crews_for
-from core.models.calls import close_lost_calls
-from core.models.offline import OFFLINE_LABEL
+from core.models.calls import OFFLINE_LABEL, close_lost_calls
 from core.outbox.health import health_problems
 from core.outbox.queue import post
 from core.people.identity import Actor, Person, person_at
-from core.receipts.bundle import with_receipt
-from core.receipts.issuing import latest_receipt
+from core.receipts.issuing import latest_receipt, with_receipt
 from core.records.audience import audience_of_actor
-from core.records.brief import brief_of
-from core.records.drafts import current_content, current_revision
+from core.records.content import brief_of, current_content, current_revision
 from core.records.policy import awaited
-from core.records.progress import status_words
+from core.records.status import status_words
 from core.records.threads import CHILD, live_missions, missions_in, recent_missions, thread_link
 from core.records.visibility import (
     find_mission,
@@ -31,7 +27,7 @@ from core.records.visibility import (
     viewer_of,
     visible_to,
 )
-from storage.queries import keyset
+from storage.queries.pages import count_open_to, open_to
 from storage.runner import cancel_jobs
 from storage.statuses import LIVE, InboxStatus, MissionStatus, OutboxStatus
 from storage.tables.missions import Mission
@@ -144,8 +140,8 @@ def waiting_for(ctx: AppContext, tx: Transaction, actor: Actor) -> Card:
     rows: list[Line] = []
     viewer = viewer_of(actor.person)
     room = actor.thread.address.room if actor.thread and not actor.direct else None
-    elsewhere = keyset.count_open_to(tx, viewer)
-    for approval in keyset.open_to(tx, viewer, room):
+    elsewhere = count_open_to(tx, viewer)
+    for approval in open_to(tx, viewer, room):
         if len(rows) == _MOST_LISTED:
             break
         mission = tx.missions.need(approval.mission_id)

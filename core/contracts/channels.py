@@ -18,8 +18,7 @@ def channel_settings(ctx: AppContext, tx: Transaction, address: Address | None) 
     channels = ctx.settings.channels
     if address is None or not channels:
         return _defaults()
-    former = [move.id for move in tx.chat_moves.all(new_room=address.room)]
-    names = [str(address), address.room, *former]
+    names = [str(address), *names_of_room(tx, address.room)]
     return next((channels[name] for name in names if name in channels), _defaults())
 
 

@@ -21,6 +21,7 @@ def _name_with(signs: str) -> AfterValidator:
 
 CrewName = Annotated[str, _name_with("_-")]
 StepName = Annotated[str, _name_with("_")]
+TEXT_SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 
 
 class Step(Section):
@@ -62,8 +63,7 @@ class Step(Section):
 
     @property
     def answer_schema(self) -> dict[str, Any]:
-        text = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
-        return self.output or text
+        return self.output or TEXT_SCHEMA
 
 
 class Result(Section):

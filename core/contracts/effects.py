@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Final, Literal, Protocol
 
-from storage.tables.external import DispatchStatus
+from storage.tables.approvals import DispatchStatus
 
 SENT: Final = DispatchStatus.SENT
 FAILED: Final = DispatchStatus.FAILED

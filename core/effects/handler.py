@@ -8,7 +8,7 @@ from core.contracts.context import AppContext
 from core.contracts.effects import UNKNOWN, Outcome
 from core.contracts.settings import EffectSettings
 from storage.statuses import ApprovalKind
-from storage.tables.external import Dispatch
+from storage.tables.approvals import Dispatch
 from storage.transaction import Transaction
 
 

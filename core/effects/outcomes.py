@@ -6,7 +6,7 @@ from core.contracts.context import AppContext
 from core.effects.registry import HANDLERS
 from core.outbox.queue import DISPATCH_PREFIX, remove_buttons
 from storage.statuses import JobKind, OutboxStatus
-from storage.tables.external import Dispatch, DispatchStatus
+from storage.tables.approvals import Dispatch, DispatchStatus
 from storage.transaction import Transaction
 
 CALLBACK_PREFIX = "callback:"

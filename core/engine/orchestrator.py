@@ -1,36 +1,45 @@
 """Takes a mission as far as it can go. Each job starts at the top and reuses what is recorded."""
 
+import re
 from dataclasses import replace
+from typing import Any
 
 from core.approvals.opening import add_revision
+from core.base.audit import warnings
 from core.base.codec import Json
 from core.base.errors import BadSetting
+from core.base.wording import listing
 from core.contracts.cards import say
 from core.contracts.content import DELIVERABLE, Ask, Content
 from core.contracts.context import AppContext
-from core.contracts.crew import Crew
+from core.contracts.crew import Crew, DeliverableSpec, Result
 from core.contracts.models import ModelError
 from core.contracts.tools import ToolFailed
-from core.engine.compose import compose
 from core.engine.handover import deliver, end_rejected, hand_over, is_empty, keep_approved
-from core.engine.post_approval import approved_outputs
+from core.engine.offline_extraction import EMAIL
 from core.engine.run import Failure, Paused, Run, load_run
 from core.engine.steps import recorded_outputs, run_steps, variables
-from core.engine.templates import BadTemplate, render
+from core.engine.templates import BadTemplate, render, render_text
 from core.engine.tools.calls import call_tool
 from core.engine.tools.gate import Call
-from core.missions.budget_holds import hold_for_budget
-from core.missions.ending import begin_waiting, end_mission, fail_mission, wait_for
+from core.knowledge.guidance import recalled_texts
+from core.missions.ending import begin_waiting, end_mission, fail_mission, hold_for_budget, wait_for
 from core.models.budgets import OverBudget
 from core.outbox.queue import post
 from core.people.identity import name_of
-from core.records.drafts import current_content, current_revision, deliverable_approval
+from core.records.content import current_content, current_revision, deliverable_approval
+from core.records.files import stored_file
 from core.records.threads import threads_of
-from core.records.tool_calls import ToolRefused
-from storage.statuses import LIVE, ApprovalKind, ApprovalStatus, MissionStatus
+from core.records.tool_calls import ToolRefused, arguments_of
+from storage.statuses import LIVE, ApprovalKind, ApprovalStatus, CallStatus, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
+
+_FIELD = re.compile(r"\b(\w+)\.(\w+)\b")
+_ONLY_A_FIELD = re.compile(r"\s*\{\{\s*\w+\.\w+\s*\}\}\s*")
+MOST_FILES = 10
+_NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
 
 
 async def run_mission(ctx: AppContext, job: Job) -> None:
@@ -66,7 +75,7 @@ def _hold(ctx: AppContext, tx: Transaction, run: Run, over: OverBudget) -> None:
 
 
 async def _advance(run: Run, approval: Approval | None) -> None:
-    mission, crew, brief = run.mission, run.plan, run.brief
+    mission, crew, brief = run.mission, run.definition, run.brief
     if approval and approval.status == ApprovalStatus.APPROVED:
         await _release(run, approval)
     elif approval and approval.status == ApprovalStatus.REJECTED:
@@ -106,10 +115,10 @@ async def _content(run: Run, crew: Crew, outputs: Json) -> Content:
 
 
 async def _release(run: Run, approval: Approval) -> None:
-    if run.plan is None or (after := run.plan.after_approval) is None:
+    if run.definition is None or (after := run.definition.after_approval) is None:
         await run.write(hand_over, run.mission, approval)
         return
-    approved = await run.ctx.read(approved_outputs, run, run.plan, approval)
+    approved = await run.ctx.read(approved_outputs, run, run.definition, approval)
     await run.write(keep_approved, run.mission, approval)
     outputs = await run_steps(run, after.steps, approved)
     content = await run.ctx.read(compose, run, after.deliverable, outputs)
@@ -123,16 +132,18 @@ async def apply_edit(ctx: AppContext, job: Job) -> None:
         return
     run = await ctx.read(load_run, job)
     approval = await ctx.db.read(lambda tx: deliverable_approval(tx, run.log))
-    if run.plan is None or approval is None:
+    if run.definition is None or approval is None:
         return
-    step = next(step for step in run.plan.steps if step.name == run.plan.deliverable.edit_step)
+    step = next(
+        step for step in run.definition.steps if step.name == run.definition.deliverable.edit_step
+    )
     arguments = await ctx.db.read(lambda tx: tx.load_json(edit["arguments"]))
     outputs = await ctx.read(recorded_outputs, run)
     try:
         outputs[step.name] = await call_tool(
             run, Call(f"edit/{job.id}", step, step.tool, arguments)
         )
-        content = await ctx.read(compose, run, run.plan.deliverable, outputs)
+        content = await ctx.read(compose, run, run.definition.deliverable, outputs)
     except (ToolFailed, BadTemplate) as error:
         await run.write(_refuse_edit, run, edit, str(error))
     except (Paused, OverBudget):
@@ -168,3 +179,126 @@ def _refuse_edit(ctx: AppContext, tx: Transaction, run: Run, edit: Json, reason:
     card = say(f"{editor}'s edit was not applied, and the card stays. {reason}")
     for thread in threads_of(tx, run.mission.id, cards=True):
         post(ctx, tx, thread, card, mission=run.mission.id)
+
+
+def approved_outputs(
+    ctx: AppContext, tx: Transaction, run: Run, crew: Crew, approval: Approval
+) -> Json:
+    """What later steps read: the outputs with people's edits, and the signed text as `approved`."""
+    outputs, content = recorded_outputs(ctx, tx, run), current_content(tx, approval)
+    signed, edited = _texts(content), current_revision(tx, approval).editor or run.brief.editors
+    if edited and content.step:
+        outputs |= _recomputed(tx, run, content)
+    elif edited:
+        drafted = _texts(compose(ctx, tx, run, crew.deliverable, outputs))
+        for part, text in signed.items():
+            if text != drafted[part]:
+                _apply_edited_part(crew, outputs, part, text)
+    return outputs | {"approved": signed}
+
+
+def _texts(content: Content) -> dict[str, str]:
+    return {"title": content.title, "to": dict(content.fields).get("To", ""), "body": content.body}
+
+
+def _recomputed(tx: Transaction, run: Run, content: Content) -> Json:
+    calls = tx.tool_calls.all(
+        mission_id=run.mission.id, step=content.step, status=CallStatus.FINISHED
+    )
+    same = [call for call in calls if arguments_of(tx, call) == content.arguments]
+    return {content.step: tx.load_json(same[-1].result or "")} if same else {}
+
+
+def _apply_edited_part(crew: Crew, outputs: Json, part: str, text: str) -> None:
+    template = getattr(crew.deliverable, part)
+    agents = {step.name for step in crew.steps if step.prompt} & outputs.keys()
+    read_later = _FIELD.findall(crew.model_dump_json(include={"after_approval"}).replace("\\", " "))
+    for step, field in _FIELD.findall(template):
+        if step not in agents:
+            continue
+        if _ONLY_A_FIELD.fullmatch(template):
+            outputs[step][field] = text
+        elif (step, field) in read_later:
+            raise Failure(
+                f"the draft was edited, and after_approval reads {step}.{field} as it was before",
+                f"Use approved.{part} there in the crew file, then ask again.",
+            )
+        else:
+            outputs[step].pop(field, None)
+
+
+def compose(ctx: AppContext, tx: Transaction, run: Run, spec: Result, outputs: Json) -> Content:
+    """Turns the steps' outputs into the content that the thread sees."""
+    known = variables(run, outputs)
+
+    def text(template: str) -> str:
+        return ctx.services.masker.mask(render_text(template, known))
+
+    to, sources = text(spec.to), _sources(tx, run)
+    stated = {address.lower() for address in EMAIL.findall(sources)} if to else set()
+    recipients = [address for address in EMAIL.findall(to) if address.lower() in stated]
+    names = _strings(render(spec.files, known))
+    rows = [row for name in names if (row := tx.files.first(log=run.mission.id, name=name))]
+    cautions = list(warnings(tx, run.mission.id))
+    if rows[MOST_FILES:]:
+        cautions.append(
+            f"The first {MOST_FILES} of {len(rows)} files are attached. "
+            "`countersign receipts export` has them all."
+        )
+    data = render(spec.data, known) or None
+    if not isinstance(data, dict | None):
+        raise BadTemplate("deliverable.data must come out as keys with values")
+    content = Content(
+        title=" ".join(text(spec.title).split()),
+        fields=(("To", ", ".join(recipients)),) if recipients else (),
+        body=text(spec.body).strip("\n"),
+        notes=tuple(map(ctx.services.masker.mask, _strings(render(spec.notes, known)))),
+        warnings=tuple(cautions),
+        files=tuple(map(stored_file, rows))[:MOST_FILES],
+        data=data,
+    )
+    if isinstance(spec, DeliverableSpec) and spec.check_facts:
+        today = run.mission.created_at.astimezone(run.zone)
+        if unknown := unsourced(content.text, f"{sources} {today.year} {today.day}"):
+            warning = f"Not in the request or its sources, so please check: {listing(unknown[:8])}."
+            content = replace(content, warnings=(*content.warnings, warning))
+    return content
+
+
+def _strings(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else str(value or "").splitlines()
+    return list(dict.fromkeys(str(item).strip() for item in items if item and str(item).strip()))
+
+
+def _sources(tx: Transaction, run: Run) -> str:
+    """What people and tools supplied, as opposed to what a model wrote."""
+    texts = [run.said, run.instructions, *(text for _, text in recalled_texts(tx, run.mission.id))]
+    for call in tx.tool_calls.all(mission_id=run.mission.id, status=CallStatus.FINISHED):
+        result = tx.load_json(call.result) if call.result else {}
+        # What a tool only hands back, or names a file after, may be a model's invention.
+        given = arguments_of(tx, call)
+        texts += _leaves([v for k, v in result.items() if k != "file" and given.get(k) != v])
+    return "\n".join(texts)
+
+
+def _leaves(value: Any) -> list[str]:
+    if not isinstance(value, dict | list):
+        return [str(value)]
+    inner = [*value, *value.values()] if isinstance(value, dict) else value
+    return [leaf for part in inner for leaf in _leaves(part)]
+
+
+def unsourced(text: str, sources: str) -> list[str]:
+    """The mail addresses, and the numbers of two digits or more, that the sources do not have."""
+
+    def digits(number: str) -> str:
+        return re.sub(r"[.,]00$|[.,]", "", number).lstrip("0")
+
+    numbers = _NUMBER.findall(sources)
+    known = {digits(part) for n in numbers for part in (n, *re.split("[.,]", n))}
+    known |= {address.lower() for address in EMAIL.findall(sources)}
+    found = [address for address in EMAIL.findall(text) if address.lower() not in known]
+    for number in _NUMBER.findall(EMAIL.sub("", text)):
+        if len(digits(number)) > 1 and digits(number) not in known:
+            found.append(number)
+    return list(dict.fromkeys(found))

@@ -9,8 +9,7 @@ from core.contracts.content import Ask
 from core.contracts.context import AppContext, Attempt
 from core.contracts.crew import Crew
 from core.people.identity import person_by_id
-from core.records.brief import Brief, Change, brief_of, crew_of
-from core.records.drafts import draft_and_changes
+from core.records.content import Brief, Change, brief_of, crew_of, draft_and_changes
 from storage.tables.jobs import Job
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
@@ -34,7 +33,8 @@ class Failure(Exception):
 @dataclass(frozen=True, kw_only=True)
 class Run(Attempt):
     mission: Mission
-    plan: Crew | None
+    definition: Crew | None
+    """The crew as it was when the mission began. None for a mission without steps."""
     brief: Brief
     draft: int
     changes: tuple[Change, ...]
@@ -67,7 +67,7 @@ def load_run(ctx: AppContext, tx: Transaction, job: Job) -> Run:
         person=mission.requester,
         crew=mission.crew,
         mission=mission,
-        plan=crew_of(tx, mission),
+        definition=crew_of(tx, mission),
         brief=brief,
         draft=draft,
         changes=changes,

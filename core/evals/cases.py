@@ -16,7 +16,8 @@ from core.base.wording import excerpt, listing
 from core.base.yaml_file import YamlFile, suggestion
 from core.contracts.content import Content
 from core.contracts.settings import OneOrMore, Section, Words
-from core.schedules.when import next_after, parse_when
+from core.schedules.cards import coming_runs
+from core.schedules.when import parse_when
 
 Intent = Literal["work", "answer", "ask", "command", "follow_up", "schedule", "ignore"]
 Priority = Literal["low", "normal", "high"]
@@ -146,10 +147,7 @@ def next_runs(phrase: str, now: datetime, zone: ZoneInfo) -> list[datetime]:
         when = parse_when(phrase, zone, now)
     except Refusal:
         return []
-    runs = [now]
-    while len(runs) <= _RUNS_COMPARED and (run := next_after(when, runs[-1])):
-        runs.append(run)
-    return runs[1:]
+    return coming_runs(when, now, _RUNS_COMPARED)
 
 
 def triage_faults(expected: Expected, answer: Json, now: datetime, zone: ZoneInfo) -> Iterator[str]:

@@ -15,9 +15,8 @@ from core.evals.recording import RecordedCall, Recording, read_recording
 from core.evals.scratch import SELF_CONTAINED
 from core.people.identity import Actor
 from core.receipts.issuing import latest_receipt
-from core.records.brief import brief_of
-from core.records.drafts import load_content
-from core.records.messages import body_of
+from core.records.content import brief_of, load_content
+from core.records.threads import body_of
 from core.records.tool_calls import arguments_of
 from core.records.visibility import find_mission, may_see
 from storage.rows import AtLeast

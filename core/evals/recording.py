@@ -12,11 +12,17 @@ from core.contracts.context import AppContext
 from core.contracts.crew import Crew
 from core.contracts.tools import ToolFailed
 from core.missions.start import create_mission
-from core.models.offline import OFFLINE
+from core.models.calls import OFFLINE
 from core.people.identity import Actor, Person, person_by_id
 from core.receipts.trust_ledger import verdicts
-from core.records.brief import Brief, brief_of, crew_of
-from core.records.drafts import current_revision, deliverable_approval, load_content
+from core.records.content import (
+    Brief,
+    brief_of,
+    crew_of,
+    current_revision,
+    deliverable_approval,
+    load_content,
+)
 from core.records.status import mark_running, resume
 from core.records.tool_calls import arguments_of, outcome_of
 from core.records.visibility import find_mission

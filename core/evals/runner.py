@@ -31,19 +31,18 @@ from core.evals.scratch import (
 from core.inbox.receive import receive
 from core.inbox.triage_prompt import ACCEPTED
 from core.missions.start import create_mission, start_mission
-from core.models.calls import total_cost
-from core.models.offline import OFFLINE
+from core.models.calls import OFFLINE, total_cost
 from core.models.parsing import read_answer
 from core.people.identity import Actor, Person, person_by_handle, remember_person
 from core.people.permissions import require_admin
 from core.receipts.trust_ledger import CORRECTIONS
-from core.records.brief import Brief, Change
+from core.records.content import Brief, Change
 from core.records.files import keep_file
 from core.records.status import mark_ended
 from core.records.threads import CHILD, threads_of
 from storage.statuses import CallStatus, DeliverableKind, InboxStatus, MissionStatus
-from storage.tables.evals import EvalResult, EvalRun
 from storage.tables.missions import Deliverable, ModelCall
+from storage.tables.record import EvalResult, EvalRun
 from storage.transaction import Transaction
 
 _ASKER = "alex"
@@ -253,7 +252,6 @@ def _triage_answer(tx: Transaction, item_id: str) -> Json | str:
 
 
 def save_run(ctx: AppContext, tx: Transaction, model: str, results: list[EvalResult]) -> EvalRun:
-    costs = [result.cost for result in results]
     latencies = [result.latency_ms for result in results]
     run = tx.eval_runs.add(
         EvalRun(
@@ -261,7 +259,7 @@ def save_run(ctx: AppContext, tx: Transaction, model: str, results: list[EvalRes
             cases=len(results),
             passed=sum(not result.faults for result in results),
             corrections=sum(result.corrections for result in results),
-            cost=total_cost(costs),
+            cost=total_cost([result.cost for result in results]),
             median_ms=median_low(latencies),
             slowest_ms=max(latencies),
             ran_at=tx.now,

@@ -22,10 +22,10 @@ from core.models.budgets import OverBudget, add_spend, has_room
 from core.models.calls import total_cost
 from core.people.identity import prepare_identities
 from core.records.threads import CHILD
-from core.runtime.job_control import UNFINISHED
 from core.runtime.jobs import make_runner
 from core.services.waiting import wait_until
 from storage.copying import scratch_database
+from storage.runner import UNFINISHED
 from storage.tables.missions import ModelCall
 from storage.transaction import Transaction
 
@@ -140,8 +140,7 @@ def charge(ctx: AppContext, tx: Transaction, calls: list[ModelCall]) -> Decimal 
     billed = [call for call in calls if call.input_tokens or call.output_tokens]
     for call in billed:
         add_spend(ctx, tx, _SCRATCH_LOG, call.cost, call.input_tokens + call.output_tokens)
-    costs = [call.cost for call in billed]
-    return total_cost(costs)
+    return total_cost([call.cost for call in billed])
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ from core.commands.dispatch import parse_command
 from core.contracts.cards import say
 from core.contracts.context import AppContext
 from core.contracts.events import Message, MessageDeleted
-from core.inbox.limits import check_size
-from core.inbox.receive import receive, stop_triage, triage_again
-from core.outbox.queue import post, react
-from core.records.messages import MessageBody, body_of, masked, parts_of, thread_of, update_body
+from core.inbox.receive import check_size, receive, stop_triage, triage_again
+from core.outbox.queue import post, react, thread_of
+from core.records.threads import MessageBody, body_of, masked, parts_of, update_body
 from storage.statuses import LIVE, InboxStatus
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
@@ -68,26 +67,26 @@ def note_deletion(ctx: AppContext, tx: Transaction, deleted: MessageDeleted) -> 
         return
     stop_triage(ctx, tx, lead)
     tx.files.remove(log=lead.id)
-    if heir := (lead if lead.id != item.id else _pass_on(tx, lead)):
-        _want_files_again(tx, heir)
-        triage_again(ctx, tx, heir)
+    if new_lead := (lead if lead.id != item.id else _promote_next(tx, lead)):
+        _refetch_files(tx, new_lead)
+        triage_again(ctx, tx, new_lead)
 
 
-def _pass_on(tx: Transaction, lead: InboxItem) -> InboxItem | None:
+def _promote_next(tx: Transaction, lead: InboxItem) -> InboxItem | None:
     """Make the first of the messages that joined a withdrawn one the request."""
     joined = tx.inbox.all("received_at", joined_to=lead.id, status=InboxStatus.JOINED)
     if not joined:
         return None
-    heir, *others = joined
+    new_lead, *others = joined
     inherited = {"addressed": lead.addressed, "continues": lead.continues}
-    tx.inbox.update(heir.id, status=InboxStatus.NEW, joined_to=None, **inherited)
+    tx.inbox.update(new_lead.id, status=InboxStatus.NEW, joined_to=None, **inherited)
     for other in others:
-        tx.inbox.update(other.id, joined_to=heir.id)
-        record_blob(tx, heir.id, "request.received", other.content, seen=True)
-    return tx.inbox.need(heir.id)
+        tx.inbox.update(other.id, joined_to=new_lead.id)
+        record_blob(tx, new_lead.id, "request.received", other.content, seen=True)
+    return tx.inbox.need(new_lead.id)
 
 
-def _want_files_again(tx: Transaction, lead: InboxItem) -> None:
+def _refetch_files(tx: Transaction, lead: InboxItem) -> None:
     """Fetched files do not say which message they came with, so the rest are fetched afresh."""
     for part in parts_of(tx, replace(lead, continues=None)):
         arrival = tx.events.all("seq", 1, log=part.id)[0]

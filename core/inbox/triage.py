@@ -5,42 +5,39 @@ import re
 from dataclasses import replace
 from datetime import timedelta
 
-from core.approvals.voting import cast_vote
+from core.approvals.deciding import cast_vote
 from core.base.audit import record, warnings
 from core.base.codec import Json
 from core.base.errors import BadSetting, Refusal
 from core.base.wording import sentence
-from core.commands.dispatch import READ_ONLY, Command, parse_command, run_command
+from core.commands.dispatch import READ_ONLY, parse_command, run_command
+from core.commands.invocation import Command
 from core.contracts.cards import Button, Card, Prose, say, with_commands
 from core.contracts.channels import channel_settings
 from core.contracts.context import AppContext, Attempt
 from core.contracts.models import ModelError, UserTurn
-from core.inbox.attachments import fetch_context, needs_fetching
-from core.inbox.offline_triage import triage_offline
+from core.inbox.attachments import fetch_context, needs_fetching, transcribe_voice_notes
 from core.inbox.triage_context import (
+    REPLIED,
     TriageContext,
-    note_reply,
     sources_that_echo_us,
     triage_context,
     with_history,
 )
 from core.inbox.triage_prompt import ACCEPTED, fault_in, schema_for, system_prompt, user_prompt
-from core.inbox.voice import transcribe_voice_notes
 from core.learning.skills import draft_skill, parse_skill_request
-from core.missions.budget_holds import hold_for_budget
+from core.missions.ending import hold_for_budget
 from core.missions.retry import follow_up
 from core.missions.start import create_mission, find_crew, propose_mission, start_mission
 from core.models.budgets import OverBudget
+from core.models.calls import answer_offline
 from core.models.conversation import Conversation
-from core.models.offline import answer_offline
-from core.outbox.questions import CLARIFY, ask
-from core.outbox.queue import post, react
+from core.outbox.queue import CLARIFY, ask, post, react, thread_of
 from core.people.identity import Actor
-from core.records.brief import Brief
-from core.records.drafts import current_revision, deliverable_approval
+from core.records.content import Brief, current_revision, deliverable_approval
 from core.records.files import inherit_files
-from core.records.messages import author_of, body_of, parts_of, thread_of, update_body
-from core.records.threads import current_mission
+from core.records.threads import author_of, body_of, current_mission, parts_of, update_body
+from core.schedules.request_parser import keyword_scores
 from core.schedules.requests import change_from_message, names_a_time, schedule_from_triage
 from storage.rows import AtLeast
 from storage.statuses import LIVE, ApprovalStatus, Choice, InboxStatus, MissionStatus
@@ -49,10 +46,20 @@ from storage.tables.jobs import Job
 from storage.transaction import Transaction
 
 _PRIORITY_WORDS = {"low": "low", "high": "high", "urgent": "high"}
+_GREETING = re.compile(
+    r"\W*(hi|hello|hey|good (morning|evening)|thanks?|thank you|ok(ay)?)\b.{0,12}", re.I
+)
+_COMMANDS = {
+    "receipt": r"\b(the|my|a) receipt\b.*\?|\b(where|have|get|show|see)\b.*\b(the|my) receipt\b",
+    "pending": r"\bwhat('s| is)? (waiting|pending)\b",
+    "status": r"\b(how far|any progress|what('s| is) the status)\b",
+    "help": r"\bwhat can you do\b",
+}
+_URGENT = re.compile(r"\b(urgent|asap|today|immediately)\b", re.I)
 
 
 async def triage_inbox(ctx: AppContext, job: Job) -> None:
-    item, context, is_whole = await ctx.read(_first_look, job.subject)
+    item, context, is_whole = await ctx.read(_load_request, job.subject)
     if item.status != InboxStatus.NEW:
         return
     attempt = Attempt(ctx=ctx, job=job, person=item.person, crew="triage")
@@ -85,7 +92,7 @@ async def triage_inbox(ctx: AppContext, job: Job) -> None:
         await attempt.write(fail_triage, item, str(error), getattr(error, "remedy", ""))
 
 
-def _first_look(
+def _load_request(
     ctx: AppContext, tx: Transaction, item_id: str
 ) -> tuple[InboxItem, TriageContext, bool]:
     """The flag says that there is nothing to download, read or listen to, as with most messages."""
@@ -172,7 +179,7 @@ def apply_decision(
             for request in answer["requests"]:
                 _open_mission(ctx, tx, actor, item, context, request, confirm)
         case "answer":
-            note_reply(tx, item, answer["reply"])
+            record(tx, item.id, REPLIED, {"text": answer["reply"]}, seen=True)
             card = Card(blocks=(Prose(answer["reply"]),), footer=footer)
             post(ctx, tx, thread_of(item), card)
         case "ask":
@@ -270,3 +277,31 @@ def _follow_up(ctx: AppContext, tx: Transaction, actor: Actor, item: InboxItem, 
         raise Refusal("There is no draft to change yet. The work waits at its card above.")
     else:
         raise Refusal("I am still working on that. Tell me again once the draft is here.")
+
+
+def triage_offline(context: TriageContext, addressed: bool, timed: bool) -> Json:
+    """By keywords, while no model is configured."""
+    text = "\n".join([context.text, *(quote.text for quote in context.quotes)])
+    for command, pattern in _COMMANDS.items():
+        if addressed and re.search(pattern, context.text[:300].lower()):
+            return {"intent": "command", "command": command}
+    scores = keyword_scores(text, context.crews)
+    best = max(scores, key=lambda name: scores[name], default=None)
+    if best and (scores[best] or (timed and addressed)):
+        priority = "high" if _URGENT.search(context.text) else "normal"
+        request = {
+            "crew": best if scores[best] else "",
+            "objective": context.text,
+            "priority": priority,
+        }
+        return {"intent": "schedule" if timed else "work", "requests": [request]}
+    if not addressed:
+        return {"intent": "ignore"}
+    example = "“acme charged us twice for order 4471, need that back by friday”"
+    if _GREETING.fullmatch(context.text):
+        return {"intent": "answer", "reply": f"I am ready. Try {example}, or write `help`."}
+    return {
+        "intent": "answer",
+        "reply": "Without a model I go by keywords, and none fits this. Name a crew, as in "
+        f"`run {best or 'CREW'} …`, or try {example}. `crews` lists them.",
+    }

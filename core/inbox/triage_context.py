@@ -16,16 +16,22 @@ from core.contracts.context import AppContext, Attempt
 from core.contracts.crew import Crew
 from core.contracts.events import Quote
 from core.engine.offline_extraction import find_clues
-from core.inbox.voice import transcripts
+from core.inbox.attachments import transcripts
 from core.missions.start import crews_for
 from core.missions.summary import summary_for
 from core.models.conversation import half_context, summarise
+from core.outbox.queue import thread_of
 from core.people.identity import Actor
-from core.records.brief import brief_of
-from core.records.drafts import latest_text
-from core.records.messages import MessageBody, author_of, body_of, parts_of, thread_of
-from core.records.progress import status_words
-from core.records.threads import current_mission, recent_missions
+from core.records.content import brief_of, latest_text
+from core.records.status import status_words
+from core.records.threads import (
+    MessageBody,
+    author_of,
+    body_of,
+    current_mission,
+    parts_of,
+    recent_missions,
+)
 from core.schedules.requests import schedule_context
 from storage.rows import AtLeast
 from storage.statuses import InboxStatus
@@ -35,7 +41,7 @@ from storage.transaction import Erased, Transaction
 _RECENT_MISSIONS = 5
 _QUESTION = re.compile(r"[?？؟]|\b(why|how|where|what|which|who|explain)\b", re.IGNORECASE)
 
-_REPLIED, _SUMMARISED = "request.answered", "conversation.summarised"
+REPLIED, _SUMMARISED = "request.answered", "conversation.summarised"
 # At the top level of a direct chat there is no thread to tell conversations apart.
 _SAME_CONVERSATION = timedelta(minutes=15)
 _MOST_EXCHANGES = 200
@@ -125,10 +131,6 @@ class _Exchange:
     text: str
 
 
-def note_reply(tx: Transaction, item: InboxItem, reply: str) -> None:
-    record(tx, item.id, _REPLIED, {"text": reply}, seen=True)
-
-
 def sources_that_echo_us(tx: Transaction, item: InboxItem, quotes: Sequence[Quote]) -> list[str]:
     """A thread's history holds our own replies, and so any URL that a model made up for one."""
     if not quotes:
@@ -137,7 +139,7 @@ def sources_that_echo_us(tx: Transaction, item: InboxItem, quotes: Sequence[Quot
     for old in tx.inbox.all("-received_at", _MOST_EXCHANGES, room=item.room, root=item.root):
         with suppress(Erased):
             written.append(body_of(tx, old).text)
-            for event in tx.events.all(log=old.id, kind=_REPLIED):
+            for event in tx.events.all(log=old.id, kind=REPLIED):
                 replies.append(tx.load_json(event.blob)["text"])
     made_up = [
         url
@@ -160,14 +162,14 @@ def _earlier(ctx: AppContext, tx: Transaction, item: InboxItem) -> list[_Exchang
     handled = {
         old.id: old for old in items if old.status == InboxStatus.HANDLED and not old.erased_at
     }
-    events = tx.events.all(log=tuple(handled), kind=(_REPLIED, _SUMMARISED))
+    events = tx.events.all(log=tuple(handled), kind=(REPLIED, _SUMMARISED))
     noted = {(event.log, event.kind): event.blob for event in events}
-    answered = [old for old in handled.values() if (old.id, _REPLIED) in noted]
+    answered = [old for old in handled.values() if (old.id, REPLIED) in noted]
     kept = tx.load_all([*noted.values(), *(old.content for old in answered)])
     names = {row.id: row.name for row in tx.people.all(id=tuple({old.person for old in answered}))}
     exchanges = []
     for old in answered:
-        summary, reply = noted.get((old.id, _SUMMARISED)), noted[old.id, _REPLIED]
+        summary, reply = noted.get((old.id, _SUMMARISED)), noted[old.id, REPLIED]
         if not all(blob in kept for blob in (old.content, reply, summary) if blob):
             continue
         if summary:
@@ -191,12 +193,9 @@ async def with_history(attempt: Attempt, item: InboxItem, context: TriageContext
         summary = contacts.restore(
             await summarise(attempt, f"summary/{context.version}", "triage", older)
         )
-        await attempt.write(_keep_summary, exchanges[cut - 1].item, summary)
+        last = exchanges[cut - 1].item
+        await attempt.write(lambda _, tx: record(tx, last, _SUMMARISED, {"text": summary}))
         texts = [f"In short, up to here: {summary}", *texts[cut:]]
     return replace(
         context, history=(Quote("the conversation so far", "\n\n".join(texts)),) if texts else ()
     )
-
-
-def _keep_summary(ctx: AppContext, tx: Transaction, item_id: str, summary: str) -> None:
-    record(tx, item_id, _SUMMARISED, {"text": summary})

@@ -3,7 +3,7 @@
 from core.base.codec import Json
 from core.commands.dispatch import READ_ONLY
 from core.inbox.triage_context import TriageContext
-from core.models.prompts import answer_format, material
+from core.models.conversation import answer_format, material
 
 MOST_REQUESTS = 10
 _LONGEST_QUOTE = 6000

@@ -13,8 +13,7 @@ from core.contracts.context import AppContext
 from core.knowledge.terms import terms_in
 from core.people.identity import ADMIN, APPROVER
 from core.records.audience import Audience, audience_of_mission
-from core.records.brief import brief_of, is_memory_or_skill
-from core.records.drafts import load_content
+from core.records.content import brief_of, is_memory_or_skill, load_content
 from core.records.threads import CHILD
 from storage.queries.pages import Search
 from storage.queries.search import asked_by, index, matching, shown_in_each

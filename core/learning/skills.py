@@ -16,11 +16,10 @@ from core.knowledge.skills.selection import find_skill
 from core.knowledge.skills.store import review_skill
 from core.missions.start import ask_without_steps
 from core.missions.summary import summary_of
-from core.models.conversation import Conversation
-from core.models.prompts import answer_format, material
-from core.records.drafts import latest_text
-from core.records.messages import author_of, thread_of
-from core.records.threads import current_mission
+from core.models.conversation import Conversation, answer_format, material
+from core.outbox.queue import thread_of
+from core.records.content import latest_text
+from core.records.threads import author_of, current_mission
 from core.records.visibility import record_is_open_to
 from storage.statuses import LIVE, ApprovalKind, InboxStatus, MissionStatus
 from storage.tables.chat import InboxItem

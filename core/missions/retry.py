@@ -13,8 +13,11 @@ from core.missions.start import create_mission, find_crew, start_mission
 from core.outbox.queue import remove_buttons
 from core.people.identity import Actor, person_by_id
 from core.people.permissions import require_member
-from core.records.brief import Brief, Change, brief_of, crew_of
-from core.records.drafts import (
+from core.records.content import (
+    Brief,
+    Change,
+    brief_of,
+    crew_of,
     current_content,
     current_revision,
     deliverable_approval,
@@ -26,8 +29,8 @@ from core.records.policy import editors_of
 from core.records.threads import threads_of
 from core.records.visibility import mission_to_control, task_is_open_to
 from storage.statuses import ApprovalStatus, CallStatus, MissionStatus
+from storage.tables.approvals import ExternalRequest
 from storage.tables.chat import InboxItem
-from storage.tables.external import ExternalRequest
 from storage.tables.missions import AGAIN, Mission
 from storage.transaction import Transaction
 
@@ -85,9 +88,9 @@ def _continue(
     )
     details = {"person": actor.person.id, "name": actor.person.name, "door": actor.door}
     record(tx, mission.id, f"mission.{relation}", details, seen=True)
-    _take_over_results(tx, parent, mission)
-    if crew and today and (brief.reopened or not _led_nowhere(tx, parent, draft, crew, today)):
-        _take_over_steps(tx, parent, mission, draft, crew, today)
+    _reuse_results(tx, parent, mission)
+    if crew and today and (brief.reopened or not _gave_no_result(tx, parent, draft, crew, today)):
+        _reuse_steps(tx, parent, mission, draft, crew, today)
     for old in tx.destinations.all(mission_id=parent.id):
         kept = {"root": old.root, "link": old.link}
         tx.destinations.change(kept, mission_id=mission.id, address=old.address)
@@ -101,14 +104,14 @@ def _continue(
     return mission
 
 
-def _led_nowhere(tx: Transaction, parent: Mission, draft: int, old: Crew, new: Crew) -> bool:
+def _gave_no_result(tx: Transaction, parent: Mission, draft: int, old: Crew, new: Crew) -> bool:
     """Every step ran and there was still no result, which the same outputs would only repeat."""
     done = {row.name for row in tx.steps.all(mission_id=parent.id, draft=draft)}
     last = [step for step in old.steps if not step.when][-1:] or old.steps[-1:]
     return parent.status == MissionStatus.FAILED and old == new and last[0].name in done
 
 
-def _take_over_results(tx: Transaction, parent: Mission, mission: Mission) -> None:
+def _reuse_results(tx: Transaction, parent: Mission, mission: Mission) -> None:
     inherit_files(tx, mission, parent.id, attached=False)
     for call in tx.tool_calls.all(
         mission_id=parent.id, status=(CallStatus.FINISHED, CallStatus.LOST)
@@ -122,7 +125,7 @@ def _take_over_results(tx: Transaction, parent: Mission, mission: Mission) -> No
             tx.notices.add(replace(old, id=0, log=mission.id))
 
 
-def _take_over_steps(
+def _reuse_steps(
     tx: Transaction, parent: Mission, mission: Mission, draft: int, old: Crew, new: Crew
 ) -> None:
     for before, after in zip(old.steps, new.steps, strict=False):
@@ -164,6 +167,6 @@ def follow_up(
         parent=parent,
         relation="follow_up",
     )
-    _take_over_results(tx, parent, mission)
+    _reuse_results(tx, parent, mission)
     start_mission(ctx, tx, mission)
     return mission

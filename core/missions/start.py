@@ -7,7 +7,7 @@ from core.approvals.opening import open_approval
 from core.base.audit import notice, open_log_with, record, record_blob
 from core.base.codec import encode
 from core.base.errors import Refusal
-from core.base.ids import short_id
+from core.base.ids import unused_short_id
 from core.base.screening import screen
 from core.base.wording import excerpt, listing
 from core.contracts.addresses import Address, Thread
@@ -21,11 +21,10 @@ from core.knowledge.search import index_mission
 from core.missions.ending import begin_waiting
 from core.outbox.queue import post, settle_cards
 from core.people.identity import Actor, Person, remember_person
-from core.records.brief import Brief, crew_of, is_memory_or_skill
+from core.records.content import Brief, crew_of, is_memory_or_skill
 from core.records.files import inherit_files
 from core.records.policy import Policy
-from core.records.progress import begin_progress
-from core.records.status import mark_running
+from core.records.status import begin_progress, mark_running
 from core.records.visibility import mission_to_control
 from storage.statuses import ApprovalKind, JobKind, MissionStatus
 from storage.tables.approvals import Approval
@@ -70,12 +69,10 @@ def create_mission(
     schedule: str | None = None,
 ) -> Mission:
     """It stays a draft until `start_mission`. A name for `crew` makes a mission without steps."""
-    while tx.missions.get(mission_id := short_id()):
-        pass
     stored_crew = None if isinstance(crew, str) else crew.model_dump_json(exclude_unset=True)
     mission = tx.missions.add(
         Mission(
-            id=mission_id,
+            id=unused_short_id(tx.missions.get),
             crew=crew if isinstance(crew, str) else crew.name,
             crew_file=tx.store(stored_crew) if stored_crew else None,
             brief=tx.store(encode(brief)),

@@ -3,11 +3,11 @@
 import json
 
 from core.base.wording import excerpt
+from core.knowledge.guidance import recalled_texts
 from core.knowledge.memory.items import scopes_for
-from core.knowledge.memory.recall import recalled_texts
 from core.people.identity import Actor, name_of
 from core.records.audience import audience_of_actor
-from core.records.brief import brief_of
+from core.records.content import brief_of
 from core.records.tool_calls import arguments_of
 from core.records.visibility import record_is_open_to
 from storage.tables.missions import Mission

@@ -8,7 +8,7 @@ from decimal import Decimal
 from core.base.wording import counted, dollars
 from core.contracts.context import AppContext
 from core.people.identity import name_of
-from storage.queries.spend import reserved, spend_by
+from storage.queries.metrics import reserved, spend_by
 from storage.tables.missions import Mission, Spend
 from storage.transaction import Transaction
 
@@ -94,7 +94,7 @@ def renew_budget(tx: Transaction, budget: _Budget) -> None:
     """Only what is used up: more tokens are no reason for more dollars."""
     row = budget.row
     granted: dict[str, object] = {}
-    # As much again of nothing would pause for ever, so a budget of 0 gets room for one call.
+    # Renewing a budget of 0 would pause the work for ever, so it gets room for one call.
     if row.cost - row.granted_cost >= budget.cost:
         granted["granted_cost"] = row.cost + (0 if budget.cost else _LEAST_COST)
     if row.unpriced_tokens - row.granted_tokens >= budget.tokens:

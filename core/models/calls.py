@@ -1,6 +1,7 @@
 """One answer from a model: reused if it is on record, else asked for with retries and fallbacks.
 
 Each attempt, at a model or a paid provider, is written down when it starts and when it ends.
+While no model is configured, a rule-based responder answers. It only repeats facts.
 """
 
 import asyncio
@@ -8,9 +9,10 @@ import logging
 import random
 import time
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import Any
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
@@ -37,6 +39,9 @@ log = logging.getLogger(__name__)
 ATTEMPTS: dict[type, int] = {ModelBusy: 5, BadAnswer: 3, RequestAdjusted: 8}
 LONGEST_WAIT = 180
 _FIRST_BACKOFF = 0.5
+OFFLINE = "offline-responder"
+OFFLINE_LABEL = "offline responder, no model configured"
+_NOTICE = "Written by the offline responder from fixed rules, because no model is configured."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -216,3 +221,59 @@ async def _once(attempt: Attempt, key: str, request: ModelRequest, model: Model)
     finished = await asyncio.to_thread(result, answer.raw, answer.usage)
     await attempt.write(close_call, call, replace(finished, turn=turn))
     return decode(ModelTurn, turn)
+
+
+def example_of(schema: Mapping[str, Any], text: str) -> Any:
+    """The least value of the schema's shape, with `text` wherever a string is required."""
+    if "default" in schema or "const" in schema or "enum" in schema:
+        return schema.get("default", schema.get("const", schema.get("enum", [None])[0]))
+    kind = schema.get("type", "object" if "properties" in schema else "string")
+    match kind[0] if isinstance(kind, list) else kind:
+        case "object":
+            shapes = schema.get("properties", {})
+            return {
+                key: example_of(shapes.get(key, {}), text) for key in schema.get("required", [])
+            }
+        case "array":
+            return []
+        case "string":
+            return text[: schema.get("maxLength")]
+        case "boolean":
+            return False
+        case "null":
+            return None
+    return schema.get("minimum", 0)
+
+
+def answer_offline(
+    ctx: AppContext,
+    tx: Transaction,
+    attempt: Attempt,
+    key: str,
+    step: str,
+    prompt: str,
+    answer: Json,
+) -> None:
+    """Record an offline answer as the call that it stands in for."""
+    if tx.model_calls.first(log=attempt.log, key=key):
+        return
+    tx.model_calls.add(
+        ModelCall(
+            log=attempt.log,
+            key=key,
+            step=step,
+            crew=attempt.crew,
+            person=attempt.person,
+            model=OFFLINE,
+            status=CallStatus.FINISHED,
+            prompt=record(tx, attempt.log, "model.request", {"step": step, "text": prompt}),
+            response=record(tx, attempt.log, "model.response", answer),
+            cost=Decimal(0),
+            started_at=tx.now,
+        )
+    )
+    notice(tx, attempt.log, "low", _NOTICE, on_card=True)
+
+
+def used_offline(tx: Transaction, log: str) -> bool:
+    return tx.notices.first(log=log, text=_NOTICE) is not None

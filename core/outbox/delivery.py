@@ -18,10 +18,9 @@ from core.contracts.chat import (
 )
 from core.contracts.context import AppContext
 from core.outbox import outcomes
-from core.outbox.fallbacks import as_shown
+from core.outbox.fitting import Part, as_shown, split
+from core.outbox.outcomes import ask_for_direct_message, in_direct_chat, send_directly
 from core.outbox.queue import card_of, revision_subject, thread_of
-from core.outbox.rerouting import ask_for_direct_message, in_direct_chat, send_directly
-from core.outbox.splitting import Part, split
 from storage.rows import AtLeast
 from storage.statuses import OutboxStatus
 from storage.tables.chat import OutboxItem, Post

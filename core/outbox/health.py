@@ -22,7 +22,7 @@ def note_platforms(ctx: AppContext, tx: Transaction) -> None:
 
 
 def noted_platforms(ctx: AppContext, tx: Transaction) -> set[str]:
-    """The leader's."""
+    """The platforms that the leader has switched on."""
     noted = tx.facts.get(_PLATFORMS)
     return set(noted.value.split()) if noted else set()
 

@@ -24,8 +24,7 @@ from core.contracts.chat import (
 )
 from core.contracts.context import AppContext
 from core.outbox.delivery import deliver
-from core.outbox.outcomes import MOST_UNKNOWN_OUTCOMES, note_failure
-from core.outbox.rerouting import move_chat
+from core.outbox.outcomes import MOST_UNKNOWN_OUTCOMES, move_chat, note_failure
 from storage.queries.outbox import first_pending_posts, rooms_with_pending_posts
 from storage.rows import AtLeast
 from storage.tables.chat import OutboxItem
@@ -33,10 +32,10 @@ from storage.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
-_FIRST_REST, _LONGEST_REST = 0.5, 10.0
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 10.0
 # The wall clock can jump, and a pause that a platform asked for is stored by that clock.
 _LONGEST_SLEEP = 30.0
-# Every change of the outbox stirs every chat that waits, and there may be hundreds of both.
+# Every change of the outbox wakes every chat that waits, and there may be hundreds of both.
 _SHORTEST_SLEEP = 0.1
 _turns = count(1)
 
@@ -70,10 +69,10 @@ class Waiting:
 
 
 def waiting_in(
-    ctx: AppContext, tx: Transaction, room: str, resting: Sequence[OutboxItem]
+    ctx: AppContext, tx: Transaction, room: str, backing_off: Sequence[OutboxItem]
 ) -> Waiting:
-    threads = [item.root for item in resting if not item.droppable]
-    firsts = first_pending_posts(tx, room, threads, [item.id for item in resting])
+    threads = [item.root for item in backing_off if not item.droppable]
+    firsts = first_pending_posts(tx, room, threads, [item.id for item in backing_off])
     # A limit holds for the whole chat, whichever post ran into it.
     held = tx.outbox.first("-not_before", room=room, not_before=AtLeast(tx.now)) if firsts else None
     held_for = (held.not_before - tx.now).total_seconds() if held and held.not_before else 0
@@ -84,22 +83,24 @@ def waiting_in(
 class Lane:
     pacer: Pacer
     busy: bool = False
-    stirred: asyncio.Event = field(default_factory=asyncio.Event)
-    rests: list[tuple[float, OutboxItem]] = field(default_factory=list)
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+    backoffs: list[tuple[float, OutboxItem]] = field(default_factory=list)
     """Items that failed, and when to try them again. Not stored, so a new connection ends them."""
     no_reactions_until: float = 0
     _last_turns: dict[str, int] = field(default_factory=dict)
 
-    def resting(self, now: float) -> list[OutboxItem]:
-        self.rests = [(until, item) for until, item in self.rests if until > now]
-        return [item for _, item in self.rests]
+    def backing_off(self, now: float) -> list[OutboxItem]:
+        self.backoffs = [(until, item) for until, item in self.backoffs if until > now]
+        return [item for _, item in self.backoffs]
 
     def take_turn(self, waiting: Waiting, now: float) -> OutboxItem | float | None:
         """The item to send now, else the seconds until there may be one, else None."""
         waits = {i.id: max(waiting.held_for, self._wait(i, now)) for _, i in waiting.firsts}
         ready = [(user, item) for user, item in waiting.firsts if not waits[item.id]]
         if not ready:
-            return min([*waits.values(), *(until - now for until, _ in self.rests)], default=None)
+            return min(
+                [*waits.values(), *(until - now for until, _ in self.backoffs)], default=None
+            )
         user, item = min(ready, key=lambda first: self._rank(*first))
         self._last_turns[user] = next(_turns)
         return item
@@ -137,30 +138,30 @@ class Sender:
                     self._changed.clear()
                     for room in await self._ctx.db.read(rooms_with_pending_posts):
                         if room.startswith(f"{self._platform}:"):
-                            await self._stir(room, chats)
+                            await self._wake(room, chats)
                     self._forget_idle_lanes()
                     await self._changed.wait()
 
     def try_again_now(self) -> None:
         """The platform is back, so what failed need not wait any longer."""
         for lane in self._lanes.values():
-            lane.rests.clear()
-            lane.stirred.set()
+            lane.backoffs.clear()
+            lane.woken.set()
 
     def finish(self) -> None:
         self._stopping = True
         self._changed.set()
         for lane in self._lanes.values():
-            lane.stirred.set()
+            lane.woken.set()
 
-    async def _stir(self, room: str, chats: asyncio.TaskGroup) -> None:
+    async def _wake(self, room: str, chats: asyncio.TaskGroup) -> None:
         if room not in self._lanes:
             self._lanes[room] = Lane(await self._pacer_for(room))
         lane = self._lanes[room]
-        lane.stirred.set()
+        lane.woken.set()
         if not lane.busy:
             lane.busy = True
-            chats.create_task(self._empty(room, lane))
+            chats.create_task(self._drain(room, lane))
 
     async def _pacer_for(self, room: str) -> Pacer:
         if not self._ctx.settings.delivery.pace:
@@ -177,10 +178,10 @@ class Sender:
             if lane.busy or not lane.pacer.is_idle(now)
         }
 
-    async def _empty(self, room: str, lane: Lane) -> None:
+    async def _drain(self, room: str, lane: Lane) -> None:
         while not self._stopping:
-            lane.stirred.clear()
-            waiting = await self._ctx.read(waiting_in, room, lane.resting(time.monotonic()))
+            lane.woken.clear()
+            waiting = await self._ctx.read(waiting_in, room, lane.backing_off(time.monotonic()))
             turn = lane.take_turn(waiting, time.monotonic())
             if isinstance(turn, OutboxItem):
                 await self._send(lane, turn)
@@ -188,8 +189,8 @@ class Sender:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(turn, _LONGEST_SLEEP)):
                         await asyncio.sleep(_SHORTEST_SLEEP)
-                        await lane.stirred.wait()
-            elif not lane.stirred.is_set():
+                        await lane.woken.wait()
+            elif not lane.woken.is_set():
                 break
         lane.busy = False
 
@@ -213,14 +214,14 @@ class Sender:
         if item.react_to:
             lane.no_reactions_until = time.monotonic() + (error.wait or 0)
         elif still_pending and not error.wait:
-            lane.rests.append((time.monotonic() + self._rest_after(item, error), item))
+            lane.backoffs.append((time.monotonic() + self._backoff_after(item, error), item))
 
-    def _rest_after(self, item: OutboxItem, error: DeliveryError) -> float:
+    def _backoff_after(self, item: OutboxItem, error: DeliveryError) -> float:
         unsent = not item.sent_version
         if isinstance(error, OutcomeUnknown) and unsent and not self._capabilities.reads_history:
             # Each further try may be a duplicate, so the few that there are must span an outage.
-            return _FIRST_REST * 5.0 ** min(item.attempts, MOST_UNKNOWN_OUTCOMES - 2)
-        return min(_FIRST_REST * 2.0 ** min(item.attempts, 8), _LONGEST_REST)
+            return _FIRST_BACKOFF * 5.0 ** min(item.attempts, MOST_UNKNOWN_OUTCOMES - 2)
+        return min(_FIRST_BACKOFF * 2.0 ** min(item.attempts, 8), _LONGEST_BACKOFF)
 
     async def _pace(self, lane: Lane) -> None:
         pacers = (lane.pacer, self._overall)

@@ -12,7 +12,7 @@ from core.contracts.context import AppContext
 from core.people.identity import Actor, Person, Scope, everyone, person_by_id, remember_person
 from core.people.permissions import require_admin
 from core.people.sign_in import hash_secret
-from storage.tables.external import ApiToken
+from storage.tables.approvals import ApiToken
 from storage.transaction import Transaction
 
 DEFAULT_SCOPES = (Scope.READ, Scope.ASK)

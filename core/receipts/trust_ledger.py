@@ -16,14 +16,14 @@ from core.base.wording import listing
 from core.contracts.content import DELIVERABLE
 from core.contracts.context import AppContext
 from core.people.identity import Actor
-from core.records.brief import brief_of
+from core.records.content import brief_of
 from core.records.visibility import is_among_viewers, viewers_key
 from storage.queries.trust import TEAM, add_to_tallies, missions_with
 from storage.rows import AtLeast, Not
 from storage.statuses import ApprovalStatus, CallStatus, Choice, MissionStatus
 from storage.tables.approvals import Approval, Revision, Vote
 from storage.tables.missions import Mission, ModelCall, ToolCall
-from storage.tables.trust import MEASURES, Measures, Outcome, Tally
+from storage.tables.record import MEASURES, Measures, Outcome, Tally
 from storage.transaction import Transaction
 
 CORRECTIONS = ("agent.json_parse_retry", "agent.schema_correction")

@@ -9,7 +9,7 @@ from core.contracts.content import DELIVERABLE
 from core.contracts.context import AppContext
 from core.contracts.settings import Policies, PolicySettings
 from core.people.identity import MEMBER, Person, everyone, name_of, person_by_id
-from core.records.brief import brief_of
+from core.records.content import brief_of
 from storage.queries.visibility import deciders
 from storage.statuses import ApprovalKind, Choice
 from storage.tables.approvals import Approval, Revision

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from core.contracts.context import AppContext
 from storage.statuses import JobKind, JobStatus, MissionStatus, ScheduleStatus
+from storage.tables.jobs import Schedule
 from storage.tables.missions import Mission
-from storage.tables.schedules import Schedule
 from storage.transaction import Transaction
 
 SCHEDULE_PREFIX = "schedule:"

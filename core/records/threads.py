@@ -1,12 +1,17 @@
-"""The threads that a mission reports to, and the missions of a thread or a chat."""
+"""What a thread holds: the text of its requests, and the missions that report to it."""
 
+from dataclasses import dataclass, replace
+
+from core.base.codec import decode, encode
+from core.base.wording import ERASED
 from core.contracts.addresses import Address, Thread
 from core.contracts.context import AppContext
-from core.people.identity import Actor
-from core.records.brief import is_memory_or_skill
-from core.records.messages import thread_of
+from core.contracts.events import Attachment, Message, Quote
+from core.outbox.queue import thread_of
+from core.people.identity import Actor, person_by_id
+from core.records.content import is_memory_or_skill
 from storage.queries.search import live_in
-from storage.statuses import LIVE
+from storage.statuses import LIVE, InboxStatus
 from storage.tables.chat import InboxItem
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
@@ -15,6 +20,61 @@ CHILD = "child"
 """The relation of a mission to the one that delegated it."""
 
 _MOST_LIVE = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessageBody:
+    text: str
+    quotes: tuple[Quote, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+    question: str = ""
+    """What the bot asked in return."""
+
+
+def masked(ctx: AppContext, message: Message) -> Message:
+    """The message as we keep it: without secrets, and cut off where it is too long to be taken."""
+    mask, most = ctx.services.masker.mask, ctx.settings.limits.message_characters
+    return replace(
+        message,
+        text=mask(message.text[:most]),
+        quotes=tuple(Quote(mask(q.source), mask(q.text[:most])) for q in message.quotes),
+        attachments=tuple(replace(file, name=mask(file.name)) for file in message.attachments),
+    )
+
+
+def body_of(tx: Transaction, item: InboxItem) -> MessageBody:
+    return (
+        MessageBody(text=ERASED)
+        if item.erased_at
+        else decode(MessageBody, tx.load_json(item.content))
+    )
+
+
+def update_body(tx: Transaction, item_id: str, said: MessageBody) -> str:
+    """Returns the new blob. An old one that no log points to could never be erased, so it goes."""
+    old, content = tx.inbox.need(item_id).content, tx.store(encode(said))
+    tx.inbox.update(item_id, content=content)
+    if not tx.events.first(blob=old):
+        tx.blobs.remove(id=old)
+    return content
+
+
+def parts_of(tx: Transaction, item: InboxItem) -> list[InboxItem]:
+    """The item, the ones that it continues, and those that joined any of them. Oldest first."""
+    earlier = parts_of(tx, tx.inbox.need(item.continues)) if item.continues else []
+    joined = tx.inbox.all("received_at", joined_to=item.id, status=InboxStatus.JOINED)
+    return [*earlier, item, *joined]
+
+
+def author_of(ctx: AppContext, tx: Transaction, item: InboxItem) -> Actor:
+    thread = thread_of(item)
+    return Actor(
+        person=person_by_id(ctx, tx, item.person),
+        door=thread.address.platform,
+        user=item.user,
+        thread=thread,
+        direct=item.direct,
+    )
 
 
 def threads_of(tx: Transaction, mission_id: str, *, cards: bool = False) -> list[Thread]:

@@ -26,9 +26,8 @@ from core.contracts.events import (
 from core.contracts.menus import MenuEntry
 from core.inbox.edits import note_deletion, note_edit
 from core.inbox.receive import receive
-from core.outbox.outcomes import adopt_copy, original_of_copy
+from core.outbox.outcomes import adopt_copy, move_chat, original_of_copy
 from core.outbox.queue import post, thread_of
-from core.outbox.rerouting import move_chat
 from core.people.identity import person_at
 from storage.tables.chat import Cursor
 from storage.threads import Urgency

@@ -1,27 +1,33 @@
-"""The function behind each kind of job."""
+"""The function behind each kind of job, and how an operator retries or cancels one."""
 
 import logging
 from collections.abc import Awaitable, Callable, Collection
 from contextvars import ContextVar
 
-from core.contracts.context import AppContext
-from core.engine.dispatch import dispatch
+from core.base.audit import record, record_for_gateway
+from core.base.errors import Refusal
+from core.commands.buttons import retry_triage
+from core.contracts.cards import say
+from core.contracts.context import AppContext, Attempt
+from core.engine.handover import dispatch
 from core.engine.orchestrator import apply_edit, run_mission
 from core.inbox.triage import fail_triage, triage_inbox
 from core.knowledge.skills.store import write_skill
 from core.learning.memories import learn_from_mission
-from core.missions.approval_timers import watch_approval
-from core.missions.budget_holds import release_for_new_period
-from core.missions.deadlines import watch_deadline
-from core.missions.ending import fail_mission
+from core.missions.ending import fail_mission, release_for_new_period, stop_mission
+from core.missions.retry import retry_mission
+from core.missions.timers import watch_approval, watch_deadline
 from core.models.calls import close_lost_calls
+from core.outbox.queue import post, thread_of
+from core.people.identity import Actor
+from core.people.permissions import require_admin
 from core.records.tool_calls import close_lost_tool_calls
 from core.runtime.shared_config import with_shared_config
 from core.schedules.runs import run_schedule
 from core.services.approval_requests import call_back
-from core.services.retention.cleanup import clean_up
-from storage.runner import Runner, check_attempt
-from storage.statuses import CallStatus, JobKind
+from core.services.retention.erasure import clean_up
+from storage.runner import UNFINISHED, Runner, cancel_jobs
+from storage.statuses import CallStatus, InboxStatus, JobKind, JobStatus
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
 
@@ -48,7 +54,13 @@ _ONE_TRANSACTION: dict[JobKind, Callable[[AppContext, Transaction, Job], None]] 
     JobKind.RELEASE_BUDGET: release_for_new_period,
 }
 MISSION_WORK = (JobKind.RUN_MISSION, JobKind.RESUME_AFTER_APPROVAL, JobKind.APPLY_EDIT)
-"""Any process may run these. The rest may need the chats, and belong to the leading gateway."""
+"""Any process may run these. The rest may need the chats, and belong to the leader."""
+_INSTEAD = {
+    JobKind.WATCH_APPROVAL: "Decide the approval, or stop its mission.",
+    JobKind.WATCH_DEADLINE: "Mark the deadline as done on its card.",
+    JobKind.RUN_SCHEDULE: "Pause or delete the schedule.",
+    JobKind.RELEASE_BUDGET: "Grant more budget, or stop the mission.",
+}
 
 
 def make_runner(
@@ -56,8 +68,9 @@ def make_runner(
 ) -> Runner:
     async def perform(job: Job) -> None:
         WORKING_ON.set(job.subject)
+        attempt = Attempt(ctx=ctx, job=job, person="", crew="")
         if job.kind in _ONE_TRANSACTION:
-            await ctx.write(_in_one_transaction, job)
+            await attempt.write(_ONE_TRANSACTION[job.kind], job)
             return
         mission, for_job = job.kind in MISSION_WORK, ctx
         # Jobs that a process keeps for itself, such as a replay's, have their own rules.
@@ -65,7 +78,7 @@ def make_runner(
             log.info("Working on it here.")
             for_job = await ctx.read(with_shared_config)
         if job.attempt > 1 or (mission and await ctx.read(_left_open, job)):
-            await ctx.write(_note_interruption, job)
+            await attempt.write(_note_interruption, job)
         await _LONG[job.kind](for_job, job)
 
     def give_up(tx: Transaction, job: Job, error: Exception) -> str:
@@ -81,11 +94,6 @@ def make_runner(
     return runner(ctx.db, perform, give_up, ctx.settings.limits.concurrency, kinds)
 
 
-def _in_one_transaction(ctx: AppContext, tx: Transaction, job: Job) -> None:
-    check_attempt(tx, job)
-    _ONE_TRANSACTION[job.kind](ctx, tx, job)
-
-
 def _left_open(ctx: AppContext, tx: Transaction, job: Job) -> bool:
     """Another job of the same mission can overtake the one that was interrupted."""
     return bool(
@@ -95,7 +103,71 @@ def _left_open(ctx: AppContext, tx: Transaction, job: Job) -> bool:
 
 
 def _note_interruption(ctx: AppContext, tx: Transaction, job: Job) -> None:
-    check_attempt(tx, job)
     tx.log(job.subject, f"Going on after an interruption, in attempt {job.attempt}.")
     close_lost_calls(ctx, tx, job.subject)
     close_lost_tool_calls(tx, job.subject)
+
+
+def find_job(tx: Transaction, job_id: int) -> Job:
+    job = tx.jobs.get(job_id) if 0 < job_id < 2**31 else None
+    if job is None:
+        raise Refusal(f"There is no job {job_id}. `countersign jobs list` shows them.")
+    return job
+
+
+def retry_job(ctx: AppContext, tx: Transaction, actor: Actor, job_id: int) -> str:
+    """Says what happens now. An ended mission never changes, so its work goes on in a new one."""
+    require_admin(actor, "retry a job")
+    job = find_job(tx, job_id)
+    stopped = job.status == JobStatus.CANCELLED and job.kind in MISSION_WORK
+    if job.status != JobStatus.FAILED and not stopped:
+        raise Refusal(f"Job {job.id} is {job.status.lower()}. Only a failed job can be retried.")
+    _note(tx, "job.retried", actor, job)
+    if job.kind in MISSION_WORK:
+        mission = retry_mission(ctx, tx, actor, job.subject)
+        return f"Mission {job.subject} goes on as mission {mission.id}."
+    if job.kind == JobKind.TRIAGE_INBOX:
+        retry_triage(ctx, tx, actor, job.subject)
+        return "The request will be read again."
+    tx.jobs.update(
+        job.id, status=JobStatus.QUEUED, failures=0, holder=None, run_at=tx.now, ended_at=None
+    )
+    return f"Job {job.id} is queued again."
+
+
+def cancel_job(ctx: AppContext, tx: Transaction, actor: Actor, job_id: int) -> str:
+    """Says what happened. Whoever waits for the job is told."""
+    require_admin(actor, "cancel a job")
+    job = find_job(tx, job_id)
+    if job.status not in UNFINISHED:
+        raise Refusal(f"Job {job.id} has ended already.")
+    _note(tx, "job.cancelled", actor, job)
+    if job.kind in MISSION_WORK:
+        stop_mission(ctx, tx, actor, job.subject)
+        return f"Job {job.id} is cancelled, and mission {job.subject} is stopped."
+    if job.kind == JobKind.TRIAGE_INBOX:
+        _withdraw_request(ctx, tx, actor, job.subject)
+        return f"Job {job.id} is cancelled, and its request is withdrawn."
+    instead = _INSTEAD.get(job.kind, "")
+    raise Refusal(f"Job {job.id} cannot be cancelled, as the gateway needs it. {instead}".strip())
+
+
+def _withdraw_request(ctx: AppContext, tx: Transaction, actor: Actor, item_id: str) -> None:
+    cancel_jobs(tx, item_id)
+    close_lost_calls(ctx, tx, item_id)
+    if tx.inbox.change({"status": InboxStatus.WITHDRAWN}, id=item_id, status=InboxStatus.NEW):
+        record(tx, item_id, "request.cancelled", {"person": actor.person.id, "door": actor.door})
+        if (item := tx.inbox.need(item_id)).addressed:
+            text = f"{actor.person.name} cancelled this request. Nothing was started."
+            post(ctx, tx, thread_of(item), say(text))
+
+
+def _note(tx: Transaction, kind: str, actor: Actor, job: Job) -> None:
+    details = {"job": job.id, "kind": job.kind, "subject": job.subject}
+    record_for_gateway(tx, kind, details | {"by": actor.person.id, "door": actor.door})
+
+
+def adopt_jobs(ctx: AppContext, tx: Transaction, job_ids: Collection[int]) -> None:
+    """Reserve jobs for this process, unless a runner has taken them in the meantime."""
+    unclaimed = {"id": tuple(job_ids), "status": JobStatus.QUEUED, "holder": None}
+    tx.jobs.change({"holder": ctx.db.holder}, **unclaimed)

@@ -13,7 +13,7 @@ from core.records.schedules import schedule_subject
 from core.schedules.lookup import addresses_of, when_of
 from core.schedules.when import When, describe, next_after
 from storage.statuses import ScheduleStatus
-from storage.tables.schedules import Schedule
+from storage.tables.jobs import Schedule
 from storage.transaction import Transaction
 
 _RUNS_SHOWN = 3

@@ -19,8 +19,8 @@ from core.schedules.runs import (
 )
 from core.schedules.when import next_after
 from storage.statuses import ScheduleStatus
+from storage.tables.jobs import Schedule
 from storage.tables.missions import Mission
-from storage.tables.schedules import Schedule
 from storage.transaction import Transaction
 
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from core.approvals.cards import Settled, Settlement
 from core.base.errors import Refusal
-from core.base.ids import short_id
+from core.base.ids import unused_short_id
 from core.base.wording import counted
 from core.contracts.addresses import Address, Thread
 from core.contracts.channels import current_address
@@ -16,14 +16,19 @@ from core.contracts.context import AppContext
 from core.contracts.events import Form, Input
 from core.knowledge.skills.selection import check_skills_named
 from core.missions.start import crews_for, find_crew
-from core.outbox.questions import FORM, ask
-from core.outbox.queue import direct_threads, readable_threads, settle_cards
+from core.outbox.queue import FORM, ask, direct_threads, readable_threads, settle_cards
 from core.people.identity import Actor, remember_person
 from core.people.permissions import require_member
 from core.records.schedules import schedule_subject
 from core.schedules.cards import announce, post_card
-from core.schedules.destinations import read_address
-from core.schedules.lookup import KEPT, find_schedule, managed_schedule, require_manager, when_of
+from core.schedules.lookup import (
+    KEPT,
+    find_schedule,
+    managed_schedule,
+    read_address,
+    require_manager,
+    when_of,
+)
 from core.schedules.request_parser import HERE, ScheduleRequest, asks_for_silence, crew_by_keywords
 from core.schedules.runs import check_runnable, plan_next_run
 from core.schedules.when import (
@@ -39,7 +44,7 @@ from core.schedules.when import (
 from storage.rows import Below, Not
 from storage.schema import Json
 from storage.statuses import ScheduleStatus
-from storage.tables.schedules import Schedule
+from storage.tables.jobs import Schedule
 from storage.transaction import Transaction
 
 LONGEST_TASK = 4000
@@ -92,7 +97,7 @@ def propose_change(
         withdraw(ctx, tx, old, Settlement(Settled.REPLACED))
     change = replace(
         schedule,
-        id=_new_id(tx),
+        id=unused_short_id(tx.schedules.get),
         when=stored(when),
         room=to.address.room if target else schedule.room,
         root=to.root if target else schedule.root,
@@ -180,7 +185,7 @@ def _checked_schedule(
     crew = request.crew or crew_by_keywords(task, crews_for(ctx, tx, origin))
     quotes = [[quote.source, quote.text] for quote in request.quotes]
     schedule = Schedule(
-        id=_new_id(tx),
+        id=unused_short_id(tx.schedules.get),
         owner=owner.id,
         crew=find_crew(ctx, tx, crew, origin).name,
         text=task,
@@ -234,12 +239,6 @@ def _check_room_for_more(ctx: AppContext, tx: Transaction, owner: str) -> None:
             f"One person can keep {counted(most, 'schedule')}. "
             "Delete one, or ask an admin to raise schedules.per_person."
         )
-
-
-def _new_id(tx: Transaction) -> str:
-    while tx.schedules.get(schedule_id := short_id()):
-        pass
-    return schedule_id
 
 
 def _waiting_for_zone(tx: Transaction, actor: Actor, proposal_id: str) -> Schedule:

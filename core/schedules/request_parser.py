@@ -81,13 +81,18 @@ def asks_for_silence(text: str) -> bool:
     return _QUIET.search(text) is not None
 
 
-def crew_by_keywords(text: str, crews: Mapping[str, Crew]) -> str:
-    words = _LINK.sub(" ", text).lower()
-
-    scores = {DEFAULT_CREW: 0} | {
+def keyword_scores(text: str, crews: Mapping[str, Crew]) -> dict[str, int]:
+    """How many of each crew's keywords the text has."""
+    words = text.lower()
+    return {
         name: sum(bool(re.search(rf"\b{re.escape(word.lower())}", words)) for word in crew.keywords)
         for name, crew in crews.items()
     }
+
+
+def crew_by_keywords(text: str, crews: Mapping[str, Crew]) -> str:
+
+    scores = {DEFAULT_CREW: 0} | keyword_scores(_LINK.sub(" ", text), crews)
     return max(scores, key=scores.__getitem__)
 
 

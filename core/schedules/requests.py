@@ -10,8 +10,9 @@ from core.base.errors import Refusal
 from core.contracts.context import AppContext
 from core.contracts.events import Quote
 from core.missions.start import crews_for
+from core.outbox.queue import thread_of
 from core.people.identity import Actor
-from core.records.messages import body_of, parts_of, thread_of
+from core.records.threads import body_of, parts_of
 from core.schedules.cards import timing
 from core.schedules.lookup import schedule_meant, when_of
 from core.schedules.proposals import propose_change, propose_schedule

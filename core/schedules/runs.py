@@ -15,8 +15,7 @@ from core.missions.start import create_mission, find_crew, start_mission
 from core.outbox.queue import direct_threads, post
 from core.people.identity import person_by_id
 from core.people.permissions import may_ask
-from core.records.brief import Brief
-from core.records.drafts import latest_text
+from core.records.content import Brief, latest_text
 from core.records.schedules import (
     keeps_failing,
     schedule_id_in,
@@ -25,14 +24,12 @@ from core.records.schedules import (
     wake_followers,
 )
 from core.schedules.cards import redraw_cards, resume_button, run_button, run_time
-from core.schedules.destinations import may_use, reachable
-from core.schedules.lookup import addresses_of, origin_of, when_of
+from core.schedules.lookup import addresses_of, may_use, origin_of, reachable, when_of
 from core.schedules.when import last_due, next_after
-from storage.runner import MAX_FAILURES, check_attempt
+from storage.runner import MAX_FAILURES
 from storage.statuses import LIVE, JobStatus, MissionStatus, ScheduleStatus
-from storage.tables.jobs import Job
+from storage.tables.jobs import Job, Schedule, ScheduleRun
 from storage.tables.missions import Mission
-from storage.tables.schedules import Schedule, ScheduleRun
 from storage.transaction import Erased, Transaction
 
 LATE_AFTER = timedelta(minutes=2)
@@ -42,7 +39,6 @@ _LONGEST_RESULT = 8000
 
 
 def run_schedule(ctx: AppContext, tx: Transaction, job: Job) -> None:
-    check_attempt(tx, job)
     schedule = tx.schedules.need(schedule_id_in(job.subject))
     if schedule.next_due is None:
         return

@@ -15,20 +15,19 @@ from core.contracts.effects import SENT
 from core.contracts.settings import webhook_url
 from core.effects.outcomes import CALLBACK_PREFIX
 from core.effects.webhook import send_signed
-from core.inbox.limits import check_rate
+from core.inbox.receive import check_rate
 from core.missions.ending import stop_mission
 from core.missions.start import ask_without_steps
 from core.people.identity import Actor, Scope
 from core.people.permissions import require_member, require_scope
-from core.records.drafts import deliverable_approval
-from core.schedules.destinations import read_address
+from core.records.content import deliverable_approval
+from core.schedules.lookup import read_address
 from core.services.approvals import answer_of
 from core.services.idempotency import LONGEST_KEY, KeyedRequest, once
 from core.services.lookup import asker_of, made_request
 from storage.runner import cancel_jobs, check_attempt
 from storage.statuses import ApprovalKind, JobKind
-from storage.tables.approvals import Approval
-from storage.tables.external import DispatchStatus, ExternalRequest
+from storage.tables.approvals import Approval, DispatchStatus, ExternalRequest
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
 

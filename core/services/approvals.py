@@ -10,13 +10,12 @@ from core.contracts.context import AppContext
 from core.outbox.queue import revision_subject
 from core.people.identity import Actor, Scope, name_of
 from core.receipts.issuing import latest_receipt, receipt_url
-from core.records.drafts import current_revision, load_content
+from core.records.content import current_revision, load_content
 from core.records.policy import editors_of, policy_of, signed_by, signers
 from core.records.visibility import may_see, viewer_of
 from core.services.lookup import made_request
 from core.services.waiting import wait_until
-from storage.queries import keyset
-from storage.queries.keyset import Wanted
+from storage.queries.pages import Wanted, approvals_after
 from storage.statuses import LIVE, ApprovalStatus, Choice, MissionStatus, OutboxStatus
 from storage.tables.approvals import Approval, Revision, Vote
 from storage.tables.missions import AGAIN, Mission
@@ -87,7 +86,7 @@ def list_answers(
 ) -> list[Answer]:
     """Newest first, going on after the approval `before`."""
     last = find_approval(tx, actor, before) if before else None
-    page = keyset.approvals(tx, Wanted(last, limit, {"status": status}), viewer_of(actor.person))
+    page = approvals_after(tx, Wanted(last, limit, {"status": status}), viewer_of(actor.person))
     return [answer_of(ctx, tx, approval) for approval in page]
 
 
@@ -96,7 +95,7 @@ def answer_of(ctx: AppContext, tx: Transaction, approval: Approval) -> Answer:
     against = (Choice.REJECT, Choice.REQUEST_CHANGES)
     objection = tx.votes.first(approval_id=approval.id, revision=revision.number, choice=against)
     request = tx.external_requests.get(mission.id)
-    status = _as_told(approval, mission, objection) if request else approval.status
+    status = _reported_status(approval, mission, objection) if request else approval.status
     approved, is_open = status == ApprovalStatus.APPROVED, approval.status == ApprovalStatus.PENDING
     so_far = [p.name for p in signers(ctx, tx, approval, revision)] if is_open else []
     signed = signed_by(tx, approval) or so_far
@@ -133,7 +132,9 @@ def answer_of(ctx: AppContext, tx: Transaction, approval: Approval) -> Answer:
     )
 
 
-def _as_told(approval: Approval, mission: Mission, objection: Vote | None) -> ApprovalStatus:
+def _reported_status(
+    approval: Approval, mission: Mission, objection: Vote | None
+) -> ApprovalStatus:
     """A program acts on what it hears, so it hears nothing before the last receipt is signed."""
     if mission.status in LIVE:
         return ApprovalStatus.PENDING

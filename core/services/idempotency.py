@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from core.base.errors import Refusal
 from storage.rows import Below
-from storage.tables.external import IdempotencyKey
+from storage.tables.approvals import IdempotencyKey
 from storage.transaction import Transaction
 
 LONGEST_KEY = 255

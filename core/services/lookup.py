@@ -12,14 +12,13 @@ from core.people.identity import ADMIN, APPROVER, Actor, Scope
 from core.receipts.issuing import latest_receipt
 from core.records.visibility import may_see, shown_in, viewer_of
 from core.schedules.lookup import CONFIRMED, may_manage
-from storage.queries import keyset
-from storage.queries.keyset import Wanted
+from storage.queries.pages import Wanted, inbox_after, missions_after, schedules_after
 from storage.schema import Json
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem
+from storage.tables.jobs import Schedule
 from storage.tables.missions import Mission
 from storage.tables.record import Receipt
-from storage.tables.schedules import Schedule
 from storage.transaction import SALT_LENGTH, Transaction
 
 _NO_SUCH_ROW = "`before` names nothing in this listing. Give the last id of the page before."
@@ -77,14 +76,14 @@ def page_of_missions(
     tx: Transaction, actor: Actor, before: str | None, limit: int, **where: object
 ) -> list[Mission]:
     wanted = Wanted(_last_mission(tx, actor, before), limit, where)
-    return keyset.missions(tx, wanted, viewer_of(actor.person))
+    return missions_after(tx, wanted, viewer_of(actor.person))
 
 
 def page_of_receipts(
     tx: Transaction, actor: Actor, before: str | None, limit: int
 ) -> list[Receipt]:
     wanted = Wanted(_last_mission(tx, actor, before), limit, {})
-    missions = keyset.missions(tx, wanted, viewer_of(actor.person), with_receipt=True)
+    missions = missions_after(tx, wanted, viewer_of(actor.person), with_receipt=True)
     return [receipt for mission in missions if (receipt := latest_receipt(tx, mission.id))]
 
 
@@ -92,7 +91,7 @@ def page_of_items(
     tx: Transaction, actor: Actor, before: str | None, limit: int, **where: object
 ) -> list[InboxItem]:
     last = reachable_item(tx, actor, before) if before else None
-    return keyset.inbox(tx, Wanted(last, limit, where), viewer_of(actor.person))
+    return inbox_after(tx, Wanted(last, limit, where), viewer_of(actor.person))
 
 
 def page_of_schedules(
@@ -103,7 +102,7 @@ def page_of_schedules(
     if before and not (last and may_manage(actor, last)):
         raise Missing(_NO_SUCH_ROW)
     owner = None if ADMIN in actor.person.roles else actor.person.id
-    return keyset.schedules(tx, Wanted(last, limit, {"status": CONFIRMED, "owner": owner}))
+    return schedules_after(tx, Wanted(last, limit, {"status": CONFIRMED, "owner": owner}))
 
 
 def _last_mission(tx: Transaction, actor: Actor, before: str | None) -> Mission | None:

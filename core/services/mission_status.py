@@ -9,7 +9,7 @@ from core.contracts.context import AppContext
 from core.outbox.queue import card_of
 from core.people.identity import name_of
 from core.receipts.issuing import latest_receipt, receipt_url
-from core.records.drafts import load_content
+from core.records.content import load_content
 from core.records.files import stored_file
 from core.records.threads import CHILD, threads_of
 from core.services.lookup import mission_rows
@@ -45,7 +45,7 @@ async def await_mission(
 ) -> bool:
     """True once it has ended, or only a person can move it on."""
 
-    def at_rest(tx: Transaction) -> bool:
+    def is_idle(tx: Transaction) -> bool:
         mission, family = tx.missions.get(mission_id), _with_children(tx, mission_id)
         return bool(
             mission is None
@@ -54,7 +54,7 @@ async def await_mission(
             or tx.budget_holds.count(log=family)
         )
 
-    return await wait_until(ctx, ["missions", "budget_holds"], at_rest, seconds, stop)
+    return await wait_until(ctx, ["missions", "budget_holds"], is_idle, seconds, stop)
 
 
 def mission_outcome(tx: Transaction, mission_id: str) -> MissionOutcome:

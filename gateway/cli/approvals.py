@@ -36,7 +36,7 @@ SeenRevision = Annotated[
 
 
 def _find(tx: "Transaction", typed: str, read: int | None = None) -> tuple["Approval", "Revision"]:
-    from core.records.drafts import current_revision
+    from core.records.content import current_revision
 
     name = typed.strip().lower()
     found = tx.approvals.all(id=name) or tx.approvals.all("created_at", mission_id=name)
@@ -84,7 +84,7 @@ def show(approval_id: Id, as_json: AsJsonObject = False) -> None:
     from adapters.local.terminal import Screen
     from core.approvals.cards import card_body, with_state
     from core.people.identity import name_of
-    from core.records.drafts import load_content
+    from core.records.content import load_content
 
     with app_transaction() as (ctx, tx, _):
         approval, revision = _find(tx, approval_id)
@@ -111,7 +111,7 @@ def _vote(
     typed: str, read: int | None, choice: Choice, note: str = "", *, despite_gaps: bool = False
 ) -> None:
     from core.approvals.cards import settlement_of
-    from core.approvals.voting import GapsRemain, cast_vote
+    from core.approvals.deciding import GapsRemain, cast_vote
     from core.records.policy import policy_of, signers
 
     with app_transaction(writing=True) as (ctx, tx, actor):
@@ -176,7 +176,7 @@ def edit(
     revision: SeenRevision = None,
 ) -> None:
     """Correct the text yourself, in $EDITOR. That makes a new revision."""
-    from core.approvals.editing import edit_inputs
+    from core.approvals.deciding import edit_inputs
     from core.contracts.events import values_from_text
 
     with app_transaction() as (ctx, tx, actor):
@@ -196,7 +196,7 @@ async def _edit_in_editor(read: "Revision", inputs: tuple["Input", ...]) -> None
 
 
 def _store_edit(read: "Revision", values: dict[str, str]) -> None:
-    from core.approvals.editing import edit_revision
+    from core.approvals.deciding import edit_revision
 
     with app_transaction(writing=True) as (ctx, tx, actor):
         edit_revision(ctx, tx, actor, read.id, values)

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from adapters.local.terminal import Screen, choose, edited, is_interactive, read_line
-from core.approvals.voting import cast_vote
+from core.approvals.deciding import cast_vote
 from core.base.errors import Refusal
 from core.commands.buttons import form_for, press
 from core.contracts.cards import Card, plain_line
 from core.contracts.context import AppContext
 from core.contracts.events import Author, Form, Tap
 from core.people.identity import Actor
-from core.records.drafts import current_revision
+from core.records.content import current_revision
 from core.records.threads import CHILD
 from gateway.cli.common import save_files
 from gateway.cli.terminal_chat import ChatState, chat_id, next_state, read_state, send, thread_of

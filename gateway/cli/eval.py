@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from core.evals.replay import Replay
     from core.people.identity import Actor
     from gateway.wiring import Gateway
-    from storage.tables.evals import EvalResult, EvalRun
+    from storage.tables.record import EvalResult, EvalRun
 
 
 def evaluate(
@@ -110,7 +110,7 @@ def _select_cases(suites: dict[str, "Suite"], patterns: list[str]) -> dict[str, 
 
 
 def _print_summary(run: "EvalRun", results: list["EvalResult"]) -> None:
-    from core.models.offline import OFFLINE
+    from core.models.calls import OFFLINE
 
     rows = []
     for suite in dict.fromkeys(result.suite for result in results):

@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from core.contracts.addresses import Address
-from core.knowledge.memory import hygiene, items
+from core.knowledge.memory import items, store
 from core.knowledge.memory.items import find_item, list_items, uses_of, versions_of
 from core.learning.memories import propose_memory
 from core.people.identity import name_of
-from core.records.drafts import current_content
+from core.records.content import current_content
 from gateway.cli.common import AsJson, app_transaction, new_app, run_use_case
 from gateway.console import print_listing, tell
 
@@ -112,7 +112,7 @@ def list_findings(as_json: AsJson = False) -> None:
                 "text": finding.item.text,
                 "proposal": f"forget {finding.item.row.id}",
             }
-            for finding in hygiene.findings_for(ctx, tx, actor)
+            for finding in store.findings_for(ctx, tx, actor)
         ]
     print_listing(rows, ["proposal", "reason", "text"], as_json, "Nothing needs tidying.")
 
@@ -120,5 +120,5 @@ def list_findings(as_json: AsJson = False) -> None:
 @app.command()
 def keep(memory: str) -> None:
     """Turn down what hygiene proposes for a memory."""
-    run_use_case(hygiene.keep_memory, memory)
+    run_use_case(store.keep_memory, memory)
     typer.echo(f"Memory {memory} stays.")

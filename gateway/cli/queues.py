@@ -61,7 +61,7 @@ def list_jobs(status: WithStatus = "", limit: Limit = None, as_json: AsJson = Fa
 @jobs_app.command()
 def show(job_id: Id, as_json: AsJsonObject = False) -> None:
     """One job, with its last error."""
-    from core.runtime.job_control import find_job
+    from core.runtime.jobs import find_job
 
     with app_transaction() as (ctx, tx, _):
         row = _job_row(ctx, find_job(tx, job_id))
@@ -74,7 +74,7 @@ def show(job_id: Id, as_json: AsJsonObject = False) -> None:
 @jobs_app.command()
 def retry(job_id: Id) -> None:
     """Do a failed job's work again. A mission goes on as a new, linked mission."""
-    from core.runtime.job_control import retry_job
+    from core.runtime.jobs import retry_job
 
     tell(run_use_case(retry_job, job_id))
 
@@ -82,7 +82,7 @@ def retry(job_id: Id) -> None:
 @jobs_app.command()
 def cancel(job_id: Id) -> None:
     """Cancel a job, which stops its mission or withdraws its request."""
-    from core.runtime.job_control import cancel_job
+    from core.runtime.jobs import cancel_job
 
     tell(run_use_case(cancel_job, job_id))
 
@@ -185,7 +185,7 @@ def grant(
     ] = "",
 ) -> None:
     """Allow as much again, and let the work that waited for it go on."""
-    from core.missions.budget_holds import grant_more
+    from core.missions.ending import grant_more
 
     with app_transaction(writing=True) as (ctx, tx, actor):
         holds = _holds(tx)

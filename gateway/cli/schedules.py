@@ -17,7 +17,7 @@ from core.schedules.request_parser import ScheduleRequest
 from core.schedules.when import parse_when, read_zone
 from gateway.cli.common import AsJson, app_transaction, new_app, run_use_case
 from gateway.console import print_listing
-from storage.tables.schedules import Schedule
+from storage.tables.jobs import Schedule
 from storage.transaction import Transaction
 
 app = new_app("Add, preview and manage schedules.")

@@ -16,18 +16,20 @@ from core.contracts.context import AppContext
 from core.contracts.events import Author, Message
 from core.inbox.receive import receive
 from core.missions.start import find_crew
-from core.outbox.questions import CLARIFY
-from core.outbox.queue import card_of
+from core.outbox.queue import CLARIFY, card_of
 from core.people.identity import Actor, remember_person
 from core.people.permissions import require_member
-from core.receipts.keys import ready_to_sign
+from core.receipts.issuing import ready_to_sign
 from core.records.threads import threads_of
-from core.runtime.job_control import UNFINISHED, adopt_jobs
+from core.runtime.jobs import adopt_jobs
 from gateway.logs import start_logging
 from gateway.wiring import Gateway, closing, terminal_actor
 from gateway.worker import running_jobs
 from storage.rows import AtLeast, Not
-from storage.statuses import ApprovalStatus, JobKind, MissionStatus
+from storage.runner import UNFINISHED
+from storage.statuses import ApprovalStatus
+from storage.statuses import JobKind
+from storage.statuses import MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem, OutboxItem
 from storage.tables.jobs import Job

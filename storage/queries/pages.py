@@ -1,9 +1,13 @@
-"""Queries for the control room's pages. Each list is limited to what one person may see."""
+"""Lists for the control room, the API and chat, each limited to what one person may see.
 
-from collections.abc import Collection, Iterable, Sequence
+A `Window` pages by offset. `Wanted` goes on after a given row, newest first, so that a late page
+costs no more than the first.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Generic
 
 import sqlalchemy as sa
 
@@ -16,12 +20,13 @@ from storage.queries.visibility import (
     visible_inbox,
     visible_missions,
 )
-from storage.schema import TABLES
+from storage.rows import Rows
+from storage.schema import TABLES, Row
 from storage.statuses import CallStatus, InboxStatus, JobStatus, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem, OutboxItem
-from storage.tables.jobs import Job
-from storage.tables.missions import Deliverable, Mission, ModelCall, ToolCall
+from storage.tables.jobs import Job, Schedule
+from storage.tables.missions import Deliverable, Destination, Mission, ModelCall, ToolCall
 from storage.tables.record import Blob, Event, Receipt
 from storage.transaction import SALT_LENGTH, Transaction
 
@@ -31,6 +36,8 @@ _LATEST_CALLS = 1000
 _missions, _approvals, _inbox = TABLES[Mission], TABLES[Approval], TABLES[InboxItem]
 _events, _receipts, _jobs = TABLES[Event], TABLES[Receipt], TABLES[Job]
 _outbox, _blobs = TABLES[OutboxItem], TABLES[Blob]
+_destinations = TABLES[Destination]
+_BATCH = 50
 
 
 @dataclass(frozen=True)
@@ -218,3 +225,70 @@ def previews(tx: Transaction, ids: Iterable[str], length: int) -> dict[str, Prev
     query = sa.select(_blobs.c.id, start, sa.func.length(_blobs.c.data))
     rows = tx.connection.execute(query.where(_blobs.c.id.in_(set(ids))))
     return {blob: Preview(data or b"", size - SALT_LENGTH) for blob, data, size in rows}
+
+
+@dataclass(frozen=True)
+class Wanted(Generic[Row]):
+    last: Row | None
+    limit: int
+    where: Mapping[str, object]
+    """A tuple allows each of its values, and None any value."""
+
+
+def missions_after(
+    tx: Transaction, wanted: Wanted[Mission], viewer: Viewer, *, with_receipt: bool = False
+) -> list[Mission]:
+    signed = [sa.exists().where(_receipts.c.mission_id == _missions.c.id)] if with_receipt else []
+    return _page_after(tx, Mission, wanted, [visible_missions(tx, viewer).test, *signed])
+
+
+def approvals_after(tx: Transaction, wanted: Wanted[Approval], viewer: Viewer) -> list[Approval]:
+    seen = of_missions(_approvals, visible_missions(tx, viewer))
+    return _page_after(tx, Approval, wanted, [seen])
+
+
+def open_to(tx: Transaction, viewer: Viewer, room: str | None) -> Iterator[Approval]:
+    """Every open approval that the viewer may decide. With `room`, those that are shown there."""
+    tests = [decidable(tx, viewer)]
+    if room is not None:
+        shown = (
+            _destinations.c.mission_id == _approvals.c.mission_id,
+            _destinations.c.room == room,
+        )
+        tests.append(sa.exists().where(*shown))
+    last: Approval | None = None
+    while page := _page_after(tx, Approval, Wanted(last, _BATCH, {}), tests):
+        yield from page
+        last = page[-1]
+
+
+def count_open_to(tx: Transaction, viewer: Viewer) -> int:
+    query = sa.select(sa.func.count()).select_from(_approvals).where(decidable(tx, viewer))
+    return tx.connection.execute(query).scalar_one()
+
+
+def inbox_after(tx: Transaction, wanted: Wanted[InboxItem], viewer: Viewer) -> list[InboxItem]:
+    return _page_after(tx, InboxItem, wanted, [visible_inbox(tx, viewer).test], "received_at")
+
+
+def schedules_after(tx: Transaction, wanted: Wanted[Schedule]) -> list[Schedule]:
+    return _page_after(tx, Schedule, wanted, [])
+
+
+def _page_after(
+    tx: Transaction,
+    kind: type[Row],
+    wanted: Wanted[Row],
+    tests: Sequence[Condition],
+    by: str = "created_at",
+) -> list[Row]:
+    table = TABLES[kind]
+    time, query = table.c[by], sa.select(table).where(*tests)
+    for name, value in wanted.where.items():
+        if value is not None:
+            query = query.where(table.c[name].in_(value if isinstance(value, tuple) else [value]))
+    if wanted.last is not None:
+        last: dict[str, Any] = vars(wanted.last)
+        query = query.where(time <= last[by], (time < last[by]) | (table.c.id < last["id"]))
+    query = query.order_by(time.desc(), table.c.id.desc()).limit(wanted.limit)
+    return Rows(tx.connection, kind, tx.touched).read(query)

@@ -17,12 +17,8 @@ _index = sa.table("search_index", sa.column("rowid"), sa.column("search_index"))
 
 def index(tx: Transaction, mission_id: str, terms: Sequence[str]) -> None:
     """Replaces the mission's entry, which makes it the newest."""
-    unindex(tx, mission_id)
-    tx.search_entries.add(SearchEntry(mission_id=mission_id, terms=" ".join(terms)))
-
-
-def unindex(tx: Transaction, mission_id: str) -> None:
     tx.search_entries.remove(mission_id=mission_id)
+    tx.search_entries.add(SearchEntry(mission_id=mission_id, terms=" ".join(terms)))
 
 
 def shown_in_each(rooms: Sequence[Sequence[str]]) -> sa.ColumnElement[bool]:

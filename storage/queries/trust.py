@@ -10,8 +10,7 @@ from storage.schema import TABLES
 from storage.statements import Statement
 from storage.statuses import LIVE
 from storage.tables.missions import Mission
-from storage.tables.record import Blob, Event, Receipt
-from storage.tables.trust import MEASURES, Outcome, Tally
+from storage.tables.record import MEASURES, Blob, Event, Outcome, Receipt, Tally
 from storage.transaction import Transaction
 
 TEAM = ""

@@ -1,6 +1,7 @@
-"""Approvals, their unchangeable revisions, and the votes on those."""
+"""Approvals, their unchangeable revisions and votes, and what other programs ask for and get."""
 
 from datetime import datetime
+from enum import StrEnum
 
 from storage.schema import Json, table
 from storage.statuses import ApprovalKind, ApprovalStatus, Choice
@@ -54,3 +55,70 @@ class Vote:
     door: str
     note: str | None = None
     cast_at: datetime
+
+
+class DispatchStatus(StrEnum):
+    QUEUED = "QUEUED"
+    STARTED = "STARTED"
+    SENT = "SENT"
+    FAILED = "FAILED"
+    UNKNOWN = "UNKNOWN"
+    SKIPPED = "SKIPPED"
+
+
+@table("api_tokens", unique=["hash"], indexes=["name"])
+class ApiToken:
+    id: str
+    hash: str
+    """The SHA-256 of the secret."""
+    name: str
+    scopes: list[str]
+    person: str
+    """Whose rights it uses, as far as its scopes allow."""
+    created_at: datetime
+    revoked_at: datetime | None = None
+
+
+@table("external_requests")
+class ExternalRequest:
+    id: str
+    """Its mission's id."""
+    asker: str
+    """The token's name, or else the door and the person's id."""
+    callback: str | None
+    """A blob, because such a URL often holds a secret."""
+    callback_status: DispatchStatus | None = None
+    callback_attempts: int = 0
+    callback_error: str | None = None
+
+
+@table("idempotency_keys", indexes=["expires_at"])
+class IdempotencyKey:
+    """What a program has asked for already, so that asking again does not do it twice."""
+
+    id: str
+    """The SHA-256 of the caller and their key."""
+    fingerprint: str
+    """Tells a repeat from another request under the same key."""
+    subject: str
+    """The id of what the first request made or changed."""
+    expires_at: datetime | None
+
+
+@table("dispatches", unique=["mission_id name"])
+class Dispatch:
+    """One effect that an approval triggered."""
+
+    id: str
+    """Also its idempotency key."""
+    mission_id: str
+    name: str
+    way: str
+    """The kind of effect, such as "webhook"."""
+    target: str
+    status: DispatchStatus
+    attempts: int = 0
+    detail: str = ""
+    closed: bool = False
+    """The mission no longer waits for it."""
+    outbox_id: int | None = None

@@ -1,9 +1,9 @@
-"""Queued background work. A job that runs later is how anything waits for the clock."""
+"""Queued background work, and schedules. Whatever waits for the clock is a job that runs later."""
 
 from datetime import datetime
 
 from storage.schema import Json, table
-from storage.statuses import JobKind, JobStatus
+from storage.statuses import JobKind, JobStatus, ScheduleStatus
 
 
 @table("jobs", indexes=["status run_at", "subject status"])
@@ -26,3 +26,47 @@ class Job:
     run_at: datetime
     created_at: datetime
     ended_at: datetime | None = None
+
+
+@table("schedules", indexes=["owner status", "room root", "status"])
+class Schedule:
+    id: str
+    owner: str
+    crew: str
+    text: str
+    quotes: str | None = None
+    """A blob of what the request quoted or forwarded."""
+    when: Json
+    """Empty while a proposal waits to hear its owner's time zone."""
+    phrase: str | None = None
+    """The timing in words, kept only during that wait."""
+    addresses: list[str]
+    origin: str
+    """The address whose settings apply: where it was made, or else its first."""
+    room: str
+    root: str
+    """`room` and `root` are the thread where it was made. Empty from the command line."""
+    private: bool
+    quiet: bool = False
+    """With nothing to report, it posts nothing."""
+    input_from: str | None = None
+    replaces: str | None = None
+    """Set on a proposed change of another schedule."""
+    status: ScheduleStatus
+    pause_reason: str | None = None
+    failures: int = 0
+    results: list[str]
+    """The latest missions that had something to report, newest first."""
+    next_due: datetime | None = None
+    created_at: datetime
+
+
+@table("schedule_runs", unique=["schedule due_at"])
+class ScheduleRun:
+    id: int = 0
+    schedule: str
+    due_at: datetime | None
+    """None for a run that somebody asked for."""
+    outcome: str
+    """One of on_time, late, asked, stale and overlap. The last two have no mission."""
+    mission_id: str | None = None

@@ -8,7 +8,7 @@ from core.base.errors import BadSetting, Refusal
 from core.commands.pairing import grant_access
 from core.contracts.addresses import Address, Thread
 from core.contracts.cards import Button, Card, say
-from core.outbox.fallbacks import reply_for
+from core.outbox.fitting import reply_for
 from core.outbox.queue import post, redraw, settle_cards
 from gateway.platforms import PLATFORMS
 from gateway.wiring import terminal_actor

@@ -55,8 +55,8 @@ async def test_a_result_made_during_an_outage_arrives_afterwards_unrepeated(chat
 
 @only("telegram")
 async def test_what_failed_is_tried_as_soon_as_the_connection_is_back(chat, live, monkeypatch):
-    for rest in ("_FIRST_REST", "_LONGEST_REST"):
-        monkeypatch.setattr(f"core.outbox.sender.{rest}", 3600)
+    for backoff in ("_FIRST_BACKOFF", "_LONGEST_BACKOFF"):
+        monkeypatch.setattr(f"core.outbox.sender.{backoff}", 3600)
     await live.start()
     chat.fail("post", "unavailable")
     request = await chat.say("ben", "whoami")

@@ -15,8 +15,7 @@ from core.engine.tools.gate import tools_of
 from core.missions.start import create_mission, start_mission
 from core.people.identity import person_by_id
 from core.receipts.issuing import latest_receipt
-from core.records.brief import Brief, brief_of
-from core.records.drafts import latest_text
+from core.records.content import Brief, brief_of, latest_text
 from core.records.threads import CHILD, threads_of
 from storage.statuses import LIVE
 from storage.tables.missions import Mission
@@ -73,8 +72,8 @@ def _start_child(
     crew = {
         "name": parent.crew,
         "description": "A delegated task.",
-        "model": run.plan and run.plan.model,
-        "approvals": run.plan.approvals if run.plan else {},
+        "model": run.definition and run.definition.model,
+        "approvals": run.definition.approvals if run.definition else {},
         "steps": [{"name": "delegated", "prompt": _PROMPT, "tools": list(tools)}],
         "deliverable": {"kind": "REPORT", "body": "{{ delegated.text }}"},
     }

@@ -15,7 +15,7 @@ from core.contracts.tools import EVERY_TOOL, Tool, ToolFailed
 from core.engine.run import Paused, Run
 from core.people.identity import name_of
 from core.records import tool_calls
-from core.records.drafts import current_content
+from core.records.content import current_content
 from core.records.tool_calls import ToolRefused
 from storage.statuses import ApprovalKind, ApprovalStatus, CallStatus
 from storage.tables.missions import ToolCall
@@ -154,7 +154,7 @@ def decided(tx: Transaction, run: Run, ask: Ask) -> Content:
 
 
 def _is_vouched_for(ctx: AppContext, tx: Transaction, run: Run, url: str) -> bool:
-    crew_file = run.plan.model_dump_json() if run.plan else ""
+    crew_file = run.definition.model_dump_json() if run.definition else ""
     if on_trusted_host(url, ctx.settings.trusted_hosts) or stands_in(url, [run.vouched, crew_file]):
         return True
     if ctx.live.demo_url and (url + "/").startswith(ctx.live.demo_url.rstrip("/") + "/"):

@@ -12,8 +12,7 @@ from core.base.wording import dollars, excerpt, moment
 from core.contracts.context import AppContext
 from core.models.calls import total_cost
 from core.records.audience import audience_of_mission
-from core.records.brief import brief_of, is_memory_or_skill
-from core.records.drafts import current_content
+from core.records.content import brief_of, current_content, is_memory_or_skill
 from core.records.threads import report_threads
 from core.records.visibility import may_see, shown_in
 from storage.rows import AtLeast

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from core.base.audit import record_for_gateway
 from core.base.diff import Piece, word_diff
 from core.base.errors import Refusal
+from core.base.wording import ERASED
 from core.contracts.channels import names_of_room
 from core.contracts.context import AppContext
 from core.people.identity import ADMIN, APPROVER, Actor
@@ -126,7 +127,7 @@ def _text(tx: Transaction, blob: str) -> str:
     try:
         return tx.load_text(blob)
     except Erased:
-        return "(erased)"
+        return ERASED
 
 
 def memory_to_manage(

@@ -10,10 +10,9 @@ from core.base.ids import SHORT_ID
 from core.base.wording import ERASED
 from core.contracts.cards import say
 from core.outbox.queue import card_of
-from core.records.drafts import learning_log
+from core.records.content import learning_log
 from core.records.schedules import schedule_id_in, schedule_subject
 from storage.queries.erasure import chunks, hashes_in_rows, in_unerased_logs
-from storage.queries.search import unindex
 from storage.rows import AtLeast
 from storage.runner import cancel_jobs
 from storage.statuses import Choice, InboxStatus, OutboxStatus, ScheduleStatus
@@ -99,7 +98,7 @@ def _is_unneeded(tx: Transaction, item: InboxItem) -> bool:
 
 def _detach(tx: Transaction, mission: Mission) -> None:
     """Removes what would read its content later: search, deadlines and its schedule's results."""
-    unindex(tx, mission.id)
+    tx.search_entries.remove(mission_id=mission.id)
     for deadline in tx.deadlines.all(mission_id=mission.id):
         tx.deadlines.update(deadline.id, status="done")
         cancel_jobs(tx, deadline.id)

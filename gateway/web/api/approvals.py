@@ -5,11 +5,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Header, Path, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from core.approvals.editing import edit_revision
-from core.approvals.voting import GapsRemain, cast_vote
+from core.approvals.deciding import GapsRemain, cast_vote, edit_revision
 from core.base.errors import Missing, Refusal
 from core.people.identity import Actor
-from core.records.drafts import load_content
+from core.records.content import load_content
 from core.services.approval_requests import ApprovalRequest, request_approval, withdraw_request
 from core.services.approvals import (
     Answer,

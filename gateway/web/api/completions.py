@@ -15,7 +15,7 @@ from core.contracts.context import AppContext
 from core.contracts.crew import Crew
 from core.contracts.events import Quote
 from core.missions.start import crews_for, find_crew
-from core.models.offline import OFFLINE_LABEL, used_offline
+from core.models.calls import OFFLINE_LABEL, used_offline
 from core.receipts.issuing import receipt_url
 from core.records.policy import policy_of
 from core.services.mission_status import MissionOutcome, await_mission, mission_outcome

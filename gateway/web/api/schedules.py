@@ -20,8 +20,8 @@ from gateway.web.api.auth import Manager, Reader, TheContext, caller
 from gateway.web.api.dependencies import Before, Change, Given, Limit
 from gateway.web.api.missions import MissionSummary, summary
 from storage.statuses import ScheduleStatus
+from storage.tables.jobs import Schedule
 from storage.tables.missions import Mission
-from storage.tables.schedules import Schedule
 from storage.transaction import Transaction
 
 router = APIRouter(prefix="/api/v1/schedules", tags=["schedules"])

@@ -4,8 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from core.approvals.cards import NOUNS, card_body, settlement_of, with_state
-from core.approvals.editing import edit_inputs, edit_revision
-from core.approvals.voting import cast_vote, open_revision
+from core.approvals.deciding import cast_vote, edit_inputs, edit_revision, open_revision
 from core.base.diff import Piece, word_diff
 from core.base.errors import Refusal
 from core.contracts.content import DELIVERABLE
@@ -13,7 +12,7 @@ from core.contracts.context import AppContext
 from core.contracts.events import Input
 from core.knowledge.search import search_for
 from core.people.identity import name_of
-from core.records.drafts import current_content, load_content
+from core.records.content import current_content, load_content
 from core.records.visibility import may_see
 from gateway.web.downloads import download_numbered
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found

@@ -8,7 +8,7 @@ from core.contracts.context import AppContext
 from core.outbox.health import health_problems
 from core.people.identity import ADMIN, Person, name_of
 from core.receipts.trust_ledger import last_days, overview
-from core.records.drafts import current_revision, load_content
+from core.records.content import current_revision, load_content
 from core.records.policy import barred, signers
 from gateway.web.handlers import Answer, Page, PageRequest
 from gateway.web.listing import mission_line

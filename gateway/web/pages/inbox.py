@@ -13,8 +13,8 @@ from core.missions.ending import stop_mission
 from core.missions.start import PRIORITIES, confirm_mission
 from core.outbox.queue import card_of
 from core.people.identity import name_of
-from core.records.brief import brief_of
-from core.records.messages import body_of
+from core.records.content import brief_of
+from core.records.threads import body_of
 from core.records.visibility import may_see
 from gateway.web.handlers import DOOR, Answer, Page, PageRequest, Redirect
 from gateway.web.listing import PAGE_SIZE, mission_line, paged, visible_mission, window_of

@@ -2,7 +2,7 @@
 
 from core.contracts.context import AppContext
 from core.records.schedules import schedule_id_in
-from core.runtime.job_control import cancel_job, retry_job
+from core.runtime.jobs import cancel_job, retry_job
 from core.schedules.lookup import CONFIRMED
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
 from gateway.web.listing import paged, window_of

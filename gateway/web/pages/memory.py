@@ -2,7 +2,6 @@
 
 from core.base.errors import Refusal
 from core.contracts.context import AppContext
-from core.knowledge.memory.hygiene import findings_for, keep_memory
 from core.knowledge.memory.items import (
     TEAM,
     Item,
@@ -14,6 +13,7 @@ from core.knowledge.memory.items import (
     uses_of,
     versions_of,
 )
+from core.knowledge.memory.store import findings_for, keep_memory
 from core.learning.memories import propose_memory
 from core.people.identity import name_of
 from core.records.visibility import may_see

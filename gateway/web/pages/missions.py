@@ -9,10 +9,10 @@ from core.knowledge.search import search_for
 from core.missions.ending import stop_mission
 from core.missions.retry import reopen_mission, retry_mission
 from core.receipts.issuing import latest_receipt, revoke_link
-from core.records.drafts import load_content
+from core.records.content import load_content
 from core.records.threads import thread_link
 from core.records.visibility import may_control, may_see
-from core.services import tool_call
+from core.services import tasks
 from gateway.web.downloads import download, download_stored, spreadsheet
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
 from gateway.web.listing import EXPORT_WINDOW, mission_line, paged, visible_mission, window_of
@@ -78,8 +78,8 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         "tool_result": "",
     }
     with suppress(Erased):
-        if mission.crew == tool_call.CREW:
-            result = tool_call.tool_result(tx, mission.id)
+        if mission.crew == tasks.TOOL_CALL_CREW:
+            result = tasks.tool_result(tx, mission.id)
             values["tool_result"] = "" if result is None else readable(result)
         else:
             delivered = tx.deliverables.all(mission_id=mission.id)

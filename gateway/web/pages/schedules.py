@@ -18,7 +18,7 @@ from core.schedules.proposals import add_schedule
 from core.schedules.request_parser import DEFAULT_CREW, ScheduleRequest
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, not_found
 from gateway.web.listing import mission_line, paged_in_memory, window_of
-from storage.tables.schedules import Schedule
+from storage.tables.jobs import Schedule
 from storage.transaction import Transaction
 
 

@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 
-from core.records.drafts import load_content
+from core.records.content import load_content
 from storage.rows import AtLeast
 from tests.fakes.receiver import Receiver
 

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from core.commands.dispatch import COMMANDS, MENU, Command, parse_command
+from core.commands.dispatch import COMMANDS, MENU, parse_command
+from core.commands.invocation import Command
 from core.commands.missions import home_card
 from core.contracts.cards import Link, Text, plain_text
 

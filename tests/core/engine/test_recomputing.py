@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from core.approvals.editing import edit_revision
-from core.approvals.voting import cast_vote
+from core.approvals.deciding import cast_vote, edit_revision
 from storage.statuses import Choice
 from tests.fakes.team import at_terminal, draft, edit, newest
 

@@ -2,8 +2,7 @@ import pytest
 from markdown_it import MarkdownIt
 from markdown_it.common.utils import escapeHtml
 
-from core.engine.template_filters import as_text, keep_urls, link
-from core.engine.templates import BadTemplate, render
+from core.engine.templates import BadTemplate, as_text, keep_urls, link, render
 
 
 def test_a_lone_expression_gives_plain_json_and_an_undefined_key_is_left_out():

@@ -5,7 +5,6 @@ import pytest
 from core.knowledge.search import search_missions
 from core.knowledge.terms import terms_in
 from core.records.audience import Audience
-from storage.queries.search import unindex
 from storage.tables.chat import ChatMove
 from tests.fakes.model import Calls
 
@@ -106,7 +105,7 @@ async def test_a_long_text_is_shown_where_the_word_is(harness):
 async def test_an_unindexed_mission_is_not_found(harness):
     await harness.say("ben", "run reply_desk bike alpha")
     with harness.ctx.db.transaction() as tx:
-        unindex(tx, tx.missions.all()[0].id)
+        tx.search_entries.remove(mission_id=tx.missions.all()[0].id)
     await harness.say("ben", "run reply_desk bike beta")
     assert "No request or result" in await found(harness, "ben", "alpha")
 

@@ -164,7 +164,7 @@ async def test_a_card_that_may_change_never_opens_the_reply_box(chat, live):
 async def test_unknown_outcomes_end_after_a_few_and_the_requester_is_told(
     chat, live, model, monkeypatch
 ):
-    monkeypatch.setattr("core.outbox.sender._FIRST_REST", 0.001)
+    monkeypatch.setattr("core.outbox.sender._FIRST_BACKOFF", 0.001)
     await live.start()
     chat.fail("post", "lost_answer", containing="Approve this", times=1000)
 

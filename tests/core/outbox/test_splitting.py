@@ -23,8 +23,8 @@ from core.contracts.cards import (
     plain_text,
     say,
 )
+from core.outbox.fitting import MOST_MESSAGES, split
 from core.outbox.queue import post
-from core.outbox.splitting import MOST_MESSAGES, split
 
 PIECES = [
     *["word ", "refund ", "Überweisung ", "払い戻し", "😀", "👩‍👩‍👧", "x" * 90] * 3,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from core.contracts.addresses import Address
-from core.outbox.rerouting import move_chat
+from core.outbox.outcomes import move_chat
 from tests.fakes.model import Held, Http
 from tests.fakes.server import until
 

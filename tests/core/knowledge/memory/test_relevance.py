@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from core.knowledge.memory.hygiene import compare
+from core.knowledge.guidance import MOST_CHARACTERS, choose
 from core.knowledge.memory.items import Item
-from core.knowledge.memory.recall import MOST_CHARACTERS, choose
+from core.knowledge.memory.store import compare
 
 
 def items(*texts, crew=None):

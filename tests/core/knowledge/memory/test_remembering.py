@@ -4,7 +4,7 @@ import pytest
 
 from core.base.errors import Refusal
 from core.commands.dispatch import parse_command
-from core.knowledge.memory import hygiene
+from core.knowledge.memory import store
 from core.knowledge.memory.items import find_item, list_items, uses_of, versions_of
 from core.receipts.issuing import predicate_of
 from core.schedules.proposals import add_schedule
@@ -225,7 +225,7 @@ async def test_hidden_characters_and_a_way_round_approval_are_flagged_after_an_e
 
 async def test_hygiene_proposes_and_a_person_decides(harness, remembered, prompt_for):
     def findings():
-        found = as_ana(harness, lambda tx, ana: hygiene.findings_for(harness.ctx, tx, ana))
+        found = as_ana(harness, lambda tx, ana: store.findings_for(harness.ctx, tx, ana))
         return {finding.item.row.id: finding.kind for finding in found}
 
     ids = []
@@ -237,7 +237,7 @@ async def test_hygiene_proposes_and_a_person_decides(harness, remembered, prompt
     await harness.say("ben", "memory")
     assert f"forget {ids[2]}  It repeats the newer {ids[3]}." in harness.last().text
 
-    as_ana(harness, lambda tx, ana: hygiene.keep_memory(harness.ctx, tx, ana, ids[0]))
+    as_ana(harness, lambda tx, ana: store.keep_memory(harness.ctx, tx, ana, ids[0]))
     await harness.say("ana", f"forget {ids[2]}")
     assert findings() == {}
     await harness.wait("91d")
@@ -245,7 +245,7 @@ async def test_hygiene_proposes_and_a_person_decides(harness, remembered, prompt
     await prompt_for()
     assert findings() == {}
     with pytest.raises(Refusal, match="forgotten already"):
-        as_ana(harness, lambda tx, ana: hygiene.keep_memory(harness.ctx, tx, ana, ids[2]))
+        as_ana(harness, lambda tx, ana: store.keep_memory(harness.ctx, tx, ana, ids[2]))
 
 
 async def test_only_a_whole_command_is_one(harness, remembered):

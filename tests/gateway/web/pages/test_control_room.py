@@ -17,7 +17,7 @@ from core.records.visibility import may_see, viewer_of
 from gateway.web.listing import PAGE_SIZE
 from gateway.web.routes import MENU
 from storage.queries.pages import Window, approvals_page, approvals_to_decide, missions_page
-from storage.tables.evals import EvalResult
+from storage.tables.record import EvalResult
 from tests.conftest import REPLY_DESK
 from tests.fakes.browser import words
 from tests.fakes.model import Http

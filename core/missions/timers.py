@@ -1,29 +1,95 @@
-"""A deadline reminds its thread, and when it falls due it offers a follow-up."""
+"""What the clock triggers: an approval's reminders, escalation and expiry, and deadlines.
 
-from datetime import datetime
+Each has one job that waits for its next time. A deadline that falls due offers a follow-up.
+"""
 
+from datetime import datetime, timedelta
+
+from core.approvals.cards import NOUNS, card_threads, redraw_revision
+from core.approvals.opening import audience, close_approval, next_alarm, post_cards
 from core.base.audit import record
 from core.base.errors import Refusal
 from core.base.ids import random_id
 from core.base.wording import excerpt, moment
 from core.contracts.addresses import Address, Thread
-from core.contracts.cards import Button, Card
+from core.contracts.cards import Button, Card, Text, say
 from core.contracts.context import AppContext
 from core.contracts.events import Quote
+from core.missions.ending import end_mission
 from core.missions.start import create_mission, find_crew, start_mission
-from core.outbox.queue import post, readable_threads, remove_buttons, settle_cards
+from core.outbox.queue import post, readable_threads, remove_buttons, revision_subject, settle_cards
 from core.people.identity import Actor, person_by_id
-from core.records.brief import Brief, brief_of
-from core.records.drafts import latest_text
+from core.records.content import Brief, brief_of, current_revision, latest_text
+from core.records.policy import policy_of
 from core.records.threads import report_threads
 from core.records.visibility import mission_to_control
-from storage.runner import cancel_jobs, check_attempt
-from storage.statuses import ApprovalKind, JobKind, MissionStatus
+from storage.runner import cancel_jobs
+from storage.statuses import ApprovalKind, ApprovalStatus, JobKind, MissionStatus
+from storage.tables.approvals import Approval
 from storage.tables.jobs import Job
 from storage.tables.missions import Deadline, Mission
 from storage.transaction import Transaction
 
 FOLLOW_UP_CREW = "life_admin"
+
+
+def watch_approval(ctx: AppContext, tx: Transaction, job: Job) -> None:
+    approval = tx.approvals.need(job.subject)
+    if approval.status != ApprovalStatus.PENDING:
+        return
+    revision = current_revision(tx, approval)
+    if approval.expires_at <= tx.now:
+        _expire(ctx, tx, approval)
+        return
+    if not tx.outbox.first(subject=revision_subject(revision.id)):
+        post_cards(ctx, tx, approval, revision)
+        tx.approvals.update(approval.id, reminded_at=tx.now)
+        approval = tx.approvals.need(approval.id)
+    if next_alarm(approval) <= tx.now:
+        approval = _remind_or_escalate(ctx, tx, approval)
+    # Also ends this job, so that a crash just after the commit cannot leave two that watch.
+    cancel_jobs(tx, approval.id)
+    tx.enqueue(JobKind.WATCH_APPROVAL, approval.id, at=next_alarm(approval))
+
+
+def _remind_or_escalate(ctx: AppContext, tx: Transaction, approval: Approval) -> Approval:
+    policy = policy_of(approval)
+    escalation = approval.created_at + timedelta(seconds=policy.escalate_after)
+    escalating = bool(policy.escalate_to) and not approval.escalated and escalation <= tx.now
+    tx.approvals.update(approval.id, reminded_at=tx.now)
+    if escalating:
+        tx.approvals.update(approval.id, escalated=True, deciders=policy.deciders(escalated=True))
+    approval = tx.approvals.need(approval.id)
+    kind = "approval.escalated" if escalating else "approval.reminded"
+    record(tx, approval.mission_id, kind, {"approval": approval.id}, seen=True)
+    _remind(ctx, tx, approval, escalating)
+    return approval
+
+
+def _expire(ctx: AppContext, tx: Transaction, approval: Approval) -> None:
+    close_approval(ctx, tx, approval, ApprovalStatus.EXPIRED)
+    card = say(
+        f"The {NOUNS[approval.kind]} expired without a decision. Nothing was released.",
+        buttons=(Button(f"reopen:{approval.mission_id}", "Reopen"),),
+    )
+    end_mission(ctx, tx, approval.mission_id, MissionStatus.CANCELLED, card, reason="expired")
+
+
+def _remind(ctx: AppContext, tx: Transaction, approval: Approval, escalating: bool) -> None:
+    policy, revision = policy_of(approval), current_revision(tx, approval)
+    text = f"This {NOUNS[approval.kind]} still waits for a decision."
+    if escalating:
+        text += f" Now {policy.who(escalated=True)} may decide."
+    text += f" It expires {moment(approval.expires_at, ctx.settings.zone)}."
+    has_card = {thread.address for thread in card_threads(tx, approval)}
+    for thread, calling in audience(ctx, tx, approval, revision):
+        if thread.address in has_card:
+            spans = (text, "\nFor ", *calling) if calling else (text,)
+            card = Card(blocks=(Text(spans),), footer=((f"Mission {approval.mission_id}",),))
+            post(ctx, tx, thread, card, mission=approval.mission_id)
+    # Roles may have changed since the card went up.
+    redraw_revision(ctx, tx, revision)
+    post_cards(ctx, tx, approval, revision)
 
 
 def create_deadline(
@@ -54,7 +120,6 @@ def create_deadline(
 
 
 def watch_deadline(ctx: AppContext, tx: Transaction, job: Job) -> None:
-    check_attempt(tx, job)
     deadline = tx.deadlines.need(job.subject)
     due = deadline.due_at <= tx.now
     status, earlier = ("due", ("open", "reminded")) if due else ("reminded", "open")
@@ -73,16 +138,16 @@ def watch_deadline(ctx: AppContext, tx: Transaction, job: Job) -> None:
         buttons=(*chase, Button(f"done:{deadline.id}", "Mark as done")),
     )
     remove_buttons(ctx, tx, subject)
-    for thread in _still_read(ctx, tx, mission):
+    for thread in _reminder_threads(ctx, tx, mission):
         post(ctx, tx, thread, card, subject=subject, mission=mission.id)
 
 
-def _still_read(ctx: AppContext, tx: Transaction, mission: Mission) -> list[Thread]:
+def _reminder_threads(ctx: AppContext, tx: Transaction, mission: Mission) -> list[Thread]:
     requester, threads = person_by_id(ctx, tx, mission.requester), report_threads(tx, mission)
     return [read for thread in threads for read in readable_threads(ctx, tx, thread, requester)]
 
 
-def _close(
+def _close_deadline(
     ctx: AppContext, tx: Transaction, actor: Actor, deadline_id: str, outcome: str
 ) -> Deadline:
     deadline = tx.deadlines.need(deadline_id)
@@ -95,11 +160,11 @@ def _close(
 
 
 def finish_deadline(ctx: AppContext, tx: Transaction, actor: Actor, deadline_id: str) -> None:
-    _close(ctx, tx, actor, deadline_id, "Marked as done")
+    _close_deadline(ctx, tx, actor, deadline_id, "Marked as done")
 
 
 def chase_deadline(ctx: AppContext, tx: Transaction, actor: Actor, deadline_id: str) -> None:
-    deadline = _close(ctx, tx, actor, deadline_id, "Follow-up asked for")
+    deadline = _close_deadline(ctx, tx, actor, deadline_id, "Follow-up asked for")
     parent = tx.missions.need(deadline.mission_id)
     old, letter = brief_of(tx, parent), latest_text(tx, parent)
     due = deadline.due_at.astimezone(actor.person.timezone or ctx.settings.zone)
@@ -122,7 +187,7 @@ def chase_deadline(ctx: AppContext, tx: Transaction, actor: Actor, deadline_id: 
         find_crew(ctx, tx, FOLLOW_UP_CREW, Address.parse(old.origin) if old.origin else None),
         brief,
         actor.person,
-        _still_read(ctx, tx, parent),
+        _reminder_threads(ctx, tx, parent),
         private=parent.private,
         parent=parent,
         relation="follow_up",

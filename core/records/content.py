@@ -1,19 +1,79 @@
-"""A mission's drafts and result, and the changes that people asked for or made."""
+"""A mission's content: its brief, which is fixed at the start, its drafts and its result."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 
-from core.base.codec import decode
+from core.base.codec import Json, decode
 from core.base.screening import show_invisible
+from core.base.wording import ERASED
 from core.contracts.cards import Block, Fields, Prose, Verbatim
 from core.contracts.content import DELIVERABLE, Content
-from core.records.brief import Change, brief_of, crew_of
+from core.contracts.crew import Crew
+from core.contracts.events import Quote
 from storage.rows import Not
 from storage.statuses import Choice, DeliverableKind
-from storage.tables.approvals import Approval, Revision
-from storage.tables.external import Dispatch
+from storage.tables.approvals import Approval, Dispatch, Revision
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Change:
+    note: str
+    previous: str
+    """The text that the note is about."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Brief:
+    objective: str
+    request: str
+    """The requester's own words. Triage's objective is a model's, and vouches for nothing."""
+    quotes: tuple[Quote, ...] = ()
+    unvouched: tuple[str, ...] = ()
+    """The sources of those quotes that a model wrote. A URL in one may be its invention."""
+    origin: str = ""
+    """The address where it was asked for, whose settings apply."""
+    changes: tuple[Change, ...] = ()
+    previous: str = ""
+    """What the schedule's earlier runs reported."""
+    label: str = ""
+    """A line for the result, such as that the run is late."""
+    quiet: bool = False
+    """With nothing to report, post nothing."""
+    approval: str = ""
+    """A kind that replaces the crew's."""
+    reopened: Content | None = None
+    """Content to ask about again, without running the steps."""
+    editors: tuple[str, ...] = ()
+    """Who edited the reopened content."""
+    delegated_by: str = ""
+    """For a child mission: the key of the parent's call that asked for it."""
+    arguments: Json | None = None
+    """For a single tool call."""
+
+
+def brief_of(tx: Transaction, mission: Mission) -> Brief:
+    if mission.erased_at:
+        return Brief(objective=ERASED, request=ERASED)
+    return decode(Brief, tx.load_json(mission.brief))
+
+
+def crew_of(tx: Transaction, mission: Mission) -> Crew | None:
+    if mission.crew_file is None or mission.erased_at:
+        return None
+    return _parsed(tx.load(mission.crew_file))
+
+
+@lru_cache(maxsize=32)
+def _parsed(stored: bytes) -> Crew:
+    return Crew.model_validate_json(stored)
+
+
+def is_memory_or_skill(mission: Mission) -> bool:
+    """Such a mission only proposes one. Its content must stay out of search and prompts."""
+    return mission.crew_file is None and mission.crew in ("memory", "skill")
 
 
 def deliverable_approval(tx: Transaction, mission_id: str) -> Approval | None:
