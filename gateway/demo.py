@@ -27,8 +27,8 @@ from core.schedules.manage import run_now
 from core.schedules.proposals import add_schedule
 from core.schedules.request_parser import ScheduleRequest
 from core.schedules.runs import stop_runs
+from core.services.retention.cleanup import remove_demo_missions
 from core.services.retention.content import delete_posts, drop_blobs
-from core.services.retention.erasure import remove_demo_missions
 from crews.loader import BUILT_IN
 from storage.statuses import ApprovalStatus, Choice, MissionStatus, ScheduleStatus
 from storage.tables.record import Fact

@@ -13,9 +13,9 @@ from core.base.errors import BadSetting, Refusal
 from core.base.wording import counted
 from core.contracts.context import AppContext
 from core.outbox.health import note_platforms
-from core.receipts.issuing import ready_to_sign, require_listed_key
+from core.receipts.keys import ready_to_sign, require_listed_key
 from core.runtime.shared_config import publish_config, require_a_model_like_the_leader
-from core.services.retention.erasure import schedule_cleanup
+from core.services.retention.cleanup import schedule_cleanup
 from gateway.banner import banner, settings_warnings
 from gateway.connections import CONNECTING, Connection
 from gateway.environment import GATEWAY_LOCK, WebAddress

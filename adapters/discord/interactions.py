@@ -12,14 +12,7 @@ from adapters.discord.api import Directory, Rest
 from adapters.discord.render import Payload, render_answer
 from core.contracts.chat import DeliveryError, Intake
 from core.contracts.events import Message, Toast
-from core.contracts.menus import (
-    HANDLE_IT,
-    NO_ROUTE,
-    SEND_MESSAGE,
-    MenuEntry,
-    menu_id,
-    notice,
-)
+from core.contracts.menus import HANDLE_IT, NO_ROUTE, SEND_MESSAGE, MenuEntry, menu_id, notice
 
 log = logging.getLogger(__name__)
 

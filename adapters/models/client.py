@@ -16,12 +16,7 @@ from adapters.client_pool import ClientPool
 from adapters.models import json_tools
 from adapters.models.anthropic import AnthropicDialect
 from adapters.models.dialect import Completion, Dialect
-from adapters.models.errors import (
-    CONTEXT_REMEDY,
-    ErrorReply,
-    as_error,
-    find_error_reply,
-)
+from adapters.models.errors import CONTEXT_REMEDY, ErrorReply, as_error, find_error_reply
 from adapters.models.openai import OpenAiDialect
 from adapters.models.prices import configured_cost, published_cost
 from adapters.models.settings import Endpoint, Price

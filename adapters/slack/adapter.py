@@ -9,15 +9,7 @@ import aiohttp
 
 from adapters.downloads import check_size, read_within
 from adapters.slack import parse, render
-from adapters.slack.api import (
-    Api,
-    Refused,
-    TokenRefused,
-    ask,
-    belongs_to_slack,
-    failure,
-    moment,
-)
+from adapters.slack.api import Api, Refused, TokenRefused, ask, belongs_to_slack, failure, moment
 from adapters.slack.connection import Connection, identify
 from core.base.errors import BadSetting
 from core.base.files import File

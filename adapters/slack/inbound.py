@@ -18,14 +18,7 @@ from tenacity import retry, retry_if_exception_type, wait_exponential
 from adapters.recent import Recent
 from adapters.retrying import wait_as_asked
 from adapters.slack import parse
-from adapters.slack.api import (
-    MOST_PAGES,
-    PAGE,
-    Api,
-    Raw,
-    ask,
-    moment,
-)
+from adapters.slack.api import MOST_PAGES, PAGE, Api, Raw, ask, moment
 from core.contracts.chat import DeliveryError, Intake, Undeliverable
 from core.contracts.events import Author, ChatEvent
 

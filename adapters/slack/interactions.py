@@ -8,13 +8,7 @@ from dataclasses import dataclass, replace
 import aiohttp
 
 from adapters.slack import parse, render
-from adapters.slack.api import (
-    Api,
-    Refused,
-    ask,
-    belongs_to_slack,
-    failure,
-)
+from adapters.slack.api import Api, Refused, ask, belongs_to_slack, failure
 from adapters.slack.inbound import Directory
 from core.contracts.chat import DeliveryError, Intake, TryLater, Undeliverable
 from core.contracts.events import Form, Message, TapAnswer

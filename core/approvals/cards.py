@@ -7,17 +7,7 @@ from core.base.diff import word_diff
 from core.base.screening import show_invisible
 from core.base.wording import counted, excerpt, listing, moment
 from core.contracts.addresses import Thread
-from core.contracts.cards import (
-    Block,
-    Button,
-    Card,
-    Line,
-    Mention,
-    Span,
-    Styled,
-    Text,
-    Verbatim,
-)
+from core.contracts.cards import Block, Button, Card, Line, Mention, Span, Styled, Text, Verbatim
 from core.contracts.content import MAIL_KINDS, Content
 from core.contracts.context import AppContext
 from core.effects.registry import HANDLERS

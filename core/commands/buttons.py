@@ -19,11 +19,12 @@ from core.commands.pairing import decide_pairing
 from core.contracts.cards import Button, Card, Link, Text, say
 from core.contracts.context import AppContext
 from core.contracts.events import Form, Input, Tap, Toast, values_from_text
-from core.engine.handover import resend_or_leave
-from core.missions.ending import grant_more, stop_mission
+from core.engine.dispatch import resend_or_leave
+from core.missions.budget_holds import grant_more
+from core.missions.deadlines import chase_deadline, finish_deadline
+from core.missions.ending import stop_mission
 from core.missions.retry import reopen_mission, retry_mission
 from core.missions.start import confirm_mission
-from core.missions.timers import chase_deadline, finish_deadline
 from core.outbox.queue import FORM, ask, post, post_privately, remove_buttons, thread_of
 from core.people.identity import APPROVER, Actor, person_at, record_author
 from core.people.sign_in import sign_in_link

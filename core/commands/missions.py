@@ -8,13 +8,15 @@ from core.commands.invocation import Invocation
 from core.contracts.cards import Block, Card, Line, Link, Span, Styled, Text, code, say
 from core.contracts.context import AppContext
 from core.knowledge.search import passage, search_missions, wanted_terms
-from core.missions.ending import drop_hold, stop_mission
+from core.missions.budget_holds import drop_hold
+from core.missions.ending import stop_mission
 from core.missions.start import crews_for
 from core.models.calls import OFFLINE_LABEL, close_lost_calls
 from core.outbox.health import health_problems
 from core.outbox.queue import post
 from core.people.identity import Actor, Person, person_at
-from core.receipts.issuing import latest_receipt, with_receipt
+from core.receipts.bundle import with_receipt
+from core.receipts.issuing import latest_receipt
 from core.records.audience import audience_of_actor
 from core.records.content import brief_of, current_content, current_revision
 from core.records.policy import awaited

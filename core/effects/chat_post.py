@@ -8,12 +8,7 @@ from core.contracts.context import AppContext
 from core.contracts.effects import FAILED, SENT, UNKNOWN, Outcome
 from core.effects.handler import EffectHandler, after_approval
 from core.outbox.queue import DISPATCH_PREFIX, post
-from core.records.content import (
-    approval_behind,
-    current_content,
-    deliverable_kind,
-    result_blocks,
-)
+from core.records.content import approval_behind, current_content, deliverable_kind, result_blocks
 from core.records.policy import signed_by
 from storage.statuses import ApprovalKind, OutboxStatus
 from storage.tables.approvals import Dispatch

@@ -10,11 +10,7 @@ from core.contracts.context import AppContext
 from core.contracts.effects import Outcome
 from core.effects.handler import EffectHandler, after_approval
 from core.receipts.issuing import receipt_url
-from core.records.content import (
-    approval_behind,
-    current_content,
-    current_revision,
-)
+from core.records.content import approval_behind, current_content, current_revision
 from core.records.policy import signed_by
 from storage.statuses import ApprovalKind
 from storage.tables.approvals import Dispatch

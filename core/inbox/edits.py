@@ -9,7 +9,8 @@ from core.commands.dispatch import parse_command
 from core.contracts.cards import say
 from core.contracts.context import AppContext
 from core.contracts.events import Message, MessageDeleted
-from core.inbox.receive import check_size, receive, stop_triage, triage_again
+from core.inbox.limits import check_size
+from core.inbox.receive import receive, stop_triage, triage_again
 from core.outbox.queue import post, react, thread_of
 from core.records.threads import MessageBody, body_of, masked, parts_of, update_body
 from storage.statuses import LIVE, InboxStatus

@@ -1,4 +1,4 @@
-"""A message becomes a row, or is ignored or refused for a limit, in one short transaction.
+"""A message becomes a row, or is recognised as none of our business, in one short transaction.
 
 Several messages can make one request: an album, or a thought finished while triage runs.
 """
@@ -20,6 +20,7 @@ from core.contracts.cards import say, with_commands
 from core.contracts.channels import channel_settings
 from core.contracts.context import AppContext
 from core.contracts.events import Message
+from core.inbox.limits import accepts_author, check_rate, check_size, tell_of_flood
 from core.missions.start import find_crew
 from core.models.calls import close_lost_calls
 from core.outbox.fitting import tap_by_reply
@@ -30,7 +31,7 @@ from core.records.files import keep_file
 from core.records.threads import MessageBody, masked, missions_in
 from core.schedules.lookup import schedule_in
 from core.schedules.when import is_change
-from storage.rows import AtLeast, Not
+from storage.rows import AtLeast
 from storage.runner import cancel_jobs
 from storage.statuses import InboxStatus, JobKind
 from storage.tables.chat import InboxItem, Question
@@ -40,8 +41,6 @@ ALBUM_WAIT = timedelta(seconds=1.5)
 # Each further message starts triage afresh, so without an end a fast typist would get no answer.
 MOST_JOINED = 4
 _ALBUM_LIFE = timedelta(hours=1)
-_RATE_WINDOW = timedelta(minutes=1)
-_BOT_WINDOW = timedelta(hours=1)
 
 
 def receive(
@@ -242,64 +241,3 @@ def stop_triage(ctx: AppContext, tx: Transaction, item: InboxItem) -> None:
 def queue_triage(tx: Transaction, item: InboxItem, *, more_to_come: bool) -> None:
     at = tx.now + ALBUM_WAIT if more_to_come else None
     tx.enqueue(JobKind.TRIAGE_INBOX, item.id, person=item.person, at=at)
-
-
-def check_rate(ctx: AppContext, tx: Transaction, person: str, *, stored: bool = False) -> None:
-    """One allowance for all doors. `stored` says that the request in hand has its row already."""
-    most, minute = ctx.settings.limits.requests_per_minute, AtLeast(tx.now - _RATE_WINDOW)
-    messages = tx.inbox.count(person=person, received_at=minute, status=Not(InboxStatus.REFUSED))
-    no_other_cause = {"inbox_id": None, "parent": None, "schedule": None}
-    missions = tx.missions.count(requester=person, created_at=minute, **no_other_cause)
-    if messages + missions - stored >= most:
-        raise TooManyRequests(most)
-
-
-def tell_of_flood(ctx: AppContext, tx: Transaction, item: InboxItem) -> None:
-    """Answering every message of a flood would flood the chat as well."""
-    subject, most = f"flood:{item.person}:{item.room}", ctx.settings.limits.requests_per_minute
-    if not tx.outbox.first(subject=subject, created_at=AtLeast(tx.now - _RATE_WINDOW)):
-        card = say(
-            f"That is over {most} requests in a minute, so I am not taking this one or further "
-            "ones for now. Wait a minute, then send them again."
-        )
-        post(ctx, tx, thread_of(item), card, subject=subject)
-
-
-def check_size(ctx: AppContext, message: Message, files: Sequence[File]) -> None:
-    limits = ctx.settings.limits
-    length = len(message.text) + sum(len(quote.text) for quote in message.quotes)
-    if length > limits.message_characters:
-        raise Refusal(
-            f"That message has {length:,} characters, and I read {limits.message_characters:,} at "
-            "most. Attach the text as a file instead."
-        )
-    sizes = [(a.name, a.size or 0) for a in message.attachments]
-    check_files(ctx, sizes + [(file.name, len(file.data)) for file in files])
-
-
-def check_files(ctx: AppContext, sizes: Sequence[tuple[str, int]]) -> None:
-    limits = ctx.settings.limits
-    if len(sizes) > limits.files:
-        raise Refusal(
-            f"That is {len(sizes)} files, and one request takes {limits.files} at most. "
-            "Send them as several requests."
-        )
-    for name, size in sizes:
-        if size > limits.file_megabytes << 20:
-            raise Refusal(
-                f"{name} is over {limits.file_megabytes} MB, the most that I read. "
-                "Send a smaller file, or only the pages that matter."
-            )
-
-
-def accepts_author(ctx: AppContext, tx: Transaction, message: Message) -> bool:
-    """Two bots can answer each other for ever, so even an allowed one gets only so many turns."""
-    if not message.author.is_bot:
-        return True
-    bots = ctx.settings.bots
-    if f"{message.address.platform}:{message.author.id}" not in bots.allow:
-        return False
-    since = AtLeast(tx.now - _BOT_WINDOW)
-    recent = tx.inbox.all("-received_at", bots.turns, room=message.address.room, received_at=since)
-    from_bots = [i for i in recent if f"{message.address.platform}:{i.user}" in bots.allow]
-    return len(from_bots) < bots.turns

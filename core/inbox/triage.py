@@ -16,7 +16,7 @@ from core.contracts.cards import Button, Card, Prose, say, with_commands
 from core.contracts.channels import channel_settings
 from core.contracts.context import AppContext, Attempt
 from core.contracts.models import ModelError, UserTurn
-from core.inbox.attachments import fetch_context, needs_fetching, transcribe_voice_notes
+from core.inbox.attachments import fetch_context, needs_fetching
 from core.inbox.triage_context import (
     REPLIED,
     TriageContext,
@@ -25,8 +25,9 @@ from core.inbox.triage_context import (
     with_history,
 )
 from core.inbox.triage_prompt import ACCEPTED, fault_in, schema_for, system_prompt, user_prompt
+from core.inbox.voice import transcribe_voice_notes
 from core.learning.skills import draft_skill, parse_skill_request
-from core.missions.ending import hold_for_budget
+from core.missions.budget_holds import hold_for_budget
 from core.missions.retry import follow_up
 from core.missions.start import create_mission, find_crew, propose_mission, start_mission
 from core.models.budgets import OverBudget

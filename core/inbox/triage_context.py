@@ -16,7 +16,7 @@ from core.contracts.context import AppContext, Attempt
 from core.contracts.crew import Crew
 from core.contracts.events import Quote
 from core.engine.offline_extraction import find_clues
-from core.inbox.attachments import transcripts
+from core.inbox.voice import transcripts
 from core.missions.start import crews_for
 from core.missions.summary import summary_for
 from core.models.conversation import half_context, summarise

@@ -9,14 +9,16 @@ from core.base.errors import Refusal
 from core.commands.buttons import retry_triage
 from core.contracts.cards import say
 from core.contracts.context import AppContext, Attempt
-from core.engine.handover import dispatch
+from core.engine.dispatch import dispatch
 from core.engine.orchestrator import apply_edit, run_mission
 from core.inbox.triage import fail_triage, triage_inbox
 from core.knowledge.skills.store import write_skill
 from core.learning.memories import learn_from_mission
-from core.missions.ending import fail_mission, release_for_new_period, stop_mission
+from core.missions.approval_timers import watch_approval
+from core.missions.budget_holds import release_for_new_period
+from core.missions.deadlines import watch_deadline
+from core.missions.ending import fail_mission, stop_mission
 from core.missions.retry import retry_mission
-from core.missions.timers import watch_approval, watch_deadline
 from core.models.calls import close_lost_calls
 from core.outbox.queue import post, thread_of
 from core.people.identity import Actor
@@ -25,7 +27,7 @@ from core.records.tool_calls import close_lost_tool_calls
 from core.runtime.shared_config import with_shared_config
 from core.schedules.runs import run_schedule
 from core.services.approval_requests import call_back
-from core.services.retention.erasure import clean_up
+from core.services.retention.cleanup import clean_up
 from storage.runner import UNFINISHED, Runner, cancel_jobs
 from storage.statuses import CallStatus, InboxStatus, JobKind, JobStatus
 from storage.tables.jobs import Job

@@ -15,7 +15,7 @@ from core.contracts.effects import SENT
 from core.contracts.settings import webhook_url
 from core.effects.outcomes import CALLBACK_PREFIX
 from core.effects.webhook import send_signed
-from core.inbox.receive import check_rate
+from core.inbox.limits import check_rate
 from core.missions.ending import stop_mission
 from core.missions.start import ask_without_steps
 from core.people.identity import Actor, Scope

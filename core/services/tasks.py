@@ -1,14 +1,9 @@
-"""Work that is asked for outside a chat: of a named crew, through triage, or as one tool call.
+"""A program asks for work: of a crew that it names, or through triage."""
 
-A single tool call is a mission too, so it has the usual guards and a receipt.
-"""
-
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from core.approvals.deciding import cast_vote
 from core.base.audit import record, record_blob
-from core.base.codec import Json, encode, strings_in
+from core.base.codec import encode
 from core.base.errors import BadRequest, Forbidden, Refusal, refused_as
 from core.base.files import File
 from core.base.ids import random_id
@@ -16,28 +11,22 @@ from core.commands.dispatch import parse_command
 from core.contracts.addresses import Address, Thread
 from core.contracts.channels import current_address
 from core.contracts.context import AppContext
-from core.contracts.crew import Crew
 from core.contracts.events import Author, Message, Quote
-from core.inbox.receive import check_files, check_rate, check_size, receive
+from core.inbox.limits import check_rate, check_size
+from core.inbox.receive import receive
 from core.missions.start import create_mission, find_crew, start_mission
 from core.people.identity import Actor, Scope
 from core.people.permissions import require_member, require_scope
-from core.records.content import Brief, current_revision
+from core.records.content import Brief
 from core.records.files import keep_file
 from core.records.threads import MessageBody, masked
-from core.records.tool_calls import outcome_of
 from core.schedules.lookup import may_use, reachable, read_address
 from core.services.lookup import token_chat
-from core.services.mission_status import mission_outcome
 from storage.rows import AtLeast
-from storage.statuses import LIVE, ApprovalKind, ApprovalStatus, CallStatus, Choice, InboxStatus
+from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
-
-TOOL_CALL_CREW = "tool_call"
-_STEP = "call"
-_KEY = f"1/{_STEP}"
 
 
 class NoSuchCrew(BadRequest):
@@ -148,72 +137,3 @@ def _open_question(tx: Transaction, chat: Address, item_id: str) -> InboxItem:
 
 def _record_token(tx: Transaction, log: str, actor: Actor) -> None:
     record(tx, log, "request.external", {"door": actor.door, "token": actor.token}, seen=True)
-
-
-def start_tool_call(
-    ctx: AppContext,
-    tx: Transaction,
-    actor: Actor,
-    tool: str,
-    arguments: Json,
-    files: Sequence[File] = (),
-) -> Mission:
-    """The arguments name each of `files` by its `safe_name`."""
-    require_member(ctx, tx, actor)
-    check_files(ctx, [(file.name, len(file.data)) for file in files])
-    arguments = ctx.services.masker.mask_json(arguments)
-    step = {"name": _STEP, "title": f"Running {tool}", "tool": tool, "with": "{{ arguments }}"}
-    crew = Crew.model_validate(
-        {
-            "name": TOOL_CALL_CREW,
-            "description": "Calls one tool.",
-            "steps": [step],
-            "deliverable": {"kind": "REPORT", "body": "The tool ran."},
-        }
-    )
-    # What a person typed vouches for the URLs in it, as the words of a request do.
-    words = "\n".join(strings_in(arguments))
-    brief = Brief(objective=f"Call {tool}", request=words, arguments=arguments)
-    threads: list[Thread] = [actor.thread] if actor.thread else []
-    mission = create_mission(ctx, tx, crew, brief, actor.person, threads, private=True)
-    for file in files:
-        keep_file(tx, mission.id, file, attached=True, seen=True)
-    start_mission(ctx, tx, mission)
-    return mission
-
-
-def vote_for_caller(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str) -> bool:
-    """Approve what the caller typed, if the policy lets them. False if no vote was cast.
-
-    A form that the tool found, or a second run after a crash, is not what they typed.
-    """
-    mission = tx.missions.need(mission_id)
-    if (mission.crew, mission.requester) != (TOOL_CALL_CREW, actor.person.id):
-        return False
-    for approval in tx.approvals.all(mission_id=mission.id, status=ApprovalStatus.PENDING):
-        typed = approval.key == _KEY or approval.kind == ApprovalKind.REPORT_EXPORT
-        if typed and approval.revision == 1:
-            try:
-                with tx.savepoint():
-                    cast_vote(ctx, tx, actor, current_revision(tx, approval).id, Choice.APPROVE)
-            except Refusal:
-                continue
-            return True
-    return False
-
-
-def tool_result(tx: Transaction, mission_id: str) -> Json | None:
-    step = tx.steps.first(mission_id=mission_id, name=_STEP)
-    return tx.load_json(step.output)["output"] if step else None
-
-
-def why_no_result(tx: Transaction, mission_id: str) -> str:
-    outcome = mission_outcome(tx, mission_id)
-    if outcome.mission.status in LIVE:
-        return (
-            "The call waits for a decision that your vote does not settle. "
-            f"`countersign ask --resume {mission_id}` shows what it needs, and goes on from there."
-        )
-    if failed := tx.tool_calls.first(mission_id=mission_id, key=_KEY, status=CallStatus.FAILED):
-        return str(outcome_of(tx, failed))
-    return f"The call did not finish: {outcome.reason or 'it was cancelled'}"

@@ -154,7 +154,7 @@ def read_attachment(ctx: "AppContext", path: Path) -> "File":
     import mimetypes
 
     from core.base.files import File
-    from core.inbox.receive import check_files
+    from core.inbox.limits import check_files
     from core.records.files import safe_name
 
     try:

@@ -153,7 +153,7 @@ def copy(
     Stop the gateway first. Either everything is copied or nothing is. To keep the password out of
     the shell's history, leave it out of the URL and set PGPASSWORD.
     """
-    from core.receipts.issuing import register_key
+    from core.receipts.keys import register_key
     from gateway.databases import open_postgres
     from gateway.environment import DATABASE_FILE, DATABASE_URL, GATEWAY_LOCK, home_path
     from gateway.wiring import assemble
@@ -200,7 +200,7 @@ def admit_key() -> None:
     """
     from core.base.audit import record_for_gateway
     from core.people.permissions import require_admin
-    from core.receipts.issuing import register_key
+    from core.receipts.keys import register_key
 
     with app_transaction(writing=True) as (ctx, tx, actor):
         require_admin(actor, "admit a signing key")

@@ -185,7 +185,7 @@ def grant(
     ] = "",
 ) -> None:
     """Allow as much again, and let the work that waited for it go on."""
-    from core.missions.ending import grant_more
+    from core.missions.budget_holds import grant_more
 
     with app_transaction(writing=True) as (ctx, tx, actor):
         holds = _holds(tx)

@@ -57,7 +57,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a mission's latest receipt as a complete bundle, prompts and answers included."""
-    from core.receipts.issuing import bundle
+    from core.receipts.bundle import bundle
 
     with app_transaction() as (_, tx, _):
         mission = mission_named(tx, mission_id)
@@ -139,7 +139,7 @@ def audit(
     as_json: AsJsonObject = False,
 ) -> None:
     """Check every receipt: its signature, its place in the chain, its log and its content."""
-    from core.receipts.verifying import audit_receipts
+    from core.receipts.chain_audit import audit_receipts
 
     keys = [key for path in key_files or () for key in _read_keys(path)]
     with app_transaction() as (ctx, tx, actor):
@@ -208,7 +208,7 @@ def list_keys(as_json: AsJson = False) -> None:
 @keys_app.command()
 def rotate() -> None:
     """Sign with a new key from now on. The gateway may be running. Old receipts still verify."""
-    from core.receipts.issuing import rotate_key
+    from core.receipts.keys import rotate_key
     from gateway.wiring import assemble, terminal_actor
 
     ctx = assemble().ctx

@@ -19,7 +19,7 @@ from core.missions.start import find_crew
 from core.outbox.queue import CLARIFY, card_of
 from core.people.identity import Actor, remember_person
 from core.people.permissions import require_member
-from core.receipts.issuing import ready_to_sign
+from core.receipts.keys import ready_to_sign
 from core.records.threads import threads_of
 from core.runtime.jobs import adopt_jobs
 from gateway.logs import start_logging
@@ -27,9 +27,7 @@ from gateway.wiring import Gateway, closing, terminal_actor
 from gateway.worker import running_jobs
 from storage.rows import AtLeast, Not
 from storage.runner import UNFINISHED
-from storage.statuses import ApprovalStatus
-from storage.statuses import JobKind
-from storage.statuses import MissionStatus
+from storage.statuses import ApprovalStatus, JobKind, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem, OutboxItem
 from storage.tables.jobs import Job

@@ -83,7 +83,7 @@ def call(
 async def _call(
     name: str, arguments: dict[str, Any], paths: list[Path], folder: Path | None
 ) -> None:
-    from core.services.tasks import start_tool_call
+    from core.services.tool_call import start_tool_call
     from gateway.cli.terminal_chat import open_chat, running_own_jobs
     from gateway.wiring import assemble
 
@@ -110,7 +110,7 @@ async def _call(
 
 async def _run_and_vote(ctx: "AppContext", actor: "Actor", mission_id: str) -> None:
     """Returns when the call has ended, or needs more than the caller's vote."""
-    from core.services.tasks import vote_for_caller
+    from core.services.tool_call import vote_for_caller
     from gateway.cli.terminal_chat import next_state, read_state, thread_of
 
     while True:
@@ -124,7 +124,7 @@ async def _run_and_vote(ctx: "AppContext", actor: "Actor", mission_id: str) -> N
 def _report(ctx: "AppContext", tx: "Transaction", mission_id: str, folder: Path | None) -> None:
     from core.receipts.issuing import latest_receipt
     from core.services.mission_status import files_made
-    from core.services.tasks import tool_result, why_no_result
+    from core.services.tool_call import tool_result, why_no_result
 
     result, receipt = tool_result(tx, mission_id), latest_receipt(tx, mission_id)
     if result is not None:

@@ -15,7 +15,7 @@ from core.contracts.checks import Finding, Verdict, explained
 from core.contracts.context import AppContext
 from core.outbox.health import noted_platforms
 from core.people.identity import everyone
-from core.receipts.issuing import require_listed_key
+from core.receipts.keys import require_listed_key
 from crews.loader import CrewStore
 from crews.skills.store import SkillStore
 from crews.tools.registry import Toolbox

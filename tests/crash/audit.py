@@ -4,7 +4,7 @@ import io
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from core.receipts.issuing import bundle
+from core.receipts.bundle import bundle
 from core.receipts.verifying import BadBundle, verify_bundle
 from tests.crash.traffic import report_lines
 

@@ -4,8 +4,8 @@ from datetime import date
 
 import pytest
 
+from core.engine.compose import unsourced
 from core.engine.offline_extraction import find_clues
-from core.engine.orchestrator import unsourced
 from core.engine.templates import render
 from crews.loader import CrewStore
 from tests.fakes.harness import AppHarness

@@ -2,9 +2,9 @@ import pytest
 
 from core.base.errors import Refusal
 from core.evals.replay import replay_mission
+from core.receipts.chain_audit import audit_receipts
 from core.receipts.issuing import predicate_of
 from core.receipts.trust_ledger import last_days, overview
-from core.receipts.verifying import audit_receipts
 from core.schedules.manage import run_now
 from gateway.demo import LABEL, load_demo, remove_demo
 from tests.fakes.history import actor, approved, status_of

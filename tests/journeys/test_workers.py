@@ -8,7 +8,7 @@ import pytest
 
 from core.base.signing import Signer
 from core.knowledge.search import wanted_terms
-from core.receipts.issuing import bundle
+from core.receipts.bundle import bundle
 from core.receipts.verifying import verify_bundle
 from gateway.environment import GATEWAY_LOCK
 from storage.files import holding

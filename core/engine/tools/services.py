@@ -13,7 +13,7 @@ from core.engine.tools import team_state
 from core.engine.tools.context import Context
 from core.knowledge.search import search_for_crew
 from core.knowledge.skills.selection import read_skill
-from core.missions.timers import create_deadline
+from core.missions.deadlines import create_deadline
 from storage.rows import AtLeast
 from storage.tables.sharing import WorkPiece
 from storage.transaction import Transaction

@@ -1,9 +1,9 @@
-"""Erases by mission, person or age: for an admin, in the daily cleanup, or to remove the demo."""
+"""Erases by mission, by person or by age, for an admin or for the retention setting."""
 
 import asyncio
 import logging
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from core.base.audit import record_for_gateway
 from core.base.codec import Json
@@ -11,46 +11,28 @@ from core.base.errors import Refusal
 from core.base.wording import ERASED, listing
 from core.contracts.context import AppContext
 from core.knowledge.memory.items import personal
-from core.missions.ending import end_mission
 from core.people.identity import Actor
 from core.people.permissions import require_admin
-from core.receipts.trust_ledger import remove_from_ledger
 from core.records.schedules import schedule_subject
 from core.services.retention.content import (
     blank_posts,
-    delete_posts,
     drop_blobs,
     erase_content,
     posts_naming,
     related_missions,
-    shows_a_schedule,
 )
 from storage.errors import StorageUnavailable
-from storage.queries.erasure import (
-    chunks,
-    delete_rows_of,
-    finished_jobs,
-    finished_posts,
-    scrub,
-    unerased,
-)
+from storage.queries.erasure import chunks, scrub, unerased
 from storage.rows import AtLeast, Below, Not
-from storage.statuses import LIVE, JobKind, JobStatus, MissionStatus, ScheduleStatus
+from storage.statuses import LIVE, ScheduleStatus
 from storage.tables.chat import InboxItem
-from storage.tables.jobs import Job
 from storage.tables.memory import MemoryStatus
 from storage.tables.missions import Mission
-from storage.tables.record import RemovedReceipt
 from storage.transaction import Transaction
 
 # Others wait for the database while one batch is erased.
 _BATCH = 20
 log = logging.getLogger(__name__)
-
-SUBJECT = "retention"
-EVERY = timedelta(days=1)
-_ROWS_AT_ONCE = 200
-_BLOB_IN = {JobKind.APPLY_EDIT: "arguments", JobKind.WRITE_SKILL: "text"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,76 +200,3 @@ def _what_remains(ctx: AppContext, tx: Transaction, selection: Selection) -> lis
         for schedule in tx.schedules.all(owner=selection.person, status=kept):
             left[schedule.id] = f"Schedule {schedule.id} keeps its task until it is deleted."
     return list(left.values())
-
-
-def schedule_cleanup(ctx: AppContext, tx: Transaction) -> None:
-    """At the gateway's start, when `retention.content` may just have been shortened."""
-    _queue_next(ctx, tx)
-    if ctx.settings.retention.content is not None:
-        tx.jobs.change({"run_at": tx.now}, subject=SUBJECT, status=JobStatus.QUEUED)
-
-
-def _queue_next(ctx: AppContext, tx: Transaction) -> None:
-    if not tx.jobs.count(subject=SUBJECT, status=JobStatus.QUEUED):
-        tx.enqueue(JobKind.TIDY_UP, SUBJECT, at=tx.now + EVERY, rank=9)
-
-
-async def clean_up(ctx: AppContext, job: Job) -> None:
-    # First, so that a run which fails does not end the series.
-    await ctx.write(_queue_next)
-    if (keep := ctx.settings.retention.content) is not None:
-        old = await ctx.read(select, before=ctx.db.clock() - keep)
-        done = await erase_selected(ctx, old, {"door": "retention"})
-        if done.missions or done.messages:
-            try:
-                await asyncio.to_thread(scrub, ctx.db)
-            except StorageUnavailable as error:
-                log.warning("Erased content stays in the database's files for now: %s.", error)
-    last: int | None = 0
-    while last is not None:
-        last = await ctx.write(_clear_posts, last)
-    while await ctx.write(_clear_jobs):
-        pass
-
-
-def _clear_posts(ctx: AppContext, tx: Transaction, after_id: int) -> int | None:
-    """Returns the id to go on after, or None at the end."""
-    page = finished_posts(tx, tx.now - ctx.settings.retention.posts, after_id, _ROWS_AT_ONCE)
-    drop_blobs(tx, delete_posts(tx, [post for post in page if not shows_a_schedule(tx, post)]))
-    return page[-1].id if page else None
-
-
-def _clear_jobs(ctx: AppContext, tx: Transaction) -> int:
-    jobs = finished_jobs(tx, tx.now - ctx.settings.retention.jobs, _ROWS_AT_ONCE)
-    cleared = tx.jobs.remove(id=tuple(job.id for job in jobs))
-    # A job that tries again hands its blob on to the next.
-    later = tx.jobs.all(subject=tuple(job.subject for job in jobs if job.kind in _BLOB_IN))
-    drop_blobs(tx, _job_blobs(jobs) - _job_blobs(later))
-    return cleared
-
-
-def _job_blobs(jobs: list[Job]) -> set[str]:
-    return {job.details[_BLOB_IN[job.kind]] for job in jobs if job.details and job.kind in _BLOB_IN}
-
-
-def remove_demo_missions(ctx: AppContext, tx: Transaction) -> int:
-    ids = tuple(mission.id for mission in tx.missions.all(demo=True))
-    for mission in ids:
-        end_mission(ctx, tx, mission, MissionStatus.CANCELLED, None, reason="demo removed")
-        remove_from_ledger(tx, mission)
-    memories = [version.memory for version in tx.memory_versions.all(mission_id=ids, number=1)]
-    tx.memories.change({"status": MemoryStatus.FORGOTTEN}, id=tuple(memories))
-    cards = delete_posts(tx, tx.outbox.all(mission_id=ids))
-    erase_content(tx, tx.missions.all(id=ids))
-    drop_blobs(tx, cards)
-    for receipt in tx.receipts.all(mission_id=ids):
-        tx.removed_receipts.add(RemovedReceipt(envelope=receipt.envelope))
-    tx.missions.change({"parent": None, "relation": None}, parent=ids)
-    deadlines = tuple(deadline.id for deadline in tx.deadlines.all(mission_id=ids))
-    approvals = tuple(approval.id for approval in tx.approvals.all(mission_id=ids))
-    tx.jobs.remove(subject=(*deadlines, *approvals))
-    delete_rows_of(tx, ids)
-    for memory in memories:
-        if not (tx.memory_uses.count(memory=memory) or tx.memory_versions.count(memory=memory)):
-            tx.memories.remove(id=memory)
-    return len(ids)

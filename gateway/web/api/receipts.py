@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 from core.base.errors import Missing
 from core.contracts.context import AppContext
 from core.people.identity import Actor
-from core.receipts.issuing import bundle, latest_receipt, predicate_of, receipt_url
+from core.receipts.bundle import bundle
+from core.receipts.issuing import latest_receipt, predicate_of, receipt_url
 from core.services.lookup import page_of_receipts, reachable_mission
 from gateway.web.api.auth import Reader, TheContext
 from gateway.web.api.dependencies import Before, Limit

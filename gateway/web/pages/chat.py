@@ -15,7 +15,8 @@ from core.commands.buttons import form_for
 from core.contracts.cards import Card, say
 from core.contracts.context import AppContext
 from core.contracts.events import Author, Form, Message, Tap, Toast
-from core.inbox.receive import check_files, receive
+from core.inbox.limits import check_files
+from core.inbox.receive import receive
 from core.outbox.queue import card_of
 from core.records.threads import body_of
 from core.runtime.intake import answer_tap

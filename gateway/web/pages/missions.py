@@ -12,7 +12,7 @@ from core.receipts.issuing import latest_receipt, revoke_link
 from core.records.content import load_content
 from core.records.threads import thread_link
 from core.records.visibility import may_control, may_see
-from core.services import tasks
+from core.services.tool_call import TOOL_CALL_CREW, tool_result
 from gateway.web.downloads import download, download_stored, spreadsheet
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
 from gateway.web.listing import EXPORT_WINDOW, mission_line, paged, visible_mission, window_of
@@ -78,8 +78,8 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         "tool_result": "",
     }
     with suppress(Erased):
-        if mission.crew == tasks.TOOL_CALL_CREW:
-            result = tasks.tool_result(tx, mission.id)
+        if mission.crew == TOOL_CALL_CREW:
+            result = tool_result(tx, mission.id)
             values["tool_result"] = "" if result is None else readable(result)
         else:
             delivered = tx.deliverables.all(mission_id=mission.id)

@@ -11,14 +11,10 @@ from core.base.signing import BadEnvelope, as_pem, signed_by
 from core.contracts.content import MAIL_KINDS
 from core.contracts.context import AppContext
 from core.knowledge.search import search_for
-from core.receipts.issuing import bundle, events_of, latest_receipt, log_digest, predicate_of
-from core.receipts.verifying import (
-    BadBundle,
-    audit_receipts,
-    open_statement,
-    signed_digest,
-    verify_bundle,
-)
+from core.receipts.bundle import bundle, events_of
+from core.receipts.chain_audit import audit_receipts
+from core.receipts.issuing import latest_receipt, log_digest, predicate_of
+from core.receipts.verifying import BadBundle, open_statement, signed_digest, verify_bundle
 from core.records.visibility import may_see
 from gateway.web.downloads import download, spreadsheet
 from gateway.web.handlers import Answer, Page, PageError, PageRequest

@@ -7,7 +7,7 @@ from core.base.json_schema import schema_errors
 from core.contracts.context import AppContext
 from core.contracts.tools import Tool
 from core.models.parsing import NotJson, load_json
-from core.services.tasks import start_tool_call
+from core.services.tool_call import start_tool_call
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, not_found
 from gateway.web.listing import Paged, mission_line, paged, window_of
 from gateway.web.pages.chat import uploaded_files

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from core.missions.ending import grant_more
+from core.missions.budget_holds import grant_more
 from core.people.tokens import create_token, token_holder
 from core.services.tasks import Task, run_crew
 from tests.fakes.model import Held

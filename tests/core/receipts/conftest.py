@@ -1,6 +1,6 @@
 import pytest
 
-from core.receipts.issuing import bundle
+from core.receipts.bundle import bundle
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import pytest
 
 from core.base.errors import Refusal
 from core.base.signing import Signer
-from core.receipts.issuing import register_key
-from core.receipts.verifying import audit_receipts
+from core.receipts.chain_audit import audit_receipts
+from core.receipts.keys import register_key
 from storage.queries.erasure import delete_rows_of
 from storage.tables.record import RemovedReceipt
 from tests.fakes.history import actor, approved, drafted

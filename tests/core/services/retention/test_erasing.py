@@ -9,10 +9,12 @@ from core.base.files import File
 from core.contracts.events import Quote
 from core.evals.replay import replay_mission
 from core.missions.retry import retry_mission
-from core.receipts.issuing import bundle
+from core.receipts.bundle import bundle
+from core.receipts.chain_audit import audit_receipts
 from core.receipts.trust_ledger import last_days, overview
-from core.receipts.verifying import audit_receipts, verify_bundle
-from core.services.retention.erasure import erase, schedule_cleanup, select
+from core.receipts.verifying import verify_bundle
+from core.services.retention.cleanup import schedule_cleanup
+from core.services.retention.erasure import erase, select
 from storage.transaction import SALT_LENGTH
 from tests.fakes.history import LOOKUP, actor, approved, decide, drafted, status_of
 from tests.fakes.model import Http

@@ -10,15 +10,7 @@ from pypdf.generic import ArrayObject, DictionaryObject, NameObject, TextStringO
 
 from crews.tools.documents.document import MAX_CHARACTERS, Unreadable
 from crews.tools.documents.parsing import parse
-from tests.fakes.documents import (
-    pdf,
-    pdf_writer,
-    saved,
-    with_part_changed,
-    word,
-    workbook,
-    zipped,
-)
+from tests.fakes.documents import pdf, pdf_writer, saved, with_part_changed, word, workbook, zipped
 
 SIGN_IN = b"<!DOCTYPE html><html><title>Sign in</title><input type=password></html>"
 

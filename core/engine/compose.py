@@ -1,0 +1,101 @@
+"""Turns the steps' outputs into the content that the thread sees."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from core.base.audit import warnings
+from core.base.codec import Json
+from core.base.wording import listing
+from core.contracts.content import Content
+from core.contracts.context import AppContext
+from core.contracts.crew import DeliverableSpec, Result
+from core.engine.offline_extraction import EMAIL
+from core.engine.run import Run
+from core.engine.steps import variables
+from core.engine.templates import BadTemplate, render, render_text
+from core.knowledge.guidance import recalled_texts
+from core.records.files import stored_file
+from core.records.tool_calls import arguments_of
+from storage.statuses import CallStatus
+from storage.transaction import Transaction
+
+MOST_FILES = 10
+_NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
+
+
+def compose(ctx: AppContext, tx: Transaction, run: Run, spec: Result, outputs: Json) -> Content:
+    """Turns the steps' outputs into the content that the thread sees."""
+    known = variables(run, outputs)
+
+    def text(template: str) -> str:
+        return ctx.services.masker.mask(render_text(template, known))
+
+    to, sources = text(spec.to), _sources(tx, run)
+    stated = {address.lower() for address in EMAIL.findall(sources)} if to else set()
+    recipients = [address for address in EMAIL.findall(to) if address.lower() in stated]
+    names = _strings(render(spec.files, known))
+    rows = [row for name in names if (row := tx.files.first(log=run.mission.id, name=name))]
+    cautions = list(warnings(tx, run.mission.id))
+    if rows[MOST_FILES:]:
+        cautions.append(
+            f"The first {MOST_FILES} of {len(rows)} files are attached. "
+            "`countersign receipts export` has them all."
+        )
+    data = render(spec.data, known) or None
+    if not isinstance(data, dict | None):
+        raise BadTemplate("deliverable.data must come out as keys with values")
+    content = Content(
+        title=" ".join(text(spec.title).split()),
+        fields=(("To", ", ".join(recipients)),) if recipients else (),
+        body=text(spec.body).strip("\n"),
+        notes=tuple(map(ctx.services.masker.mask, _strings(render(spec.notes, known)))),
+        warnings=tuple(cautions),
+        files=tuple(map(stored_file, rows))[:MOST_FILES],
+        data=data,
+    )
+    if isinstance(spec, DeliverableSpec) and spec.check_facts:
+        today = run.mission.created_at.astimezone(run.zone)
+        if unknown := unsourced(content.text, f"{sources} {today.year} {today.day}"):
+            warning = f"Not in the request or its sources, so please check: {listing(unknown[:8])}."
+            content = replace(content, warnings=(*content.warnings, warning))
+    return content
+
+
+def _strings(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else str(value or "").splitlines()
+    return list(dict.fromkeys(str(item).strip() for item in items if item and str(item).strip()))
+
+
+def _sources(tx: Transaction, run: Run) -> str:
+    """What people and tools supplied, as opposed to what a model wrote."""
+    texts = [run.said, run.instructions, *(text for _, text in recalled_texts(tx, run.mission.id))]
+    for call in tx.tool_calls.all(mission_id=run.mission.id, status=CallStatus.FINISHED):
+        result = tx.load_json(call.result) if call.result else {}
+        # What a tool only hands back, or names a file after, may be a model's invention.
+        given = arguments_of(tx, call)
+        texts += _leaves([v for k, v in result.items() if k != "file" and given.get(k) != v])
+    return "\n".join(texts)
+
+
+def _leaves(value: Any) -> list[str]:
+    if not isinstance(value, dict | list):
+        return [str(value)]
+    inner = [*value, *value.values()] if isinstance(value, dict) else value
+    return [leaf for part in inner for leaf in _leaves(part)]
+
+
+def unsourced(text: str, sources: str) -> list[str]:
+    """The mail addresses, and the numbers of two digits or more, that the sources do not have."""
+
+    def digits(number: str) -> str:
+        return re.sub(r"[.,]00$|[.,]", "", number).lstrip("0")
+
+    numbers = _NUMBER.findall(sources)
+    known = {digits(part) for n in numbers for part in (n, *re.split("[.,]", n))}
+    known |= {address.lower() for address in EMAIL.findall(sources)}
+    found = [address for address in EMAIL.findall(text) if address.lower() not in known]
+    for number in _NUMBER.findall(EMAIL.sub("", text)):
+        if len(digits(number)) > 1 and digits(number) not in known:
+            found.append(number)
+    return list(dict.fromkeys(found))

@@ -1,0 +1,79 @@
+"""How much one person, or one bot, may send."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from core.base.errors import Refusal, TooManyRequests
+from core.base.files import File
+from core.contracts.cards import say
+from core.contracts.context import AppContext
+from core.contracts.events import Message
+from core.outbox.queue import post, thread_of
+from storage.rows import AtLeast, Not
+from storage.statuses import InboxStatus
+from storage.tables.chat import InboxItem
+from storage.transaction import Transaction
+
+_RATE_WINDOW = timedelta(minutes=1)
+_BOT_WINDOW = timedelta(hours=1)
+
+
+def check_rate(ctx: AppContext, tx: Transaction, person: str, *, stored: bool = False) -> None:
+    """One allowance for all doors. `stored` says that the request in hand has its row already."""
+    most, minute = ctx.settings.limits.requests_per_minute, AtLeast(tx.now - _RATE_WINDOW)
+    messages = tx.inbox.count(person=person, received_at=minute, status=Not(InboxStatus.REFUSED))
+    no_other_cause = {"inbox_id": None, "parent": None, "schedule": None}
+    missions = tx.missions.count(requester=person, created_at=minute, **no_other_cause)
+    if messages + missions - stored >= most:
+        raise TooManyRequests(most)
+
+
+def tell_of_flood(ctx: AppContext, tx: Transaction, item: InboxItem) -> None:
+    """Answering every message of a flood would flood the chat as well."""
+    subject, most = f"flood:{item.person}:{item.room}", ctx.settings.limits.requests_per_minute
+    if not tx.outbox.first(subject=subject, created_at=AtLeast(tx.now - _RATE_WINDOW)):
+        card = say(
+            f"That is over {most} requests in a minute, so I am not taking this one or further "
+            "ones for now. Wait a minute, then send them again."
+        )
+        post(ctx, tx, thread_of(item), card, subject=subject)
+
+
+def check_size(ctx: AppContext, message: Message, files: Sequence[File]) -> None:
+    limits = ctx.settings.limits
+    length = len(message.text) + sum(len(quote.text) for quote in message.quotes)
+    if length > limits.message_characters:
+        raise Refusal(
+            f"That message has {length:,} characters, and I read {limits.message_characters:,} at "
+            "most. Attach the text as a file instead."
+        )
+    sizes = [(a.name, a.size or 0) for a in message.attachments]
+    check_files(ctx, sizes + [(file.name, len(file.data)) for file in files])
+
+
+def check_files(ctx: AppContext, sizes: Sequence[tuple[str, int]]) -> None:
+    limits = ctx.settings.limits
+    if len(sizes) > limits.files:
+        raise Refusal(
+            f"That is {len(sizes)} files, and one request takes {limits.files} at most. "
+            "Send them as several requests."
+        )
+    for name, size in sizes:
+        if size > limits.file_megabytes << 20:
+            raise Refusal(
+                f"{name} is over {limits.file_megabytes} MB, the most that I read. "
+                "Send a smaller file, or only the pages that matter."
+            )
+
+
+def accepts_author(ctx: AppContext, tx: Transaction, message: Message) -> bool:
+    """Two bots can answer each other for ever, so even an allowed one gets only so many turns."""
+    if not message.author.is_bot:
+        return True
+    bots = ctx.settings.bots
+    if f"{message.address.platform}:{message.author.id}" not in bots.allow:
+        return False
+    since = AtLeast(tx.now - _BOT_WINDOW)
+    recent = tx.inbox.all("-received_at", bots.turns, room=message.address.room, received_at=since)
+    from_bots = [i for i in recent if f"{message.address.platform}:{i.user}" in bots.allow]
+    return len(from_bots) < bots.turns

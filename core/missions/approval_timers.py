@@ -1,0 +1,78 @@
+"""Reminders, escalation and expiry. Each approval has one job that waits for the next of them."""
+
+from datetime import timedelta
+
+from core.approvals.cards import NOUNS, card_threads, redraw_revision
+from core.approvals.opening import audience, close_approval, next_alarm, post_cards
+from core.base.audit import record
+from core.base.wording import moment
+from core.contracts.cards import Button, Card, Text, say
+from core.contracts.context import AppContext
+from core.missions.ending import end_mission
+from core.outbox.queue import post, revision_subject
+from core.records.content import current_revision
+from core.records.policy import policy_of
+from storage.runner import cancel_jobs
+from storage.statuses import ApprovalStatus, JobKind, MissionStatus
+from storage.tables.approvals import Approval
+from storage.tables.jobs import Job
+from storage.transaction import Transaction
+
+
+def watch_approval(ctx: AppContext, tx: Transaction, job: Job) -> None:
+    approval = tx.approvals.need(job.subject)
+    if approval.status != ApprovalStatus.PENDING:
+        return
+    revision = current_revision(tx, approval)
+    if approval.expires_at <= tx.now:
+        _expire(ctx, tx, approval)
+        return
+    if not tx.outbox.first(subject=revision_subject(revision.id)):
+        post_cards(ctx, tx, approval, revision)
+        tx.approvals.update(approval.id, reminded_at=tx.now)
+        approval = tx.approvals.need(approval.id)
+    if next_alarm(approval) <= tx.now:
+        approval = _remind_or_escalate(ctx, tx, approval)
+    # Also ends this job, so that a crash just after the commit cannot leave two that watch.
+    cancel_jobs(tx, approval.id)
+    tx.enqueue(JobKind.WATCH_APPROVAL, approval.id, at=next_alarm(approval))
+
+
+def _remind_or_escalate(ctx: AppContext, tx: Transaction, approval: Approval) -> Approval:
+    policy = policy_of(approval)
+    escalation = approval.created_at + timedelta(seconds=policy.escalate_after)
+    escalating = bool(policy.escalate_to) and not approval.escalated and escalation <= tx.now
+    tx.approvals.update(approval.id, reminded_at=tx.now)
+    if escalating:
+        tx.approvals.update(approval.id, escalated=True, deciders=policy.deciders(escalated=True))
+    approval = tx.approvals.need(approval.id)
+    kind = "approval.escalated" if escalating else "approval.reminded"
+    record(tx, approval.mission_id, kind, {"approval": approval.id}, seen=True)
+    _remind(ctx, tx, approval, escalating)
+    return approval
+
+
+def _expire(ctx: AppContext, tx: Transaction, approval: Approval) -> None:
+    close_approval(ctx, tx, approval, ApprovalStatus.EXPIRED)
+    card = say(
+        f"The {NOUNS[approval.kind]} expired without a decision. Nothing was released.",
+        buttons=(Button(f"reopen:{approval.mission_id}", "Reopen"),),
+    )
+    end_mission(ctx, tx, approval.mission_id, MissionStatus.CANCELLED, card, reason="expired")
+
+
+def _remind(ctx: AppContext, tx: Transaction, approval: Approval, escalating: bool) -> None:
+    policy, revision = policy_of(approval), current_revision(tx, approval)
+    text = f"This {NOUNS[approval.kind]} still waits for a decision."
+    if escalating:
+        text += f" Now {policy.who(escalated=True)} may decide."
+    text += f" It expires {moment(approval.expires_at, ctx.settings.zone)}."
+    has_card = {thread.address for thread in card_threads(tx, approval)}
+    for thread, calling in audience(ctx, tx, approval, revision):
+        if thread.address in has_card:
+            spans = (text, "\nFor ", *calling) if calling else (text,)
+            card = Card(blocks=(Text(spans),), footer=((f"Mission {approval.mission_id}",),))
+            post(ctx, tx, thread, card, mission=approval.mission_id)
+    # Roles may have changed since the card went up.
+    redraw_revision(ctx, tx, revision)
+    post_cards(ctx, tx, approval, revision)

@@ -1,0 +1,128 @@
+"""A deadline reminds its thread, and when it falls due it offers a follow-up."""
+
+from datetime import datetime
+
+from core.base.audit import record
+from core.base.errors import Refusal
+from core.base.ids import random_id
+from core.base.wording import excerpt, moment
+from core.contracts.addresses import Address, Thread
+from core.contracts.cards import Button, Card
+from core.contracts.context import AppContext
+from core.contracts.events import Quote
+from core.missions.start import create_mission, find_crew, start_mission
+from core.outbox.queue import post, readable_threads, remove_buttons, settle_cards
+from core.people.identity import Actor, person_by_id
+from core.records.content import Brief, brief_of, latest_text
+from core.records.threads import report_threads
+from core.records.visibility import mission_to_control
+from storage.runner import cancel_jobs
+from storage.statuses import ApprovalKind, JobKind, MissionStatus
+from storage.tables.jobs import Job
+from storage.tables.missions import Deadline, Mission
+from storage.transaction import Transaction
+
+FOLLOW_UP_CREW = "life_admin"
+
+
+def create_deadline(
+    ctx: AppContext,
+    tx: Transaction,
+    mission: Mission,
+    title: str,
+    due: datetime,
+    remind_at: datetime,
+) -> str:
+    """A mission has one deadline for each instant, however often it is revised."""
+    key = str(due.timestamp())
+    if known := tx.deadlines.first(mission_id=mission.id, key=key):
+        return known.id
+    deadline = Deadline(
+        id=random_id(),
+        mission_id=mission.id,
+        key=key,
+        title=tx.store(title),
+        due_at=due,
+        remind_at=remind_at,
+        status="open",
+    )
+    tx.deadlines.add(deadline)
+    record(tx, mission.id, "deadline.created", {"title": title, "due": due.isoformat()})
+    tx.enqueue(JobKind.WATCH_DEADLINE, deadline.id, at=min(remind_at, due))
+    return deadline.id
+
+
+def watch_deadline(ctx: AppContext, tx: Transaction, job: Job) -> None:
+    deadline = tx.deadlines.need(job.subject)
+    due = deadline.due_at <= tx.now
+    status, earlier = ("due", ("open", "reminded")) if due else ("reminded", "open")
+    if not tx.deadlines.change({"status": status}, id=deadline.id, status=earlier):
+        return
+    if not due:
+        tx.enqueue(JobKind.WATCH_DEADLINE, deadline.id, at=deadline.due_at)
+    mission, subject = tx.missions.need(deadline.mission_id), f"deadline:{deadline.id}"
+    zone = person_by_id(ctx, tx, mission.requester).timezone or ctx.settings.zone
+    # The deadline outlives a rejected letter, but there is nothing to follow up.
+    can_chase = due and mission.status != MissionStatus.REJECTED
+    chase = (Button(f"chase:{deadline.id}", "Draft a follow-up", "primary"),) if can_chase else ()
+    card = Card(
+        title=f"{'Due now' if due else 'Reminder'}: {excerpt(tx.load_text(deadline.title), 150)}",
+        footer=((f"Deadline {moment(deadline.due_at, zone)}",), (f"Mission {mission.id}",)),
+        buttons=(*chase, Button(f"done:{deadline.id}", "Mark as done")),
+    )
+    remove_buttons(ctx, tx, subject)
+    for thread in _reminder_threads(ctx, tx, mission):
+        post(ctx, tx, thread, card, subject=subject, mission=mission.id)
+
+
+def finish_deadline(ctx: AppContext, tx: Transaction, actor: Actor, deadline_id: str) -> None:
+    _close_deadline(ctx, tx, actor, deadline_id, "Marked as done")
+
+
+def chase_deadline(ctx: AppContext, tx: Transaction, actor: Actor, deadline_id: str) -> None:
+    deadline = _close_deadline(ctx, tx, actor, deadline_id, "Follow-up asked for")
+    parent = tx.missions.need(deadline.mission_id)
+    old, letter = brief_of(tx, parent), latest_text(tx, parent)
+    due = deadline.due_at.astimezone(actor.person.timezone or ctx.settings.zone)
+    title, passed = tx.load_text(deadline.title), f"passed on {due:%Y-%m-%d}."
+    ours = [
+        Quote("the deadline", title),
+        *([Quote("our earlier letter", letter)] if letter else []),
+    ]
+    brief = Brief(
+        objective=f"Write a short, firm and polite follow-up. The deadline “{title}” {passed}",
+        request=f"{old.request}\nThe deadline {passed}",
+        quotes=(*old.quotes, *ours),
+        unvouched=(*old.unvouched, *(quote.source for quote in ours)),
+        origin=old.origin,
+        approval=ApprovalKind.FOLLOW_UP,
+    )
+    mission = create_mission(
+        ctx,
+        tx,
+        find_crew(ctx, tx, FOLLOW_UP_CREW, Address.parse(old.origin) if old.origin else None),
+        brief,
+        actor.person,
+        _reminder_threads(ctx, tx, parent),
+        private=parent.private,
+        parent=parent,
+        relation="follow_up",
+    )
+    start_mission(ctx, tx, mission)
+
+
+def _reminder_threads(ctx: AppContext, tx: Transaction, mission: Mission) -> list[Thread]:
+    requester, threads = person_by_id(ctx, tx, mission.requester), report_threads(tx, mission)
+    return [read for thread in threads for read in readable_threads(ctx, tx, thread, requester)]
+
+
+def _close_deadline(
+    ctx: AppContext, tx: Transaction, actor: Actor, deadline_id: str, outcome: str
+) -> Deadline:
+    deadline = tx.deadlines.need(deadline_id)
+    mission_to_control(tx, actor, deadline.mission_id, "follow up")
+    if not tx.deadlines.change({"status": "done"}, id=deadline.id, status=("reminded", "due")):
+        raise Refusal("This deadline has been dealt with already.")
+    cancel_jobs(tx, deadline.id)
+    settle_cards(ctx, tx, f"deadline:{deadline.id}", f"{outcome} by {actor.person.name}")
+    return deadline
