@@ -32,7 +32,7 @@ def banner(ctx: AppContext, tx: Transaction, gateway: Gateway) -> str:
         ("Bug site", f"{ctx.live.demo_url}, for bug_hunter to practise on"),
         ("Receipts", f"signed with key {ctx.services.signer.key_id}"),
     ]
-    person = local_person(ctx, tx)
+    person = local_person(ctx.settings, tx)
     return "\n".join(
         [
             "Countersign is running.\n",

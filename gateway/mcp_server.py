@@ -29,7 +29,7 @@ Wait = Annotated[float, Field(ge=0, le=300, description="Seconds to wait for the
 
 
 def _client(ctx: AppContext, tx: Transaction) -> Actor:
-    return Actor(person=local_person(ctx, tx), door="mcp", scopes=frozenset({Scope.ASK}))
+    return Actor(person=local_person(ctx.settings, tx), door="mcp", scopes=frozenset({Scope.ASK}))
 
 
 @contextmanager

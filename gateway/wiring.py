@@ -64,7 +64,7 @@ class Gateway:
 
 
 def terminal_actor(ctx: AppContext, tx: Transaction) -> Actor:
-    return Actor(person=local_person(ctx, tx), door="terminal")
+    return Actor(person=local_person(ctx.settings, tx), door="terminal")
 
 
 def masker_for(env: Mapping[str, str], secrets: set[str], config: Config) -> Masker:

@@ -18,7 +18,7 @@ from core.records.policy import awaited, policy_of, signed_by, signers
 from core.records.threads import threads_of
 from storage.statuses import ApprovalKind, ApprovalStatus, Choice
 from storage.tables.approvals import Approval, Revision
-from storage.tables.missions import AGAIN
+from storage.tables.missions import AGAIN, Mission
 from storage.transaction import Transaction
 
 NOUNS = {
@@ -128,7 +128,7 @@ def with_state(
         reopened = tx.missions.count(parent=mission.id, relation=AGAIN)
         can_reopen = outcome.how is Settled.EXPIRED and not reopened
         buttons = (Button(f"reopen:{mission.id}", "Reopen"),) if can_reopen else ()
-        settled = (Styled(str(outcome), "bold"), *_reason(tx, revision), f" · {asked}")
+        settled = (Styled(str(outcome), "bold"), *_reason(tx, mission, revision), f" · {asked}")
         return replace(card, footer=(settled, ids), buttons=buttons)
     expires = moment(approval.expires_at, ctx.settings.zone)
     footer: list[Line] = [(f"{asked} · {_needs(ctx, tx, approval, revision)} · expires {expires}",)]
@@ -177,9 +177,16 @@ def settlement_of(tx: Transaction, approval: Approval, revision: Revision) -> Se
     return Settlement(Settled[approval.status], listing(signed_by(tx, approval)))
 
 
-def _reason(tx: Transaction, revision: Revision) -> list[Span]:
+def note_is_on_card(mission: Mission, person: str, choice: Choice) -> bool:
+    """What a requester tells the crew in a direct chat is not for the card's other readers."""
+    own = mission.private and person == mission.requester
+    return not (own and choice == Choice.REQUEST_CHANGES)
+
+
+def _reason(tx: Transaction, mission: Mission, revision: Revision) -> list[Span]:
     vote = tx.votes.first("-id", approval_id=revision.approval_id, revision=revision.number)
-    note = tx.load_text(vote.note) if vote and vote.note else ""
+    shown = vote and note_is_on_card(mission, vote.person, vote.choice)
+    note = tx.load_text(vote.note) if vote and vote.note and shown else ""
     return [f": “{excerpt(show_invisible(note), 160)}”"] if note else []
 
 

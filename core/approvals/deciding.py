@@ -6,7 +6,7 @@ An edit corrects the content in place, which makes a new revision.
 from collections.abc import Mapping
 from dataclasses import replace
 
-from core.approvals.cards import Settled, redraw_revision, settlement_of
+from core.approvals.cards import Settled, note_is_on_card, redraw_revision, settlement_of
 from core.approvals.handlers import reviewed
 from core.approvals.opening import add_revision, close_approval
 from core.base.audit import record, record_for_gateway
@@ -90,7 +90,8 @@ def cast_vote(
     )
     details = {"approval": approval.id, "revision": revision.number, "digest": revision.digest}
     details |= {"person": person.id, "name": person.name, "choice": choice, "door": actor.door}
-    record(tx, approval.mission_id, "vote.cast", details | {"note": note}, seen=True)
+    seen = note_is_on_card(tx.missions.need(approval.mission_id), person.id, choice)
+    record(tx, approval.mission_id, "vote.cast", details | {"note": note}, seen=seen)
     verdict = _tally(ctx, tx, approval, revision, choice)
     if verdict and close_approval(ctx, tx, approval, verdict):
         resume(tx, approval.mission_id)

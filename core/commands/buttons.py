@@ -23,10 +23,12 @@ from core.engine.dispatch import resend_or_leave
 from core.missions.budget_holds import grant_more
 from core.missions.deadlines import chase_deadline, finish_deadline
 from core.missions.ending import stop_mission
+from core.missions.notes import keep_note, pass_on_note
 from core.missions.retry import reopen_mission, retry_mission
 from core.missions.start import confirm_mission
 from core.outbox.queue import FORM, ask, post, post_privately, remove_buttons, thread_of
-from core.people.identity import APPROVER, Actor, person_at, record_author
+from core.people.identity import Actor, person_at, record_author
+from core.people.permissions import may_see_request
 from core.people.sign_in import sign_in_link
 from core.schedules import proposals
 from core.schedules.manage import delete_schedule, pause_schedule, resume_schedule, run_now
@@ -138,7 +140,7 @@ class FormAction:
 
 def retry_triage(ctx: AppContext, tx: Transaction, actor: Actor, item_id: str) -> None:
     item = tx.inbox.need(item_id)
-    if actor.person.id != item.person and APPROVER not in actor.person.roles:
+    if not may_see_request(actor.person, item):
         raise Refusal("Only the requester or an approver can retry this.")
     if not tx.inbox.change({"status": InboxStatus.NEW}, id=item.id, status=InboxStatus.FAILED):
         raise Refusal("This was retried already.")
@@ -155,6 +157,8 @@ PRESSES: dict[str, Press] = {
     "stop": stop_mission,
     "retry": retry_mission,
     "reopen": reopen_mission,
+    "pass_on": pass_on_note,
+    "keep": keep_note,
     "reread": retry_triage,
     "grant": grant_more,
     "resend": partial(resend_or_leave, again=True),

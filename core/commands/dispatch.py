@@ -16,7 +16,8 @@ from core.contracts.menus import MenuEntry
 from core.learning import skills
 from core.models.budgets import usage_this_month
 from core.outbox.queue import post, post_privately
-from core.people.identity import ADMIN, APPROVER, Actor
+from core.people.identity import Actor
+from core.people.permissions import has_access, oversees
 from core.people.sign_in import LINK_LIFE, sign_in_link
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
@@ -39,7 +40,7 @@ def whoami(call: Invocation) -> Card:
 
 def login(call: Invocation) -> Card | None:
     ctx, tx, actor = call.ctx, call.tx, call.actor
-    if not actor.person.roles:
+    if not has_access(actor.person):
         return say("Signing in needs a role. An admin can give you one.")
     link = sign_in_link(ctx, tx, actor.person)
     rule = f"\nIt works once, for {LINK_LIFE.seconds // 60} minutes, and signs in as you."
@@ -50,7 +51,7 @@ def login(call: Invocation) -> Card | None:
 def usage(call: Invocation) -> None:
     """Private, because it sums over chats that this one may not see."""
     ctx, tx, actor = call.ctx, call.tx, call.actor
-    everyone = bool(actor.person.roles & {ADMIN, APPROVER})
+    everyone = oversees(actor.person)
     report = usage_this_month(ctx, tx, None if everyone else actor.person.id)
     blocks: list[Block] = [Fields(tuple(report.budgets.items()))]
     for heading, rows in report.groups.items():

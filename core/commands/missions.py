@@ -15,24 +15,25 @@ from core.models.calls import OFFLINE_LABEL, close_lost_calls
 from core.outbox.health import health_problems
 from core.outbox.queue import post
 from core.people.identity import Actor, Person, person_at
+from core.people.permissions import (
+    Level,
+    find_mission,
+    has_access,
+    level_for,
+    may_control,
+    viewer_of,
+)
 from core.receipts.bundle import with_receipt
 from core.receipts.issuing import latest_receipt
 from core.records.audience import audience_of_actor
 from core.records.content import brief_of, current_content, current_revision
 from core.records.policy import awaited
 from core.records.status import status_words
-from core.records.threads import CHILD, live_missions, missions_in, recent_missions, thread_link
-from core.records.visibility import (
-    find_mission,
-    may_control,
-    task_is_open_to,
-    viewer_of,
-    visible_to,
-)
+from core.records.threads import live_missions, missions_in, recent_missions, thread_link
 from storage.queries.pages import count_open_to, open_to
 from storage.runner import cancel_jobs
 from storage.statuses import LIVE, InboxStatus, MissionStatus, OutboxStatus
-from storage.tables.missions import Mission
+from storage.tables.missions import CHILD, Mission
 from storage.transaction import Transaction
 
 _MOST_LISTED = 10
@@ -47,7 +48,7 @@ def _lines(rows: list[Line]) -> Text:
 def _meant(call: Invocation) -> list[Mission]:
     """The mission that was named, or else this thread's."""
     if call.command.target:
-        return [find_mission(call.ctx, call.tx, call.actor, call.command.target)]
+        return [find_mission(call.tx, call.actor, call.command.target)]
     return missions_in(call.tx, call.thread)
 
 
@@ -57,7 +58,7 @@ def linked(tx: Transaction, mission: Mission) -> Span:
 
 
 def _task(call: Invocation, mission: Mission) -> str:
-    if not task_is_open_to(call.tx, call.actor, mission):
+    if level_for(call.tx, call.actor, mission) < Level.TASK:
         return "A request from another chat"
     return excerpt(brief_of(call.tx, mission).objective)
 
@@ -147,7 +148,7 @@ def waiting_for(ctx: AppContext, tx: Transaction, actor: Actor) -> Card:
         if len(rows) == _MOST_LISTED:
             break
         mission = tx.missions.need(approval.mission_id)
-        if not visible_to(ctx, tx, actor, mission):
+        if level_for(tx, actor, mission) < Level.CARD:
             continue
         elsewhere -= 1
         if actor.person in awaited(ctx, tx, approval, current_revision(tx, approval)):
@@ -207,7 +208,7 @@ def search(call: Invocation) -> Card:
 
 def home_card(ctx: AppContext, tx: Transaction, platform: str, user: str) -> Card:
     person = person_at(ctx, tx, platform, user)
-    if not person.roles:
+    if not has_access(person):
         how = "Send me a direct message, and you get a code with which an admin can let you in."
         return Card(title="You do not have access yet", blocks=(Text((how,)),))
     waiting = waiting_for(ctx, tx, Actor(person=person, door=platform, user=user))

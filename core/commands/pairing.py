@@ -22,7 +22,7 @@ from core.people.identity import (
     local_person,
     person_by_handle,
 )
-from core.people.permissions import require_admin
+from core.people.permissions import is_admin, require_admin
 from storage.rows import AtLeast
 from storage.tables.people import Grant, Pairing
 from storage.tables.record import Fact
@@ -74,7 +74,7 @@ def greet_stranger(ctx: AppContext, tx: Transaction, actor: Actor, thread: Threa
     admins = [
         where
         for admin in everyone(ctx, tx)
-        if ADMIN in admin.roles
+        if is_admin(admin)
         for where in direct_threads(ctx, tx, admin, prefer=platform)
     ]
     request = Card(
@@ -207,7 +207,7 @@ def redeem_code(ctx: AppContext, tx: Transaction, actor: Actor, message: Message
 
 def grant_admin(ctx: AppContext, tx: Transaction, account: str) -> None:
     """A grant counts at once, where config.yaml would wait for the gateway's next start."""
-    by = local_person(ctx, tx).id
+    by = local_person(ctx.settings, tx).id
     for role in ADMIN_ROLES:
         if not tx.grants.first(account=account, role=role):
             tx.grants.add(Grant(account=account, role=role, granted_by=by, granted_at=tx.now))

@@ -12,8 +12,8 @@ from core.effects.outcomes import outcome_words, question_subject, record_outcom
 from core.effects.registry import HANDLERS
 from core.missions.ending import begin_waiting
 from core.outbox.queue import post, settle_cards
-from core.people.identity import ADMIN, Actor, Scope
-from core.people.permissions import require_scope
+from core.people.identity import Actor, Scope
+from core.people.permissions import is_admin, require_scope
 from core.records.content import approval_behind
 from core.records.policy import policy_of
 from core.records.status import mark_running, resume, show_progress
@@ -117,7 +117,7 @@ def resend_or_leave(
         raise Refusal("That was decided already, so nothing has changed.")
     approval = approval_behind(tx, row)
     policy = policy_of(approval)
-    if not (ADMIN in actor.person.roles or policy.admits(actor.person, approval.escalated)):
+    if not (is_admin(actor.person) or policy.admits(actor.person, approval.escalated)):
         raise Refusal(f"Only an admin or {policy.who(approval.escalated)} can choose this.")
     name = actor.person.name
     details = {"key": row.id, "person": actor.person.id, "name": name, "door": actor.door}

@@ -14,11 +14,11 @@ from core.contracts.tools import ToolFailed
 from core.evals.recording import RecordedCall, Recording, read_recording
 from core.evals.scratch import SELF_CONTAINED
 from core.people.identity import Actor
+from core.people.permissions import Level, find_mission, level_for
 from core.receipts.issuing import latest_receipt
 from core.records.content import brief_of, load_content
 from core.records.threads import body_of
 from core.records.tool_calls import arguments_of
-from core.records.visibility import find_mission, may_see
 from storage.rows import AtLeast
 from storage.statuses import LIVE, ApprovalStatus, Choice, MissionStatus
 from storage.tables.approvals import Approval
@@ -35,13 +35,15 @@ def exportable(
     ctx: AppContext, tx: Transaction, actor: Actor, named: Sequence[str] = (), crew: str = ""
 ) -> Iterator[Mission]:
     """Those named; or else each real, ended one that the actor may see, oldest first."""
-    missions = [find_mission(ctx, tx, actor, name.strip()) for name in named]
+    missions = [find_mission(tx, actor, name, Level.RECORD) for name in named]
     if erased := [mission.id for mission in missions if mission.erased_at]:
         raise Refusal(f"The content of mission {erased[0]} was erased. Leave it out.")
     chosen = missions or (
         mission
         for mission in _oldest_first(tx)
-        if mission.crew_file and mission.status not in LIVE and may_see(tx, actor.person, mission)
+        if mission.crew_file
+        and mission.status not in LIVE
+        and level_for(tx, actor, mission) == Level.RECORD
     )
     return (mission for mission in chosen if crew in ("", mission.crew))
 

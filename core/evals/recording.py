@@ -14,6 +14,7 @@ from core.contracts.tools import ToolFailed
 from core.missions.start import create_mission
 from core.models.calls import OFFLINE
 from core.people.identity import Actor, Person, person_by_id
+from core.people.permissions import Level, find_mission
 from core.receipts.trust_ledger import verdicts
 from core.records.content import (
     Brief,
@@ -25,7 +26,6 @@ from core.records.content import (
 )
 from core.records.status import mark_running, resume
 from core.records.tool_calls import arguments_of, outcome_of
-from core.records.visibility import find_mission
 from storage.database import Database
 from storage.statuses import (
     ApprovalKind,
@@ -86,7 +86,7 @@ class Recording:
 
 
 def read_recording(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str) -> Recording:
-    mission = find_mission(ctx, tx, actor, mission_id.strip())
+    mission = find_mission(tx, actor, mission_id, Level.RECORD)
     if mission.erased_at:
         raise Refusal(f"The content of mission {mission.id} was erased, so nothing is left to run.")
     if mission.status in (MissionStatus.DRAFT, MissionStatus.RUNNING):

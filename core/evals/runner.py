@@ -39,9 +39,9 @@ from core.receipts.trust_ledger import CORRECTIONS
 from core.records.content import Brief, Change
 from core.records.files import keep_file
 from core.records.status import mark_ended
-from core.records.threads import CHILD, threads_of
+from core.records.threads import threads_of
 from storage.statuses import CallStatus, DeliverableKind, InboxStatus, MissionStatus
-from storage.tables.missions import Deliverable, ModelCall
+from storage.tables.missions import CHILD, Deliverable, ModelCall
 from storage.tables.record import EvalResult, EvalRun
 from storage.transaction import Transaction
 

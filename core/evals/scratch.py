@@ -21,12 +21,11 @@ from core.contracts.tools import Tool, ToolContext
 from core.models.budgets import OverBudget, add_spend, has_room
 from core.models.calls import total_cost
 from core.people.identity import prepare_identities
-from core.records.threads import CHILD
 from core.runtime.jobs import make_runner
 from core.services.waiting import wait_until
 from storage.copying import scratch_database
 from storage.runner import UNFINISHED
-from storage.tables.missions import ModelCall
+from storage.tables.missions import CHILD, ModelCall
 from storage.transaction import Transaction
 
 _SCRATCH_LOG = "rehearsal"

@@ -17,8 +17,8 @@ from core.knowledge.search import index_mission
 from core.missions.start import PRIORITIES, find_crew
 from core.outbox.queue import redraw
 from core.people.identity import Actor
+from core.people.permissions import mission_to_control
 from core.records.content import brief_of
-from core.records.visibility import mission_to_control
 from storage.statuses import MissionStatus
 from storage.transaction import Transaction
 

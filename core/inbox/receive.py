@@ -26,7 +26,7 @@ from core.models.calls import close_lost_calls
 from core.outbox.fitting import tap_by_reply
 from core.outbox.queue import CLARIFY, answered_by, post, react, thread_of
 from core.people.identity import Actor, record_author
-from core.people.permissions import may_ask, require_member
+from core.people.permissions import has_access, may_ask, require_member
 from core.records.files import keep_file
 from core.records.threads import MessageBody, masked, missions_in
 from core.schedules.lookup import schedule_in
@@ -82,7 +82,7 @@ def receive(
     if redeem_code(ctx, tx, actor, message):
         return None
     # An author whom the platform would not describe is a guest for this message only.
-    if not person.roles and (message.author.is_guest or not may_ask(ctx, tx, person, thread)):
+    if not has_access(person) and (message.author.is_guest or not may_ask(ctx, tx, person, thread)):
         if addressed and not message.author.is_bot:
             greet_stranger(ctx, tx, actor, thread)
         return None

@@ -5,7 +5,6 @@ import re
 from dataclasses import replace
 from datetime import timedelta
 
-from core.approvals.deciding import cast_vote
 from core.base.audit import record, warnings
 from core.base.codec import Json
 from core.base.errors import BadSetting, Refusal
@@ -28,6 +27,7 @@ from core.inbox.triage_prompt import ACCEPTED, fault_in, schema_for, system_prom
 from core.inbox.voice import transcribe_voice_notes
 from core.learning.skills import draft_skill, parse_skill_request
 from core.missions.budget_holds import hold_for_budget
+from core.missions.notes import request_changes_by_message
 from core.missions.retry import follow_up
 from core.missions.start import create_mission, find_crew, propose_mission, start_mission
 from core.models.budgets import OverBudget
@@ -41,7 +41,7 @@ from core.records.threads import author_of, body_of, current_mission, parts_of, 
 from core.schedules.request_parser import keyword_scores
 from core.schedules.requests import change_from_message, names_a_time, schedule_from_triage
 from storage.rows import AtLeast
-from storage.statuses import LIVE, ApprovalStatus, Choice, InboxStatus, MissionStatus
+from storage.statuses import LIVE, ApprovalStatus, InboxStatus, MissionStatus
 from storage.tables.chat import InboxItem
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
@@ -272,8 +272,7 @@ def _follow_up(ctx: AppContext, tx: Transaction, actor: Actor, item: InboxItem, 
     if mission.status not in LIVE:
         follow_up(ctx, tx, actor, mission, note, item)
     elif approval and approval.status == ApprovalStatus.PENDING:
-        inherit_files(tx, mission, item.id, attached=True)
-        cast_vote(ctx, tx, actor, current_revision(tx, approval).id, Choice.REQUEST_CHANGES, note)
+        request_changes_by_message(ctx, tx, actor, item, current_revision(tx, approval), note)
     elif mission.status != MissionStatus.RUNNING:
         raise Refusal("There is no draft to change yet. The work waits at its card above.")
     else:

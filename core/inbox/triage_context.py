@@ -18,11 +18,11 @@ from core.contracts.events import Quote
 from core.engine.offline_extraction import find_clues
 from core.inbox.voice import transcripts
 from core.missions.start import crews_for
-from core.missions.summary import summary_for
+from core.missions.summary import latest_text_for, summary_for
 from core.models.conversation import half_context, summarise
 from core.outbox.queue import thread_of
 from core.people.identity import Actor
-from core.records.content import brief_of, latest_text
+from core.records.content import brief_of
 from core.records.status import status_words
 from core.records.threads import (
     MessageBody,
@@ -116,7 +116,7 @@ def _mission_quotes(
     if rows:
         quotes.append(Quote("recent missions here", "\n".join(rows)))
     mission = current_mission(ctx, tx, actor, item)
-    if mission and (result := latest_text(tx, mission)):
+    if mission and (result := latest_text_for(tx, actor, mission)):
         quotes.append(Quote(f"draft or result of the current mission, {mission.id}", result[:1200]))
     # The record is long, and only a question needs it.
     if mission and _QUESTION.search(text):

@@ -11,13 +11,13 @@ from core.base.wording import excerpt
 from core.contracts.channels import names_of_room
 from core.contracts.context import AppContext
 from core.knowledge.terms import terms_in
-from core.people.identity import ADMIN, APPROVER
-from core.records.audience import Audience, audience_of_mission
-from core.records.content import brief_of, is_memory_or_skill, load_content
-from core.records.threads import CHILD
+from core.people.permissions import Audience, viewer_of
+from core.records.audience import audience_of_mission
+from core.records.content import Brief, brief_of, is_memory_or_skill, load_content
 from storage.queries.pages import Search
-from storage.queries.search import asked_by, index, matching, shown_in_each
-from storage.tables.missions import Mission
+from storage.queries.search import index, matching
+from storage.queries.visibility import usable_by, usable_in
+from storage.tables.missions import CHILD, Mission
 from storage.transaction import Erased, Transaction
 
 _LONGEST_TEXT = 100_000
@@ -44,13 +44,20 @@ def texts_of(tx: Transaction, mission: Mission) -> tuple[str, str]:
     request = result = ""
     with suppress(Erased):
         brief = brief_of(tx, mission)
-        # A schedule's quotes may come from a chat other than the one that it reports to.
-        quotes = [quote.text for quote in brief.quotes] if mission.inbox_id else []
+        quotes = _quotes_of(tx, mission, brief)
         notes = [change.note for change in brief.changes]
         request = "\n".join(dict.fromkeys([brief.request, brief.objective, *notes, *quotes]))
         delivered = tx.deliverables.all(mission_id=mission.id)
         result = "\n\n".join(load_content(tx, row.content).text for row in delivered)
     return request.strip(), result
+
+
+def _quotes_of(tx: Transaction, mission: Mission, brief: Brief) -> list[str]:
+    if not mission.private:
+        return [quote.text for quote in brief.quotes] if mission.inbox_id else []
+    # The brief also quotes the chat's history, or for a schedule a chat that it does not report to.
+    sent = tx.events.all(log=mission.id, kind="request.received")
+    return [quote["text"] for one in sent for quote in tx.load_json(one.blob).get("quotes", ())]
 
 
 @dataclass(frozen=True)
@@ -72,9 +79,9 @@ def search_missions(tx: Transaction, audience: Audience, words: str, limit: int)
     if not terms:
         return []
     if person := audience.alone:
-        visible = asked_by(person.id, or_in_a_shared_chat=bool(person.roles & {APPROVER, ADMIN}))
+        visible = usable_by(tx, viewer_of(person))
     else:
-        visible = shown_in_each([names_of_room(tx, room) for room in audience.rooms])
+        visible = usable_in([names_of_room(tx, room) for room in audience.rooms])
     return [Found(one, *texts_of(tx, one)) for one in matching(tx, terms, visible, limit)]
 
 

@@ -37,8 +37,8 @@ from core.missions.start import ask_without_steps
 from core.models.budgets import OverBudget
 from core.models.conversation import Conversation, answer_format, material
 from core.outbox.queue import direct_threads
-from core.people.identity import ADMIN, APPROVER, Actor, Person, person_by_id, remember_person
-from core.people.permissions import require_member
+from core.people.identity import Actor, Person, person_by_id, remember_person
+from core.people.permissions import oversees, require_member
 from core.records.audience import audience_of_mission
 from core.records.content import Corrections, corrections_of
 from core.records.policy import policy_for
@@ -93,7 +93,7 @@ def propose_memory(
     if owner_of(scope) not in (None, person.id):
         raise Refusal("That is someone else's own memory, and only they can add to it.")
     here = (personal(person.id), *visible_scopes(tx, actor))
-    if scope not in here and not (actor.direct and person.roles & {APPROVER, ADMIN}):
+    if scope not in here and not (actor.direct and oversees(person)):
         raise Refusal("That is another channel's memory. Write this in that channel.")
     content = draft_memory(ctx, tx, text, scope, old, None)
     threads, private = [actor.thread] if actor.thread else [], actor.direct

@@ -15,12 +15,12 @@ from core.contracts.skills import LONGEST_DESCRIPTION, skill_text, slug
 from core.knowledge.skills.selection import find_skill
 from core.knowledge.skills.store import review_skill
 from core.missions.start import ask_without_steps
-from core.missions.summary import summary_of
+from core.missions.summary import latest_text_for, summary_of
 from core.models.conversation import Conversation, answer_format, material
 from core.outbox.queue import thread_of
-from core.records.content import latest_text
+from core.people.permissions import Level, level_for_other_work
+from core.records.audience import audience_of_actor
 from core.records.threads import author_of, current_mission
-from core.records.visibility import record_is_open_to
 from storage.statuses import LIVE, ApprovalKind, InboxStatus, MissionStatus
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
@@ -110,9 +110,9 @@ def _prompt_for(ctx: AppContext, tx: Transaction, item: InboxItem, request: Skil
     names = [find_skill(ctx, request.name).name] if request.improves else [request.name]
     parts = []
     if mission and mission.status == MissionStatus.COMPLETED:
-        if record_is_open_to(tx, actor, mission):
+        if level_for_other_work(tx, audience_of_actor(actor), mission) == Level.RECORD:
             parts.append(material("how the mission went", summary_of(tx, mission)))
-        parts.append(material("its result", latest_text(tx, mission)[:_LONGEST_RESULT]))
+        parts.append(material("its result", latest_text_for(tx, actor, mission)[:_LONGEST_RESULT]))
         if not request.name:
             names = [use.skill for use in tx.skill_uses.all(mission_id=mission.id)]
     elif request.improves and not request.note:

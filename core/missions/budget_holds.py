@@ -11,8 +11,8 @@ from core.contracts.cards import Button, Card, Text, code
 from core.contracts.context import AppContext
 from core.models.budgets import MISSION, OverBudget, budgets_for, renew_budget
 from core.outbox.queue import direct_threads, post, readable_threads, settle_cards
-from core.people.identity import ADMIN, Actor, everyone
-from core.people.permissions import require_admin
+from core.people.identity import Actor
+from core.people.permissions import admins, require_admin
 from core.records.status import mark_running
 from storage.statuses import InboxStatus, JobKind
 from storage.tables.jobs import Job
@@ -39,15 +39,15 @@ def hold_for_budget(
         buttons=(Button(f"grant:{hold.id}", "Grant more", "primary"),),
     )
     asker = mission.requester if mission else tx.inbox.need(log).person
-    admins = [p for p in everyone(ctx, tx) if ADMIN in p.roles]
+    deciders = admins(ctx, tx)
     # Nobody reads a token's chat, so an admin who asked there has not seen the card.
     seen = any(
         admin.id == asker and thread in readable_threads(ctx, tx, thread, admin)
-        for admin in admins
+        for admin in deciders
         for thread in threads
     )
     tell = (first or over.period == MISSION) and not seen
-    direct = [where for admin in admins if tell for where in direct_threads(ctx, tx, admin)]
+    direct = [where for admin in deciders if tell for where in direct_threads(ctx, tx, admin)]
     here = {thread.address for thread in threads}
     for thread in [*threads, *(where for where in direct if where.address not in here)]:
         post(ctx, tx, thread, card, subject=f"hold:{log}", mission=log if mission else None)

@@ -13,9 +13,9 @@ from core.contracts.events import Quote
 from core.missions.start import create_mission, find_crew, start_mission
 from core.outbox.queue import post, readable_threads, remove_buttons, settle_cards
 from core.people.identity import Actor, person_by_id
+from core.people.permissions import mission_to_control
 from core.records.content import Brief, brief_of, latest_text
 from core.records.threads import report_threads
-from core.records.visibility import mission_to_control
 from storage.runner import cancel_jobs
 from storage.statuses import ApprovalKind, JobKind, MissionStatus
 from storage.tables.jobs import Job

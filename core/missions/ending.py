@@ -16,18 +16,18 @@ from core.missions.budget_holds import drop_hold
 from core.models.calls import OFFLINE_LABEL, close_lost_calls, used_offline
 from core.outbox.queue import post, settle_cards
 from core.people.identity import Actor, person_by_id
+from core.people.permissions import mission_to_control
 from core.receipts.bundle import with_receipt
 from core.receipts.issuing import issue_receipt
 from core.receipts.trust_ledger import enter_in_ledger
 from core.records.content import corrections_of, crew_of, learning_log
 from core.records.schedules import record_run_result
 from core.records.status import mark_ended, mark_waiting, show_progress
-from core.records.threads import CHILD, threads_of
+from core.records.threads import threads_of
 from core.records.tool_calls import close_lost_tool_calls, tools_that_ran
-from core.records.visibility import mission_to_control
 from storage.runner import cancel_jobs
 from storage.statuses import LIVE, ApprovalStatus, JobKind, MissionStatus
-from storage.tables.missions import Mission
+from storage.tables.missions import CHILD, Mission
 from storage.transaction import Transaction
 
 _FINAL_PROGRESS = {

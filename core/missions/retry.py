@@ -12,7 +12,14 @@ from core.effects.outcomes import dispatch_summary
 from core.missions.start import create_mission, find_crew, start_mission
 from core.outbox.queue import remove_buttons
 from core.people.identity import Actor, person_by_id
-from core.people.permissions import require_member
+from core.people.permissions import (
+    Level,
+    has_access,
+    level_for_other_work,
+    mission_to_control,
+    require_member,
+)
+from core.records.audience import audience_of_actor
 from core.records.content import (
     Brief,
     Change,
@@ -27,7 +34,6 @@ from core.records.content import (
 from core.records.files import inherit_files
 from core.records.policy import editors_of
 from core.records.threads import threads_of
-from core.records.visibility import mission_to_control, task_is_open_to
 from storage.statuses import ApprovalStatus, CallStatus, MissionStatus
 from storage.tables.approvals import ExternalRequest
 from storage.tables.chat import InboxItem
@@ -53,7 +59,7 @@ def _continue(
     ctx: AppContext, tx: Transaction, actor: Actor, parent: Mission, relation: str
 ) -> Mission:
     threads = threads_of(tx, parent.id) or threads_of(tx, parent.id, cards=True)
-    if not actor.person.roles:
+    if not has_access(actor.person):
         require_member(ctx, tx, actor)
     if earlier := tx.missions.first(parent=parent.id, relation=AGAIN):
         raise Refusal(f"This goes on as mission {earlier.id} already.")
@@ -142,14 +148,15 @@ def follow_up(
 ) -> Mission:
     """Do an ended mission's work again, with a note on its result."""
     mission_to_control(tx, actor, parent.id, "revise")
-    if not task_is_open_to(tx, actor, parent):
+    level = level_for_other_work(tx, audience_of_actor(actor), parent)
+    if level < Level.TASK:
         raise Refusal("That was asked for in another chat. Write in its thread, or ask afresh.")
     changes = (*draft_and_changes(tx, parent)[1], Change(note, latest_text(tx, parent)))
     old = brief_of(tx, parent)
     brief = Brief(
         objective=old.objective,
         request=old.request,
-        quotes=() if parent.private and not actor.direct else old.quotes,
+        quotes=old.quotes if level == Level.RECORD else (),
         unvouched=old.unvouched,
         origin=item.address,
         changes=changes,
@@ -167,6 +174,7 @@ def follow_up(
         parent=parent,
         relation="follow_up",
     )
-    _reuse_results(tx, parent, mission)
+    if level == Level.RECORD:
+        _reuse_results(tx, parent, mission)
     start_mission(ctx, tx, mission)
     return mission

@@ -21,11 +21,11 @@ from core.knowledge.search import index_mission
 from core.missions.ending import begin_waiting
 from core.outbox.queue import post, settle_cards
 from core.people.identity import Actor, Person, remember_person
+from core.people.permissions import mission_to_control
 from core.records.content import Brief, crew_of, is_memory_or_skill
 from core.records.files import inherit_files
 from core.records.policy import Policy
 from core.records.status import begin_progress, mark_running
-from core.records.visibility import mission_to_control
 from storage.statuses import ApprovalKind, JobKind, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem

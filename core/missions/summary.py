@@ -6,19 +6,27 @@ from core.base.wording import excerpt
 from core.knowledge.guidance import recalled_texts
 from core.knowledge.memory.items import scopes_for
 from core.people.identity import Actor, name_of
+from core.people.permissions import Level, level_for, level_for_other_work
 from core.records.audience import audience_of_actor
-from core.records.content import brief_of
+from core.records.content import brief_of, current_content, deliverable_approval, latest_text
 from core.records.tool_calls import arguments_of
-from core.records.visibility import record_is_open_to
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
 _MOST_ROWS = 8
 
 
+def latest_text_for(tx: Transaction, actor: Actor, mission: Mission) -> str:
+    """Its result or its draft. A chat that got only its card does not learn what came after."""
+    if level_for(tx, actor, mission) >= Level.TASK:
+        return latest_text(tx, mission)
+    approval = None if mission.erased_at else deliverable_approval(tx, mission.id)
+    return current_content(tx, approval).text if approval else ""
+
+
 def summary_for(tx: Transaction, actor: Actor, mission: Mission) -> str:
     """With the memories that it used, as far as all of that may be told where the actor asks."""
-    if not record_is_open_to(tx, actor, mission):
+    if level_for_other_work(tx, audience_of_actor(actor), mission) < Level.RECORD:
         return "It was asked for in another chat, and its record is not shown in this one."
     here = scopes_for(tx, audience_of_actor(actor))
     used = [text for scope, text in recalled_texts(tx, mission.id) if scope in here]

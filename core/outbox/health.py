@@ -7,7 +7,7 @@ from core.contracts.addresses import Address
 from core.contracts.cards import say
 from core.contracts.context import AppContext
 from core.outbox.queue import other_route, post
-from core.people.identity import ADMIN, everyone
+from core.people.permissions import admins
 from storage.tables.record import Fact
 from storage.transaction import Transaction
 
@@ -45,6 +45,6 @@ def report_outage(ctx: AppContext, tx: Transaction, platform: str, since: dateti
         f"{title} has been down since {moment(since, ctx.settings.zone)}. "
         f"{ctx.live.outages.get(platform, '')}\nPosts for it are kept, and go out once it is back."
     )
-    for admin in (person for person in everyone(ctx, tx) if ADMIN in person.roles):
+    for admin in admins(ctx, tx):
         for route in other_route(ctx, tx, admin, Address(platform, "")):
             post(ctx, tx, route, card)

@@ -11,6 +11,7 @@ from core.base.wording import excerpt
 from core.contracts.addresses import Thread
 from core.contracts.context import AppContext
 from core.contracts.events import Author
+from core.contracts.settings import Settings
 from storage.database import Database
 from storage.tables.people import Account, Grant, PersonRow
 from storage.tables.record import Fact
@@ -80,28 +81,33 @@ def person_by_id(ctx: AppContext, tx: Transaction, person_id: str) -> Person:
     return person_by_handle(ctx, tx, tx.people.need(person_id).handle)
 
 
-def local_person(ctx: AppContext, tx: Transaction) -> Person:
-    return person_by_handle(ctx, tx, _local_handle(ctx))
+def local_person(settings: Settings, tx: Transaction) -> Person:
+    return _people(settings, tx, [_local_handle(settings)])[0]
 
 
-def _local_handle(ctx: AppContext) -> str:
-    return next((key for key, entry in ctx.settings.people.items() if entry.local), OPERATOR)
+def _local_handle(settings: Settings) -> str:
+    return next((key for key, entry in settings.people.items() if entry.local), OPERATOR)
 
 
 def person_by_handle(ctx: AppContext, tx: Transaction, handle: str) -> Person:
-    return _people(ctx, tx, [handle])[0]
+    return _people(ctx.settings, tx, [handle])[0]
 
 
 def everyone(ctx: AppContext, tx: Transaction) -> list[Person]:
     """All who have a role."""
     granted = [grant.account for grant in tx.grants.all()]
-    handles = [*ctx.settings.people, *sorted(ctx.settings.allowed), *granted, _local_handle(ctx)]
-    return [person for person in _people(ctx, tx, handles) if person.roles]
+    handles = [
+        *ctx.settings.people,
+        *sorted(ctx.settings.allowed),
+        *granted,
+        _local_handle(ctx.settings),
+    ]
+    return [person for person in _people(ctx.settings, tx, handles) if person.roles]
 
 
-def _people(ctx: AppContext, tx: Transaction, handles: list[str]) -> list[Person]:
+def _people(settings: Settings, tx: Transaction, handles: list[str]) -> list[Person]:
     """Each once, with the same few queries however many they are."""
-    listed, salt = ctx.settings.people, tx.facts.need(_SALT).value.encode()
+    listed, salt = settings.people, tx.facts.need(_SALT).value.encode()
     owners = {account: key for key, entry in listed.items() for account in entry.accounts}
     ids = {
         handle: hmac.digest(salt, handle.encode(), "sha256").hex()[:16]
@@ -113,13 +119,13 @@ def _people(ctx: AppContext, tx: Transaction, handles: list[str]) -> list[Person
     names = {account.id: account.name for account in tx.accounts.all(id=unlisted)}
     grants = tx.grants.all(account=accounts)
     return [
-        _person(ctx, person_id, handle, rows.get(person_id), names.get(handle), grants)
+        _person(settings, person_id, handle, rows.get(person_id), names.get(handle), grants)
         for handle, person_id in ids.items()
     ]
 
 
 def _person(
-    ctx: AppContext,
+    settings: Settings,
     person_id: str,
     handle: str,
     row: PersonRow | None,
@@ -127,21 +133,21 @@ def _person(
     grants: list[Grant],
 ) -> Person:
     zone = row.timezone if row else None
-    if entry := ctx.settings.people.get(handle):
+    if entry := settings.people.get(handle):
         name = entry.name or handle[:1].upper() + handle[1:]
         roles, accounts, zone = set(entry.roles), entry.accounts, entry.timezone or zone
     elif ":" in handle:
         name = account_name or handle.partition(":")[2]
-        roles, accounts = {MEMBER, APPROVER} if handle in ctx.settings.allowed else set(), [handle]
+        roles, accounts = {MEMBER, APPROVER} if handle in settings.allowed else set(), [handle]
     else:
         name, accounts = row.name if row else handle.capitalize(), []
-        roles = {MEMBER, APPROVER, ADMIN} if handle == _local_handle(ctx) else set()
+        roles = {MEMBER, APPROVER, ADMIN} if handle == _local_handle(settings) else set()
     roles |= {grant.role for grant in grants if grant.account in accounts}
     return Person(
         id=person_id,
         handle=handle,
         name=name,
-        roles=frozenset({MEMBER} if handle in ctx.settings.bots.allow else roles),
+        roles=frozenset({MEMBER} if handle in settings.bots.allow else roles),
         accounts=tuple(accounts),
         timezone=ZoneInfo(zone) if zone else None,
     )

@@ -9,6 +9,7 @@ from core.base.audit import record_for_gateway
 from core.base.errors import Refusal
 from core.contracts.context import AppContext
 from core.people.identity import Person, person_by_id, remember_person
+from core.people.permissions import has_access
 from storage.rows import AtLeast, Below
 from storage.tables.people import SignIn
 from storage.transaction import Transaction
@@ -33,7 +34,7 @@ def _issue(tx: Transaction, kind: str, person: Person, life: timedelta) -> str:
 def _holder(ctx: AppContext, tx: Transaction, kind: str, secret: str) -> Person | None:
     row = tx.sign_ins.first(id=hash_secret(secret), kind=kind, expires_at=AtLeast(tx.now))
     person = person_by_id(ctx, tx, row.person) if row else None
-    return person if person and person.roles else None
+    return person if person and has_access(person) else None
 
 
 def sign_in_link(ctx: AppContext, tx: Transaction, person: Person, then: str = "") -> str:

@@ -10,7 +10,7 @@ from core.base.ids import random_id
 from core.base.wording import listing
 from core.contracts.context import AppContext
 from core.people.identity import Actor, Person, Scope, everyone, person_by_id, remember_person
-from core.people.permissions import require_admin
+from core.people.permissions import has_access, require_admin
 from core.people.sign_in import hash_secret
 from storage.tables.approvals import ApiToken
 from storage.transaction import Transaction
@@ -74,7 +74,7 @@ def revoke_token(ctx: AppContext, tx: Transaction, actor: Actor, name: str) -> N
 def token_holder(ctx: AppContext, tx: Transaction, secret: str) -> Actor | None:
     """None if the token is unknown or revoked, or if its person has lost every role."""
     token = tx.api_tokens.first(hash=hash_secret(secret), revoked_at=None)
-    if token is None or not (person := person_by_id(ctx, tx, token.person)).roles:
+    if token is None or not has_access(person := person_by_id(ctx, tx, token.person)):
         return None
     scopes = frozenset(map(Scope, token.scopes))
     return Actor(person=person, door="api", token=token.name, scopes=scopes)

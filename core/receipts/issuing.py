@@ -14,12 +14,11 @@ from core.knowledge.guidance import memories_on_receipt
 from core.knowledge.skills.selection import skills_on_receipt
 from core.models.calls import OFFLINE, total_cost
 from core.people.identity import Actor
+from core.people.permissions import mission_to_control
 from core.receipts.keys import ready_to_sign
 from core.records.content import current_revision
-from core.records.threads import CHILD
-from core.records.visibility import mission_to_control
 from storage.statuses import CallStatus
-from storage.tables.missions import Mission, ModelCall
+from storage.tables.missions import CHILD, Mission, ModelCall
 from storage.tables.record import Event, Receipt
 from storage.transaction import Transaction
 

@@ -16,8 +16,8 @@ from core.base.wording import listing
 from core.contracts.content import DELIVERABLE
 from core.contracts.context import AppContext
 from core.people.identity import Actor
+from core.people.permissions import is_among_viewers, viewers_key
 from core.records.content import brief_of
-from core.records.visibility import is_among_viewers, viewers_key
 from storage.queries.trust import TEAM, add_to_tallies, missions_with
 from storage.rows import AtLeast, Not
 from storage.statuses import ApprovalStatus, CallStatus, Choice, MissionStatus

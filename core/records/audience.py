@@ -1,22 +1,13 @@
 """Who will read an answer. That decides which memories and which past work may go into it."""
 
-from dataclasses import dataclass
-
 from core.contracts.addresses import UNOPENED, Address
 from core.contracts.channels import current_address
 from core.contracts.context import AppContext
 from core.people.identity import Actor, Person, person_by_id
-from core.records.threads import CHILD, threads_of
-from storage.tables.missions import Mission
+from core.people.permissions import Audience
+from core.records.threads import threads_of
+from storage.tables.missions import CHILD, Mission
 from storage.transaction import Transaction
-
-
-@dataclass(frozen=True)
-class Audience:
-    alone: Person | None = None
-    """Set when nobody else reads along."""
-    rooms: tuple[str, ...] = ()
-    """Otherwise, the shared chats."""
 
 
 def audience_of_actor(actor: Actor) -> Audience:

@@ -8,7 +8,8 @@ from core.base.wording import listing
 from core.contracts.content import DELIVERABLE
 from core.contracts.context import AppContext
 from core.contracts.settings import Policies, PolicySettings
-from core.people.identity import MEMBER, Person, everyone, name_of, person_by_id
+from core.people.identity import Person, everyone, name_of, person_by_id
+from core.people.permissions import is_member, may_decide
 from core.records.content import brief_of
 from storage.queries.visibility import deciders
 from storage.statuses import ApprovalKind, Choice
@@ -33,14 +34,9 @@ class Policy:
     """The one person who decides, whatever their roles."""
 
     def admits(self, person: Person, escalated: bool = False) -> bool:
-        if self.only:
-            return person.id == self.only
-        return person.roles.issuperset(self.roles) or (
-            escalated and self.escalate_to in person.roles
-        )
+        return may_decide(person, self.deciders(escalated))
 
     def deciders(self, escalated: bool = False) -> str:
-        """`admits`, for a query."""
         return deciders(self.only, self.roles, self.escalate_to if escalated else None)
 
     def who(self, escalated: bool = False) -> str:
@@ -155,7 +151,7 @@ def _flaw(policy: Policy, people: list[Person]) -> str | None:
         return "its cards expire at once. Give `expires` a longer time."
     escalates = bool(policy.escalate_to) and policy.escalate_after < policy.expires
     able = [person for person in people if policy.admits(person, escalates)]
-    own = not policy.self_approval and all(p in able for p in people if MEMBER in p.roles)
+    own = not policy.self_approval and all(p in able for p in people if is_member(p))
     if len(able) - own >= policy.quorum:
         return None
     return (

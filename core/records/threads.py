@@ -13,11 +13,8 @@ from core.records.content import is_memory_or_skill
 from storage.queries.search import live_in
 from storage.statuses import LIVE, InboxStatus
 from storage.tables.chat import InboxItem
-from storage.tables.missions import Mission
+from storage.tables.missions import CHILD, Mission
 from storage.transaction import Transaction
-
-CHILD = "child"
-"""The relation of a mission to the one that delegated it."""
 
 _MOST_LIVE = 100
 

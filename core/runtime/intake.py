@@ -29,6 +29,7 @@ from core.inbox.receive import receive
 from core.outbox.outcomes import adopt_copy, move_chat, original_of_copy
 from core.outbox.queue import post, thread_of
 from core.people.identity import person_at
+from core.people.permissions import has_access
 from storage.tables.chat import Cursor
 from storage.threads import Urgency
 from storage.transaction import Transaction
@@ -160,4 +161,4 @@ def was_admitted(ctx: AppContext, tx: Transaction, message: Message) -> bool:
     """For a message that has been received. A stranger's is not kept."""
     if tx.inbox.first(room=message.address.room, message=message.id):
         return True
-    return bool(person_at(ctx, tx, message.address.platform, message.author.id).roles)
+    return has_access(person_at(ctx, tx, message.address.platform, message.author.id))

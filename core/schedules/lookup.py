@@ -7,7 +7,8 @@ from core.base.wording import listing
 from core.contracts.addresses import UNOPENED, Address, Thread
 from core.contracts.channels import current_address, names_of_room
 from core.contracts.context import AppContext
-from core.people.identity import ADMIN, MEMBER, Actor, Person, name_of
+from core.people.identity import Actor, Person, name_of
+from core.people.permissions import is_admin, is_member, may_manage_schedule
 from core.records.schedules import SCHEDULE_PREFIX, schedule_id_in
 from core.records.threads import missions_in
 from core.schedules.when import When, describe
@@ -38,14 +39,10 @@ def shown_in(tx: Transaction, room: str, schedule: Schedule) -> bool:
     return room == schedule.room or any(room == to.room for to in addresses_of(tx, schedule))
 
 
-def may_manage(actor: Actor, schedule: Schedule) -> bool:
-    return actor.person.id == schedule.owner or ADMIN in actor.person.roles
-
-
 def find_schedule(tx: Transaction, actor: Actor, schedule_id: str) -> Schedule:
     schedule = tx.schedules.first(id=schedule_id.lower(), status=CONFIRMED)
     if schedule and (
-        may_manage(actor, schedule)
+        may_manage_schedule(actor.person, schedule)
         or (actor.thread and shown_in(tx, actor.thread.address.room, schedule))
     ):
         return schedule
@@ -61,7 +58,7 @@ def managed_schedule(tx: Transaction, actor: Actor, schedule_id: str, verb: str)
 
 
 def require_manager(tx: Transaction, actor: Actor, schedule: Schedule, verb: str) -> None:
-    if not may_manage(actor, schedule):
+    if not may_manage_schedule(actor.person, schedule):
         raise Refusal(f"Only {name_of(tx, schedule.owner)} or an admin can {verb} this schedule.")
 
 
@@ -157,12 +154,12 @@ def may_use(
 ) -> bool:
     """We cannot tell who is in which chat, so having written there is the proof."""
     address = current_address(tx, reachable(tx, person, address))
-    if ADMIN in person.roles or address.room == asked_in:
+    if is_admin(person) or address.room == asked_in:
         return True
     if ctx.settings.platforms[address.platform].is_local:
         return address.chat == person.id
     user = person.user_on(address.platform)
-    if user is None or MEMBER not in person.roles:
+    if user is None or not is_member(person):
         return False
     if address == reachable(tx, person, Address(address.platform, user)):
         return True

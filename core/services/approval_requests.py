@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from core.base.audit import record, record_for_gateway
 from core.base.codec import Json
-from core.base.errors import BadRequest, Refusal, refused_as
+from core.base.errors import BadRequest, Refusal
 from core.contracts.addresses import Thread
 from core.contracts.content import Content
 from core.contracts.context import AppContext
@@ -21,10 +21,10 @@ from core.missions.start import ask_without_steps
 from core.people.identity import Actor, Scope
 from core.people.permissions import require_member, require_scope
 from core.records.content import deliverable_approval
-from core.schedules.lookup import read_address
 from core.services.approvals import answer_of
 from core.services.idempotency import LONGEST_KEY, KeyedRequest, once
 from core.services.lookup import asker_of, made_request
+from core.services.tasks import usable_address
 from storage.runner import cancel_jobs, check_attempt
 from storage.statuses import ApprovalKind, JobKind
 from storage.tables.approvals import Approval, DispatchStatus, ExternalRequest
@@ -88,8 +88,7 @@ def _check_request(ctx: AppContext, wanted: ApprovalRequest, key: str | None) ->
 def _open_request(
     ctx: AppContext, tx: Transaction, actor: Actor, wanted: ApprovalRequest
 ) -> Approval:
-    with refused_as(BadRequest):
-        address = read_address(ctx, wanted.to)
+    address = usable_address(ctx, tx, actor, wanted.to)
     check_rate(ctx, tx, actor.person.id)
     program = f"the API token {actor.token}" if actor.token else f"a program ({actor.door})"
     content = Content(

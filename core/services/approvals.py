@@ -9,10 +9,10 @@ from core.contracts.content import Content
 from core.contracts.context import AppContext
 from core.outbox.queue import revision_subject
 from core.people.identity import Actor, Scope, name_of
+from core.people.permissions import may_see, viewer_of
 from core.receipts.issuing import latest_receipt, receipt_url
 from core.records.content import current_revision, load_content
 from core.records.policy import editors_of, policy_of, signed_by, signers
-from core.records.visibility import may_see, viewer_of
 from core.services.lookup import made_request
 from core.services.waiting import wait_until
 from storage.queries.pages import Wanted, approvals_after

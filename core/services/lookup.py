@@ -8,10 +8,18 @@ from datetime import datetime, tzinfo
 from core.base.errors import Missing
 from core.contracts.addresses import Address
 from core.contracts.context import AppContext
-from core.people.identity import ADMIN, APPROVER, Actor, Scope
+from core.people.identity import Actor, Scope
+from core.people.permissions import (
+    Level,
+    is_admin,
+    level_in,
+    may_manage_schedule,
+    may_see,
+    may_see_request,
+    viewer_of,
+)
 from core.receipts.issuing import latest_receipt
-from core.records.visibility import may_see, shown_in, viewer_of
-from core.schedules.lookup import CONFIRMED, may_manage
+from core.schedules.lookup import CONFIRMED
 from storage.queries.pages import Wanted, inbox_after, missions_after, schedules_after
 from storage.schema import Json
 from storage.tables.approvals import Approval
@@ -32,7 +40,8 @@ def token_chat(ctx: AppContext, actor: Actor) -> Address:
 
 
 def asked_for(ctx: AppContext, tx: Transaction, actor: Actor, mission: Mission) -> bool:
-    return Scope.ASK in actor.scopes and shown_in(tx, token_chat(ctx, actor).room, mission)
+    room = token_chat(ctx, actor).room
+    return Scope.ASK in actor.scopes and level_in(tx, room, mission) >= Level.TASK
 
 
 def reachable_mission(
@@ -52,10 +61,8 @@ def reachable_mission(
 
 
 def reachable_item(tx: Transaction, actor: Actor, item_id: str) -> InboxItem:
-    item, roles = tx.inbox.get(item_id), actor.person.roles
-    if item and (
-        item.person == actor.person.id or ADMIN in roles or (APPROVER in roles and not item.direct)
-    ):
+    item = tx.inbox.get(item_id)
+    if item and may_see_request(actor.person, item):
         return item
     raise Missing(
         "There is no request with that id that this token may read. GET /api/v1/inbox lists them."
@@ -64,7 +71,7 @@ def reachable_item(tx: Transaction, actor: Actor, item_id: str) -> InboxItem:
 
 def reachable_schedule(tx: Transaction, actor: Actor, schedule_id: str) -> Schedule:
     schedule = tx.schedules.first(id=schedule_id, status=CONFIRMED)
-    if schedule and may_manage(actor, schedule):
+    if schedule and may_manage_schedule(actor.person, schedule):
         return schedule
     raise Missing(
         "There is no schedule with that id that this token may see. "
@@ -99,9 +106,9 @@ def page_of_schedules(
 ) -> list[Schedule]:
     # It may have been deleted since, as by a program that deletes page after page.
     last = tx.schedules.get(before) if before else None
-    if before and not (last and may_manage(actor, last)):
+    if before and not (last and may_manage_schedule(actor.person, last)):
         raise Missing(_NO_SUCH_ROW)
-    owner = None if ADMIN in actor.person.roles else actor.person.id
+    owner = None if is_admin(actor.person) else actor.person.id
     return schedules_after(tx, Wanted(last, limit, {"status": CONFIRMED, "owner": owner}))
 
 

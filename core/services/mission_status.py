@@ -7,16 +7,17 @@ from core.base.codec import Json
 from core.base.files import StoredFile
 from core.contracts.context import AppContext
 from core.outbox.queue import card_of
-from core.people.identity import name_of
+from core.people.identity import Actor, name_of
+from core.people.permissions import Level, level_for
 from core.receipts.issuing import latest_receipt, receipt_url
 from core.records.content import load_content
 from core.records.files import stored_file
-from core.records.threads import CHILD, threads_of
+from core.records.threads import threads_of
 from core.services.lookup import mission_rows
 from core.services.waiting import wait_until
 from storage.statuses import ApprovalStatus, MissionStatus
 from storage.tables.approvals import Approval
-from storage.tables.missions import Mission, ModelCall
+from storage.tables.missions import CHILD, Mission, ModelCall
 from storage.tables.record import Receipt
 from storage.transaction import Transaction
 
@@ -72,7 +73,7 @@ def mission_outcome(tx: Transaction, mission_id: str) -> MissionOutcome:
     )
 
 
-def mission_report(ctx: AppContext, tx: Transaction, mission_id: str) -> Json:
+def mission_report(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str) -> Json:
     """The outcome and the way there, as the API and `missions show --json` give it."""
     outcome = mission_outcome(tx, mission_id)
     mission, receipt = outcome.mission, outcome.receipt
@@ -91,7 +92,7 @@ def mission_report(ctx: AppContext, tx: Transaction, mission_id: str) -> Json:
         ],
         "result": outcome.result,
         "receipt": receipt and {"hash": receipt.hash, "url": receipt_url(ctx, mission)},
-        "files": [file.name for file in files_of(tx, mission)],
+        "files": [file.name for file in files_of(tx, actor, mission)],
     }
 
 
@@ -107,9 +108,9 @@ def files_made(tx: Transaction, mission_id: str) -> list[StoredFile]:
     return [stored_file(row) for row in tx.files.all(log=mission_id, attached=False)]
 
 
-def files_of(tx: Transaction, mission: Mission) -> list[StoredFile]:
-    """What its tools made and what it handed over."""
-    made = files_made(tx, mission.id)
+def files_of(tx: Transaction, actor: Actor, mission: Mission) -> list[StoredFile]:
+    """What it posted. For whoever may see the whole record, also what its tools only made."""
+    made = files_made(tx, mission.id) if level_for(tx, actor, mission) == Level.RECORD else []
     posts = (item for item in tx.outbox.all(mission_id=mission.id) if _kept(tx, item.card))
     posted = [file for item in posts for file in card_of(tx, item).files]
     return [file for file in {f.name: f for f in (*made, *posted)}.values() if _kept(tx, file.blob)]

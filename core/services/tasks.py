@@ -54,7 +54,10 @@ def run_crew(
     message = masked(ctx, _admitted(ctx, tx, actor, task))
     threads = [Thread(message.address, message.id)]
     if to is not None:
-        threads.insert(0, Thread(_usable(ctx, tx, actor, to)))
+        chat = usable_address(ctx, tx, actor, to)
+        if chat.platform not in ctx.settings.switched_on:
+            raise BadRequest(f"I am not connected to {chat.platform}. An admin can set it up.")
+        threads.insert(0, Thread(chat))
     origin = threads[0].address
     with refused_as(NoSuchCrew):
         crew = find_crew(ctx, tx, crew_name, origin)
@@ -112,11 +115,10 @@ def _admitted(ctx: AppContext, tx: Transaction, actor: Actor, task: Task) -> Mes
     return message
 
 
-def _usable(ctx: AppContext, tx: Transaction, actor: Actor, text: str) -> Address:
+def usable_address(ctx: AppContext, tx: Transaction, actor: Actor, text: str) -> Address:
+    """The chat, if the actor may have a mission or a card posted there."""
     with refused_as(BadRequest):
         address = read_address(ctx, text)
-    if address.platform not in ctx.settings.switched_on:
-        raise BadRequest(f"I am not connected to {address.platform}. An admin can set it up.")
     if not may_use(ctx, tx, actor.person, address, ""):
         raise Forbidden(
             f"{actor.person.name} may not deliver to {address}. Write to me in that chat first, "

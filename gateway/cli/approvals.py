@@ -23,6 +23,7 @@ from storage.statuses import ApprovalStatus, Choice
 if TYPE_CHECKING:
     from core.contracts.context import AppContext
     from core.contracts.events import Input
+    from core.people.identity import Actor
     from storage.tables.approvals import Approval, Revision
     from storage.transaction import Transaction
 
@@ -35,13 +36,16 @@ SeenRevision = Annotated[
 ]
 
 
-def _find(tx: "Transaction", typed: str, read: int | None = None) -> tuple["Approval", "Revision"]:
+def _find(
+    tx: "Transaction", actor: "Actor", typed: str, read: int | None = None
+) -> tuple["Approval", "Revision"]:
+    from core.people.permissions import may_see
     from core.records.content import current_revision
 
     name = typed.strip().lower()
     found = tx.approvals.all(id=name) or tx.approvals.all("created_at", mission_id=name)
     found = [one for one in found if one.status == ApprovalStatus.PENDING] or found[-1:]
-    if not found:
+    if not (found and may_see(tx, actor.person, tx.missions.need(found[0].mission_id))):
         raise Refusal(f"There is no approval {typed}. `countersign approvals list` shows them.")
     if len(found) > 1:
         ids = ", ".join(one.id for one in found)
@@ -70,10 +74,13 @@ def _row(ctx: "AppContext", approval: "Approval") -> dict[str, Any]:
 
 @app.command("list")
 def list_approvals(status: WithStatus = "", limit: Limit = None, as_json: AsJson = False) -> None:
-    """Every approval, newest first."""
-    where = status_filter(ApprovalStatus, status)
-    with app_transaction() as (ctx, tx, _):
-        rows = [_row(ctx, one) for one in tx.approvals.all("-created_at", limit, **where)]
+    """The approvals that you may see, newest first."""
+    from core.people.permissions import viewer_of
+    from storage.queries.pages import Wanted, approvals_after
+
+    wanted: Wanted[Approval] = Wanted(None, limit, status_filter(ApprovalStatus, status))
+    with app_transaction() as (ctx, tx, actor):
+        rows = [_row(ctx, one) for one in approvals_after(tx, wanted, viewer_of(actor.person))]
     columns = ["id", "status", "mission", "kind", "revision", "created_at"]
     print_listing(rows, columns, as_json, "There are no approvals to list.")
 
@@ -86,8 +93,8 @@ def show(approval_id: Id, as_json: AsJsonObject = False) -> None:
     from core.people.identity import name_of
     from core.records.content import load_content
 
-    with app_transaction() as (ctx, tx, _):
-        approval, revision = _find(tx, approval_id)
+    with app_transaction() as (ctx, tx, actor):
+        approval, revision = _find(tx, actor, approval_id)
         content = load_content(tx, revision.digest)
         card = with_state(ctx, tx, card_body(tx, approval, revision), approval, revision)
         votes = [
@@ -115,7 +122,7 @@ def _vote(
     from core.records.policy import policy_of, signers
 
     with app_transaction(writing=True) as (ctx, tx, actor):
-        approval, revision = _find(tx, typed, read)
+        approval, revision = _find(tx, actor, typed, read)
         try:
             approval = cast_vote(
                 ctx, tx, actor, revision.id, choice, note, despite_gaps=despite_gaps
@@ -180,7 +187,7 @@ def edit(
     from core.contracts.events import values_from_text
 
     with app_transaction() as (ctx, tx, actor):
-        _, read = _find(tx, approval_id, revision)
+        _, read = _find(tx, actor, approval_id, revision)
         inputs = edit_inputs(ctx, tx, actor, read.id)
     if source:
         _store_edit(read, values_from_text(read_input(source), inputs))

@@ -1,12 +1,13 @@
 """What commands share: loading them, common options, the database, and files in and out."""
 
+import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta, tzinfo
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Concatenate, ParamSpec, TypeVar
+from typing import IO, TYPE_CHECKING, Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 import typer
 
@@ -17,7 +18,7 @@ from gateway.console import tell
 if TYPE_CHECKING:
     from core.base.files import File, StoredFile
     from core.contracts.context import AppContext
-    from core.people.identity import Actor
+    from core.people.identity import Actor, Person
     from gateway.wiring import Gateway
     from storage.transaction import Transaction
 
@@ -110,16 +111,19 @@ def run_with_gateway(work: Callable[["Gateway", "Actor"], Awaitable[Result]]) ->
 
 
 @contextmanager
-def bare_snapshot() -> Iterator[tuple[tzinfo, "Transaction"]]:
+def bare_snapshot() -> Iterator[tuple[tzinfo, "Transaction", "Person"]]:
     """A read that needs no crews, tools or models, and so does not wait for their imports."""
+    from core.contracts.settings import Rules, Settings
+    from core.people.identity import local_person
     from gateway.config import read_clock, read_config, team_zone
     from gateway.environment import home_folder, read_environment
     from gateway.upgrade import open_database
 
     home = home_folder()
     env, config = read_environment(home)[0], read_config(home)
+    rules = Settings.model_construct(**{name: getattr(config, name) for name in Rules.model_fields})
     with closing(open_database(home, env, read_clock(env), wait=False)) as db, db.snapshot() as tx:
-        yield team_zone(config) or UTC, tx
+        yield team_zone(config) or UTC, tx, local_person(rules, tx)
 
 
 def _queued_work(tx: "Transaction") -> bool:
@@ -192,7 +196,7 @@ def _save(folder: Path, name: str, data: bytes) -> Path:
     number = 1
     while True:
         try:
-            with path.open("xb") as file:
+            with open(path, "xb", opener=_for_the_owner) as file:
                 file.write(data)
         except FileExistsError:
             if not (path.is_file() and path.read_bytes() == data):
@@ -200,3 +204,22 @@ def _save(folder: Path, name: str, data: bytes) -> Path:
                 path = wanted.with_stem(f"{wanted.stem}-{number}")
                 continue
         return path
+
+
+@contextmanager
+def private_file(path: Path, mode: str) -> Iterator[IO[Any]]:
+    """For what holds people's words. Only its owner may read it, even if it was there before."""
+    encoding = None if "b" in mode else "utf-8"
+    try:
+        with open(path, mode, encoding=encoding, opener=_for_the_owner) as file:
+            if path.is_file():
+                os.fchmod(file.fileno(), 0o600)
+            yield file
+    except FileExistsError:
+        raise Refusal(f"{path} exists already. Delete it, or name another --out.") from None
+    except OSError as error:
+        raise Refusal(f"{path} cannot be written: {error.strerror}. Name another --out.") from error
+
+
+def _for_the_owner(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

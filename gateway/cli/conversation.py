@@ -14,12 +14,12 @@ from core.contracts.context import AppContext
 from core.contracts.events import Author, Form, Tap
 from core.people.identity import Actor
 from core.records.content import current_revision
-from core.records.threads import CHILD
 from gateway.cli.common import save_files
 from gateway.cli.terminal_chat import ChatState, chat_id, next_state, read_state, send, thread_of
 from storage.statuses import Choice, InboxStatus, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import OutboxItem
+from storage.tables.missions import CHILD
 from storage.transaction import Transaction
 
 _LEAVE = "Leave it"

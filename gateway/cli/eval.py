@@ -1,21 +1,19 @@
 """The commands over `core.evals`: eval, and missions replay, export and save-case."""
 
 import json
-import os
 import sys
 from collections import Counter
 from contextlib import nullcontext
 from difflib import unified_diff
 from fnmatch import fnmatchcase
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TextIO
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from core.base.errors import BadSetting, Refusal
+from core.base.errors import BadSetting
 from core.base.wording import counted, dollars, listing
-from gateway.cli.common import AsJsonObject, app_transaction, run_with_gateway
+from gateway.cli.common import AsJsonObject, app_transaction, private_file, run_with_gateway
 from gateway.console import print_json, print_listing, tell
 
 if TYPE_CHECKING:
@@ -206,7 +204,7 @@ def export(
     count = 0
     with app_transaction() as (ctx, tx, actor):
         chosen = exportable(ctx, tx, actor, missions or (), crew)
-        with _open_private(out, "w") if out else nullcontext(sys.stdout) as file:
+        with private_file(out, "w") if out else nullcontext(sys.stdout) as file:
             for mission in chosen:
                 for line in edit_pairs(tx, mission) if edits else [trajectory(tx, mission)]:
                     file.write(json.dumps(line) + "\n")
@@ -234,19 +232,9 @@ def save_case(
     if out is None:
         out = home_folder() / "evals" / f"{mission_id.strip().lower()}.yaml"
         out.parent.mkdir(exist_ok=True)
-    with _open_private(out, "x") as file:
+    with private_file(out, "x") as file:
         file.write(text)
     tell(f"Wrote {out}. Read its checks, add your own, and run it with `countersign eval`.")
     tell("It holds the mission's content, and `countersign erase` does not reach it.")
     if len(text.encode()) > LARGEST_FILE:
         tell(f"It is over {LARGEST_FILE:,} bytes. Shorten the tools' results before you run it.")
-
-
-def _open_private(path: Path, mode: Literal["w", "x"]) -> TextIO:
-    """Only its owner can read a new file, as with the database that the content comes from."""
-    try:
-        return open(path, mode, encoding="utf-8", opener=partial(os.open, mode=0o600))
-    except FileExistsError:
-        raise Refusal(f"{path} exists already. Delete it, or name another --out.") from None
-    except OSError as error:
-        raise Refusal(f"{path} cannot be written: {error.strerror}. Name another --out.") from error

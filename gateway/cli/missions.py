@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from core.base.errors import Refusal
 from core.base.wording import dollars, excerpt
 from gateway.cli.common import (
     AsJson,
@@ -24,7 +23,6 @@ from storage.statuses import MissionStatus
 
 if TYPE_CHECKING:
     from storage.tables.missions import Mission
-    from storage.transaction import Transaction
 
 app = new_app("List, show, stop, retry, replay and export missions.")
 
@@ -32,21 +30,16 @@ Id = Annotated[str, typer.Argument(metavar="ID")]
 _PAGE = 500
 
 
-def mission_named(tx: "Transaction", typed: str) -> "Mission":
-    mission = tx.missions.get(typed.strip().lower())
-    if mission is None:
-        raise Refusal(f"There is no mission {typed}. `countersign missions list` shows them.")
-    return mission
-
-
 @app.command("list")
 def list_missions(status: WithStatus = "", limit: Limit = None, as_json: AsJson = False) -> None:
-    """Every mission, newest first."""
+    """The missions that you may see, newest first."""
+    from core.people.permissions import viewer_of
     from core.services.lookup import mission_rows
+    from storage.queries.pages import Wanted, missions_after
 
-    where = status_filter(MissionStatus, status)
-    with bare_snapshot() as (zone, tx):
-        every = tx.missions.all("-created_at", limit, **where)
+    wanted: Wanted[Mission] = Wanted(None, limit, status_filter(MissionStatus, status))
+    with bare_snapshot() as (zone, tx, person):
+        every = missions_after(tx, wanted, viewer_of(person))
         pages = (every[at : at + _PAGE] for at in range(0, len(every), _PAGE))
         rows = [row for page in pages for row in mission_rows(zone, tx, page)]
     if not as_json:
@@ -67,12 +60,13 @@ def show(
     as_json: AsJsonObject = False,
 ) -> None:
     """How a mission stands: its steps, tool calls, approvals, result, files and receipt."""
+    from core.people.permissions import find_mission
     from core.services.mission_status import files_of, mission_report
 
-    with app_transaction() as (ctx, tx, _):
-        mission = mission_named(tx, mission_id)
-        report = mission_report(ctx, tx, mission.id)
-        files = files_of(tx, mission) if save or folder else []
+    with app_transaction() as (ctx, tx, actor):
+        mission = find_mission(tx, actor, mission_id)
+        report = mission_report(ctx, tx, actor, mission.id)
+        files = files_of(tx, actor, mission) if save or folder else []
         saved = save_files(ctx, tx, files, mission.id, folder)
     if as_json:
         print_json(report)
@@ -86,9 +80,10 @@ def show(
 def stop(mission_id: Id) -> None:
     """Stop a mission that is running or waiting."""
     from core.missions.ending import stop_mission
+    from core.people.permissions import find_mission
 
     with app_transaction(writing=True) as (ctx, tx, actor):
-        mission = mission_named(tx, mission_id)
+        mission = find_mission(tx, actor, mission_id)
         stop_mission(ctx, tx, actor, mission.id)
     tell(f"Mission {mission.id} is stopped.")
 
@@ -97,9 +92,10 @@ def stop(mission_id: Id) -> None:
 def retry(mission_id: Id) -> None:
     """Go on from a mission that failed or was stopped, reusing what it had done."""
     from core.missions.retry import retry_mission
+    from core.people.permissions import find_mission
 
     with app_transaction(writing=True) as (ctx, tx, actor):
-        earlier = mission_named(tx, mission_id)
+        earlier = find_mission(tx, actor, mission_id)
         mission = retry_mission(ctx, tx, actor, earlier.id)
     tell(f"Mission {earlier.id} goes on as mission {mission.id}.")
 

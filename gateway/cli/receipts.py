@@ -11,8 +11,15 @@ import typer
 
 from core.base.errors import BadSetting, Refusal
 from core.base.wording import counted, listing
-from gateway.cli.common import AsJson, AsJsonObject, Limit, app_transaction, instant, new_app
-from gateway.cli.missions import mission_named
+from gateway.cli.common import (
+    AsJson,
+    AsJsonObject,
+    Limit,
+    app_transaction,
+    instant,
+    new_app,
+    private_file,
+)
 from gateway.console import print_facts, print_json, print_listing, tell
 
 if TYPE_CHECKING:
@@ -27,8 +34,11 @@ keys_app = new_app("List and rotate the keys that sign receipts.")
 
 @app.command("list")
 def list_receipts(limit: Limit = None, as_json: AsJson = False) -> None:
-    """Every receipt, newest first. A mission gets one when it waits and one when it ends."""
-    with app_transaction() as (ctx, tx, _):
+    """Those that you may see, newest first. A mission gets one when it waits and when it ends."""
+    from core.people.permissions import viewer_of
+    from storage.queries.pages import every_receipt
+
+    with app_transaction() as (ctx, tx, actor):
         rows = [
             {
                 "id": receipt.id,
@@ -38,7 +48,7 @@ def list_receipts(limit: Limit = None, as_json: AsJson = False) -> None:
                 "events": receipt.events,
                 "hash": receipt.hash if as_json else receipt.hash[:12],
             }
-            for receipt in tx.receipts.all("-id", limit)
+            for receipt in every_receipt(tx, viewer_of(actor.person), limit)
         ]
     columns = ["id", "status", "mission", "issued_at", "events", "hash"]
     print_listing(rows, columns, as_json, "No receipt has been issued yet.")
@@ -56,11 +66,12 @@ def export(
         typer.Option("--id", metavar="N", help="An earlier receipt, as `list` names it."),
     ] = None,
 ) -> None:
-    """Write a mission's latest receipt as a complete bundle, prompts and answers included."""
-    from core.receipts.bundle import bundle
+    """Write a mission's latest receipt as a bundle, with all of its content that you may see."""
+    from core.people.permissions import find_mission, level_for
+    from core.receipts.bundle import bundle_of
 
-    with app_transaction() as (_, tx, _):
-        mission = mission_named(tx, mission_id)
+    with app_transaction() as (ctx, tx, actor):
+        mission = find_mission(tx, actor, mission_id)
         issued = tx.receipts.all("-id", mission_id=mission.id)
         receipt = next((one for one in issued if number in (None, one.id)), None)
         if receipt is None and number is not None:
@@ -70,12 +81,10 @@ def export(
             )
         if receipt is None:
             raise Refusal(f"Mission {mission.id} gets its receipt when it waits or ends.")
-        data = bundle(tx, receipt, complete=True)
-    out = out or Path(f"receipt-{mission.id}.zip")
-    try:
-        out.write_bytes(data)
-    except OSError as error:
-        raise Refusal(f"{out} cannot be written: {error.strerror}. Name another --out.") from error
+        bundle = bundle_of(tx, receipt, level_for(tx, actor, mission))
+        out = out or Path(f"receipt-{mission.id}.zip")
+        with private_file(out, "wb") as file:
+            file.writelines(bundle.stream(ctx.db))
     tell(f"Wrote {out}. Integrity hash: {receipt.hash}", aside=out == Path("/dev/stdout"))
 
 

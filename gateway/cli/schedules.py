@@ -9,8 +9,9 @@ from core.base.errors import Refusal
 from core.base.screening import show_invisible
 from core.base.wording import excerpt
 from core.contracts.context import AppContext
+from core.people.permissions import may_manage_schedule
 from core.schedules.cards import coming_runs, facts, timing
-from core.schedules.lookup import CONFIRMED, addresses_of, may_manage, schedule_row, when_of
+from core.schedules.lookup import CONFIRMED, addresses_of, schedule_row, when_of
 from core.schedules.manage import delete_schedule, pause_schedule, resume_schedule, run_now
 from core.schedules.proposals import add_schedule
 from core.schedules.request_parser import ScheduleRequest
@@ -78,7 +79,11 @@ def list_schedules(as_json: AsJson = False) -> None:
     """Every schedule that you may manage, newest first."""
     with app_transaction() as (_, tx, actor):
         every = tx.schedules.all("-created_at", status=CONFIRMED)
-        rows = [_row(tx, schedule, as_json) for schedule in every if may_manage(actor, schedule)]
+        rows = [
+            _row(tx, schedule, as_json)
+            for schedule in every
+            if may_manage_schedule(actor.person, schedule)
+        ]
     columns = ["id", "status", "when", "next_run", "crew", "to", "text"]
     print_listing(
         rows, columns, as_json, "There are no schedules. Try `countersign schedules add`."

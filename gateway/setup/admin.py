@@ -14,7 +14,8 @@ from core.base.wording import listing
 from core.commands.pairing import ADMIN_ROLES, grant_admin, offer_code, sender_of, withdraw_code
 from core.contracts.context import AppContext
 from core.outbox.health import noted_platforms
-from core.people.identity import ADMIN, Person, everyone, local_person, person_by_handle
+from core.people.identity import Person, everyone, local_person, person_by_handle
+from core.people.permissions import is_admin
 from gateway.connections import Connection
 from gateway.console import tell
 from gateway.platforms import PLATFORMS
@@ -40,7 +41,7 @@ def check_account(account: str) -> None:
 def platforms_without_admin() -> list[str]:
     ctx = assemble().ctx
     with contextlib.closing(ctx.db), ctx.db.snapshot() as tx:
-        admins = [person for person in everyone(ctx, tx) if ADMIN in person.roles]
+        admins = list(filter(is_admin, everyone(ctx, tx)))
     platforms = sorted(ctx.settings.switched_on)
     return [name for name in platforms if not any(admin.user_on(name) for admin in admins)]
 
@@ -96,7 +97,7 @@ async def _save_admin(gateway: Gateway, account: str) -> None:
 def _entry_for(ctx: AppContext, tx: Transaction, account: str) -> tuple[str, dict[str, Any], str]:
     """The key under `people`, what changes there, and the person's name."""
     platform, _, user = account.partition(":")
-    sender, local = person_by_handle(ctx, tx, account), local_person(ctx, tx)
+    sender, local = person_by_handle(ctx, tx, account), local_person(ctx.settings, tx)
     people = ctx.settings.people
     if sender.handle in people:
         return sender.handle, _roles(people[sender.handle].roles), sender.name

@@ -3,15 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from decimal import Decimal
 from urllib.parse import quote
 
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from core.base.files import StoredFile
+from core.receipts.bundle import Bundle
 from gateway.web.handlers import not_found
+from storage.database import Database
 from storage.tables.missions import FileRow
 from storage.transaction import Transaction
 
@@ -19,7 +21,7 @@ PICTURES = ("image/png", "image/jpeg", "image/webp", "image/gif")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
 
-def download(name: str, media_type: str, data: bytes) -> Response:
+def download(name: str, media_type: str, data: bytes | Iterator[bytes]) -> Response:
     """Always saved and never shown as a page, because a user or a model chose its content."""
     plain = re.sub(r"[^A-Za-z0-9 ._-]", "_", name)
     headers = {
@@ -29,7 +31,15 @@ def download(name: str, media_type: str, data: bytes) -> Response:
         "Content-Security-Policy": "default-src 'none'; sandbox",
     }
     harmless = media_type in (*PICTURES, "application/zip", "message/rfc822", "text/csv")
-    return Response(data, 200, headers, media_type if harmless else "application/octet-stream")
+    media_type = media_type if harmless else "application/octet-stream"
+    if isinstance(data, bytes):
+        return Response(data, 200, headers, media_type)
+    return StreamingResponse(data, 200, headers, media_type)
+
+
+def download_bundle(db: Database, bundle: Bundle) -> Response:
+    name = f"receipt-{bundle.receipt.mission_id}.zip"
+    return download(name, "application/zip", bundle.stream(db))
 
 
 def download_stored(tx: Transaction, file: StoredFile | FileRow | None) -> Response:

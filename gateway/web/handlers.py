@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from core.contracts.context import AppContext
 from core.people.identity import Actor, Person
-from core.records.visibility import viewer_of
+from core.people.permissions import viewer_of
 from gateway.wiring import Gateway
 from storage.queries.visibility import Viewer
 

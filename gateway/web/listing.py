@@ -6,8 +6,8 @@ from typing import Any
 
 from core.base.wording import excerpt
 from core.people.identity import name_of
+from core.people.permissions import may_see
 from core.records.content import brief_of
-from core.records.visibility import may_see
 from gateway.web.handlers import PageRequest, int_or_zero, not_found
 from storage.queries.pages import Window
 from storage.tables.missions import Mission

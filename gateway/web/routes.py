@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from core.people.identity import ADMIN, APPROVER, MEMBER, Person
+from core.people.permissions import has_any_role
 
 Roles = tuple[str, ...] | None
 """Any one of these roles will do."""
@@ -15,7 +16,7 @@ ADMINS: Roles = (ADMIN,)
 
 
 def may_open(person: Person, roles: Roles) -> bool:
-    return not roles or not person.roles.isdisjoint(roles)
+    return not roles or has_any_role(person, roles)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ ROUTES = (
     Route("POST", "/login/{secret}", PUBLIC, "sign_in.login"),
     Route("POST", "/logout", SIGNED_IN, "sign_in.logout"),
     Route("GET", "/r/{token}", PUBLIC, "receipts.show"),
-    Route("GET", "/r/{token}/bundle.zip", PUBLIC, "receipts.download_bundle"),
+    Route("GET", "/r/{token}/bundle.zip", PUBLIC, "receipts.bundle"),
     Route("GET", "/signing-key.pem", PUBLIC, "receipts.public_key"),
     Route("GET", "/live/{topic}", SIGNED_IN, "live.stream"),
     Route("GET", "/chat", SIGNED_IN, "chat.show"),

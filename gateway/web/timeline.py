@@ -1,7 +1,7 @@
 """Audit events in words. What a reader may not see is never loaded."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
@@ -100,14 +100,15 @@ class Entry:
     is_cut: bool = False
 
 
-def entries(tx: Transaction, events: Sequence[Event], *, complete: bool) -> list[Entry]:
-    """Unless `complete`, only with the content that the thread saw."""
-    allowed = [event for event in events if complete or event.seen]
+def entries(
+    tx: Transaction, events: Sequence[Event], readable: Callable[[Event], bool]
+) -> list[Entry]:
+    allowed = list(filter(readable, events))
     loaded = previews(tx, (e.blob for e in allowed if e.kind not in _FILES), _LONGEST)
     loaded = previews(tx, (e.blob for e in allowed if e.kind in _FILES), 0) | loaded
     return [
         _entry(event, loaded.get(event.blob))
-        if complete or event.seen
+        if readable(event)
         else replace(_without_content(event), withheld=True)
         for event in events
     ]

@@ -156,6 +156,11 @@ def receipts_page(
     return tx.receipts.read(_page(query.order_by(_receipts.c.id.desc()), window))
 
 
+def every_receipt(tx: Transaction, viewer: Viewer, limit: int | None) -> list[Receipt]:
+    query = _of_missions(tx, _receipts, viewer)
+    return tx.receipts.read(query.order_by(_receipts.c.id.desc()).limit(limit))
+
+
 def jobs_page(tx: Transaction, window: Window, **where: object) -> list[Job]:
     query = sa.select(_jobs).where(*_equal(_jobs, where)).order_by(_jobs.c.id.desc())
     return tx.jobs.read(_page(query, window))
@@ -230,7 +235,7 @@ def previews(tx: Transaction, ids: Iterable[str], length: int) -> dict[str, Prev
 @dataclass(frozen=True)
 class Wanted(Generic[Row]):
     last: Row | None
-    limit: int
+    limit: int | None
     where: Mapping[str, object]
     """A tuple allows each of its values, and None any value."""
 

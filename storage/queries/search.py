@@ -21,20 +21,6 @@ def index(tx: Transaction, mission_id: str, terms: Sequence[str]) -> None:
     tx.search_entries.add(SearchEntry(mission_id=mission_id, terms=" ".join(terms)))
 
 
-def shown_in_each(rooms: Sequence[Sequence[str]]) -> sa.ColumnElement[bool]:
-    """Each room is given by all of its names. A room that only got the cards does not count."""
-    # Comparing the bare column would tempt SQLite to walk the room's index for every match.
-    room = _destinations.c.room.concat("")
-    here = (_destinations.c.mission_id == _entries.c.mission_id, ~_destinations.c.cards_only)
-    tests = [sa.exists().where(*here, room.in_(names)) for names in rooms]
-    return sa.and_(*tests) if tests else sa.false()
-
-
-def asked_by(person: str, *, or_in_a_shared_chat: bool) -> sa.ColumnElement[bool]:
-    own = _missions.c.requester == person
-    return sa.or_(own, ~_missions.c.private) if or_in_a_shared_chat else own
-
-
 def matching(
     tx: Transaction, terms: Sequence[str], visible: sa.ColumnElement[bool], limit: int
 ) -> list[Mission]:

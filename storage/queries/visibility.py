@@ -19,13 +19,14 @@ from storage.statuses import ApprovalStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem
 from storage.tables.memory import Memory
-from storage.tables.missions import Mission
+from storage.tables.missions import Destination, Mission
 from storage.transaction import Transaction
 
 Condition = sa.ColumnElement[bool]
 
 FEW = 500
 _missions, _approvals, _inbox = TABLES[Mission], TABLES[Approval], TABLES[InboxItem]
+_destinations = TABLES[Destination]
 _NEXT_DECIDERS = Statement(
     sa.select(sa.func.min(_approvals.c.deciders)).where(
         _approvals.c.deciders > sa.bindparam("after")
@@ -54,13 +55,19 @@ def deciders(only: str | None, roles: Sequence[str], called_in: str | None) -> s
     return f"={only}" if only else json.dumps([sorted(roles), called_in])
 
 
+def is_decider(person: str, roles: frozenset[str], key: str) -> bool:
+    if key.startswith("="):
+        return key[1:] == person
+    needed, called_in = json.loads(key)
+    return roles.issuperset(needed) or called_in in roles
+
+
 def _decider_keys(tx: Transaction, viewer: Viewer) -> Iterator[str]:
     """A team has a handful of policies, so each that is in use is tested here and not in SQL."""
     yield deciders(viewer.person, (), None)
     key = "["
     while key := _NEXT_DECIDERS.scalars(tx.connection, {"after": key})[0]:
-        roles, called_in = json.loads(key)
-        if viewer.roles.issuperset(roles) or called_in in viewer.roles:
+        if is_decider(viewer.person, viewer.roles, key):
             yield key
 
 
@@ -111,6 +118,22 @@ def visible_missions(tx: Transaction, viewer: Viewer) -> Visibility:
         (_missions.c.id, _missions.c.private, [False] if viewer.sees_shared else []),
         (_missions.c.id, _missions.c.requester, [viewer.person]),
     )
+
+
+def usable_by(tx: Transaction, viewer: Viewer) -> Condition:
+    """What the viewer's other work may draw on: nothing from someone else's direct chat."""
+    own = _missions.c.requester == viewer.person
+    shared = sa.true() if viewer.sees_shared else visible_missions(tx, viewer).test
+    return own | (~_missions.c.private & shared)
+
+
+def usable_in(rooms: Sequence[Sequence[str]]) -> Condition:
+    """Those that report to each of the rooms, which are given by all of their names."""
+    # Comparing the bare column would tempt SQLite to walk the room's index for every match.
+    room = _destinations.c.room.concat("")
+    here = (_destinations.c.mission_id == _missions.c.id, ~_destinations.c.cards_only)
+    tests = [sa.exists().where(*here, room.in_(names)) for names in rooms]
+    return sa.and_(*tests) if tests else sa.false()
 
 
 def visible_inbox(tx: Transaction, viewer: Viewer) -> Visibility:

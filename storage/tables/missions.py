@@ -6,6 +6,8 @@ from decimal import Decimal
 from storage.schema import table
 from storage.statuses import CallStatus, DeliverableKind, MissionStatus
 
+CHILD = "child"
+"""The relation of a mission to the one that delegated it."""
 AGAIN = ("retry", "reopen")
 """The relations of a mission that takes up its parent's work again."""
 

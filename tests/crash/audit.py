@@ -4,7 +4,8 @@ import io
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from core.receipts.bundle import bundle
+from core.people.permissions import Level
+from core.receipts.bundle import bundle_of
 from core.receipts.verifying import BadBundle, verify_bundle
 from tests.crash.traffic import report_lines
 
@@ -114,7 +115,7 @@ class Audit:
     def _receipts(self):
         previous = None
         for receipt in self.tx.receipts.all():
-            data = bundle(self.tx, receipt, complete=True)
+            data = bundle_of(self.tx, receipt, Level.RECORD).whole(self.tx)
             if verified := self._verified(data, f"mission {receipt.mission_id}", complete=True):
                 self.figures["receipts verified"] += 1
                 linked = previous in (None, verified.predicate["previous"])

@@ -8,11 +8,13 @@ import pytest
 
 from core.base.signing import Signer
 from core.knowledge.search import wanted_terms
-from core.receipts.bundle import bundle
+from core.people.permissions import Level
+from core.receipts.bundle import bundle_of
 from core.receipts.verifying import verify_bundle
 from gateway.environment import GATEWAY_LOCK
 from storage.files import holding
-from storage.queries.search import asked_by, matching
+from storage.queries.search import matching
+from storage.queries.visibility import Viewer, usable_by
 from tests.fakes.model import Held
 from tests.fakes.postgres import open_postgres
 from tests.fakes.server import until
@@ -142,10 +144,13 @@ async def test_a_home_moves_to_postgresql_with_its_receipts_and_open_work(
     with closing(open_postgres(url)) as db, db.snapshot() as tx:
         key = Signer(gateway.home / "signing.key").public_key
         chain = [
-            verify_bundle(io.BytesIO(bundle(tx, receipt, complete=True)), key, complete=True)
+            verify_bundle(
+                io.BytesIO(bundle_of(tx, receipt, Level.RECORD).whole(tx)), key, complete=True
+            )
             for receipt in tx.receipts.all()
         ]
         asker = tx.missions.first().requester
-        found = matching(tx, wanted_terms("tandem"), asked_by(asker, or_in_a_shared_chat=False), 5)
+        nobody_else = Viewer(person=asker, roles=frozenset(), sees_all=False, sees_shared=False)
+        found = matching(tx, wanted_terms("tandem"), usable_by(tx, nobody_else), 5)
     assert [one.predicate["previous"] for one in chain[1:]] == [one.hash for one in chain[:-1]]
     assert (len(chain), len(found)) == (4, 1)

@@ -16,9 +16,9 @@ from core.missions.start import create_mission, start_mission
 from core.people.identity import person_by_id
 from core.receipts.issuing import latest_receipt
 from core.records.content import Brief, brief_of, latest_text
-from core.records.threads import CHILD, threads_of
+from core.records.threads import threads_of
 from storage.statuses import LIVE
-from storage.tables.missions import Mission
+from storage.tables.missions import CHILD, Mission
 from storage.transaction import Transaction
 
 _PROMPT = (

@@ -11,10 +11,9 @@ from core.base.codec import Json
 from core.base.wording import dollars, excerpt, moment
 from core.contracts.context import AppContext
 from core.models.calls import total_cost
+from core.people.permissions import Level, level_for_other_work
 from core.records.audience import audience_of_mission
 from core.records.content import brief_of, current_content, is_memory_or_skill
-from core.records.threads import report_threads
-from core.records.visibility import may_see, shown_in
 from storage.rows import AtLeast
 from storage.statuses import ApprovalStatus
 from storage.tables.approvals import Approval
@@ -24,17 +23,11 @@ from storage.transaction import Transaction
 _MOST_ROWS = 20
 
 
-def _visibility(ctx: AppContext, tx: Transaction, viewer: Mission) -> Callable[[str], bool]:
+def _visibility(ctx: AppContext, tx: Transaction, viewer: Mission) -> Callable[[str, Level], bool]:
     audience = audience_of_mission(ctx, tx, viewer)
-    rooms = [thread.address.room for thread in report_threads(tx, viewer)]
-
-    def visible(mission_id: str) -> bool:
-        mission = tx.missions.need(mission_id)
-        if rooms and all(shown_in(tx, room, mission) for room in rooms):
-            return True
-        return audience.alone is not None and may_see(tx, audience.alone, mission)
-
-    return visible
+    return lambda mission_id, needed: (
+        level_for_other_work(tx, audience, tx.missions.need(mission_id)) >= needed
+    )
 
 
 def approved_data(ctx: AppContext, tx: Transaction, viewer: Mission, kind: str) -> list[Json]:
@@ -46,7 +39,7 @@ def approved_data(ctx: AppContext, tx: Transaction, viewer: Mission, kind: str) 
             "data": data,
         }
         for approval in tx.approvals.all("settled_at", kind=kind, status=ApprovalStatus.APPROVED)
-        if visible(approval.mission_id)
+        if visible(approval.mission_id, Level.CARD)
         and not tx.missions.need(approval.mission_id).erased_at
         and (data := current_content(tx, approval).data)
     ]
@@ -63,9 +56,11 @@ def team_state(ctx: AppContext, tx: Transaction, viewer: Mission, zone: ZoneInfo
     visible = _visibility(ctx, tx, viewer)
     pending = tx.approvals.all("-created_at", status=ApprovalStatus.PENDING)
     deadlines = tx.deadlines.all("due_at", status=("open", "reminded", "due"))
+    cards = (one for one in pending if visible(one.mission_id, Level.CARD))
+    due = (one for one in deadlines if visible(one.mission_id, Level.TASK))
     midnight = datetime.combine(tx.now.astimezone(zone).date(), time(), zone)
     since = tx.missions.all("created_at", created_at=AtLeast(midnight - timedelta(1)))
-    yesterday = [m for m in since if m.created_at < midnight and visible(m.id)]
+    yesterday = [m for m in since if m.created_at < midnight and visible(m.id, Level.TASK)]
     costs = [mission.known_cost for mission in yesterday]
     return {
         "open_approvals": [
@@ -75,11 +70,11 @@ def team_state(ctx: AppContext, tx: Transaction, viewer: Mission, zone: ZoneInfo
                 "title": _headline(tx, approval),
                 "expires": moment(approval.expires_at, zone),
             }
-            for approval in islice((a for a in pending if visible(a.mission_id)), _MOST_ROWS)
+            for approval in islice(cards, _MOST_ROWS)
         ],
         "deadlines": [
             {"mission": d.mission_id, "title": tx.load_text(d.title), "due": moment(d.due_at, zone)}
-            for d in islice((d for d in deadlines if visible(d.mission_id)), _MOST_ROWS)
+            for d in islice(due, _MOST_ROWS)
         ],
         "yesterday": {
             "count": len(yesterday),

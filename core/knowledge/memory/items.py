@@ -10,8 +10,9 @@ from core.base.errors import Refusal
 from core.base.wording import ERASED
 from core.contracts.channels import names_of_room
 from core.contracts.context import AppContext
-from core.people.identity import ADMIN, APPROVER, Actor
-from core.records.audience import Audience, audience_of_actor
+from core.people.identity import Actor
+from core.people.permissions import Audience, is_admin, oversees
+from core.records.audience import audience_of_actor
 from core.records.policy import policy_for
 from storage.queries.visibility import scopes_starting
 from storage.statuses import ApprovalKind
@@ -77,7 +78,7 @@ class Version:
 def visible_scopes(tx: Transaction, actor: Actor) -> tuple[str, ...]:
     """In private, approvers and admins also see every channel's. Nobody sees another's own."""
     scopes = scopes_for(tx, audience_of_actor(actor))
-    if actor.direct and actor.person.roles & {APPROVER, ADMIN}:
+    if actor.direct and oversees(actor.person):
         return (*scopes, *scopes_starting(tx, of_channel("")))
     return scopes
 
@@ -139,7 +140,7 @@ def memory_to_manage(
     require_active(row)
     policy, person = policy_for(ctx, ApprovalKind.MEMORY), actor.person
     involved = person.id in (owner_of(row.scope), row.author)
-    if not (involved or policy.admits(person) or ADMIN in person.roles):
+    if not (involved or policy.admits(person) or is_admin(person)):
         raise Refusal(f"Only its author or {policy.who()} can {verb} this memory.")
     return row
 

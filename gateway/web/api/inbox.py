@@ -14,8 +14,8 @@ from core.contracts.context import AppContext
 from core.contracts.events import Quote
 from core.outbox.queue import card_of
 from core.people.identity import Actor, Scope, name_of
+from core.people.permissions import may_see
 from core.records.threads import body_of
-from core.records.visibility import may_see
 from core.services.lookup import page_of_items, reachable_item, token_chat
 from core.services.tasks import Task, send_to_triage
 from core.services.waiting import wait_until

@@ -109,7 +109,7 @@ async def start_mission(
 
     mission_id = await change(actor, start, given)
     await await_mission(ctx, mission_id, wait, stopping)
-    return MissionReport(**await ctx.read(mission_report, mission_id))
+    return MissionReport(**await ctx.read(mission_report, actor, mission_id))
 
 
 @router.get("/{mission_id}")
@@ -123,7 +123,7 @@ async def get_mission(
     """Needs `read`, or `ask` for the token's own."""
     await ctx.read(reachable_mission, actor, mission_id)
     await await_mission(ctx, mission_id, wait, stopping)
-    return MissionReport(**await ctx.read(mission_report, mission_id))
+    return MissionReport(**await ctx.read(mission_report, actor, mission_id))
 
 
 @router.get(
@@ -133,7 +133,7 @@ async def get_file(ctx: TheContext, actor: Reader, mission_id: str, name: str) -
     """Needs `read`. One of the mission's `files`."""
 
     def found(tx: Transaction) -> Response:
-        for file in files_of(tx, reachable_mission(ctx, tx, actor, mission_id)):
+        for file in files_of(tx, actor, reachable_mission(ctx, tx, actor, mission_id)):
             if file.name == name:
                 return download_stored(tx, file)
         raise Missing("The mission has no file of that name. Its `files` lists them.")

@@ -9,12 +9,13 @@ from pydantic import BaseModel, Field
 from core.base.errors import Missing
 from core.contracts.context import AppContext
 from core.people.identity import Actor
-from core.receipts.bundle import bundle
+from core.people.permissions import level_for
+from core.receipts.bundle import Bundle, bundle_of
 from core.receipts.issuing import latest_receipt, predicate_of, receipt_url
 from core.services.lookup import page_of_receipts, reachable_mission
 from gateway.web.api.auth import Reader, TheContext
 from gateway.web.api.dependencies import Before, Limit
-from gateway.web.downloads import download
+from gateway.web.downloads import download_bundle
 from storage.statuses import MissionStatus
 from storage.tables.record import Receipt
 from storage.transaction import Transaction
@@ -63,11 +64,13 @@ async def get_receipt(ctx: TheContext, actor: Reader, mission_id: str) -> Signed
     responses={200: {"content": {"application/zip": {}}}},
 )
 async def get_bundle(ctx: TheContext, actor: Reader, mission_id: str) -> Response:
-    """Needs `read`. Complete, prompts included, for `countersign receipts verify`."""
-    data = await ctx.db.read(
-        lambda tx: bundle(tx, _latest(ctx, tx, actor, mission_id), complete=True)
-    )
-    return download(f"receipt-{mission_id}.zip", "application/zip", data)
+    """Needs `read`. Complete, prompts included, if the person may see the whole record."""
+
+    def planned(tx: Transaction) -> Bundle:
+        receipt = _latest(ctx, tx, actor, mission_id)
+        return bundle_of(tx, receipt, level_for(tx, actor, tx.missions.need(mission_id)))
+
+    return download_bundle(ctx.db, await ctx.db.read(planned))
 
 
 def _latest(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str) -> Receipt:

@@ -12,8 +12,8 @@ from core.contracts.context import AppContext
 from core.contracts.events import Input
 from core.knowledge.search import search_for
 from core.people.identity import name_of
+from core.people.permissions import may_see
 from core.records.content import current_content, load_content
-from core.records.visibility import may_see
 from gateway.web.downloads import download_numbered
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
 from gateway.web.listing import MissionLine, mission_line, paged, window_of

@@ -6,7 +6,8 @@ from datetime import timedelta
 from core.base.audit import GATEWAY_LOG
 from core.contracts.context import AppContext
 from core.outbox.health import health_problems
-from core.people.identity import ADMIN, Person, name_of
+from core.people.identity import Person, name_of
+from core.people.permissions import is_admin
 from core.receipts.trust_ledger import last_days, overview
 from core.records.content import current_revision, load_content
 from core.records.policy import barred, signers
@@ -38,13 +39,15 @@ _FEED = (
 
 def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     person, viewer, few = request.person, request.viewer, pages.Window(_SHOWN)
-    admin = ADMIN in person.roles
+    admin = is_admin(person)
     pending = pages.approvals_to_decide(tx, viewer, 5 * _SHOWN)
     waiting = [approval for approval in pending if _may_still_sign(ctx, tx, approval, person)]
     failed = pages.failures_since(tx, viewer, tx.now - timedelta(days=7), _SHOWN)
     proposed = pages.missions_page(tx, viewer, few, status=MissionStatus.DRAFT)
     running = pages.missions_page(tx, viewer, few, status=MissionStatus.RUNNING)
     events = pages.latest_events(tx, viewer, _FEED, [GATEWAY_LOG] if admin else [], 12)
+    # The feed shows only titles, which hold names and no content.
+    feed = entries(tx, events, lambda event: True)
     values = {
         "stamp": pages.work_stamp(tx),
         "problems": health_problems(ctx) if admin else [],
@@ -57,7 +60,7 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
             (row, _title(tx, row), mission_line(tx, row.mission_id))
             for row in pages.latest_deliverables(tx, viewer, _SHOWN)
         ],
-        "feed": [(entry, _actor_name(tx, entry)) for entry in entries(tx, events, complete=True)],
+        "feed": [(entry, _actor_name(tx, entry)) for entry in feed],
         "week": overview(ctx, tx, request.actor, last_days(ctx, tx, 7)).total,
         "is_empty": not pages.missions_page(tx, viewer, pages.Window(1)),
     }

@@ -13,9 +13,9 @@ from core.missions.ending import stop_mission
 from core.missions.start import PRIORITIES, confirm_mission
 from core.outbox.queue import card_of
 from core.people.identity import name_of
+from core.people.permissions import may_see
 from core.records.content import brief_of
 from core.records.threads import body_of
-from core.records.visibility import may_see
 from gateway.web.handlers import DOOR, Answer, Page, PageRequest, Redirect
 from gateway.web.listing import PAGE_SIZE, mission_line, paged, visible_mission, window_of
 from gateway.web.pages.chat import ERASED, message_from, uploaded_files

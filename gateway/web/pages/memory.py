@@ -16,7 +16,7 @@ from core.knowledge.memory.items import (
 from core.knowledge.memory.store import findings_for, keep_memory
 from core.learning.memories import propose_memory
 from core.people.identity import name_of
-from core.records.visibility import may_see
+from core.people.permissions import may_see
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, not_found
 from gateway.web.listing import MissionLine, mission_line, paged_in_memory
 from storage.transaction import Transaction

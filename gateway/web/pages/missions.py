@@ -1,5 +1,6 @@
 """The list of missions, and everything that one of them did."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from core.base.urls import is_linkable
@@ -8,10 +9,10 @@ from core.contracts.context import AppContext
 from core.knowledge.search import search_for
 from core.missions.ending import stop_mission
 from core.missions.retry import reopen_mission, retry_mission
+from core.people.permissions import level_of, may_control, may_see, readable_events
 from core.receipts.issuing import latest_receipt, revoke_link
 from core.records.content import load_content
 from core.records.threads import thread_link
-from core.records.visibility import may_control, may_see
 from core.services.tool_call import TOOL_CALL_CREW, tool_result
 from gateway.web.downloads import download, download_stored, spreadsheet
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
@@ -20,7 +21,8 @@ from gateway.web.pages.approvals import approval_line
 from gateway.web.timeline import entries, last_of, readable, with_calls
 from storage.queries.pages import Window, missions_page, work_stamp
 from storage.statuses import LIVE, ApprovalStatus, MissionStatus
-from storage.tables.missions import AGAIN, Mission
+from storage.tables.missions import AGAIN, FileRow, Mission
+from storage.tables.record import Event
 from storage.transaction import Erased, Transaction
 
 
@@ -52,7 +54,7 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     logs = filter(None, [mission.inbox_id, mission.id])
     calls = [call for log in logs for call in tx.model_calls.all(log=log)]
     figures = [vars(call) | {"cost_usd": call.cost} for call in calls]
-    timeline = entries(tx, tx.events.all("seq", log=mission.id), complete=True)
+    timeline = entries(tx, tx.events.all("seq", log=mission.id), _readable(tx, request, mission))
     approvals = tx.approvals.all("created_at", mission_id=mission.id)
     linked = tx.missions.all("created_at", parent=mission.id)
     linked += tx.missions.all(id=mission.parent) if mission.parent else []
@@ -65,7 +67,7 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         "tokens": sum(call.input_tokens + call.output_tokens for call in calls),
         "approvals": [approval_line(tx, approval) for approval in approvals],
         "mail": any(approval.kind in MAIL_KINDS for approval in approvals),
-        "files": tx.files.all(log=mission.id),
+        "files": _files(tx, request, mission),
         "notices": tx.notices.all(log=mission.id),
         "linked": [
             mission_line(tx, other) for other in linked if may_see(tx, request.person, other)
@@ -85,6 +87,16 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
             delivered = tx.deliverables.all(mission_id=mission.id)
             values["results"] = [(row, load_content(tx, row.content)) for row in delivered]
     return Page("mission.html", values)
+
+
+def _readable(tx: Transaction, request: PageRequest, mission: Mission) -> Callable[[Event], bool]:
+    return readable_events(tx, mission, level_of(tx, request.person, mission))
+
+
+def _files(tx: Transaction, request: PageRequest, mission: Mission) -> list[FileRow]:
+    events = filter(_readable(tx, request, mission), tx.events.all(log=mission.id))
+    blobs = {event.blob for event in events}
+    return [file for file in tx.files.all(log=mission.id) if file.blob in blobs]
 
 
 def _next_step(tx: Transaction, mission: Mission) -> str:
@@ -118,11 +130,12 @@ def act(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
 def event_content(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     mission = visible_mission(tx, request, request.path("mission"))
     event = tx.events.first(log=mission.id, seq=int_or_zero(request.path("line")) - 1)
-    if event is None:
+    if event is None or not _readable(tx, request, mission)(event):
         raise not_found("event")
     return download(f"{mission.id}-{event.seq + 1}-{event.kind}", "", tx.load(event.blob))
 
 
 def file(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     mission = visible_mission(tx, request, request.path("mission"))
-    return download_stored(tx, tx.files.first(log=mission.id, id=int_or_zero(request.path("file"))))
+    wanted = int_or_zero(request.path("file"))
+    return download_stored(tx, {row.id: row for row in _files(tx, request, mission)}.get(wanted))

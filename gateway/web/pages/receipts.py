@@ -11,12 +11,12 @@ from core.base.signing import BadEnvelope, as_pem, signed_by
 from core.contracts.content import MAIL_KINDS
 from core.contracts.context import AppContext
 from core.knowledge.search import search_for
-from core.receipts.bundle import bundle, events_of
+from core.people.permissions import Level, level_of, readable_events
+from core.receipts.bundle import bundle_of, events_of
 from core.receipts.chain_audit import audit_receipts
 from core.receipts.issuing import latest_receipt, log_digest, predicate_of
 from core.receipts.verifying import BadBundle, open_statement, signed_digest, verify_bundle
-from core.records.visibility import may_see
-from gateway.web.downloads import download, spreadsheet
+from gateway.web.downloads import download, download_bundle, spreadsheet
 from gateway.web.handlers import Answer, Page, PageError, PageRequest
 from gateway.web.listing import EXPORT_WINDOW, mission_line, paged, window_of
 from gateway.web.timeline import Entry, entries, last_of, with_calls
@@ -71,8 +71,7 @@ async def audit(request: PageRequest) -> Answer:
     return await request.ctx.read(index, request, audit=found)
 
 
-def _find(tx: Transaction, request: PageRequest) -> tuple[Mission, Receipt, bool]:
-    """The flag says whether this visitor may see more than the thread did."""
+def _find(tx: Transaction, request: PageRequest) -> tuple[Mission, Receipt, Level]:
     mission = tx.missions.first(receipt_token=request.path("token"))
     receipt = mission and latest_receipt(tx, mission.id)
     if not mission or not receipt:
@@ -82,7 +81,8 @@ def _find(tx: Transaction, request: PageRequest) -> tuple[Mission, Receipt, bool
             "The link is incomplete, or it was revoked. Write receipt in the mission's thread "
             "for the current one.",
         )
-    return mission, receipt, bool(request.signed_in and may_see(tx, request.signed_in, mission))
+    own = level_of(tx, request.signed_in, mission) if request.signed_in else Level.NONE
+    return mission, receipt, max(own, Level.CARD)
 
 
 def _verification_error(ctx: AppContext, receipt: Receipt, events: Sequence[Event]) -> str:
@@ -96,10 +96,11 @@ def _verification_error(ctx: AppContext, receipt: Receipt, events: Sequence[Even
 
 
 def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
-    mission, receipt, complete = _find(tx, request)
+    mission, receipt, level = _find(tx, request)
     signed, events = predicate_of(receipt), events_of(tx, receipt)
-    timeline = with_calls(entries(tx, events, complete=complete), signed["calls"])
-    result = last_of(timeline, "deliverable.handed_over") or last_of(timeline, "approval.content")
+    timeline = with_calls(entries(tx, events, readable_events(tx, mission, level)), signed["calls"])
+    shown = [entry for entry in timeline if not entry.withheld]
+    result = last_of(shown, "deliverable.handed_over") or last_of(shown, "approval.content")
     texts = [entry.remark for entry in timeline if entry.event.kind == "request.received"]
     asked = last_of(timeline, "approval.requested")
     created = last_of(timeline, "mission.created")
@@ -109,7 +110,8 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         "receipt": receipt,
         "signed": signed,
         "fault": _verification_error(ctx, receipt, events),
-        "complete": complete,
+        "may_open": level >= Level.TASK,
+        "complete": level == Level.RECORD,
         "timeline": timeline,
         "result": result,
         "formatted": _is_report(tx, mission, result),
@@ -136,10 +138,9 @@ def _vote_for(decision: Json, votes: list[Json]) -> Json:
     return next((vote for vote in votes if all(vote.get(k) == decision[k] for k in same)), {})
 
 
-def download_bundle(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
-    mission, receipt, complete = _find(tx, request)
-    data = bundle(tx, receipt, complete=complete)
-    return download(f"receipt-{mission.id}.zip", "application/zip", data)
+def bundle(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    _, receipt, level = _find(tx, request)
+    return download_bundle(ctx.db, bundle_of(tx, receipt, level))
 
 
 async def public_key(request: PageRequest) -> Answer:

@@ -5,8 +5,9 @@ from core.base.errors import Refusal
 from core.contracts.addresses import Address, Thread
 from core.contracts.context import AppContext
 from core.people.identity import name_of
+from core.people.permissions import may_manage_schedule
 from core.schedules.cards import facts, timing
-from core.schedules.lookup import CONFIRMED, addresses_of, find_schedule, may_manage, when_of
+from core.schedules.lookup import CONFIRMED, addresses_of, find_schedule, when_of
 from core.schedules.manage import (
     delete_schedule,
     edit_schedule,
@@ -37,7 +38,7 @@ def index(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     rows = [
         row
         for row in tx.schedules.all("status next_due", status=CONFIRMED)
-        if may_manage(request.actor, row)
+        if may_manage_schedule(request.actor.person, row)
         and status in ("", row.status)
         and words in f"{row.id} {row.crew} {row.text}".casefold()
     ]

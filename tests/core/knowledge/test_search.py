@@ -4,7 +4,7 @@ import pytest
 
 from core.knowledge.search import search_missions
 from core.knowledge.terms import terms_in
-from core.records.audience import Audience
+from core.people.permissions import Audience
 from storage.tables.chat import ChatMove
 from tests.fakes.model import Calls
 

@@ -1,6 +1,7 @@
 import pytest
 
-from core.receipts.bundle import bundle
+from core.people.permissions import Level
+from core.receipts.bundle import bundle_of
 
 
 @pytest.fixture
@@ -16,6 +17,7 @@ async def approved(harness):
 def export(harness):
     def export(receipt=None, *, complete=True):
         with harness.ctx.db.snapshot() as tx:
-            return bundle(tx, receipt or tx.receipts.first("-id"), complete=complete)
+            level = Level.RECORD if complete else Level.CARD
+            return bundle_of(tx, receipt or tx.receipts.first("-id"), level).whole(tx)
 
     return export

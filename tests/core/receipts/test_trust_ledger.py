@@ -5,8 +5,8 @@ from decimal import Decimal
 import pytest
 
 from core.base.errors import Refusal
+from core.people.permissions import may_see
 from core.receipts.trust_ledger import LedgerFilter, breakdown, last_days, missions_behind, overview
-from core.records.visibility import may_see
 from tests.fakes.history import LOOKUP, actor, approved, decide, drafted
 from tests.fakes.model import Http
 from tests.fakes.sql import traced

@@ -9,7 +9,8 @@ from core.base.files import File
 from core.contracts.events import Quote
 from core.evals.replay import replay_mission
 from core.missions.retry import retry_mission
-from core.receipts.bundle import bundle
+from core.people.permissions import Level
+from core.receipts.bundle import bundle_of
 from core.receipts.chain_audit import audit_receipts
 from core.receipts.trust_ledger import last_days, overview
 from core.receipts.verifying import verify_bundle
@@ -82,7 +83,9 @@ async def test_an_erased_mission_leaves_no_trace_and_its_proofs_stay_whole(harne
     with harness.ctx.db.snapshot() as tx:
         key = harness.ctx.services.signer.public_key
         for name, withheld in ((mission, True), (other, False)):
-            packed = bundle(tx, tx.receipts.first("-id", mission_id=name), complete=True)
+            packed = bundle_of(tx, tx.receipts.first("-id", mission_id=name), Level.RECORD).whole(
+                tx
+            )
             assert bool(verify_bundle(io.BytesIO(packed), key).withheld) == withheld
         figures = overview(harness.ctx, tx, actor(harness), last_days(harness.ctx, tx)).total
     assert (figures.missions, figures.edited) == (2, 1)

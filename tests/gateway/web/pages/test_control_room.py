@@ -12,8 +12,8 @@ import pytest
 from core.base.codec import encode
 from core.evals.runner import save_run
 from core.people.identity import person_by_handle
+from core.people.permissions import may_see, viewer_of
 from core.records.policy import policy_for, policy_of
-from core.records.visibility import may_see, viewer_of
 from gateway.web.listing import PAGE_SIZE
 from gateway.web.routes import MENU
 from storage.queries.pages import Window, approvals_page, approvals_to_decide, missions_page

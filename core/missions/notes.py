@@ -1,0 +1,86 @@
+"""A message that asks for changes to a draft that waits. It leaves a direct chat only on a tap."""
+
+from core.approvals.deciding import cast_vote, open_revision
+from core.base.audit import record
+from core.base.errors import Refusal
+from core.base.wording import listing
+from core.contracts.cards import Block, Button, Card, Text, Verbatim
+from core.contracts.context import AppContext
+from core.outbox.queue import post, settle_cards, thread_of
+from core.people.identity import Actor
+from core.records.audience import audience_of_mission
+from core.records.files import inherit_files
+from core.records.threads import parts_of
+from storage.statuses import Choice
+from storage.tables.approvals import Revision
+from storage.tables.chat import InboxItem
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+_OFFERED = "request.offered"
+
+
+def request_changes_by_message(
+    ctx: AppContext, tx: Transaction, actor: Actor, item: InboxItem, revision: Revision, note: str
+) -> None:
+    mission = _mission_of(tx, revision)
+    alone = audience_of_mission(ctx, tx, mission).alone
+    if not item.direct or (alone and alone.id == actor.person.id):
+        _request_changes(ctx, tx, actor, item, revision, note)
+        return
+    open_revision(ctx, tx, actor, revision.id, "revise")
+    record(tx, item.id, _OFFERED, {"revision": revision.id, "note": note})
+    names = [file.name for part in parts_of(tx, item) for file in tx.files.all(log=part.id)]
+    blocks: list[Block] = [
+        Text(("That draft waits in another chat. The people there would see this:",)),
+        Verbatim(note),
+        *([Text((f"With {listing(names)}.",))] if names else []),
+    ]
+    card = Card(
+        title="Pass this on?",
+        blocks=tuple(blocks),
+        footer=(("Nothing has left this chat.",), (f"Mission {mission.id}",)),
+        buttons=(
+            Button(f"pass_on:{item.id}", "Pass it on", "primary"),
+            Button(f"keep:{item.id}", "Keep it here"),
+        ),
+    )
+    post(ctx, tx, thread_of(item), card, subject=_subject(item))
+
+
+def pass_on_note(ctx: AppContext, tx: Transaction, actor: Actor, item_id: str) -> None:
+    item = _answer(tx, actor, item_id, "request.passed_on")
+    offer = tx.load_json(tx.events.all(log=item.id, kind=_OFFERED)[-1].blob)
+    _request_changes(ctx, tx, actor, item, tx.revisions.need(offer["revision"]), offer["note"])
+    settle_cards(ctx, tx, _subject(item), "Passed on. The new draft will appear in that chat.")
+
+
+def keep_note(ctx: AppContext, tx: Transaction, actor: Actor, item_id: str) -> None:
+    item = _answer(tx, actor, item_id, "request.kept")
+    settle_cards(ctx, tx, _subject(item), "Kept here. The draft stays as it is.")
+
+
+def _answer(tx: Transaction, actor: Actor, item_id: str, kind: str) -> InboxItem:
+    item = tx.inbox.need(item_id)
+    if actor.person.id != item.person:
+        raise Refusal("Only the person who wrote this can answer.")
+    if item.erased_at or tx.events.count(log=item.id, kind=("request.passed_on", "request.kept")):
+        raise Refusal("This is settled already. Nothing has changed.")
+    record(tx, item.id, kind, {"person": actor.person.id})
+    return item
+
+
+def _request_changes(
+    ctx: AppContext, tx: Transaction, actor: Actor, item: InboxItem, revision: Revision, note: str
+) -> None:
+    for part in parts_of(tx, item):
+        inherit_files(tx, _mission_of(tx, revision), part.id, attached=True)
+    cast_vote(ctx, tx, actor, revision.id, Choice.REQUEST_CHANGES, note)
+
+
+def _mission_of(tx: Transaction, revision: Revision) -> Mission:
+    return tx.missions.need(tx.approvals.need(revision.approval_id).mission_id)
+
+
+def _subject(item: InboxItem) -> str:
+    return f"note:{item.id}"
