@@ -1,1 +1,1 @@
-"""What is stored about a request and its mission, and who may see it."""
+"""What is stored about a request and its mission."""

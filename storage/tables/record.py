@@ -26,7 +26,7 @@ class Event:
     kind: str
     blob: str
     seen: bool
-    """The thread saw this content, so anyone with the receipt's link may."""
+    """The thread saw this content. Otherwise it is only for those who may see the whole record."""
     line: str
     """The exact line of events.jsonl."""
 

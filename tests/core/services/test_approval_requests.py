@@ -231,3 +231,15 @@ async def test_chat_and_programs_draw_on_one_allowance(harness):
 
     await harness.wait("61s")
     assert (await deploy.call("POST", json=DEPLOY)).status_code == 201
+
+
+async def test_a_program_asks_only_in_a_chat_where_it_may_start_a_mission(harness):
+    await harness.start()
+    bens = await program(harness, "bens", ("read", "ask"), "ben")
+
+    refused = await bens.call("POST", json=DEPLOY)
+
+    assert refused.status_code == 403 and "may not deliver to slack:C1" in refused.text
+    assert harness.rows("approvals") == []
+    await harness.say("ben", "help")
+    assert (await bens.ask())[1].address == "slack:C1"
