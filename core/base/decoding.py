@@ -1,8 +1,10 @@
 """Bytes to text, for files and pages that seldom say which encoding they use."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Literal
 
 _UNICODE = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
@@ -16,6 +18,7 @@ _CODE_PAGES = (
 )
 # UTF-16 and Japanese mail can be valid UTF-8 by accident.
 _NOT_PLAIN = re.compile(rb"\0|\x1b\$")
+_PILE_OF_MARKS = re.compile(r"((?:[^\w\0-\x7f]|[\uff9e\uff9f]){32})")
 
 
 class NotText(ValueError):
@@ -66,6 +69,13 @@ def _code_page(label: str) -> str | None:
     if name is None or name in _UNICODE:
         return None
     return PREFERRED_SUPERSET.get(name) or CJK_SUPERSETS.get(name, name)
+
+
+def normalized(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
+    """Python sorts the accents on one letter in quadratic time, so a pile of them is divided."""
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize(form, part) for part in _PILE_OF_MARKS.split(text))
 
 
 def well_formed(text: str) -> str:

@@ -79,6 +79,11 @@ def verify_bundle(file: IO[bytes], *keys: Ed25519PublicKey, complete: bool = Fal
     return Verified(digest, statement["predicate"], len(blobs), withheld, signed_by(envelope))
 
 
+def verify_upload(file: IO[bytes], *raw_keys: bytes) -> Verified:
+    """For a child process, to which a key can only be sent as bytes."""
+    return verify_bundle(file, *map(Ed25519PublicKey.from_public_bytes, raw_keys))
+
+
 def _read(archive: zipfile.ZipFile, name: str) -> bytes:
     try:
         if archive.getinfo(name).file_size > LARGEST_FILE:

@@ -22,7 +22,7 @@ from core.base.files import FileVersion
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from core.knowledge.terms import terms_in
 from crews.tools.documents.document import MAX_FILE_BYTES, Document, Unreadable, check_size
-from crews.tools.documents.reader import Reader
+from crews.tools.documents.reader import read_document
 from crews.tools.schemas import STRING, arguments_of, array_of, object_of, strings, text_up_to
 
 PASSAGE_CHARACTERS = 1200
@@ -133,7 +133,7 @@ class DocumentIndex:
     async def contents(self) -> tuple[list[Passage], dict[str, str]]:
         """Every passage, in the order of the files, and why each missing file is missing."""
         stop_at = time.monotonic() + READING_SECONDS
-        async with self._reading, Reader() as reader:
+        async with self._reading:
             versions, problems = await asyncio.to_thread(_scan, self._folder)
             self._entries = {n: e for n, e in self._entries.items() if versions.get(n) == e.version}
             passages: list[Passage] = []
@@ -149,7 +149,7 @@ class DocumentIndex:
                     if time.monotonic() > stop_at:
                         problems[name] = "has not been read yet. The next search goes on with it."
                         continue
-                    self._entries[name] = await self._read(reader, name, version)
+                    self._entries[name] = await self._read(name, version)
                 entry = self._entries[name]
                 passages += entry.passages
                 characters += entry.characters
@@ -159,9 +159,11 @@ class DocumentIndex:
             well_formed(n): f"{well_formed(n)} {why}" for n, why in sorted(problems.items())
         }
 
-    async def _read(self, reader: Reader, name: str, version: FileVersion) -> _Entry:
+    async def _read(self, name: str, version: FileVersion) -> _Entry:
         try:
-            document = await reader.read(name, await asyncio.to_thread(_load, self._folder / name))
+            document = await read_document(
+                name, await asyncio.to_thread(_load, self._folder / name)
+            )
         except Unreadable as error:
             return _Entry(version, [], problem=str(error))
         if document.kind == "image":

@@ -8,8 +8,6 @@ from core.base.files import File
 MAX_FILE_BYTES = 50 << 20
 MAX_UNPACKED_BYTES = 200 << 20
 MAX_CHARACTERS = 2_000_000
-MAX_MEMORY_BYTES = 1 << 30
-MAX_SECONDS = 60
 
 
 class Unreadable(Exception):

@@ -5,13 +5,12 @@ The content tells what kind of file it is. The name only settles what the conten
 
 import io
 import re
-import unicodedata
 import zipfile
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
-from core.base.decoding import NotText, decode
+from core.base.decoding import NotText, decode, normalized
 from crews.tools.documents.document import MAX_CHARACTERS, MAX_UNPACKED_BYTES, Document, Unreadable
 from crews.tools.documents.html import declared_encoding, page_text
 from crews.tools.media import format_of
@@ -47,7 +46,7 @@ def parse(name: str, data: bytes, depth: int = 0) -> Document:
         ) from error
 
     text = re.sub(r"\r\n?|\f", "\n", document.text).replace("\0", "").rstrip("\x1a")
-    text = unicodedata.normalize("NFC", text).strip("\n").rstrip()
+    text = normalized("NFC", text).strip("\n").rstrip()
     if not text and document.kind != "image":
         raise Unreadable("has no text in it. If it holds a picture, send that as an image.")
     notes = document.notes

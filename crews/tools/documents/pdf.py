@@ -7,6 +7,7 @@ from pypdf import PasswordType, PdfReader
 from pypdf.errors import PyPdfError
 
 from crews.tools.documents.document import Document, Unreadable, join_up_to_limit
+from crews.tools.documents.pdf_marks import text_of
 
 MAX_PAGES = 2000
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
@@ -43,7 +44,7 @@ def read_pdf(data: bytes) -> Document:
 
 def _pages(reader: PdfReader, without_text: list[int]) -> Iterator[str]:
     for number, page in enumerate(reader.pages, 1):
-        text = page.extract_text().translate(_LIGATURES).strip()
+        text = text_of(page).translate(_LIGATURES).strip()
         if not text:
             without_text.append(number)
         else:

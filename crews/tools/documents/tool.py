@@ -5,7 +5,7 @@ import asyncio
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.documents.document import Document, Unreadable
-from crews.tools.documents.reader import Reader
+from crews.tools.documents.reader import read_document
 from crews.tools.schemas import STRING, arguments_of, array_of, object_of
 
 READERS_AT_ONCE = 2
@@ -19,18 +19,15 @@ def document_extract() -> Tool:
     readers = asyncio.Semaphore(READERS_AT_ONCE)
 
     async def run(context: ToolContext, arguments: Json) -> Json:
-        file = await context.file(arguments["path"])
-        try:
-            async with readers, Reader() as reader:
-                document = await reader.read(file.name, file.data)
-        except Unreadable as error:
-            raise ToolFailed(f"{file.name} {error}") from error
+        # A file that waits for its turn is not in memory yet.
+        async with readers:
+            name, document = await _read(context, arguments["path"])
         if document.kind == "image":
-            text = await _describe(context, file.name)
+            text = await _describe(context, name)
             notes = ["A vision model read this image, and may have misread it."]
         else:
             text, notes = await _with_attached_images(context, document)
-        return {"name": file.name, "kind": document.kind, "notes": notes, "text": text}
+        return {"name": name, "kind": document.kind, "notes": notes, "text": text}
 
     return Tool(
         name="document_extract",
@@ -48,6 +45,14 @@ def document_extract() -> Tool:
         repeatable=True,
         timeout=240,
     )
+
+
+async def _read(context: ToolContext, path: str) -> tuple[str, Document]:
+    file = await context.file(path)
+    try:
+        return file.name, await read_document(file.name, file.data)
+    except Unreadable as error:
+        raise ToolFailed(f"{file.name} {error}") from error
 
 
 async def _describe(context: ToolContext, name: str) -> str:

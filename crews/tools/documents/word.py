@@ -7,6 +7,7 @@ where forms and contracts keep what matters. So this walks the elements that it 
 import io
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import docx
@@ -14,6 +15,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import qn
 
 from crews.tools.documents.document import Document, Unreadable, table_row
+from crews.tools.documents.marks import Mark, Run, joined, mark_of
 
 Element = Any
 
@@ -23,7 +25,34 @@ _NOT_TEXT = {
     *(qn(f"w:{tag}") for tag in ("pPr", "del", "moveFrom")),
     "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback",
 }
+_VALUE = qn("w:val")
+_NOTE_MARKS = (qn("w:footnoteReference"), qn("w:endnoteReference"))
 _MARGINS = ("header", "footer", "footnotes", "endnotes", "comments")
+
+
+@dataclass(frozen=True)
+class _Styles:
+    levels: Mapping[str, int]
+    """Of the headings."""
+    elements: Mapping[str, Element]
+
+    def without_headings(self) -> "_Styles":
+        return replace(self, levels={})
+
+    def font(self, style: str) -> dict[str, str]:
+        """With what it takes from the styles that it is based on."""
+        font: dict[str, str] = {}
+        seen = set()
+        while style in self.elements and style not in seen:
+            seen.add(style)
+            font = _font(self.elements[style]) | font
+            style = self.elements[style].basedOn_val
+        return font
+
+
+def _font(element: Element) -> dict[str, str]:
+    settings = element.iterfind(f"{qn('w:rPr')}/*")
+    return {one.tag.rpartition("}")[2]: one.get(_VALUE, "1") for one in settings}
 
 
 def read_word(data: bytes) -> Document:
@@ -37,14 +66,15 @@ def read_word(data: bytes) -> Document:
         for style in word.styles
         if (found := re.fullmatch(r"heading (\d)|title", style.name or "", re.I))
     }
-    blocks = list(_blocks(word.element.body, levels))
+    styles = _Styles(levels, {style.style_id: style.element for style in word.styles})
+    blocks = list(_blocks(word.element.body, styles))
     parts = list(word.part.package.iter_parts())
     for margin in _MARGINS:
         texts = [
             text
             for part in parts
             if part.content_type.endswith(f".{margin}+xml")
-            for text in _blocks(parse_xml(part.blob), {})
+            for text in _blocks(parse_xml(part.blob), styles.without_headings())
         ]
         if texts:
             blocks += [f"# {margin.title()}", *dict.fromkeys(texts)]
@@ -66,18 +96,19 @@ def _within(element: Element, *tags: str) -> Iterator[Element]:
             yield from _within(child, *tags)
 
 
-def _blocks(element: Element, levels: Mapping[str, int]) -> Iterator[str]:
+def _blocks(element: Element, styles: _Styles) -> Iterator[str]:
     for block in _within(element, _PARAGRAPH, _TABLE):
-        text = _table(block) if block.tag == _TABLE else _paragraph(block, levels)
+        text = _table(block, styles) if block.tag == _TABLE else _paragraph(block, styles)
         if text:
             yield text
 
 
-def _paragraph(paragraph: Element, levels: Mapping[str, int]) -> str:
-    text = "".join(map(_piece, _within(paragraph, _TEXT, _PARAGRAPH, *_CHARACTERS))).strip()
+def _paragraph(paragraph: Element, styles: _Styles) -> str:
+    pieces = _within(paragraph, _TEXT, _PARAGRAPH, *_CHARACTERS, *_NOTE_MARKS)
     style = paragraph.style or ""
-    if text and style in levels:
-        return f"{'#' * levels[style]} {text}"
+    text = joined(_run(piece, styles, style) for piece in pieces).strip()
+    if text and style in styles.levels:
+        return f"{'#' * styles.levels[style]} {text}"
     if text and (
         paragraph.xpath("w:pPr/w:numPr") or style.startswith(("ListBullet", "ListNumber"))
     ):
@@ -85,18 +116,28 @@ def _paragraph(paragraph: Element, levels: Mapping[str, int]) -> str:
     return text
 
 
-def _piece(element: Element) -> str:
+def _run(element: Element, styles: _Styles, paragraph_style: str) -> Run:
     if element.tag == _PARAGRAPH:
-        return f"\n{_paragraph(element, {})}\n"
-    return _CHARACTERS.get(element.tag) or element.text or ""
+        return f"\n{_paragraph(element, styles.without_headings())}\n", None
+    if element.tag in _NOTE_MARKS:
+        return "note", Mark.RAISED
+    own = _font(element.getparent())
+    font = styles.font(paragraph_style) | styles.font(own.get("rStyle", "")) | own
+    on = {name for name, value in font.items() if value not in ("0", "false", "off")}
+    mark = mark_of(struck=on & {"strike", "dstrike"}, position=font.get("vertAlign"))
+    if not mark and "vanish" in on:
+        mark = Mark.HIDDEN
+    elif not mark and "position" in on:
+        mark = Mark.LOWERED if font["position"].startswith("-") else Mark.CENTS
+    return _CHARACTERS.get(element.tag) or element.text or "", mark
 
 
-def _table(table: Element) -> str:
-    rows = (table_row(_cells(row)) for row in _within(table, _ROW))
+def _table(table: Element, styles: _Styles) -> str:
+    rows = (table_row(_cells(row, styles.without_headings())) for row in _within(table, _ROW))
     return "\n".join(filter(None, rows))
 
 
-def _cells(row: Element) -> Iterator[str]:
+def _cells(row: Element, styles: _Styles) -> Iterator[str]:
     for cell in _within(row, _CELL):
-        yield " ".join(_blocks(cell, {}))
+        yield " ".join(_blocks(cell, styles))
         yield from [""] * (cell.grid_span - 1)

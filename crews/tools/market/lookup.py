@@ -10,6 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from core.base.codec import Json
+from core.base.isolation import OverLimit, isolated
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.market.price_file import price_files, read_price_file
 from crews.tools.market.series import Point, Series, like_a_price, rounded
@@ -38,7 +39,10 @@ def price_series_lookup(settings: MarketSettings, home: Path, env: Mapping[str, 
         files = await asyncio.to_thread(price_files, folder)
         if symbol in files:
             written_as = settings.format_of(symbol)
-            series = await asyncio.to_thread(read_price_file, files[symbol], written_as, today)
+            try:
+                series = await isolated(read_price_file, files[symbol], written_as, today)
+            except OverLimit as error:
+                raise ToolFailed(f"{files[symbol].name} {error}. Keep one row a day.") from error
         elif key := env.get("TIINGO_API_KEY", "").strip():
             end = end or max(today, start or today)
             start = start or end - timedelta(days=max(365, 2 * last))

@@ -1,6 +1,5 @@
 """Tiingo's end-of-day prices: https://www.tiingo.com/documentation/end-of-day"""
 
-import asyncio
 import json
 from dataclasses import replace
 from datetime import date
@@ -9,6 +8,7 @@ from functools import partial
 from urllib.parse import quote
 
 from core.base.codec import Json
+from core.base.isolation import OverLimit, isolated
 from core.contracts.tools import ProviderReply, ToolContext, ToolFailed
 from crews.tools.market.series import Point, Series
 from crews.tools.web.fetch import MAX_BYTES, REQUEST_ERRORS, request_provider
@@ -23,7 +23,10 @@ async def fetch_series(
     ticker = symbol.replace(".", "-")
     request = {"ticker": ticker, "startDate": start.isoformat(), "endDate": end.isoformat()}
     reply = await context.ask_provider("tiingo", request, partial(_send, server, key))
-    return await asyncio.to_thread(_series, symbol, reply)
+    try:
+        return await isolated(_series, symbol, reply)
+    except OverLimit as error:
+        raise ToolFailed(f"Tiingo's answer {error}. Ask for fewer days.") from error
 
 
 async def _send(server: str, key: str, request: Json) -> ProviderReply:

@@ -16,7 +16,7 @@ _NOT_PUBLIC = tuple(
     for block in ("168.63.129.16/32", "192.0.0.0/24", "192.88.99.0/24", "2001::/23", "2002::/16")
 )
 _WITH_PORT = re.compile(r"(?:\[(?P<six>[^\]]+)\]|(?P<other>[^:]+))(?::(?P<port>\d{1,5}))?")
-_HOST_NAME = re.compile(r"(?:[\w-]+\.)*[\w-]*[^\W\d][\w-]*")
+_HOST_NAME = re.compile(r"(?:[\w-]++\.)*+[\d-]*+[^\W\d][\w-]*+")
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ MAX_QUERY = 400
 MAX_RESULTS = 20
 DEFAULT_RESULTS = 5
 MAX_SNIPPET = 1500
+# Twenty times a long answer, and little enough to be parsed on the event loop.
+MAX_BYTES = 2 << 20
 
 _RESULT_FIELDS = ["title", "url", "snippet", "published"]
 _TAVILY_REMEDIES = {
@@ -92,11 +94,13 @@ async def _search(provider: _Provider, context: ToolContext, arguments: Json) ->
 
 async def _send(provider: _Provider, request: Json) -> ProviderReply:
     url = provider.url.rstrip("/").removesuffix("/search") + "/search"
+    too_large = f"{provider.name} sent over {MAX_BYTES >> 20} MB. Check {provider.url_variable}."
+    send = partial(request_provider, limit=MAX_BYTES, too_large=too_large, trust_env=False)
     try:
         if provider.key:
             bearer = {"Authorization": f"Bearer {provider.key}"}
-            return await request_provider("POST", url, bearer, trust_env=False, json=request)
-        return await request_provider("GET", url, {}, trust_env=False, params=request)
+            return await send("POST", url, bearer, json=request)
+        return await send("GET", url, {}, params=request)
     except REQUEST_ERRORS as error:
         raise ToolFailed(
             f"{provider.name} could not be reached ({type(error).__name__}). "

@@ -14,6 +14,7 @@ import httpx
 from core.base.codec import Json
 from core.base.decoding import well_formed
 from core.base.files import File
+from core.base.isolation import OverLimit, isolated
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.schemas import arguments_of, array_of, object_of, strings
 from crews.tools.web.chromium import Chromium
@@ -22,10 +23,11 @@ from crews.tools.web.guard import Guard, origin, web_url
 from crews.tools.web.settings import PrivateHeader
 
 _CLIMBS_OUT = re.compile(r"[/\\]\.\.(?:[/\\;]|$)")
-MAX_TEXT = 200_000
+PAGES_AT_ONCE = 5
 RENDER_SECONDS = 40
 
-_LINKS = "links => links.map(link => [String(link.href), link.textContent])"
+_LINKS = """links => links.slice(0, 5000).map(
+  link => [String(link.href).slice(0, 8000), link.textContent.trim().slice(0, 1000)])"""
 
 
 def is_under(url: httpx.URL, prefix: httpx.URL) -> bool:
@@ -87,19 +89,47 @@ def web_snapshot(guard: Guard, sources: PrivateSources, chromium: Chromium) -> T
             entries=array_of(object_of(**strings("title", "url", "published", "summary"))),
             optional=["hidden_text", "file", "note", "entries"],
         ),
-        run=partial(_snapshot, guard, sources, chromium),
+        run=partial(_snapshot, guard, sources, chromium, asyncio.Semaphore(PAGES_AT_ONCE)),
         repeatable=True,
         url_arguments=("url",),
         reads_web=True,
-        timeout=120,
+        timeout=300,
     )
 
 
 async def _snapshot(
-    guard: Guard, sources: PrivateSources, chromium: Chromium, context: ToolContext, arguments: Json
+    guard: Guard,
+    sources: PrivateSources,
+    chromium: Chromium,
+    turns: asyncio.Semaphore,
+    context: ToolContext,
+    arguments: Json,
 ) -> Json:
     url = web_url(arguments["url"])
     private_headers = sources.headers_for(url)
+    # Each page is in memory from its first byte until it has been read.
+    async with turns:
+        landed, result = await _read(guard, context, url, private_headers)
+    needs_browser = result.pop("needs_browser", False)
+    if result["kind"] == "page" and arguments.get("render", needs_browser):
+        try:
+            if private_headers:
+                raise ToolFailed("The browser is never given a header from network.headers.")
+            # Pages that scripts draw often keep their route in the fragment.
+            fragment = "".join(arguments["url"].strip().partition("#")[1:])
+            result |= await _render(chromium, guard, f"{landed}{fragment}")
+        except ToolFailed as failure:
+            if arguments.get("render") or not result["text"]:
+                raise ToolFailed(f"{landed} needs a browser to be read. {failure}") from failure
+            result["note"] = f"The page's scripts were not run, so text may be missing. {failure}"
+    if not result["text"].strip():
+        result.setdefault("note", "There is no text at this address.")
+    return {"url": str(landed)} | result
+
+
+async def _read(
+    guard: Guard, context: ToolContext, url: httpx.URL, private_headers: Mapping[str, str]
+) -> tuple[httpx.URL, Json]:
     fetched = await fetch(guard, url, private_headers=private_headers)
     if fetched.status >= 300:
         raise ToolFailed(
@@ -108,28 +138,13 @@ async def _snapshot(
     await asyncio.to_thread(import_module, "crews.tools.web.reading")
     from crews.tools.web.reading import read
 
-    result = await asyncio.to_thread(read, fetched) or await _keep_as_file(context, fetched)
-    needs_browser = result.pop("needs_browser", False)
-    if result["kind"] == "page" and arguments.get("render", needs_browser):
-        try:
-            if private_headers:
-                raise ToolFailed("The browser is never given a header from network.headers.")
-            # Pages that scripts draw often keep their route in the fragment.
-            fragment = "".join(arguments["url"].strip().partition("#")[1:])
-            result |= await _render(chromium, guard, f"{fetched.url}{fragment}")
-        except ToolFailed as failure:
-            if arguments.get("render") or not result["text"]:
-                raise ToolFailed(
-                    f"{fetched.url} needs a browser to be read. {failure}"
-                ) from failure
-            result["note"] = f"The page's scripts were not run, so text may be missing. {failure}"
-    if not result["text"].strip():
-        result.setdefault("note", "There is no text at this address.")
-    if (length := len(result["text"])) > MAX_TEXT:
-        result["text"] = result["text"][:MAX_TEXT]
-        cut = f"This is the first {MAX_TEXT:,} of {length:,} characters."
-        result["note"] = f"{result.get('note', '')} {cut}".strip()
-    return {"url": str(fetched.url)} | result
+    try:
+        result = await isolated(
+            read, fetched.body, fetched.media_type, fetched.charset, str(fetched.url)
+        )
+    except OverLimit as error:
+        raise ToolFailed(f"{fetched.url} {error}. Ask for a smaller part of it.") from error
+    return fetched.url, result or await _keep_as_file(context, fetched)
 
 
 def _bad_status(fetched: Fetched, *, dropped_header: bool) -> str:
@@ -163,7 +178,7 @@ async def _render(chromium: Chromium, guard: Guard, url: str) -> Json:
         from playwright.async_api import Error
 
         from crews.tools.web.browsing import Tab, first_line
-        from crews.tools.web.reading import unique_links
+        from crews.tools.web.reading import shortened, unique_links
 
         tab = Tab(await profile.new_page())
         failed: list[str] = []
@@ -174,13 +189,15 @@ async def _render(chromium: Chromium, guard: Guard, url: str) -> Json:
                 if not tab.page.url.startswith("http"):
                     raise Error("The page moved on to an address that did not load.")
                 links = await tab.page.eval_on_selector_all("a[href]", _LINKS)
-                return {
-                    "kind": "rendered",
-                    "url": tab.page.url,
-                    "title": well_formed(await tab.page.title()),
-                    "text": well_formed(await tab.page.locator(":root").aria_snapshot()),
-                    "links": unique_links((href, well_formed(text)) for href, text in links),
-                }
+                return shortened(
+                    {
+                        "kind": "rendered",
+                        "url": tab.page.url,
+                        "title": well_formed(await tab.page.title()),
+                        "text": well_formed(await tab.page.locator(":root").aria_snapshot()),
+                        "links": unique_links((href, well_formed(text)) for href, text in links),
+                    }
+                )
         except TimeoutError as error:
             raise ToolFailed(f"It did not finish drawing in {RENDER_SECONDS} seconds.") from error
         except Error as error:

@@ -1,12 +1,12 @@
 """Receipts: the list, verifying and auditing, and each receipt's public page and bundle."""
 
-import asyncio
 from collections.abc import Sequence
 
 from starlette.datastructures import UploadFile
 
 from core.base.codec import Json
 from core.base.errors import Refusal
+from core.base.isolation import OverLimit, isolated
 from core.base.signing import BadEnvelope, as_pem, signed_by
 from core.contracts.content import MAIL_KINDS
 from core.contracts.context import AppContext
@@ -15,7 +15,7 @@ from core.people.permissions import Level, level_of, readable_events
 from core.receipts.bundle import bundle_of, events_of
 from core.receipts.chain_audit import audit_receipts
 from core.receipts.issuing import latest_receipt, log_digest, predicate_of
-from core.receipts.verifying import BadBundle, open_statement, signed_digest, verify_bundle
+from core.receipts.verifying import BadBundle, open_statement, signed_digest, verify_upload
 from gateway.web.downloads import download, download_bundle, spreadsheet
 from gateway.web.handlers import Answer, Page, PageError, PageRequest
 from gateway.web.listing import EXPORT_WINDOW, mission_line, paged, window_of
@@ -57,9 +57,13 @@ async def verify(request: PageRequest) -> Answer:
     upload = request.form.get("bundle")
     if not isinstance(upload, UploadFile) or not upload.filename:
         raise Refusal("Choose a receipt's bundle, a .zip file, first.")
-    keys = request.ctx.services.signer.public_keys.values()
+    keys = [key.public_bytes_raw() for key in request.ctx.services.signer.public_keys.values()]
     try:
-        verified = await asyncio.to_thread(verify_bundle, upload.file, *keys)
+        verified = await isolated(verify_upload, upload.file, *keys)
+    except OverLimit as error:
+        raise Refusal(
+            f"{upload.filename} {error}. Check it with `countersign receipts verify`."
+        ) from error
     except BadBundle as error:
         raise Refusal(f"{upload.filename} is not valid. {error}") from error
     return await request.ctx.read(index, request, verified=verified)

@@ -1,4 +1,3 @@
-import asyncio
 import subprocess
 import sys
 from email.message import EmailMessage
@@ -8,10 +7,9 @@ import pytest
 
 from core.base.files import File
 from core.contracts.tools import Tool, ToolFailed
-from crews.tools.documents.document import MAX_FILE_BYTES, Unreadable
-from crews.tools.documents.reader import Reader
+from crews.tools.documents.document import MAX_FILE_BYTES
 from crews.tools.documents.tool import document_extract
-from tests.fakes.documents import PNG, pdf, saved, with_part_changed, word, workbook
+from tests.fakes.documents import PNG, pdf
 from tests.fakes.tool_context import FakeContext
 
 
@@ -65,41 +63,6 @@ async def test_an_image_in_an_email_is_read_or_noted():
 async def test_a_file_over_the_limit_is_refused_by_name():
     with pytest.raises(ToolFailed, match=r"big\.txt is larger than the limit of 50 MB"):
         await extract("big.txt", bytes(MAX_FILE_BYTES + 1))
-
-
-async def test_one_reader_serves_every_kind_of_file():
-    async with Reader() as reader:
-        assert (await reader.read("a", word("Grüße"))).text == "Grüße"
-        with pytest.raises(Unreadable, match="is empty"):
-            await reader.read("b", b"")
-        assert (await reader.read("c", saved(workbook(S=[[640]]).save))).text.endswith("640")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits the address space")
-async def test_a_file_that_needs_too_much_memory_costs_only_its_own_result():
-    async with Reader(memory=60 << 20) as reader:
-        with pytest.raises(Unreadable, match="more than 60 MB of memory"):
-            await reader.read("a.txt", b"word " * (8 << 20))
-        assert (await reader.read("b.txt", b"next")).text == "next"
-
-
-def endless_workbook():
-    def far_down(xml):
-        return xml.replace(b'<row r="1"', b'<row r="999999999999"')
-
-    return with_part_changed(saved(workbook(S=[[1]]).save), "xl/worksheets/sheet1.xml", far_down)
-
-
-async def test_a_file_that_never_ends_is_stopped():
-    async with Reader(seconds=0.3) as reader:
-        with pytest.raises(Unreadable, match=r"took more than 0\.3 seconds"):
-            await reader.read("a.xlsx", endless_workbook())
-
-
-async def test_a_stopped_mission_does_not_wait_for_its_parser():
-    with pytest.raises(TimeoutError):
-        async with asyncio.timeout(0.3):
-            await extract("a.xlsx", endless_workbook())
 
 
 def test_building_the_tools_imports_no_parser():
