@@ -6,13 +6,15 @@ import tempfile
 from pathlib import Path
 
 from tests.bench.history import history
+from tests.bench.large_input import large_input
 from tests.bench.pages import pages
 from tests.bench.rig import rig
 from tests.bench.speed import commands, latency, memory, start_up
 from tests.bench.workers import workers
 
 PARTS = {
-    part.__name__: part for part in (latency, start_up, memory, commands, history, pages, workers)
+    part.__name__: part
+    for part in (latency, start_up, memory, large_input, commands, history, pages, workers)
 }
 
 

@@ -24,7 +24,7 @@ _IDS = """
 """
 
 
-async def _sign_in(browser, gateway, name):
+async def sign_in(browser, gateway, name):
     """The link is for whoever is marked as local."""
     for key, person in gateway.config["people"].items():
         person["local"] = key == name
@@ -59,7 +59,7 @@ async def pages(rig, report):
             jar = aiohttp.CookieJar(unsafe=True)
             browser = await stack.enter_async_context(aiohttp.ClientSession(cookie_jar=jar))
             for gateway in rig.gateway.others:
-                await _sign_in(browser, gateway, name)
+                await sign_in(browser, gateway, name)
             for path in paths.split():
                 urls = [gateway.url + path.format(**ids) for gateway in rig.gateway.others]
                 turns = [[await _seconds(browser, url) for url in urls] for _ in range(21)]

@@ -1,0 +1,119 @@
+"""Peak memory and the slowest tap, while the gateway reads or serves something large."""
+
+import asyncio
+import random
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import aiohttp
+
+from tests.bench.pages import sign_in
+from tests.bench.rig import CROWD
+from tests.fakes.site import FakeSite
+
+MB = 1_000_000
+TAP_EVERY = 0.25
+CREWS = """
+name: {name}
+description: Reads what it is given.
+steps:
+  - name: read
+    tool: {tool}
+    for_each: "{{{{ {items} }}}}"
+    with: {{{argument}: "{{{{ item }}}}"}}
+  - name: summary
+    prompt: Sum it up.
+deliverable: {{kind: REPORT, title: Read, body: "{{{{ summary.text }}}}"}}
+"""
+
+
+def _repeated(line, size):
+    """`line` has a place for its number."""
+    lines, length = [], 0
+    while length < size:
+        lines.append(line.format(len(lines)))
+        length += len(lines[-1].encode())
+    return "".join(lines).encode()
+
+
+def _peak(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / MB
+
+
+def _children(pid):
+    threads = Path(f"/proc/{pid}/task").iterdir()
+    return [child for thread in threads for child in (thread / "children").read_text().split()]
+
+
+async def _measure(rig, report, name, work):
+    """A fresh process each time, so that the kernel's high-water mark is this work's."""
+    chat, taps, parsers = rig.chat, [], [0]
+    async with rig.countersign() as (process, _):
+        cards = [(await chat.timed_card(user))[1] for user in CROWD * 3]
+        working = asyncio.create_task(work())
+        for ticks in count():
+            with suppress(OSError, IndexError):
+                parsers += map(_peak, _children(process.pid))
+            if working.done():
+                break
+            if ticks % 5 == 0 and cards:
+                taps.append(asyncio.create_task(chat.timed_tap("ana", cards.pop())))
+            await asyncio.sleep(TAP_EVERY / 5)
+        await working
+        timed = await asyncio.gather(*taps)
+        await asyncio.gather(*(result for _, result in timed))
+        report.below(f"{name}: peak memory", _peak(process.pid), 300, "MB")
+    report.below(f"{name}: slowest of {len(taps)} taps", max(s for s, _ in timed), 3, "s")
+    if max(parsers):
+        report.note(f"{name}: the parser's own peak", f"{max(parsers):.0f} MB")
+
+
+async def large_input(rig, report):
+    chat, gateway = rig.chat, rig.gateway
+    gateway.add_crew(CREWS.format(name="pages", tool="web_snapshot", items="urls", argument="url"))
+    gateway.add_crew(
+        CREWS.format(name="files", tool="document_extract", items="attachments", argument="path")
+    )
+    gateway.config["limits"] = {"requests_per_minute": 10_000}
+    rig.model.always("summary", {"text": "All of it was read."})
+
+    async def ask(text, **more):
+        asked = await chat.say("ana", text, where="direct", **more)
+        result = await chat.next_post(asked, lambda post: "Receipt" in post.text)
+        assert "All of it was read." in result.text, result.text
+
+    prose = "<p>Rule {}: a <b>bike</b> comes back within thirty days, clean, for 5 €.</p>\n"
+    row = "<tr><td>{}</td><td>Bell</td><td>18</td><td>4</td></tr>"
+    async with FakeSite() as site:
+        gateway.config["network"] = {"allow": [site.address]}
+        for name, page in (
+            ("A web page of 20 MB", b"<html>" + _repeated(prose, 20 * MB)),
+            ("A web page with a table of 10 MB", b"<table>" + _repeated(row, 10 * MB)),
+        ):
+            url = site.serve("/page", page, "text/html")
+            await _measure(rig, report, name, lambda url=url: ask(f"run pages Read {url}"))
+
+    files = {"prices.csv": _repeated("{},Bell,18 €,in stock\n", 20 * MB)}
+    await _measure(rig, report, "A file of 20 MB", lambda: ask("run files Read", files=files))
+
+    noise = random.Random(1)
+    files = {f"scan{number}.bin": noise.randbytes(19 * MB) for number in range(5)}
+    async with rig.countersign():
+        asked = await chat.say("ana", "run reply_desk See these", where="direct", files=files)
+        card = await chat.next_post(asked, lambda post: "Approve" in post.buttons)
+        result = await (await chat.timed_tap("ana", card))[1]
+
+    async def download(browser, url):
+        async with browser.get(url, raise_for_status=True) as response:
+            size = sum([len(piece) async for piece in response.content.iter_any()])
+        assert size > 95 * MB, size
+
+    async def downloads():
+        link = next(url for url in result.links if "/r/" in url)
+        async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as browser:
+            await sign_in(browser, gateway, "ana")
+            await asyncio.gather(*(download(browser, f"{link}/bundle.zip") for _ in range(3)))
+
+    await _measure(rig, report, "Three bundles of 95 MB", downloads)
