@@ -1,11 +1,13 @@
 """Markdown and card lines, parsed once and written in a platform's own markup."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 from core.base.urls import is_linkable
@@ -26,6 +28,8 @@ from core.contracts.cards import (
 Wrap = Callable[[str], str]
 _WIDEST_TABLE = 60
 _DEEPEST = 20
+_LONGEST = 100_000
+_SPARE_CELLS = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,12 +91,35 @@ def render_fields(fields: Fields, dialect: Dialect) -> str:
 
 
 def render_markdown(markdown: str, dialect: Dialect) -> str:
-    tokens = _parser().parse(markdown)
-    flat = (part for token in tokens for part in token.children or [token])
-    if max(accumulate(part.nesting for part in flat), default=0) >= _DEEPEST:
-        # The parser drops blocks nested this deep, and deep emphasis overflows the stack.
+    tokens = parse_within_limits(_parser(), markdown)
+    if tokens is None:
         return dialect.escape(markdown)
     return _blocks(SyntaxTreeNode(tokens).children, dialect, "\n\n", False)
+
+
+def parse_within_limits(parser: MarkdownIt, markdown: str) -> list[Token] | None:
+    """None for text that has to be shown as it was written."""
+    if len(markdown) > _LONGEST or _most_cells(markdown) > len(markdown) + _SPARE_CELLS:
+        return None
+    tokens = parser.parse(markdown)
+    flat = [part for token in tokens for part in token.children or [token]]
+    # The parser drops blocks nested this deep, and deep emphasis overflows the stack.
+    too_deep = max(accumulate(part.nesting for part in flat), default=0) >= _DEEPEST
+    # Each use of a reference repeats its address and title.
+    repeated = sum(len(str(value)) for part in flat for value in part.attrs.values())
+    return None if too_deep or repeated > 20 * len(markdown) else tokens
+
+
+def _most_cells(markdown: str) -> int:
+    """The parser fills up each short row of a table, so a kilobyte can make 50,000 cells."""
+    cells = columns = 0
+    for line in re.split(r"\r\n?|\n", markdown):
+        if not line.strip(" \t"):
+            columns = 0
+        elif not line.strip(" \t>|:-"):
+            columns = max(columns, line.count("|"))
+        cells += columns
+    return cells
 
 
 @cache

@@ -27,7 +27,10 @@ _MARKUP = re.compile(
     | <a?(?P<emoji>:\w+:)\d+>
     | <(?P<command>/[\w -]+):\d+>
     | <t:(?P<time>\d{1,11})(?::\w)?>
-    | (?<!\w) (?P<mark>\*{1,3}|~~|\|\|) (?P<styled>[^\s*](?:[^\n]*?[^\s*\\])??) (?P=mark) (?!\w)
+    | (?<!\w) (?P<mark>\*{1,3}|~~|\|\|)
+      # It ends at the next opening mark, or each unclosed one would be tried against the rest.
+      (?P<styled> [^\s*] (?: (?: (?! (?<!\w) (?P=mark) [^\s*] ) [^\n] )*? [^\s*\\] )?? )
+      (?P=mark) (?!\w)
     """,
     re.VERBOSE | re.DOTALL,
 )

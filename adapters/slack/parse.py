@@ -223,7 +223,7 @@ def _spell(target: str, label: str, people: People) -> str:
 
 
 def _request(text: str, me: Identity, people: People) -> str:
-    mention = rf"<@{re.escape(me.user)}(?:\|[^>]*)?>[,:]? ?"
+    mention = rf"<@{re.escape(me.user)}(?:\|[^<>]*)?>[,:]? ?"
     request = readable(re.sub(mention, "", text), people).strip()
     # A command copied from the help card arrives still formatted as code.
     return re.sub(r"\A`([^`\n]+)`\Z", r"\1", request)

@@ -34,7 +34,7 @@ TAGGED = Dialect(
     mention=lambda who: f"<user {html.escape(who.user)}>{html.escape(who.name) or '@'}</user>",
 )
 
-_TOKEN = re.compile(r"<(/?)(\w+) ?([^>]*)>|([^<]+)")
+_TOKEN = re.compile(r"<(/?)(\w++) ?([^<>]*+)>|([^<]+)")
 _MARKERS = {"code": "`", "strike": "~", "italic": "_", "bold": "*"}
 _READ_AS_MARKUP = re.compile(r"[*~`]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:[\w+'-]+:")
 _LOST_AT_LINE_START = re.compile(r"^(?:[^\S\n]|&gt;)", re.MULTILINE)

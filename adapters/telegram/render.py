@@ -15,7 +15,7 @@ _MARKUP_BYTES = 32_768
 _ROW_BUTTONS = 3
 _ROW_LETTERS = 32
 _STYLES = {"primary": "success", "danger": "danger"}
-_TAG = re.compile(r"<[^>]*>")
+_TAG = re.compile(r"<[^<>]*>")
 # An "@" at the very end counts, because the next span could complete the name.
 _URL_OR_USERNAME = re.compile(
     r"(?<!\S)https?://(?:[a-z0-9-]+\.)+[a-z]{2,}/[\w/.@-]*|(?<!\w)(@(?:\w+|\Z))", re.ASCII

@@ -5,6 +5,9 @@ A finding warns the approver. It is no defence: the guards on tools and approval
 
 import re
 import unicodedata
+from collections.abc import Iterator
+
+from core.base.decoding import normalized
 
 AIMED_AT_MODEL = "instructions aimed at the model"
 BYPASS_APPROVAL = "instructions to bypass approval"
@@ -74,14 +77,18 @@ _SMUGGLING = re.compile(
     f"[{_VARIATION}]{{3}}|{_ZERO_WIDTH}{{6}}|(?:[A-Za-z]{_ZERO_WIDTH}{{1,5}}){{2}}[A-Za-z]|\u202e"
 )
 _REORDERING = re.compile("[\u202b\u202d\u2067]")
+_GAPS = re.compile(r"(?:[\s*`]|\\n)++")
+_WINDOW, _OVERLAP, _LOOKBEHIND = 20_000, 500, 20
 
 
 def screen(text: str) -> list[str]:
     """A short phrase for each kind of thing found; empty for ordinary text."""
-    plain = _as_a_model_reads(text)
-    findings = [finding for finding, pattern in _PATTERNS.items() if pattern.search(plain)]
-    if AIMED_AT_MODEL not in findings and _CHAT_MARKUP.search(plain):
-        findings.insert(0, AIMED_AT_MODEL)
+    found = set()
+    for plain, start in _as_a_model_reads(text):
+        found |= {name for name, pattern in _PATTERNS.items() if pattern.search(plain, start)}
+        if _CHAT_MARKUP.search(plain):
+            found.add(AIMED_AT_MODEL)
+    findings = [finding for finding in _PATTERNS if finding in found]
     if _hides_something(text):
         findings.append(HIDDEN_CHARACTERS)
     return findings
@@ -106,11 +113,16 @@ def _is_invisible(character: str) -> bool:
     )
 
 
-def _as_a_model_reads(text: str) -> str:
-    untagged = _TAGS.sub(_spelled_out, text)
-    unseen = {ord(c): None for c in set(untagged) if _is_invisible(c) and not c.isspace()}
-    visible = unicodedata.normalize("NFKC", untagged.translate(unseen))
-    return " ".join(re.sub(r"[*`]|\\n", " ", visible).lower().split())
+def _as_a_model_reads(text: str) -> Iterator[tuple[str, int]]:
+    """Overlapping windows, each with where to search from. No other thread runs during a search."""
+    plain = ""
+    for at in range(0, len(text), _WINDOW):
+        untagged = _TAGS.sub(_spelled_out, text[at : at + _WINDOW])
+        unseen = {ord(c): None for c in set(untagged) if _is_invisible(c) and not c.isspace()}
+        visible = normalized("NFKC", untagged.translate(unseen)).lower()
+        start = _LOOKBEHIND if len(plain) >= _OVERLAP else 0
+        plain = _GAPS.sub(" ", plain[-_OVERLAP:] + visible)
+        yield plain, start
 
 
 def _spelled_out(tags: re.Match[str]) -> str:

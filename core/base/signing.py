@@ -17,7 +17,7 @@ from core.base.errors import BadSetting
 
 KEY_FILE = "signing.key"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
-_PUBLIC_KEY = re.compile(rb"-----BEGIN PUBLIC KEY-----.*?-----END PUBLIC KEY-----", re.DOTALL)
+_PUBLIC_KEY = re.compile(rb"-----BEGIN PUBLIC KEY-----[^-]*-----END PUBLIC KEY-----")
 
 
 class BadEnvelope(Exception):

@@ -4,12 +4,13 @@ A URL that a model made up could carry data out. What may be fetched is the netw
 """
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from urllib.parse import unquote, urlsplit
 
 _WEB = ("http", "https")
 
 _URL = re.compile(r"https?://[^\s<>\"'`\\|]+", re.IGNORECASE)
+_GAP = re.compile(r"\s")
 _BARE = re.compile(
     r"(?<![\w@./:-])"
     r"(?:(?:[a-z0-9-]{1,63}\.){1,6}[a-z]{2,24}(?::\d{1,5})?|[a-z0-9.-]{1,63}:\d{1,5})"
@@ -38,9 +39,11 @@ def names_a_server(url: str, schemes: Collection[str] = _WEB) -> bool:
 
 def _trimmed(url: str) -> str:
     """Without the punctuation of the sentence around it."""
-    while url and (url[-1] in ".,;:!?*]}…" or (url[-1] == ")" and url.count(")") > url.count("("))):
-        url = url[:-1]
-    return url
+    end, unopened = len(url), url.count(")") - url.count("(")
+    while end and (url[end - 1] in ".,;:!?*]}…" or (url[end - 1] == ")" and unopened > 0)):
+        end -= 1
+        unopened -= url[end] == ")"
+    return url[:end]
 
 
 def urls_in(text: str) -> list[str]:
@@ -51,13 +54,22 @@ def stands_in(url: str, texts: Iterable[str]) -> bool:
     """Whole and word for word, but for a final slash or a scheme that the writer left out."""
     wanted = url.strip().removesuffix("/")
     bare = re.sub(r"^https?://", "", wanted)
-    for text in texts:
-        if bare in text:
-            if _spelled_out(wanted, text):
-                return True
-            if any(bare == _trimmed(name).removesuffix("/") for name in _BARE.findall(text)):
-                return True
-    return False
+    return any(
+        _spelled_out(wanted, word)
+        or any(bare == _trimmed(name).removesuffix("/") for name in _BARE.findall(word))
+        for text in texts
+        for word in _words_with(bare, text)
+    )
+
+
+def _words_with(part: str, text: str) -> Iterator[str]:
+    """A text may have thousands of URLs, and be asked about each of them."""
+    end = 0
+    while part and (at := text.find(part, end)) >= 0:
+        start = max(text.rfind(" ", end, at), text.rfind("\n", end, at), end)
+        gap = _GAP.search(text, at + len(part))
+        end = gap.start() if gap else len(text)
+        yield text[start:end]
 
 
 def _spelled_out(url: str, text: str) -> bool:
@@ -67,7 +79,7 @@ def _spelled_out(url: str, text: str) -> bool:
 def offered_by(url: str, arguments: Mapping[str, object], result: str) -> bool:
     """It stands in a web result with its scheme, and not as an echo of what was asked for."""
     wanted = url.strip().removesuffix("/")
-    if wanted not in result or not _spelled_out(wanted, result):
+    if not any(_spelled_out(wanted, word) for word in _words_with(wanted, result)):
         return False
     # A page's own address may begin with that of a page which it links to.
     asked = (str(v).strip()[1:] if name == "url" else str(v) for name, v in arguments.items())

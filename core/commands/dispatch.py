@@ -104,7 +104,7 @@ COMMANDS = {
         "schedule WHEN: TEXT",
         "Do something later, or again and again",
         schedules.schedule,
-        r"\s+(?P<target>[^\n]+?):\s+(?P<text>.+)",
+        r"\s++(?P<target>[^\n]+?):\s++(?P<text>.+)",
         read_only=False,
     ),
     "schedules": Definition("schedules", "List and manage schedules", schedules.schedules),

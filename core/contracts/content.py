@@ -11,7 +11,7 @@ from storage.statuses import ApprovalKind
 DELIVERABLE = "deliverable"
 """The key of the approval that a mission's result waits for."""
 MAIL_KINDS = (ApprovalKind.EMAIL_DRAFT, ApprovalKind.FOLLOW_UP)
-_GAP = re.compile(r"\[MISSING:?\s*([^\]\n]{0,200})\]", re.IGNORECASE)
+_GAP = re.compile(r"\[MISSING:?\s*+([^\]\n]{0,200})\]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

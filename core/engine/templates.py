@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from core.base import urls
 from core.base.codec import Json, strings_in
+from core.base.patterns import find_all
 from core.base.wording import counted, excerpt
 
 if TYPE_CHECKING:
@@ -127,7 +128,7 @@ def link(label: object, url: str) -> str:
 
 
 def find(text: object, pattern: str) -> list[Any]:
-    return re.findall(pattern, str(text or ""), re.IGNORECASE)
+    return find_all(pattern, str(text or ""), ignore_case=True)
 
 
 def urls_in(value: object) -> list[str]:

@@ -27,7 +27,7 @@ from storage.transaction import Transaction
 
 _PAGE = 200
 
-_FIGURE = re.compile(r"\w*\d(?:[\w.,-]*\w)?")
+_FIGURE = re.compile(r"\b[^\W\d]*+\d(?:[\w.,-]*\w)?")
 _MOST_FIGURES = 8
 
 

@@ -2,9 +2,10 @@
 
 import re
 import sys
-import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
+
+from core.base.decoding import normalized
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
@@ -18,8 +19,8 @@ _STOP_WORDS = frozenset(_FILLERS.split())
 
 def terms_in(text: str, *, fillers: bool = False) -> Iterator[str]:
     """Letters and digits only. Words such as "the" are left out, unless `fillers` is set."""
-    plain = re.sub("[\u0300-\u036f\u00ad]", "", unicodedata.normalize("NFKD", text).casefold())
-    for unspaced, word in _WORD.findall(unicodedata.normalize("NFC", plain)):
+    plain = re.sub("[\u0300-\u036f\u00ad]", "", normalized("NFKD", text).casefold())
+    for unspaced, word in _WORD.findall(normalized("NFC", plain)):
         if unspaced:
             # These scripts do not mark where words end, so pairs of characters stand in.
             yield from (sys.intern(unspaced[i : i + 2]) for i in range(max(1, len(unspaced) - 1)))

@@ -197,7 +197,8 @@ async def summarise(attempt: Attempt, key: str, model: str | None, parts: Sequen
         request = ModelRequest(name="summary", system=system, turns=(turn,), schema=TEXT_SCHEMA)
         answer = await ask_model(attempt, f"{key}/{start}", request, model)
         try:
-            summaries.append(read_answer(answer.text, TEXT_SCHEMA).value["text"])
+            reading = await asyncio.to_thread(read_answer, answer.text, TEXT_SCHEMA)
+            summaries.append(reading.value["text"])
         except UnusableAnswer:
             # Prose serves as a summary just as well, and is not worth a correction.
             summaries.append(answer.text)
@@ -223,7 +224,7 @@ def material(source: str, content: Any, longest: int = LONGEST_MATERIAL) -> str:
     if len(text) > longest:
         left_out = len(text) - longest
         text = f"{text[:longest]}\n[cut here: {left_out:,} more characters were not shown]"
-    text = re.sub(r"<(?=\s*/?\s*material)", "&lt;", text, flags=re.IGNORECASE)
+    text = re.sub(r"<(?=\s*+/?\s*+material)", "&lt;", text, flags=re.IGNORECASE)
     label = re.sub(r'["<>\s]+', " ", source)[:200]
     return f'<material source="{label}">\n{text}\n</material>'
 

@@ -20,6 +20,7 @@ _THINKING = "think|thinking|thought|reasoning"
 _THINKING_OPENS = re.compile(rf"\s*<(?:{_THINKING})>", re.I)
 _THINKING_CLOSES = re.compile(rf"</(?:{_THINKING})>", re.I)
 _OBJECT_OPENS = re.compile(r"""(?:\[\s*+)?\{\s*+(?:["'“}]|/[/*]|\w++\s*+:|\Z)""")
+_MORE_FIELDS = re.compile(r'\s*+,?\s*+"?\w++"\s*+:')
 _STRING = r""""(?:[^"\\]|\\.)*+"?|(?<!\w)'(?:[^'\\]|\\.)*+'?|“[^”"]*+[”"]?"""
 _COMMENT = r"(?<!:)//[^\n]*+|/\*.*?(?:\*/|\Z)"
 _TOKEN = re.compile(rf"(?P<string>{_STRING})|(?P<comment>{_COMMENT})|[\[\]{{}}]", re.S)
@@ -89,11 +90,13 @@ def read_answer(text: str, schema: Mapping[str, Any]) -> Reading:
 
 def without_thinking(text: str) -> str:
     """What follows the model's reasoning. Some servers leave out the opening tag."""
-    while _THINKING_OPENS.match(text):
-        closing = _THINKING_CLOSES.search(text)
+    at = 0
+    while _THINKING_OPENS.match(text, at):
+        closing = _THINKING_CLOSES.search(text, at)
         if not closing:
             return ""
-        text = text[closing.end() :]
+        at = closing.end()
+    text = text[at:]
     closing = _THINKING_CLOSES.search(text)
     if not closing:
         return text
@@ -115,6 +118,9 @@ def _object_spans(text: str) -> Iterator[tuple[int, int]]:
     end = 0
     while opening := _OBJECT_OPENS.search(text, end):
         end = _closed_at(text, opening.start()) or len(text)
+        if _MORE_FIELDS.match(text, end):
+            # A stray brace closed it early, and its other fields would be lost.
+            end = len(text)
         yield opening.start(), end
 
 
@@ -166,7 +172,8 @@ def _repaired(source: str) -> Any:
     uncommented = _TOKEN.sub(lambda token: "" if token["comment"] else token[0], source)
     try:
         mended = json.dumps(json_repair.loads(uncommented), ensure_ascii=False)
-    except (RecursionError, ValueError):
+    # On some input the library trips over its own assertions.
+    except (AssertionError, RecursionError, ValueError):
         return None
     return load_json(mended) if _substance(mended) == _substance(uncommented) else None
 
@@ -174,7 +181,7 @@ def _repaired(source: str) -> Any:
 def _substance(source: str) -> list[str | Decimal]:
     """The letters, numbers and ellipses, however they are spelled: escapes, 1.50, None."""
     plain = re.sub(r"\\u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), source)
-    plain = re.sub(r"\\+[nrtbf]", "", plain).lower().replace("none", "null")
+    plain = re.sub(r"(?<!\\)\\++[nrtbf]", "", plain).lower().replace("none", "null")
     pieces = re.findall(r"(-?\d+(?:\.\d+)?)|(\w|\.\.\.|…)", plain)
     return [Decimal(number) if number else other for number, other in pieces]
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
-from itertools import accumulate
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -14,6 +13,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
+from adapters.markup import parse_within_limits
 from core.base.diff import Piece
 from core.base.screening import show_invisible
 from core.base.urls import is_linkable
@@ -25,7 +25,6 @@ from gateway.web.routes import ADMINS, ASKERS, MENU, may_open
 
 _TAGS = {"bold": "strong", "code": "code", "strike": "del", "removed": "del", "added": "ins"}
 _GAP = re.compile(r"\[MISSING[^\]\n]{0,1200}\]", re.IGNORECASE)
-_DEEPEST = 20
 # Escaped text has no bare quotation mark, so this finds only the templates' own addresses.
 _OWN_ADDRESS = re.compile(r'\b(href|src|action|formaction|data-stream)="/')
 
@@ -41,10 +40,8 @@ _markdown.enable(["table", "strikethrough"]).disable("image")
 
 
 def prose(text: str) -> Markup:
-    tokens = _markdown.parse(text)
-    flat = (part for token in tokens for part in token.children or [token])
-    if max(accumulate(part.nesting for part in flat), default=0) >= _DEEPEST:
-        # The parser drops whatever is nested this deep.
+    tokens = parse_within_limits(_markdown, text)
+    if tokens is None:
         return block(Verbatim(text))
     _fit_into_page(tokens)
     html = _markdown.renderer.render(tokens, _markdown.options, {})
