@@ -3,18 +3,19 @@
 `core`, `storage` and `gateway` are common names, and `PYTHONPATH` comes before what is installed.
 """
 
+import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
-from pathlib import Path
 
 _PACKAGES = ("adapters", "core", "crews", "gateway", "storage")
+# Importing pathlib would double the time of `--help`.
+_HERE = os.path.dirname(__file__)  # noqa: PTH120
 
 
 class _OwnPackages:
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        here = str(Path(__file__).parent)
-        return PathFinder.find_spec(name, [here]) if name in _PACKAGES else None
+        return PathFinder.find_spec(name, [_HERE]) if name in _PACKAGES else None
 
 
 def main() -> None:

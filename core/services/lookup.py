@@ -1,9 +1,6 @@
 """What a token can reach, singly or in pages. `before` is the last id of the page before."""
 
 import hashlib
-import json
-from collections.abc import Sequence
-from datetime import datetime, tzinfo
 
 from core.base.errors import Missing
 from core.contracts.addresses import Address
@@ -21,13 +18,12 @@ from core.people.permissions import (
 from core.receipts.issuing import latest_receipt
 from core.schedules.lookup import CONFIRMED
 from storage.queries.pages import Wanted, inbox_after, missions_after, schedules_after
-from storage.schema import Json
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem
 from storage.tables.jobs import Schedule
 from storage.tables.missions import Mission
 from storage.tables.record import Receipt
-from storage.transaction import SALT_LENGTH, Transaction
+from storage.transaction import Transaction
 
 _NO_SUCH_ROW = "`before` names nothing in this listing. Give the last id of the page before."
 
@@ -117,29 +113,6 @@ def _last_mission(tx: Transaction, actor: Actor, before: str | None) -> Mission 
     if before and not (last and may_see(tx, actor.person, last)):
         raise Missing(_NO_SUCH_ROW)
     return last
-
-
-def _instant(zone: tzinfo, at: datetime | None) -> str | None:
-    return at.astimezone(zone).isoformat(timespec="seconds") if at else None
-
-
-def mission_rows(zone: tzinfo, tx: Transaction, missions: Sequence[Mission]) -> list[Json]:
-    briefs = tx.blobs.all(id=tuple(mission.brief for mission in missions))
-    objectives = {blob.id: json.loads(blob.data[SALT_LENGTH:])["objective"] for blob in briefs}
-    return [
-        {
-            "id": mission.id,
-            "status": mission.status,
-            "crew": mission.crew,
-            "cost_usd": mission.known_cost,
-            "created_at": _instant(zone, mission.created_at),
-            "ended_at": _instant(zone, mission.ended_at),
-            "parent": mission.parent,
-            "schedule": mission.schedule,
-            "objective": objectives.get(mission.brief, "(erased)"),
-        }
-        for mission in missions
-    ]
 
 
 def asker_of(actor: Actor) -> str:

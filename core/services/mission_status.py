@@ -12,8 +12,8 @@ from core.people.permissions import Level, level_for
 from core.receipts.issuing import latest_receipt, receipt_url
 from core.records.content import load_content
 from core.records.files import stored_file
+from core.records.listing import mission_rows
 from core.records.threads import threads_of
-from core.services.lookup import mission_rows
 from core.services.waiting import wait_until
 from storage.statuses import ApprovalStatus, MissionStatus
 from storage.tables.approvals import Approval

@@ -34,7 +34,7 @@ _PAGE = 500
 def list_missions(status: WithStatus = "", limit: Limit = None, as_json: AsJson = False) -> None:
     """The missions that you may see, newest first."""
     from core.people.permissions import viewer_of
-    from core.services.lookup import mission_rows
+    from core.records.listing import mission_rows
     from storage.queries.pages import Wanted, missions_after
 
     wanted: Wanted[Mission] = Wanted(None, limit, status_filter(MissionStatus, status))

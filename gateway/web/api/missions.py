@@ -11,7 +11,8 @@ from core.contracts.context import AppContext
 from core.missions.ending import stop_mission
 from core.missions.retry import retry_mission
 from core.people.identity import Actor, Scope
-from core.services.lookup import mission_rows, page_of_missions, reachable_mission
+from core.records.listing import mission_rows
+from core.services.lookup import page_of_missions, reachable_mission
 from core.services.mission_status import await_mission, files_of, mission_report
 from core.services.tasks import run_crew
 from gateway.web.api.auth import Asker, Reader, TheContext, caller

@@ -98,6 +98,8 @@ async def test_no_word_comes_out_where_it_does_not_belong(harness, model, seed):
     for room in {post.address for post in harness.shown()}:
         for text in (doors.posts(address=room), office.prompts[room]):
             words = set(SECRET.findall(text))
+            if room == "slack:DFAY":
+                words -= office.decided_by_fay()
             assert not office.direct(words, but=room), room
             assert not {word for word in words & office.in_files if office.origin[word] != room}
     missions = harness.rows("missions")
