@@ -1,7 +1,6 @@
 """/metrics, in Prometheus's format. It is read from the database, so it covers the workers too."""
 
 import asyncio
-import hmac
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -20,7 +19,7 @@ from prometheus_client.core import (
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.utils import floatToGoString
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 
 from core.contracts.context import AppContext
 from core.models.budgets import periods
@@ -32,15 +31,10 @@ from storage.transaction import Transaction
 
 _BOUNDS = (0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, math.inf)
 _TOKEN_KINDS = ("input", "output", "cached", "unpriced")
-_TOKEN = "COUNTERSIGN_METRICS_TOKEN"
 _PREFIX = "countersign_"
 
 
 async def serve_metrics(gateway: Gateway, started: datetime, request: Request) -> Response:
-    offered = request.headers.get("authorization", "").partition(" ")[2].encode()
-    if _TOKEN in gateway.env and not hmac.compare_digest(offered, gateway.env[_TOKEN].encode()):
-        advice = f"Send {_TOKEN} as a bearer token.\n"
-        return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
     state = request.app.state
     if not hasattr(state, "model_calls"):
         state.model_calls = _ModelCalls(started, _model_names(gateway))

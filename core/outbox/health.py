@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 
 from core.base.wording import moment
 from core.contracts.addresses import Address
-from core.contracts.cards import say
+from core.contracts.cards import Card, say
 from core.contracts.context import AppContext
-from core.outbox.queue import other_route, post
+from core.outbox.queue import direct_threads, other_route, post
 from core.people.permissions import admins
 from storage.tables.record import Fact
 from storage.transaction import Transaction
@@ -27,15 +27,20 @@ def noted_platforms(ctx: AppContext, tx: Transaction) -> set[str]:
     return set(noted.value.split()) if noted else set()
 
 
-def health_problems(ctx: AppContext) -> list[str]:
+def health_problems(ctx: AppContext, *, with_reasons: bool = True) -> list[str]:
+    """A reason may name hosts and settings."""
     down = [
-        f"{ctx.settings.platforms[name].title} is down. {why}"
+        f"{ctx.settings.platforms[name].title} is down. {why * with_reasons}".strip()
         for name, why in ctx.live.outages.items()
     ]
-    return [
-        *filter(None, [ctx.db.outage]),
-        *([ctx.live.standing_by] if ctx.live.standing_by else down),
-    ]
+    outage = ctx.db.outage and (ctx.db.outage if with_reasons else "The database is not available.")
+    return [*filter(None, [outage]), *([ctx.live.standing_by] if ctx.live.standing_by else down)]
+
+
+def tell_admins(ctx: AppContext, tx: Transaction, card: Card) -> None:
+    for admin in admins(ctx, tx):
+        for thread in direct_threads(ctx, tx, admin):
+            post(ctx, tx, thread, card)
 
 
 def report_outage(ctx: AppContext, tx: Transaction, platform: str, since: datetime) -> None:

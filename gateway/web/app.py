@@ -34,6 +34,7 @@ from core.base.wording import listing
 from core.outbox.health import health_problems
 from core.people.sign_in import SESSION_LIFE, session_holder
 from gateway.environment import WebAddress
+from gateway.web.forms import LONGEST_FORM, read_form
 from gateway.web.handlers import Answer, Page, PageError, PageRequest, Redirect
 from gateway.web.routes import PUBLIC, ROUTES, Route, may_open
 from gateway.wiring import Gateway
@@ -65,8 +66,8 @@ _HTTP_ERRORS = {
 }
 log = logging.getLogger(__name__)
 
-_LONGEST_FORM = 4 << 20
 _LONGEST_NOTICE = 400
+_METRICS_TOKEN = "COUNTERSIGN_METRICS_TOKEN"
 _modules: dict[str, Any] = {}
 
 
@@ -153,11 +154,14 @@ def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> Starle
         return JSONResponse({"status": "ok"})
 
     async def readyz(request: Request) -> JSONResponse:
-        problems = health_problems(gateway.ctx)
+        problems = health_problems(gateway.ctx, with_reasons=_is_monitor(gateway, request))
         body = {"status": "unavailable" if problems else "ready", "problems": problems}
         return JSONResponse(body, 503 if problems else 200)
 
     async def metrics(request: Request) -> Response:
+        if not _is_monitor(gateway, request):
+            advice = f"Set {_METRICS_TOKEN} on the gateway, and send it as a bearer token.\n"
+            return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
         from gateway.metrics import serve_metrics
 
         return await serve_metrics(gateway, started, request)
@@ -187,11 +191,18 @@ def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> Starle
                 partial(_serve, gateway, route),
                 methods=[route.method],
                 name=route.handler,
-                max_body_size=_LONGEST_FORM + files,
+                max_body_size=LONGEST_FORM + files,
             )
         )
     app.mount("/static", _Assets(directory=STATIC))
     return app
+
+
+def _is_monitor(gateway: Gateway, request: Request) -> bool:
+    """Not an API token, which needs the database: an outage is when a monitor matters."""
+    offered = request.headers.get("authorization", "").partition(" ")[2]
+    token = gateway.env.get(_METRICS_TOKEN)
+    return token is not None and hmac.compare_digest(offered.encode(), token.encode())
 
 
 async def _import_lazily(name: str) -> Any:
@@ -258,7 +269,7 @@ async def _with_checked_form(request: PageRequest, route: Route) -> PageRequest:
         raise forged
     if route.roles is PUBLIC:
         return request
-    request = replace(request, form=await request.http.form(max_part_size=_LONGEST_FORM))
+    request = replace(request, form=await read_form(request.http))
     if not hmac.compare_digest(request.posted("csrf").encode(), request.csrf.encode()):
         raise forged
     return request

@@ -9,6 +9,7 @@ from time import perf_counter
 import aiohttp
 
 from tests.bench.history import histories
+from tests.fakes.gateway import METRICS_TOKEN, SCRAPER
 
 PAGES = """
     / /chat /inbox /inbox?q=bike /approvals /approvals?status=PENDING /approvals?status=REJECTED
@@ -36,7 +37,7 @@ async def sign_in(browser, gateway, name):
 
 async def _seconds(browser, url):
     began = perf_counter()
-    async with browser.get(url, allow_redirects=False) as page:
+    async with browser.get(url, headers=SCRAPER, allow_redirects=False) as page:
         await page.read()
     assert page.status == 200, (url, page.status)
     return perf_counter() - began
@@ -49,6 +50,7 @@ async def pages(rig, report):
         ids = db.execute(_IDS).fetchone()
     # Only one program at a time may poll Telegram.
     del rig.gateway.env["TELEGRAM_BOT_TOKEN"]
+    rig.gateway.env["COUNTERSIGN_METRICS_TOKEN"] = METRICS_TOKEN
     async with AsyncExitStack() as stack:
         for missions, path in stored.items():
             gateway = rig.gateway.beside(str(missions))

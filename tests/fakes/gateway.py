@@ -18,6 +18,8 @@ import yaml
 from tests.fakes.server import until
 
 COMMAND = str(Path(sys.executable).with_name("countersign"))
+METRICS_TOKEN = "scraper-token-0123"
+SCRAPER = {"Authorization": f"Bearer {METRICS_TOKEN}"}
 _PASSED_ON = ("PATH", "HOME", "LANG", "TMPDIR", "PYTHONPATH")
 
 
@@ -137,11 +139,17 @@ class GatewayProcess:
 
         return await until(answered, lambda: self.log)
 
-    async def get(self, path, method="GET"):
+    async def get(self, path, method="GET", headers=None):
         """The status and the body of a path, or of a whole URL on this gateway."""
         url = self.url + path.removeprefix(self.url)
-        async with aiohttp.request(method, url, allow_redirects=False) as response:
+        async with aiohttp.request(method, url, headers=headers, allow_redirects=False) as response:
             return response.status, await response.read()
+
+    async def metrics(self):
+        """It needs METRICS_TOKEN in `env`."""
+        status, page = await self.get("/metrics", headers=SCRAPER)
+        assert status == 200, page
+        return page.decode()
 
     async def kill(self):
         if self.process and self.process.returncode is None:

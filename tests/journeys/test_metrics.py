@@ -3,13 +3,13 @@
 import json
 import logging
 
-import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from core.base.errors import BadSetting
 from core.base.masking import Masker
 from gateway.logs import start_logging
+from tests.fakes.gateway import METRICS_TOKEN, SCRAPER
 from tests.fakes.model import Held
 from tests.fakes.server import until
 
@@ -18,9 +18,7 @@ on_slack = pytest.mark.parametrize("chat", ["slack"], indirect=True)
 
 async def scrape(gateway):
     """Each sample under its name, followed by its labels' values in the order of their names."""
-    headers = {"Authorization": "Bearer scraper-token-0123"}
-    async with aiohttp.request("GET", f"{gateway.url}/metrics", headers=headers) as response:
-        families = text_string_to_metric_families(await response.text())
+    families = text_string_to_metric_families(await gateway.metrics())
     return {
         " ".join([name.removeprefix("countersign_"), *dict(sorted(labels.items())).values()]): value
         for family in families
@@ -35,7 +33,7 @@ async def test_metrics_and_the_log_follow_a_request(chat, model, gateway):
     model.script("writer", held)
     gateway.config |= {"limits": {"concurrency": 1}}
     gateway.config["prices"] = {"fake-model": {"input": 1000, "output": 1000}}
-    gateway.env["COUNTERSIGN_METRICS_TOKEN"] = "scraper-token-0123"
+    gateway.env["COUNTERSIGN_METRICS_TOKEN"] = METRICS_TOKEN
     gateway.env["COUNTERSIGN_LOG_FORMAT"] = "json"
     await gateway.start()
     assert (await gateway.get("/metrics"))[0] == 401
@@ -81,6 +79,7 @@ async def test_metrics_and_the_log_follow_a_request(chat, model, gateway):
 async def test_metrics_show_posts_piling_up_for_a_platform_that_is_down(chat, model, gateway):
     held = Held({"subject": "Your return", "body": "Bring the bike in."})
     model.script("writer", held)
+    gateway.env["COUNTERSIGN_METRICS_TOKEN"] = METRICS_TOKEN
     await gateway.start()
     await chat.say("ben", "run reply_desk Dana wants to return her bike")
     await until(lambda: model.calls)
@@ -93,7 +92,24 @@ async def test_metrics_show_posts_piling_up_for_a_platform_that_is_down(chat, mo
 
     down = await until(piled_up)
     assert down["outbox_pending slack"] >= 1 and down["outbox_age_seconds slack"] > 0
+    for_anyone, for_a_monitor = [
+        json.loads((await gateway.get("/readyz", headers=headers))[1])["problems"]
+        for headers in (None, SCRAPER)
+    ]
+    assert for_anyone == ["Slack is down."] and for_a_monitor[0].startswith("Slack is down. ")
     await chat.start()
+
+
+async def test_by_default_a_stranger_learns_only_that_the_gateway_is_up(offline_gateway):
+    await offline_gateway.start()
+
+    for headers in (None, SCRAPER, {"Authorization": "Bearer "}):
+        status, page = await offline_gateway.get("/metrics", headers=headers)
+        assert status == 401 and b"COUNTERSIGN_METRICS_TOKEN" in page
+    assert json.loads((await offline_gateway.get("/healthz"))[1]) == {"status": "ok"}
+    described = json.loads((await offline_gateway.get("/api/v1/openapi.json"))[1])
+    assert (described["info"]["version"], described["servers"]) == ("1", [{"url": "/"}])
+    assert "reply_desk" not in str(described)
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from gateway.environment import GATEWAY_LOCK
 from storage.files import holding
 from storage.queries.search import matching
 from storage.queries.visibility import Viewer, usable_by
+from tests.fakes.gateway import METRICS_TOKEN
 from tests.fakes.model import Held
 from tests.fakes.postgres import open_postgres
 from tests.fakes.server import until
@@ -78,6 +79,7 @@ async def test_a_frozen_worker_loses_its_mission_and_commits_nothing(
 
 @on_slack
 async def test_a_second_gateway_takes_over_and_both_outlast_the_database(chat, gateway, postgres):
+    gateway.env["COUNTERSIGN_METRICS_TOKEN"] = METRICS_TOKEN
     await gateway.start()
     second = gateway.beside("second")
     await second.start(ready=False)
@@ -94,7 +96,7 @@ async def test_a_second_gateway_takes_over_and_both_outlast_the_database(chat, g
     postgres.kill()
     await chat.until(lambda: not chat.listening)
     assert "is not available" in await second.until_answers("/readyz", 503)
-    assert b"countersign_database_up 0" in (await second.get("/metrics"))[1]
+    assert "countersign_database_up 0" in await second.metrics()
     during = await chat.say("ben", "run reply_desk Eli wants a refund")
     postgres.start()
     await approve(chat, during)

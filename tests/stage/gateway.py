@@ -10,7 +10,7 @@ import aiohttp
 import yaml
 
 from tests.fakes.chat import PEOPLE
-from tests.fakes.gateway import COMMAND, GatewayProcess
+from tests.fakes.gateway import COMMAND, METRICS_TOKEN, GatewayProcess
 from tests.fakes.server import until
 from tests.stage.commands import Mistake, argument, command
 
@@ -22,7 +22,7 @@ class Gateway:
     def __init__(self, home, chats, model, config_file, stopping):
         self.chats = chats.values()
         self.process = GatewayProcess(home)
-        self.process.env |= model.env
+        self.process.env |= model.env | {"COUNTERSIGN_METRICS_TOKEN": METRICS_TOKEN}
         self.people = None
         self.keep, self.stopping = False, stopping
         self._ahead = timedelta()
@@ -75,7 +75,7 @@ class Gateway:
     async def busy(self, parked):
         """It has work besides the jobs that wait for parked requests."""
         try:
-            page = (await self.process.get("/metrics"))[1].decode()
+            page = await self.process.metrics()
         except aiohttp.ClientError:
             return self._restarting.locked()
 

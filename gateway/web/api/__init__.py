@@ -2,7 +2,6 @@
 
 import asyncio
 from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
@@ -14,7 +13,8 @@ from starlette.responses import JSONResponse
 
 from core.base.errors import Refusal
 from gateway.web.api import approvals, completions, errors, inbox, missions, receipts, schedules
-from gateway.web.api.errors import OPENAI, OpenAIProblem, Problem
+from gateway.web.api.body import RequestCheckMiddleware
+from gateway.web.api.errors import DESCRIPTION, OPENAI, OpenAIProblem, Problem
 from gateway.wiring import Gateway
 
 _SCHEMAS = "#/components/schemas/"
@@ -37,7 +37,7 @@ _ERRORS_OF_CHANGES = {
 def build_api(gateway: Gateway, stopping: asyncio.Event) -> FastAPI:
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     app.state.ctx, app.state.stopping = gateway.ctx, stopping
-    app.add_middleware(errors.BodyCheckMiddleware)
+    app.add_middleware(RequestCheckMiddleware)
     app.exception_handler(RequestValidationError)(errors.explain_mistakes)
     app.exception_handler(HTTPException)(errors.explain_error)
     app.exception_handler(Refusal)(errors.explain_refusal)
@@ -48,16 +48,16 @@ def build_api(gateway: Gateway, stopping: asyncio.Event) -> FastAPI:
     def document() -> dict[str, Any]:
         generated = get_openapi(
             title="Countersign",
-            version=version("countersign-gateway"),
+            version="1",
             summary="Ask for work, decide on it, and fetch its signed receipt.",
             routes=app.routes,
-            servers=[{"url": gateway.web.base_url}],
+            servers=[{"url": gateway.web.public_url or "/"}],
         )
         return _with_our_errors(generated)
 
-    @app.get("/api/v1/openapi.json", include_in_schema=False)
+    @app.get(DESCRIPTION, include_in_schema=False)
     async def openapi() -> JSONResponse:
-        """It needs no token, because all that it reveals of this gateway is its address."""
+        """It needs no token, so it names neither the release nor the listening address."""
         return JSONResponse(await asyncio.to_thread(document))
 
     return app

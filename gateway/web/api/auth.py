@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 
 from core.base.errors import Refusal
 from core.contracts.context import AppContext
@@ -22,21 +22,25 @@ async def _ctx(request: Request) -> AppContext:
 TheContext = Annotated[AppContext, Depends(_ctx)]
 
 
+async def authenticate(request: Request) -> None:
+    ctx, bearer = await _ctx(request), await _BEARER(request)
+    request.state.actor = await ctx.read(token_holder, bearer.credentials) if bearer else None
+    if request.state.actor is None:
+        raise HTTPException(
+            401,
+            "This needs a token that is in use, sent as `Authorization: Bearer TOKEN`. "
+            "`countersign tokens create NAME` makes one.",
+            {"WWW-Authenticate": "Bearer"},
+        )
+
+
 def caller(*scopes: Scope | str) -> Any:
     """Use as `actor: Annotated[Actor, caller("read")]`. One of the scopes is enough."""
     enough = [Scope(scope) for scope in scopes]
 
-    async def holder(
-        ctx: TheContext, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
-    ) -> Actor:
-        actor = await ctx.read(token_holder, bearer.credentials) if bearer else None
-        if actor is None:
-            raise HTTPException(
-                401,
-                "This needs a token that is in use, sent as `Authorization: Bearer TOKEN`. "
-                "`countersign tokens create NAME` makes one.",
-                {"WWW-Authenticate": "Bearer"},
-            )
+    # The bearer is asked for only so that the OpenAPI description names it.
+    async def holder(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Actor:
+        actor: Actor = request.state.actor
         try:
             require_scope(actor, next((s for s in enough if s in actor.scopes), enough[0]))
         except Refusal as refusal:

@@ -1,6 +1,8 @@
+import tracemalloc
+
 import pytest
 
-from gateway.web.api.errors import LARGEST_BODY
+from gateway.web.api.body import LARGEST_BODY
 
 JSON = {"Content-Type": "application/json"}
 GOOD = {"crew": "note_taker", "text": "hours?"}
@@ -14,6 +16,9 @@ UNREADABLE = [
     (b"[" * 34 + b"]" * 34, 400, "32 levels"),
     (b"[" * 100_000, 400, "32 levels"),
     (b"[" + b"1," * 50_000 + b"1]", 400, "50,000 values"),
+    (b'"' + b'\\"' * 500_000, 400, "not JSON"),
+    (b"]" * 1_000_000, 400, "not JSON"),
+    (b"," * 1_000_000, 400, "not JSON"),
     (b" " * (LARGEST_BODY + 1), 413, "8 MB"),
 ]
 WRONG = [
@@ -69,3 +74,26 @@ async def test_a_flood_is_told_when_to_come_back(api):
         ] == "60"
     await api.harness.wait("2m")
     await api.post(token, "missions", GOOD)
+
+
+@pytest.mark.parametrize("path", ["/api/v1/missions", "/v1/chat/completions", "/api/v1/nothing"])
+async def test_the_token_is_checked_before_the_body(api, path):
+    for token in (None, "cs_unknown"):
+        for content, _, _ in UNREADABLE:
+            refused = await api.call(token, "POST", path, content=content, headers=JSON, status=401)
+            assert refused.headers["WWW-Authenticate"] == "Bearer"
+
+
+async def test_values_are_counted_before_they_are_built(api):
+    token, body = await api.token(), b"[" + b"[[]]," * 400_000 + b"1]"
+    tracemalloc.start()
+    try:
+        answer = await api.post(token, "missions", content=body, headers=JSON, status=400)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert "50,000 values" in answer["detail"] and peak < 6 * len(body)
+
+
+async def test_brackets_and_quotes_inside_a_text_are_not_counted(api):
+    await api.post(await api.token(), "missions", GOOD | {"text": '\\"[{,' * 11_000})
