@@ -12,6 +12,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from storage import files
+from storage.crashes import Isolation
 from storage.errors import StorageUnavailable
 from storage.sqlite import open_engine, translated
 from storage.statements import driver_of
@@ -99,6 +100,7 @@ class Database:
         """When set, jobs queued here are reserved for that runner."""
         self.outage: str | None = None
         """Why writes are failing at present."""
+        self.isolation = Isolation()
         self.write_engine = write_engine
         self._read_engine = read_engine
         self._writer = Writer(self._commit_together)

@@ -8,10 +8,11 @@ from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 
 import sqlalchemy as sa
 
+from storage.crashes import MAX_CRASHES, SUSPECT, KeepsCrashing
 from storage.database import Database
 from storage.rows import AtLeast
 from storage.schema import TABLES
@@ -138,6 +139,15 @@ class Runner:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+            if tasks:
+                await self._note_orderly_stop()
+
+    async def _note_orderly_stop(self) -> None:
+        """It is no crash. A database that is away must not hold up the stop, though."""
+        ours = {"holder": self.id, "status": JobStatus.RUNNING}
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                await self._db.write(lambda tx: tx.jobs.change({"crashes": 0}, **ours))
 
     async def _work_under_lock(self, changed: asyncio.Event) -> None:
         """Jobs go on when the lock is lost. One that is taken over meanwhile cannot commit."""
@@ -208,12 +218,19 @@ class Runner:
         return self._take(tx, running)
 
     def _claim(self, tx: Transaction, job: Job) -> Job:
-        tx.jobs.update(job.id, status=JobStatus.RUNNING, attempt=job.attempt + 1, holder=self.id)
+        # A suspect may have to wait for its turn, and is counted only then.
+        begun = {"attempt": job.attempt + 1, "crashes": job.crashes + (job.crashes < SUSPECT)}
+        tx.jobs.update(job.id, status=JobStatus.RUNNING, holder=self.id, **begun)
         return replace(job, status=JobStatus.RUNNING, attempt=job.attempt + 1)
 
     async def _attempt(self, job: Job) -> None:
+        if job.crashes >= MAX_CRASHES:
+            log.error("Job %s (%s %s) keeps killing the process.", job.id, job.kind, job.subject)
+            await self._db.write(lambda tx: self._set_aside(tx, job, KeepsCrashing()))
+            return
         try:
-            await self._perform(job)
+            async with self._db.isolation.turn(job.crashes, partial(self._count_crashes, job)):
+                await self._perform(job)
         except Superseded:
             return
         except Exception as error:
@@ -223,9 +240,16 @@ class Runner:
         else:
             await self._db.write(lambda tx: self._end(tx, job, JobStatus.DONE, ended_at=tx.now))
 
+    async def _count_crashes(self, job: Job, crashes: int) -> None:
+        def count(tx: Transaction) -> None:
+            check_attempt(tx, job)
+            tx.jobs.update(job.id, crashes=crashes)
+
+        await self._db.write(count)
+
     def _end(self, tx: Transaction, job: Job, status: JobStatus, **values: object) -> int:
         this_attempt = {"id": job.id, "attempt": job.attempt, "status": JobStatus.RUNNING}
-        return tx.jobs.change({"status": status, **values}, **this_attempt)
+        return tx.jobs.change({"status": status, "crashes": 0, **values}, **this_attempt)
 
     def _fail(self, tx: Transaction, job: Job, error: Exception) -> None:
         failures = job.failures + 1
@@ -233,5 +257,9 @@ class Runner:
         if failures < MAX_FAILURES:
             retry_at = tx.now + timedelta(seconds=failures)
             self._end(tx, job, JobStatus.QUEUED, run_at=retry_at, holder=self._db.holder, **noted)
-        elif self._end(tx, job, JobStatus.FAILED, ended_at=tx.now, **noted):
+        else:
+            self._set_aside(tx, job, error, **noted)
+
+    def _set_aside(self, tx: Transaction, job: Job, error: Exception, **noted: object) -> None:
+        if self._end(tx, job, JobStatus.FAILED, ended_at=tx.now, **noted):
             tx.jobs.update(job.id, error=self._give_up(tx, job, error))

@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Awaitable, Callable, Collection
 from contextvars import ContextVar
+from functools import partial
 
 from core.base.audit import record, record_for_gateway
 from core.base.errors import Refusal
 from core.commands.buttons import retry_triage
-from core.contracts.cards import say
+from core.contracts.cards import code, say
 from core.contracts.context import AppContext, Attempt
 from core.engine.dispatch import dispatch
 from core.engine.orchestrator import apply_edit, run_mission
@@ -20,16 +21,19 @@ from core.missions.deadlines import watch_deadline
 from core.missions.ending import fail_mission, stop_mission
 from core.missions.retry import retry_mission
 from core.models.calls import close_lost_calls
+from core.outbox.health import tell_admins
 from core.outbox.queue import post, thread_of
 from core.people.identity import Actor
 from core.people.permissions import require_admin
+from core.records.schedules import schedule_id_in
 from core.records.tool_calls import close_lost_tool_calls
 from core.runtime.shared_config import with_shared_config
-from core.schedules.runs import run_schedule
+from core.schedules.runs import pause_and_tell, run_schedule
 from core.services.approval_requests import call_back
 from core.services.retention.cleanup import clean_up
+from storage.crashes import KeepsCrashing
 from storage.runner import UNFINISHED, Runner, cancel_jobs
-from storage.statuses import CallStatus, InboxStatus, JobKind, JobStatus
+from storage.statuses import CallStatus, InboxStatus, JobKind, JobStatus, ScheduleStatus
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
 
@@ -83,17 +87,29 @@ def make_runner(
             await attempt.write(_note_interruption, job)
         await _LONG[job.kind](for_job, job)
 
-    def give_up(tx: Transaction, job: Job, error: Exception) -> str:
-        cause = f"a fault in the gateway ({type(error).__name__})"
-        remedy = "The gateway's log has the details."
-        if item := tx.inbox.get(job.subject):
-            close_lost_calls(ctx, tx, item.id)
-            fail_triage(ctx, tx, item, cause, remedy)
-        elif tx.missions.get(job.subject):
-            fail_mission(ctx, tx, job.subject, cause, remedy)
-        return ctx.services.masker.mask(f"{type(error).__name__}: {error}")[:500]
+    return runner(ctx.db, perform, partial(_give_up, ctx), ctx.settings.limits.concurrency, kinds)
 
-    return runner(ctx.db, perform, give_up, ctx.settings.limits.concurrency, kinds)
+
+def _give_up(ctx: AppContext, tx: Transaction, job: Job, error: Exception) -> str:
+    cause = f"a fault in the gateway ({type(error).__name__})"
+    remedy = "The gateway's log has the details."
+    if isinstance(error, KeepsCrashing):
+        cause = "the gateway went down each time it worked on this, so it was set aside"
+        remedy = "It may need more memory than there is. Make it smaller, or ask an admin to look."
+    if item := tx.inbox.get(job.subject):
+        close_lost_calls(ctx, tx, item.id)
+        fail_triage(ctx, tx, item, cause, remedy)
+    elif tx.missions.get(job.subject):
+        fail_mission(ctx, tx, job.subject, cause, remedy)
+    elif job.kind == JobKind.RUN_SCHEDULE:
+        schedule = tx.schedules.need(schedule_id_in(job.subject))
+        if schedule.status == ScheduleStatus.ACTIVE:
+            pause_and_tell(ctx, tx, schedule, f"It could not start: {cause}.")
+    else:
+        text = f"Background job {job.id} ({job.kind.lower()}) failed: {cause}.\n"
+        retry = code(f"countersign jobs retry {job.id}")
+        tell_admins(ctx, tx, say(text, retry, " runs it again."))
+    return ctx.services.masker.mask(f"{type(error).__name__}: {error}")[:500]
 
 
 def _left_open(ctx: AppContext, tx: Transaction, job: Job) -> bool:

@@ -20,6 +20,8 @@ class Job:
     status: JobStatus = JobStatus.QUEUED
     attempt: int = 0
     failures: int = 0
+    crashes: int = 0
+    """Attempts in which the process died. One that is under way counts until it ends."""
     holder: str | None = None
     """The runner that has claimed it, or for which it is reserved."""
     error: str | None = None
