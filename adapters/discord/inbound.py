@@ -121,8 +121,9 @@ class Inbound:
         start = self._positions.get(place.channel, floor)
         history: list[Payload] = []
         try:
-            if newest is None or int(newest) > start:
-                history = await self._history(place, queue, start)
+            # What was stored last may be a forward whose comment is yet to come.
+            if newest is None or int(newest) > start or start > self._live_from - _COMMENT_GAP:
+                history = await self._history(place, queue, start - _COMMENT_GAP)
         except Refused as refusal:
             if refusal.code == UNKNOWN_CHANNEL:
                 await self._intake.save_cursors({place.channel: None})
@@ -137,6 +138,7 @@ class Inbound:
         if place.channel not in self._positions:
             last = int(history[-1]["id"] if history else newest or 0)
             await self._save(place, min(start, last))
+        await self._recall_forwards(place, history, start)
         missed = [raw for raw in history if int(raw["id"]) > start]
         if len(missed) >= MOST_MISSED:
             log.warning("Read only the last %s messages missed in %s.", len(missed), place.address)
@@ -148,6 +150,13 @@ class Inbound:
             await self._store(live or raw, place, advance=True, backlog=backlog)
             self._read_from_history.put(str(raw["id"]), True)
         queue.behind = False
+
+    async def _recall_forwards(self, place: Place, history: list[Payload], start: int) -> None:
+        """A stop may have come between a forward and its comment."""
+        stored = (raw for raw in history if start - _COMMENT_GAP < int(raw["id"]) <= start)
+        for raw in {author_id(raw): raw for raw in stored}.values():
+            if forwarded_from(raw) and (forward := await self._parse(raw, place)):
+                self._forwards.put(f"{place.channel} {forward.author.id}", forward)
 
     async def _history(self, place: Place, queue: ChannelQueue, start: int) -> list[Payload]:
         # Someone who is writing now does not queue behind every idle channel.
@@ -213,14 +222,16 @@ class Inbound:
         """Discord sends a forward, and then its comment as a second message."""
         sender = f"{raw['channel_id']} {message.author.id}"
         if forwarded_from(raw):
+            message = replace(message, album=message.id) if message.direct else message
             self._forwards.put(sender, message)
-            return replace(message, album=message.id) if message.direct else message
+            return message
         forward = self._forwards.pop(sender, None)
         if forward is None or not 0 < int(message.id) - int(forward.id) < _COMMENT_GAP:
             return message
-        if message.direct:
+        if forward.album:
             return replace(message, album=forward.id)
-        # A forward cannot mention the bot, so in a channel core has dropped it as chatter.
+        # A forward cannot mention the bot, so in a channel core has dropped it as chatter. In a
+        # direct chat, one from before a stop has been read without its comment by now.
         return replace(
             message,
             quotes=forward.quotes + message.quotes,

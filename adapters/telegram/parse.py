@@ -1,9 +1,11 @@
 """Telegram's updates as neutral events. Some make sense only beside the ones before them."""
 
+import json
 import mimetypes
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from adapters.recent import Recent
@@ -94,6 +96,7 @@ def parse_message(raw: Payload, me: Identity, *, backlog: bool = False) -> Messa
         album=str(raw.get("media_group_id", "")),
         link=message_link(_address(raw), raw["message_id"]),
         backlog=backlog,
+        sent_at=datetime.fromtimestamp(raw["date"], UTC) if "date" in raw else None,
     )
 
 
@@ -221,8 +224,9 @@ class _Received:
 
 
 class Reader:
-    def __init__(self, me: Identity) -> None:
+    def __init__(self, me: Identity, cursors: Mapping[str, str] | None = None) -> None:
         self._me = me
+        self._cursors = cursors or {}
         self._recent: Recent[tuple[Address, int], _Received] = Recent(1000)
 
     def read(self, update: Payload, *, backlog: bool, forwards: Forwards = ()) -> ChatEvent | None:
@@ -249,11 +253,10 @@ class Reader:
 
     def _grouped(self, message: Message, raw: Payload, forwards: Forwards) -> Message:
         """A comment and its forwards arrive apart, and only the comment mentions the bot."""
-        last = self._recent.get((message.address, int(message.id) - 1))
-        if "forward_origin" in raw and last and last.bundle and _follows(raw, last.raw):
+        if "forward_origin" in raw and (bundle := self._bundle_before(message, raw)):
             if message.direct:
-                return replace(message, album=last.bundle)
-            return replace(message, addressed=True, reply_to=last.bundle, album=last.bundle)
+                return replace(message, album=bundle)
+            return replace(message, addressed=True, reply_to=bundle, album=bundle)
         if _is_for_us(message) and any(_follows(forward, raw) for forward in forwards):
             return replace(message, album=message.album or message.id)
         if message.album and message.addressed and not message.direct:
@@ -261,6 +264,24 @@ class Reader:
                 message, attachments=self._earlier_in_album(message) + message.attachments
             )
         return message
+
+    def _bundle_before(self, forward: Message, raw: Payload) -> str:
+        if last := self._recent.get((forward.address, int(forward.id) - 1)):
+            place, bundle = last.raw, last.bundle
+        elif saved := self._cursors.get(forward.address.chat):
+            place, bundle = json.loads(saved)
+        else:
+            return ""
+        return bundle if _follows(raw, place) else ""
+
+    def cursor(self, event: ChatEvent | None) -> tuple[str, str] | None:
+        """Lets a forward find its comment after a restart. In a group it would pass for chatter."""
+        if not isinstance(event, Message) or event.direct:
+            return None
+        last = self._recent.get((event.address, int(event.id)))
+        if last is None or not last.bundle:
+            return None
+        return event.address.chat, json.dumps([last.raw, last.bundle])
 
     def _earlier_in_album(self, caption: Message) -> tuple[Attachment, ...]:
         """Documents carry their caption on the last one, and core took the others for chatter."""
@@ -273,7 +294,8 @@ class Reader:
         bundle = (message.album or message.id) if message.direct else message.id
         if "forward_origin" in raw and not message.direct:
             bundle = message.reply_to
-        place = {name: raw.get(name) for name in ("message_id", "date", "chat", "from")}
+        place = {name: raw.get(name) for name in ("message_id", "date")}
+        place |= {name: {"id": _id_of(raw, name)} for name in ("chat", "from")}
         received = _Received(place, message, bundle if _is_for_us(message) else "")
         self._recent.put((message.address, int(message.id)), received)
 
@@ -287,9 +309,13 @@ def _is_for_us(message: Message) -> bool:
     return message.direct or message.addressed
 
 
+def _id_of(raw: Payload, name: str) -> object:
+    return (raw.get(name) or {}).get("id")
+
+
 def _follows(raw: Payload, before: Payload) -> bool:
     return (
-        all(raw.get(name) == before.get(name) for name in ("chat", "from"))
+        all(_id_of(raw, name) == _id_of(before, name) for name in ("chat", "from"))
         and raw.get("message_id") == before["message_id"] + 1
         and (raw.get("date") or 0) - (before.get("date") or 0) <= _SENT_TOGETHER_SECONDS
     )

@@ -45,7 +45,7 @@ class Poller:
         self._connected = False
 
     async def run(self) -> None:
-        reader = Reader(await self._identify())
+        reader = Reader(await self._identify(), await self._intake.cursors())
         backlog = True
         menu: asyncio.Task[None] | None = None
         try:
@@ -55,7 +55,7 @@ class Poller:
                 read = partial(reader.read, backlog=backlog, forwards=forwards_in(updates))
                 for update in updates:
                     if update["update_id"] not in self._unconfirmed:
-                        self._unconfirmed[update["update_id"]] = self._start(update, read)
+                        self._unconfirmed[update["update_id"]] = self._start(update, read, reader)
                 backlog = backlog and len(updates) == _BATCH
                 await self._advance()
         except DeliveryError as error:
@@ -120,7 +120,9 @@ class Poller:
             del self._unconfirmed[update_id]
             self._offset = update_id + 1
 
-    def _start(self, update: Payload, read: Callable[[Payload], ChatEvent | None]) -> _Handling:
+    def _start(
+        self, update: Payload, read: Callable[[Payload], ChatEvent | None], reader: Reader
+    ) -> _Handling:
         try:
             if query := update.get("callback_query"):
                 tap = self._intake.tap(parse_tap(query), partial(self._answer, query["id"]))
@@ -132,13 +134,19 @@ class Poller:
             event = None
         chat = (update.get("message") or update["edited_message"])["chat"]["id"] if event else None
         earlier = (h.task for h in reversed(self._unconfirmed.values()) if h.chat == chat)
-        return _Handling(asyncio.create_task(self._store(event, next(earlier, None))), chat)
+        storing = self._store(event, reader.cursor(event), next(earlier, None))
+        return _Handling(asyncio.create_task(storing), chat)
 
-    async def _store(self, event: ChatEvent | None, earlier: asyncio.Task[None] | None) -> None:
+    async def _store(
+        self,
+        event: ChatEvent | None,
+        cursor: tuple[str, str] | None,
+        earlier: asyncio.Task[None] | None,
+    ) -> None:
         if event:
             if earlier:
                 await earlier
-            await self._intake.store(event)
+            await self._intake.store(event, cursor)
 
     async def _answer(self, query_id: str, answer: TapAnswer) -> None:
         text = render_toast(answer.text) if isinstance(answer, Toast) else None

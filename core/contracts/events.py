@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from core.contracts.addresses import Address
 
@@ -53,6 +54,8 @@ class Message:
     link: str = ""
     backlog: bool = False
     """It was sent while we were not listening."""
+    sent_at: datetime | None = field(default=None, compare=False)
+    """By the platform's clock. None for what can never be delivered a second time."""
 
 
 @dataclass(frozen=True, kw_only=True)

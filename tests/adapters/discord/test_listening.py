@@ -164,6 +164,25 @@ async def test_a_forward_belongs_to_its_comment_and_to_nothing_later(chat, line)
     assert (await line.intake.heard(later)).quotes == ()
 
 
+@pytest.mark.parametrize("where", ["channel", "direct"])
+@pytest.mark.parametrize("comment_comes", ["while stopped", "after the start"])
+async def test_a_stop_between_a_forward_and_its_comment_keeps_the_quote(
+    chat, connect, line, stop, where, comment_comes
+):
+    quoted = ("Dana", "Refund me")
+    await line.intake.heard(await chat.say("ben", "", where=where, mention=False, forward=quoted))
+    await line.intake.heard(await chat.say("cho", "unrelated"))
+    await stop()
+
+    if comment_comes == "after the start":
+        await connect(chat, line.intake)
+    comment = await chat.say("ben", "handle this", where=where)
+    if comment_comes == "while stopped":
+        await connect(chat, line.intake)
+
+    assert [quote.text for quote in (await line.intake.heard(comment)).quotes] == ["Refund me"]
+
+
 async def test_in_a_direct_chat_a_forward_and_its_comment_are_one_album(chat, line):
     forward = await chat.say("ben", "handle this", where="direct", forward=("Dana", "Refund me"))
     await line.intake.until(lambda: len(line.intake.messages) == 2)

@@ -189,3 +189,18 @@ async def test_an_empty_file_is_refused_by_name(chat, line):
 def test_an_error_that_the_sdk_lumps_with_others_is_told_apart(error, outcome):
     assert type(translate(error)) is outcome
     assert "secret" not in str(translate(error))
+
+
+async def test_a_stop_between_a_comment_and_its_forward_keeps_the_quote(chat, connect):
+    line = await connect(chat)
+    comment = await chat.say("ben", "handle this")
+    await line.intake.heard(comment)
+    await chat.until(lambda: not chat.updates.unconfirmed)
+    await line.close()
+    await chat.say("ben", "", mention=False, forward=("Dana", "Refund me"))
+
+    await connect(chat, line.intake)
+
+    await line.intake.until(lambda: line.intake.messages[-1].quotes)
+    forward = line.intake.messages[-1]
+    assert forward.addressed and forward.album == comment.id
