@@ -14,6 +14,19 @@ from core.contracts.crew import Crew
 
 BUILT_IN = Path(__file__).parent / "builtin"
 SUFFIXES = (".yaml", ".yml")
+_ADDED_BY_EDITORS = ("", "txt", "rtf", "doc", "docx")
+_TYPOS = ("yam", "ymal", "yalm", "yaml", "yml")
+
+
+def misnamed_crew(name: str) -> str | None:
+    """The crew that a file such as Notepad's desk.yaml.txt was meant for, though it is not read."""
+    stem, *suffixes = (part.strip() for part in name.lower().split("."))
+    if not stem or stem[0] in "#~" or name.lower().endswith(SUFFIXES):
+        return None
+    if not {*suffixes} <= {*_TYPOS, *_ADDED_BY_EDITORS, "json"}:
+        return None
+    is_crew = {*suffixes} & {*_TYPOS} or (suffixes and (BUILT_IN / f"{stem}.yaml").exists())
+    return stem if is_crew else None
 
 
 def check_crew(path: Path, tool_exists: Callable[[str], bool], folder: Path | None = None) -> Crew:
@@ -73,7 +86,8 @@ class CrewStore:
                 return {
                     entry.name: file_version(self._folder / entry.name)
                     for entry in entries
-                    if entry.name.lower().endswith(SUFFIXES) and entry.name[0] not in ".#~"
+                    if (entry.name.lower().endswith(SUFFIXES) and entry.name[0] not in ".#~")
+                    or misnamed_crew(entry.name)
                 }
         except FileNotFoundError:
             return {}
@@ -90,7 +104,7 @@ class CrewStore:
         }
         own: dict[str, Crew | str] = {}
         for name, loaded in files.items():
-            stem = Path(name).stem
+            stem = misnamed_crew(name) or Path(name).stem
             own[stem] = (
                 f"{name} is the second file for {stem}. Keep one." if stem in own else loaded
             )
@@ -100,6 +114,8 @@ class CrewStore:
         return _Contents(versions, files, crews, problems)
 
     def _read(self, name: str) -> Crew | str:
+        if crew := misnamed_crew(name):
+            return f"{name} is not read under that name. Rename it to {crew}.yaml."
         path = self._folder / name
         # Opening a named pipe would wait for ever, with the lock held.
         if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises if access is denied)

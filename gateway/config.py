@@ -18,6 +18,7 @@ from core.people.identity import ADMIN, APPROVER, MEMBER
 from crews.tools.market.settings import MarketSettings
 from crews.tools.settings import ToolsSettings
 from crews.tools.web.settings import NetworkSettings
+from gateway.misnamed import refuse_misnamed_files
 from gateway.platforms import PLATFORMS
 from storage.database import Clock
 
@@ -31,6 +32,7 @@ class Config(Rules):
 
 
 def read_config(home: Path) -> Config:
+    refuse_misnamed_files(home)
     path = home / "config.yaml"
     config = load_model(path, Config, "config.yaml") if path.exists() else Config()
     if mistakes := [*_people_mistakes(config), *_role_mistakes(config), *_address_mistakes(config)]:

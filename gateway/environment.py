@@ -13,10 +13,13 @@ from dotenv.parser import parse_stream
 from core.base.decoding import decode
 from core.base.errors import BadSetting
 from core.base.urls import names_a_server
+from gateway.misnamed import refuse_misspelt_variables
+from storage.scratch import sweep
 
 DATABASE_FILE = "countersign.db"
 DATABASE_URL = "COUNTERSIGN_DATABASE_URL"
 
+BACKUPS = "backups"
 GATEWAY_LOCK = "gateway.lock"
 
 DEFAULT_LISTEN = "127.0.0.1:8470"
@@ -34,6 +37,7 @@ def home_path() -> Path:
 
 
 def home_folder() -> Path:
+    """Every command begins here, so this is where a killed one's scratch folders go."""
     home = home_path()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -42,6 +46,8 @@ def home_folder() -> Path:
             f"The home folder {home} cannot be made: {error.strerror}. "
             "Set COUNTERSIGN_HOME to a folder that you may write to."
         ) from error
+    sweep(home)
+    sweep(home / BACKUPS)
     return home
 
 
@@ -70,6 +76,7 @@ def read_dotenv(path: Path) -> dict[str, str]:
 def read_environment(home: Path) -> tuple[dict[str, str], set[str]]:
     """The variables that are not empty, and the values among them that are secret."""
     stored = read_dotenv(home / ".env")
+    refuse_misspelt_variables(home, stored)
     env = {name: value.strip() for name, value in {**stored, **os.environ}.items()}
     secrets = {
         value

@@ -9,7 +9,7 @@ from pathlib import Path
 from core.base.errors import Refusal
 from core.people.identity import prepare_identities
 from gateway.databases import open_and_update
-from gateway.environment import GATEWAY_LOCK
+from gateway.environment import BACKUPS, GATEWAY_LOCK
 from storage.database import Clock, Database
 from storage.migrations import is_outdated, migrate
 
@@ -27,7 +27,7 @@ def _bring_up_to_date(home: Path, db: Database) -> None:
     if not is_outdated(db):
         migrate(db)
         return
-    from gateway.backup.archive import BACKUPS, make_backup
+    from gateway.backup.archive import make_backup
 
     running = db.is_held(GATEWAY_LOCK)
     # A gateway of this release may have done the upgrade since the check above.

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from core.base.background import in_background
 from core.contracts.context import AppContext
 from core.runtime.jobs import MISSION_WORK, make_runner
+from core.runtime.restored import hold_restored_work
 from crews.demo_site import serve_demo_site
 from storage.runner import Runner
 from storage.statuses import JobKind
@@ -30,6 +31,8 @@ async def running_jobs(
         runners += [leaders_runner(ctx)] if leading else []
     else:
         runners = [make_runner(ctx)]
+    if not own_jobs_only:
+        await ctx.write(hold_restored_work)
     ctx.db.holder = runners[0].id if own_jobs_only else None
     async with (
         _demo_site(ctx),

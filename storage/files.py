@@ -8,9 +8,6 @@ from pathlib import Path
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
-SCRATCH_PREFIX = ".countersign-partial-"
-"""For the folder in which a file for `put_in_place` is prepared. A backup leaves these out."""
-
 
 class LockHeld(Exception):
     """Another process has the lock."""

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from discord.utils import snowflake_time
+
 from adapters.discord.render import Payload
 from core.contracts.addresses import Address
 from core.contracts.events import Attachment, Author, Message, Quote, Tap
@@ -113,6 +115,7 @@ def parse_message(raw: Payload, place: Place, names: Names, origin: Payload | No
         quotes=tuple(quote for quote in quotes if quote.text),
         attachments=tuple(attachments),
         link=place.link(raw["id"]),
+        sent_at=snowflake_time(int(raw["id"])),
     )
 
 

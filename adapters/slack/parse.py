@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from adapters.slack.manifest import MAIN_COMMAND
@@ -136,6 +137,7 @@ def _message(raw: Payload, me: Identity, people: People, backlog: bool) -> Messa
         attachments=attachments_of(raw),
         link=me.link(chat, ts, root),
         backlog=backlog,
+        sent_at=datetime.fromtimestamp(float(ts), UTC),
     )
 
 

@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import re
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from core.base.errors import BadSetting
+from storage.scratch import scratch_folder
 
 KEY_FILE = "signing.key"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -141,7 +141,9 @@ class Signer:
 
     def _make_key(self) -> None:
         key = Ed25519PrivateKey.generate()
-        with tempfile.NamedTemporaryFile(dir=self.path.parent) as file:
+        home = self.path.parent
+        with scratch_folder(home, home) as folder, (folder / KEY_FILE).open("wb") as file:
+            os.fchmod(file.fileno(), 0o600)
             file.write(
                 key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
             )

@@ -25,6 +25,7 @@ from core.runtime.jobs import make_runner
 from core.services.waiting import wait_until
 from storage.copying import scratch_database
 from storage.runner import UNFINISHED
+from storage.scratch import scratch_folder
 from storage.tables.missions import CHILD, ModelCall
 from storage.transaction import Transaction
 
@@ -104,11 +105,11 @@ async def scratch_context(ctx: AppContext, start: datetime) -> AsyncIterator[App
     def clock() -> datetime:
         return start + timedelta(seconds=time.monotonic() - began)
 
-    with tempfile.TemporaryDirectory(prefix="countersign-") as folder:
-        db = await asyncio.to_thread(scratch_database, Path(folder), clock)
+    with scratch_folder(Path(tempfile.gettempdir()), ctx.services.signer.path.parent) as folder:
+        db = await asyncio.to_thread(scratch_database, folder, clock)
         try:
             await asyncio.to_thread(prepare_identities, db)
-            signer = Signer(Path(folder) / "scratch.key")
+            signer = Signer(folder / "scratch.key")
             async with own_jobs(replace(ctx.with_services(signer=signer), db=db)) as scratch:
                 yield scratch
         finally:

@@ -21,6 +21,7 @@ from core.contracts.channels import channel_settings
 from core.contracts.context import AppContext
 from core.contracts.events import Message
 from core.inbox.limits import accepts_author, check_rate, check_size, tell_of_flood
+from core.inbox.restored import restore_after, tell_chat_of_restore
 from core.missions.start import find_crew
 from core.models.calls import close_lost_calls
 from core.outbox.fitting import tap_by_reply
@@ -79,6 +80,13 @@ def receive(
         thread=thread,
         direct=message.direct,
     )
+    if restore := restore_after(tx, message):
+        if has_access(person) or may_ask(ctx, tx, person, thread):
+            tx.log(
+                "", f"Left out message {message.id} in {address}: it is from before the restore."
+            )
+            tell_chat_of_restore(ctx, tx, restore, address)
+        return None
     if redeem_code(ctx, tx, actor, message):
         return None
     # An author whom the platform would not describe is a guest for this message only.

@@ -9,7 +9,6 @@ import logging
 import os
 import re
 import shutil
-import tempfile
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,6 +16,7 @@ from pathlib import Path
 from core.base.ids import random_id
 from core.contracts.context import AppContext
 from storage.files import LockHeld, holding
+from storage.scratch import scratch_folder
 from storage.tables.sharing import SharedFile
 from storage.transaction import Transaction
 
@@ -96,7 +96,7 @@ def _apply(tx: Transaction, row: SharedFile, target: Path) -> None:
         log.info("%s is newer here than the one that was saved elsewhere, and stays.", row.id)
         return
     target.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as aside:
+    with scratch_folder(target.parent, target.parent.parent) as aside:
         arriving = Path(aside, "new", target.name)
         if row.archive:
             zipfile.ZipFile(io.BytesIO(tx.load(row.archive))).extractall(arriving.parent)

@@ -3,9 +3,7 @@
 Retired public keys stay in the key file, under the new private key. In the database they would
 prove nothing: whoever can rewrite receipts there could add a key as well."""
 
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 from core.base.audit import record_for_gateway
 from core.base.errors import BadSetting, Refusal
@@ -14,7 +12,8 @@ from core.base.wording import listing
 from core.contracts.context import AppContext
 from core.people.identity import Actor
 from core.people.permissions import require_admin
-from storage.files import SCRATCH_PREFIX, copy_owner, put_in_place
+from storage.files import copy_owner, put_in_place
+from storage.scratch import scratch_folder
 from storage.tables.record import SigningKey
 from storage.transaction import Transaction
 
@@ -71,8 +70,8 @@ def rotate_key(ctx: AppContext, actor: Actor) -> Rotation:
     path = signer.path.resolve()
     if not path.exists():
         raise Refusal(f"There is no {signer.path} to rotate. The first receipt makes one.")
-    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent) as folder:
-        successor = Signer(Path(folder, KEY_FILE))
+    with scratch_folder(path.parent, signer.path.parent) as folder:
+        successor = Signer(folder / KEY_FILE)
         # Committed first, so that no crash leaves a key in use that the database would refuse.
         with ctx.db.transaction() as tx:
             ready_to_sign(ctx, tx)

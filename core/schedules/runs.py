@@ -207,6 +207,14 @@ def _skip(
         post(ctx, tx, thread, card)
 
 
+def skip_due_runs(ctx: AppContext, tx: Transaction, schedule: Schedule, reason: str) -> None:
+    if schedule.next_due and (due := last_due(when_of(schedule), schedule.next_due, tx.now)):
+        moved = plan_next_run(tx, schedule)
+        redraw_cards(ctx, tx, moved)
+        if not tx.schedule_runs.first(schedule=schedule.id, due_at=due):
+            _skip(ctx, tx, moved, due, "stale", reason)
+
+
 def plan_next_run(tx: Transaction, schedule: Schedule) -> Schedule:
     """Set it for its next due time. With none left, it is finished."""
     due = next_after(when_of(schedule), tx.now)

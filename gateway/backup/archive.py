@@ -6,22 +6,23 @@ import json
 import os
 import shutil
 import tarfile
-import tempfile
 import time
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from core.base.errors import BadSetting, Refusal
-from gateway.environment import DATABASE_FILE, GATEWAY_LOCK
+from gateway.environment import BACKUPS, DATABASE_FILE, GATEWAY_LOCK
 from storage.copying import checked_version, write_snapshot
 from storage.database import Database
 from storage.errors import UnusableDatabase
-from storage.files import SCRATCH_PREFIX, put_in_place
+from storage.files import put_in_place
 from storage.migrations import NewerDatabase
+from storage.scratch import SCRATCH_PREFIX, scratch_folder
 
 FORMAT = 1
 MANIFEST = "countersign-backup.json"
@@ -30,7 +31,6 @@ _LABEL_AT = 10
 _LARGEST_MANIFEST = 10_000
 _DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 _NOT_OURS = "is not a Countersign backup"
-BACKUPS = "backups"
 DATABASE_LOGS = tuple(f"{DATABASE_FILE}-{suffix}" for suffix in ("wal", "shm", "journal"))
 _EXCLUDED = {BACKUPS, MANIFEST, GATEWAY_LOCK, *DATABASE_LOGS, "runners", "work", "lost+found"}
 
@@ -102,10 +102,11 @@ def _read_manifest(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> Manifest
         manifest = Manifest(
             format=fields["format"], release=str(fields["release"]), made_at=str(fields["made_at"])
         )
+        if manifest.format != FORMAT:
+            raise too_new(manifest)
+        datetime.fromisoformat(manifest.made_at)
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise BadBackup("is damaged or incomplete") from error
-    if manifest.format != FORMAT:
-        raise too_new(manifest)
     return manifest
 
 
@@ -180,8 +181,8 @@ def make_backup(home: Path, db: Database, target: Path) -> Contents:
         release=version("countersign-gateway"), made_at=db.clock().isoformat(timespec="seconds")
     )
     try:
-        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=target.parent) as scratch:
-            snapshot, draft = Path(scratch, DATABASE_FILE), Path(scratch, "draft")
+        with scratch_folder(target.parent, home) as scratch:
+            snapshot, draft = scratch / DATABASE_FILE, scratch / "draft"
             # The database comes first, so the key file knows every key that signed its receipts.
             write_snapshot(db, snapshot)
             _check_snapshot(snapshot, db)

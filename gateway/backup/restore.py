@@ -12,7 +12,6 @@ from core.base.errors import BadSetting, Refusal
 from core.base.signing import KEY_FILE, Signer
 from core.base.wording import listing
 from gateway.backup.archive import (
-    BACKUPS,
     DATABASE_LOGS,
     BadBackup,
     Manifest,
@@ -21,11 +20,13 @@ from gateway.backup.archive import (
     unpack,
 )
 from gateway.databases import open_unmigrated
-from gateway.environment import DATABASE_FILE, DATABASE_URL, GATEWAY_LOCK, read_environment
+from gateway.environment import BACKUPS, DATABASE_FILE, DATABASE_URL, GATEWAY_LOCK, read_environment
 from storage.copying import checked_version, is_open_elsewhere
 from storage.errors import StorageUnavailable, UnusableDatabase
-from storage.files import SCRATCH_PREFIX, LockHeld, copy_owner, holding
+from storage.files import LockHeld, copy_owner, holding
 from storage.migrations import known_versions
+from storage.restored import mark_restored
+from storage.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,9 @@ class Restored:
 
 
 def restore_backup(source: Path, home: Path, *, replace: bool) -> Restored:
-    with _exclusive(home), tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=home) as scratch:
-        staged = Path(scratch)
+    with _exclusive(home), scratch_folder(home, home) as staged:
         manifest = _unpack_and_check(source, staged)
+        mark_restored(staged / DATABASE_FILE, datetime.fromisoformat(manifest.made_at))
         kept_newer_key = _keep_newer_key(staged, home)
         names = sorted(path.name for path in staged.iterdir())
         # SQLite would replay a leftover write-ahead log into the restored file.

@@ -87,6 +87,10 @@ def restore(
             f"{DATABASE_FILE}. Load them into an empty database with `countersign db copy --to "
             "URL`, or unset the variable to use them where they are."
         )
+    tell(
+        "Requests sent since the backup, and work that it had not finished, are not repeated "
+        "unasked. Their chats are told at the next start."
+    )
     tell("What was decided since the backup is open again. See `countersign approvals list`.")
 
 

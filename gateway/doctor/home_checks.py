@@ -27,6 +27,7 @@ from gateway.wiring import Gateway
 from storage.copying import first_damage
 from storage.errors import StorageUnavailable, UnusableDatabase
 from storage.migrations import known_versions, stored_version
+from storage.scratch import sweep
 from storage.transaction import Transaction
 
 _FULL, _LOW = 50 << 20, 500 << 20
@@ -48,6 +49,9 @@ def check_home(home: Path) -> Iterator[Finding]:
         yield Finding("home", Verdict.WARNING, problem, f"Run: chmod 700 {home}")
     else:
         yield Finding("home", Verdict.OK, str(home))
+    for number, folder in enumerate(sweep(home), 1):
+        problem = f"A command that was killed left {folder}, which may hold a copy of your data."
+        yield Finding(f"scratch.{number}", Verdict.WARNING, problem, "Delete it as its owner.")
     yield check_disk_space(shutil.disk_usage(home).free)
 
 

@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 
 from core.base.wording import listing
 from gateway.config import Config
-from gateway.reference.variables import VARIABLES
+from gateway.variables import VARIABLES
 
 _OPENING = """\
 # Settings
@@ -18,6 +18,8 @@ _OPENING = """\
 The home folder, `~/.countersign` unless `COUNTERSIGN_HOME` names another, holds `config.yaml` and
 `.env`. Both are optional. **Restart the gateway after changing either.** Secrets go in `.env` or
 in the real environment, which wins. A mistake stops the start with exit status 2 and names its key.
+So does a misnamed file, such as `config.yml` or `.env.txt`, a near miss of a `COUNTERSIGN_`
+variable, and any unknown one in `.env`.
 
 ## config.yaml
 

@@ -2,7 +2,6 @@
 
 import io
 import re
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from core.contracts.settings import PersonSettings
 from gateway.config import read_config
 from gateway.console import read_input
 from storage.files import copy_owner, put_in_place
+from storage.scratch import scratch_folder
 
 _AROUND_THE_VALUE = re.compile(
     r"""(?P<before>[^=]*=)
@@ -99,10 +99,10 @@ def _changes_only(home: Path, text: str, handle: str, changes: Mapping[str, Any]
     before = read_config(home)
     entry = before.people[handle].model_dump() if handle in before.people else {}
     people = {**before.people, handle: PersonSettings.model_validate({**entry, **changes})}
-    with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / "config.yaml").write_bytes(text.encode())
+    with scratch_folder(home, home) as folder:
+        (folder / "config.yaml").write_bytes(text.encode())
         try:
-            after = read_config(Path(folder))
+            after = read_config(folder)
         except BadSetting:
             return False
     return after.model_dump() == before.model_copy(update={"people": people}).model_dump()
@@ -144,8 +144,8 @@ def _appended(text: str, lines: str) -> str:
 def _replace(path: Path, text: str, mode: int) -> None:
     """Atomic. If `path` is a symlink, its target is replaced."""
     target = path.resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        draft = Path(folder) / target.name
+    with scratch_folder(target.parent, path.parent) as folder:
+        draft = folder / target.name
         draft.write_bytes(text.encode())
         draft.chmod(mode)
         copy_owner(target, draft)

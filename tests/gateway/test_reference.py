@@ -9,7 +9,7 @@ import yaml
 
 from gateway.config import read_config
 from gateway.reference import pages
-from gateway.reference.variables import VARIABLES
+from gateway.variables import VARIABLES
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,7 +46,7 @@ def test_every_variable_that_the_code_reads_is_in_the_reference():
     read = {"".join(found) for source in sources for found in _READ.findall(source)}
 
     assert {"COUNTERSIGN_LISTEN", "TIINGO_API_KEY"} <= read
-    assert read - listed == set(), "Add them to gateway/reference/variables.py"
+    assert read - listed == set(), "Add them to gateway/variables.py"
 
 
 @pytest.mark.parametrize("example", list(config_examples()))

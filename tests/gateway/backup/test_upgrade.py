@@ -11,7 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from alembic import command
 
 from core.base.errors import Refusal
 from core.people.identity import Scope
@@ -20,7 +19,7 @@ from core.records.policy import policy_of
 from core.services.approval_requests import ApprovalRequest, request_approval
 from core.services.idempotency import KeyedRequest, once
 from gateway.databases import open_unmigrated
-from storage.migrations import alembic_config, known_versions, stored_version
+from storage.migrations import known_versions, stored_version
 from tests.fakes.command import printed, run
 
 RELEASES = Path(__file__).parents[2] / "fixtures" / "releases"
@@ -34,17 +33,6 @@ def opened(setup):
 def version_of(setup):
     with opened(setup) as db:
         return stored_version(db)
-
-
-@pytest.fixture
-def outdated(request, elsewhere, database_kind):
-    if database_kind == "postgresql":
-        url = request.getfixturevalue("postgres").new_database(migrated=False)
-        elsewhere.env["COUNTERSIGN_DATABASE_URL"] = url
-    with opened(elsewhere) as db, db.transaction() as tx:
-        command.upgrade(alembic_config(tx.connection), FIRST)
-        tx.connection.exec_driver_sql("INSERT INTO facts VALUES ('motto', 'lose nothing')")
-    return elsewhere
 
 
 @pytest.mark.both_databases

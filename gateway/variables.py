@@ -18,7 +18,8 @@ VARIABLES = {
         "COUNTERSIGN_DATABASE_URL": "A `postgresql://` URL. Default: SQLite, in the home folder.",
         "COUNTERSIGN_TAKEOVER_AFTER": "On PostgreSQL, how long a process may be silent before "
         "another takes over its work. From `2s` to `1h`. Default: `15s`.",
-        "COUNTERSIGN_METRICS_TOKEN": "When set, `/metrics` needs it as a bearer token.",
+        "COUNTERSIGN_METRICS_TOKEN": "The bearer token for `/metrics`, which is closed without "
+        "one, and for the reasons in `/readyz`.",
         "COUNTERSIGN_LOG_LEVEL": "`debug`, `info`, `warning` or `error`. Default: `info`.",
         "COUNTERSIGN_LOG_FORMAT": "`text` or `json`. Default: `text`.",
         "NO_COLOR": "When set, nothing is printed in colour. Not read from `.env`.",
