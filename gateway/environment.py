@@ -13,7 +13,6 @@ from dotenv.parser import parse_stream
 from core.base.decoding import decode
 from core.base.errors import BadSetting
 from core.base.urls import names_a_server
-from gateway.misnamed import refuse_misspelt_variables
 from storage.scratch import sweep
 
 DATABASE_FILE = "countersign.db"
@@ -75,6 +74,9 @@ def read_dotenv(path: Path) -> dict[str, str]:
 
 def read_environment(home: Path) -> tuple[dict[str, str], set[str]]:
     """The variables that are not empty, and the values among them that are secret."""
+    # It loads every platform's names, which a command that needs only the home folder can skip.
+    from gateway.misnamed import refuse_misspelt_variables
+
     stored = read_dotenv(home / ".env")
     refuse_misspelt_variables(home, stored)
     env = {name: value.strip() for name, value in {**stored, **os.environ}.items()}

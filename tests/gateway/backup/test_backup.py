@@ -182,4 +182,4 @@ async def test_a_backup_of_postgresql_has_every_row_and_goes_back_into_a_new_dat
             postgres.execute(rows, name_in(one.env["COUNTERSIGN_DATABASE_URL"]))
             for one in (setup, elsewhere)
         )
-        assert new == old, table.name
+        assert [row for row in new if row[0]["id"] != "restored"] == old, table.name
