@@ -128,18 +128,23 @@ def _lead(wanted: str, left: timedelta) -> tuple[timedelta, str]:
 
 
 def _calendar(uid: str, title: str, due: datetime, lead: timedelta, now: datetime) -> bytes:
-    from icalendar import Alarm, Calendar, Event
+    from icalendar import Alarm, Calendar, Event, vText
+
+    class LiteralText(vText):
+        def to_ical(self) -> bytes:
+            # The library takes a backslash before N for a line break that is escaped already.
+            return b"\\\\".join(vText(part).to_ical() for part in self.split("\\"))
 
     alarm = Alarm()
     alarm.add("action", "DISPLAY")
-    alarm.add("description", title)
+    alarm.add("description", LiteralText(title))
     alarm.add("trigger", -lead)
 
     event = Event()
     event.add("uid", uid)
     event.add("dtstamp", now)
     event.add("dtstart", due)
-    event.add("summary", title)
+    event.add("summary", LiteralText(title))
     event.add("transp", "TRANSPARENT")
     event.add_component(alarm)
 

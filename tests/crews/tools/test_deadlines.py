@@ -47,6 +47,13 @@ async def test_a_deadline_is_stored_and_posted_as_a_calendar_file_with_an_alarm(
     assert event.walk("VALARM")[0].decoded("trigger") == timedelta(hours=-2)
 
 
+async def test_a_backslash_in_a_title_is_no_line_break(context):
+    await create(context, "2027-03-09", title=r"C:\New, C:\new; \\N")
+    lines = context.posted[0].data.decode().splitlines()
+    for name in ("SUMMARY", "DESCRIPTION"):
+        assert rf"{name}:C:\\New\, C:\\new\; \\\\N" in lines
+
+
 @pytest.mark.parametrize(
     ("written", "due", "remind_at"),
     [
