@@ -22,9 +22,14 @@ BACKUPS = "backups"
 GATEWAY_LOCK = "gateway.lock"
 
 DEFAULT_LISTEN = "127.0.0.1:8470"
-_SECRET_NAME = re.compile(r"TOKEN|KEY|SECRET|PASSWORD|CREDENTIAL")
+_SECRET_NAME = re.compile(
+    r"(?:TOKEN|SECRET|PASSWOR[DT]|PASSWD|PASSPHRASE|CREDENTIAL|_PWD|(?:API|ACCESS|SECRET|PRIVATE)KEY"
+    r"|(?<![A-Z])(?:KEY|PASS|PW|PIN|PAT|AUTH|AUTHORIZATION|BEARER|COOKIE|SALT|DSN|WEBHOOK))"
+    r"S?(?![A-Z])"
+)
 _PLAIN_NAME = re.compile(
-    r"_(URL|BASE|USERS|MODEL|LISTEN|VOICE|HOME|CHROMIUM|WHISPER|OFFSET|FORMAT|LEVEL|AFTER)$"
+    r"(?<![A-Z])(?:URL|BASE|USERS?|MODEL|LISTEN|VOICE|HOME|CHROMIUM|WHISPER|OFFSET|FORMAT|LEVEL"
+    r"|AFTER|NAME|ID|ACCOUNT|EMAIL|HOST|REGION|FILE|PATH|DIR|SOCK|TYPE|MODE|TZ|TIMEZONE|LANG)$"
 )
 
 
@@ -72,6 +77,16 @@ def read_dotenv(path: Path) -> dict[str, str]:
     return values
 
 
+def may_be_secret(name: str) -> bool:
+    return not _PLAIN_NAME.search(name.upper())
+
+
+def _looks_random(value: str) -> bool:
+    """A key does, whatever its variable is called. An IBAN has no small letters."""
+    runs = re.findall(r"[A-Za-z0-9]{16,}", value)
+    return any(re.search("[a-z]", run) and len(re.findall(r"\d", run)) > 1 for run in runs)
+
+
 def read_environment(home: Path) -> tuple[dict[str, str], set[str]]:
     """The variables that are not empty, and the values among them that are secret."""
     # It loads every platform's names, which a command that needs only the home folder can skip.
@@ -83,7 +98,8 @@ def read_environment(home: Path) -> tuple[dict[str, str], set[str]]:
     secrets = {
         value
         for name, value in (*stored.items(), *env.items())
-        if not _PLAIN_NAME.search(name) and (name in stored or _SECRET_NAME.search(name))
+        if may_be_secret(name)
+        and (_SECRET_NAME.search(name.upper()) or (name in stored and _looks_random(value)))
     }
     return {name: value for name, value in env.items() if value}, secrets
 

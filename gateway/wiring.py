@@ -33,6 +33,7 @@ from gateway.environment import (
     GATEWAY_LOCK,
     WebAddress,
     home_folder,
+    may_be_secret,
     read_environment,
     web_address,
 )
@@ -71,6 +72,12 @@ def masker_for(env: Mapping[str, str], secrets: set[str], config: Config) -> Mas
     named = [
         *config.models.key_variables,
         *(header.env for header in config.network.headers.values()),
+        *(
+            name
+            for mcp in config.tools.mcp.values()
+            for name in mcp.variables
+            if may_be_secret(name)
+        ),
     ]
     return Masker(secrets | {env[name] for name in named if name in env} | passwords_in(env))
 

@@ -12,6 +12,7 @@ from core.approvals.opening import add_revision, close_approval
 from core.base.audit import record, record_for_gateway
 from core.base.errors import Refusal
 from core.base.json_schema import schema_errors
+from core.base.mail_addresses import recipients_header
 from core.base.wording import counted, listing
 from core.contracts.content import DELIVERABLE, MAIL_KINDS, Content, spelled_out
 from core.contracts.context import AppContext
@@ -105,7 +106,8 @@ def _checked_note(ctx: AppContext, note: str, *, required: bool) -> str:
         raise Refusal("The note is empty. Say what should change; the draft stays as it is.")
     if len(note) > LONGEST_NOTE:
         raise Refusal(f"The note is over {LONGEST_NOTE:,} characters. Shorten it, or use Edit.")
-    return ctx.services.masker.mask(note.strip())
+    ctx.services.masker.refuse_secrets(note, "The note")
+    return note.strip()
 
 
 def _check_approver(
@@ -174,7 +176,8 @@ def edit_inputs(
     heads = []
     if approval.kind in MAIL_KINDS:
         heads.append(("to", "To", dict(content.fields).get("To", "")))
-    if content.title:
+    first = tx.revisions.all(approval_id=approval.id, number=1)[0]
+    if heads or load_content(tx, first.digest).title:
         heads.append(("title", "Subject" if heads else "Title", content.title))
     return (
         *(
@@ -192,15 +195,13 @@ def edit_revision(
     approval, revision = open_revision(ctx, tx, actor, revision_id, "edit")
     if sum(map(len, values.values())) > LONGEST_EDIT:
         raise Refusal(f"The edit is over {LONGEST_EDIT:,} characters, so the draft stays as it is.")
-    typed = {
-        name: ctx.services.masker.mask(value.replace("\r\n", "\n"))
-        for name, value in values.items()
-        if name in editable
-    }
+    typed = {name: text.replace("\r\n", "\n") for name, text in values.items() if name in editable}
     if not typed.get("body", "").strip():
         raise Refusal("The edit is empty, so the draft stays as it is. To discard it, use Reject.")
     old = load_content(tx, revision.digest)
     new = _with_text(old, typed) if old.arguments is None else _with_arguments(old, typed["body"])
+    for part in [new.title, dict(new.fields).get("To", ""), new.arguments or new.body]:
+        ctx.services.masker.refuse_secrets(part, "The edit")
     if new == old or (old.arguments is not None and new.arguments == old.arguments):
         raise Refusal("Nothing was changed, so the card stays as it is.")
     if any(len(typed.get(name, "")) > LONGEST_HEADING for name in ("to", "title")):
@@ -208,6 +209,7 @@ def edit_revision(
             f"The title or the recipient is over {LONGEST_HEADING:,} characters, "
             "so the draft stays as it is. Shorten it."
         )
+    recipients_header(typed.get("to", ""))
     if new.files and new.arguments is None and _OLD_FILES not in new.warnings:
         new = replace(new, warnings=(*new.warnings, _OLD_FILES))
     editor = remember_person(tx, actor.person).id
@@ -229,7 +231,7 @@ def _with_text(content: Content, typed: Mapping[str, str]) -> Content:
         fields["To"] = " ".join(typed["to"].split())
     return replace(
         content,
-        title=" ".join(typed.get("title", "").split()) or content.title,
+        title=" ".join(typed.get("title", content.title).split()),
         fields=tuple((label, value) for label, value in fields.items() if value),
         body=typed["body"],
     )

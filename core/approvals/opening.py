@@ -32,10 +32,8 @@ _RISKY = {
 }
 
 
-def mission_policy(
-    ctx: AppContext, tx: Transaction, mission: Mission, kind: ApprovalKind
-) -> Policy:
-    crew = crew_of(tx, mission)
+def mission_policy(ctx: AppContext, tx: Transaction, mission: Mission, ask: Ask) -> Policy:
+    crew, kind = crew_of(tx, mission), ask.kind
     if crew is None and mission.parent and mission.relation in AGAIN:
         earlier = tx.approvals.first(mission_id=mission.parent, kind=kind)
         # What was one person's to decide does not become the team's by being asked again.
@@ -45,7 +43,7 @@ def mission_policy(
     addresses = {thread.address for thread in threads_of(tx, mission.id)}
     addresses |= {Address.parse(origin)} if origin else set()
     channels = [channel_settings(ctx, tx, at).approvals for at in sorted(addresses, key=str)]
-    return policy_for(ctx, kind, [crew.approvals if crew else {}, *channels])
+    return policy_for(ctx, kind, [*ask.policies, crew.approvals if crew else {}, *channels])
 
 
 def open_approval(
@@ -60,7 +58,7 @@ def open_approval(
     """Ask for the first time, or again with a new revision after changes were requested."""
     approval = tx.approvals.first(mission_id=mission.id, key=ask.key)
     if approval is None:
-        policy = policy or mission_policy(ctx, tx, mission, ask.kind)
+        policy = policy or mission_policy(ctx, tx, mission, ask)
         approval = tx.approvals.add(
             Approval(
                 id=unused_short_id(tx.approvals.get),

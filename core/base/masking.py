@@ -10,6 +10,9 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
+from core.base.errors import Refusal
+from core.base.mail_addresses import replace_addresses
+
 REMOVED = "[secret removed]"
 # Local servers are given keys such as "none" or "ollama", which are also ordinary words.
 _MIN_SECRET_LENGTH = 8
@@ -58,10 +61,19 @@ _AFTER_A_LABEL = [
     )
 ]
 
-_PASSWORD = r"pass(?:word|wort|wd|phrase)"
+# The lookahead halves the time that ordinary text takes.
 _SECRET_NAME = (
-    rf"(?P<name>{_PASSWORD}|secret|(?:api|access|secret|private|account)[ _-]?key"
-    r"|(?<!page)(?<!page_)(?<!next)(?<!next_)token)"
+    r"(?=[aspt])(?:(?P<password>pass(?:word|wort|wd|phrase))"
+    r"|(?P<key>(?:api|access|secret|private|account)[ _-]?key)"
+    r"|secret|(?<!page)(?<!page_)(?<!next)(?<!next_)token)"
+)
+_BEFORE_A_CREDENTIAL = re.compile(
+    r"(?:(?:api|access|auth|bearer|bot|client|refresh|session|signing|webhook)[ _-]?"
+    r"|(?-i:[A-Z]_))\Z",
+    re.I,
+)
+_BEFORE_AN_EVERYDAY_TOKEN = re.compile(
+    r"(?:booking|reservation|order|ticket|voucher|gift|queue|parking|tracking)[ _-]?\Z", re.I
 )
 _SECRET_FIELD = re.compile(rf"{_SECRET_NAME}\Z", re.I)
 _ASSIGNMENT = re.compile(
@@ -77,6 +89,10 @@ _ASSIGNMENT = re.compile(
 )
 _CALL_OR_LOOKUP = re.compile(r"[a-z]++(?:[._][a-z]++)++[(\[]")
 _NOT_A_VALUE = re.compile(r"\$\{?[A-Z_]+\}?|\*+|true|false|null|None|https?://.*|\{\{.*|<.*>")
+
+
+def was_masked(what: str) -> str:
+    return f"{what} held what looks like a password or a key. I put {REMOVED} in its place."
 
 
 class Masker:
@@ -109,9 +125,22 @@ class Masker:
             return [self.mask_json(part) for part in value]
         return self.mask(value) if isinstance(value, str) else value
 
+    def refuse_secrets(self, value: Any, what: str) -> None:
+        """For text or JSON that has to count exactly as it was typed. Raises `Refusal`."""
+        masked = self.mask_json(value)
+        if masked == value:
+            return
+        shown = masked if isinstance(masked, str) else json.dumps(masked, ensure_ascii=False)
+        words = " ".join(shown.partition(REMOVED)[0].rpartition("\n")[2].split()[-3:])[-40:]
+        where = f", after “{words}”" if words else ""
+        raise Refusal(
+            f"{what} holds what looks like a password or a key{where}. That would reach the chat "
+            "and the receipt, so nothing has changed. Take it out, and pass it on in another way."
+        )
+
     def _mask_field(self, key: object, value: Any) -> Any:
         field = _SECRET_FIELD.search(str(key))
-        if field and isinstance(value, str) and _is_secret(field["name"], value, in_prose=False):
+        if field and isinstance(value, str) and _is_secret(field, value, in_prose=False):
             return REMOVED
         return self.mask_json(value)
 
@@ -121,31 +150,39 @@ def _without_value(found: re.Match[str]) -> str:
     value = found["quoted"] or found["bare"].rstrip(".,;:)]}")
     in_prose = group == "bare" and "=" not in found["sign"]
     is_code = group == "bare" and _CALL_OR_LOOKUP.match(found.string, found.start(group))
-    if is_code or not _is_secret(found["name"], value, in_prose=in_prose):
+    if is_code or not _is_secret(found, value, in_prose=in_prose):
         return found[0]
     start = found.start(group) - found.start()
     return found[0][:start] + REMOVED + found[0][start + len(value) :]
 
 
-def _is_secret(name: str, value: str, *, in_prose: bool) -> bool:
+def _is_secret(label: re.Match[str], value: str, *, in_prose: bool) -> bool:
     """Tells "password: hunter2" from "Forgot your password: click here"."""
     if not value or _NOT_A_VALUE.fullmatch(value):
         return False
-    if re.fullmatch(_PASSWORD, name, re.I):
+    if label["password"]:
         unlike_a_word = re.search(r"[\d@#$%^&*+_]|[a-z][A-Z]", value) is not None
         return not in_prose or (unlike_a_word and len(value) >= 4)
-    if " " in value or len(value) < _MIN_SECRET_LENGTH:
+    if " " in value or len(value) < _shortest_secret(label):
         return False
     return not in_prose or any(character.isdigit() for character in value)
 
 
-_EMAIL = r"(?:(?<=\\[nrt])|(?<![\w.+%\\-]))[\w.+%-]++@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}\b"
-_NUMBER = (
+def _shortest_secret(label: re.Match[str]) -> int:
+    """Bookings, queues and car parks have tokens too, but short ones."""
+    before = label.string[max(0, label.start() - 12) : label.start()]
+    if not label["key"] and _BEFORE_AN_EVERYDAY_TOKEN.search(before):
+        return 32
+    assigned = "=" in label.groupdict().get("sign", "")
+    marked = label["key"] or assigned or _BEFORE_A_CREDENTIAL.search(before)
+    return _MIN_SECRET_LENGTH if marked else 16
+
+
+_NUMBER = re.compile(
     r"(?:(?<=\\[nrt])|(?<![\w+#/=-]))"
     r"(?:\+|\(\+?\d{1,5}\)[ -]?|0\d{1,4} [/-] )?"
     r"\d(?:(?:[ \u00a0./-]| ?\(\d{1,5}\)[ -]?)?\d)*+"
 )
-_CONTACT = re.compile(rf"(?P<email>{_EMAIL})|(?P<phone>{_NUMBER})")
 _PLACEHOLDER = re.compile(r"\[(?:email|phone) \d+\]", re.I)
 _PHONE_LABEL = re.compile(
     r"\b(?:tel|telefon|(?:tele)?phone|mobile?|cell|fax|whatsapp|call|ring|handy)"
@@ -181,7 +218,8 @@ class Contacts:
         # A placeholder that someone typed stands for itself, and must not become an address.
         for typed in _PLACEHOLDER.findall(text):
             self._originals.setdefault(typed.lower(), typed)
-        return _CONTACT.sub(self._hidden, text)
+        text = replace_addresses(text, lambda address: self._placeholder("email", address))
+        return _NUMBER.sub(self._hidden_if_phone, text)
 
     def restore(self, text: str) -> str:
         return _PLACEHOLDER.sub(lambda found: self._originals.get(found[0].lower(), found[0]), text)
@@ -193,9 +231,7 @@ class Contacts:
             return [self.restore_json(part) for part in value]
         return self.restore(value) if isinstance(value, str) else value
 
-    def _hidden(self, found: re.Match[str]) -> str:
-        if found["email"]:
-            return self._placeholder("email", found[0])
+    def _hidden_if_phone(self, found: re.Match[str]) -> str:
         before = found.string[max(0, found.start() - 40) : found.start()]
         after = found.string[found.end() : found.end() + 5]
         is_phone = _is_phone(found[0], before, after)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from core.base.codec import Json
 from core.base.files import StoredFile
+from core.contracts.settings import Policies
 from storage.statuses import ApprovalKind
 
 DELIVERABLE = "deliverable"
@@ -63,6 +64,8 @@ class Ask:
     key: str
     kind: ApprovalKind
     content: Content
+    policies: tuple[Policies, ...] = ()
+    """They tighten the mission's own."""
 
 
 def spelled_out(arguments: Json) -> str:

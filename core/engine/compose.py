@@ -6,11 +6,11 @@ from typing import Any
 
 from core.base.audit import warnings
 from core.base.codec import Json
+from core.base.mail_addresses import addresses_in, missing_from, replace_addresses
 from core.base.wording import listing
 from core.contracts.content import Content
 from core.contracts.context import AppContext
 from core.contracts.crew import DeliverableSpec, Result
-from core.engine.offline_extraction import EMAIL
 from core.engine.run import Run
 from core.engine.steps import variables
 from core.engine.templates import BadTemplate, render, render_text
@@ -32,8 +32,9 @@ def compose(ctx: AppContext, tx: Transaction, run: Run, spec: Result, outputs: J
         return ctx.services.masker.mask(render_text(template, known))
 
     to, sources = text(spec.to), _sources(tx, run)
-    stated = {address.lower() for address in EMAIL.findall(sources)} if to else set()
-    recipients = [address for address in EMAIL.findall(to) if address.lower() in stated]
+    named = addresses_in(to)
+    invented = missing_from(sources, named)
+    recipients = [address for address in named if address not in invented]
     names = _strings(render(spec.files, known))
     rows = [row for name in names if (row := tx.files.first(log=run.mission.id, name=name))]
     cautions = list(warnings(tx, run.mission.id))
@@ -93,9 +94,8 @@ def unsourced(text: str, sources: str) -> list[str]:
 
     numbers = _NUMBER.findall(sources)
     known = {digits(part) for n in numbers for part in (n, *re.split("[.,]", n))}
-    known |= {address.lower() for address in EMAIL.findall(sources)}
-    found = [address for address in EMAIL.findall(text) if address.lower() not in known]
-    for number in _NUMBER.findall(EMAIL.sub("", text)):
+    found = missing_from(sources, addresses_in(text))
+    for number in _NUMBER.findall(replace_addresses(text, lambda _: " ")):
         if len(digits(number)) > 1 and digits(number) not in known:
             found.append(number)
     return list(dict.fromkeys(found))

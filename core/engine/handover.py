@@ -8,6 +8,7 @@ from core.base.audit import record_blob
 from core.base.codec import encode
 from core.base.errors import Refusal
 from core.base.files import StoredFile
+from core.base.mail_addresses import recipients_header
 from core.base.wording import excerpt, listing, sentence
 from core.contracts.cards import Button, Card, Text, say
 from core.contracts.content import MAIL_KINDS, Content
@@ -85,11 +86,18 @@ def hand_over(
         files = content.files
         _keep(tx, mission, kind, tx.store(encode(content)), files, None)
     elif mail:
-        files = (_file(tx, mission, "draft", ".eml", "message/rfc822", _mail(tx, content)),)
+        try:
+            to = recipients_header(dict(content.fields).get("To", ""))
+        except Refusal as refusal:
+            # A card from an earlier release may name any text as its recipient.
+            to = ""
+            said.append(f"{refusal} The file has no recipient.")
+        files = (_file(tx, mission, "draft", ".eml", "message/rfc822", _mail(tx, content, to)),)
         start = "The" if left else "Nothing has been sent; the"
         said.append(f"{start} .eml file opens in your mail program.")
     elif kind != DeliverableKind.DRAFT:
-        text = f"# {content.title}\n\n{content.body}\n".encode()
+        heading = f"# {content.title}\n\n" if content.title else ""
+        text = f"{heading}{content.body}\n".encode()
         files = (_file(tx, mission, "report", ".md", "text/markdown", text),)
     lead = "Approved" if approval.kind == ApprovalKind.EXTERNAL else "Ready"
     card = Card(
@@ -161,16 +169,19 @@ def _file(
     return file
 
 
-def _mail(tx: Transaction, content: Content) -> bytes:
+def _mail(tx: Transaction, content: Content, to: str) -> bytes:
+    from email.header import Header
     from email.message import EmailMessage
     from email.policy import SMTP
 
-    message = EmailMessage(SMTP)
-    # A mail library decodes =?…?= in a header, which would change what was approved.
-    heads = {"To": dict(content.fields).get("To", ""), "Subject": content.title}
-    for name, value in heads.items():
-        if value:
-            message[name] = " ".join(value.split()).replace("=?", "= ?")
+    # Set raw, because the library decodes =?…?= and can lose a name's quotes as it folds a line.
+    message = EmailMessage(SMTP.clone(refold_source="none", utf8=not to.isascii()))
+    if to:
+        message.set_raw("To", to)
+    if subject := " ".join(content.title.split()):
+        plain = subject.isascii() and subject.isprintable() and "=?" not in subject
+        header = Header(subject, "ascii" if plain else "utf-8", header_name="Subject")
+        message.set_raw("Subject", header.encode())
     message["Date"] = tx.now
     message["X-Unsent"] = "1"
     message.set_content(content.body)

@@ -4,8 +4,7 @@ import re
 from datetime import date, timedelta
 
 from core.base.codec import Json
-
-EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
+from core.base.mail_addresses import addresses_in, replace_addresses
 
 _NUMBER = r"\d(?:[\d.,]{0,18}\d)?"
 _AMOUNT = re.compile(rf"[$€£] ?{_NUMBER}|\b{_NUMBER} ?(?:[$€£]|(?i:usd|eur|gbp|euros?|dollars)\b)")
@@ -52,13 +51,14 @@ def find_clues(text: str, today: date) -> Json:
     # The last, because notes on a draft come after the request.
     due = (_DUE.findall(text) or [""])[-1].lower()
     references = (f"{kind.lower()} {number}" for kind, number in _REFERENCE.findall(text))
-    sites = (f"{'http' if site['local'] else 'https'}://{site[0]}" for site in _SITE.finditer(text))
+    named = _SITE.finditer(replace_addresses(text, lambda _: " "))
+    sites = (f"{'http' if site['local'] else 'https'}://{site[0]}" for site in named)
     return {
         "text": text,
         "company": company[:1].upper() + company[1:],
         "amounts": list(dict.fromkeys(_AMOUNT.findall(text))),
         "references": list(dict.fromkeys(references)),
-        "emails": list(dict.fromkeys(EMAIL.findall(text))),
+        "emails": addresses_in(text),
         "sites": list(dict.fromkeys(sites)),
         "due_words": due.capitalize() if due in _WEEKDAYS else due,
         "due": _due_date(due, today),

@@ -18,7 +18,7 @@ from core.engine.run import Failure, Paused, Run, load_run
 from core.engine.steps import recorded_outputs, run_steps, variables
 from core.engine.templates import BadTemplate, render
 from core.engine.tools.calls import call_tool
-from core.engine.tools.gate import Call
+from core.engine.tools.rules import Call
 from core.missions.budget_holds import hold_for_budget
 from core.missions.ending import begin_waiting, end_mission, fail_mission, wait_for
 from core.models.budgets import OverBudget

@@ -19,7 +19,8 @@ from core.engine.offline_extraction import find_clues
 from core.engine.run import Failure, Run
 from core.engine.templates import render
 from core.engine.tools.calls import call_tool, run_concurrently
-from core.engine.tools.gate import Call, tools_of
+from core.engine.tools.gate import tools_of
+from core.engine.tools.rules import Call
 from core.knowledge.guidance import guidance_for
 from core.knowledge.skills.selection import with_skill_tool
 from core.models.calls import answer_offline, example_of

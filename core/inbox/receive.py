@@ -11,6 +11,7 @@ from core.base.codec import encode
 from core.base.errors import Refusal, TooManyRequests
 from core.base.files import File
 from core.base.ids import random_id
+from core.base.masking import was_masked
 from core.commands.buttons import answer_question, press_by_reply
 from core.commands.dispatch import parse_command, run_command
 from core.commands.invocation import Command
@@ -109,6 +110,10 @@ def receive(
                 keep_file(tx, item.id, file, attached=True, seen=True)
             if kept.text != message.text:
                 command = parse_command(ctx, kept.text)
+            if question and question.purpose != CLARIFY:
+                ctx.services.masker.refuse_secrets(message.text, "The reply")
+            if addressed and kept != message:
+                post(ctx, tx, thread, say(was_masked("Your message")))
             if tap:
                 press_by_reply(ctx, tx, actor, tap)
             else:

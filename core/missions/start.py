@@ -8,6 +8,7 @@ from core.base.audit import notice, open_log_with, record, record_blob
 from core.base.codec import encode
 from core.base.errors import Refusal
 from core.base.ids import unused_short_id
+from core.base.masking import REMOVED, was_masked
 from core.base.screening import screen
 from core.base.wording import excerpt, listing
 from core.contracts.addresses import Address, Thread
@@ -100,6 +101,8 @@ def create_mission(
         record_blob(tx, mission.id, "mission.crew", mission.crew_file)
     for source in filter(None, [mission.parent, mission.inbox_id]):
         inherit_files(tx, mission, source, attached=True)
+    if any(REMOVED in text for text in (brief.request, *(quote.text for quote in brief.quotes))):
+        notice(tx, mission.id, "low", was_masked("The request"), on_card=True)
     for found in {found for quote in brief.quotes for found in screen(quote.text)}:
         notice(tx, mission.id, "high", f"Quoted text holds {found}.", on_card=True)
     return mission

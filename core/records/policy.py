@@ -71,6 +71,13 @@ def policy_for(ctx: AppContext, kind: ApprovalKind, stricter: Iterable[Policies]
     return policy
 
 
+def requirements(policies: Policies, kind: ApprovalKind) -> Policies:
+    """What they demand of that kind, to hold for any kind. Who is told, and when, is left out."""
+    demands = {"role", "quorum", "self_approval", "expires"}
+    given = _for_kind(policies, kind).model_dump(include=demands, exclude_unset=True)
+    return {"default": PolicySettings.model_construct(**given)}
+
+
 def _tightened(policy: Policy, local: PolicySettings) -> Policy:
     given = local.model_fields_set
     if "role" in given and local.role not in policy.roles:

@@ -71,7 +71,8 @@ def edit_schedule(
     old = managed_schedule(tx, actor, schedule_id, "change")
     if old.status not in KEPT:
         raise Refusal(f"Schedule {old.id} is finished. Make a new one instead.")
-    task = ctx.services.masker.mask(request.task.strip())
+    task = request.task.strip()
+    ctx.services.masker.refuse_secrets(task, "The task")
     if not 0 < len(task) <= LONGEST_TASK:
         raise Refusal(f"Say what each run is to do, in at most {LONGEST_TASK:,} characters.")
     crew = find_crew(ctx, tx, request.crew, origin_of(tx, old))

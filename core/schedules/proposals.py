@@ -172,7 +172,8 @@ def _checked_schedule(
     # A run's report could otherwise make a bot in the same chat ask for more schedules.
     if actor.person.handle in ctx.settings.bots.allow:
         raise Refusal("Only a person can make a schedule.")
-    task = ctx.services.masker.mask(request.task.strip())
+    task = request.task.strip()
+    ctx.services.masker.refuse_secrets(task, "The task")
     if not task:
         raise Refusal("Say what to do as well, such as: a briefing on https://example.com/feed")
     if len(task) > LONGEST_TASK:

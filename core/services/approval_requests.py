@@ -8,6 +8,7 @@ from datetime import timedelta
 from core.base.audit import record, record_for_gateway
 from core.base.codec import Json
 from core.base.errors import BadRequest, Refusal
+from core.base.masking import was_masked
 from core.contracts.addresses import Thread
 from core.contracts.content import Content
 from core.contracts.context import AppContext
@@ -91,10 +92,13 @@ def _open_request(
     address = usable_address(ctx, tx, actor, wanted.to)
     check_rate(ctx, tx, actor.person.id)
     program = f"the API token {actor.token}" if actor.token else f"a program ({actor.door})"
+    written = [" ".join(wanted.title.split()), wanted.body]
+    title, body = map(ctx.services.masker.mask, written)
     content = Content(
-        title=ctx.services.masker.mask(" ".join(wanted.title.split())),
+        title=title,
         fields=(("From", program),),
-        body=ctx.services.masker.mask(wanted.body),
+        body=body,
+        warnings=() if [title, body] == written else (was_masked("The request"),),
     )
     approval = ask_without_steps(
         ctx,

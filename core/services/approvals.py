@@ -44,6 +44,7 @@ class Answer:
     title: str | None
     body: str | None
     """None once the content is erased."""
+    warnings: list[str]
     edited: bool
     quorum: int
     approved_by: list[str]
@@ -118,6 +119,7 @@ def answer_of(ctx: AppContext, tx: Transaction, approval: Approval) -> Answer:
         digest=revision.digest,
         title=content.title if content else None,
         body=content.body if content else None,
+        warnings=list(content.warnings) if content else [],
         edited=edited,
         quorum=policy_of(approval).quorum,
         approved_by=signed,

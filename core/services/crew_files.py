@@ -45,8 +45,7 @@ async def save_crew(
 ) -> str:
     """Returns its name. `name` is None for a new crew; `version` is of the file that was edited."""
     require_admin(actor, "change a crew")
-    if ctx.services.masker.mask(text) != text:
-        raise Refusal("This holds a secret, which would reach prompts and receipts. Take it out.")
+    ctx.services.masker.refuse_secrets(text, "The crew")
     try:
         saved = await asyncio.to_thread(_save, ctx, folder, check, text, name, version)
     except OSError as error:

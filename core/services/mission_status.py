@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
+from core.base.audit import warnings
 from core.base.codec import Json
 from core.base.files import StoredFile
 from core.contracts.context import AppContext
@@ -91,6 +92,7 @@ def mission_report(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: s
             for one in tx.approvals.all("created_at", mission_id=mission.id)
         ],
         "result": outcome.result,
+        "warnings": list(warnings(tx, mission.id)),
         "receipt": receipt and {"hash": receipt.hash, "url": receipt_url(ctx, mission)},
         "files": [file.name for file in files_of(tx, actor, mission)],
     }

@@ -6,6 +6,7 @@ from core.approvals.deciding import cast_vote
 from core.base.codec import Json, strings_in
 from core.base.errors import Refusal
 from core.base.files import File
+from core.base.masking import REMOVED
 from core.contracts.addresses import Thread
 from core.contracts.context import AppContext
 from core.contracts.crew import Crew
@@ -13,7 +14,7 @@ from core.inbox.limits import check_files
 from core.missions.start import create_mission, start_mission
 from core.people.identity import Actor
 from core.people.permissions import require_member
-from core.records.content import Brief, current_revision
+from core.records.content import Brief, brief_of, current_revision
 from core.records.files import keep_file
 from core.records.tool_calls import outcome_of
 from core.services.mission_status import mission_outcome
@@ -61,10 +62,13 @@ def start_tool_call(
 def vote_for_caller(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: str) -> bool:
     """Approve what the caller typed, if the policy lets them. False if no vote was cast.
 
-    A form that the tool found, or a second run after a crash, is not what they typed.
+    A form that the tool found, a second run after a crash, or arguments that lost a secret are not
+    what they typed.
     """
     mission = tx.missions.need(mission_id)
     if (mission.crew, mission.requester) != (TOOL_CALL_CREW, actor.person.id):
+        return False
+    if REMOVED in brief_of(tx, mission).request:
         return False
     for approval in tx.approvals.all(mission_id=mission.id, status=ApprovalStatus.PENDING):
         typed = approval.key == _KEY or approval.kind == ApprovalKind.REPORT_EXPORT

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from core.contracts.settings import Duration, Section
 
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 MCP_SEPARATOR = "__"
 MCP_START_SECONDS = 30
 
@@ -80,6 +81,12 @@ class McpServer(Section):
     timeout: Duration = Field(
         timedelta(seconds=60), gt=timedelta(0), description="How long one call may take."
     )
+
+    @property
+    def variables(self) -> list[str]:
+        """The names that it takes from `.env`."""
+        values = [*self.env.values(), *self.headers.values()]
+        return sorted({name for value in values for name in VARIABLE.findall(value)})
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:

@@ -158,4 +158,8 @@ def _outcome(answer: "Answer") -> str:
     }
     proof = answer.receipt
     receipt = f"Receipt {proof.hash[:12]}: {proof.url}" if proof else None
-    return "\n".join(filter(None, [answer.undelivered, words[answer.status], answer.note, receipt]))
+    return "\n".join(
+        filter(
+            None, [*answer.warnings, answer.undelivered, words[answer.status], answer.note, receipt]
+        )
+    )

@@ -122,6 +122,7 @@ async def _run_and_vote(ctx: "AppContext", actor: "Actor", mission_id: str) -> N
 
 
 def _report(ctx: "AppContext", tx: "Transaction", mission_id: str, folder: Path | None) -> None:
+    from core.base.audit import warnings
     from core.receipts.issuing import latest_receipt
     from core.services.mission_status import files_made
     from core.services.tool_call import tool_result, why_no_result
@@ -131,6 +132,8 @@ def _report(ctx: "AppContext", tx: "Transaction", mission_id: str, folder: Path 
         print_json(result)
     for saved in save_files(ctx, tx, files_made(tx, mission_id), mission_id, folder):
         tell(f"Saved {saved}", aside=True)
+    for warning in warnings(tx, mission_id):
+        tell(warning, aside=True)
     ids = f"Mission {mission_id}" + (f" · Receipt {receipt.hash[:12]}" if receipt else "")
     if result is None:
         raise Refusal(f"{why_no_result(tx, mission_id)}\n{ids}")

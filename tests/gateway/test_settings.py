@@ -160,6 +160,25 @@ def test_the_real_environment_wins_and_both_values_stay_secret(tmp_path, monkeyp
     assert "llama" not in secrets
 
 
+def test_only_the_secrets_in_dotenv_are_secret(tmp_path):
+    plain = {
+        "COMPANY_NAME": "Northwind",
+        "TZ": "Europe/Berlin",
+        "SIGNATURE": "Kind regards",
+        "KEY_ACCOUNT": "Contoso Ltd",
+        "KEYWORDS": "bicycles",
+        "COMPANY_IBAN": "DE89370400440532013000",
+        "SHEET_ID": "1BxiMVs0XRA5nFMdKvBdBZjg",
+    }
+    names = ("CRM_APIKEY", "PGPASSWORD", "API_KEY_PROD", "db_pwd", "SHOP_AUTH", "CRM_KEY2")
+    secret = {name: f"value of {name}" for name in names} | {"CRM": "9f2c41d07be3a5c89f2c"}
+    (tmp_path / ".env").write_text("".join(f"{n}={v}\n" for n, v in (plain | secret).items()))
+
+    _, secrets = read_environment(tmp_path)
+
+    assert secrets >= set(secret.values()) and not secrets & set(plain.values())
+
+
 @pytest.mark.parametrize(
     ("listen", "url"),
     [("0.0.0.0:80", "http://127.0.0.1:80"), ("[::]:81", "http://[::1]:81")],

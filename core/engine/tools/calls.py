@@ -9,16 +9,18 @@ from collections.abc import Awaitable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from core.base.audit import notice
+from core.base.audit import Risk, notice
 from core.base.codec import Json
 from core.base.errors import Refusal
 from core.base.json_schema import schema_errors
+from core.base.masking import was_masked
 from core.base.screening import screen
 from core.contracts.context import AppContext
 from core.contracts.tools import Tool, ToolFailed
 from core.engine.run import Paused, Run
 from core.engine.tools.context import Context
-from core.engine.tools.gate import Call, admit, tools_of
+from core.engine.tools.gate import admit, tools_of
+from core.engine.tools.rules import Call
 from core.models.budgets import OverBudget
 from core.records import tool_calls
 from storage.statuses import CallStatus
@@ -70,7 +72,7 @@ async def call_tool(run: Run, call: Call) -> Json:
     began = time.monotonic()
     try:
         result = await _run(run, call, tool, arguments)
-        result, found = await asyncio.to_thread(_inspected, ctx, tool, result)
+        result, remarks = await asyncio.to_thread(_inspected, ctx, tool, result)
     except (Paused, OverBudget):
         await run.write(lambda _, tx: tx.tool_calls.update(row.id, status=CallStatus.WAITING))
         raise
@@ -78,7 +80,7 @@ async def call_tool(run: Run, call: Call) -> Json:
         masked = type(error)(ctx.services.masker.mask(str(error))[:2000])
         await run.write(lambda _, tx: tool_calls.fail_row(tx, row, masked, _since(began)))
         raise masked from None
-    await run.write(_finish, row, result, found, _since(began))
+    await run.write(_finish, row, result, remarks, _since(began))
     return result
 
 
@@ -113,7 +115,8 @@ async def _run(run: Run, call: Call, tool: Tool, arguments: Json) -> Json:
         raise ToolFailed(f"{tool.name} crashed: {type(error).__name__}: {error}") from error
 
 
-def _inspected(ctx: AppContext, tool: Tool, result: Json) -> tuple[Json, list[str]]:
+def _inspected(ctx: AppContext, tool: Tool, result: Json) -> tuple[Json, dict[str, Risk]]:
+    """The masked result, and what people should know about it."""
     try:
         text = json.dumps(result, ensure_ascii=False, allow_nan=False)
     except (TypeError, ValueError, RecursionError) as error:
@@ -123,12 +126,21 @@ def _inspected(ctx: AppContext, tool: Tool, result: Json) -> tuple[Json, list[st
     plain = json.loads(text.encode(errors="replace"))
     if errors := schema_errors(plain, {"type": "object", **tool.result}):
         raise ToolFailed(f"{tool.name} returned a result of the wrong shape: {errors[0]}")
-    return ctx.services.masker.mask_json(plain), screen(text.replace("\\n", "\n"))
+    masked, found = ctx.services.masker.mask_json(plain), screen(text.replace("\\n", "\n"))
+    remarks: dict[str, Risk] = {f"Text read by {tool.name} holds {what}.": "high" for what in found}
+    if masked != plain:
+        remarks[was_masked(f"Text read by {tool.name}")] = "low"
+    return masked, remarks
 
 
 def _finish(
-    ctx: AppContext, tx: Transaction, row: ToolCall, result: Json, found: list[str], latency_ms: int
+    ctx: AppContext,
+    tx: Transaction,
+    row: ToolCall,
+    result: Json,
+    remarks: dict[str, Risk],
+    latency_ms: int,
 ) -> None:
     tool_calls.finish_row(tx, row, result, latency_ms)
-    for what in found:
-        notice(tx, row.mission_id, "high", f"Text read by {row.tool} holds {what}.", on_card=True)
+    for remark, risk in remarks.items():
+        notice(tx, row.mission_id, risk, remark, on_card=True)

@@ -22,7 +22,8 @@ from core.contracts.context import AppContext
 from core.contracts.models import Usage
 from core.contracts.tools import ProviderReply, ToolFailed
 from core.engine.run import Run
-from core.engine.tools.gate import Call, decided
+from core.engine.tools.gate import decided
+from core.engine.tools.rules import Call
 from core.models.calls import CallResult, CallStart, close_call, open_call
 from core.outbox.queue import post as post_card
 from core.records.files import keep_file
@@ -68,7 +69,7 @@ class Context:
     async def call_tool(self, name: str, arguments: Json) -> Json:
         if self.call.key.count(">") >= _DEEPEST_CALL:
             raise ToolFailed(f"Tools may call each other {_DEEPEST_CALL} deep at most.")
-        call = Call(self.key(name, arguments), self.call.step, name, arguments)
+        call = Call(self.key(name, arguments), self.call.step, name, arguments, nested=True)
         return await self._call_tool(self.run, call)
 
     async def file(self, name: str) -> File:
@@ -91,7 +92,7 @@ class Context:
     ) -> None:
         content = Content(fields=tuple(fields.items()), body=body)
         ask = Ask(key=self.key(kind, dict(fields), body), kind=ApprovalKind(kind), content=content)
-        await self.run.ctx.db.read(lambda tx: decided(tx, self.run, ask))
+        await self.run.ctx.db.read(lambda tx: decided(tx, self.run, self.call, ask))
 
     async def ask_provider(
         self,

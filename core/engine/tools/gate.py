@@ -1,18 +1,17 @@
-"""Decides whether a call runs, waits for a person, or is answered from the record."""
+"""Every tool call passes here: it runs, waits for people, or is answered from the record."""
 
 import asyncio
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 from core.base.audit import record, warnings
 from core.base.codec import Json
-from core.base.urls import offered_by, on_trusted_host, stands_in
 from core.contracts.content import Ask, Content, spelled_out
 from core.contracts.context import AppContext
 from core.contracts.crew import Step
 from core.contracts.skills import SKILL_TOOL
 from core.contracts.tools import EVERY_TOOL, Tool, ToolFailed
 from core.engine.run import Paused, Run
+from core.engine.tools.rules import Call, Ruling, policies_for, ruling_for
 from core.people.identity import name_of
 from core.records import tool_calls
 from core.records.content import current_content
@@ -21,22 +20,10 @@ from storage.statuses import ApprovalKind, ApprovalStatus, CallStatus
 from storage.tables.missions import ToolCall
 from storage.transaction import Transaction
 
-_MADE_UP = "This URL is not in the request, the crew file or a page that was read."
 _INTERRUPTED = (
     "This call was interrupted and may have run already. Approve runs it again; Reject goes on "
     "without it."
 )
-
-
-@dataclass(frozen=True)
-class Call:
-    key: str
-    """Its place in the run, the same after a restart."""
-    step: Step
-    tool: str
-    arguments: Any
-    problem: str = ""
-    """Why it must not run, if that is known already."""
 
 
 def start_row(tx: Transaction, run: Run, call: Call, reads_web: bool = False) -> ToolCall:
@@ -115,33 +102,30 @@ def _submits_a_form(tx: Transaction, run: Run, call: Call) -> bool:
 def _through_gate(
     ctx: AppContext, tx: Transaction, run: Run, call: Call, tool: Tool, lost: list[ToolCall]
 ) -> Call:
-    urls = [call.arguments[name] for name in tool.url_arguments if name in call.arguments]
+    ruling, key = ruling_for(ctx, tx, run, call, tool), call.key
     if lost:
-        key, why = f"{call.key}/again/{len(lost)}", (_INTERRUPTED,)
+        ruling, key = Ruling(True, (_INTERRUPTED,)), f"{call.key}/again/{len(lost)}"
         call = replace(call, arguments=tool_calls.arguments_of(tx, lost[-1]))
-    elif any(not _is_vouched_for(ctx, tx, run, str(url)) for url in urls):
-        key, why = call.key, (_MADE_UP,)
-    elif tool.gated or tx.approvals.first(mission_id=run.mission.id, key=call.key):
-        key, why = call.key, ("",)
-    else:
+    if not (ruling.needs_approval or tx.approvals.first(mission_id=run.mission.id, key=key)):
         return call
     content = Content(
         fields=(("Tool", tool.name),),
         body=spelled_out(call.arguments),
-        warnings=tuple(filter(None, why)),
+        warnings=ruling.warnings,
         arguments=call.arguments,
         schema={**tool.arguments},
     )
-    approved = decided(tx, run, Ask(key=key, kind=ApprovalKind.TOOL_CALL, content=content))
+    approved = decided(tx, run, call, Ask(key=key, kind=ApprovalKind.TOOL_CALL, content=content))
     return replace(call, arguments=approved.arguments)
 
 
-def decided(tx: Transaction, run: Run, ask: Ask) -> Content:
-    """The content as it was approved. Raises `ToolRefused`, or `Paused` until people decide."""
+def decided(tx: Transaction, run: Run, call: Call, ask: Ask) -> Content:
+    """The content as it was approved. Raises `ToolFailed`, or `Paused` until people decide."""
     approval = tx.approvals.first(mission_id=run.mission.id, key=ask.key)
     if approval is None:
         noted = (*ask.content.warnings, *warnings(tx, run.mission.id))
-        raise Paused(replace(ask, content=replace(ask.content, warnings=noted)))
+        content, policies = replace(ask.content, warnings=noted), policies_for(run, call, ask.kind)
+        raise Paused(replace(ask, content=content, policies=policies))
     if approval.status == ApprovalStatus.PENDING:
         raise Paused
     if approval.status == ApprovalStatus.APPROVED:
@@ -151,16 +135,3 @@ def decided(tx: Transaction, run: Run, ask: Ask) -> Content:
     note = f" The note: {tx.load_text(vote.note)}" if vote.note else ""
     ran = "run again" if "/again/" in ask.key else "run"
     raise ToolRefused(f"{name_of(tx, vote.person)} {did} this call, so it was not {ran}.{note}")
-
-
-def _is_vouched_for(ctx: AppContext, tx: Transaction, run: Run, url: str) -> bool:
-    crew_file = run.definition.model_dump_json() if run.definition else ""
-    if on_trusted_host(url, ctx.settings.trusted_hosts) or stands_in(url, [run.vouched, crew_file]):
-        return True
-    if ctx.live.demo_url and (url + "/").startswith(ctx.live.demo_url.rstrip("/") + "/"):
-        return True
-    pages = tx.tool_calls.all(mission_id=run.mission.id, reads_web=True, status=CallStatus.FINISHED)
-    return any(
-        offered_by(url, tool_calls.arguments_of(tx, row), tx.load_text(row.result or ""))
-        for row in pages
-    )

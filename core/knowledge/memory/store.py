@@ -61,7 +61,8 @@ def draft_memory(
 
 def review_memory(ctx: AppContext, tx: Transaction, content: Content) -> Content:
     """Checks the text and words the warnings. It runs again after every edit."""
-    text, data = ctx.services.masker.mask(content.body.strip()), content.data or {}
+    text, data = content.body.strip(), content.data or {}
+    ctx.services.masker.refuse_secrets(text, "The memory")
     replaced, others = _check(ctx, tx, text, data)
     warnings = [f"This text holds {finding}." for finding in screen(text)]
     for other in others:

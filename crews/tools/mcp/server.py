@@ -3,7 +3,6 @@
 import asyncio
 import importlib
 import importlib.util
-import re
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,12 +11,11 @@ from typing import TYPE_CHECKING
 from core.base.codec import Json
 from core.base.errors import needs_extra
 from core.contracts.tools import Tool, ToolContext, ToolFailed
-from crews.tools.settings import MCP_START_SECONDS, McpServer
+from crews.tools.settings import MCP_START_SECONDS, VARIABLE, McpServer
 
 if TYPE_CHECKING:
     from crews.tools.mcp.connection import Connection
 _RETRY_SECONDS = 30
-_SECRET = re.compile(r"\$\{(\w+)\}")
 
 
 class Server:
@@ -30,8 +28,7 @@ class Server:
         self._connection: Connection | None = None
         self._next_try = 0.0
         self._left_out: list[str] = []
-        values = [*settings.env.values(), *settings.headers.values()]
-        self._secret_names = sorted({name for value in values for name in _SECRET.findall(value)})
+        self._secret_names = settings.variables
         self._missing = self._find_missing()
         self.failure = self._missing
         """Why the server cannot be used, with the remedy."""
@@ -69,7 +66,7 @@ class Server:
 
     def _with_secrets(self, values: Mapping[str, str]) -> dict[str, str]:
         return {
-            key: _SECRET.sub(lambda found: self._env[found[1]].strip(), value)
+            key: VARIABLE.sub(lambda found: self._env[found[1]].strip(), value)
             for key, value in values.items()
         }
 

@@ -71,6 +71,7 @@ class MissionReport(MissionSummary):
     tools: list[ToolUse]
     approvals: list[ApprovalLink]
     result: str | None = Field(description="What was handed over. Never a draft that waits.")
+    warnings: list[str] = Field(description="Such as that a secret in the request was masked.")
     files: list[str]
     receipt: ReceiptLink | None
 

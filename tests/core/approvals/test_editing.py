@@ -1,15 +1,24 @@
 """An approver corrects the content in place."""
 
 import json
+from email import message_from_string
+from email.policy import default
+from functools import partial
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from core.approvals.deciding import cast_vote
+from core.approvals.opening import add_revision
 from core.base.diff import word_diff
+from core.contracts.content import Content
+from storage.statuses import Choice
 from tests.fakes.model import Calls
 from tests.fakes.receiver import Receiver
-from tests.fakes.team import draft, edit, newest, statuses
+from tests.fakes.team import at_terminal, draft, edit, newest, statuses
 
+approve_with_gaps = partial(cast_vote, choice=Choice.APPROVE, despite_gaps=True)
 FETCHER = """
 name: fetcher
 description: Reads a page.
@@ -51,11 +60,66 @@ async def test_a_bad_edit_is_refused_and_the_draft_stays(harness):
         ({"body": " \n "}, "The edit is empty"),
         ({"body": "x" * 200_001}, "over 200,000 characters"),
         ({"title": "x" * 1001}, "over 1,000 characters"),
+        *(({"to": to}, "is not a mail address") for to in ("dana@", '"', "a@[b")),
+        ({"body": "Your password: hunter2"}, "a password or a key, after “Your password:”"),
+        ({"title": "password=hunter2"}, "a password or a key"),
         ({}, "Nothing was changed"),
     ]:
         assert why in (await edit(harness, "ana", card, **values)).text
     assert "note is empty" in (await harness.tap("ana", card, "Request changes", {"note": ""})).text
+    note = {"note": "Add password: hunter2"}
+    assert "a password or a key" in (await harness.tap("ana", card, "Request changes", note)).text
     assert (len(harness.rows("revisions")), harness.again(card).text) == (1, card.text)
+
+
+def letter(harness):
+    [file] = (one for one in harness.last("Receipt").card.files if one.name.endswith(".eml"))
+    with harness.ctx.db.snapshot() as tx:
+        return message_from_string(tx.load(file.blob).decode(), policy=default)
+
+
+@pytest.mark.parametrize(
+    ("to", "written", "subject"),
+    [
+        ("dana@müller.example", "dana@xn--mller-kva.example", ""),
+        ("Jörg <jörg@shop.example>", "Jörg <jörg@shop.example>", "Grüße " * 30 + "aus Köln"),
+        (
+            f'"Roe, {"Dana " * 20}Jo" <r&d@shop.example>',
+            None,
+            "=?utf-8?q?Hi?= " + "word " * 30 + ".",
+        ),
+    ],
+)
+async def test_the_letter_is_what_was_typed(harness, to, written, subject):
+    await harness.start()
+    card, body = await draft(harness), "Password: see the letter\ntoken: B12\n"
+    await edit(harness, "ana", card, to=to, title=subject, body=body)
+    form = await harness.tap("ana", newest(harness, card), "Edit")
+    assert [field.value for field in form.inputs] == [to, subject, body]
+
+    await harness.tap("ana", newest(harness, card), "Approve")
+    mail = letter(harness)
+    assert (mail["To"], mail["Subject"] or "") == (written or to, subject)
+    assert mail.get_content().splitlines() == body.splitlines()
+
+
+async def test_a_stored_card_whose_recipient_is_no_address_is_still_handed_over(harness):
+    await harness.start()
+    card = await draft(harness)
+    content = Content(fields=(("To", "a@[b"),), body="Hello")
+    await harness.ctx.write(add_revision, harness.rows("approvals")[0], content)
+    await harness.tap("ana", newest(harness, card), "Approve")
+    assert "The file has no recipient" in harness.last("Receipt").text
+    assert letter(harness)["To"] is None
+
+
+@pytest.mark.parametrize("address", ["sean.o'brien@shop.example", "r&d@shop.example"])
+async def test_a_letter_goes_to_the_address_as_it_was_written(harness, address):
+    harness.setup.env = {k: v for k, v in harness.setup.env.items() if "_MODEL" not in k}
+    await harness.start()
+    await harness.say("ben", f"run support_reply {address} asks when we open")
+    await at_terminal(harness, "ana", approve_with_gaps, harness.rows("revisions")[0].id)
+    assert letter(harness)["To"] == address
 
 
 async def test_a_form_that_was_open_during_another_edit_does_not_overwrite_it(harness):
@@ -89,6 +153,8 @@ async def test_without_forms_a_reply_is_the_edit_and_is_never_taken_cut(harness)
 
     assert "Subject: Refund\n\nBring the bike in any weekday." in await reply("Subject: Refund")
     assert "Subject: Sorry\n\nNote: we pay." in await reply("subject: Sorry\n\nNote: we pay.")
+    assert "revision 3" in await reply("Your password: hunter2")
+    assert harness.last("a password or a key")
     assert "revision 3" in await reply("word " * 819)
     assert harness.last("/login/").private_to == "ANA"
 

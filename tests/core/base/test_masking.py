@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from core.base.errors import Refusal
 from core.base.masking import REMOVED, Contacts, Masker
 
 mask = Masker([]).mask
@@ -21,6 +22,10 @@ LABELLED = [
     ("Authorization: Basic %s", "YW5hOmh1bnRlcg=="),
     ('curl -H "authorization: Bearer %s" x', "abc.def-123"),
     ("DB_PASSWORD=%s\nDB_NAME=shop", "hunter"),
+    ("access token: %s", "AB123456"),
+    ("CRM_TOKEN: %s", "AB123456"),
+    ("token: %s", FILL[:16]),
+    ("booking token: %s", FILL),
     ("my password is %s.", "hunter2"),
     ("Password: %s, user: ana", "Tr0ub4dor&3"),
     ('{"password": "%s", "user": "ana"}', "correct horse"),
@@ -30,6 +35,8 @@ LABELLED = [
     ("key:\n%s\nThanks", f"{PEM.format('BEGIN')}\n{FILL}\n{FILL}"),
 ]
 ORDINARY = [
+    "Password: see the letter. token: B12, booking token: AB123456, Token: AB123456",
+    '{"booking_token": "AB123456", "token": "AB123456"} Our secret is Christmas2027',
     "Order 4471-2290-113 and invoice INV-2026-000412 for €1,200.50",
     "IBAN DE89 3704 0044 0532 0130 00, or GB29NWBK60161331926819",
     "sha256 " + "9f2c41d07be3a5c8" * 4,
@@ -71,19 +78,41 @@ def test_every_string_of_a_json_value_is_masked():
     assert Masker([]).mask_json(value) == masked
 
 
-def test_masking_twice_changes_nothing_more():
-    pieces = [*KEYS[:3], *(f % s for f, s in LABELLED), "password=", "token: ", '"', "://a:", "@"]
+FRAGMENTS = [
+    *("password", "token", "secret", "api_key", "booking ", "Authorization", "bearer ", " is "),
+    *("://", "://a:", "sk-", "eyJ", "SG.", "/bot", "hunter2", FILL, PEM.format("BEGIN"), "-----"),
+    *("dana", "shop.example", "+49 30 1234567", "tel ", "[email 1]", REMOVED, "\\n", "ö", "\ud800"),
+    *"=:@.,-_&?/\\\"'`()[]{}<> \t\n01a",
+]
+
+
+def test_whatever_surrounds_a_secret_it_goes_and_masking_again_changes_nothing():
     chance, masker = random.Random(1), Masker(["open/sesame", "secret removed"])
-    for _ in range(500):
-        text = "".join(chance.choice(pieces) + chance.choice(" \n") for _ in range(4))
-        assert masker.mask(masker.mask(text)) == masker.mask(text)
+    for _ in range(4000):
+        before, after = ("".join(chance.choices(FRAGMENTS, k=chance.randrange(9))) for _ in "ab")
+        secret = chance.choice([*KEYS, "open/sesame"])
+        masked = masker.mask(f"{before} {secret} {after}")
+        assert secret not in masked
+        assert masker.mask(masked) == masked
+        contacts = Contacts()
+        assert contacts.restore(contacts.hide(before + after)) == before + after
 
 
-@pytest.mark.parametrize("unit", ["a", "a.", "1 ", "sk-", "://a:", 'token="', PEM.format("BEGIN")])
-def test_long_repetitive_text_is_handled(unit):
-    text = unit * (100_000 // len(unit))
-    assert mask(text)
-    assert Contacts().hide(text) == text
+@pytest.mark.parametrize("seed", range(3))
+def test_long_repetitive_text_is_handled(seed):
+    """A pattern that is not linear would run into the suite's time limit."""
+    chance = random.Random(seed)
+    for fragment in FRAGMENTS[seed::3]:
+        start, unit = chance.choice(FRAGMENTS), fragment + chance.choice(["", *FRAGMENTS])
+        text, contacts = start + unit * (100_000 // len(unit)), Contacts()
+        assert mask(text)
+        assert contacts.restore(contacts.hide(text)) == text
+
+
+def test_a_refusal_says_where_the_secret_is_and_does_not_repeat_it():
+    with pytest.raises(Refusal, match="a key, after “in with password:”") as refusal:
+        Masker([]).refuse_secrets("Hello.\nSign in with password: hunter2 today", "The note")
+    assert "hunter2" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(

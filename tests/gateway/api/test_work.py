@@ -99,7 +99,11 @@ async def test_triage_asks_back_and_the_answer_starts_the_mission(api, model):
 async def test_files_and_quotes_reach_the_crew_and_secrets_do_not(api, model):
     file = {"name": "../hours.txt", "base64": base64.b64encode(b"nine to five").decode()}
     quotes = [{"source": "a mail", "text": f"the key is {model.key}"}]
-    await api.run(await api.token(), "note_taker", files=[file], quotes=quotes)
+    report = await api.run(await api.token(), "note_taker", files=[file], quotes=quotes)
+    assert "a password or a key" in report["warnings"][0]
+    asked = {"to": "slack:C1", "title": "Deploy", "body": f"with {model.key}"}
+    answer = await api.post(await api.token(), "approvals", asked)
+    assert model.key not in answer["body"] and "a password or a key" in answer["warnings"][0]
     prompt = model.calls_to("noter")[0].text
     assert '<material source="a mail">' in prompt
     assert '["hours.txt"]' in prompt
