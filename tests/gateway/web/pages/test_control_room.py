@@ -200,7 +200,7 @@ async def test_a_crew_file_is_saved_only_when_it_is_right(browse, harness, model
         (copy.replace("prompt:", "promt:"), "Did you mean prompt"),
         (copy.replace("front_desk", "../escape"), "a name starts with a letter"),
         (copy.replace("front_desk", "Life_Admin"), "already"),
-        (copy.replace("kind reply", model.key), "holds a secret"),
+        (copy.replace("kind reply", model.key), "holds what looks like a password or a key"),
     ]:
         refused = await ana.submit("/crews/-/new", text=text)
         assert (refused.status_code, mistake in words(refused)) == (422, True), mistake
