@@ -1,5 +1,6 @@
 """Reads and checks config.yaml, and sets up the time zone and the clock."""
 
+import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
@@ -100,6 +101,22 @@ def _address_mistakes(config: Config) -> Iterator[str]:
             yield f"bots.allow has {account!r}. Write PLATFORM:USER, as `whoami` shows it."
         elif platform not in PLATFORMS:
             yield f"bots.allow: {platform} is not a platform. {_nearest(platform, [*PLATFORMS])}"
+
+
+def allowed_accounts(env: Mapping[str, str]) -> frozenset[str]:
+    return frozenset(f"{name}:{user}" for name in PLATFORMS for user in _allowed(name, env))
+
+
+def _allowed(name: str, env: Mapping[str, str]) -> list[str]:
+    variable = f"{name.upper()}_ALLOWED_USERS"
+    users = [user for user in re.split(r"[,;\s]+", env.get(variable, "")) if user]
+    for user in users:
+        if not PLATFORMS[name].CAPABILITIES.user_ids.matches(user):
+            raise BadSetting(
+                f"{variable} has {user!r}, which is not a user id. List ids with commas between "
+                "them; the bot tells a stranger theirs."
+            )
+    return users
 
 
 def team_zone(config: Rules) -> ZoneInfo | None:

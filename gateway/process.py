@@ -5,6 +5,7 @@ import logging
 import socket
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import uvicorn
@@ -13,6 +14,7 @@ from core.base.errors import BadSetting, Refusal
 from core.base.wording import counted
 from core.contracts.context import AppContext
 from core.outbox.health import note_platforms
+from core.people.directory import store_directory
 from core.receipts.keys import ready_to_sign, require_listed_key
 from core.runtime.shared_config import publish_config, require_a_model_like_the_leader
 from core.services.retention.cleanup import schedule_cleanup
@@ -93,6 +95,8 @@ def _listen(web: WebAddress) -> socket.socket:
 async def _serve(gateway: Gateway, listener: socket.socket) -> None:
     ctx = gateway.ctx
     await ctx.write(ready_to_sign)
+    if not (ctx.db.shared and await asyncio.to_thread(ctx.db.is_held, GATEWAY_LOCK)):
+        await ctx.db.write(partial(store_directory, ctx.settings))
     stop = stop_on_signals()
     connections = [Connection(ctx, name, gateway.env) for name in sorted(ctx.settings.switched_on)]
     adapters = [await connection.build() for connection in connections]

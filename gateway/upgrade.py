@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from core.base.errors import Refusal
-from core.people.identity import prepare_identities
+from core.contracts.settings import Settings
+from core.people.directory import is_stored, prepare_identities, store_directory
 from gateway.databases import open_and_update
 from gateway.environment import BACKUPS, GATEWAY_LOCK
 from storage.database import Clock, Database
@@ -21,6 +22,19 @@ def open_database(home: Path, env: Mapping[str, str], clock: Clock, *, wait: boo
     db = open_and_update(home, env, clock, partial(_bring_up_to_date, home), wait=wait)
     prepare_identities(db)
     return db
+
+
+def follow_settings(db: Database, settings: Settings) -> None:
+    """For a command. A running gateway has settings of its own, and those count until it stops."""
+    # On a shared database, a machine that lists nobody is a worker, whose settings never count.
+    if db.shared and not (settings.people or settings.allowed):
+        return
+    with db.snapshot() as tx:
+        if is_stored(settings, tx):
+            return
+    if not db.is_held(GATEWAY_LOCK):
+        with db.transaction() as tx:
+            store_directory(settings, tx)
 
 
 def _bring_up_to_date(home: Path, db: Database) -> None:

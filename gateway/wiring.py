@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import re
 import signal
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -26,7 +25,7 @@ from crews.loader import CrewStore
 from crews.skills.store import SkillStore
 from crews.tools.registry import Toolbox
 from crews.tools.terminal.bubblewrap import discard_work
-from gateway.config import Config, read_clock, read_config, team_zone
+from gateway.config import Config, allowed_accounts, read_clock, read_config, team_zone
 from gateway.databases import passwords_in
 from gateway.environment import (
     DATABASE_URL,
@@ -39,7 +38,7 @@ from gateway.environment import (
 )
 from gateway.logs import start_logging
 from gateway.platforms import PLATFORMS
-from gateway.upgrade import open_database
+from gateway.upgrade import follow_settings, open_database
 from storage.database import Clock
 from storage.transaction import Transaction
 
@@ -119,7 +118,7 @@ def assemble(
         platforms={name: platform.CAPABILITIES for name, platform in PLATFORMS.items()}
         | {local.PLATFORM: local.CAPABILITIES},
         switched_on=frozenset(name for name in PLATFORMS if _is_on(name, env)),
-        allowed=frozenset(f"{name}:{user}" for name in PLATFORMS for user in _allowed(name, env)),
+        allowed=allowed_accounts(env),
         base_url=web.base_url,
         links_are_public=bool(web.public_url),
         trusted_hosts=tuple(config.network.trusted),
@@ -137,6 +136,8 @@ def assemble(
         masker=masker,
     )
     db = open_database(home, env, clock or read_clock(env), wait=serving)
+    if not serving:
+        follow_settings(db, settings)
     ctx = AppContext(db=db, settings=settings, services=services)
     return Gateway(home, env, config, web, toolbox, ctx)
 
@@ -165,15 +166,3 @@ def _is_on(name: str, env: Mapping[str, str]) -> bool:
         title = PLATFORMS[name].CAPABILITIES.title
         raise BadSetting(f"{missing[0]} is not set. {title} needs {' and '.join(tokens)}.")
     return not missing
-
-
-def _allowed(name: str, env: Mapping[str, str]) -> list[str]:
-    variable = f"{name.upper()}_ALLOWED_USERS"
-    users = [user for user in re.split(r"[,;\s]+", env.get(variable, "")) if user]
-    for user in users:
-        if not PLATFORMS[name].CAPABILITIES.user_ids.matches(user):
-            raise BadSetting(
-                f"{variable} has {user!r}, which is not a user id. List ids with commas between "
-                "them; the bot tells a stranger theirs."
-            )
-    return users

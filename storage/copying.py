@@ -16,6 +16,7 @@ from storage.errors import StorageUnavailable, UnusableDatabase
 from storage.migrations import alembic_config, migrate, require_known, stored_version
 from storage.schema import TABLES, metadata
 from storage.sqlite import DAMAGE
+from storage.tables.people import AccountLink, PersonRow
 from storage.tables.record import Fact
 
 _BATCH_ROWS, _BATCH_BYTES = 2000, 8 << 20
@@ -111,8 +112,9 @@ def copy_database(source: Database, target: Database) -> dict[str, int]:
     # Holding the source's write lock keeps a command from adding what the copy would miss.
     with source.transaction() as old, target.transaction() as new:
         tables = metadata.sorted_tables
-        # Any command leaves a fact or two in a database that it has only looked at.
-        new.connection.execute(sa.delete(TABLES[Fact]))
+        # Any command leaves these in a database that it has only looked at.
+        for row_type in (Fact, PersonRow, AccountLink):
+            new.connection.execute(sa.delete(TABLES[row_type]))
         for table in tables:
             if new.connection.execute(sa.select(table.c.id).limit(1)).first():
                 raise NotEmpty(f"{target.place} is not empty: it has rows in {table.name}.")

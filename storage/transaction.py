@@ -53,7 +53,16 @@ from storage.tables.missions import (
     StepResult,
     ToolCall,
 )
-from storage.tables.people import Account, Grant, Pairing, PersonRow, SignIn
+from storage.tables.people import (
+    Account,
+    AccountLink,
+    Grant,
+    Overlap,
+    Pairing,
+    PersonRow,
+    ReassignedRow,
+    SignIn,
+)
 from storage.tables.record import (
     Blob,
     EvalResult,
@@ -84,6 +93,7 @@ class _Table(Generic[Row]):
 
 
 class Transaction:
+    account_links = _Table(AccountLink)
     accounts = _Table(Account)
     api_tokens = _Table(ApiToken)
     approvals = _Table(Approval)
@@ -114,10 +124,12 @@ class Transaction:
     notices = _Table(Notice)
     outbox = _Table(OutboxItem)
     outcomes = _Table(Outcome)
+    overlaps = _Table(Overlap)
     pairings = _Table(Pairing)
     people = _Table(PersonRow)
     posts = _Table(Post)
     questions = _Table(Question)
+    reassigned_rows = _Table(ReassignedRow)
     receipts = _Table(Receipt)
     removed_receipts = _Table(RemovedReceipt)
     revisions = _Table(Revision)

@@ -12,7 +12,7 @@ from core.contracts.content import MAIL_KINDS, Content
 from core.contracts.context import AppContext
 from core.effects.registry import HANDLERS
 from core.outbox.queue import redraw, remove_buttons, revision_subject, thread_of
-from core.people.identity import Person, name_of
+from core.people.identity import Person, name_of, present_row
 from core.records.content import content_blocks, current_revision, load_content
 from core.records.policy import awaited, policy_of, signed_by, signers
 from core.records.threads import threads_of
@@ -185,7 +185,7 @@ def note_is_on_card(mission: Mission, person: str, choice: Choice) -> bool:
 
 def _reason(tx: Transaction, mission: Mission, revision: Revision) -> list[Span]:
     vote = tx.votes.first("-id", approval_id=revision.approval_id, revision=revision.number)
-    shown = vote and note_is_on_card(mission, vote.person, vote.choice)
+    shown = vote and note_is_on_card(mission, present_row(tx, vote.person).id, vote.choice)
     note = tx.load_text(vote.note) if vote and vote.note and shown else ""
     return [f": “{excerpt(show_invisible(note), 160)}”"] if note else []
 

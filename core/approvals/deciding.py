@@ -18,10 +18,11 @@ from core.contracts.content import DELIVERABLE, MAIL_KINDS, Content, spelled_out
 from core.contracts.context import AppContext
 from core.contracts.events import Input
 from core.models.parsing import NotJson, load_json
-from core.people.identity import Actor, Scope, remember_person
+from core.people.identity import Actor, Scope, present_row, remember_person
 from core.people.permissions import may_ask, require_scope
+from core.records.authors import authors_of
 from core.records.content import load_content
-from core.records.policy import barred, policy_of, signers
+from core.records.policy import barred, cannot_sign, policy_of, signers
 from core.records.status import resume
 from storage.statuses import ApprovalStatus, Choice, JobKind
 from storage.tables.approvals import Approval, Revision, Vote
@@ -31,6 +32,7 @@ LONGEST_NOTE = 4000
 _VERBS = {Choice.APPROVE: "approve", Choice.REJECT: "reject", Choice.REQUEST_CHANGES: "revise"}
 LONGEST_EDIT = 200_000
 LONGEST_HEADING = 1000
+_COUNTED_AS_ONE = "Someone who shared an account or a sign-in link with you"
 _OLD_FILES = "The attached files were made before this edit, and do not include it."
 
 
@@ -120,11 +122,16 @@ def _check_approver(
 ) -> None:
     if actor.person.id in barred(ctx, tx, approval, revision):
         who = policy_of(approval).who(approval.escalated)
+        authors = {present_row(tx, one).id for one in authors_of(tx, approval, revision)}
+        if actor.person.id not in authors:
+            raise Refusal(f"{_COUNTED_AS_ONE} asked for this or edited it. It needs someone else.")
         raise Refusal(f"You asked for this or edited it, so it needs {who} other than you.")
     signed = [person.id for person in signers(ctx, tx, approval, revision)]
     # A role that was given back can complete the quorum with no new voter to notice it.
     if actor.person.id in signed and len(signed) < policy_of(approval).quorum:
         raise Refusal("You have approved this already. It needs someone else as well.")
+    if actor.person.id in cannot_sign(ctx, tx, approval, revision).difference(signed):
+        raise Refusal(f"{_COUNTED_AS_ONE} has approved this already. It needs someone else.")
     gaps = load_content(tx, revision.digest).gaps if approval.key == DELIVERABLE else []
     if gaps and not despite_gaps:
         raise GapsRemain(f"This draft still has {counted(len(gaps), 'gap')}: {listing(gaps)}.")
@@ -144,7 +151,7 @@ def _tally(
 def own_rejection(tx: Transaction, actor: Actor, revision_id: str) -> tuple[Revision, Vote]:
     revision = tx.revisions.get(revision_id)
     vote = revision and tx.votes.first(approval_id=revision.approval_id, choice=Choice.REJECT)
-    if not revision or not vote or vote.person != actor.person.id:
+    if not revision or not vote or present_row(tx, vote.person).id != actor.person.id:
         raise Refusal("Only the person who rejected this can give the reason.")
     if vote.note:
         raise Refusal("This rejection has its reason already.")

@@ -1,5 +1,6 @@
 """Opens an approval or adds a revision to it, and gets its card to those who may decide."""
 
+import random
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -14,9 +15,9 @@ from core.contracts.content import DELIVERABLE, Ask, Content
 from core.contracts.context import AppContext
 from core.effects.registry import effects_for
 from core.outbox.queue import direct_threads, post, revision_subject, thread_of
-from core.people.identity import remember_person
+from core.people.identity import Person
 from core.records.content import brief_of, crew_of, current_revision
-from core.records.policy import Policy, awaited, policy_for, policy_of, signers
+from core.records.policy import Policy, awaited, counted_votes, policy_for, policy_of, signers
 from core.records.threads import threads_of
 from storage.runner import cancel_jobs
 from storage.statuses import ApprovalKind, ApprovalStatus, JobKind
@@ -26,6 +27,7 @@ from storage.transaction import Transaction
 
 # A card's footer has room for this many, with a space between each two.
 _SPANS_IN_FOOTER = 6 * 2 - 1
+_MOST_CALLED = 20
 _RISKY = {
     ApprovalKind.TOOL_CALL: "A tool call needed an approval.",
     ApprovalKind.FORM_ACTION: "A form submission needed an approval.",
@@ -148,23 +150,37 @@ def audience(
     deciders = awaited(ctx, tx, approval, revision)
     threads = threads_of(tx, mission.id, cards=True)
     shared = threads[1:] if mission.private else threads
-    at_home = [p for p in deciders if mission.private and p.id == mission.requester and threads]
+    at_home = {mission.requester} if mission.private and threads else set()
     platforms = {thread.address.platform for thread in shared} & ctx.settings.switched_on
-    present = [p for p in deciders if p in at_home or any(map(p.user_on, platforms))]
+    present = {p.id for p in deciders if p.id in at_home or any(map(p.user_on, platforms))}
     missing = policy.quorum - len(signers(ctx, tx, approval, revision))
+    most = max(_MOST_CALLED, missing)
+    usual = {p.id for p in (policy.among(deciders) if approval.escalated else deciders)}
+    if len(deciders) > most:
+        # A crowd takes turns, and each reminder calls others. Those called in go first.
+        turn = random.Random(f"{revision.id} {approval.reminded_at}").randrange(len(deciders))
+        deciders = sorted(deciders[turn:] + deciders[:turn], key=lambda p: p.id in usual)
     if policy.notify == "dm":
-        away = [person for person in deciders if person not in at_home]
+        away = [person for person in deciders if person.id not in at_home]
     else:
         # Whoever joins by escalation is there because those present did not decide.
-        called = [p for p in deciders if len(present) < missing or not policy.admits(p)]
-        away = [person for person in called if person not in present]
+        called = (p for p in deciders if len(present) < missing or p.id not in usual)
+        away = [person for person in called if person.id not in present][:most]
     prefer = threads[0].address.platform if threads else ""
     direct = [where for person in away for where in direct_threads(ctx, tx, person, prefer)]
     places: dict[Address, tuple[Thread, list[Span]]] = {}
     for thread in [*threads, *direct]:
-        pings = thread in shared and policy.notify == "mention"
-        places.setdefault(thread.address, (thread, mentions(deciders, thread) if pings else []))
+        pings = policy.notify == "mention" and thread in shared
+        places.setdefault(
+            thread.address, (thread, _calling(deciders, thread, most) if pings else [])
+        )
     return list(places.values())
+
+
+def _calling(deciders: list[Person], thread: Thread, most: int) -> list[Span]:
+    there = [person for person in deciders if person.user_on(thread.address.platform)]
+    others = [f" and {len(there) - most:,} more who may approve"] * (len(there) > most)
+    return [*mentions(there[:most], thread), *others]
 
 
 def next_alarm(approval: Approval) -> datetime:
@@ -184,7 +200,7 @@ def close_approval(
     revision = current_revision(tx, approval)
     signed = None
     if status == ApprovalStatus.APPROVED:
-        signed = [remember_person(tx, p).id for p in signers(ctx, tx, approval, revision)]
+        signed = [vote.person for vote, _ in counted_votes(ctx, tx, approval, revision)]
     values = {"status": status, "settled_at": tx.now, "signers": signed}
     if not tx.approvals.change(values, **unchanged):
         return False

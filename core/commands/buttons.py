@@ -29,7 +29,7 @@ from core.missions.start import confirm_mission
 from core.outbox.queue import FORM, ask, post, post_privately, remove_buttons, thread_of
 from core.people.identity import Actor, person_at, record_author
 from core.people.permissions import may_see_request
-from core.people.sign_in import sign_in_link
+from core.people.sign_in import own_link
 from core.schedules import proposals
 from core.schedules.manage import delete_schedule, pause_schedule, resume_schedule, run_now
 from storage.statuses import Choice, InboxStatus, JobKind
@@ -119,7 +119,7 @@ def edit(
 
 
 def edit_in_browser(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str) -> str:
-    link = sign_in_link(ctx, tx, actor.person, then=f"/edit/{revision_id}")
+    link = own_link(ctx, tx, actor, then=f"/edit/{revision_id}")
     text = "This text is too long to edit here without cutting it. Edit it in the browser: "
     post_privately(ctx, tx, actor, say(text, Link(link, link)))
     return "This is too long to edit here. I am sending you a private link to the browser."

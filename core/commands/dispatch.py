@@ -18,7 +18,7 @@ from core.models.budgets import usage_this_month
 from core.outbox.queue import post, post_privately
 from core.people.identity import Actor
 from core.people.permissions import has_access, oversees
-from core.people.sign_in import LINK_LIFE, sign_in_link
+from core.people.sign_in import LINK_LIFE, own_link
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
 
@@ -42,7 +42,7 @@ def login(call: Invocation) -> Card | None:
     ctx, tx, actor = call.ctx, call.tx, call.actor
     if not has_access(actor.person):
         return say("Signing in needs a role. An admin can give you one.")
-    link = sign_in_link(ctx, tx, actor.person)
+    link = own_link(ctx, tx, actor)
     rule = f"\nIt works once, for {LINK_LIFE.seconds // 60} minutes, and signs in as you."
     post_privately(ctx, tx, actor, say("Sign in: ", Link(link, link), rule))
     return None

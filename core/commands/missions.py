@@ -151,7 +151,8 @@ def waiting_for(ctx: AppContext, tx: Transaction, actor: Actor) -> Card:
         if level_for(tx, actor, mission) < Level.CARD:
             continue
         elsewhere -= 1
-        if actor.person in awaited(ctx, tx, approval, current_revision(tx, approval)):
+        people = awaited(ctx, tx, approval, current_revision(tx, approval))
+        if any(person.id == actor.person.id for person in people):
             content = current_content(tx, approval)
             what = f"{NOUNS[approval.kind].capitalize()}: {excerpt(content.title or content.text)}"
             expires = f" · expires {moment(approval.expires_at, ctx.settings.zone)}"

@@ -1,4 +1,4 @@
-"""Joining: a stranger's pairing code, the first admin's code, and withdrawing access."""
+"""Joining: a stranger's pairing code, the first admin's code, a sign-in link, and leaving."""
 
 import hashlib
 import re
@@ -18,11 +18,13 @@ from core.people.identity import (
     APPROVER,
     MEMBER,
     Actor,
+    Person,
     everyone,
     local_person,
     person_by_handle,
 )
 from core.people.permissions import is_admin, require_admin
+from core.people.sign_in import link_for, person_with_access
 from storage.rows import AtLeast
 from storage.tables.people import Grant, Pairing
 from storage.tables.record import Fact
@@ -160,6 +162,21 @@ def withdraw_access(ctx: AppContext, tx: Transaction, actor: Actor, account: str
     details = {"account": account, "by": actor.person.id, "door": actor.door}
     record_for_gateway(tx, "access.withdrawn", details)
     return f"The grant is withdrawn. {elsewhere}" if still else f"{account} has no access now."
+
+
+def invite(ctx: AppContext, tx: Transaction, actor: Actor, typed: str) -> tuple[Person, str]:
+    """A sign-in link for the person. If they have a chat, they hear of it there."""
+    person = person_with_access(ctx, tx, typed)
+    link = link_for(ctx, tx, actor, person)
+    if person.id != actor.person.id:
+        card = say(
+            f"{actor.person.name} made a link that signs in to the browser as you. "
+            "If you did not ask for one, tell another admin."
+        )
+        for thread in direct_threads(ctx, tx, person):
+            if not ctx.settings.platforms[thread.address.platform].is_local:
+                post(ctx, tx, thread, card)
+    return person, link
 
 
 def _fact(state: str, code: str) -> str:

@@ -147,7 +147,7 @@ class PolicySettings(Section):
 
     role: str = Field("approver", description="Who may decide.")
     quorum: int = Field(1, ge=1, description="How many different people must approve.")
-    self_approval: bool = Field(True, description="false bars the requester and the editor.")
+    self_approval: bool = Field(True, description="false bars the requester and every editor.")
     expires: Duration = Field(timedelta(days=7), description="How long a card stays open.")
     remind: Duration = Field(timedelta(days=1), description="Time between reminders; 0s for none.")
     notify: Literal["mention", "dm", "none"] = Field(

@@ -158,15 +158,15 @@ def start_copy(
 
 def _copy_surroundings(real: Transaction, scratch: Transaction, recording: Recording) -> None:
     """The rows that the mission points to: facts, people and its schedule."""
-    mission, drafts = recording.mission, recording.results.drafts
+    mission = recording.mission
     schedules = real.schedules.all(id=mission.schedule) if mission.schedule else []
-    people = [mission.requester, *recording.brief.editors, *(draft.editor for draft in drafts)]
-    people += [draft.verdict.person for draft in drafts if draft.verdict]
     scratch.facts.remove()
     for fact in real.facts.all():
         scratch.facts.add(fact)
-    for person in real.people.all(id=(*filter(None, people), *(s.owner for s in schedules))):
+    for person in real.people.all():
         scratch.people.add(person)
+    for link in real.account_links.all():
+        scratch.account_links.add(link)
     for account in real.accounts.all(id=recording.requester.accounts):
         scratch.accounts.add(account)
     for schedule in schedules:

@@ -20,7 +20,7 @@ from core.contracts.models import Model, Models, Usage
 from core.contracts.tools import Tool, ToolContext
 from core.models.budgets import OverBudget, add_spend, has_room
 from core.models.calls import total_cost
-from core.people.identity import prepare_identities
+from core.people.directory import prepare_identities
 from core.runtime.jobs import make_runner
 from core.services.waiting import wait_until
 from storage.copying import scratch_database

@@ -1,25 +1,24 @@
 """From an account to the person behind it. Rights are read afresh every time."""
 
-import hmac
-import secrets
+from collections import defaultdict
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from zoneinfo import ZoneInfo
 
+from core.base.errors import Refusal
 from core.base.screening import show_invisible
-from core.base.wording import excerpt
+from core.base.wording import excerpt, listing
 from core.contracts.addresses import Thread
 from core.contracts.context import AppContext
 from core.contracts.events import Author
 from core.contracts.settings import Settings
-from storage.database import Database
-from storage.tables.people import Account, Grant, PersonRow
-from storage.tables.record import Fact
+from core.people.directory import directory_of, note_change
+from core.people.matching import Directory, is_account, local_key, root_of
+from storage.tables.people import Account, AccountLink, PersonRow
 from storage.transaction import Transaction
 
 MEMBER, APPROVER, ADMIN = "member", "approver", "admin"
-OPERATOR = "operator"
-_SALT = "person_salt"
+_everyone: dict[object, list["Person"]] = {}
 
 
 class Scope(StrEnum):
@@ -41,8 +40,11 @@ class Person:
     timezone: ZoneInfo | None
 
     def user_on(self, platform: str) -> str | None:
-        users = (account.partition(":") for account in self.accounts)
-        return next((user for where, _, user in users if where == platform), None)
+        for account in self.accounts:
+            where, _, user = account.partition(":")
+            if where == platform:
+                return user
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,16 +60,13 @@ class Actor:
     token: str = ""
     """The name of the token that acts for them, if one does."""
     scopes: frozenset[Scope] = frozenset(Scope)
+    token_owner: str = ""
+    """The id that the token was made for, which a join of two people leaves as it is."""
 
-
-def prepare_identities(db: Database) -> None:
-    """Ids are keyed hashes: a read can work one out, and a receipt's reader cannot."""
-    with db.snapshot() as tx:
-        if tx.facts.get(_SALT):
-            return
-    with db.transaction() as tx:
-        if not tx.facts.get(_SALT):
-            tx.facts.add(Fact(id=_SALT, value=secrets.token_hex(16)))
+    @property
+    def caller(self) -> tuple[str, str]:
+        """Tells one program from another."""
+        return self.token_owner or self.person.id, self.token
 
 
 def person_at(ctx: AppContext, tx: Transaction, platform: str, user: str) -> Person:
@@ -77,80 +76,118 @@ def person_at(ctx: AppContext, tx: Transaction, platform: str, user: str) -> Per
 
 
 def person_by_id(ctx: AppContext, tx: Transaction, person_id: str) -> Person:
-    """As they are now: an account that has since been listed leads to its person."""
-    return person_by_handle(ctx, tx, tx.people.need(person_id).handle)
+    """As they are now: the id of someone who was joined to another leads to that person."""
+    directory = directory_of(ctx.settings, tx)
+    return _people(ctx.settings, tx, directory, {root_of(directory.rows, person_id): ""})[0]
 
 
 def local_person(settings: Settings, tx: Transaction) -> Person:
-    return _people(settings, tx, [_local_handle(settings)])[0]
-
-
-def _local_handle(settings: Settings) -> str:
-    return next((key for key, entry in settings.people.items() if entry.local), OPERATOR)
+    directory, key = directory_of(settings, tx), local_key(settings.people)
+    return _people(settings, tx, directory, {directory.id_of(key): key})[0]
 
 
 def person_by_handle(ctx: AppContext, tx: Transaction, handle: str) -> Person:
-    return _people(ctx.settings, tx, [handle])[0]
+    """By a key or an account."""
+    directory = directory_of(ctx.settings, tx)
+    return _people(ctx.settings, tx, directory, {directory.id_of(handle): handle})[0]
+
+
+def person_named(ctx: AppContext, tx: Transaction, typed: str) -> Person | None:
+    """By a key, an account, an id or a name, also if they have no access any more."""
+    directory = directory_of(ctx.settings, tx)
+    rows = {row.id: row for row in tx.people.all()} | directory.rows
+    named = [directory.id_of(typed), typed]
+    found = [id for id in named if id in rows][:1] or [
+        row.id for row in rows.values() if typed.lower() in (row.name.lower(), row.handle.lower())
+    ]
+    people = _people(ctx.settings, tx, directory, {root_of(rows, id): "" for id in found})
+    if len(people) > 1:
+        raise Refusal(
+            f"Several are called {typed}. Use {listing((p.handle for p in people), 'or')}."
+        )
+    return people[0] if people else None
+
+
+def earlier_ids(ctx: AppContext, tx: Transaction) -> defaultdict[str, list[str]]:
+    """For each person, the other ids under which receipts may name them."""
+    rows, found = directory_of(ctx.settings, tx).rows, defaultdict(list)
+    for row in rows.values():
+        if row.joined_to:
+            found[root_of(rows, row.id)].append(row.id)
+    return found
 
 
 def everyone(ctx: AppContext, tx: Transaction) -> list[Person]:
-    """All who have a role."""
-    granted = [grant.account for grant in tx.grants.all()]
-    handles = [
-        *ctx.settings.people,
-        *sorted(ctx.settings.allowed),
-        *granted,
-        _local_handle(ctx.settings),
-    ]
-    return [person for person in _people(ctx.settings, tx, handles) if person.roles]
+    """All who have a role. Each card asks, so the list is kept until one of them changes."""
+    settings, directory = ctx.settings, directory_of(ctx.settings, tx)
+    grants = tuple((grant.account, grant.role) for grant in tx.grants.all())
+    key = (directory, settings.bots.allow, grants)
+    if (people := _everyone.get(key)) is None:
+        granted = (account for account, _ in grants)
+        handles = [
+            *settings.people,
+            *sorted(settings.allowed),
+            *granted,
+            local_key(settings.people),
+        ]
+        wanted = {directory.id_of(handle): handle for handle in handles}
+        # Whoever is in the directory is taken whole, and not as one of their accounts.
+        wanted = {id: "" if id in directory.rows else handle for id, handle in wanted.items()}
+        people = [person for person in _people(settings, tx, directory, wanted) if person.roles]
+        _everyone.clear()
+        _everyone[key] = people
+    return [*people]
 
 
-def _people(settings: Settings, tx: Transaction, handles: list[str]) -> list[Person]:
-    """Each once, with the same few queries however many they are."""
-    listed, salt = settings.people, tx.facts.need(_SALT).value.encode()
-    owners = {account: key for key, entry in listed.items() for account in entry.accounts}
-    ids = {
-        handle: hmac.digest(salt, handle.encode(), "sha256").hex()[:16]
-        for handle in (owners.get(handle, handle) for handle in handles)
+def _people(
+    settings: Settings, tx: Transaction, directory: Directory, wanted: dict[str, str]
+) -> list[Person]:
+    """`wanted` has each id with the handle that led to it. The queries are few, however many."""
+    stored = {row.id: row for row in tx.people.all(id=tuple(wanted))}
+    rows = {id: directory.rows.get(id) or stored.get(id) for id in wanted}
+    handles = {id: row.handle if (row := rows[id]) else wanted[id] for id in wanted}
+    accounts = {
+        id: directory.accounts.get(id, [handle] * is_account(handle))
+        for id, handle in handles.items()
     }
-    unlisted = tuple(handle for handle in ids if ":" in handle)
-    accounts = (*unlisted, *(account for account, key in owners.items() if key in ids))
-    rows = {row.id: row for row in tx.people.all(id=tuple(ids.values()))}
-    names = {account.id: account.name for account in tx.accounts.all(id=unlisted)}
-    grants = tx.grants.all(account=accounts)
-    return [
-        _person(settings, person_id, handle, rows.get(person_id), names.get(handle), grants)
-        for handle, person_id in ids.items()
-    ]
+    granted = defaultdict(set)
+    for grant in tx.grants.all(account=tuple(one for own in accounts.values() for one in own)):
+        granted[grant.account].add(grant.role)
+    unlisted = (one for id, row in rows.items() if not (row and row.listed) for one in accounts[id])
+    names = {account.id: account.name for account in tx.accounts.all(id=tuple(unlisted))}
 
+    def rights(account: str) -> set[str]:
+        allowed = {MEMBER, APPROVER} if account in settings.allowed else set()
+        return {MEMBER} if account in settings.bots.allow else allowed | granted[account]
 
-def _person(
-    settings: Settings,
-    person_id: str,
-    handle: str,
-    row: PersonRow | None,
-    account_name: str | None,
-    grants: list[Grant],
-) -> Person:
-    zone = row.timezone if row else None
-    if entry := settings.people.get(handle):
-        name = entry.name or handle[:1].upper() + handle[1:]
-        roles, accounts, zone = set(entry.roles), entry.accounts, entry.timezone or zone
-    elif ":" in handle:
-        name = account_name or handle.partition(":")[2]
-        roles, accounts = {MEMBER, APPROVER} if handle in settings.allowed else set(), [handle]
-    else:
-        name, accounts = row.name if row else handle.capitalize(), []
-        roles = {MEMBER, APPROVER, ADMIN} if handle == _local_handle(settings) else set()
-    roles |= {grant.role for grant in grants if grant.account in accounts}
-    return Person(
-        id=person_id,
-        handle=handle,
-        name=name,
-        roles=frozenset({MEMBER} if handle in settings.bots.allow else roles),
-        accounts=tuple(accounts),
-        timezone=ZoneInfo(zone) if zone else None,
-    )
+    def person(id: str, asked: str) -> Person:
+        row, handle, own = rows[id], handles[id], accounts[id]
+        if not handle:
+            raise LookupError(f"people has no row {id}")
+        name = row.name if row else handle.rpartition(":")[2]
+        zone = (stored[id].timezone if id in stored else None) or (row.timezone if row else None)
+        if row and row.listed and (entry := settings.people.get(handle)):
+            own, zone = entry.accounts, entry.timezone or zone
+            roles = set(entry.roles).union(*(granted[account] for account in own))
+        elif row and row.listed:
+            roles = {MEMBER, APPROVER, ADMIN}
+        else:
+            # With no entry, each account has only its own rights, though they are one person's.
+            through = [asked] if asked in own else [*filter(rights, own)] or own
+            roles = set().union(*map(rights, through))
+            own = [*through, *(one for one in own if one not in through and rights(one))]
+            handle = own[0] if own else handle
+            name = names.get(handle) or name
+        return Person(
+            id=id,
+            handle=handle,
+            name=name,
+            roles=frozenset(roles),
+            accounts=tuple(own),
+            timezone=ZoneInfo(zone) if zone else None,
+        )
+
+    return [person(id, asked) for id, asked in wanted.items()]
 
 
 def remember_person(tx: Transaction, person: Person) -> Person:
@@ -158,26 +195,43 @@ def remember_person(tx: Transaction, person: Person) -> Person:
     row = tx.people.get(person.id)
     if row is None:
         tx.people.add(PersonRow(id=person.id, handle=person.handle, name=person.name))
+        for account in dict.fromkeys(person.accounts):
+            tx.account_links.add(AccountLink(account=account, person=person.id))
     elif row.name != person.name:
         tx.people.update(person.id, name=person.name)
     return person
+
+
+def set_timezone(tx: Transaction, person: Person, zone: ZoneInfo) -> None:
+    tx.people.update(person.id, timezone=zone.key)
+    note_change(tx)
 
 
 def record_author(
     ctx: AppContext, tx: Transaction, platform: str, author: Author, direct_chat: str | None = None
 ) -> Person:
     """Note what the platform says about an author, and return the person."""
+    renamed = False
     if not ctx.settings.platforms[platform].is_local:
         account_id = f"{platform}:{author.id}"
         known = tx.accounts.get(account_id) or tx.accounts.add(Account(id=account_id, name=""))
         name = excerpt(show_invisible(author.name), 40) or known.name
-        direct_chat = direct_chat or known.direct_chat
-        if (name, direct_chat) != (known.name, known.direct_chat):
+        direct_chat, renamed = direct_chat or known.direct_chat, name != known.name
+        if renamed or direct_chat != known.direct_chat:
             tx.accounts.update(account_id, name=name, direct_chat=direct_chat)
         if author.name and author.is_guest != known.is_guest:
             tx.accounts.update(account_id, is_guest=author.is_guest)
-    return remember_person(tx, person_at(ctx, tx, platform, author.id))
+    person = remember_person(tx, person_at(ctx, tx, platform, author.id))
+    if renamed and person.roles and is_account(person.handle):
+        note_change(tx)
+    return person
+
+
+def present_row(tx: Transaction, person_id: str) -> PersonRow:
+    """Votes and edits keep the id that they were signed under, also after a join."""
+    row = tx.people.need(person_id)
+    return present_row(tx, row.joined_to) if row.joined_to else row
 
 
 def name_of(tx: Transaction, person_id: str) -> str:
-    return tx.people.need(person_id).name
+    return present_row(tx, person_id).name

@@ -108,6 +108,14 @@ def may_decide(person: Person, deciders: str) -> bool:
     return is_decider(person.id, person.roles, deciders)
 
 
+def deciders_among(people: list[Person], deciders: str) -> list[Person]:
+    """A large team has few sets of roles, so each is tested once."""
+    if deciders.startswith("="):
+        return [person for person in people if may_decide(person, deciders)]
+    able = {roles for roles in {p.roles for p in people} if is_decider("", roles, deciders)}
+    return [person for person in people if person.roles in able]
+
+
 def _decides_on(tx: Transaction, person: Person, mission: Mission) -> bool:
     return any(may_decide(person, one.deciders) for one in tx.approvals.all(mission_id=mission.id))
 

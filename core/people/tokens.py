@@ -7,11 +7,10 @@ from collections.abc import Collection
 from core.base.audit import record_for_gateway
 from core.base.errors import Refusal
 from core.base.ids import random_id
-from core.base.wording import listing
 from core.contracts.context import AppContext
-from core.people.identity import Actor, Person, Scope, everyone, person_by_id, remember_person
+from core.people.identity import Actor, Scope, person_by_id, remember_person
 from core.people.permissions import has_access, require_admin
-from core.people.sign_in import hash_secret
+from core.people.sign_in import hash_secret, person_with_access
 from storage.tables.approvals import ApiToken
 from storage.transaction import Transaction
 
@@ -33,7 +32,7 @@ def create_token(
         raise Refusal("A token's name is up to 48 letters, digits, dots and dashes, as in deploy.")
     if Scope.ASK in scopes and Scope.APPROVE in scopes:
         raise Refusal("A token that may ask can never approve. Create one token for each.")
-    person = actor.person if handle is None else _listed(ctx, tx, handle)
+    person = actor.person if handle is None else person_with_access(ctx, tx, handle)
     if Scope.APPROVE in scopes and person.id != actor.person.id:
         raise Refusal("A token that may approve votes as you, so it cannot act as someone else.")
     if tx.api_tokens.first(name=name, revoked_at=None):
@@ -53,13 +52,6 @@ def create_token(
     return secret
 
 
-def _listed(ctx: AppContext, tx: Transaction, handle: str) -> Person:
-    people = {person.handle: person for person in everyone(ctx, tx)}
-    if handle not in people:
-        raise Refusal(f"Nobody with a role is called {handle}. Use {listing(people, 'or')}.")
-    return people[handle]
-
-
 def revoke_token(ctx: AppContext, tx: Transaction, actor: Actor, name: str) -> None:
     require_admin(actor, "revoke a token")
     live = tx.api_tokens.all(revoked_at=None)
@@ -77,4 +69,6 @@ def token_holder(ctx: AppContext, tx: Transaction, secret: str) -> Actor | None:
     if token is None or not has_access(person := person_by_id(ctx, tx, token.person)):
         return None
     scopes = frozenset(map(Scope, token.scopes))
-    return Actor(person=person, door="api", token=token.name, scopes=scopes)
+    return Actor(
+        person=person, door="api", token=token.name, scopes=scopes, token_owner=token.person
+    )

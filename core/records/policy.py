@@ -8,12 +8,16 @@ from core.base.wording import listing
 from core.contracts.content import DELIVERABLE
 from core.contracts.context import AppContext
 from core.contracts.settings import Policies, PolicySettings
+from core.people.directory import directory_of
 from core.people.identity import Person, everyone, name_of, person_by_id
-from core.people.permissions import is_member, may_decide
+from core.people.matching import root_of
+from core.people.permissions import deciders_among, is_member, may_decide
+from core.records.authors import authors_of, lineage
 from core.records.content import brief_of
 from storage.queries.visibility import deciders
+from storage.rows import AtLeast
 from storage.statuses import ApprovalKind, Choice
-from storage.tables.approvals import Approval, Revision
+from storage.tables.approvals import Approval, Revision, Vote
 from storage.transaction import Transaction
 
 
@@ -35,6 +39,9 @@ class Policy:
 
     def admits(self, person: Person, escalated: bool = False) -> bool:
         return may_decide(person, self.deciders(escalated))
+
+    def among(self, people: list[Person], escalated: bool = False) -> list[Person]:
+        return deciders_among(people, self.deciders(escalated))
 
     def deciders(self, escalated: bool = False) -> str:
         return deciders(self.only, self.roles, self.escalate_to if escalated else None)
@@ -111,30 +118,61 @@ def barred(ctx: AppContext, tx: Transaction, approval: Approval, revision: Revis
     """Those who may not approve this revision because it is their own."""
     if policy_of(approval).self_approval:
         return set()
-    own = [tx.missions.need(approval.mission_id).requester, *editors_of(tx, approval, revision)]
-    return {person_by_id(ctx, tx, person).id for person in own}
+    return _with_doubles(ctx, tx, approval, authors_of(tx, approval, revision))
+
+
+def _with_doubles(
+    ctx: AppContext, tx: Transaction, approval: Approval, people: Iterable[str]
+) -> set[str]:
+    """The people, and those as whom one of them could have acted since the work began."""
+    rows = directory_of(ctx.settings, tx).rows
+    found = {root_of(rows, person) for person in people}
+    if not found or not tx.overlaps.first():
+        return found
+    began = lineage(tx, tx.missions.need(approval.mission_id))[-1].created_at
+    overlaps = tx.overlaps.all(until=AtLeast(began))
+    pairs = [{root_of(rows, one.person), root_of(rows, one.other)} for one in overlaps]
+    while more := {person for pair in pairs if pair & found for person in pair} - found:
+        found |= more
+    return found
+
+
+def counted_votes(
+    ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision
+) -> list[tuple[Vote, Person]]:
+    """The approvals of this revision that count at present, one for each person."""
+    votes = tx.votes.all(approval_id=approval.id, digest=revision.digest, choice=Choice.APPROVE)
+    policy, counted = policy_of(approval), []
+    done = barred(ctx, tx, approval, revision) if votes else set()
+    for vote in votes:
+        person = person_by_id(ctx, tx, vote.person)
+        if policy.admits(person, approval.escalated) and person.id not in done:
+            counted.append((vote, person))
+            done |= _with_doubles(ctx, tx, approval, [person.id])
+    return counted
 
 
 def signers(
     ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision
 ) -> list[Person]:
-    """Those whose approval of this revision counts at present, each person once."""
-    policy, own = policy_of(approval), barred(ctx, tx, approval, revision)
-    votes = tx.votes.all(approval_id=approval.id, digest=revision.digest, choice=Choice.APPROVE)
-    people = {p.id: p for p in (person_by_id(ctx, tx, vote.person) for vote in votes)}
-    return [p for p in people.values() if policy.admits(p, approval.escalated) and p.id not in own]
+    return [person for _, person in counted_votes(ctx, tx, approval, revision)]
+
+
+def cannot_sign(
+    ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision
+) -> set[str]:
+    """Those whose approval would add nothing: it is their own, or they are counted already."""
+    signed = [person.id for person in signers(ctx, tx, approval, revision)]
+    return barred(ctx, tx, approval, revision) | _with_doubles(ctx, tx, approval, signed)
 
 
 def awaited(
     ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision
 ) -> list[Person]:
     """Those who could still approve this revision."""
-    policy = policy_of(approval)
-    done = barred(ctx, tx, approval, revision) | {
-        person.id for person in signers(ctx, tx, approval, revision)
-    }
+    policy, done = policy_of(approval), cannot_sign(ctx, tx, approval, revision)
     people = [person_by_id(ctx, tx, policy.only)] if policy.only else everyone(ctx, tx)
-    return [p for p in people if policy.admits(p, approval.escalated) and p.id not in done]
+    return [p for p in policy.among(people, approval.escalated) if p.id not in done]
 
 
 def unmeetable(ctx: AppContext, tx: Transaction, scopes: dict[str, Policies]) -> list[str]:
@@ -157,8 +195,8 @@ def _flaw(policy: Policy, people: list[Person]) -> str | None:
     if not policy.expires:
         return "its cards expire at once. Give `expires` a longer time."
     escalates = bool(policy.escalate_to) and policy.escalate_after < policy.expires
-    able = [person for person in people if policy.admits(person, escalates)]
-    own = not policy.self_approval and all(p in able for p in people if is_member(p))
+    able = {person.id for person in policy.among(people, escalates)}
+    own = not policy.self_approval and all(p.id in able for p in people if is_member(p))
     if len(able) - own >= policy.quorum:
         return None
     return (

@@ -8,7 +8,7 @@ from core.contracts.addresses import Address, Thread
 from core.contracts.context import AppContext
 from core.contracts.events import Attachment, Message, Quote
 from core.outbox.queue import thread_of
-from core.people.identity import Actor, person_by_id
+from core.people.identity import Actor, person_at
 from core.records.content import is_memory_or_skill
 from storage.queries.search import live_in
 from storage.statuses import LIVE, InboxStatus
@@ -66,7 +66,7 @@ def parts_of(tx: Transaction, item: InboxItem) -> list[InboxItem]:
 def author_of(ctx: AppContext, tx: Transaction, item: InboxItem) -> Actor:
     thread = thread_of(item)
     return Actor(
-        person=person_by_id(ctx, tx, item.person),
+        person=person_at(ctx, tx, thread.address.platform, item.user),
         door=thread.address.platform,
         user=item.user,
         thread=thread,

@@ -10,6 +10,7 @@ from core.base.errors import BadSetting
 from core.contracts.context import AppContext
 from core.contracts.models import Model
 from core.contracts.settings import Rules, Section, Zone
+from core.people.directory import store_directory
 from storage.tables.record import Fact
 from storage.transaction import Transaction
 
@@ -43,6 +44,7 @@ class _MissingModels:
 
 
 def publish_config(ctx: AppContext, tx: Transaction) -> None:
+    store_directory(ctx.settings, tx)
     config = _SharedConfig(
         rules=ctx.settings,
         timezone=ctx.settings.team_zone.key if ctx.settings.team_zone else None,

@@ -17,7 +17,7 @@ from core.contracts.events import Form, Input
 from core.knowledge.skills.selection import check_skills_named
 from core.missions.start import crews_for, find_crew
 from core.outbox.queue import FORM, ask, direct_threads, readable_threads, settle_cards
-from core.people.identity import Actor, remember_person
+from core.people.identity import Actor, remember_person, set_timezone
 from core.people.permissions import require_member
 from core.records.schedules import schedule_subject
 from core.schedules.cards import announce, post_card
@@ -268,7 +268,7 @@ def give_zone(
             return "Without a time zone I have scheduled nothing. Tell me what you need next."
         ask(ctx, tx, actor, FORM, f"zone:{subject}", f"{unknown} {ZONE_QUESTION}")
         return None
-    tx.people.update(actor.person.id, timezone=zone.key)
+    set_timezone(tx, actor.person, zone)
     placed = replace(actor, person=replace(actor.person, timezone=zone))
     try:
         when = read_when(ctx, tx, placed, proposal.phrase or "")

@@ -31,7 +31,7 @@ _NO_SUCH_ROW = "`before` names nothing in this listing. Give the last id of the 
 def token_chat(ctx: AppContext, actor: Actor) -> Address:
     """Not the person's own chat: that holds their sign-in links and the questions put to them."""
     platform = next(name for name, can in ctx.settings.platforms.items() if can.is_local)
-    name = hashlib.sha256(f"{actor.person.id}:{actor.token}".encode()).hexdigest()
+    name = hashlib.sha256(":".join(actor.caller).encode()).hexdigest()
     return Address(platform, f"token-{name[:16]}")
 
 

@@ -16,19 +16,20 @@ Account = Annotated[str, typer.Argument(help="PLATFORM:USER, as in telegram:1001
 @app.command("list")
 def list_access(as_json: AsJson = False) -> None:
     """Open pairing codes, then everyone who has a role."""
-    from core.people.identity import everyone, person_by_handle
+    from core.people.identity import earlier_ids, everyone, person_by_handle
     from storage.rows import AtLeast
 
     with app_transaction() as (ctx, tx, _):
         codes = tx.pairings.all("-created_at", outcome=None, expires_at=AtLeast(tx.now))
         entries = [(c.id, "PENDING", person_by_handle(ctx, tx, c.account)) for c in codes]
         entries += [(person.handle, "ACTIVE", person) for person in everyone(ctx, tx)]
+        earlier = earlier_ids(ctx, tx)
     rows: list[dict[str, Any]] = []
     for name, status, person in entries:
         lists = {"roles": sorted(person.roles), "accounts": list(person.accounts)}
         joined = {key: ",".join(values) or None for key, values in lists.items()}
         row = {"id": name, "status": status, "name": person.name, "person": person.id}
-        rows.append({**row, **(lists if as_json else joined)})
+        rows.append({**row, **(lists | {"earlier_ids": earlier[person.id]} if as_json else joined)})
     columns = ["id", "status", "name", "roles", "accounts", "person"]
     print_listing(rows, columns, as_json, "Nobody has access.")
 
@@ -65,15 +66,26 @@ def withdraw(account: Account) -> None:
     tell(run_use_case(withdraw_access, account))
 
 
-def login() -> None:
-    """Print a link that signs in to the browser as the terminal's person. It works once."""
+def login(
+    person: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="A key under `people`, an account or a name. Default: you."
+        ),
+    ] = None,
+) -> None:
+    """Print a link that signs in to the browser. It works once."""
+    from core.commands.pairing import invite
     from core.people.sign_in import LINK_LIFE, sign_in_link
     from gateway.environment import GATEWAY_LOCK
 
     with app_transaction(writing=True) as (ctx, tx, actor):
-        link = sign_in_link(ctx, tx, actor.person)
+        if person is None:
+            holder, link = actor.person, sign_in_link(ctx, tx, actor.person)
+        else:
+            holder, link = invite(ctx, tx, actor, person)
     tell(link)
     minutes = LINK_LIFE.seconds // 60
-    tell(f"It signs in as {actor.person.name}, once, within {minutes} minutes.", aside=True)
+    tell(f"It signs in as {holder.name}, once, within {minutes} minutes.", aside=True)
     if not ctx.db.is_held(GATEWAY_LOCK):
         tell("No gateway is running, so start one with `countersign run` first.", aside=True)

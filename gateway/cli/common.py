@@ -115,15 +115,18 @@ def bare_snapshot() -> Iterator[tuple[tzinfo, "Transaction", "Person"]]:
     """A read that needs no crews, tools or models, and so does not wait for their imports."""
     from core.contracts.settings import Rules, Settings
     from core.people.identity import local_person
-    from gateway.config import read_clock, read_config, team_zone
+    from gateway.config import allowed_accounts, read_clock, read_config, team_zone
     from gateway.environment import home_folder, read_environment
-    from gateway.upgrade import open_database
+    from gateway.upgrade import follow_settings, open_database
 
     home = home_folder()
     env, config = read_environment(home)[0], read_config(home)
-    rules = Settings.model_construct(**{name: getattr(config, name) for name in Rules.model_fields})
-    with closing(open_database(home, env, read_clock(env), wait=False)) as db, db.snapshot() as tx:
-        yield team_zone(config) or UTC, tx, local_person(rules, tx)
+    rules = {name: getattr(config, name) for name in Rules.model_fields}
+    settings = Settings.model_construct(**rules, allowed=allowed_accounts(env))
+    with closing(open_database(home, env, read_clock(env), wait=False)) as db:
+        follow_settings(db, settings)
+        with db.snapshot() as tx:
+            yield team_zone(config) or UTC, tx, local_person(settings, tx)
 
 
 def _queued_work(tx: "Transaction") -> bool:

@@ -13,10 +13,11 @@ from starlette.responses import Response
 from core.contracts.context import AppContext
 from core.people.identity import Actor, Person
 from core.people.permissions import viewer_of
+from core.people.sign_in import BROWSER
 from gateway.wiring import Gateway
 from storage.queries.visibility import Viewer
 
-DOOR = "browser"
+DOOR = BROWSER
 
 
 class PageError(Exception):

@@ -90,6 +90,7 @@ ROUTES = (
     Route("GET", "/trust/evals/{run}", OVERSEERS, "trust.eval_run"),
     Route("GET", "/settings", ADMINS, "settings.show"),
     Route("POST", "/settings", ADMINS, "settings.access", "settings.show"),
+    Route("POST", "/settings/link", ADMINS, "settings.link", "settings.show"),
     Route("POST", "/settings/demo", ADMINS, "settings.demo", "settings.show"),
 )
 

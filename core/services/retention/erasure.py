@@ -8,10 +8,11 @@ from datetime import datetime
 from core.base.audit import record_for_gateway
 from core.base.codec import Json
 from core.base.errors import Refusal
-from core.base.wording import ERASED, listing
+from core.base.wording import ERASED
 from core.contracts.context import AppContext
 from core.knowledge.memory.items import personal
-from core.people.identity import Actor
+from core.people.directory import awaits_storing
+from core.people.identity import Actor, person_named
 from core.people.permissions import require_admin
 from core.records.schedules import schedule_subject
 from core.services.retention.content import (
@@ -79,17 +80,18 @@ def select(
 
 
 def _person_named(ctx: AppContext, tx: Transaction, name: str) -> str:
-    listed = (key for key, entry in ctx.settings.people.items() if name in entry.accounts)
-    row = tx.people.get(name) or tx.people.first(handle=next(listed, name))
-    alike = [row] if row else [p for p in tx.people.all() if p.name.lower() == name.lower()]
-    if len(alike) > 1:
-        raise Refusal(f"Several are called {name}. Use {listing((p.handle for p in alike), 'or')}.")
-    if not alike:
+    person = person_named(ctx, tx, name)
+    if person is None:
         raise Refusal(
             f"Nobody called {name} has written here. Give their key under people in config.yaml, "
             "or an account such as slack:U024BE7LH."
         )
-    return alike[0].id
+    if awaits_storing(ctx.settings, tx, person.id):
+        raise Refusal(
+            f"The settings have changed which accounts are {person.name}'s, and the gateway has "
+            "not started with them yet. Restart it, and then erase."
+        )
+    return person.id
 
 
 async def erase(ctx: AppContext, actor: Actor, selection: Selection) -> Erasure:

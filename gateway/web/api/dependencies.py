@@ -40,7 +40,7 @@ class _Change:
     ) -> str:
         """Run `act` as one transaction, and return its id. A repeat gets the first run's id."""
         asked = f"{self.request.scope['path']} {given and given.model_dump_json()}"
-        caller = (actor.person.id, actor.token)
+        caller = actor.caller
         keyed = KeyedRequest(caller=caller, key=self.key, request=asked) if self.key else None
         subject, repeated = await self.ctx.db.write(lambda tx: once(tx, keyed, lambda: act(tx)))
         if repeated:

@@ -10,7 +10,7 @@ from core.people.identity import Person, name_of
 from core.people.permissions import is_admin
 from core.receipts.trust_ledger import last_days, overview
 from core.records.content import current_revision, load_content
-from core.records.policy import barred, signers
+from core.records.policy import cannot_sign
 from gateway.web.handlers import Answer, Page, PageRequest
 from gateway.web.listing import mission_line
 from gateway.web.pages.approvals import approval_line
@@ -69,8 +69,7 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
 
 def _may_still_sign(ctx: AppContext, tx: Transaction, approval: Approval, person: Person) -> bool:
     revision = current_revision(tx, approval)
-    signed = {signer.id for signer in signers(ctx, tx, approval, revision)}
-    return person.id not in signed | barred(ctx, tx, approval, revision)
+    return person.id not in cannot_sign(ctx, tx, approval, revision)
 
 
 def _title(tx: Transaction, deliverable: Deliverable) -> str:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from core.commands.pairing import decide_pairing, grant_access, withdraw_access
+from core.commands.pairing import decide_pairing, grant_access, invite, withdraw_access
 from core.contracts.context import AppContext
 from core.models.budgets import usage_this_month
 from core.outbox.health import health_problems
 from core.people.identity import everyone
+from core.people.sign_in import LINK_LIFE
 from gateway.banner import settings_warnings
 from gateway.demo import demo_is_loaded, load_demo, remove_demo
 from gateway.platforms import PLATFORMS
@@ -97,6 +98,13 @@ def access(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         case _:
             raise not_found("action")
     return Redirect("/settings", notice)
+
+
+def link(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    """A page of its own, because a notice would carry the link through a cookie."""
+    person, link = invite(ctx, tx, request.actor, request.posted("person"))
+    values = {"holder": person, "link": link, "minutes": LINK_LIFE.seconds // 60}
+    return Page("sign_in_link.html", values)
 
 
 async def demo(request: PageRequest) -> Answer:

@@ -125,8 +125,12 @@ async def test_without_self_approval_the_requester_and_the_editor_need_someone_e
     assert "other than you" in (await harness.tap("cho", card, "Approve")).text
     await edit(harness, "dev", card, body="Keep the bike, with our thanks.")
     card = newest(harness, card)
-    assert "other than you" in (await harness.tap("dev", card, "Approve")).text
-    await harness.tap("cho", card, "Approve")
+    for editor in ("cho", "dev"):
+        assert "other than you" in (await harness.tap(editor, card, "Approve")).text
+    assert "too few people may approve it" in card.text
+    people(harness)["eve"] = {"slack": "EVE", "roles": ["approver"]}
+    await harness.start()
+    await harness.tap("eve", card, "Approve")
     assert statuses(harness) == ["COMPLETED"]
 
 

@@ -48,7 +48,7 @@ class Story:
         return bool(entry) and "approver" in entry["roles"]
 
     def may_sign(self, person, version):
-        own = not self.self_approval and person in ("ben", version.editor)
+        own = not self.self_approval and person in ("ben", *(one.editor for one in self.versions))
         return self.may_decide(person) and not own
 
     def next_text(self):
