@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from core.base.ids import SHORT_ID
 from core.commands import memory, missions, schedules
-from core.commands.invocation import Command, Invocation
+from core.commands.invocation import PAGE, Command, Invocation
 from core.contracts.cards import Block, Card, Fields, Link, Span, Styled, Text, code, say
 from core.contracts.context import AppContext
 from core.contracts.menus import MenuEntry
@@ -95,8 +95,10 @@ COMMANDS = {
         r"\s+(?P<target>[\w-]+):?(?:\s+(?P<text>.+))?",
         read_only=False,
     ),
-    "crews": Definition("crews", "The crews that work here", missions.crews),
-    "status": Definition("status", "What is running, and my own health", missions.status, _MISSION),
+    "crews": Definition("crews", "The crews that work here", missions.crews, PAGE),
+    "status": Definition(
+        "status", "What is running, and my own health", missions.status, _MISSION + PAGE
+    ),
     "stop": Definition("stop", "Stop this thread's mission", missions.stop, _MISSION, False),
     "pending": Definition("pending", "What waits for your decision", missions.pending),
     "receipt": Definition("receipt [MISSION]", "A mission's receipt", missions.receipt, _MISSION),
@@ -107,7 +109,7 @@ COMMANDS = {
         r"\s++(?P<target>[^\n]+?):\s++(?P<text>.+)",
         read_only=False,
     ),
-    "schedules": Definition("schedules", "List and manage schedules", schedules.schedules),
+    "schedules": Definition("schedules", "List and manage schedules", schedules.schedules, PAGE),
     "remember": Definition(
         "remember TEXT",
         "Keep something in mind, once it is approved",
@@ -115,7 +117,7 @@ COMMANDS = {
         memory.REMEMBER,
         False,
     ),
-    "memory": Definition("memory", "What I remember here", memory.memory, _MISSION),
+    "memory": Definition("memory", "What I remember here", memory.memory, _MISSION + PAGE),
     "forget": Definition(
         "forget ID",
         "Drop a memory at once",
@@ -129,7 +131,7 @@ COMMANDS = {
         missions.search,
         r"\s*:\s*(?P<text>.*)",
     ),
-    "skills": Definition("skills", "The procedures that crews know", memory.skills),
+    "skills": Definition("skills", "The procedures that crews know", memory.skills, PAGE),
     "save": Definition(
         "save this as a skill",
         "In a finished mission's thread",

@@ -1,6 +1,7 @@
 """The chat commands `remember`, `memory`, `forget`, `skills`, and those that draft a skill."""
 
 import re
+from itertools import groupby
 
 from core.base.errors import Refusal
 from core.base.ids import SHORT_ID
@@ -59,31 +60,35 @@ def memory(call: Invocation) -> Card:
     if call.command.target:
         return _history(call, find_item(tx, call.actor, call.command.target))
     here = scopes_for(tx, audience_of_actor(call.actor))
+    items = items_in(tx, here)
+    page, more = call.page_of(items)
     blocks: list[Block] = []
-    for scope in here:
-        if items := items_in(tx, [scope]):
-            full = 100 * sum(len(i.text) for i in items) // ctx.settings.memory.scope_characters
-            spans: list[Span] = [Styled(f"For {scope_words(tx, scope)}", "bold")]
-            spans.append(f" · {full}% full")
-            for item in items:
-                spans += ["\n", code(item.row.id), f"  {show_invisible(item.text)}"]
-            blocks.append(Text(tuple(spans)))
+    for scope, shown in groupby(page, lambda item: item.row.scope):
+        size = sum(len(item.text) for item in items if item.row.scope == scope)
+        spans: list[Span] = [Styled(f"For {scope_words(tx, scope)}", "bold")]
+        spans.append(f" · {100 * size // ctx.settings.memory.scope_characters}% full")
+        for item in shown:
+            spans += ["\n", code(item.row.id), f"  {show_invisible(item.text)}"]
+        blocks.append(Text(tuple(spans)))
     if not blocks:
         return say("I remember nothing here yet. Try ", code("remember we sign as Support"))
-    if findings := findings_in(ctx, tx, here)[:_MOST_FINDINGS]:
+    if findings := findings_in(ctx, tx, here, {item.row.id for item in page}):
         spans = [Styled("Worth tidying", "bold")]
-        for finding in findings:
+        for finding in findings[:_MOST_FINDINGS]:
             spans += ["\n", code(f"forget {finding.item.row.id}"), f"  It {finding.reason}."]
+        if others := len(findings[_MOST_FINDINGS:]):
+            spans.append(f"\n…and {others:,} more, which the control room lists.")
         blocks.append(Text(tuple(spans)))
     hint = "memory ID shows its history · remember instead of ID: TEXT changes it · forget ID"
-    return Card(title="What I remember here", blocks=tuple(blocks), footer=((hint,),))
+    return Card(title="What I remember here", blocks=tuple(blocks), footer=(*more, (hint,)))
 
 
 def _history(call: Invocation, item: Item) -> Card:
     tx, row, zone = call.tx, item.row, call.ctx.settings.zone
     require_active(row)
     blocks: list[Block] = []
-    for version in versions_of(tx, item)[-5:]:
+    versions, more = call.page_of(versions_of(tx, item)[::-1], 5)
+    for version in reversed(versions):
         made = version.row
         when = moment(made.created_at, zone)
         spans: list[Span] = [f"Version {made.number} · {name_of(tx, made.author)} · {when}\n"]
@@ -94,7 +99,7 @@ def _history(call: Invocation, item: Item) -> Card:
     last = uses_of(tx, item, 1)
     used = f"Last used {moment(last[0].used_at, zone)}" if last else "Not used yet"
     footer = (f"{used} · for {scope_words(tx, row.scope)}",)
-    return Card(title=f"Memory {row.id}", blocks=tuple(blocks), footer=(footer,))
+    return Card(title=f"Memory {row.id}", blocks=tuple(blocks), footer=(*more, footer))
 
 
 def forget(call: Invocation) -> Card:
@@ -104,16 +109,17 @@ def forget(call: Invocation) -> Card:
 
 def skills(call: Invocation) -> Card:
     library = call.ctx.services.skills
+    about = {name: excerpt(skill.description, 160) for name, skill in library.all().items()}
+    about |= dict.fromkeys(library.problems(), "Switched off: its SKILL.md has a mistake.")
+    page, more = call.page_of(list(about))
     spans: list[Span] = []
-    for name, skill in library.all().items():
-        spans += [code(name), f"  {show_invisible(excerpt(skill.description, 160))}\n"]
-    for name in library.problems():
-        spans += [code(show_invisible(name)), "  Switched off: its SKILL.md has a mistake.\n"]
+    for name in page:
+        spans += [code(show_invisible(name)), f"  {show_invisible(about[name])}\n"]
     hint = "In a finished mission's thread, write: save this as a skill"
     if not spans:
         return say(f"There are no skills yet. {hint}")
     title = counted(len(library.all()), "skill")
-    return Card(title=title, blocks=(Text(tuple(spans)),), footer=((hint,),))
+    return Card(title=title, blocks=(Text(tuple(spans)),), footer=(*more, (hint,)))
 
 
 def draft_skill(call: Invocation) -> None:

@@ -1,5 +1,7 @@
 """The commands about crews, missions and receipts, and a person's home page in a chat app."""
 
+from collections.abc import Sequence
+
 from core.approvals.cards import NOUNS
 from core.base.errors import Refusal
 from core.base.screening import show_invisible
@@ -41,7 +43,7 @@ _MOST_FOUND = 8
 _PASSAGE = 160
 
 
-def _lines(rows: list[Line]) -> Text:
+def _lines(rows: Sequence[Line]) -> Text:
     return Text(tuple(span for row in rows for span in (*row, "\n"))[:-1])
 
 
@@ -68,7 +70,10 @@ def crews(call: Invocation) -> Card:
     rows: list[Line] = [(code(n), f"  {excerpt(c.description, 200)}") for n, c in here.items()]
     broken = call.ctx.services.crews.problems()
     rows += [(code(name), "  Switched off: its file has a mistake.") for name in broken]
-    return Card(title="Crews", blocks=(_lines(rows),), footer=(("Start one with run CREW TEXT.",),))
+    shown, more = call.page_of(rows)
+    return Card(
+        title="Crews", blocks=(_lines(shown),), footer=(*more, ("Start one with run CREW TEXT.",))
+    )
 
 
 def _state(mission: Mission) -> str:
@@ -77,7 +82,8 @@ def _state(mission: Mission) -> str:
 
 def status(call: Invocation) -> Card:
     ctx, tx, actor = call.ctx, call.tx, call.actor
-    shown = _meant(call) or live_missions(tx, actor) or recent_missions(ctx, tx, actor, 1)
+    meant = _meant(call) or live_missions(tx, actor) or recent_missions(ctx, tx, actor, 1)
+    shown, more = call.page_of(meant, _MOST_LISTED)
     rows: list[Line] = [
         (
             "Mission ",
@@ -85,10 +91,9 @@ def status(call: Invocation) -> Card:
             f" ({mission.crew}) {_state(mission)}: ",
             _task(call, mission),
         )
-        for mission in shown[:_MOST_LISTED]
+        for mission in shown
     ]
-    if len(shown) > _MOST_LISTED:
-        rows.append((f"…and {len(shown) - _MOST_LISTED} more.",))
+    rows += more
     problems = health_problems(ctx)
     if failed := tx.outbox.count(status=OutboxStatus.FAILED):
         problems.append(f"{counted(failed, 'post')} could not be delivered.")
@@ -125,6 +130,7 @@ def stop(call: Invocation) -> Card | None:
         return say("Nothing is running here, so there is nothing to stop.")
     if top_level and len(live) > 1:
         ids = ", ".join(mission.id for mission in live[:_MOST_LISTED])
+        ids += " and more" if live[_MOST_LISTED:] else ""
         raise Refusal(
             f"Several missions are under way ({ids}). "
             f"Write `stop` in the thread of one, or name it, as in `stop {live[0].id}`."
@@ -168,7 +174,8 @@ def receipt(call: Invocation) -> Card | None:
     ctx, tx = call.ctx, call.tx
     recent = recent_missions(ctx, tx, call.actor, 20)
     latest = [m for m in recent if m.requester == call.actor.person.id] or recent
-    missions = _meant(call)[-_MOST_LISTED:] or latest[:1]
+    meant = _meant(call)
+    missions = meant[-_MOST_LISTED:] or latest[:1]
     if not missions:
         return say("There is no receipt yet, because no mission has run here.")
     # A mission that was retried or followed up is not the one that people mean.
@@ -180,6 +187,10 @@ def receipt(call: Invocation) -> Card | None:
         else:
             card = say(f"{about}\nMission {mission.id} gets its receipt when it waits or ends.")
         post(ctx, tx, call.thread, card)
+    if older := len(meant[:-_MOST_LISTED]):
+        return say(
+            f"Not shown: {counted(older, 'older mission')}. ", code("status"), " has the ids."
+        )
     return None
 
 

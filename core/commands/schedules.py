@@ -14,8 +14,6 @@ from core.schedules.requests import EXAMPLE, parse_request, quotes_in
 from core.schedules.when import Unreadable
 from storage.statuses import InboxStatus, JobKind
 
-_MOST_LISTED = 20
-
 
 def schedule(call: Invocation) -> Card | None:
     ctx, tx, actor, item = call.ctx, call.tx, call.actor, call.item
@@ -37,17 +35,17 @@ def schedules(call: Invocation) -> Card | None:
     """A card for each, so that it is plain which schedule a button belongs to."""
     tx, actor, room = call.tx, call.actor, call.thread.address.room
     kept = tx.schedules.all("created_at id", status=KEPT)
-    own = [one for one in kept if one.owner == actor.person.id]
-    shown = [one for one in kept if shown_in(tx, room, one) or (actor.direct and one in own)]
-    for one in shown[:_MOST_LISTED]:
+    own = {one.id for one in kept if one.owner == actor.person.id}
+    shown = [one for one in kept if shown_in(tx, room, one) or (actor.direct and one.id in own)]
+    page, more = call.page_of(shown)
+    for one in page:
         # Only the first card and the newest are kept current, or each listing would add an edit.
         for copy in tx.outbox.all(subject=schedule_subject(one.id), room=room)[1:]:
             tx.outbox.update(copy.id, subject=None)
         post_card(call.ctx, tx, one, call.thread)
-    if len(shown) > _MOST_LISTED:
-        more = len(shown) - _MOST_LISTED
-        return say(f"…and {more} more. ", code("countersign schedules list"), " shows them all.")
-    if elsewhere := sum(one not in shown for one in own):
+    if more:
+        return say(*more[0])
+    if elsewhere := len(own - {one.id for one in shown}):
         count = counted(elsewhere, "schedule")
         return say(f"You have {count} in other chats. Message me directly to see all of yours.")
     return None if shown else say("There are no schedules here. Try ", code(EXAMPLE))

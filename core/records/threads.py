@@ -16,8 +16,6 @@ from storage.tables.chat import InboxItem
 from storage.tables.missions import CHILD, Mission
 from storage.transaction import Transaction
 
-_MOST_LIVE = 100
-
 
 @dataclass(frozen=True, kw_only=True)
 class MessageBody:
@@ -113,11 +111,11 @@ def recent_missions(ctx: AppContext, tx: Transaction, actor: Actor, limit: int) 
 
 
 def live_missions(tx: Transaction, actor: Actor, *, own: bool = False) -> list[Mission]:
-    """Those of `recent_missions` that have not ended, however old they are. A hundred at most."""
+    """Those of `recent_missions` that have not ended, however old they are."""
     room = actor.thread.address.room if actor.thread else ""
     if not actor.direct or tx.destinations.first(room=room, cards_only=False):
-        return live_in(tx, room, actor.person.id if own else None, _MOST_LIVE)
-    theirs = tx.missions.all("-created_at", _MOST_LIVE, requester=actor.person.id, status=LIVE)
+        return live_in(tx, room, actor.person.id if own else None)
+    theirs = tx.missions.all("-created_at", requester=actor.person.id, status=LIVE)
     return [mission for mission in theirs if mission.relation != CHILD]
 
 

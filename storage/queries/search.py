@@ -44,7 +44,7 @@ def matching(
     return tx.missions.read(query.limit(limit))
 
 
-def live_in(tx: Transaction, room: str, requester: str | None, limit: int) -> list[Mission]:
+def live_in(tx: Transaction, room: str, requester: str | None) -> list[Mission]:
     """Those under way in a chat, newest first."""
     here = (_destinations.c.mission_id == _missions.c.id, ~_destinations.c.cards_only)
     query = sa.select(_missions).where(
@@ -53,5 +53,5 @@ def live_in(tx: Transaction, room: str, requester: str | None, limit: int) -> li
     )
     if requester:
         query = query.where(_missions.c.requester == requester)
-    query = query.order_by(unindexed(_missions.c.created_at).desc()).limit(limit)
+    query = query.order_by(unindexed(_missions.c.created_at).desc())
     return tx.missions.read(query)

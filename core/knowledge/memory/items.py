@@ -1,7 +1,6 @@
 """Memories by scope (a person's, a channel's or the team's): reading and forgetting them."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from core.base.audit import record_for_gateway
@@ -21,6 +20,7 @@ from storage.transaction import Erased, Transaction
 
 TEAM = "team"
 _PERSON, _CHANNEL = "person:", "channel:"
+_LOADED_AT_ONCE = 500
 
 EVERY_STATUS = tuple(MemoryStatus)
 
@@ -90,11 +90,13 @@ def items_in(
 ) -> list[Item]:
     """In the order of the scopes, and within one, oldest first. Erased ones are left out."""
     rows = tx.memories.all("changed_at id", scope=tuple(scopes), status=statuses)
-    items = []
-    for row in sorted(rows, key=lambda row: scopes.index(row.scope)):
-        with suppress(Erased):
-            items.append(Item(row, tx.load_text(row.text)))
-    return items
+    rows.sort(key=lambda row: scopes.index(row.scope))
+    texts: dict[str, bytes] = {}
+    for start in range(0, len(rows), _LOADED_AT_ONCE):
+        texts |= tx.load_all(row.text for row in rows[start : start + _LOADED_AT_ONCE])
+    return [
+        Item(row, texts[row.text].decode(errors="replace")) for row in rows if row.text in texts
+    ]
 
 
 def list_items(tx: Transaction, actor: Actor, *, past: bool = False) -> list[Item]:

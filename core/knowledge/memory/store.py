@@ -4,7 +4,8 @@ A person decides on each proposal and each finding.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
@@ -37,6 +38,7 @@ from storage.transaction import Transaction
 
 LONGEST_MEMORY = 1000
 _MOST_NAMED = 3
+_MOST_LOOKED_AT = 200
 Likeness = Literal["duplicate", "contradiction"]
 
 _NEGATION = re.compile(r"\b(?:never|not|no|cannot|avoid|stop|\w+n['’]t)\b", re.IGNORECASE)
@@ -65,13 +67,15 @@ def review_memory(ctx: AppContext, tx: Transaction, content: Content) -> Content
     ctx.services.masker.refuse_secrets(text, "The memory")
     replaced, others = _check(ctx, tx, text, data)
     warnings = [f"This text holds {finding}." for finding in screen(text)]
-    for other in others:
-        if likeness := compare(text, other.text):
-            verb = "repeats" if likeness == "duplicate" else "may contradict"
-            warnings.append(f"It {verb} memory {other.row.id}, which would stay.")
+    alike = [(other, likeness) for other in others if (likeness := compare(text, other.text))]
+    for other, likeness in alike[:_MOST_NAMED]:
+        verb = "repeats" if likeness == "duplicate" else "may contradict"
+        warnings.append(f"It {verb} memory {other.row.id}, which would stay.")
+    if more := len(alike[_MOST_NAMED:]):
+        warnings.append(f"It is like {more:,} more, which would stay too.")
     lines = [f"- {item.text} ({item.row.id})" for item in replaced]
     diff = "\n".join([*lines, f"+ {text}"]) if lines else ""
-    return replace(content, body=text, warnings=tuple(warnings[: 4 + _MOST_NAMED]), diff=diff)
+    return replace(content, body=text, warnings=tuple(warnings), diff=diff)
 
 
 def _check(
@@ -105,7 +109,13 @@ def _check(
 
 
 def _full(ctx: AppContext, tx: Transaction, scope: str) -> str:
-    found = findings_in(ctx, tx, [scope])[:_MOST_NAMED]
+    oldest = {
+        row.id
+        for row in tx.memories.all(
+            "changed_at id", _MOST_LOOKED_AT, scope=scope, status=MemoryStatus.ACTIVE
+        )
+    }
+    found = findings_in(ctx, tx, [scope], oldest)[:_MOST_NAMED]
     hint = f" Memory {listing(f'{f.item.row.id} {f.reason}' for f in found)}." if found else ""
     return (
         f"The memory for {scope_words(tx, scope)} is full "
@@ -175,7 +185,7 @@ class _Claim:
     value: frozenset[str]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _claim(text: str) -> _Claim:
     bare = " ".join(_EMPHASIS.sub("", _NEGATION.sub("", text)).split())
     terms = frozenset(terms_in(bare))
@@ -186,7 +196,10 @@ def _claim(text: str) -> _Claim:
 
 
 def compare(one: str, other: str) -> Likeness | None:
-    a, b = _claim(one), _claim(other)
+    return _likeness(_claim(one), _claim(other))
+
+
+def _likeness(a: _Claim, b: _Claim) -> Likeness | None:
     if a.words and len(a.words & b.words) >= _ALIKE * len(a.words | b.words):
         if a.numbers != b.numbers:
             return "contradiction" if a.numbers and b.numbers and a.negated == b.negated else None
@@ -210,27 +223,61 @@ def findings_for(ctx: AppContext, tx: Transaction, actor: Actor) -> list[Finding
     return findings_in(ctx, tx, visible_scopes(tx, actor))
 
 
-def findings_in(ctx: AppContext, tx: Transaction, scopes: Sequence[str]) -> list[Finding]:
-    """At most one for each memory. A narrower scope may differ from the team's on purpose."""
+def findings_in(
+    ctx: AppContext, tx: Transaction, scopes: Sequence[str], among: Container[str] | None = None
+) -> list[Finding]:
+    """At most one for each memory, or for each whose id is `among` those given.
+
+    A narrower scope may differ from the team's on purpose.
+    """
     findings = []
     for _, group in groupby(items_in(tx, scopes), lambda item: item.row.scope):
-        items = list(group)
-        for at, item in enumerate(items):
-            if finding := next(_faults(ctx, tx.now, item, items[at + 1 :]), None):
+        scope = _Scope(list(group))
+        for at, item in enumerate(scope.items):
+            wanted = among is None or item.row.id in among
+            if wanted and (finding := _fault(ctx, tx.now, item, scope.newer_like(at))):
                 findings.append(finding)
     return findings
 
 
-def _faults(ctx: AppContext, now: datetime, item: Item, newer: list[Item]) -> Iterator[Finding]:
+class _Scope:
+    """Holds each memory's words as bits, which rule out most pairs far quicker than sets do."""
+
+    def __init__(self, items: list[Item]) -> None:
+        self.items = items
+        self._claims = [_claim(item.text) for item in items]
+        spread = Counter(word for claim in self._claims for word in claim.words)
+        places = {word: at for at, (word, count) in enumerate(spread.most_common()) if count > 1}
+        self._bits = [sum(1 << places[w] for w in c.words if w in places) for c in self._claims]
+        self._sizes = [len(claim.words) for claim in self._claims]
+
+    def newer_like(self, at: int) -> tuple[Item, Likeness] | None:
+        """The first that it is like, of those that came since somebody last chose to keep it."""
+        claim, bits, size = self._claims[at], self._bits[at], self._sizes[at]
+        kept_at = self.items[at].row.kept_at
+        for other in range(at + 1, len(self.items)):
+            shared = (bits & self._bits[other]).bit_count()
+            if shared >= _ALIKE * (size + self._sizes[other] - shared) or (
+                claim.subject and claim.subject == self._claims[other].subject
+            ):
+                considered = kept_at and kept_at >= self.items[other].row.changed_at
+                if not considered and (likeness := _likeness(claim, self._claims[other])):
+                    return self.items[other], likeness
+        return None
+
+
+def _fault(
+    ctx: AppContext, now: datetime, item: Item, alike: tuple[Item, Likeness] | None
+) -> Finding | None:
     row = item.row
-    for other in newer:
-        considered = row.kept_at and row.kept_at >= other.row.changed_at
-        if not considered and (likeness := compare(item.text, other.text)):
-            verb = "repeats" if likeness == "duplicate" else "may contradict"
-            yield Finding(likeness, item, other, f"{verb} the newer {other.row.id}")
+    if alike:
+        other, likeness = alike
+        verb = "repeats" if likeness == "duplicate" else "may contradict"
+        return Finding(likeness, item, other, f"{verb} the newer {other.row.id}")
     idle = now - max(filter(None, [row.changed_at, row.used_at, row.kept_at]))
     if idle >= ctx.settings.memory.unused_after:
-        yield Finding("unused", item, None, f"has not been used for {idle.days} days")
+        return Finding("unused", item, None, f"has not been used for {idle.days} days")
+    return None
 
 
 def keep_memory(ctx: AppContext, tx: Transaction, actor: Actor, memory_id: str) -> None:
