@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from core.base.codec import Json
+from core.base.omissions import ROUTINE, Omission
 from storage.tables.missions import Notice
 from storage.tables.record import Event
 from storage.transaction import Transaction
@@ -64,6 +65,11 @@ def notice(tx: Transaction, log: str, risk: Risk, text: str, *, on_card: bool = 
     if not tx.notices.first(log=log, text=text):
         tx.notices.add(Notice(log=log, risk=risk, text=text, on_card=on_card))
         record(tx, log, "risk.noted", {"level": risk, "reason": text}, seen=on_card)
+
+
+def note_omission(tx: Transaction, log: str, omission: Omission, *numbers: int) -> None:
+    risk: Risk = "low" if omission in ROUTINE else "medium"
+    notice(tx, log, risk, omission.words(*numbers), on_card=True)
 
 
 def warnings(tx: Transaction, log: str) -> tuple[str, ...]:

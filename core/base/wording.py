@@ -38,7 +38,7 @@ def too_large(name: str, limit: int) -> str:
 
 
 def excerpt(text: str, length: int = 80) -> str:
-    line = " ".join(text[: length * 4].split())
+    line = " ".join(text.split(maxsplit=length)[:length])
     return line if len(line) <= length else line[: length - 1].rstrip() + "…"
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from core.base.audit import warnings
-from core.base.codec import Json
+from core.base.codec import Json, strings_in
 from core.base.mail_addresses import addresses_in, missing_from, replace_addresses
+from core.base.omissions import Omission
 from core.base.wording import listing
 from core.contracts.content import Content
 from core.contracts.context import AppContext
@@ -18,6 +19,7 @@ from core.knowledge.guidance import recalled_texts
 from core.records.files import stored_file
 from core.records.tool_calls import arguments_of
 from storage.statuses import CallStatus
+from storage.tables.missions import CHILD
 from storage.transaction import Transaction
 
 MOST_FILES = 10
@@ -38,6 +40,8 @@ def compose(ctx: AppContext, tx: Transaction, run: Run, spec: Result, outputs: J
     names = _strings(render(spec.files, known))
     rows = [row for name in names if (row := tx.files.first(log=run.mission.id, name=name))]
     cautions = list(warnings(tx, run.mission.id))
+    if unread := _unread(tx, run, names):
+        cautions.append(Omission.UNREAD_ATTACHMENTS.words(len(unread), len(run.attachments)))
     if rows[MOST_FILES:]:
         cautions.append(
             f"The first {MOST_FILES} of {len(rows)} files are attached. "
@@ -58,9 +62,20 @@ def compose(ctx: AppContext, tx: Transaction, run: Run, spec: Result, outputs: J
     if isinstance(spec, DeliverableSpec) and spec.check_facts:
         today = run.mission.created_at.astimezone(run.zone)
         if unknown := unsourced(content.text, f"{sources} {today.year} {today.day}"):
-            warning = f"Not in the request or its sources, so please check: {listing(unknown[:8])}."
+            listed = listing([*unknown[:8], *([f"{len(unknown) - 8} more"] if unknown[8:] else [])])
+            warning = f"Not in the request or its sources, so please check: {listed}."
             content = replace(content, warnings=(*content.warnings, warning))
     return content
+
+
+def _unread(tx: Transaction, run: Run, enclosed: list[str]) -> set[str]:
+    """The attachments that no tool was given. It is no notice, as a later draft may read them."""
+    unread = set(run.attachments) - set(enclosed)
+    if unread and run.mission.relation != CHILD:
+        children = tx.missions.all(parent=run.mission.id, relation=CHILD)
+        calls = tx.tool_calls.all(mission_id=(run.mission.id, *(child.id for child in children)))
+        return unread.difference(*(strings_in(arguments_of(tx, call)) for call in calls))
+    return set()
 
 
 def _strings(value: Any) -> list[str]:

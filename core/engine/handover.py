@@ -45,7 +45,10 @@ def deliver(
     """For a result that needs no approval."""
     brief = brief_of(tx, mission)
     if is_empty(content):
-        card = None if brief.quiet else _labelled(say("Nothing new to report."), brief.label)
+        nothing = Card(
+            blocks=(Text(("Nothing new to report.",)), *remarks("Notes", content.warnings))
+        )
+        card = None if brief.quiet else _labelled(nothing, brief.label)
         end_mission(ctx, tx, mission.id, MissionStatus.COMPLETED, card, reason="nothing to report")
         return
     _keep(tx, mission, kind, tx.store(encode(content)), content.files, None)
@@ -81,7 +84,9 @@ def hand_over(
     kind, left = deliverable_kind(tx, mission), dispatch_summary(tx, mission.id)
     said = [f"{listing(signed_by(tx, approval))} approved revision {approval.revision}.", left]
     files: tuple[StoredFile, ...] = ()
+    noted: list[str] = []
     if followed_by:
+        noted = [one for one in followed_by[1].warnings if one not in content.warnings]
         kind, content = followed_by
         files = content.files
         _keep(tx, mission, kind, tx.store(encode(content)), files, None)
@@ -102,7 +107,11 @@ def hand_over(
     lead = "Approved" if approval.kind == ApprovalKind.EXTERNAL else "Ready"
     card = Card(
         title=f"{lead}: {excerpt(content.title, 200) or 'the ' + NOUNS[approval.kind]}",
-        blocks=(Text((" ".join(filter(None, said)),)), *result_blocks(kind, content, mail)),
+        blocks=(
+            Text((" ".join(filter(None, said)),)),
+            *result_blocks(kind, content, mail),
+            *remarks("Notes", noted),
+        ),
         files=files,
     )
     end_mission(ctx, tx, mission.id, MissionStatus.COMPLETED, card)

@@ -9,6 +9,7 @@ from typing import Any
 
 from core.base.audit import notice, record_blob
 from core.base.codec import Json
+from core.base.omissions import Omission
 from core.base.urls import urls_in
 from core.contracts.context import AppContext
 from core.contracts.crew import Step
@@ -24,12 +25,11 @@ from core.engine.tools.rules import Call
 from core.knowledge.guidance import guidance_for
 from core.knowledge.skills.selection import with_skill_tool
 from core.models.calls import answer_offline, example_of
+from core.models.context_window import Material, Part
 from core.models.conversation import (
     Conversation,
     answer_format,
-    fair_length,
-    half_context,
-    material,
+    tell_of,
 )
 from core.models.parsing import NotJson, load_json
 from core.records.status import show_progress
@@ -41,6 +41,10 @@ MOST_ITEMS = 20
 MOST_ROUNDS = 10
 MOST_CALLS_AT_ONCE = 8
 
+_ATTACHED = (
+    "names of the attached files, oldest first; a file that came under an earlier one's name has "
+    "a number added"
+)
 _COMBINE = (
     "Colleagues answered this separately, above. Give the one best answer. Keep what they agree "
     "on and the material supports; where they differ, decide by the evidence, and say that they "
@@ -141,7 +145,9 @@ async def _run_tool_step(run: Run, step: Step, known: Json) -> Any:
         _call(run, step, f"{key}/{at}", known | {"item": item})
         for at, item in enumerate(items[:MOST_ITEMS])
     )
-    results += [{"error": f"Only the first {MOST_ITEMS} were read."}] * len(items[MOST_ITEMS:])
+    if beyond := len(items[MOST_ITEMS:]):
+        results += [{"error": f"Only the first {MOST_ITEMS} were read."}] * beyond
+        await tell_of(run, Omission.ITEMS, beyond, MOST_ITEMS)
     return [{"item": item} | result for item, result in zip(items, results, strict=True)]
 
 
@@ -172,10 +178,9 @@ async def run_agent(run: Run, step: Step, outputs: Mapping[str, Any]) -> Json:
         tools=offers,
         preface=lambda: run.ctx.read(guidance_for, run.mission.id, step),
     )
-    # Three quarters of the context, which leaves the rest for the answer.
-    room = half_context(run.ctx, talk.model) * 3 // 2
-    task = await asyncio.to_thread(task_prompt, run, outputs, room)
-    talk.add(UserTurn(f"{task}\n\n{await ask_panel(run, step, task)}" if step.panel else task))
+    task = task_parts(run, outputs)
+    answers = await ask_panel(run, step, task) if step.panel else []
+    talk.add(UserTurn(await talk.prompt([*task, *answers])))
     for round_number in range(MOST_ROUNDS + 1):
         answer = await talk.next()
         if isinstance(answer, dict):
@@ -184,7 +189,10 @@ async def run_agent(run: Run, step: Step, outputs: Mapping[str, Any]) -> Json:
             break
         key = f"{run.draft}/{step.name}/{round_number}"
         calls = (_use(run, step, talk, key, at, request) for at, request in enumerate(answer))
-        talk.add(*await run_concurrently(calls))
+        outcomes = await run_concurrently(calls)
+        texts = await talk.results([result for result, _ in outcomes])
+        for request, text, (_, failed) in zip(answer, texts, outcomes, strict=True):
+            talk.add(ToolTurn(request=request, text=text, failed=failed))
         if round_number == MOST_ROUNDS - 1:
             talk.add(UserTurn("That was the last round of tools. Answer with what you have."))
     raise Failure(
@@ -195,7 +203,8 @@ async def run_agent(run: Run, step: Step, outputs: Mapping[str, Any]) -> Json:
 
 async def _use(
     run: Run, step: Step, talk: Conversation, key: str, position: int, request: ToolRequest
-) -> ToolTurn:
+) -> tuple[Material, bool]:
+    """The flag says that the call failed."""
     arguments: Any = {}
     problem = ""
     try:
@@ -210,17 +219,23 @@ async def _use(
     try:
         result = await call_tool(run, call)
     except ToolFailed as error:
-        text = material(f"failure of {request.name}", str(error))
-        return ToolTurn(request=request, text=text, failed=True)
-    return ToolTurn(request=request, text=material(f"result of {request.name}", result))
+        return Material(f"failure of {request.name}", str(error)), True
+    return _output(run, f"result of {request.name}", result), False
 
 
-async def ask_panel(run: Run, step: Step, task: str) -> str:
+def _output(run: Run, source: str, output: Any) -> Material:
+    name = output.get("name") if isinstance(output, dict) else None
+    if name in run.attachments:
+        return Material(source, output, Omission.END_OF_ATTACHMENT, run.attachments.index(name) + 1)
+    return Material(source, output)
+
+
+async def ask_panel(run: Run, step: Step, task: Sequence[Part]) -> list[Part]:
     """The answers as material. The step goes on without a member that fails, unless all do."""
 
     failures: list[ModelError] = []
 
-    async def ask(seat: int, model: str) -> str:
+    async def ask(seat: int, model: str) -> Part:
         talk = Conversation(
             run,
             key=f"{run.draft}/{step.name}/panel{seat}",
@@ -230,9 +245,9 @@ async def ask_panel(run: Run, step: Step, task: str) -> str:
             model=model,
             preface=lambda: run.ctx.read(guidance_for, run.mission.id, step),
         )
-        talk.add(UserTurn(task))
+        talk.add(UserTurn(await talk.prompt(task)))
         try:
-            return material(f"answer {seat}", await talk.answer())
+            return Material(f"answer {seat}", await talk.answer())
         except ModelError as error:
             text = f"The panel's model {model} failed, so its answer is missing."
             await run.write(lambda _, tx: notice(tx, run.log, "medium", text, on_card=True))
@@ -242,7 +257,7 @@ async def ask_panel(run: Run, step: Step, task: str) -> str:
     outcomes = await run_concurrently(ask(seat, model) for seat, model in enumerate(step.panel, 1))
     if not any(outcomes):
         raise failures[0]
-    return "\n\n".join([*filter(None, outcomes), _COMBINE])
+    return [*filter(None, outcomes), _COMBINE]
 
 
 def system_prompt(step: Step) -> str:
@@ -250,34 +265,34 @@ def system_prompt(step: Step) -> str:
     return "\n\n".join([_RULES, step.prompt.strip(), answer_format(step.name, step.answer_schema)])
 
 
-def task_prompt(run: Run, outputs: Mapping[str, Any], room: int) -> str:
-    """Quotes and outputs share `room`, in characters."""
+def task_parts(run: Run, outputs: Mapping[str, Any]) -> list[Part]:
     brief, today = run.brief, run.mission.created_at.astimezone(run.zone)
-    # Each item has the room of a whole output, so that one long page hides no other.
-    items = [
-        (name, one)
-        for name, output in outputs.items()
-        for one in (output if isinstance(output, list) and output else [output])
-    ]
-    longest = fair_length([*(quote.text for quote in brief.quotes), *(i for _, i in items)], room)
-    parts = [f"About this team: {run.instructions}"] if run.instructions else []
+    parts: list[Part] = [f"About this team: {run.instructions}"] if run.instructions else []
     parts.append(f"Today is {today:%A, %Y-%m-%d} ({run.zone.key}). Asked by {run.requester}.")
     parts.append(f"Objective: {brief.objective}")
     if brief.request != brief.objective:
         parts.append(f"The request as it was written:\n{brief.request}")
-    parts += [material(quote.source, quote.text, longest) for quote in brief.quotes]
+    parts += [Material(quote.source, quote.text, Omission.END_OF_QUOTE) for quote in brief.quotes]
     if run.attachments:
-        parts.append(material("names of the attached files", list(run.attachments)))
+        parts.append(Material(_ATTACHED, list(run.attachments)))
     if brief.previous:
-        parts.append(material("what earlier runs reported; do not repeat it", brief.previous))
+        source = "what earlier runs reported; do not repeat it"
+        parts.append(Material(source, brief.previous, Omission.END_OF_EARLIER_WORK))
     if brief.quiet:
         parts.append(
             "Report only if the request's condition is met. If it is not, leave lists empty and "
             f"write exactly {NOTHING_TO_REPORT} as the text."
         )
-    parts += [material(f"output of step {name}", one, longest) for name, one in items]
+    # Each item has the room of a whole output, so that one long page hides no other.
+    parts += [
+        _output(run, f"output of step {name}", one)
+        for name, output in outputs.items()
+        for one in (output if isinstance(output, list) and output else [output])
+    ]
     if run.changes:
-        parts.append(material("the last draft", run.changes[-1].previous))
+        parts.append(
+            Material("the last draft", run.changes[-1].previous, Omission.END_OF_EARLIER_WORK)
+        )
         notes = "\n".join(f"- {change.note}" for change in run.changes)
         parts.append(f"Revise the last draft. Keep what these notes do not touch:\n{notes}")
-    return "\n\n".join(parts)
+    return parts

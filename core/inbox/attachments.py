@@ -13,8 +13,9 @@ from tenacity import (
     stop_after_attempt,
 )
 
-from core.base.audit import notice, record_blob
+from core.base.audit import note_omission, notice, record_blob
 from core.base.files import File
+from core.base.omissions import Omission
 from core.contracts.cards import say
 from core.contracts.chat import ChatAdapter, DeliveryError, TryLater, Undeliverable
 from core.contracts.context import AppContext, Attempt
@@ -29,14 +30,16 @@ from storage.transaction import Transaction
 
 Result = TypeVar("Result")
 
-MOST_THREAD_MESSAGES = 50
+MOST_THREAD_MESSAGES = 80
+# More are asked for, to learn whether there are more: a platform also counts those without text.
+_ASKED_FOR = 100
 _FETCH_ATTEMPTS = 4
 _THREAD_READ = "request.thread_read"
 
 
 async def fetch_context(attempt: Attempt, item: InboxItem) -> None:
     """Each result is stored as it comes, so a second attempt fetches only what is missing."""
-    ctx, thread = attempt.ctx, thread_of(item)
+    ctx = attempt.ctx
     wanted, unread_thread = await ctx.read(_missing, item)
     limit = ctx.settings.limits.file_megabytes << 20
 
@@ -54,13 +57,26 @@ async def fetch_context(attempt: Attempt, item: InboxItem) -> None:
     except* Superseded:
         raise Superseded from None
     if unread_thread:
-        try:
-            quotes = await _fetch(
-                ctx, item, lambda chat: chat.read_thread(thread, item.message, MOST_THREAD_MESSAGES)
-            )
-        except DeliveryError as error:
-            quotes = [Quote("the gateway", f"The thread above could not be read. {error}")]
-        await attempt.write(_keep_thread, item, quotes)
+        await _read_thread(attempt, item)
+
+
+async def _read_thread(attempt: Attempt, item: InboxItem) -> None:
+    ctx, thread, omission = attempt.ctx, thread_of(item), None
+    try:
+        quotes = await _fetch(
+            ctx, item, lambda chat: chat.read_thread(thread, item.message, _ASKED_FOR)
+        )
+    except DeliveryError as error:
+        omission = Omission.THREAD
+        quotes = [Quote("the gateway", f"{omission.words()} {error}")]
+    if len(quotes) > MOST_THREAD_MESSAGES + 1:
+        omission = Omission.MIDDLE_OF_THREAD
+        quotes[1:-MOST_THREAD_MESSAGES] = [
+            Quote("the gateway", omission.words(MOST_THREAD_MESSAGES))
+        ]
+    mask = ctx.services.masker.mask
+    quotes = await asyncio.to_thread(lambda: [replace(q, text=mask(q.text)) for q in quotes])
+    await attempt.write(_keep_thread, item, quotes, omission)
 
 
 def _missing(
@@ -146,12 +162,15 @@ def _note_unread(
         post(ctx, tx, thread_of(item), say(text))
 
 
-def _keep_thread(ctx: AppContext, tx: Transaction, item: InboxItem, quotes: list[Quote]) -> None:
+def _keep_thread(
+    ctx: AppContext,
+    tx: Transaction,
+    item: InboxItem,
+    quotes: list[Quote],
+    omission: Omission | None,
+) -> None:
     said = body_of(tx, tx.inbox.need(item.id))
-    room = ctx.settings.limits.message_characters // max(1, len(quotes))
-    history = (
-        replace(quote, text=ctx.services.masker.mask(quote.text)[: max(room, 2000)])
-        for quote in quotes
-    )
-    content = update_body(tx, item.id, replace(said, quotes=(*history, *said.quotes)))
+    content = update_body(tx, item.id, replace(said, quotes=(*quotes, *said.quotes)))
     record_blob(tx, item.id, _THREAD_READ, content, seen=True)
+    if omission:
+        note_omission(tx, item.id, omission, MOST_THREAD_MESSAGES)

@@ -23,6 +23,7 @@ from core.contracts.context import AppContext
 from core.contracts.events import Message
 from core.inbox.limits import accepts_author, check_rate, check_size, tell_of_flood
 from core.inbox.restored import restore_after, tell_chat_of_restore
+from core.inbox.revision_notes import mark_as_note
 from core.missions.start import find_crew
 from core.models.calls import close_lost_calls
 from core.outbox.fitting import tap_by_reply
@@ -42,6 +43,7 @@ from storage.transaction import Transaction
 ALBUM_WAIT = timedelta(seconds=1.5)
 # Each further message starts triage afresh, so without an end a fast typist would get no answer.
 MOST_JOINED = 4
+_FILE_NOT_READ = "I did not read the attached file. Send it again with a request of its own."
 _ALBUM_LIFE = timedelta(hours=1)
 
 
@@ -176,13 +178,24 @@ def _route(
     question: Question | None,
     lead: InboxItem | None,
 ) -> None:
+    has_files = bool(message.attachments or tx.files.first(log=item.id))
     if command and command.name != "run":
         run_command(ctx, tx, actor, command, item)
+        if has_files:
+            post(ctx, tx, thread_of(item), say(_FILE_NOT_READ))
         return
     if question:
         tx.questions.remove(id=question.id)
+        form, _, revision_id = question.subject.partition(":")
+        if form == "changes" and (has_files or message.quotes):
+            mark_as_note(tx, item, revision_id)
+            tx.inbox.update(item.id, status=InboxStatus.NEW)
+            queue_triage(tx, item, more_to_come=bool(item.album))
+            return
         if question.purpose != CLARIFY:
             answer_question(ctx, tx, actor, question, message.text)
+            if has_files:
+                post(ctx, tx, thread_of(item), say(_FILE_NOT_READ))
             return
     require_member(ctx, tx, actor)
     crew = find_crew(ctx, tx, command.target, message.address).name if command else None

@@ -16,6 +16,7 @@ from core.contracts.channels import channel_settings
 from core.contracts.context import AppContext, Attempt
 from core.contracts.models import ModelError, UserTurn
 from core.inbox.attachments import fetch_context, needs_fetching
+from core.inbox.revision_notes import apply_note, note_from
 from core.inbox.triage_context import (
     REPLIED,
     TriageContext,
@@ -36,7 +37,6 @@ from core.models.conversation import Conversation
 from core.outbox.queue import CLARIFY, ask, post, react, thread_of
 from core.people.identity import Actor
 from core.records.content import Brief, current_revision, deliverable_approval
-from core.records.files import inherit_files
 from core.records.threads import author_of, body_of, current_mission, parts_of, update_body
 from core.schedules.request_parser import keyword_scores
 from core.schedules.requests import change_from_message, names_a_time, schedule_from_triage
@@ -79,6 +79,8 @@ async def triage_inbox(ctx: AppContext, job: Job) -> None:
             context = await ctx.read(triage_context, item)
         if item.crew:
             await attempt.write(start_named_crew, item, context)
+        elif context.revision:
+            await attempt.write(apply_note, item, context.revision, context.text)
         elif item.addressed and (request := parse_skill_request(context.text)):
             await draft_skill(attempt, item, request, context.version)
         elif not (context.about_schedule and await attempt.write(_change_schedule, item, context)):
@@ -119,7 +121,8 @@ async def _decide(attempt: Attempt, item: InboxItem, context: TriageContext) -> 
         model="triage",
         check=lambda answer: fault_in(answer, context),
     )
-    talk.add(UserTurn(user_prompt(await with_history(attempt, item, context))))
+    parts = user_prompt(await with_history(attempt, item, context))
+    talk.add(UserTurn(await talk.prompt(parts)))
     return await talk.answer()
 
 
@@ -192,7 +195,7 @@ def apply_decision(
         case "command":
             run_command(ctx, tx, actor, _read_only_command(ctx, answer, context.text), item)
         case "follow_up":
-            _follow_up(ctx, tx, actor, item, context.text)
+            _follow_up(ctx, tx, actor, item, note_from(tx, item, context.text))
         case "schedule":
             schedule_from_triage(ctx, tx, actor, item, context.text, answer)
         case _:
@@ -242,8 +245,6 @@ def _open_mission(
         priority=_PRIORITY_WORDS.get(str(request.get("priority")).lower(), "normal"),
         item=item,
     )
-    for part in parts_of(tx, item):
-        inherit_files(tx, mission, part.id, attached=True)
     if confirm:
         propose_mission(ctx, tx, mission, brief, thread)
     else:

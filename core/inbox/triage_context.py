@@ -9,6 +9,7 @@ from datetime import timedelta
 
 from core.base.audit import record
 from core.base.masking import Contacts
+from core.base.omissions import Omission
 from core.base.urls import stands_in, urls_in
 from core.base.wording import excerpt, moment
 from core.contracts.channels import channel_settings
@@ -16,10 +17,11 @@ from core.contracts.context import AppContext, Attempt
 from core.contracts.crew import Crew
 from core.contracts.events import Quote
 from core.engine.offline_extraction import find_clues
+from core.inbox.revision_notes import revision_meant
 from core.inbox.voice import transcripts
 from core.missions.start import crews_for
 from core.missions.summary import latest_text_for, summary_for
-from core.models.conversation import half_context, summarise
+from core.models.conversation import half_context, summarise, tell_of
 from core.outbox.queue import thread_of
 from core.people.identity import Actor
 from core.records.content import brief_of
@@ -66,6 +68,8 @@ class TriageContext:
     about_schedule: bool
     version: int
     """Rises whenever the request changes, so that an answer to an older form is not reused."""
+    revision: str = ""
+    """The revision that it is a note on, if it answers the question of Request changes."""
     history: tuple[Quote, ...] = ()
 
 
@@ -96,6 +100,7 @@ def triage_context(ctx: AppContext, tx: Transaction, item: InboxItem) -> TriageC
         else (*schedule, *_mission_quotes(ctx, tx, actor, item, said[-1].text)),
         about_schedule=item.addressed and bool(schedule),
         version=tx.events.count(log=item.id, kind=changes),
+        revision=revision_meant(tx, item),
     )
 
 
@@ -117,7 +122,7 @@ def _mission_quotes(
         quotes.append(Quote("recent missions here", "\n".join(rows)))
     mission = current_mission(ctx, tx, actor, item)
     if mission and (result := latest_text_for(tx, actor, mission)):
-        quotes.append(Quote(f"draft or result of the current mission, {mission.id}", result[:1200]))
+        quotes.append(Quote(f"draft or result of the current mission, {mission.id}", result))
     # The record is long, and only a question needs it.
     if mission and _QUESTION.search(text):
         account = summary_for(tx, actor, mission)
@@ -129,6 +134,7 @@ def _mission_quotes(
 class _Exchange:
     item: str
     text: str
+    gap: bool = False
 
 
 def sources_that_echo_us(tx: Transaction, item: InboxItem, quotes: Sequence[Quote]) -> list[str]:
@@ -178,6 +184,9 @@ def _earlier(ctx: AppContext, tx: Transaction, item: InboxItem) -> list[_Exchang
             break
         asked, answer = (json.loads(kept[blob])["text"] for blob in (old.content, reply))
         exchanges.append(_Exchange(old.id, f"{names[old.person]}: {asked}\nYou: {answer}"))
+    else:
+        if exchanges and len(items) == _MOST_EXCHANGES:
+            exchanges.append(_Exchange(items[-1].id, "[Older messages are not shown.]", gap=True))
     return exchanges[::-1]
 
 
@@ -186,7 +195,10 @@ async def with_history(attempt: Attempt, item: InboxItem, context: TriageContext
     exchanges = await ctx.read(_earlier, item)
     texts = [exchange.text for exchange in exchanges]
     room = min(half_context(ctx, "triage"), _MOST_CHARACTERS)
-    if sum(map(len, texts)) > room:
+    too_long = sum(map(len, texts)) > room
+    if too_long or any(exchange.gap for exchange in exchanges):
+        await tell_of(attempt, Omission.OLDER_CONVERSATION)
+    if too_long:
         cut = next(at for at in range(1, len(texts) + 1) if sum(map(len, texts[at:])) <= room // 3)
         contacts = Contacts()
         older = [contacts.hide(t) if ctx.settings.privacy.mask_contacts else t for t in texts[:cut]]

@@ -1,12 +1,13 @@
 """What triage is told, and the shape of its answer."""
 
 from core.base.codec import Json
+from core.base.omissions import Omission
 from core.commands.dispatch import READ_ONLY
 from core.inbox.triage_context import TriageContext
-from core.models.conversation import answer_format, material
+from core.models.context_window import Material, Part
+from core.models.conversation import answer_format
 
 MOST_REQUESTS = 10
-_LONGEST_QUOTE = 6000
 _RULES = """\
 You are the front desk of a team's assistant. Decide what one chat message needs. Choose an intent:
 - work: a task for a crew. List each separate task in requests. An objective is one or two \
@@ -70,15 +71,11 @@ def system_prompt(context: TriageContext) -> str:
     return "\n\n".join([rules, f"Crews:\n{crews}", *about, form])
 
 
-def user_prompt(context: TriageContext) -> str:
-    quoted = [material(q.source, q.text) for q in context.history]
-    quoted += [
-        material(q.source, q.text[:_LONGEST_QUOTE]) for q in (*context.background, *context.quotes)
-    ]
-    files = [material("names of the attached files", list(context.files))] if context.files else []
-    return "\n\n".join(
-        [context.setting, *quoted, *files, f"The message:\n{context.exchange or '(no text)'}"]
-    )
+def user_prompt(context: TriageContext) -> list[Part]:
+    quotes = (*context.history, *context.background, *context.quotes)
+    quoted = [Material(quote.source, quote.text, Omission.END_IN_TRIAGE) for quote in quotes]
+    files = [Material("names of the attached files", list(context.files))] if context.files else []
+    return [context.setting, *quoted, *files, f"The message:\n{context.exchange or '(no text)'}"]
 
 
 def fault_in(answer: Json, context: TriageContext) -> str | None:

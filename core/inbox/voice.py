@@ -11,6 +11,7 @@ from tenacity import RetryCallState, retry, retry_if_exception_type, stop_after_
 from core.base.audit import record
 from core.base.errors import Refusal
 from core.base.files import File
+from core.base.omissions import cut
 from core.base.screening import show_invisible
 from core.contracts.cards import Card, Text, Verbatim, say
 from core.contracts.context import AppContext, Attempt
@@ -96,7 +97,7 @@ async def _transcribe(
         failed = replace(result(""), error=ctx.services.masker.mask(str(error)))
         await attempt.write(close_call, call, failed)
         raise
-    text = ctx.services.masker.mask(heard.text.strip())[: ctx.settings.limits.message_characters]
+    text = cut(ctx.services.masker.mask(heard.text.strip()), ctx.settings.limits.message_characters)
     finished = result(text)
     if transcriber.is_billed:
         usage = heard.usage or Usage(output_tokens=len(text) // 3, estimated=True)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from core.base.audit import record
+from core.base.audit import note_omission, record
 from core.base.codec import Json
+from core.base.omissions import Omission
 from core.base.wording import counted
 from core.contracts.context import AppContext
 from core.contracts.crew import Crew, Step
@@ -28,11 +29,11 @@ _HEADING = (
     "two disagree, the requester's own goes before the channel's, and that before the team's."
 )
 _LABELS = {"person": "requester's own", "channel": "channel", "team": "team"}
-_READ_OF_A_QUOTE = 5000
+_NO_ROOM = "memory.left_out"
 
 
-def choose(items: Sequence[Item], request: str, crew: str) -> list[tuple[Item, str]]:
-    """Each chosen item with its reason, in the order given. A reason quotes no content."""
+def relevant(items: Sequence[Item], request: str, crew: str) -> list[tuple[Item, str]]:
+    """Best fits first, each with its reason. A reason quotes no content."""
     asked = set(terms_in(request))
     ranked = []
     for item in items:
@@ -46,8 +47,13 @@ def choose(items: Sequence[Item], request: str, crew: str) -> list[tuple[Item, s
         if reasons or len(items) <= FEW:
             reason = ", ".join(reasons) or "one of the few that apply here"
             ranked.append((shared + 2 * rule + 2 * learned, item, reason))
+    return [(item, reason) for _, item, reason in sorted(ranked, key=lambda entry: -entry[0])]
+
+
+def choose(items: Sequence[Item], fits: Sequence[tuple[Item, str]]) -> list[tuple[Item, str]]:
+    """The fits that there is room for, in the order of the items."""
     chosen, room = {}, MOST_CHARACTERS
-    for _, item, reason in sorted(ranked, key=lambda entry: -entry[0]):
+    for item, reason in fits:
         if len(item.text) <= room:
             chosen[item.row.id] = reason
             room -= len(item.text)
@@ -56,7 +62,12 @@ def choose(items: Sequence[Item], request: str, crew: str) -> list[tuple[Item, s
 
 def recall(ctx: AppContext, tx: Transaction, mission: Mission, request: str) -> None:
     items = items_in(tx, scopes_for(tx, audience_of_mission(ctx, tx, mission)))
-    for item, reason in choose(items, request, mission.crew):
+    fits = relevant(items, request, mission.crew)
+    chosen = choose(items, fits)
+    if beyond := len(fits) - len(chosen):
+        record(tx, mission.id, _NO_ROOM, {"count": beyond})
+        note_omission(tx, mission.id, Omission.MEMORIES, beyond)
+    for item, reason in chosen:
         row = item.row
         tx.memory_uses.add(
             MemoryUse(
@@ -89,6 +100,8 @@ def memory_prompt(tx: Transaction, mission_id: str) -> str:
         f"- ({_LABELS[kind_of(scope)]}) " + text.replace("\n", "\n  ")
         for scope, text in recalled_texts(tx, mission_id)
     ]
+    if lines and (event := tx.events.first(log=mission_id, kind=_NO_ROOM)):
+        lines.append(Omission.MEMORIES.words(tx.load_json(event.blob)["count"]))
     return "\n".join([_HEADING, *lines]) if lines else ""
 
 
@@ -111,7 +124,7 @@ def choose_guidance(ctx: AppContext, tx: Transaction, mission: Mission, crew: Cr
     if agents and ctx.services.models.configured:
         brief = brief_of(tx, mission)
         asked = "\n".join([brief.request, brief.objective, *(c.note for c in brief.changes)])
-        quoted = (quote.text[:_READ_OF_A_QUOTE] for quote in brief.quotes)
+        quoted = (quote.text for quote in brief.quotes)
         recall(ctx, tx, mission, "\n".join([asked, *quoted]))
         # Forwarded text is a stranger's, and so does not get to name a skill.
         choose_skills(ctx, tx, mission, agents, asked)

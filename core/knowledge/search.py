@@ -1,9 +1,11 @@
 """Finds past requests and results, as far as everyone who will read the answer may see them."""
 
 import re
+from bisect import bisect
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 
 from core.base.codec import Json
 from core.base.errors import Refusal
@@ -20,19 +22,22 @@ from storage.queries.visibility import usable_by, usable_in
 from storage.tables.missions import CHILD, Mission
 from storage.transaction import Erased, Transaction
 
-_LONGEST_TEXT = 100_000
+# PostgreSQL takes 1 MB of different words for a row.
+_ROOM_FOR_TERMS = 700_000
 _LONGEST_TERM = 60
 
 MOST_TERMS = 32
 _FOR_A_CREW = 5
 _PASSAGE_FOR_A_CREW = 2000
-_SEARCHED_FOR_A_PASSAGE = 30_000
+_STRETCH = re.compile(r"(?:\S+\s*){1,300}")
 
 
 def index_mission(tx: Transaction, mission: Mission) -> None:
     if not is_memory_or_skill(mission) and mission.relation != CHILD:
-        texts = (text[:_LONGEST_TEXT] for text in texts_of(tx, mission))
-        index(tx, mission.id, distinct(terms_in("\n".join(texts), fillers=True)))
+        # The result comes first, so that no length of quoted text crowds it out.
+        terms = distinct(terms_in("\n".join(texts_of(tx, mission)[::-1]), fillers=True))
+        sizes = list(accumulate(len(term.encode()) + 4 for term in terms))
+        index(tx, mission.id, terms[: bisect(sizes, _ROOM_FOR_TERMS)])
 
 
 def distinct(terms: Iterable[str]) -> list[str]:
@@ -87,18 +92,28 @@ def search_missions(tx: Transaction, audience: Audience, words: str, limit: int)
 
 def passage(text: str, terms: Collection[str], length: int) -> str:
     """The stretch of the text where one of the terms first occurs, or else its beginning."""
-    words = re.finditer(r"\S+", text[:_SEARCHED_FOR_A_PASSAGE] if len(text) > length else "")
-    at = next((w.start() for w in words if any(t in terms for t in terms_in(w[0]))), 0)
+    at = _first_place(text, terms) if len(text) > length else 0
     if at < length // 2:
         return excerpt(text, length)
     start = text.find(" ", at - length // 3, at)
     return "…" + excerpt(text[at if start < 0 else start :], length - 1)
 
 
-def search_for_crew(ctx: AppContext, tx: Transaction, viewer: Mission, words: str) -> list[Json]:
-    found = search_missions(tx, audience_of_mission(ctx, tx, viewer), words, _FOR_A_CREW + 1)
-    terms = wanted_terms(words)
-    return [
+def _first_place(text: str, terms: Collection[str]) -> int:
+    wanted = set(terms)
+    # Going word by word is slow, so only a stretch that has one of the terms is read that way.
+    for stretch in _STRETCH.finditer(text):
+        if not wanted.isdisjoint(terms_in(stretch[0])):
+            for word in re.finditer(r"\S+", stretch[0]):
+                if not wanted.isdisjoint(terms_in(word[0])):
+                    return stretch.start() + word.start()
+    return 0
+
+
+def search_for_crew(ctx: AppContext, tx: Transaction, viewer: Mission, words: str) -> Json:
+    found = search_missions(tx, audience_of_mission(ctx, tx, viewer), words, _FOR_A_CREW + 2)
+    others, terms = [one for one in found if one.mission.id != viewer.id], wanted_terms(words)
+    missions = [
         {
             "mission": one.mission.id,
             "crew": one.mission.crew,
@@ -107,9 +122,12 @@ def search_for_crew(ctx: AppContext, tx: Transaction, viewer: Mission, words: st
             "request": passage(one.request, terms, _PASSAGE_FOR_A_CREW),
             "result": passage(one.result, terms, _PASSAGE_FOR_A_CREW),
         }
-        for one in found
-        if one.mission.id != viewer.id
-    ][:_FOR_A_CREW]
+        for one in others[:_FOR_A_CREW]
+    ]
+    note = "" if others else "Nothing visible here has all of these words. Try fewer."
+    if others[_FOR_A_CREW:]:
+        note = f"These are only the newest {_FOR_A_CREW}. Add a word to reach older ones."
+    return {"missions": missions, "note": note}
 
 
 def search_for(words: str) -> Search | None:

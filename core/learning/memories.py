@@ -13,7 +13,6 @@ from difflib import unified_diff
 
 from core.base.audit import open_log_with, record
 from core.base.errors import BadSetting, Refusal
-from core.base.wording import excerpt
 from core.contracts.addresses import Thread
 from core.contracts.content import Content
 from core.contracts.context import AppContext, Attempt
@@ -35,7 +34,8 @@ from core.knowledge.memory.items import (
 from core.knowledge.memory.store import compare, draft_memory
 from core.missions.start import ask_without_steps
 from core.models.budgets import OverBudget
-from core.models.conversation import Conversation, answer_format, material
+from core.models.context_window import Material
+from core.models.conversation import Conversation, answer_format
 from core.outbox.queue import direct_threads
 from core.people.identity import Actor, Person, person_by_id, remember_person
 from core.people.permissions import oversees, require_member
@@ -63,8 +63,6 @@ for this one text. Then `text` is empty. When in doubt, it is empty.
 
 {answer_format("memory", TEXT_SCHEMA)}"""
 _RULE = re.compile(r"\s*(?:please,? )?(?:always|never|from now on)\b(?! mind\b)", re.IGNORECASE)
-_LONGEST_CORRECTION = 4000
-_MOST_CORRECTIONS = 5
 
 
 def default_scope(actor: Actor) -> str:
@@ -178,16 +176,16 @@ async def _lesson(attempt: Attempt, evidence: _Evidence) -> str:
         return next((note for note in reversed(notes) if _RULE.match(note)), "")
     if not (notes or edits):
         return ""
-    parts = [material("the task", excerpt(evidence.objective, 500))]
-    parts += [material("remembered already", evidence.remembered)] if evidence.remembered else []
-    parts += [material("a note on the draft", note) for note in notes[-_MOST_CORRECTIONS:]]
-    for before, after in edits[-_MOST_CORRECTIONS:]:
+    parts = [Material("the task", evidence.objective)]
+    parts += [Material("remembered already", evidence.remembered)] if evidence.remembered else []
+    parts += [Material("a note on the draft", note) for note in notes]
+    for before, after in edits:
         lines = list(unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=1))[2:]
-        parts.append(material("an edit, as a diff", "\n".join(lines)[:_LONGEST_CORRECTION]))
+        parts.append(Material("an edit, as a diff", "\n".join(lines)))
     talk = Conversation(
         attempt, key="memory", name="memory", system=_SYSTEM, schema=TEXT_SCHEMA, model=None
     )
-    talk.add(UserTurn("\n\n".join(parts)))
+    talk.add(UserTurn(await talk.prompt(parts)))
     with suppress(ModelError, OverBudget, BadSetting):
         return str((await talk.answer())["text"]).strip()
     return ""

@@ -27,6 +27,7 @@ from core.records.content import Brief, crew_of, is_memory_or_skill
 from core.records.files import inherit_files
 from core.records.policy import Policy
 from core.records.status import begin_progress, mark_running
+from core.records.threads import parts_of
 from storage.statuses import ApprovalKind, JobKind, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem
@@ -99,7 +100,8 @@ def create_mission(
     index_mission(tx, mission)
     if mission.crew_file:
         record_blob(tx, mission.id, "mission.crew", mission.crew_file)
-    for source in filter(None, [mission.parent, mission.inbox_id]):
+    parts = parts_of(tx, item) if item else []
+    for source in filter(None, [mission.parent, *(part.id for part in parts)]):
         inherit_files(tx, mission, source, attached=True)
     if any(REMOVED in text for text in (brief.request, *(quote.text for quote in brief.quotes))):
         notice(tx, mission.id, "low", was_masked("The request"), on_card=True)

@@ -13,8 +13,6 @@ from core.records.tool_calls import arguments_of
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
-_MOST_ROWS = 8
-
 
 def latest_text_for(tx: Transaction, actor: Actor, mission: Mission) -> str:
     """Its result or its draft. A chat that got only its card does not learn what came after."""
@@ -30,7 +28,7 @@ def summary_for(tx: Transaction, actor: Actor, mission: Mission) -> str:
         return "It was asked for in another chat, and its record is not shown in this one."
     here = scopes_for(tx, audience_of_actor(actor))
     used = [text for scope, text in recalled_texts(tx, mission.id) if scope in here]
-    lines = [f"Memory used: {excerpt(text, 150)}" for text in used[:_MOST_ROWS]]
+    lines = [f"Memory used: {excerpt(text, 150)}" for text in used]
     return "\n".join([*lines, summary_of(tx, mission)])
 
 
@@ -44,13 +42,13 @@ def summary_of(tx: Transaction, mission: Mission) -> str:
     lines = [
         f"Asked by {name_of(tx, mission.requester)}: {excerpt(brief_of(tx, mission).request, 500)}"
     ]
-    for call in tx.tool_calls.all(mission_id=mission.id)[-_MOST_ROWS:]:
+    for call in tx.tool_calls.all(mission_id=mission.id):
         lines.append(
             f"Tool {call.tool} {brief(arguments_of(tx, call), 150)}: {call.status.lower()}"
         )
-    for step in tx.steps.all(mission_id=mission.id)[-_MOST_ROWS:]:
+    for step in tx.steps.all(mission_id=mission.id):
         lines.append(f"Step {step.name} gave: {brief(tx.load_json(step.output)['output'], 500)}")
-    for approval in tx.approvals.all("created_at", mission_id=mission.id)[-_MOST_ROWS:]:
+    for approval in tx.approvals.all("created_at", mission_id=mission.id):
         for vote in tx.votes.all(approval_id=approval.id):
             who = name_of(tx, vote.person)
             note = excerpt(tx.load_text(vote.note), 200) if vote.note else ""

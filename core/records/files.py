@@ -23,13 +23,10 @@ def keep_file(
     tx: Transaction, log: str, file: File, *, attached: bool, seen: bool
 ) -> tuple[StoredFile, bool]:
     """Store a file under a safe name that is free. The flag is false if it was there already."""
-    path = PurePosixPath(safe_name(file.name))
-    name, number = path.name, 1
-    while row := tx.files.first(log=log, name=name):
+    name, namesakes = _free_name(tx, (log,), safe_name(file.name))
+    for row in namesakes:
         if row.size == len(file.data) and tx.load(row.blob) == file.data:
             return stored_file(row), False
-        number += 1
-        name = f"{path.stem}-{number}{path.suffix}"
     known = re.fullmatch(r"[\w.+-]+/[\w.+-]+", file.media_type.partition(";")[0].strip())
     media_type = known[0] if known else "application/octet-stream"
     stored = StoredFile(name, media_type, tx.store(file.data), len(file.data))
@@ -40,8 +37,27 @@ def keep_file(
 
 
 def inherit_files(tx: Transaction, mission: Mission, source: str, *, attached: bool) -> None:
+    """A name never comes to mean another file, because results on record are reused by it."""
+    # The files that its parent's tools made may be yet to come.
+    logs = (mission.id, mission.parent) if mission.parent not in (None, source) else (mission.id,)
     for file in tx.files.all(log=source, attached=attached):
-        if not tx.files.first(log=mission.id, name=file.name):
-            tx.files.add(replace(file, id=0, log=mission.id))
-            if source != mission.inbox_id:
-                record_blob(tx, mission.id, "file.content", file.blob, seen=attached)
+        name, namesakes = _free_name(tx, logs, file.name)
+        held = [row for row in namesakes if row.log == mission.id and row.attached == attached]
+        if held and held[-1].size == file.size and tx.load(held[-1].blob) == tx.load(file.blob):
+            continue
+        tx.files.add(replace(file, id=0, log=mission.id, name=name))
+        if source != mission.inbox_id:
+            record_blob(tx, mission.id, "file.content", file.blob, seen=attached)
+
+
+def _free_name(
+    tx: Transaction, logs: tuple[str | None, ...], wanted: str
+) -> tuple[str, list[FileRow]]:
+    """Also the files that have the names before it."""
+    path, name, number = PurePosixPath(wanted), wanted, 1
+    namesakes: list[FileRow] = []
+    while rows := tx.files.all(log=logs, name=name):
+        namesakes += rows
+        number += 1
+        name = f"{path.stem}-{number}{path.suffix}"
+    return name, namesakes

@@ -68,7 +68,7 @@ def quotes_in(tx: Transaction, item: InboxItem) -> tuple[Quote, ...]:
 
 def schedule_context(ctx: AppContext, tx: Transaction, actor: Actor) -> Iterable[Quote]:
     if schedule := schedule_meant(tx, actor):
-        about = f"{timing(when_of(schedule))} · {schedule.crew} · {schedule.text[:500]}"
+        about = f"{timing(when_of(schedule))} · {schedule.crew} · {schedule.text}"
         yield Quote("this thread's schedule", about)
 
 

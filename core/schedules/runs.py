@@ -35,7 +35,6 @@ from storage.transaction import Erased, Transaction
 LATE_AFTER = timedelta(minutes=2)
 WAIT_FOR_INPUT = timedelta(minutes=10)
 MOST_UNDECIDED = 3
-_LONGEST_RESULT = 8000
 
 
 def run_schedule(ctx: AppContext, tx: Transaction, job: Job) -> None:
@@ -159,7 +158,7 @@ def start_run(
         quotes=(*quotes, *inputs),
         unvouched=tuple(quote.source for quote in inputs),
         origin=str(origin_of(tx, schedule)),
-        previous="\n\n".join(text[:_LONGEST_RESULT] for text in _results(tx, schedule)),
+        previous="\n\n".join(_results(tx, schedule)),
         label=label,
         # Whoever asks for a run is waiting for an answer.
         quiet=schedule.quiet and due is not None,

@@ -80,6 +80,11 @@ steps:
 deliverable:
   kind: REPORT
   title: "Briefing for {{ today }}"
+  notes: |
+    {% set further = (plan.queries | select('related_to', clues.text) | unique | list)[4:] %}
+    {% if further %}
+    Topics that were not searched for, because a briefing takes four: {{ further | length }}.
+    {% endif %}
   body: |
     {% set read = pages | rejectattr('error') | list %}
     {% set watched = read | map(attribute='url') | list + read | map(attribute='item') | list %}

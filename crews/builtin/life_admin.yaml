@@ -177,6 +177,9 @@ deliverable:
     {% for document in documents if document.error %}
     Not read: {{ document.error }}
     {% endfor %}
+    {% for document in documents if document.left_out %}
+    {{ document.name }}: {{ document.notes | join(' ') | one_line | truncate(400, end='…') }}
+    {% endfor %}
     {% if deadline.error %}
     No reminder is set. {{ deadline.error }}
     {% elif deadline %}

@@ -36,7 +36,7 @@ steps:
     title: Looking it up in your documents
     tool: knowledge_search
     with:
-      query: "{{ objective }} {{ enquiry.search_words }} {{ clues.text[:20000] }}"
+      query: "{{ objective }} {{ enquiry.search_words }} {{ clues.text }}"
 
   - name: reply
     title: Writing the reply
@@ -104,8 +104,11 @@ deliverable:
     Not covered by your documents: {{ question | one_line }}
     {% endfor %}
     {% for file in knowledge.unreadable %}
-    Not searched: {{ file.file }} {{ file.reason }}
+    Not searched: {{ file.reason }}
     {% endfor %}
     {% for document in documents if document.error %}
     Not read: {{ document.error }}
+    {% endfor %}
+    {% for document in documents if document.left_out %}
+    {{ document.name }}: {{ document.notes | join(' ') | one_line | truncate(400, end='…') }}
     {% endfor %}

@@ -26,9 +26,7 @@ def team_state() -> Tool:
 
 def mission_search() -> Tool:
     async def run(context: ToolContext, arguments: Json) -> Json:
-        missions = await context.use(search_missions, arguments["query"])
-        note = "" if missions else "Nothing visible here has all of these words. Try fewer."
-        return {"missions": missions, "note": note}
+        return await context.use(search_missions, arguments["query"])
 
     return Tool(
         name="mission_search",

@@ -19,10 +19,12 @@ from pathlib import Path
 from core.base.codec import Json
 from core.base.decoding import well_formed
 from core.base.files import FileVersion
+from core.base.omissions import Omission, cut, left_out
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from core.knowledge.terms import terms_in
 from crews.tools.documents.document import MAX_FILE_BYTES, Document, Unreadable, check_size
 from crews.tools.documents.reader import read_document
+from crews.tools.documents.tables import csv_table, sheet_table
 from crews.tools.schemas import STRING, arguments_of, array_of, object_of, strings, text_up_to
 
 PASSAGE_CHARACTERS = 1200
@@ -36,6 +38,9 @@ _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
 MAX_PASSAGES = 8
+MAX_NAMED = 10
+_LONGEST_HEADER = 4000
+_PICTURE = "is an image. Add its content as text."
 # A folder this small goes to the model whole: a customer seldom uses the policy's words.
 SMALL_FOLDER_CHARACTERS = 10_000
 
@@ -47,19 +52,30 @@ class Passage:
     text: str
     terms: tuple[str, ...]
     notes: tuple[str, ...]
-    """What was left out or guessed when the file was read."""
+    """What was left out or guessed when the file was read, and what stands above its table."""
 
 
 def split(file: str, document: Document) -> list[Passage]:
     passages = []
-    for heading, section in _sections(document.text):
-        # Rows mean little without the names of their columns.
-        columns = section.partition("\n")[0][:300] if document.kind in ("csv", "xlsx") else ""
-        for number, piece in enumerate(_pieces(section)):
-            text = f"{columns}\n{piece}" if columns and number else piece
+    is_csv = document.kind == "csv"
+    for heading, section in [("", document.text)] if is_csv else _sections(document.text):
+        notes = document.notes
+        if is_csv or document.kind == "xlsx":
+            table = csv_table(section) if is_csv else sheet_table(section)
+            # Rows mean little without the names of their columns.
+            header = cut(table.header, _LONGEST_HEADER)
+            texts = [f"{header}\n{piece}" for piece in _pieces("\n".join(table.rows), ("\n",))]
+            texts += _pieces(table.header) if header != table.header or not texts else []
+            if len(table.title) > PASSAGE_CHARACTERS:
+                texts += _pieces(table.title)
+            elif table.title:
+                notes += (f"Above the table stands: {table.title}",)
+        else:
+            texts = _pieces(section)
+        for text in texts:
             # The heading counts twice, because it says what the whole passage is about.
             words = f"{file.rpartition('.')[0]} {heading} {heading} {text}"
-            passages.append(Passage(file, heading, text, tuple(terms_in(words)), document.notes))
+            passages.append(Passage(file, heading, text, tuple(terms_in(words)), notes))
     return passages
 
 
@@ -122,6 +138,17 @@ class _Entry:
     passages: list[Passage]
     characters: int = 0
     problem: str = ""
+    partial: bool = False
+
+
+@dataclass(frozen=True)
+class Contents:
+    passages: list[Passage]
+    """In the order of the files."""
+    problems: dict[str, str]
+    """Why each missing file is missing. Pictures come last."""
+    partial: int
+    """How many files were read only in part."""
 
 
 class DocumentIndex:
@@ -130,14 +157,13 @@ class DocumentIndex:
         self._entries: dict[str, _Entry] = {}
         self._reading = asyncio.Lock()
 
-    async def contents(self) -> tuple[list[Passage], dict[str, str]]:
-        """Every passage, in the order of the files, and why each missing file is missing."""
+    async def contents(self) -> Contents:
         stop_at = time.monotonic() + READING_SECONDS
         async with self._reading:
             versions, problems = await asyncio.to_thread(_scan, self._folder)
             self._entries = {n: e for n, e in self._entries.items() if versions.get(n) == e.version}
             passages: list[Passage] = []
-            characters = 0
+            characters = partial = 0
             for name, version in versions.items():
                 if characters > MAX_TOTAL_CHARACTERS:
                     problems[name] = (
@@ -153,23 +179,22 @@ class DocumentIndex:
                 entry = self._entries[name]
                 passages += entry.passages
                 characters += entry.characters
+                partial += entry.partial
                 if entry.problem:
                     problems[name] = entry.problem
-        return passages, {
-            well_formed(n): f"{well_formed(n)} {why}" for n, why in sorted(problems.items())
-        }
+        missing = sorted(problems, key=lambda name: (problems[name] is _PICTURE, name))
+        return Contents(passages, {well_formed(n): problems[n] for n in missing}, partial)
 
     async def _read(self, name: str, version: FileVersion) -> _Entry:
         try:
-            document = await read_document(
-                name, await asyncio.to_thread(_load, self._folder / name)
-            )
+            data = await asyncio.to_thread(_load, self._folder / name)
+            document = await read_document(name, data, MAX_TOTAL_CHARACTERS)
         except Unreadable as error:
             return _Entry(version, [], problem=str(error))
         if document.kind == "image":
-            return _Entry(version, [], problem="is an image. Add its content as text.")
+            return _Entry(version, [], problem=_PICTURE)
         passages = await asyncio.to_thread(split, well_formed(name), document)
-        return _Entry(version, passages, len(document.text))
+        return _Entry(version, passages, len(document.text), partial=document.partial)
 
 
 def _scan(folder: Path) -> tuple[dict[str, FileVersion], dict[str, str]]:
@@ -232,28 +257,35 @@ def knowledge_search(folder: Path) -> Tool:
     index = DocumentIndex(folder)
 
     async def run(context: ToolContext, arguments: Json) -> Json:
-        passages, unreadable = await index.contents()
-        chosen = await asyncio.to_thread(_choose, passages, arguments["query"])
-        notes = (f"{p.file}: {note}" for _, p in chosen for note in p.notes)
-        note = " ".join(dict.fromkeys(notes))
-        if not passages:
-            note = f"There is nothing to search. Put the team's documents in {folder.name}/."
+        contents = await index.contents()
+        chosen = await asyncio.to_thread(_choose, contents.passages, arguments["query"])
+        notes = [f"{p.file}: {note}" for _, p in chosen for note in p.notes]
+        if not contents.passages:
+            notes = [f"There is nothing to search. Put the team's documents in {folder.name}/."]
         elif not chosen:
-            note = "No passage has any of these words. Try others that the team might use."
+            notes = ["No passage has any of these words. Try others that the team might use."]
+        named = list(contents.problems.items())
+        if named[MAX_NAMED:]:
+            named = [(file, why) for file, why in named[:MAX_NAMED] if why is not _PICTURE]
+        counts = {
+            Omission.FILES_NOT_SEARCHED: len(contents.problems),
+            Omission.FILES_PARTLY_SEARCHED: contents.partial,
+        }
         return {
-            "note": note,
-            "unreadable": [{"file": file, "reason": why} for file, why in unreadable.items()],
             "passages": [
                 {"id": f"P{number}", "file": p.file, "heading": p.heading, "text": p.text}
                 for number, p in chosen
             ],
+            "note": " ".join(dict.fromkeys(notes)),
+            **left_out(counts),
+            "unreadable": [{"file": file, "reason": f"{file} {why}"} for file, why in named],
         }
 
     return Tool(
         name="knowledge_search",
         description="Search the team's own documents, such as policies and manuals. "
         "Gives the best passages first, each with an id to cite.",
-        arguments=arguments_of(query=text_up_to(200_000)),
+        arguments=arguments_of(query=text_up_to(MAX_TOTAL_CHARACTERS)),
         result=object_of(
             note=STRING,
             unreadable=array_of(object_of(**strings("file", "reason"))),
@@ -271,4 +303,12 @@ def _choose(passages: list[Passage], query: str) -> list[tuple[int, Passage]]:
     size = sum(len(p.file) + len(p.heading) + len(p.text) for p in passages)
     if size > SMALL_FOLDER_CHARACTERS:
         ranked = [(place, score) for place, score in ranked[:MAX_PASSAGES] if score]
+        ranked = ranked or _by_note(passages, query)
     return [(place + 1, passages[place]) for place, _ in ranked]
+
+
+def _by_note(passages: list[Passage], query: str) -> list[tuple[int, float]]:
+    """So that a table is also found by its title, which is in none of its passages."""
+    wanted = set(terms_in(query))
+    fitting = {n for n in {p.notes for p in passages} if wanted.intersection(terms_in(" ".join(n)))}
+    return [(at, 0.0) for at, p in enumerate(passages) if p.notes in fitting][:MAX_PASSAGES]

@@ -13,6 +13,7 @@ from starlette.responses import Response, StreamingResponse
 from core.base.files import StoredFile
 from core.receipts.bundle import Bundle
 from gateway.web.handlers import not_found
+from gateway.web.listing import EXPORT_WINDOW
 from storage.database import Database
 from storage.tables.missions import FileRow
 from storage.transaction import Transaction
@@ -57,7 +58,11 @@ def spreadsheet(name: str, head: str, rows: Iterable[Sequence[object]]) -> Respo
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
     writer.writerow(head.split(","))
-    writer.writerows([_cell(value) for value in row] for row in rows)
+    lines = [[_cell(value) for value in row] for row in rows]
+    writer.writerows(lines)
+    if len(lines) >= EXPORT_WINDOW.limit:
+        # A line that said so would be counted as a row.
+        name = name.replace(".csv", f"-newest-{len(lines)}-only.csv")
     # Without the byte order mark, Excel reads UTF-8 as the system's code page.
     return download(name, "text/csv", text.getvalue().encode("utf-8-sig", errors="replace"))
 

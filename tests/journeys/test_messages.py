@@ -110,6 +110,40 @@ async def test_handle_this_at_the_end_of_a_thread_reads_what_was_said(chat, mode
     assert ("order 4471" in call.text) == (chat.platform != "telegram")
 
 
+@pytest.mark.parametrize("replies", [35, 110])
+@only("slack", "discord")
+async def test_a_thread_is_read_whole_or_the_card_says_what_was_not(chat, model, live, replies):
+    model.always("triage", work("Answer the mail."))
+    mail = "We ordered a bike. " * (152 if chat.platform == "slack" else 100) + "It came bent."
+    await live.start()
+    root = await chat.say("cho", mail, mention=False)
+    for number in range(replies):
+        await chat.say("ana", f"reply {number}.", under=root)
+
+    request = await chat.say("ben", "handle this", under=root, mention=True)
+    card = await chat.reply(request, button="Approve")
+
+    gap, whole = "only the first and the latest 80 messages were read", replies < 80
+    for call in model.calls:
+        assert mail in call.text and f"reply {replies - 1}." in call.text
+        assert ("reply 0." in call.text) == (gap not in call.text) == whole
+    assert (gap not in card.text) == whole
+
+
+@only("telegram")
+async def test_a_file_in_the_answer_to_request_changes_reaches_the_new_draft(chat, model, live):
+    await live.start()
+    request = await chat.say("ben", "run reply_desk answer this", files={"a.txt": b"old"})
+    await chat.tap("ana", await chat.reply(request, button="Approve"), "Request changes")
+    question = await chat.reply(request, "Reply to this message")
+
+    await chat.say("ana", "use this one", under=question, files={"a.txt": b"new"})
+    await chat.reply(request, "revision 2")
+
+    assert files_of_the_mission(live) == {"a.txt": b"old", "a-2.txt": b"new"}
+    assert "use this one" in model.calls[-1].text and not model.calls_to("triage")
+
+
 @only("discord")
 async def test_a_second_direct_message_during_triage_is_read_with_the_first(chat, model, live):
     model.script("triage", Held(ANSWER), ANSWER)

@@ -9,11 +9,12 @@ from collections.abc import Awaitable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from core.base.audit import Risk, notice
+from core.base.audit import Risk, note_omission, notice
 from core.base.codec import Json
 from core.base.errors import Refusal
 from core.base.json_schema import schema_errors
 from core.base.masking import was_masked
+from core.base.omissions import cut, reported_in
 from core.base.screening import screen
 from core.contracts.context import AppContext
 from core.contracts.tools import Tool, ToolFailed
@@ -77,7 +78,7 @@ async def call_tool(run: Run, call: Call) -> Json:
         await run.write(lambda _, tx: tx.tool_calls.update(row.id, status=CallStatus.WAITING))
         raise
     except ToolFailed as error:
-        masked = type(error)(ctx.services.masker.mask(str(error))[:2000])
+        masked = type(error)(cut(ctx.services.masker.mask(str(error)), 4000))
         await run.write(lambda _, tx: tool_calls.fail_row(tx, row, masked, _since(began)))
         raise masked from None
     await run.write(_finish, row, result, remarks, _since(began))
@@ -144,3 +145,5 @@ def _finish(
     tool_calls.finish_row(tx, row, result, latency_ms)
     for remark, risk in remarks.items():
         notice(tx, row.mission_id, risk, remark, on_card=True)
+    for omission, count in reported_in(result):
+        note_omission(tx, row.mission_id, omission, count)

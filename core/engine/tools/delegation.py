@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import cast
 
-from core.base.audit import notice, record
+from core.base.audit import Risk, notice, record
 from core.base.codec import Json
 from core.base.wording import listing
 from core.contracts.context import AppContext
@@ -129,8 +130,8 @@ def _collect(ctx: AppContext, tx: Transaction, run: Run, children: list[Mission]
         summary = {"mission": child.id, "status": child.status, "receipt": receipt and receipt.hash}
         if child in new:
             record(tx, parent.id, "mission.child_ended", summary)
-        for old in tx.notices.all(log=child.id, on_card=True, risk="high"):
-            notice(tx, parent.id, "high", old.text, on_card=True)
+        for old in tx.notices.all(log=child.id, on_card=True):
+            notice(tx, parent.id, cast(Risk, old.risk), old.text, on_card=True)
         text = latest_text(tx, child) or ending["reason"]
         results.append(summary | {"objective": brief_of(tx, child).objective, "text": text})
     return results

@@ -35,7 +35,7 @@ async def read_team_state(context: Context) -> Json:
     return await context.run.ctx.read(team_state.team_state, context.run.mission, context.timezone)
 
 
-async def search_missions(context: Context, words: str) -> list[Json]:
+async def search_missions(context: Context, words: str) -> Json:
     return await context.run.ctx.read(search_for_crew, context.run.mission, words)
 
 

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, time, timedelta
-from itertools import islice
 from zoneinfo import ZoneInfo
 
 from core.approvals.cards import NOUNS
 from core.base.codec import Json
+from core.base.omissions import Omission, left_out
 from core.base.wording import dollars, excerpt, moment
 from core.contracts.context import AppContext
 from core.models.calls import total_cost
@@ -56,8 +56,9 @@ def team_state(ctx: AppContext, tx: Transaction, viewer: Mission, zone: ZoneInfo
     visible = _visibility(ctx, tx, viewer)
     pending = tx.approvals.all("-created_at", status=ApprovalStatus.PENDING)
     deadlines = tx.deadlines.all("due_at", status=("open", "reminded", "due"))
-    cards = (one for one in pending if visible(one.mission_id, Level.CARD))
-    due = (one for one in deadlines if visible(one.mission_id, Level.TASK))
+    cards = [one for one in pending if visible(one.mission_id, Level.CARD)]
+    due = [one for one in deadlines if visible(one.mission_id, Level.TASK)]
+    unlisted = len(cards[_MOST_ROWS:]) + len(due[_MOST_ROWS:])
     midnight = datetime.combine(tx.now.astimezone(zone).date(), time(), zone)
     since = tx.missions.all("created_at", created_at=AtLeast(midnight - timedelta(1)))
     yesterday = [m for m in since if m.created_at < midnight and visible(m.id, Level.TASK)]
@@ -70,11 +71,11 @@ def team_state(ctx: AppContext, tx: Transaction, viewer: Mission, zone: ZoneInfo
                 "title": _headline(tx, approval),
                 "expires": moment(approval.expires_at, zone),
             }
-            for approval in islice(cards, _MOST_ROWS)
+            for approval in cards[:_MOST_ROWS]
         ],
         "deadlines": [
             {"mission": d.mission_id, "title": tx.load_text(d.title), "due": moment(d.due_at, zone)}
-            for d in islice(due, _MOST_ROWS)
+            for d in due[:_MOST_ROWS]
         ],
         "yesterday": {
             "count": len(yesterday),
@@ -90,4 +91,4 @@ def team_state(ctx: AppContext, tx: Transaction, viewer: Mission, zone: ZoneInfo
                 for mission in yesterday[-_MOST_ROWS:]
             ],
         },
-    }
+    } | left_out({Omission.APPROVALS_AND_DEADLINES: unlisted})

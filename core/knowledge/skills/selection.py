@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from enum import StrEnum
 
-from core.base.audit import notice, record
+from core.base.audit import note_omission, notice, record
 from core.base.codec import Json
 from core.base.errors import Refusal
+from core.base.omissions import Omission
 from core.base.wording import counted, listing
 from core.contracts.context import AppContext
 from core.contracts.crew import Step
@@ -91,12 +92,12 @@ def choose_skills(
         for skill, shared in relevant(skills.values(), request):
             reasons[skill.name] = f"shares {counted(shared, 'word')} with the request"
     for name, reason in reasons.items():
-        text = _with_references(ctx, skills[name]) if toolless else skills[name].body
+        text = _with_references(ctx, tx, mission, skills[name]) if toolless else skills[name].body
         _note_use(ctx, tx, mission.id, skills[name], text, reason)
 
 
-def _with_references(ctx: AppContext, skill: Skill) -> str:
-    parts, room = [skill.body], _ROOM_FOR_FILES
+def _with_references(ctx: AppContext, tx: Transaction, mission: Mission, skill: Skill) -> str:
+    parts, room, missing = [skill.body], _ROOM_FOR_FILES, []
     for path in ctx.services.skills.files(skill.name):
         if path.lower() in skill.body.lower() and not path.startswith("scripts/"):
             with suppress(Refusal):
@@ -104,6 +105,11 @@ def _with_references(ctx: AppContext, skill: Skill) -> str:
                 if len(text) <= room:
                     parts.append(f"The file {path}:\n{text}")
                     room -= len(text)
+                    continue
+            missing.append(path)
+    if missing:
+        parts.append(f"Not shown, as too long or not text: {listing(missing)}.")
+        note_omission(tx, mission.id, Omission.SKILL_FILES, len(missing))
     return "\n\n".join(parts)
 
 

@@ -1,5 +1,6 @@
 """What reading a file gives, and the limits on it."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -21,6 +22,8 @@ class Document:
     """Headings start with `#`, and a table's cells are separated by `|`."""
     notes: tuple[str, ...] = ()
     """What was left out or guessed."""
+    partial: bool = False
+    """Something was left out."""
     images: tuple[File, ...] = ()
     """Pictures attached to an email."""
 
@@ -32,13 +35,13 @@ def check_size(size: int) -> None:
         )
 
 
-def join_up_to_limit(pieces: Iterable[str], separator: str) -> str:
+def join_up_to_limit(pieces: Iterable[str], separator: str, longest: int) -> str:
     """Stop asking for pieces once the rest would be cut off anyway."""
     taken, length = [], 0
     for piece in pieces:
         taken.append(piece)
-        length += len(piece)
-        if length > MAX_CHARACTERS:
+        length += len(unicodedata.normalize("NFC", piece).strip())
+        if length > longest:
             break
     return separator.join(taken)
 

@@ -25,7 +25,7 @@ def read_mail(data: bytes, parse: Callable[[str, bytes], Document]) -> Document:
     if any(isinstance(d, CloseBoundaryNotFoundDefect) for p in message.walk() for d in p.defects):
         notes.append("The email is cut off, so its last part may be incomplete.")
 
-    attachments = []
+    partial, attachments = bool(notes), []
     for part in _shown_parts(message):
         if _is_body(part):
             body = _body(part)
@@ -45,17 +45,26 @@ def read_mail(data: bytes, parse: Callable[[str, bytes], Document]) -> Document:
             attached = parse(name, content)
         except Unreadable as error:
             notes.append(f"The attachment {name} {error}")
+            partial = True
             continue
         sections.append(f"# Attachment: {name}\n\n{attached.text}")
         notes += [f"{name}: {note}" for note in attached.notes]
         images += attached.images
+        partial |= attached.partial
 
     # Logos in signatures are small; photos and screenshots are not.
     images.sort(key=lambda image: -len(image.data))
     if left_out := ", ".join(image.name for image in images[MAX_IMAGES:]):
         notes.append(f"Only the {MAX_IMAGES} largest images were read, not {left_out}.")
     text = "\n\n".join(filter(None, sections))
-    return Document(kind="eml", text=text, notes=tuple(notes), images=tuple(images[:MAX_IMAGES]))
+    partial |= bool(left_out or attachments[MAX_ATTACHMENTS:])
+    return Document(
+        kind="eml",
+        text=text,
+        notes=tuple(notes),
+        partial=partial,
+        images=tuple(images[:MAX_IMAGES]),
+    )
 
 
 def _headers(message: MIMEPart) -> Iterator[str]:

@@ -32,11 +32,11 @@ _HTML_TAG = re.compile(r"<(table|div|p|meta|script|form|h1|title)[\s>]", re.I)
 _MAIL_HEADER = re.compile(r"^(from|to|subject|date|received|mime-version|message-id):", re.I | re.M)
 
 
-def parse(name: str, data: bytes, depth: int = 0) -> Document:
+def parse(name: str, data: bytes, longest: int = MAX_CHARACTERS, depth: int = 0) -> Document:
     if not data:
         raise Unreadable("is empty. Check the file and send it again.")
     try:
-        document = _parse(name, data, depth)
+        document = _parse(name, data, longest, depth)
     except (Unreadable, MemoryError):
         raise
     # On a damaged file the libraries raise nearly every type of exception.
@@ -49,20 +49,20 @@ def parse(name: str, data: bytes, depth: int = 0) -> Document:
     text = normalized("NFC", text).strip("\n").rstrip()
     if not text and document.kind != "image":
         raise Unreadable("has no text in it. If it holds a picture, send that as an image.")
-    notes = document.notes
-    if len(text) > MAX_CHARACTERS:
-        notes += (f"Only the first {MAX_CHARACTERS:,} characters were read.",)
-    return replace(document, text=text[:MAX_CHARACTERS], notes=notes)
+    if len(text) > longest:
+        notes = (*document.notes, f"Only the first {longest:,} characters were read.")
+        return replace(document, text=text[:longest], notes=notes, partial=True)
+    return replace(document, text=text)
 
 
-def _parse(name: str, data: bytes, depth: int) -> Document:
+def _parse(name: str, data: bytes, longest: int, depth: int) -> Document:
     match _binary_kind(name, data):
         case "image":
             return Document(kind="image")
         case "pdf":
             from crews.tools.documents.pdf import read_pdf
 
-            return read_pdf(data)
+            return read_pdf(data, longest)
         case "docx":
             from crews.tools.documents.word import read_word
 
@@ -70,11 +70,11 @@ def _parse(name: str, data: bytes, depth: int) -> Document:
         case "xlsx":
             from crews.tools.documents.workbook import read_workbook
 
-            return read_workbook(data)
-    return _parse_text(name, data, depth)
+            return read_workbook(data, longest)
+    return _parse_text(name, data, longest, depth)
 
 
-def _parse_text(name: str, data: bytes, depth: int) -> Document:
+def _parse_text(name: str, data: bytes, longest: int, depth: int) -> Document:
     try:
         decoded = decode(data, declared_encoding(data))
     except NotText as error:
@@ -87,7 +87,7 @@ def _parse_text(name: str, data: bytes, depth: int) -> Document:
             raise Unreadable(f"lies more than {MAX_MAIL_DEPTH} emails deep. Send it by itself.")
         # Each part of an email declares its own encoding, so it needs the bytes as they are.
         raw = decoded.text.encode() if decoded.encoding.startswith("utf-") else data
-        return read_mail(raw, partial(parse, depth=depth + 1))
+        return read_mail(raw, partial(parse, longest=longest, depth=depth + 1))
 
     notes = [decoded.note] if decoded.note else []
     if kind == "html":

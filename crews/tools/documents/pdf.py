@@ -13,7 +13,7 @@ MAX_PAGES = 2000
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 
 
-def read_pdf(data: bytes) -> Document:
+def read_pdf(data: bytes, longest: int) -> Document:
     if b"%%EOF" not in data.rstrip(b"\0 \r\n")[-16384:]:
         raise Unreadable("is cut off: the end of the PDF is missing. Download or save it again.")
     reader = PdfReader(io.BytesIO(data[data.index(b"%PDF-") :]))
@@ -24,7 +24,7 @@ def read_pdf(data: bytes) -> Document:
         raise Unreadable(f"has more than {MAX_PAGES:,} pages. Send the pages that matter.")
 
     without_text: list[int] = []
-    text = join_up_to_limit(_pages(reader, without_text), "\n\n")
+    text = join_up_to_limit(_pages(reader, without_text), "\n\n", longest)
     notes = []
     try:
         if form := "\n".join(_filled_fields(reader)):
@@ -39,7 +39,7 @@ def read_pdf(data: bytes) -> Document:
     if without_text:
         listed = ", ".join(map(str, without_text[:20])) + ("…" if len(without_text) > 20 else "")
         notes.append(f"These pages have no text, so they are blank or scanned: {listed}.")
-    return Document(kind="pdf", text=text, notes=tuple(notes))
+    return Document(kind="pdf", text=text, notes=tuple(notes), partial=bool(notes))
 
 
 def _pages(reader: PdfReader, without_text: list[int]) -> Iterator[str]:

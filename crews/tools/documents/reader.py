@@ -1,18 +1,18 @@
 """Reads a file in a child process, so that the gateway itself imports no parser."""
 
 from core.base.isolation import OverLimit, isolated
-from crews.tools.documents.document import Document, Unreadable, check_size
+from crews.tools.documents.document import MAX_CHARACTERS, Document, Unreadable, check_size
 
 
-async def read_document(name: str, data: bytes) -> Document:
+async def read_document(name: str, data: bytes, longest: int = MAX_CHARACTERS) -> Document:
     check_size(len(data))
     try:
-        return await isolated(_parse, name, data)
+        return await isolated(_parse, name, data, longest)
     except OverLimit as error:
         raise Unreadable(f"{error}. Save it again, or send the part that matters.") from error
 
 
-def _parse(name: str, data: bytes) -> Document:
+def _parse(name: str, data: bytes, longest: int) -> Document:
     from crews.tools.documents.parsing import parse
 
-    return parse(name, data)
+    return parse(name, data, longest)

@@ -1,8 +1,10 @@
 """`document_extract`: the text of an attachment."""
 
 import asyncio
+from dataclasses import replace
 
 from core.base.codec import Json
+from core.base.omissions import Omission, left_out
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.documents.document import Document, Unreadable
 from crews.tools.documents.reader import read_document
@@ -23,11 +25,17 @@ def document_extract() -> Tool:
         async with readers:
             name, document = await _read(context, arguments["path"])
         if document.kind == "image":
-            text = await _describe(context, name)
-            notes = ["A vision model read this image, and may have misread it."]
+            notes = ("A vision model read this image, and may have misread it.",)
+            document = replace(document, text=await _describe(context, name), notes=notes)
         else:
-            text, notes = await _with_attached_images(context, document)
-        return {"name": name, "kind": document.kind, "notes": notes, "text": text}
+            document = await _with_attached_images(context, document)
+        return {
+            "name": name,
+            "kind": document.kind,
+            **left_out({Omission.PART_OF_FILE: document.partial}),
+            "notes": list(document.notes),
+            "text": document.text,
+        }
 
     return Tool(
         name="document_extract",
@@ -65,14 +73,15 @@ async def _describe(context: ToolContext, name: str) -> str:
     return str(seen["text"])
 
 
-async def _with_attached_images(context: ToolContext, document: Document) -> tuple[str, list[str]]:
-    sections, notes = [document.text], list(document.notes)
+async def _with_attached_images(context: ToolContext, document: Document) -> Document:
+    sections, notes, partial = [document.text], list(document.notes), document.partial
     for image in document.images:
         try:
             seen = await _describe(context, await context.add_file(image))
         except ToolFailed as error:
             notes.append(str(error))
+            partial = True
         else:
             sections.append(f"# Attachment: {image.name}\n\n{seen}")
             notes.append(f"A vision model read {image.name}, and may have misread it.")
-    return "\n\n".join(sections), notes
+    return replace(document, text="\n\n".join(sections), notes=tuple(notes), partial=partial)

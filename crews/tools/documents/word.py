@@ -82,9 +82,11 @@ def read_word(data: bytes) -> Document:
     notes = []
     if word.element.xpath("//w:ins | //w:del"):
         notes.append("The file has tracked changes. It was read as if all were accepted.")
-    if any(part.partname.startswith("/word/media/") for part in parts):
+    if pictures := any(part.partname.startswith("/word/media/") for part in parts):
         notes.append("The pictures in the file were not read.")
-    return Document(kind="docx", text="\n\n".join(blocks), notes=tuple(notes))
+    return Document(
+        kind="docx", text="\n\n".join(blocks), notes=tuple(notes), partial=bool(pictures)
+    )
 
 
 def _within(element: Element, *tags: str) -> Iterator[Element]:

@@ -20,8 +20,8 @@ Cell = Any
 _UNCALCULATED = "(not calculated)"
 
 
-def read_workbook(data: bytes) -> Document:
-    text = join_up_to_limit(_lines(data), "\n")
+def read_workbook(data: bytes, longest: int) -> Document:
+    text = join_up_to_limit(_lines(data), "\n", longest)
     notes = []
     if _UNCALCULATED in text:
         notes.append(

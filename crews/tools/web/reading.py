@@ -14,6 +14,7 @@ from lxml import etree, html
 
 from core.base.codec import Json
 from core.base.decoding import NotText, decode, well_formed
+from core.base.omissions import Omission, cut, left_out
 from core.base.wording import excerpt
 from crews.tools.documents.html import UNSHOWN, declared_encoding, one_line, page_text
 from crews.tools.documents.html_marks import TAGS, Marks
@@ -64,11 +65,15 @@ def read(body: bytes, media_type: str, charset: str | None, url: str) -> Json | 
 
 def shortened(result: Json) -> Json:
     result = result | {"title": excerpt(result["title"], MAX_TITLE)}
-    if (length := len(result["text"])) > MAX_TEXT:
-        result["text"] = result["text"][:MAX_TEXT]
-        cut = f"This is the first {MAX_TEXT:,} of {length:,} characters."
-        result["note"] = f"{result.get('note', '')} {cut}".strip()
-    return result
+    notes, text, links = [result.get("note", "")], result["text"], result["links"]
+    if len(text) > MAX_TEXT:
+        notes.append(f"This is the first {MAX_TEXT:,} of {len(text):,} characters.")
+        result |= left_out({Omission.PAGE_CHARACTERS: len(text) - MAX_TEXT})
+    if len(links) > MAX_LINKS:
+        notes.append(f"These are the first {MAX_LINKS} of {len(links):,} links.")
+    note = " ".join(filter(None, notes))
+    result |= {"text": text[:MAX_TEXT], "links": links[:MAX_LINKS]}
+    return result | ({"note": note} if note else {})
 
 
 def _read_text(text: str, media_type: str, url: str) -> Json:
@@ -121,15 +126,15 @@ def read_page(source: str, url: str) -> Json:
     visible_source = html.tostring(page, encoding="unicode")
     text = _text(visible_source)
     needs_browser = has_scripts and len(text) < EMPTY_PAGE
+    result = {"kind": "page", "title": title, "text": text, "links": links}
     if SHORT_PAGE < len(text) < LONGEST_ARTICLE and (
         article := _article(visible_source, len(text))
     ):
         # The extractor drops invisible characters, and screening must see them.
         hidden += [line for line in text.splitlines() if _INVISIBLE.search(line)]
-        text = article
-    result = {"kind": "page", "title": title, "text": text, "links": links}
+        result |= {"text": article, "note": "This is the main text, without menus and margins."}
     if hidden:
-        result["hidden_text"] = "\n".join(dict.fromkeys(hidden))[:MAX_HIDDEN]
+        result["hidden_text"] = cut("\n".join(dict.fromkeys(hidden)), MAX_HIDDEN)
     return result | {"needs_browser": needs_browser}
 
 
@@ -155,6 +160,7 @@ def read_feed(source: str, url: str) -> Json:
     }
     if len(feed.entries) > MAX_ENTRIES:
         result["note"] = f"These are the first {MAX_ENTRIES} of {len(feed.entries)} entries."
+        result |= left_out({Omission.FEED_ENTRIES: len(feed.entries) - MAX_ENTRIES})
     elif feed.bozo:
         result["note"] = "The feed is not well-formed, so entries may be missing."
     return result
@@ -164,8 +170,8 @@ def unique_links(links: Iterable[tuple[str, str]]) -> list[Json]:
     texts: dict[str, str] = {}
     for url, text in links:
         if url.startswith(("http://", "https://")) and not texts.get(url):
-            texts[url] = one_line(text)[:200]
-    return [{"text": text, "url": url} for url, text in texts.items()][:MAX_LINKS]
+            texts[url] = excerpt(one_line(text), 200)
+    return [{"text": text, "url": url} for url, text in texts.items()]
 
 
 def _entry(entry: Any, base: str) -> Json:
@@ -177,7 +183,7 @@ def _entry(entry: Any, base: str) -> Json:
         "title": _feed_text(entry.get("title_detail")),
         "url": _absolute(base, entry["link"]) if entry.get("link") else "",
         "published": published,
-        "summary": _feed_text(summary)[:MAX_SUMMARY],
+        "summary": excerpt(_feed_text(summary), MAX_SUMMARY),
     }
 
 

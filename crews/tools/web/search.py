@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from core.base.codec import Json
+from core.base.wording import excerpt
 from core.contracts.tools import ProviderReply, Tool, ToolContext, ToolFailed
 from crews.tools.schemas import STRING, arguments_of, array_of, object_of, text_up_to
 from crews.tools.web.fetch import REQUEST_ERRORS, request_provider
@@ -129,6 +130,6 @@ def _result(hit: dict[str, Any]) -> Json:
     return {
         "title": str(hit.get("title") or ""),
         "url": str(hit["url"]),
-        "snippet": str(hit.get("content") or "")[:MAX_SNIPPET],
+        "snippet": excerpt(str(hit.get("content") or ""), MAX_SNIPPET),
         "published": str(hit.get("published_date") or hit.get("publishedDate") or ""),
     }

@@ -28,6 +28,13 @@ async def found(harness, user, words, **where):
     return harness.last().text
 
 
+async def test_a_word_at_the_end_of_a_long_result_is_found_and_shown(harness, model):
+    model.script("reader", {"text": "Nothing of note here. " * 6000 + "The zeppelin is late."})
+    await harness.say("ben", "run research the airships")
+
+    assert "The zeppelin is late." in await found(harness, "ben", "zeppelin")
+
+
 async def test_a_request_is_found_at_once_and_its_result_once_it_is_handed_over(harness):
     await harness.say("ben", "run reply_desk Dana Müller is returning order 4471")
     card = harness.last(button="Approve")

@@ -93,7 +93,7 @@ async def test_a_long_tool_loop_is_summarised_and_each_call_keeps_its_result(har
 
     last = model.calls[-1].text
     assert "The early rounds went well." in last and "round-5" in last and "round-0" not in last
-    assert model.refused == []
+    assert model.refused == [] and "went on from a summary" in harness.last("Done.").text
     assert len(harness.rows("tool_calls", status="FINISHED")) == 6
 
 

@@ -141,3 +141,101 @@ def test_every_passage_of_a_table_has_its_column_names():
 def test_words_match_across_case_accents_endings_and_scripts(query, text):
     passages = split("a.txt", Document(kind="text", text=f"# One\nOther.\n# Two\n{text}"))
     assert rank(passages, query)[0][0] == 1
+
+
+PRICES = "Part,Cost,Price\n" + "".join(f"Bell {n},{n}.25,{n}.75\n" for n in range(300))
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "sep=,\n" + PRICES,
+        "sep=;\n" + PRICES.replace(",", ";"),
+        PRICES.replace(",", "\t"),
+        "Price list\n" + PRICES,
+        "# Price list\n" + PRICES,
+        "Price list,,\n,,\n" + PRICES,
+        "Price list, spring\nExported,2027-03-01\n\n" + PRICES,
+        "Price list, spring, net\n\n" + PRICES,
+        "Exported,2027-03-01,Ana\n" + PRICES,
+        "sep=,\nPrice list\n" + PRICES.replace("\n", ",,\n,,,,\n"),
+    ],
+    ids=lambda saved: saved[:24],
+)
+def test_a_table_gives_the_same_passages_however_it_was_saved(saved):
+    clean, other = (split("a.csv", Document(kind="csv", text=text)) for text in (PRICES, saved))
+    assert [(p.heading, p.text) for p in other] == [(p.heading, p.text) for p in clean]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Part,2026,2027\nBell,4,5\nFork,6,7",
+        "Part,Price\nBell,on request\nFork,7\nRim,8",
+        "Part,Cost\nBell,4,5\nFork,6,7",
+        "Part\nBell\nFork",
+    ],
+)
+def test_a_header_is_not_taken_for_a_title(text):
+    assert [p.text for p in split("a.csv", Document(kind="csv", text=text))] == [text]
+
+
+def test_commas_in_amounts_and_in_a_title_do_not_separate_cells():
+    text = "Preise, netto, 2027\n" + PRICES.replace(",", ";").replace(".", ",")
+    passages = split("a.csv", Document(kind="csv", text=text))
+    assert passages[0].text.startswith('Part,Cost,Price\nBell 0,"0,25","0,75"')
+
+
+def test_a_quotation_mark_that_is_never_closed_swallows_no_row():
+    passages = split("a.csv", Document(kind="csv", text=PRICES.replace("Bell 7,", '"Bell 7,')))
+    assert passages[-1].text.endswith("\nBell 299,299.25,299.75")
+
+
+def test_a_sheet_with_a_title_keeps_its_column_names():
+    text = "# Sheet: Prices\n\nPrice list\n" + PRICES.replace(",", " | ")
+    passages = split("a.xlsx", Document(kind="xlsx", text=text))
+    assert all(passage.text.startswith("Part | Cost | Price\nBell") for passage in passages)
+
+
+async def test_a_tables_title_is_told_and_finds_it(folder, search):
+    (folder / "a.csv").write_text("Wholesale, without VAT\n" + PRICES + PRICES[16:] * 2)
+
+    for query in ("bell 250", "wholesale"):
+        assert "Wholesale without VAT" in (await search(query))["note"]
+
+
+async def test_a_late_row_of_a_long_price_list_is_found(folder, search):
+    rows = (
+        f"SKU-{n:05},Brake pad set for city and touring bikes,{n % 90}.99\n" for n in range(50_000)
+    )
+    (folder / "prices.csv").write_text("Article,Name,Price\n" + "".join(rows))
+
+    result = await search("What is the price of SKU-49000?")
+
+    assert "SKU-49000," in texts(result)[0] and "left_out" not in result
+
+
+async def test_a_file_that_was_searched_in_part_is_counted_though_nothing_is_found(folder, search):
+    (folder / "manual.txt").write_text("Oil the chain and check the brakes.\n\n" * 600)
+    (folder / "terms.pdf").write_bytes(pdf("Terms", ""))
+
+    assert (await search("giraffe"))["left_out"] == {"files_partly_searched": 1}
+
+
+async def test_many_pictures_crowd_neither_the_prompt_nor_the_card(harness, model):
+    folder = harness.setup.home / "knowledge"
+    folder.mkdir()
+    (folder / "policy.md").write_text(POLICY)
+    (folder / "terms.pdf").write_bytes(pdf("Terms")[:300])
+    for number in range(500):
+        (folder / f"a-screenshot-of-the-help-centre-{number}.png").write_bytes(PNG)
+    model.script("enquiry", {"address": "", "questions": [], "search_words": "return"})
+    model.script("reply", {"subject": "Hi", "body": "Yes.", "relied_on": [], "not_covered": []})
+    await harness.start()
+
+    await harness.say("ben", "run support_reply can Dana return her bike?")
+
+    prompt, card = model.calls[-1].text, harness.last(button="Approve").text
+    assert prompt.index("within 30 days") < prompt.index('"files_not_searched": 501')
+    assert "not searched: 501." in card and "terms.pdf is cut off" in card
+    assert ".png" not in prompt + card and len(card) < 1000

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from core.knowledge.guidance import MOST_CHARACTERS, choose
+from core.knowledge.guidance import MOST_CHARACTERS, choose, relevant
 from core.knowledge.memory.items import Item
 from core.knowledge.memory.store import compare
 
@@ -12,7 +12,9 @@ def items(*texts, crew=None):
 
 
 def reasons(every, request):
-    return {item.text: reason for item, reason in choose(every, request, "reply_desk")}
+    return {
+        item.text: reason for item, reason in choose(every, relevant(every, request, "reply_desk"))
+    }
 
 
 def test_of_many_memories_only_those_that_bear_on_the_request_are_chosen():

@@ -85,6 +85,15 @@ async def test_an_agent_with_tools_loads_a_body_and_its_files_when_it_wants(
     assert skills_used(harness) == [("bike-returns", "loaded by an agent")]
 
 
+async def test_a_file_of_a_skill_that_has_no_room_is_told_of(harness, model, returns):
+    (harness.setup.home / "skills/bike-returns/references/fees.md").write_text("Fee. " * 5000)
+
+    await harness.say("ben", "run reply_desk Dana is returning her bike")
+
+    assert "Not shown, as too long or not text: references/fees.md" in model.calls[-1].text
+    assert "Files of a skill that were too long" in harness.last(button="Approve").text
+
+
 async def test_for_an_agent_without_tools_code_chooses(harness, model, returns):
     await harness.say("ben", "run reply_desk thank Acme for the invoice")
     assert "bike-returns: Answers" in model.calls[-1].text
