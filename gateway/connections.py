@@ -110,7 +110,8 @@ class Connection:
             log.warning("%s is down. %s", self._title, reason)
         self._ctx.live.outages[self._name] = reason
         self._ctx.live.connected.pop(self._name, None)
-        self.down_since = self.down_since or self._ctx.db.clock()
+        now = self._ctx.db.clock()
+        self.down_since = min(self.down_since or now, now)
 
     async def finish_sending(self) -> None:
         """A send that is cut off has an unknown outcome, and on Telegram that means a duplicate."""

@@ -16,6 +16,7 @@ from core.contracts.context import AppContext
 from core.outbox.health import note_platforms
 from core.people.directory import store_directory
 from core.receipts.keys import ready_to_sign, require_listed_key
+from core.runtime.clock import watch_clock
 from core.runtime.shared_config import publish_config, require_a_model_like_the_leader
 from core.services.retention.cleanup import schedule_cleanup
 from gateway.banner import banner, settings_warnings
@@ -159,7 +160,8 @@ async def _run_election(
         async with ctx.db.holding(GATEWAY_LOCK, stand_by) as lost, asyncio.TaskGroup() as group:
             log.info("This gateway leads now.")
             await ctx.write(publish_config)
-            tasks = [group.create_task(leaders_runner(ctx).run()), group.create_task(run_chats())]
+            work = (watch_clock(ctx), leaders_runner(ctx).run(), run_chats())
+            tasks = [group.create_task(one) for one in work]
             ctx.live.standing_by = None
             await lost.wait()
             log.warning("The gateway's lock is lost. Leaving the chats until it is ours again.")

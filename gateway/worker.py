@@ -2,9 +2,11 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from core.base.background import in_background
 from core.contracts.context import AppContext
+from core.runtime.clock import check_clock, watch_clock
 from core.runtime.jobs import MISSION_WORK, make_runner
 from core.runtime.restored import hold_restored_work
 from crews.demo_site import serve_demo_site
@@ -34,10 +36,11 @@ async def running_jobs(
     if not own_jobs_only:
         await ctx.write(hold_restored_work)
     ctx.db.holder = runners[0].id if own_jobs_only else None
-    async with (
-        _demo_site(ctx),
-        in_background(*(runner.run() for runner in runners), ctx.db.notice_other_processes()),
-    ):
+    work = [runner.run for runner in runners] + [ctx.db.notice_other_processes]
+    if leading and not own_jobs_only:
+        await ctx.write(check_clock)
+        work.append(partial(watch_clock, ctx))
+    async with _demo_site(ctx), in_background(*(run() for run in work)):
         # Each takes its lock now, before anything is reserved for it.
         for runner in runners:
             await runner.present.wait()

@@ -59,6 +59,7 @@ class _Comparison:
 
 Below = partial(_Comparison, operators.lt)
 AtMost = partial(_Comparison, operators.le)
+Above = partial(_Comparison, operators.gt)
 AtLeast = partial(_Comparison, operators.ge)
 Not = partial(_Comparison, operators.ne)
 

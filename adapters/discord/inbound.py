@@ -60,7 +60,8 @@ class Inbound:
 
     async def load_cursors(self) -> None:
         saved, now = dict(await self._intake.cursors()), datetime.now(UTC)
-        if _FIRST_START not in saved:
+        # A first start with the clock ahead would hide what was said until then.
+        if _FIRST_START not in saved or int(saved[_FIRST_START]) > time_snowflake(now):
             saved[_FIRST_START] = str(time_snowflake(now) - 1)
             await self._intake.save_cursors({_FIRST_START: saved[_FIRST_START]})
         self._floor = max(int(saved.pop(_FIRST_START)), time_snowflake(now - _LONGEST_LOOK_BACK))

@@ -87,6 +87,10 @@ class Inbound:
             # What was said before the very first start was not said to us.
             self._all_caught_up = True
             await self._intake.save_cursors({_SINCE: str(self._since)})
+        # These were saved by a clock that was ahead, and would hide what was said until then.
+        if ahead := {name: _now() for name, at in saved.items() if at > _now() + _CLOCK_SKEW}:
+            await self._intake.save_cursors({name: str(at) for name, at in ahead.items()})
+            saved |= ahead
         self._since = saved.pop(_SINCE, self._since)
         for name, position in saved.items():
             (self._threads if "/" in name else self._chats)[name] = position

@@ -22,8 +22,10 @@ def check_rate(ctx: AppContext, tx: Transaction, person: str, *, stored: bool = 
     """One allowance for all doors. `stored` says that the request in hand has its row already."""
     most, minute = ctx.settings.limits.requests_per_minute, AtLeast(tx.now - _RATE_WINDOW)
     messages = tx.inbox.count(person=person, received_at=minute, status=Not(InboxStatus.REFUSED))
-    no_other_cause = {"inbox_id": None, "parent": None, "schedule": None}
-    missions = tx.missions.count(requester=person, created_at=minute, **no_other_cause)
+    theirs = {"requester": person, "inbox_id": None, "parent": None, "schedule": None}
+    if missions := tx.missions.count(created_at=minute, **theirs):
+        # Those that a clock which was ahead has stamped would count until it had caught up.
+        missions -= tx.missions.count(created_at=AtLeast(tx.now + _RATE_WINDOW), **theirs)
     if messages + missions - stored >= most:
         raise TooManyRequests(most)
 

@@ -12,11 +12,14 @@ from core.missions.ending import end_mission
 from core.outbox.queue import post, revision_subject
 from core.records.content import current_revision
 from core.records.policy import policy_of
+from storage.rows import Above
 from storage.runner import cancel_jobs
 from storage.statuses import ApprovalStatus, JobKind, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
+
+_OPEN = (ApprovalStatus.PENDING, ApprovalStatus.NEEDS_CHANGES)
 
 
 def watch_approval(ctx: AppContext, tx: Transaction, job: Job) -> None:
@@ -36,6 +39,16 @@ def watch_approval(ctx: AppContext, tx: Transaction, job: Job) -> None:
     # Also ends this job, so that a crash just after the commit cannot leave two that watch.
     cancel_jobs(tx, approval.id)
     tx.enqueue(JobKind.WATCH_APPROVAL, approval.id, at=next_alarm(approval))
+
+
+def rewind_approvals(ctx: AppContext, tx: Transaction) -> None:
+    """After the clock was set back, none waits longer than one that opens now."""
+    tx.approvals.change({"created_at": tx.now}, status=_OPEN, created_at=Above(tx.now))
+    for approval in tx.approvals.all(status=ApprovalStatus.PENDING, reminded_at=Above(tx.now)):
+        end = min(approval.expires_at, tx.now + timedelta(seconds=policy_of(approval).expires))
+        tx.approvals.update(approval.id, reminded_at=tx.now, expires_at=end)
+        if end != approval.expires_at:
+            redraw_revision(ctx, tx, current_revision(tx, approval))
 
 
 def _remind_or_escalate(ctx: AppContext, tx: Transaction, approval: Approval) -> Approval:

@@ -16,6 +16,7 @@ from core.people.identity import Actor, person_by_id
 from core.people.permissions import mission_to_control
 from core.records.content import Brief, brief_of, latest_text
 from core.records.threads import report_threads
+from storage.rows import Above
 from storage.runner import cancel_jobs
 from storage.statuses import ApprovalKind, JobKind, MissionStatus
 from storage.tables.jobs import Job
@@ -73,6 +74,18 @@ def watch_deadline(ctx: AppContext, tx: Transaction, job: Job) -> None:
     remove_buttons(ctx, tx, subject)
     for thread in _reminder_threads(ctx, tx, mission):
         post(ctx, tx, thread, card, subject=subject, mission=mission.id)
+
+
+def rewind_deadlines(ctx: AppContext, tx: Transaction) -> None:
+    """What a clock that was ahead announced too early is announced again at its time."""
+    for deadline in tx.deadlines.all(status=("reminded", "due"), due_at=Above(tx.now)):
+        reminder = min(deadline.remind_at, deadline.due_at)
+        status, at = ("open", reminder) if reminder > tx.now else ("reminded", deadline.due_at)
+        if status == "open":
+            remove_buttons(ctx, tx, f"deadline:{deadline.id}")
+        tx.deadlines.update(deadline.id, status=status)
+        cancel_jobs(tx, deadline.id)
+        tx.enqueue(JobKind.WATCH_DEADLINE, deadline.id, at=at)
 
 
 def finish_deadline(ctx: AppContext, tx: Transaction, actor: Actor, deadline_id: str) -> None:

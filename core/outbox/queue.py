@@ -29,7 +29,7 @@ FORM = "form"
 """The subject is a button, and the answer fills in its form's last input."""
 
 _LIFE = {CLARIFY: timedelta(days=1), FORM: timedelta(hours=1)}
-_REASON_LIFE = timedelta(minutes=15)
+REASON_LIFE = timedelta(minutes=15)
 
 
 def thread_of(item: InboxItem | OutboxItem) -> Thread:
@@ -204,7 +204,7 @@ def await_reason(
         platform = thread.address.platform
         user = person.id if ctx.settings.platforms[platform].is_local else person.user_on(platform)
         if user and thread.root:
-            _expect(tx, thread, user, FORM, button, _REASON_LIFE, None)
+            _expect(tx, thread, user, FORM, button, REASON_LIFE, None)
 
 
 def _expect(

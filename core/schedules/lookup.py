@@ -26,6 +26,10 @@ def when_of(schedule: Schedule) -> When:
     return When.from_json(json.dumps(schedule.when))
 
 
+def stored(when: When) -> Json:
+    return dict(json.loads(when.to_json()))
+
+
 def addresses_of(tx: Transaction, schedule: Schedule) -> list[Address]:
     current = (current_address(tx, Address.parse(text)) for text in schedule.addresses)
     return list(dict.fromkeys(current))

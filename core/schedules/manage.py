@@ -7,8 +7,8 @@ from core.missions.start import find_crew
 from core.people.identity import Actor
 from core.records.schedules import wake_followers
 from core.schedules.cards import announce
-from core.schedules.lookup import KEPT, managed_schedule, origin_of, when_of
-from core.schedules.proposals import LONGEST_TASK, read_when, stored
+from core.schedules.lookup import KEPT, managed_schedule, origin_of, stored, when_of
+from core.schedules.proposals import LONGEST_TASK, read_when
 from core.schedules.request_parser import ScheduleRequest
 from core.schedules.runs import (
     check_runnable,

@@ -1,6 +1,5 @@
 """From a request to a schedule: code checks it, and the person confirms what was understood."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -27,6 +26,7 @@ from core.schedules.lookup import (
     managed_schedule,
     read_address,
     require_manager,
+    stored,
     when_of,
 )
 from core.schedules.request_parser import HERE, ScheduleRequest, asks_for_silence, crew_by_keywords
@@ -42,7 +42,6 @@ from core.schedules.when import (
     shortest_gap,
 )
 from storage.rows import Below, Not
-from storage.schema import Json
 from storage.statuses import ScheduleStatus
 from storage.tables.jobs import Schedule
 from storage.transaction import Transaction
@@ -158,10 +157,6 @@ def read_when(ctx: AppContext, tx: Transaction, actor: Actor, phrase: str, zone:
     when = parse_when(phrase, known, tx.now)
     _check_interval(ctx, tx, when)
     return when
-
-
-def stored(when: When) -> Json:
-    return dict(json.loads(when.to_json()))
 
 
 def _checked_schedule(

@@ -24,8 +24,9 @@ from core.records.schedules import (
     wake_followers,
 )
 from core.schedules.cards import redraw_cards, resume_button, run_button, run_time
-from core.schedules.lookup import addresses_of, may_use, origin_of, reachable, when_of
-from core.schedules.when import last_due, next_after
+from core.schedules.lookup import addresses_of, may_use, origin_of, reachable, stored, when_of
+from core.schedules.when import last_due, next_after, rewound
+from storage.rows import Above, Not
 from storage.runner import MAX_FAILURES
 from storage.statuses import LIVE, JobStatus, MissionStatus, ScheduleStatus
 from storage.tables.jobs import Job, Schedule, ScheduleRun
@@ -35,6 +36,8 @@ from storage.transaction import Erased, Transaction
 LATE_AFTER = timedelta(minutes=2)
 WAIT_FOR_INPUT = timedelta(minutes=10)
 MOST_UNDECIDED = 3
+# As in cron, a clock that goes back by more than this was wrong, and a smaller step repeats nothing.
+_WRONG_CLOCK = timedelta(hours=3)
 
 
 def run_schedule(ctx: AppContext, tx: Transaction, job: Job) -> None:
@@ -223,6 +226,29 @@ def plan_next_run(tx: Transaction, schedule: Schedule) -> Schedule:
     if due:
         wake_at(tx, schedule, due)
     return tx.schedules.need(schedule.id)
+
+
+def rewind_schedules(ctx: AppContext, tx: Transaction) -> None:
+    """After the clock was set back, each goes on from its next due time by the new clock."""
+    for old in tx.schedules.all(status=Not(ScheduleStatus.DELETED), phrase=None):
+        tx.schedules.update(old.id, when=stored(rewound(when_of(old), tx.now)))
+        schedule = tx.schedules.need(old.id)
+        too_early = tx.schedule_runs.count(schedule=old.id, due_at=Above(tx.now + _WRONG_CLOCK))
+        # A delay that has run its course came after the right time, whatever the clock showed.
+        over = old.status == ScheduleStatus.FINISHED and (
+            not too_early or schedule.when != old.when
+        )
+        if too_early:
+            coming = {"schedule": old.id, "due_at": Above(tx.now)}
+            tx.schedule_runs.remove(mission_id=None, **coming)
+            tx.schedule_runs.change({"due_at": None, "outcome": "early"}, **coming)
+        waits = old.next_due and old.next_due > tx.now and not keeps_failing(ctx, old)
+        if waits or (old.status == ScheduleStatus.FINISHED and not over):
+            schedule = plan_next_run(tx, schedule)
+        elif old.next_due:
+            wake_at(tx, schedule, tx.now)
+        if (schedule.next_due, schedule.when) != (old.next_due, old.when):
+            redraw_cards(ctx, tx, schedule)
 
 
 def stop_runs(

@@ -68,7 +68,7 @@ class ScheduleRun:
     id: int = 0
     schedule: str
     due_at: datetime | None
-    """None for a run that somebody asked for."""
+    """None for a run that somebody asked for, or that a wrong clock started early."""
     outcome: str
-    """One of on_time, late, asked, stale and overlap. The last two have no mission."""
+    """One of on_time, late, asked, early, stale and overlap. The last two have no mission."""
     mission_id: str | None = None

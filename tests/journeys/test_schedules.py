@@ -141,3 +141,19 @@ async def test_a_preview_from_a_repeated_hour_goes_forward(gateway):
     options = ("--tz", "Europe/Helsinki", "--after", "2017-10-29T03:45:00+02:00", "--count", 2)
     ran = await gateway.cli("schedules", "preview", "30 * * * *", *options)
     assert ran.out.split() == ["2017-10-29T04:30:00+02:00", "2017-10-29T05:30:00+02:00"]
+
+
+@pytest.mark.parametrize("chat", ["slack"], indirect=True)
+async def test_an_hourly_schedule_goes_on_after_a_start_with_a_wrong_clock(chat, model, gateway):
+    model.always("plan", NO_SEARCH)
+    model.script("report", report("Panels got cheaper."), report("Turbines grew."))
+    gateway.config["people"]["ana"]["local"] = True
+    place = chat.address("channel")
+    await gateway.cli("schedules", "add", "every hour", "news", "--crew", "briefing", "--to", place)
+    await gateway.start(later="1d")
+    await chat.reply(place, "Panels got cheaper.")
+
+    await gateway.kill_and_restart(later="0s")
+    assert "The clock was set back" in gateway.log
+    await gateway.kill_and_restart(later="1h")
+    await chat.reply(place, "Turbines grew.")

@@ -11,6 +11,7 @@ from core.schedules.when.timing import (
     ZoneNeeded,
     last_due,
     next_after,
+    rewound,
     shortest_gap,
 )
 from core.schedules.when.zones import read_zone
@@ -27,6 +28,7 @@ __all__ = [
     "next_after",
     "parse_when",
     "read_zone",
+    "rewound",
     "shortest_gap",
     "split_request",
     "split_single_run",

@@ -199,13 +199,13 @@ def _repeating(clauses: Clauses, zone: ZoneInfo, now: datetime) -> Rule:
 def _once(clauses: Clauses, zone: ZoneInfo, now: datetime) -> Once:
     local = now.astimezone(zone).replace(tzinfo=None, microsecond=0)
     if clauses.delay:
-        span = read_span(clauses.delay)
+        span, asked = read_span(clauses.delay), now.replace(microsecond=0)
         if clauses.delay.endswith(WITHIN_A_DAY) or span % ONE_DAY:
             allow_only(clauses, "once", "delay")
-            return Once(now.replace(microsecond=0) + span)
+            return Once(asked + span, asked)
         allow_only(clauses, "once", "delay", "times", "part_of_day")
         if not clauses.times and not clauses.part_of_day:
-            return Once(first_instant(local + span, zone))
+            return Once(first_instant(local + span, zone), asked)
         day = local.date() + span
     else:
         day = _one_day(clauses, local.date())

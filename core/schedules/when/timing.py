@@ -7,7 +7,7 @@ runs whenever the clock shows a matching time. APScheduler's cron trigger keeps 
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 from heapq import merge
 from itertools import islice, pairwise
@@ -80,6 +80,8 @@ class Interval:
 @dataclass(frozen=True)
 class Once:
     at: datetime
+    anchor: datetime | None = field(default=None, compare=False)
+    """When it was asked for, if that was as a delay: "in 20 minutes"."""
 
 
 Rule = Calendar | Interval | Once
@@ -97,8 +99,9 @@ class When:
     def to_json(self) -> str:
         stored: dict[str, object] = {"zone": self.zone.key}
         match self.rule:
-            case Once(at):
+            case Once(at, asked):
                 stored["once"] = at.isoformat()
+                stored |= {"anchor": asked.isoformat()} if asked else {}
             case Interval(every, anchor):
                 stored |= {"seconds": int(every.total_seconds()), "anchor": anchor.isoformat()}
             case Calendar(cycle=cycle):
@@ -113,7 +116,8 @@ class When:
         stored = json.loads(text)
         zone = ZoneInfo(stored["zone"])
         if "once" in stored:
-            return cls(Once(datetime.fromisoformat(stored["once"])), zone)
+            asked = datetime.fromisoformat(stored["anchor"]) if "anchor" in stored else None
+            return cls(Once(datetime.fromisoformat(stored["once"]), asked), zone)
         if "seconds" in stored:
             anchor = datetime.fromisoformat(stored["anchor"])
             return cls(Interval(timedelta(seconds=stored["seconds"]), anchor), zone)
@@ -157,6 +161,17 @@ def next_after(when: When, instant: datetime) -> datetime | None:
         case Calendar(cycle=cycle):
             runs = (_next_on_line(line, cycle, when.zone, instant) for line in when.rule.lines)
             return min(filter(None, runs), default=None)
+
+
+def rewound(when: When, now: datetime) -> When:
+    """A delay or an interval that began after `now`, by a clock that was ahead, begins now."""
+    now = now.replace(microsecond=0)
+    match when.rule:
+        case Once(at, anchor) if anchor and anchor > now:
+            return replace(when, rule=Once(now + (at - anchor), now))
+        case Interval(every, anchor) if anchor > now:
+            return replace(when, rule=Interval(every, now))
+    return when
 
 
 def last_due(when: When, first_due: datetime, now: datetime) -> datetime | None:
@@ -205,7 +220,7 @@ def _instants_showing(wall: datetime, zone: ZoneInfo) -> list[datetime]:
 def _next_on_line(
     line: str, cycle: Cycle | None, zone: ZoneInfo, instant: datetime
 ) -> datetime | None:
-    follows_clock = any(field.startswith("*") for field in line.split()[:2])
+    follows_clock = any(part.startswith("*") for part in line.split()[:2])
     # If the clocks are about to go back, times already passed will come again.
     start = min(
         (instant + ahead).astimezone(zone).replace(tzinfo=None) - ahead
