@@ -91,23 +91,23 @@ def keyword_scores(text: str, crews: Mapping[str, Crew]) -> dict[str, int]:
 
 
 def crew_by_keywords(text: str, crews: Mapping[str, Crew]) -> str:
-
     scores = {DEFAULT_CREW: 0} | keyword_scores(_LINK.sub(" ", text), crews)
     return max(scores, key=scores.__getitem__)
 
 
 def with_links(task: str, written: str) -> str:
     """A model's wording of the task may have dropped links that the person wrote."""
-    kept = _LINK.findall(task)
+    kept = set(_LINK.findall(task))
     lost = [link for link in dict.fromkeys(_LINK.findall(written)) if link not in kept]
     return " ".join([task, *lost])
 
 
 def split_timing(text: str, zone: ZoneInfo | None, now: datetime) -> tuple[str, str] | None:
     """(timing, task), or None when in doubt."""
+    text = text.replace(_MASK, "")
     # The digits and words in a link would pass for more of the timing.
     links = iter(_LINK.findall(text))
-    masked = _LINK.sub(_MASK, text.replace(_MASK, ""))
+    masked = _LINK.sub(_MASK, text)
     parts = _split(masked, zone, now)
     if parts is None and (tail := _TAIL.search(masked)):
         # The timing may stand just before the links or the condition that end the request.

@@ -30,7 +30,7 @@ from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
 
 EXAMPLE = "schedule every weekday at 7:30: a briefing on https://example.com/feed"
-_COMMAND = re.compile(r"\s*/?schedule\s+([^\n]+?):\s+(.+)", re.IGNORECASE | re.DOTALL)
+COMMAND = re.compile(r"\s*+/?schedule\s++([^\n]+?):\s++(.+)", re.IGNORECASE | re.DOTALL)
 _CHANGE = re.compile(
     r"\b(?:(?:move|change|shift|push|make) (?:it|this|that|the (?:schedule|time))|reschedule"
     r"|instead|(?:minutes?|hours?|days?|bit) (?:earlier|later))\b",
@@ -118,7 +118,7 @@ def schedule_from_triage(
 
 
 def _from_own_words(ctx: AppContext, tx: Transaction, actor: Actor, text: str) -> ScheduleRequest:
-    if command := _COMMAND.fullmatch(text):
+    if command := COMMAND.fullmatch(text):
         return parse_request(ctx, command[1], command[2])
     request = parse_request(ctx, "", text)
     parts = split_timing(request.task, actor.person.timezone or ctx.settings.team_zone, tx.now)

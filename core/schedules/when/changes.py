@@ -44,7 +44,7 @@ OPENING = re.compile(
     r"(?: it| this| that| the (?:time ?zone|time|schedule))?(?: to| for)? )?"
     r"(?:only |just )?"
 )
-CLOSING = re.compile(r"(?:,? (?:instead|please|from now on))*[.!?]*$")
+CLOSING = re.compile(r"(?:,? (?:instead|please|from now on)){1,3}$")
 CLOCK_CLAUSES = {"times", "part_of_day", "window", "past_hour"}
 
 
@@ -63,7 +63,7 @@ def is_change(text: str) -> bool:
 
 
 def _new_timing(text: str) -> tuple[str, str | None]:
-    phrase, zone_name = take_zone(CLOSING.sub("", OPENING.sub("", fold(text))))
+    phrase, zone_name = take_zone(CLOSING.sub("", OPENING.sub("", fold(text)).rstrip(".!?")))
     if re.fullmatch(r"\d\d?", phrase) or (re.fullmatch(TIME, phrase) and " to " in fold(text)):
         phrase = f"at {phrase}"
     return phrase, zone_name

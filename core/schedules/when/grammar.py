@@ -68,9 +68,12 @@ SPELLINGS = {
 WEEKDAY = "(?:sun|mon|tue|wed|thu|fri|sat)"
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 UNIT = "(?:second|minute|hour|day|week|month|quarter|year)"
+LONGEST_PHRASE = 300
+_FURTHER_ON = f".{{0,{LONGEST_PHRASE}}}"
+_LONG_UNIT = f"(?:month|quarter|year|{MONTH})"
 
 BEFORE_WORDS = (
-    (r"^[\"'`]+|[\"'`.!? ]+$", ""),
+    (r"^[\"'`]+|(?<![\"'`.!? ])[\"'`.!? ]++$", ""),
     (r"^please,? |,? (?:please|pls|thanks)$", ""),
     (r"(?<=\d) ?([ap])\.?m\b\.?", r"\1m"),
     (r"(?<=[a-z])\.(?= |,|$)", ""),
@@ -102,7 +105,7 @@ AFTER_WORDS = (
     (r"\b(every|in) (\d+) ?d\b", r"\1 \2 day"),
     (r"\b(?:(?:on|every) )?alternat(?:e|ing) (?:every )?", "every other "),
     (r"\bevery other every\b", "every other"),
-    (rf"\bevery (?!1th)(\d+)th (?={UNIT}\b(?!.* (?:month|quarter|year|{MONTH})\b))", r"every \1 "),
+    (rf"\bevery (?!1th)(\d+)th (?={UNIT}\b(?!{_FURTHER_ON} {_LONG_UNIT}\b))", r"every \1 "),
     (r"\b(?:of (?:the |1 )?|in the )(month|quarter)\b", r"of every \1"),
     (r"\b(?:at )?(?:the )?end (?=of every)", "last day "),
     (r"\b(?:at )?(?:the )?(?:start|starting) (?=of every)", "1th day "),
@@ -125,7 +128,9 @@ AFTER_WORDS = (
 
 def fold(text: str) -> str:
     """Lower case with plain spaces, quotes and dashes, and no accents."""
-    plain = unicodedata.normalize("NFKD", text).translate(str.maketrans("–—−’‘“”", "---''\"\""))
+    # One character at a time, because sorting a long run of accents takes quadratic time.
+    plain = "".join(unicodedata.normalize("NFKD", character) for character in text)
+    plain = plain.translate(str.maketrans("–—−’‘“”", "---''\"\""))
     return " ".join("".join(c for c in plain if not unicodedata.combining(c)).lower().split())
 
 
@@ -140,9 +145,6 @@ def _rewrite(text: str, rewrites: tuple[tuple[str, str], ...]) -> str:
     for pattern, replacement in rewrites:
         text = " ".join(re.sub(pattern, replacement, text).split())
     return text
-
-
-LONGEST_PHRASE = 300
 
 
 @dataclass(frozen=True, kw_only=True)
