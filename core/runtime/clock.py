@@ -63,10 +63,12 @@ def check_clock(ctx: AppContext, tx: Transaction, seen: datetime = _EARLIEST) ->
     if latest > tx.now + _TOLERANCE:
         was = moment(latest, ctx.settings.zone)
         log.warning("The clock was set back from %s. What waits goes by the new time.", was)
-        for rewind in (rewind_approvals, rewind_deadlines, rewind_schedules):
-            rewind(ctx, tx)
-        for rewind_rows in (_rewind_jobs, _rewind_expiries, _rewind_chats):
-            rewind_rows(tx)
+        rewind_approvals(ctx, tx)
+        rewind_deadlines(ctx, tx)
+        rewind_schedules(ctx, tx, latest - tx.now)
+        _rewind_jobs(tx)
+        _rewind_expiries(tx)
+        _rewind_chats(tx)
     tx.facts.remove(id=_LAST_SEEN)
     tx.facts.add(Fact(id=_LAST_SEEN, value=tx.now.isoformat()))
     return tx.now

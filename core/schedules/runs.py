@@ -36,7 +36,7 @@ from storage.transaction import Erased, Transaction
 LATE_AFTER = timedelta(minutes=2)
 WAIT_FOR_INPUT = timedelta(minutes=10)
 MOST_UNDECIDED = 3
-# As in cron, a clock that goes back by more than this was wrong, and a smaller step repeats nothing.
+# As in cron, a clock that goes back further was wrong, and a smaller step repeats no run.
 _WRONG_CLOCK = timedelta(hours=3)
 
 
@@ -228,22 +228,17 @@ def plan_next_run(tx: Transaction, schedule: Schedule) -> Schedule:
     return tx.schedules.need(schedule.id)
 
 
-def rewind_schedules(ctx: AppContext, tx: Transaction) -> None:
+def rewind_schedules(ctx: AppContext, tx: Transaction, by: timedelta) -> None:
     """After the clock was set back, each goes on from its next due time by the new clock."""
     for old in tx.schedules.all(status=Not(ScheduleStatus.DELETED), phrase=None):
         tx.schedules.update(old.id, when=stored(rewound(when_of(old), tx.now)))
-        schedule = tx.schedules.need(old.id)
-        too_early = tx.schedule_runs.count(schedule=old.id, due_at=Above(tx.now + _WRONG_CLOCK))
-        # A delay that has run its course came after the right time, whatever the clock showed.
-        over = old.status == ScheduleStatus.FINISHED and (
-            not too_early or schedule.when != old.when
-        )
-        if too_early:
-            coming = {"schedule": old.id, "due_at": Above(tx.now)}
-            tx.schedule_runs.remove(mission_id=None, **coming)
-            tx.schedule_runs.change({"due_at": None, "outcome": "early"}, **coming)
-        waits = old.next_due and old.next_due > tx.now and not keeps_failing(ctx, old)
-        if waits or (old.status == ScheduleStatus.FINISHED and not over):
+        schedule, coming = tx.schedules.need(old.id), {"schedule": old.id, "due_at": Above(tx.now)}
+        freed = tx.schedule_runs.remove(mission_id=None, **coming)
+        if by > _WRONG_CLOCK:
+            freed += tx.schedule_runs.change({"due_at": None, "outcome": "early"}, **coming)
+        # A delay that both began and ended under the wrong clock had the right length.
+        again = old.status == ScheduleStatus.FINISHED and freed and schedule.when == old.when
+        if again or (old.next_due and old.next_due > tx.now and not keeps_failing(ctx, old)):
             schedule = plan_next_run(tx, schedule)
         elif old.next_due:
             wake_at(tx, schedule, tx.now)

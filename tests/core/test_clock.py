@@ -73,6 +73,14 @@ async def test_a_run_that_came_early_comes_again_at_its_time(harness, set_back, 
     assert [await runs_after(harness, step) for step in ("23h", "55m")] == [0, 1]
 
 
+async def test_a_single_run_that_the_wrong_clock_skipped_is_made(harness, set_back):
+    await harness.start()
+    await schedule(harness, "in 20 minutes")
+    assert await runs_after(harness, "1d") == 0
+    await set_back()
+    assert await runs_after(harness, "20m") == 1
+
+
 async def test_a_delay_that_was_asked_for_under_the_wrong_clock_keeps_its_length(harness, set_back):
     await harness.start()
     await harness.wait("1d")
