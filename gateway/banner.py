@@ -1,7 +1,9 @@
 """What a starting gateway prints: what is on and off, warnings, and a sign-in link."""
 
 from core.base.wording import counted
+from core.contracts.addresses import Address
 from core.contracts.context import AppContext
+from core.outbox.health import why_unreachable
 from core.people.identity import everyone, local_person
 from core.people.sign_in import sign_in_link
 from core.records.policy import unmeetable
@@ -63,4 +65,13 @@ def policy_warnings(ctx: AppContext, tx: Transaction) -> list[str]:
         for name in names or ()
         if name not in crews
     ]
-    return [*unmeetable(ctx, tx, scopes), *unknown]
+    places = {f"channels.{address}.approvals_to": c.approvals_to for address, c in channels.items()}
+    places |= {
+        f"after_approval.{n}.post_to": e.post_to for n, e in ctx.settings.after_approval.items()
+    }
+    out_of_reach = [
+        f"{key}: nothing reaches {place}. {reason}"
+        for key, place in places.items()
+        if place and (reason := why_unreachable(ctx, tx, Address.parse(place)))
+    ]
+    return [*unmeetable(ctx, tx, scopes), *unknown, *out_of_reach]

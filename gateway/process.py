@@ -98,6 +98,9 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
     await ctx.write(ready_to_sign)
     if not (ctx.db.shared and await asyncio.to_thread(ctx.db.is_held, GATEWAY_LOCK)):
         await ctx.db.write(partial(store_directory, ctx.settings))
+    if not ctx.db.shared:
+        # Before any job runs, which would go by the platforms of the last start.
+        await ctx.write(note_platforms)
     stop = stop_on_signals()
     connections = [Connection(ctx, name, gateway.env) for name in sorted(ctx.settings.switched_on)]
     adapters = [await connection.build() for connection in connections]

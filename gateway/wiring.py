@@ -20,7 +20,7 @@ from core.base.signing import Signer
 from core.contracts.context import AppContext, Services
 from core.contracts.models import Usage
 from core.contracts.settings import Rules, Settings
-from core.people.identity import Actor, local_person
+from core.people.identity import TERMINAL, Actor, local_person
 from crews.loader import CrewStore
 from crews.skills.store import SkillStore
 from crews.tools.registry import Toolbox
@@ -64,7 +64,7 @@ class Gateway:
 
 
 def terminal_actor(ctx: AppContext, tx: Transaction) -> Actor:
-    return Actor(person=local_person(ctx.settings, tx), door="terminal")
+    return Actor(person=local_person(ctx.settings, tx), door=TERMINAL)
 
 
 def masker_for(env: Mapping[str, str], secrets: set[str], config: Config) -> Masker:

@@ -13,8 +13,8 @@ from core.contracts.checks import Guide
 TOKENS: tuple[str, ...] = ("DISCORD_BOT_TOKEN",)
 CAPABILITIES = Capabilities(
     title="Discord",
-    chat_ids=IdForm("[^/:]+", "1290000000000000001"),
-    user_ids=IdForm("[A-Za-z0-9]+", "80351110224678912", also_under_people="[A-Za-z0-9_.-]+"),
+    chat_ids=IdForm("[0-9]+", "1290000000000000001"),
+    user_ids=IdForm("[0-9]+", "80351110224678912", also_under_people="[A-Za-z0-9_.-]+"),
     form_limit=4000,
     upload_limit=10 << 20,
     has_buttons=True,

@@ -10,8 +10,8 @@ from core.contracts.checks import Guide
 
 CAPABILITIES = Capabilities(
     title="Telegram",
-    chat_ids=IdForm("[^/:]+", "1001"),
-    user_ids=IdForm("[A-Za-z0-9]+", "1001", also_under_people="[A-Za-z0-9_.-]+"),
+    chat_ids=IdForm("-?[0-9]+", "1001"),
+    user_ids=IdForm("[0-9]+", "1001", also_under_people="[A-Za-z0-9_.-]+"),
     form_limit=0,
     upload_limit=50_000_000,
     has_buttons=True,

@@ -8,6 +8,7 @@ from core.contracts.cards import Card, say
 from core.contracts.context import AppContext
 from core.outbox.queue import direct_threads, other_route, post
 from core.people.permissions import admins
+from storage.statuses import OutboxStatus
 from storage.tables.record import Fact
 from storage.transaction import Transaction
 
@@ -25,6 +26,30 @@ def noted_platforms(ctx: AppContext, tx: Transaction) -> set[str]:
     """The platforms that the leader has switched on."""
     noted = tx.facts.get(_PLATFORMS)
     return set(noted.value.split()) if noted else set()
+
+
+def why_unreachable(ctx: AppContext, tx: Transaction, address: Address) -> str | None:
+    """A terminal or a worker may lack the tokens that the gateway has."""
+    platform = ctx.settings.platforms.get(address.platform)
+    if platform and (platform.is_local or address.platform in ctx.settings.switched_on):
+        return None
+    if address.platform in noted_platforms(ctx, tx):
+        return None
+    title = platform.title if platform else address.platform
+    return f"{title} is switched off. An admin can set it up."
+
+
+def undelivered(ctx: AppContext, tx: Transaction, mission_id: str) -> dict[str, str]:
+    """The addresses that a post of the mission has not reached and will not by itself, and why."""
+    stuck = {}
+    unsent = (OutboxStatus.PENDING, OutboxStatus.FAILED)
+    for item in tx.outbox.all(
+        mission_id=mission_id, status=unsent, sent_version=0, droppable=False
+    ):
+        refused = item.error if item.status == OutboxStatus.FAILED else None
+        if reason := refused or why_unreachable(ctx, tx, Address.parse(item.address)):
+            stuck[item.address] = reason
+    return stuck
 
 
 def health_problems(ctx: AppContext, *, with_reasons: bool = True) -> list[str]:

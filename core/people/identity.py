@@ -20,6 +20,9 @@ from storage.transaction import Transaction
 MEMBER, APPROVER, ADMIN = "member", "approver", "admin"
 _everyone: dict[object, list["Person"]] = {}
 
+TERMINAL = "terminal"
+"""The door of the command line."""
+
 
 class Scope(StrEnum):
     """What a token may do with its person's rights."""

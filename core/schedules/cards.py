@@ -4,13 +4,13 @@ from datetime import datetime
 
 from core.base.audit import record_for_gateway
 from core.base.wording import listing, moment
-from core.contracts.addresses import Thread
+from core.contracts.addresses import Address, Thread
 from core.contracts.cards import Button, Card, Fields
 from core.contracts.context import AppContext
 from core.outbox.queue import post, redraw
 from core.people.identity import Actor, name_of
 from core.records.schedules import schedule_subject
-from core.schedules.lookup import addresses_of, when_of
+from core.schedules.lookup import addresses_of, delivery_problems, when_of
 from core.schedules.when import When, describe, next_after
 from storage.statuses import ScheduleStatus
 from storage.tables.jobs import Schedule
@@ -44,17 +44,32 @@ def run_time(instant: datetime, when: When, now: datetime) -> str:
     return words.replace(",", f" {instant.astimezone(when.zone).year},", 1) if far else words
 
 
-def facts(tx: Transaction, schedule: Schedule, to: Thread | None = None) -> Fields:
+def places(ctx: AppContext, tx: Transaction, schedule: Schedule, to: Thread | None = None) -> str:
+    def words(place: Address) -> str:
+        if to and place == to.address:
+            return "here"
+        platform = ctx.settings.platforms.get(place.platform)
+        person = tx.people.get(place.chat) if platform and platform.is_local else None
+        return f"{person.name}'s chat in the browser" if person else str(place)
+
+    return listing(map(words, addresses_of(tx, schedule)))
+
+
+def facts(ctx: AppContext, tx: Transaction, schedule: Schedule, to: Thread | None = None) -> Fields:
     when = when_of(schedule)
+    old = tx.schedules.need(schedule.replaces or schedule.id)
     pairs = [("When", timing(when))]
-    if schedule.replaces:
-        pairs.append(("Until now", timing(when_of(tx.schedules.need(schedule.replaces)))))
+    if old.when != schedule.when:
+        pairs.append(("Until now", timing(when_of(old))))
     runs = [run_time(run, when, tx.now) for run in coming_runs(when, tx.now, _RUNS_SHOWN)]
     if runs and schedule.status in (ScheduleStatus.PROPOSED, ScheduleStatus.ACTIVE):
         pairs.append(("Next runs" if len(runs) > 1 else "Next run", " · ".join(runs)))
-    here = to.address if to else None
-    places = ("here" if place == here else str(place) for place in addresses_of(tx, schedule))
-    pairs += [("Task", schedule.text), ("Crew", schedule.crew), ("Delivered", listing(places))]
+    pairs += [("Task", schedule.text), ("Crew", schedule.crew)]
+    pairs.append(("Goes to", places(ctx, tx, schedule, to)))
+    if old.addresses != schedule.addresses:
+        pairs.append(("Instead of", places(ctx, tx, old, to)))
+    if problems := delivery_problems(ctx, tx, schedule):
+        pairs.append(("Undelivered", "\n".join(f"{at}: {why}" for at, why in problems.items())))
     if schedule.input_from:
         pairs.append(("Input", f"the latest result of schedule {schedule.input_from}"))
     if schedule.quotes:
@@ -85,25 +100,30 @@ def _buttons(schedule: Schedule) -> tuple[Button, ...]:
     return ()
 
 
-def schedule_card(tx: Transaction, schedule: Schedule, to: Thread, news: str = "") -> Card:
+def schedule_card(
+    ctx: AppContext, tx: Transaction, schedule: Schedule, to: Thread, news: str = ""
+) -> Card:
     if schedule.status == ScheduleStatus.PROPOSED:
         news = f"Nothing {'changes' if schedule.replaces else 'is scheduled'} until you confirm."
     owned = f"Schedule {schedule.replaces or schedule.id} · for {name_of(tx, schedule.owner)}"
     return Card(
         title="Change this schedule?" if schedule.replaces else _TITLES[schedule.status],
-        blocks=(facts(tx, schedule, to),),
+        blocks=(facts(ctx, tx, schedule, to),),
         footer=tuple((line,) for line in (news or schedule.pause_reason, owned) if line),
         buttons=_buttons(schedule),
     )
 
 
 def post_card(ctx: AppContext, tx: Transaction, schedule: Schedule, to: Thread) -> None:
-    post(ctx, tx, to, schedule_card(tx, schedule, to), subject=schedule_subject(schedule.id))
+    post(ctx, tx, to, schedule_card(ctx, tx, schedule, to), subject=schedule_subject(schedule.id))
 
 
 def redraw_cards(ctx: AppContext, tx: Transaction, schedule: Schedule, news: str = "") -> None:
     redraw(
-        ctx, tx, schedule_subject(schedule.id), lambda _, to: schedule_card(tx, schedule, to, news)
+        ctx,
+        tx,
+        schedule_subject(schedule.id),
+        lambda _, to: schedule_card(ctx, tx, schedule, to, news),
     )
 
 

@@ -7,6 +7,7 @@ from core.base.wording import listing
 from core.contracts.addresses import UNOPENED, Address, Thread
 from core.contracts.channels import current_address, names_of_room
 from core.contracts.context import AppContext
+from core.outbox.health import undelivered, why_unreachable
 from core.people.identity import Actor, Person, name_of
 from core.people.permissions import is_admin, is_member, may_manage_schedule
 from core.records.schedules import SCHEDULE_PREFIX, schedule_id_in
@@ -15,7 +16,8 @@ from core.schedules.when import When, describe
 from storage.schema import Json
 from storage.statuses import LIVE, ScheduleStatus
 from storage.tables.chat import OutboxItem
-from storage.tables.jobs import Schedule
+from storage.tables.jobs import Schedule, ScheduleRun
+from storage.tables.missions import AGAIN, Mission
 from storage.transaction import Transaction
 
 KEPT = (ScheduleStatus.ACTIVE, ScheduleStatus.PAUSED)
@@ -110,8 +112,28 @@ def _behind_mission(tx: Transaction, mission_id: str) -> Schedule | None:
     return tx.schedules.first(id=mission.schedule, status=CONFIRMED)
 
 
-def schedule_row(tx: Transaction, schedule: Schedule) -> Json:
+def missions_of(tx: Transaction, run: ScheduleRun) -> list[Mission]:
+    """Its own, then each retry or reopening of it."""
+    missions = tx.missions.all(id=run.mission_id) if run.mission_id else []
+    while missions and (again := tx.missions.first(parent=missions[-1].id, relation=AGAIN)):
+        missions.append(again)
+    return missions
+
+
+def delivery_problems(ctx: AppContext, tx: Transaction, schedule: Schedule) -> dict[str, str]:
+    """Each address that is out of reach, or that its latest run did not reach, and why."""
+    latest = tx.missions.first("-created_at", schedule=schedule.id)
+    failed = undelivered(ctx, tx, latest.id) if latest else {}
+    reasons = {
+        str(address): why_unreachable(ctx, tx, address) or failed.get(str(address))
+        for address in addresses_of(tx, schedule)
+    }
+    return {address: reason for address, reason in reasons.items() if reason}
+
+
+def schedule_row(ctx: AppContext, tx: Transaction, schedule: Schedule) -> Json:
     when, last = when_of(schedule), tx.schedule_runs.first("-id", schedule=schedule.id)
+    newest = next((mission.id for mission in missions_of(tx, last)[-1:]), None) if last else None
     return {
         "id": schedule.id,
         "status": schedule.status,
@@ -120,12 +142,13 @@ def schedule_row(tx: Transaction, schedule: Schedule) -> Json:
         "next_run": schedule.next_due and schedule.next_due.astimezone(when.zone).isoformat(),
         "crew": schedule.crew,
         "to": [str(address) for address in addresses_of(tx, schedule)],
+        "undelivered": delivery_problems(ctx, tx, schedule),
         "text": schedule.text,
         "owner": name_of(tx, schedule.owner),
         "input_from": schedule.input_from,
         "quiet": schedule.quiet,
         "pause_reason": schedule.pause_reason,
-        "last_run": last and {"outcome": last.outcome, "mission": last.mission_id},
+        "last_run": last and {"outcome": last.outcome, "mission": newest},
     }
 
 

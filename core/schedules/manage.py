@@ -1,15 +1,15 @@
 """Run now, pause, resume, edit and delete, through any door."""
 
+from core.approvals.cards import Settled, Settlement
 from core.base.audit import record
 from core.base.errors import Refusal
 from core.contracts.context import AppContext
-from core.missions.start import find_crew
 from core.people.identity import Actor
 from core.records.schedules import wake_followers
 from core.schedules.cards import announce
-from core.schedules.lookup import KEPT, managed_schedule, origin_of, stored, when_of
-from core.schedules.proposals import LONGEST_TASK, read_when
-from core.schedules.request_parser import ScheduleRequest
+from core.schedules.lookup import KEPT, managed_schedule, when_of
+from core.schedules.proposals import edited, store_change, withdraw
+from core.schedules.request_parser import ScheduleEdit
 from core.schedules.runs import (
     check_runnable,
     plan_next_run,
@@ -65,23 +65,15 @@ def delete_schedule(ctx: AppContext, tx: Transaction, actor: Actor, schedule_id:
 
 
 def edit_schedule(
-    ctx: AppContext, tx: Transaction, actor: Actor, schedule_id: str, request: ScheduleRequest
+    ctx: AppContext, tx: Transaction, actor: Actor, schedule_id: str, edit: ScheduleEdit
 ) -> Schedule:
-    """Takes the request's task, crew and silence, and its timing unless that is blank."""
     old = managed_schedule(tx, actor, schedule_id, "change")
     if old.status not in KEPT:
         raise Refusal(f"Schedule {old.id} is finished. Make a new one instead.")
-    task = request.task.strip()
-    ctx.services.masker.refuse_secrets(task, "The task")
-    if not 0 < len(task) <= LONGEST_TASK:
-        raise Refusal(f"Say what each run is to do, in at most {LONGEST_TASK:,} characters.")
-    crew = find_crew(ctx, tx, request.crew, origin_of(tx, old))
-    tx.schedules.update(old.id, text=task, crew=crew.name, quiet=request.quiet)
-    if retimed := bool(request.when.strip()):
-        when = read_when(ctx, tx, actor, request.when, when_of(old).zone.key)
-        tx.schedules.update(old.id, when=stored(when))
-    new = tx.schedules.need(old.id)
-    check_runnable(ctx, tx, new)
-    if retimed and new.status == ScheduleStatus.ACTIVE:
+    new = store_change(tx, old, edited(ctx, tx, actor, old, edit))
+    # Confirming one that still waits would undo this edit.
+    for proposal in tx.schedules.all(replaces=old.id):
+        withdraw(ctx, tx, proposal, Settlement(Settled.REPLACED))
+    if new.when != old.when and new.status == ScheduleStatus.ACTIVE:
         new = plan_next_run(tx, new)
     return announce(ctx, tx, actor, new, "changed")

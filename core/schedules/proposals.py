@@ -1,7 +1,7 @@
 """From a request to a schedule: code checks it, and the person confirms what was understood."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -15,8 +15,9 @@ from core.contracts.context import AppContext
 from core.contracts.events import Form, Input
 from core.knowledge.skills.selection import check_skills_named
 from core.missions.start import crews_for, find_crew
+from core.outbox.health import why_unreachable
 from core.outbox.queue import FORM, ask, direct_threads, readable_threads, settle_cards
-from core.people.identity import Actor, remember_person, set_timezone
+from core.people.identity import TERMINAL, Actor, person_by_id, remember_person, set_timezone
 from core.people.permissions import require_member
 from core.records.schedules import schedule_subject
 from core.schedules.cards import announce, post_card
@@ -24,12 +25,20 @@ from core.schedules.lookup import (
     KEPT,
     find_schedule,
     managed_schedule,
+    origin_of,
     read_address,
     require_manager,
     stored,
     when_of,
 )
-from core.schedules.request_parser import HERE, ScheduleRequest, asks_for_silence, crew_by_keywords
+from core.schedules.request_parser import (
+    DIRECT,
+    HERE,
+    ScheduleEdit,
+    ScheduleRequest,
+    asks_for_silence,
+    crew_by_keywords,
+)
 from core.schedules.runs import check_runnable, plan_next_run
 from core.schedules.when import (
     Impossible,
@@ -84,12 +93,16 @@ def propose_schedule(
 
 
 def propose_change(
-    ctx: AppContext, tx: Transaction, actor: Actor, to: Thread, schedule: Schedule, words: str
+    ctx: AppContext,
+    tx: Transaction,
+    actor: Actor,
+    to: Thread,
+    schedule: Schedule,
+    edit: ScheduleEdit,
 ) -> None:
     """Of a schedule, or of a proposal that still waits."""
     require_manager(tx, actor, schedule, "change")
-    when = change_when(when_of(schedule), words, tx.now)
-    _check_interval(ctx, tx, when)
+    schedule = edited(ctx, tx, actor, schedule, edit)
     proposed = schedule.status == ScheduleStatus.PROPOSED
     target = schedule.replaces if proposed else schedule.id
     for old in tx.schedules.all(replaces=target) if target else [schedule]:
@@ -97,7 +110,6 @@ def propose_change(
     change = replace(
         schedule,
         id=unused_short_id(tx.schedules.get),
-        when=stored(when),
         room=to.address.room if target else schedule.room,
         root=to.root if target else schedule.root,
         replaces=target,
@@ -106,6 +118,35 @@ def propose_change(
         created_at=tx.now,
     )
     post_card(ctx, tx, tx.schedules.add(change), to)
+
+
+def edited(
+    ctx: AppContext, tx: Transaction, actor: Actor, old: Schedule, edit: ScheduleEdit
+) -> Schedule:
+    """Checked, and not yet stored. A timing such as "at 8" changes only what it mentions."""
+    new = replace(old, quiet=old.quiet if edit.quiet is None else edit.quiet)
+    if edit.task is not None:
+        new = replace(new, text=_checked_task(ctx, edit.task))
+    if edit.when.strip():
+        when = change_when(when_of(old), edit.when, tx.now)
+        _check_interval(ctx, tx, when)
+        new = replace(new, when=stored(when))
+    if edit.addresses:
+        owner = replace(actor, person=person_by_id(ctx, tx, old.owner))
+        addresses = [str(address) for address in _addresses(ctx, tx, owner, edit.addresses)]
+        new = replace(new, addresses=addresses, origin=old.origin if old.room else addresses[0])
+    new = replace(new, crew=find_crew(ctx, tx, edit.crew or old.crew, origin_of(tx, new)).name)
+    check_runnable(ctx, tx, new)
+    return new
+
+
+def store_change(tx: Transaction, old: Schedule, new: Schedule) -> Schedule:
+    changed = ("text", "crew", "quiet", "when", "addresses", "origin")
+    tx.schedules.update(old.id, **{name: getattr(new, name) for name in changed})
+    if not set(new.addresses) <= set(old.addresses):
+        # A run builds on the earlier reports, which were not written for these readers.
+        tx.schedules.update(old.id, results=[])
+    return tx.schedules.need(old.id)
 
 
 def confirm_schedule(ctx: AppContext, tx: Transaction, actor: Actor, proposal_id: str) -> None:
@@ -121,8 +162,7 @@ def confirm_schedule(ctx: AppContext, tx: Transaction, actor: Actor, proposal_id
     if schedule.status == ScheduleStatus.FINISHED:
         _check_room_for_more(ctx, tx, schedule.owner)
         tx.schedules.update(schedule.id, failures=0)
-    tx.schedules.update(schedule.id, when=proposal.when)
-    schedule = replace(schedule, when=proposal.when)
+    schedule = store_change(tx, schedule, proposal)
     tx.schedules.remove(id=proposal.id)
     tx.outbox.change(
         {"subject": schedule_subject(schedule.id)}, subject=schedule_subject(proposal.id)
@@ -167,16 +207,10 @@ def _checked_schedule(
     # A run's report could otherwise make a bot in the same chat ask for more schedules.
     if actor.person.handle in ctx.settings.bots.allow:
         raise Refusal("Only a person can make a schedule.")
-    task = request.task.strip()
-    ctx.services.masker.refuse_secrets(task, "The task")
-    if not task:
-        raise Refusal("Say what to do as well, such as: a briefing on https://example.com/feed")
-    if len(task) > LONGEST_TASK:
-        raise Refusal(f"A scheduled task has at most {LONGEST_TASK:,} characters. Shorten it.")
-    check_skills_named(ctx, task)
+    task = _checked_task(ctx, request.task)
     owner, thread = remember_person(tx, actor.person), actor.thread
     _check_room_for_more(ctx, tx, owner.id)
-    addresses = _addresses(ctx, tx, actor, request)
+    addresses = _addresses(ctx, tx, actor, request.addresses or (HERE,))
     origin = thread.address if thread else addresses[0]
     crew = request.crew or crew_by_keywords(task, crews_for(ctx, tx, origin))
     quotes = [[quote.source, quote.text] for quote in request.quotes]
@@ -202,19 +236,30 @@ def _checked_schedule(
     return schedule
 
 
+def _checked_task(ctx: AppContext, words: str) -> str:
+    task = words.strip()
+    ctx.services.masker.refuse_secrets(task, "The task")
+    if not task:
+        raise Refusal("Say what to do as well, such as: a briefing on https://example.com/feed")
+    if len(task) > LONGEST_TASK:
+        raise Refusal(f"A scheduled task has at most {LONGEST_TASK:,} characters. Shorten it.")
+    check_skills_named(ctx, task)
+    return task
+
+
 def _addresses(
-    ctx: AppContext, tx: Transaction, actor: Actor, request: ScheduleRequest
+    ctx: AppContext, tx: Transaction, actor: Actor, named: Sequence[str]
 ) -> list[Address]:
     addresses: list[Address] = []
-    for text in request.addresses or (HERE,):
-        if text == HERE:
+    for text in named:
+        if text.lower() in (HERE, DIRECT):
             here = actor.thread and readable_threads(ctx, tx, actor.thread, actor.person)
             threads = here or direct_threads(ctx, tx, actor.person)
             addresses += [thread.address for thread in threads]
             continue
         address = read_address(ctx, text)
-        # A terminal may lack the tokens that the gateway has.
-        if actor.thread and address.platform not in ctx.settings.switched_on:
+        # A script may add schedules before the chats are set up. It is shown what is missing.
+        if actor.door != TERMINAL and why_unreachable(ctx, tx, address):
             raise Refusal(f"I am not connected to {address.platform}. An admin can set it up.")
         addresses.append(current_address(tx, address))
     return list(dict.fromkeys(addresses))

@@ -12,6 +12,7 @@ from core.contracts.events import Quote
 from core.schedules.when import split_request, split_single_run
 
 HERE = "here"
+DIRECT = "direct"
 DEFAULT_CREW = "briefing"
 _LINK = re.compile(r"https?://[^\s<>]*[^\s<>.,;:!?)\"']")
 _INPUT = re.compile(
@@ -26,6 +27,9 @@ _QUIET = re.compile(
     r"|(?:notify|ping|alert|warn) (?:me|us) (?:if|when)|(?:stay|keep) (?:silent|quiet))\b",
     re.IGNORECASE,
 )
+_REDIRECTS = frozenset(
+    ("move", "change", "switch", "send", "post", "deliver", "it", "this", "that", "them", "the")
+) | {"schedule", "report", "reports", "result", "results", "instead", "from", "now", "on", "please"}
 _MASK = "\ufffc"
 _TAIL = re.compile(
     rf"[,.]? (?:and |but )?{_QUIET.pattern}.*"
@@ -48,6 +52,17 @@ class ScheduleRequest:
     quotes: tuple[Quote, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class ScheduleEdit:
+    """What is None or empty stays as it is."""
+
+    when: str = ""
+    task: str | None = None
+    crew: str = ""
+    addresses: tuple[str, ...] = ()
+    quiet: bool | None = None
+
+
 def take_addresses(text: str, platforms: Collection[str]) -> tuple[str, tuple[str, ...]]:
     """The text without "to slack:C1 and telegram:5/17", and those addresses."""
     address = rf"(?:{'|'.join(platforms)}):[^\s,;]*[\w@#/=-]"
@@ -61,6 +76,12 @@ def take_addresses(text: str, platforms: Collection[str]) -> tuple[str, tuple[st
         named = re.findall(rf"\b{place}", clause, re.IGNORECASE)
         found += [HERE if name.lower() == HERE else name for name in named]
     return _without(re.compile(pattern, re.IGNORECASE), text), tuple(found)
+
+
+def new_addresses(text: str, platforms: Collection[str]) -> tuple[str, ...]:
+    """Those of a message that says no more than "send it to slack:C2 instead"."""
+    rest, addresses = take_addresses(text, platforms)
+    return addresses if _REDIRECTS.issuperset(re.findall(r"\w+", rest.lower())) else ()
 
 
 def take_input(text: str) -> tuple[str, str | None]:

@@ -17,8 +17,10 @@ from core.schedules.cards import timing
 from core.schedules.lookup import schedule_meant, when_of
 from core.schedules.proposals import propose_change, propose_schedule
 from core.schedules.request_parser import (
+    ScheduleEdit,
     ScheduleRequest,
     asks_for_silence,
+    new_addresses,
     split_timing,
     take_addresses,
     take_crew,
@@ -75,11 +77,17 @@ def schedule_context(ctx: AppContext, tx: Transaction, actor: Actor) -> Iterable
 def change_from_message(
     ctx: AppContext, tx: Transaction, actor: Actor, item: InboxItem, text: str
 ) -> bool:
-    """Whether this gave a schedule a new timing to confirm. Refuses one that cannot be."""
+    """Whether this gave a schedule a new timing or place to confirm. Refuses what cannot be."""
     schedule = schedule_meant(tx, actor)
-    if schedule is None or not is_change(text):
+    if schedule is None:
         return False
-    propose_change(ctx, tx, actor, thread_of(item), schedule, text)
+    if addresses := new_addresses(text, ctx.settings.platforms):
+        edit = ScheduleEdit(addresses=addresses)
+    elif is_change(text):
+        edit = ScheduleEdit(when=text)
+    else:
+        return False
+    propose_change(ctx, tx, actor, thread_of(item), schedule, edit)
     return True
 
 
@@ -94,7 +102,7 @@ def schedule_from_triage(
         existing = schedule_meant(tx, actor)
         same_task = existing and proposal.task in ("", existing.text)
         if existing and proposal.when and (same_task or _CHANGE.search(text)):
-            propose_change(ctx, tx, actor, thread, existing, proposal.when)
+            propose_change(ctx, tx, actor, thread, existing, ScheduleEdit(when=proposal.when))
             return
         task = take_addresses(proposal.task, ctx.settings.platforms)[0] or request.task
         request = replace(request, task=with_links(task, text))

@@ -12,8 +12,9 @@ from core.contracts.context import AppContext
 from core.contracts.crew import Crew
 from core.contracts.events import Quote
 from core.missions.start import create_mission, find_crew, start_mission
+from core.outbox.health import why_unreachable
 from core.outbox.queue import direct_threads, post
-from core.people.identity import person_by_id
+from core.people.identity import Person, person_by_id
 from core.people.permissions import may_ask
 from core.records.content import Brief, latest_text
 from core.records.schedules import (
@@ -173,7 +174,23 @@ def start_run(
     run = ScheduleRun(schedule=schedule.id, due_at=due, outcome=outcome, mission_id=mission.id)
     tx.schedule_runs.add(run)
     start_mission(ctx, tx, mission)
+    _tell_if_out_of_reach(ctx, tx, schedule, owner)
     return mission
+
+
+def _tell_if_out_of_reach(
+    ctx: AppContext, tx: Transaction, schedule: Schedule, owner: Person
+) -> None:
+    """Posts for a platform that is switched off wait without failing. Its owner hears so once."""
+    for address in addresses_of(tx, schedule):
+        subject = f"unreachable:{schedule.id}:{address}"
+        if (reason := why_unreachable(ctx, tx, address)) and not tx.outbox.first(subject=subject):
+            card = say(
+                f"The reports of a schedule do not reach {address}. {reason} "
+                f"They are kept until then.\nSchedule {schedule.id}",
+            )
+            for thread in direct_threads(ctx, tx, owner):
+                post(ctx, tx, thread, card, subject=subject)
 
 
 def _results(tx: Transaction, schedule: Schedule) -> list[str]:

@@ -8,13 +8,20 @@ import typer
 from core.base.errors import Refusal
 from core.base.screening import show_invisible
 from core.base.wording import excerpt
+from core.contracts.cards import Fields
 from core.contracts.context import AppContext
 from core.people.permissions import may_manage_schedule
 from core.schedules.cards import coming_runs, facts, timing
-from core.schedules.lookup import CONFIRMED, addresses_of, schedule_row, when_of
-from core.schedules.manage import delete_schedule, pause_schedule, resume_schedule, run_now
+from core.schedules.lookup import CONFIRMED, schedule_row, when_of
+from core.schedules.manage import (
+    delete_schedule,
+    edit_schedule,
+    pause_schedule,
+    resume_schedule,
+    run_now,
+)
 from core.schedules.proposals import add_schedule
-from core.schedules.request_parser import ScheduleRequest
+from core.schedules.request_parser import ScheduleEdit, ScheduleRequest
 from core.schedules.when import parse_when, read_zone
 from gateway.cli.common import AsJson, app_transaction, new_app, run_use_case
 from gateway.console import print_listing
@@ -48,39 +55,59 @@ def add(
     quiet: Annotated[bool, typer.Option("--quiet", help="With no news, post nothing.")] = False,
 ) -> None:
     """Add a schedule, and show what was understood."""
-    addresses = tuple(address.strip() for given in to or () for address in given.split(","))
     request = ScheduleRequest(
         when=when,
         task=text,
         crew=crew,
-        addresses=addresses,
+        addresses=_split(to),
         input_from=input_from,
         quiet=quiet,
         zone=zone,
     )
     with app_transaction(writing=True) as (ctx, tx, actor):
         schedule = add_schedule(ctx, tx, actor, request)
-        pairs, unconnected = facts(tx, schedule).pairs, _unconnected(ctx, tx, schedule)
-    typer.echo(f"Schedule {schedule.id} is added.")
-    for label, value in pairs:
+        understood = facts(ctx, tx, schedule)
+    _print_facts(f"Schedule {schedule.id} is added.", understood)
+
+
+@app.command()
+def edit(
+    schedule: Id,
+    when: Annotated[str, typer.Option(help='What it leaves out stays, as in "at 8".')] = "",
+    text: Annotated[str | None, typer.Option(help="What each run is to do.")] = None,
+    crew: Annotated[str, typer.Option(help="The crew that does it.")] = "",
+    to: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="Repeat it for several. `direct` is its owner."),
+    ] = None,
+    quiet: Annotated[bool | None, typer.Option(help="With no news, post nothing.")] = None,
+) -> None:
+    """Change what you name, and show what was understood."""
+    wanted = ScheduleEdit(when=when, task=text, crew=crew, addresses=_split(to), quiet=quiet)
+    if wanted == ScheduleEdit():
+        raise typer.BadParameter("name what to change: --when, --text, --crew, --to or --quiet.")
+    with app_transaction(writing=True) as (ctx, tx, actor):
+        understood = facts(ctx, tx, edit_schedule(ctx, tx, actor, schedule, wanted))
+    _print_facts(f"Schedule {schedule} is changed.", understood)
+
+
+def _split(addresses: list[str] | None) -> tuple[str, ...]:
+    return tuple(address.strip() for given in addresses or () for address in given.split(","))
+
+
+def _print_facts(heading: str, understood: Fields) -> None:
+    typer.echo(heading)
+    for label, value in understood.pairs:
         typer.echo(f"{label}: {show_invisible(value)}")
-    for title in unconnected:
-        typer.echo(f"{title} has no token here. The gateway needs one to deliver there.", err=True)
-
-
-def _unconnected(ctx: AppContext, tx: Transaction, schedule: Schedule) -> list[str]:
-    names = {address.platform for address in addresses_of(tx, schedule)} - ctx.settings.switched_on
-    platforms = (ctx.settings.platforms[name] for name in sorted(names))
-    return [platform.title for platform in platforms if not platform.is_local]
 
 
 @app.command("list")
 def list_schedules(as_json: AsJson = False) -> None:
     """Every schedule that you may manage, newest first."""
-    with app_transaction() as (_, tx, actor):
+    with app_transaction() as (ctx, tx, actor):
         every = tx.schedules.all("-created_at", status=CONFIRMED)
         rows = [
-            _row(tx, schedule, as_json)
+            _row(ctx, tx, schedule, as_json)
             for schedule in every
             if may_manage_schedule(actor.person, schedule)
         ]
@@ -90,12 +117,13 @@ def list_schedules(as_json: AsJson = False) -> None:
     )
 
 
-def _row(tx: Transaction, schedule: Schedule, in_full: bool) -> dict[str, Any]:
-    row = schedule_row(tx, schedule)
+def _row(ctx: AppContext, tx: Transaction, schedule: Schedule, in_full: bool) -> dict[str, Any]:
+    row = schedule_row(ctx, tx, schedule)
     if in_full:
         return row
     when, text = timing(when_of(schedule)), excerpt(schedule.text, 40)
-    return row | {"when": when, "to": ",".join(row["to"]), "text": text}
+    to = (f"{at} (undelivered)" if at in row["undelivered"] else at for at in row["to"])
+    return row | {"when": when, "to": ",".join(to), "text": text}
 
 
 @app.command()

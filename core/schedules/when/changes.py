@@ -114,12 +114,14 @@ def _change_interval(old: Interval, said: Clauses) -> Clauses:
 
 
 def _change_calendar(old: Calendar, said: Clauses, zone: ZoneInfo, now: datetime) -> Clauses | Rule:
-    if said.once:
+    if said.once or (said.start and said.repeats and said.times):
         return said
     if said.delay or (said.day and not said.repeats):
         raise Unreadable("That could move one run or all of them.", "every Monday at 8am")
     times = from_clocks(old.clocks)
-    _check_half_of_day(said, times[-1].hour)
+    # A whole timing is read as it would be for a new schedule.
+    if not (said.repeats and said.times):
+        _check_half_of_day(said, times[-1].hour)
     said = _keep_hours(times, said)
     count, unit = read_period(said)
     if unit in WITHIN_A_DAY and old.days == EVERY_DAY and not old.cycle:

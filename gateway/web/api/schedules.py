@@ -12,9 +12,15 @@ from core.contracts.context import AppContext, UseCase
 from core.people.identity import Actor
 from core.people.permissions import require_member
 from core.schedules.lookup import schedule_row
-from core.schedules.manage import delete_schedule, pause_schedule, resume_schedule, run_now
+from core.schedules.manage import (
+    delete_schedule,
+    edit_schedule,
+    pause_schedule,
+    resume_schedule,
+    run_now,
+)
 from core.schedules.proposals import add_schedule
-from core.schedules.request_parser import ScheduleRequest
+from core.schedules.request_parser import ScheduleEdit, ScheduleRequest
 from core.services.lookup import page_of_schedules, reachable_schedule
 from gateway.web.api.auth import Manager, Reader, TheContext, caller
 from gateway.web.api.dependencies import Before, Change, Given, Limit
@@ -40,6 +46,18 @@ class NewSchedule(Given):
     quiet: bool = Field(False, description="With no news, post nothing.")
 
 
+class ScheduleChanges(Given):
+    when: str = Field(
+        "", max_length=200, description="What it leaves out stays.", examples=["at 8"]
+    )
+    text: str | None = None
+    crew: str = Field("", max_length=200)
+    to: list[Annotated[str, Field(max_length=200)]] = Field(
+        [], max_length=20, description="Addresses. `direct` is its owner's direct chat."
+    )
+    quiet: bool | None = None
+
+
 class LastRun(BaseModel):
     outcome: str
     mission: str | None
@@ -53,6 +71,7 @@ class ScheduleFacts(BaseModel):
     next_run: datetime | None
     crew: str
     to: list[str]
+    undelivered: dict[str, str] = Field(description="Addresses that it does not reach, and why.")
     text: str
     owner: str
     input_from: str | None
@@ -69,7 +88,7 @@ async def list_schedules(
 
     def listed(tx: Transaction) -> list[ScheduleFacts]:
         page = page_of_schedules(tx, actor, before, limit)
-        return [ScheduleFacts(**schedule_row(tx, schedule)) for schedule in page]
+        return [ScheduleFacts(**schedule_row(ctx, tx, schedule)) for schedule in page]
 
     return await ctx.db.read(listed)
 
@@ -101,6 +120,27 @@ async def get_schedule(ctx: TheContext, actor: Reader, schedule_id: str) -> Sche
     """Needs `read`."""
     schedule = await ctx.db.read(lambda tx: reachable_schedule(tx, actor, schedule_id))
     return await ctx.read(_facts, schedule.id)
+
+
+@router.patch("/{schedule_id}", dependencies=_MAY_ASK)
+async def edit(
+    ctx: TheContext, actor: Manager, change: Change, schedule_id: str, given: ScheduleChanges
+) -> ScheduleFacts:
+    """Needs `manage` and `ask`. What is not given stays as it is."""
+    wanted = ScheduleEdit(
+        when=given.when,
+        task=given.text,
+        crew=given.crew,
+        addresses=tuple(given.to),
+        quiet=given.quiet,
+    )
+
+    def changed(tx: Transaction) -> str:
+        schedule = reachable_schedule(tx, actor, schedule_id)
+        with refused_as(BadRequest):
+            return edit_schedule(ctx, tx, actor, schedule.id, wanted).id
+
+    return await ctx.read(_facts, await change(actor, changed, given))
 
 
 @router.post("/{schedule_id}/run", status_code=201, dependencies=_MAY_ASK)
@@ -144,4 +184,4 @@ def _action(
 
 
 def _facts(ctx: AppContext, tx: Transaction, schedule_id: str) -> ScheduleFacts:
-    return ScheduleFacts(**schedule_row(tx, tx.schedules.need(schedule_id)))
+    return ScheduleFacts(**schedule_row(ctx, tx, tx.schedules.need(schedule_id)))

@@ -9,6 +9,7 @@ from core.contracts.context import AppContext
 from core.knowledge.search import search_for
 from core.missions.ending import stop_mission
 from core.missions.retry import reopen_mission, retry_mission
+from core.outbox.health import undelivered
 from core.people.permissions import level_of, may_control, may_see, readable_events
 from core.receipts.issuing import latest_receipt, revoke_link
 from core.records.content import load_content
@@ -65,6 +66,7 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         "timeline": with_calls(timeline, figures),
         "ending": last_of(timeline, "mission.ended"),
         "tokens": sum(call.input_tokens + call.output_tokens for call in calls),
+        "undelivered": undelivered(ctx, tx, mission.id),
         "approvals": [approval_line(tx, approval) for approval in approvals],
         "mail": any(approval.kind in MAIL_KINDS for approval in approvals),
         "files": _files(tx, request, mission),

@@ -1,13 +1,14 @@
 """Schedules: next runs, history, adding and editing."""
 
-from adapters.local import own_chat
+from typing import Any
+
 from core.base.errors import Refusal
-from core.contracts.addresses import Address, Thread
 from core.contracts.context import AppContext
+from core.outbox.health import undelivered
 from core.people.identity import name_of
 from core.people.permissions import may_manage_schedule
-from core.schedules.cards import facts, timing
-from core.schedules.lookup import CONFIRMED, addresses_of, find_schedule, when_of
+from core.schedules.cards import facts, places, timing
+from core.schedules.lookup import CONFIRMED, delivery_problems, find_schedule, missions_of, when_of
 from core.schedules.manage import (
     delete_schedule,
     edit_schedule,
@@ -16,21 +17,18 @@ from core.schedules.manage import (
     run_now,
 )
 from core.schedules.proposals import add_schedule
-from core.schedules.request_parser import DEFAULT_CREW, ScheduleRequest
+from core.schedules.request_parser import DEFAULT_CREW, ScheduleEdit, ScheduleRequest
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, not_found
-from gateway.web.listing import mission_line, paged_in_memory, window_of
-from storage.tables.jobs import Schedule
+from gateway.web.listing import MissionLine, mission_line, paged_in_memory, window_of
+from storage.tables.jobs import Schedule, ScheduleRun
 from storage.transaction import Transaction
 
 
-def _request_from_form(request: PageRequest) -> ScheduleRequest:
-    return ScheduleRequest(
-        when=request.posted("when"),
-        task=request.posted("task"),
-        crew=request.posted("crew"),
-        addresses=tuple(request.posted("to").replace(",", " ").split()),
-        quiet=bool(request.posted("quiet")),
-    )
+def _form(request: PageRequest) -> dict[str, Any]:
+    return {name: request.posted(name) for name in ("when", "task", "crew")} | {
+        "addresses": tuple(request.posted("to").replace(",", " ").split()),
+        "quiet": bool(request.posted("quiet")),
+    }
 
 
 def index(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
@@ -43,14 +41,21 @@ def index(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         and words in f"{row.id} {row.crew} {row.text}".casefold()
     ]
     page = paged_in_memory(
-        request, rows, lambda row: (row, timing(when_of(row)), name_of(tx, row.owner))
+        request,
+        rows,
+        lambda row: (
+            row,
+            timing(when_of(row)),
+            name_of(tx, row.owner),
+            delivery_problems(ctx, tx, row),
+        ),
     )
     values = {"crews": list(ctx.services.crews.all()), "default_crew": DEFAULT_CREW}
     return Page("schedules.html", values | {"page": page, "statuses": CONFIRMED})
 
 
 def add(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
-    schedule = add_schedule(ctx, tx, request.actor, _request_from_form(request))
+    schedule = add_schedule(ctx, tx, request.actor, ScheduleRequest(**_form(request)))
     return Redirect(f"/schedules/{schedule.id}", "Scheduled. Check the next runs below.")
 
 
@@ -62,27 +67,22 @@ def _find(tx: Transaction, request: PageRequest) -> Schedule:
 
 
 def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    def attempts(run: ScheduleRun) -> list[tuple[MissionLine, dict[str, str]]]:
+        missions = reversed(missions_of(tx, run))
+        return [(mission_line(tx, one), undelivered(ctx, tx, one.id)) for one in missions]
+
     schedule, window = _find(tx, request), window_of(request)
     runs = tx.schedule_runs.all("-id", window.offset + window.limit, schedule=schedule.id)
-    page = paged_in_memory(
-        request, runs, lambda run: (run, run.mission_id and mission_line(tx, run.mission_id))
-    )
     values = {
         "schedule": schedule,
         "owner": name_of(tx, schedule.owner),
-        "facts": _facts(tx, schedule, own_chat(request.person.id)),
+        "facts": facts(ctx, tx, schedule).pairs,
         "timing": timing(when_of(schedule)),
-        "page": page,
+        "places": places(ctx, tx, schedule),
+        "page": paged_in_memory(request, runs, lambda run: (run, attempts(run))),
         "crews": list(dict.fromkeys([*ctx.services.crews.all(), schedule.crew])),
     }
     return Page("schedule.html", values)
-
-
-def _facts(tx: Transaction, schedule: Schedule, chat: Address) -> list[tuple[str, str]]:
-    """On a page, "here" alone would not say where the results go."""
-    only_here = list(addresses_of(tx, schedule)) == [chat]
-    pairs = facts(tx, schedule, None if only_here else Thread(chat)).pairs
-    return [(label, "to your browser chat" if text == str(chat) else text) for label, text in pairs]
 
 
 def act(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
@@ -94,8 +94,8 @@ def act(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
             delete_schedule(ctx, tx, actor, schedule_id)
             return Redirect("/schedules", "Deleted. Its missions and their receipts stay.")
         case "save":
-            edit_schedule(ctx, tx, actor, schedule_id, _request_from_form(request))
-            return Redirect(f"/schedules/{schedule_id}", "Saved.")
+            edit_schedule(ctx, tx, actor, schedule_id, ScheduleEdit(**_form(request)))
+            return Redirect(f"/schedules/{schedule_id}", "Saved. Check the next runs below.")
         case "pause":
             pause_schedule(ctx, tx, actor, schedule_id)
             return Redirect(f"/schedules/{schedule_id}", "Paused.")

@@ -65,7 +65,7 @@ async def test_the_persons_own_words_outrank_the_models(harness, model):
     await harness.say("ben", f"every weekday at 7:30 send me the news from {FEED}")
     text = harness.last(button="Confirm").text
     assert "When: every weekday at 07:30" in text
-    assert f"Task: send me the news from {FEED}\nCrew: digest\nDelivered: here" in text
+    assert f"Task: send me the news from {FEED}\nCrew: digest\nGoes to: here" in text
 
 
 async def test_a_model_may_propose_a_time_but_no_address_and_links_are_kept(harness, model):
@@ -74,7 +74,7 @@ async def test_a_model_may_propose_a_time_but_no_address_and_links_are_kept(harn
     await harness.say("ana", f"werktags um sechs bitte {FEED} zusammenfassen")
     text = harness.last(button="Confirm").text
     assert "every weekday at 06:00" in text
-    assert f"Task: Sum up the feed {FEED}\nCrew: digest\nDelivered: here\n" in text
+    assert f"Task: Sum up the feed {FEED}\nCrew: digest\nGoes to: here\n" in text
     assert "stays silent" in text
 
 
