@@ -17,7 +17,7 @@ from core.contracts.content import DELIVERABLE
 from core.contracts.context import AppContext
 from core.people.identity import Actor
 from core.people.permissions import is_among_viewers, viewers_key
-from core.records.content import brief_of
+from core.records.content import brief_of, is_crew_work
 from storage.queries.trust import TEAM, add_to_tallies, missions_with
 from storage.rows import AtLeast, Not
 from storage.statuses import ApprovalStatus, CallStatus, Choice, MissionStatus
@@ -32,6 +32,7 @@ Subject = Literal["crew", "model", "tool"]
 Period = Literal["day", "week"]
 SUBJECTS: tuple[Subject, ...] = get_args(Subject)
 MOST_DAYS = 3660
+NO_CREW = ""
 
 
 def enter_in_ledger(ctx: AppContext, tx: Transaction, mission: Mission) -> None:
@@ -42,7 +43,11 @@ def enter_in_ledger(ctx: AppContext, tx: Transaction, mission: Mission) -> None:
     # The log opens with triage's events, and those are not this crew's doing.
     corrected = [authors[key] for key in keys if key in authors]
     whole = replace(whole, corrections=len(corrected))
-    outcomes = [_with_calls(whole, asked)]
+    # A skill's draft is paid for by its request, so that call is not among the mission's.
+    if not (is_crew_work(mission) or asked or mission.crew == "skill"):
+        whole = replace(whole, reviewed=0, first_time=0, edited=0, revised=0)
+    no_crews = replace(whole, name=NO_CREW, completed=0, failed=0, cancelled=0, rejected=0)
+    outcomes = [_with_calls(whole if is_crew_work(mission) else no_crews, asked)]
     for model in dict.fromkeys(call.model for call in asked):
         own = [call for call in asked if call.model == model]
         share = replace(
@@ -156,7 +161,7 @@ class Figures(Measures):
     @property
     def success_rate(self) -> float | None:
         """Stopped and expired missions say nothing about the work, and are left out."""
-        return _ratio(self.completed, self.missions - self.cancelled)
+        return _ratio(self.completed, self.completed + self.failed + self.rejected)
 
     @property
     def first_time_rate(self) -> float | None:
@@ -168,7 +173,7 @@ class Figures(Measures):
 
     @property
     def rejection_rate(self) -> float | None:
-        return _ratio(self.rejected, self.missions - self.cancelled)
+        return _ratio(self.rejected, self.completed + self.failed + self.rejected)
 
     @property
     def time_to_decision(self) -> timedelta | None:
@@ -219,6 +224,7 @@ def breakdown(
     named = defaultdict(list)
     for tally in _tallies(tx, actor, scope):
         named[tally.name].append(tally)
+    named.pop(NO_CREW, None)
     lines = [_line(replace(scope, name=name), rows, by) for name, rows in sorted(named.items())]
     return sorted(lines, key=lambda line: -line.total.missions)
 

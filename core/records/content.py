@@ -17,6 +17,8 @@ from storage.tables.approvals import Approval, Dispatch, Revision
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
+TOOL_CALL_CREW = "tool_call"
+
 
 @dataclass(frozen=True)
 class Change:
@@ -69,6 +71,11 @@ def crew_of(tx: Transaction, mission: Mission) -> Crew | None:
 @lru_cache(maxsize=32)
 def _parsed(stored: bytes) -> Crew:
     return Crew.model_validate_json(stored)
+
+
+def is_crew_work(mission: Mission) -> bool:
+    """Not a memory, a skill, another program's question or a single tool call."""
+    return mission.crew_file is not None and mission.crew != TOOL_CALL_CREW
 
 
 def is_memory_or_skill(mission: Mission) -> bool:

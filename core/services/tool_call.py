@@ -14,7 +14,7 @@ from core.inbox.limits import check_files
 from core.missions.start import create_mission, start_mission
 from core.people.identity import Actor
 from core.people.permissions import require_member
-from core.records.content import Brief, brief_of, current_revision
+from core.records.content import TOOL_CALL_CREW, Brief, brief_of, current_revision
 from core.records.files import keep_file
 from core.records.tool_calls import outcome_of
 from core.services.mission_status import mission_outcome
@@ -22,7 +22,6 @@ from storage.statuses import LIVE, ApprovalKind, ApprovalStatus, CallStatus, Cho
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
-TOOL_CALL_CREW = "tool_call"
 _STEP = "call"
 _KEY = f"1/{_STEP}"
 

@@ -100,6 +100,7 @@ class Outcome(Measures):
     subject: str
     """One of crew, model and tool."""
     name: str
+    """Empty in place of a crew, for a mission that none ran."""
     day: str
     """When it ended, in the team's time zone: 2027-03-09."""
     audience: str

@@ -12,9 +12,9 @@ from core.missions.retry import reopen_mission, retry_mission
 from core.outbox.health import undelivered
 from core.people.permissions import level_of, may_control, may_see, readable_events
 from core.receipts.issuing import latest_receipt, revoke_link
-from core.records.content import load_content
+from core.records.content import TOOL_CALL_CREW, load_content
 from core.records.threads import thread_link
-from core.services.tool_call import TOOL_CALL_CREW, tool_result
+from core.services.tool_call import tool_result
 from gateway.web.downloads import download, download_stored, spreadsheet
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
 from gateway.web.listing import EXPORT_WINDOW, mission_line, paged, visible_mission, window_of

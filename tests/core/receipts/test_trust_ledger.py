@@ -1,12 +1,25 @@
+import json
+import shutil
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
 from core.base.errors import Refusal
 from core.people.permissions import may_see
-from core.receipts.trust_ledger import LedgerFilter, breakdown, last_days, missions_behind, overview
+from core.receipts.trust_ledger import (
+    LedgerFilter,
+    breakdown,
+    enter_in_ledger,
+    last_days,
+    missions_behind,
+    overview,
+    remove_from_ledger,
+)
+from core.services.tool_call import start_tool_call
+from storage.rows import Not
 from tests.fakes.history import LOOKUP, actor, approved, decide, drafted
 from tests.fakes.model import Http
 from tests.fakes.sql import traced
@@ -142,3 +155,49 @@ async def test_reading_the_figures_touches_no_row_of_a_single_mission(harness):
 
     assert len(harness.rows("tallies")) == rows
     assert [text.split("FROM")[1].split()[0] for text in statements] == ["tallies"]
+
+
+async def test_what_people_typed_changes_no_rate_and_is_no_crew(harness):
+    await harness.start()
+    await approved(harness)
+    await decide(harness, await drafted(harness), "Reject", {"note": "No."})
+    for text in ("we sign as Support", "refunds take a week"):
+        await harness.say("ben", f"remember {text}")
+        await harness.tap("ana", harness.last(button="Approve"), "Approve")
+    ctx, ana = harness.ctx, actor(harness)
+    await ctx.write(start_tool_call, ana, "knowledge_search", {"query": "refund"})
+    await harness.settle()
+
+    scope = await ctx.read(last_days)
+    total = (await ctx.read(overview, ana, scope)).total
+    assert (total.missions, total.first_time_rate, total.success_rate) == (5, 1 / 2, 1 / 2)
+    assert [line.name for line in await ctx.read(breakdown, ana, scope)] == ["reply_desk"]
+    (tool,) = await ctx.read(breakdown, ana, replace(scope, subject="tool"))
+    assert (tool.name, tool.total.success_rate) == ("knowledge_search", 1)
+
+
+@pytest.mark.on_sqlite
+async def test_the_figures_that_the_first_release_stored_are_corrected(harness):
+    release = Path(__file__).parents[2] / "fixtures" / "releases" / "0.1.0"
+    shutil.copytree(release / "home", harness.setup.home, dirs_exist_ok=True)
+    harness.setup.config = None
+    harness.now = datetime.fromisoformat(
+        json.loads((release / "facts.json").read_text())["made_at"]
+    )
+    await harness.start()
+
+    def figures(ctx, tx):
+        lines = breakdown(ctx, tx, actor(harness), last_days(ctx, tx))
+        assert "memory" not in [line.name for line in lines]
+        rows = tx.tallies.all("subject requester name audience")
+        return [vars(row) | {"id": 0} for row in rows]
+
+    def enter_again(ctx, tx):
+        for mission in tx.missions.all(ended_at=Not(None), erased_at=None):
+            remove_from_ledger(tx, mission.id)
+            enter_in_ledger(ctx, tx, mission)
+
+    assert harness.rows("missions", crew="memory", status="COMPLETED")
+    migrated = await harness.ctx.read(figures)
+    await harness.ctx.write(enter_again)
+    assert migrated == await harness.ctx.read(figures)
