@@ -2,17 +2,22 @@
 
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
-from decimal import Decimal
+from decimal import ROUND_DOWN, Decimal
 
 ERASED = "(erased)"
+_CENT, _LEAST = Decimal("0.01"), Decimal("0.0001")
 
 
-def dollars(amount: Decimal | None) -> str:
-    if amount is None:
+def dollars(amount: Decimal | None, unpriced: int = 0) -> str:
+    """With anything `unpriced`, the amount is only the known part of the cost."""
+    if amount is None or (unpriced and not amount):
         return "cost unknown"
+    if unpriced:
+        least = amount.quantize(_CENT if amount >= Decimal("0.1") else _LEAST, ROUND_DOWN)
+        return f"at least {dollars(least)}" if least else "more than $0"
     if amount == 0 or amount >= Decimal("0.1"):
         return f"${amount:,.2f}"
-    if amount < Decimal("0.0001"):
+    if amount < _LEAST:
         return "under $0.0001"
     return "$" + f"{amount:.4f}".rstrip("0").ljust(4, "0")
 

@@ -97,7 +97,7 @@ def with_receipt(
 ) -> Card:
     """Add the link, and its bundle as well where the link cannot be reached from the chat."""
     line = (
-        f"Mission {mission.id} · {dollars(mission.known_cost)} · ",
+        f"Mission {mission.id} · {dollars(mission.cost, mission.unpriced_tokens)} · ",
         Link(f"Receipt {receipt.hash[:12]}", receipt_url(ctx, mission)),
     )
     files = card.files

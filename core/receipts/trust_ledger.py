@@ -180,10 +180,6 @@ class Figures(Measures):
         """The mean."""
         return timedelta(seconds=self.decision_seconds / self.decisions) if self.decisions else None
 
-    @property
-    def known_cost(self) -> Decimal | None:
-        return None if self.unpriced else self.cost
-
 
 @dataclass(frozen=True)
 class TimeSeries:

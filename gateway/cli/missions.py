@@ -44,8 +44,8 @@ def list_missions(status: WithStatus = "", limit: Limit = None, as_json: AsJson 
         rows = [row for page in pages for row in mission_rows(zone, tx, page)]
     if not as_json:
         rows = [
-            row | {"cost": dollars(row["cost_usd"]), "objective": excerpt(row["objective"], 50)}
-            for row in rows
+            row | {"cost": _cost(mission), "objective": excerpt(row["objective"], 50)}
+            for row, mission in zip(rows, every, strict=True)
         ]
     columns = ["id", "status", "crew", "cost", "created_at", "objective"]
     empty = "No mission has that status." if status else "No mission has run yet."
@@ -71,7 +71,7 @@ def show(
     if as_json:
         print_json(report)
     else:
-        _print_report(report)
+        _print_report(report, _cost(mission))
     for path in saved:
         tell(f"Saved {path}", aside=as_json)
 
@@ -104,7 +104,11 @@ for command in (replay, export, save_case):
     app.command()(command)
 
 
-def _print_report(report: dict[str, Any]) -> None:
+def _cost(mission: "Mission") -> str:
+    return dollars(mission.cost, mission.unpriced_tokens)
+
+
+def _print_report(report: dict[str, Any], cost: str) -> None:
     receipt = report["receipt"]
     print_facts(
         {
@@ -119,7 +123,7 @@ def _print_report(report: dict[str, Any]) -> None:
             "Schedule": report["schedule"],
             "Started": report["created_at"],
             "Ended": report["ended_at"],
-            "Cost": dollars(report["cost_usd"]),
+            "Cost": cost,
             "Steps done": ", ".join(report["steps"]),
             "Tool calls": ", ".join(f"{c['tool']} {c['status']}" for c in report["tools"]),
             "Approvals": ", ".join(

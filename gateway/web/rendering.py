@@ -103,8 +103,9 @@ def diff(pieces: Iterable[Piece]) -> Markup:
     return Markup('<div class="verbatim diff">{}</div>').format(html)
 
 
-def _cost(amount: Decimal | str | None) -> str:
-    return "unknown" if amount is None else dollars(Decimal(amount))
+def _cost(amount: Decimal | str | None, unpriced: int = 0) -> str:
+    unknown = amount is None or (unpriced and not amount)
+    return "unknown" if unknown else dollars(Decimal(amount or 0), unpriced)
 
 
 def _size(count: int) -> str:

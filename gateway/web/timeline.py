@@ -208,7 +208,8 @@ def with_calls(timeline: list[Entry], calls: Sequence[Mapping[str, Any]]) -> lis
 
 def _figures(call: Mapping[str, Any]) -> str:
     tokens = call["input_tokens"] + call["output_tokens"]
-    if not tokens:
+    price = None if call["cost_usd"] is None else Decimal(call["cost_usd"])
+    if not (tokens or price):
         return str(call["model"])
-    cost = dollars(None if call["cost_usd"] is None else Decimal(call["cost_usd"]))
+    cost = dollars(price)
     return f"{call['model']} · {counted(tokens, 'token')} · {call['latency_ms']:,} ms · {cost}"

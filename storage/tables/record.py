@@ -80,7 +80,7 @@ class Measures:
     decision_seconds: int = 0
     cost: Decimal = Decimal(0)
     unpriced: int = 0
-    """Missions with a model whose price is unknown, which `cost` therefore leaves out."""
+    """Missions with a model whose price is unknown, so that `cost` is only the known part."""
     medium_risk: int = 0
     high_risk: int = 0
     calls: int = 0

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, time, timedelta
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from core.approvals.cards import NOUNS
@@ -10,7 +11,6 @@ from core.base.codec import Json
 from core.base.omissions import Omission, left_out
 from core.base.wording import dollars, excerpt, moment
 from core.contracts.context import AppContext
-from core.models.calls import total_cost
 from core.people.permissions import Level, level_for_other_work
 from core.records.audience import audience_of_mission
 from core.records.content import brief_of, current_content, is_memory_or_skill
@@ -62,7 +62,7 @@ def team_state(ctx: AppContext, tx: Transaction, viewer: Mission, zone: ZoneInfo
     midnight = datetime.combine(tx.now.astimezone(zone).date(), time(), zone)
     since = tx.missions.all("created_at", created_at=AtLeast(midnight - timedelta(1)))
     yesterday = [m for m in since if m.created_at < midnight and visible(m.id, Level.TASK)]
-    costs = [mission.known_cost for mission in yesterday]
+    cost = sum((mission.cost for mission in yesterday), Decimal(0))
     return {
         "open_approvals": [
             {
@@ -80,7 +80,7 @@ def team_state(ctx: AppContext, tx: Transaction, viewer: Mission, zone: ZoneInfo
         "yesterday": {
             "count": len(yesterday),
             "by_status": dict(Counter(mission.status.lower() for mission in yesterday)),
-            "spend": dollars(total_cost(costs)),
+            "spend": dollars(cost, sum(mission.unpriced_tokens for mission in yesterday)),
             "missions": [
                 {
                     "mission": mission.id,

@@ -256,7 +256,7 @@ def _completion(ctx: AppContext, tx: Transaction, mission_id: str) -> Completion
     completed = mission.status == MissionStatus.COMPLETED and not mission.erased_at
     result = outcome.result if completed else None
     url = receipt_url(ctx, mission) if outcome.receipt else None
-    footer = [f"Mission {mission.id}", dollars(mission.known_cost)]
+    footer = [f"Mission {mission.id}", dollars(mission.cost, mission.unpriced_tokens)]
     footer += [OFFLINE_LABEL.capitalize()] * used_offline(tx, mission.id)
     footer += [f"Receipt {url}"] if url else []
     text = result or (

@@ -54,6 +54,7 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     mission = visible_mission(tx, request, request.path("mission"))
     logs = filter(None, [mission.inbox_id, mission.id])
     calls = [call for log in logs for call in tx.model_calls.all(log=log)]
+    triage = [call for call in calls if call.log != mission.id]
     figures = [vars(call) | {"cost_usd": call.cost} for call in calls]
     timeline = entries(tx, tx.events.all("seq", log=mission.id), _readable(tx, request, mission))
     approvals = tx.approvals.all("created_at", mission_id=mission.id)
@@ -66,6 +67,10 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         "timeline": with_calls(timeline, figures),
         "ending": last_of(timeline, "mission.ended"),
         "tokens": sum(call.input_tokens + call.output_tokens for call in calls),
+        "triage": {
+            "cost": sum(call.cost for call in triage if call.cost),
+            "unpriced": sum(c.input_tokens + c.output_tokens for c in triage if c.cost is None),
+        },
         "undelivered": undelivered(ctx, tx, mission.id),
         "approvals": [approval_line(tx, approval) for approval in approvals],
         "mail": any(approval.kind in MAIL_KINDS for approval in approvals),

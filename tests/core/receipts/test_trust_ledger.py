@@ -58,7 +58,7 @@ async def test_each_figure_counts_what_happened_and_leads_to_its_missions(harnes
     assert (total.success_rate, total.first_time_rate, total.edit_rate) == (3 / 5, 1 / 4, 1 / 4)
     assert total.time_to_decision == timedelta(minutes=8)
     ended = [mission for mission in harness.rows("missions") if mission.ended_at]
-    assert total.known_cost == sum(mission.cost for mission in ended) > Decimal(0)
+    assert total.cost == sum(mission.cost for mission in ended) > Decimal(0)
     expected = {
         "completed": [revised, edited, plain],
         "first_time": [plain],
@@ -102,7 +102,7 @@ async def test_a_series_follows_the_teams_days_and_weeks(harness):
 
     days = (await ctx.read(overview, ana, scope)).series
     assert [day.missions for day in days] == [1, 1, 0, 0, 0, 0, 1]
-    assert (days[2].success_rate, days[0].known_cost) == (None, None)
+    assert (days[2].success_rate, days[0].unpriced) == (None, 1)
     assert [m.id for m in await ctx.read(missions_behind, ana, days[1].scope)] == [
         past_midnight_in_berlin
     ]
