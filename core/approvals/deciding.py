@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from core.approvals.cards import Settled, note_is_on_card, redraw_revision, settlement_of
-from core.approvals.handlers import reviewed
+from core.approvals.handlers import check_applicable, reviewed
 from core.approvals.opening import add_revision, close_approval
 from core.base.audit import record, record_for_gateway
 from core.base.errors import Refusal
@@ -78,6 +78,7 @@ def cast_vote(
     note = _checked_note(ctx, note, required=choice == Choice.REQUEST_CHANGES)
     if choice == Choice.APPROVE:
         _check_approver(ctx, tx, actor, approval, revision, despite_gaps)
+        check_applicable(ctx, tx, approval)
     person = remember_person(tx, actor.person)
     tx.votes.add(
         Vote(

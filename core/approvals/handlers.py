@@ -7,6 +7,7 @@ from core.contracts.content import Content
 from core.contracts.context import AppContext
 from core.knowledge.memory.store import review_memory, save_memory
 from core.knowledge.skills.store import review_skill, save_skill
+from core.records.content import current_content
 from storage.statuses import ApprovalKind
 from storage.tables.approvals import Approval
 from storage.tables.missions import Mission
@@ -23,6 +24,12 @@ APPLY: dict[ApprovalKind, Apply] = {
     ApprovalKind.SKILL: save_skill,
 }
 _REVIEW = {ApprovalKind.MEMORY: review_memory, ApprovalKind.SKILL: review_skill}
+
+
+def check_applicable(ctx: AppContext, tx: Transaction, approval: Approval) -> None:
+    """Refuses a memory that could not be kept any more, before anyone approves it in vain."""
+    if approval.kind == ApprovalKind.MEMORY:
+        reviewed(ctx, tx, approval, current_content(tx, approval))
 
 
 def reviewed(ctx: AppContext, tx: Transaction, approval: Approval, edited: Content) -> Content:

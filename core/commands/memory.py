@@ -13,7 +13,6 @@ from core.knowledge.memory.items import (
     TEAM,
     Item,
     find_item,
-    forget_memory,
     items_in,
     personal,
     require_active,
@@ -24,6 +23,7 @@ from core.knowledge.memory.items import (
 )
 from core.knowledge.memory.store import findings_in
 from core.learning.memories import propose_memory
+from core.missions.memory_changes import forget_memory
 from core.people.identity import name_of
 from core.people.permissions import require_member
 from core.records.audience import audience_of_actor

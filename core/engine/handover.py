@@ -16,6 +16,7 @@ from core.contracts.context import AppContext
 from core.effects.outcomes import dispatch_summary
 from core.engine.dispatch import dispatch_effects
 from core.missions.ending import end_mission, fail_mission
+from core.missions.memory_changes import withdraw_overtaken
 from core.outbox.queue import await_reason
 from core.people.identity import name_of
 from core.records.content import (
@@ -129,6 +130,7 @@ def _apply(
     if left := dispatch_summary(tx, mission.id):
         card = replace(card, blocks=(*card.blocks, Text((left,))))
     end_mission(ctx, tx, mission.id, MissionStatus.COMPLETED, card)
+    withdraw_overtaken(ctx, tx)
 
 
 def end_rejected(ctx: AppContext, tx: Transaction, mission: Mission, approval: Approval) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from core.approvals.cards import redraw_revision
+from core.approvals.handlers import check_applicable
 from core.base.audit import record, record_blob
 from core.base.errors import Refusal
 from core.contracts.addresses import Address
@@ -67,6 +68,7 @@ def _continue(
     brief, crew = replace(brief_of(tx, parent), changes=changes), crew_of(tx, parent)
     approval = deliverable_approval(tx, parent.id)
     if approval and approval.revision >= draft:
+        check_applicable(ctx, tx, approval)
         editors = editors_of(tx, approval, current_revision(tx, approval))
         content = current_content(tx, approval)
         if left := dispatch_summary(tx, parent.id):

@@ -8,6 +8,7 @@ from core.contracts.addresses import Address
 from core.knowledge.memory import items, store
 from core.knowledge.memory.items import find_item, list_items, uses_of, versions_of
 from core.learning.memories import propose_memory
+from core.missions.memory_changes import forget_memory
 from core.people.identity import name_of
 from core.records.content import current_content
 from gateway.cli.common import AsJson, app_transaction, new_app, run_use_case
@@ -96,7 +97,7 @@ def add(
 @app.command()
 def forget(memory: str) -> None:
     """Take a memory out of use at once."""
-    row = run_use_case(items.forget_memory, memory)
+    row = run_use_case(forget_memory, memory)
     typer.echo(f"Memory {row.id} is forgotten.")
 
 

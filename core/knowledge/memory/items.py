@@ -154,7 +154,7 @@ def require_active(row: Memory) -> None:
         raise Refusal(f"Memory {row.id} is forgotten already.")
 
 
-def forget_memory(ctx: AppContext, tx: Transaction, actor: Actor, memory_id: str) -> Memory:
+def mark_forgotten(ctx: AppContext, tx: Transaction, actor: Actor, memory_id: str) -> Memory:
     row = memory_to_manage(ctx, tx, actor, memory_id, "forget")
     gone = {"status": MemoryStatus.FORGOTTEN}
     tx.memories.change(gone, id=row.id)

@@ -89,11 +89,7 @@ def _check(
             f"A memory holds {LONGEST_MEMORY:,} characters at most, and this has {len(text):,}. "
             "Shorten it. A long procedure is better kept as a skill."
         )
-    for memory_id, version in data["replaces"].items():
-        row = tx.memories.need(memory_id)
-        require_active(row)
-        if row.version != version:
-            raise Refusal(f"Memory {row.id} has changed since. Read it again, then ask afresh.")
+    check_replaced(tx, data)
     items = items_in(tx, [data["scope"]])
     replaced = [item for named in data["replaces"] for item in items if item.row.id == named]
     others = [item for item in items if item not in replaced]
@@ -106,6 +102,17 @@ def _check(
     if grows and size > ctx.settings.memory.scope_characters:
         raise Refusal(_full(ctx, tx, data["scope"]))
     return replaced, others
+
+
+def check_replaced(tx: Transaction, data: Json) -> None:
+    """Refuses a proposal that would replace a memory as it no longer is."""
+    for memory_id, version in data.get("replaces", {}).items():
+        row = tx.memories.get(memory_id)
+        if row is None or row.status == MemoryStatus.FORGOTTEN:
+            raise Refusal(f"Memory {memory_id} is forgotten. To keep the text, propose it anew.")
+        require_active(row)
+        if row.version != version:
+            raise Refusal(f"Memory {row.id} has changed since. Read it again, then ask afresh.")
 
 
 def _full(ctx: AppContext, tx: Transaction, scope: str) -> str:

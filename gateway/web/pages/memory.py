@@ -1,12 +1,12 @@
 """Memory: the items, their versions as diffs, where each was used, and hygiene."""
 
 from core.base.errors import Refusal
+from core.contracts.content import Content
 from core.contracts.context import AppContext
 from core.knowledge.memory.items import (
     TEAM,
     Item,
     find_item,
-    forget_memory,
     kind_of,
     list_items,
     scope_words,
@@ -15,10 +15,15 @@ from core.knowledge.memory.items import (
 )
 from core.knowledge.memory.store import findings_for, keep_memory
 from core.learning.memories import propose_memory
+from core.missions.memory_changes import forget_memory
 from core.people.identity import name_of
 from core.people.permissions import may_see
+from core.records.content import current_content
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, not_found
-from gateway.web.listing import MissionLine, mission_line, paged_in_memory
+from gateway.web.listing import EXPORT_WINDOW, MissionLine, mission_line, paged_in_memory
+from storage.queries.pages import approvals_page
+from storage.statuses import ApprovalKind, ApprovalStatus
+from storage.tables.approvals import Approval
 from storage.transaction import Transaction
 
 _PROPOSED = "It is remembered once this is approved."
@@ -36,7 +41,19 @@ def index(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     ]
     items.sort(key=lambda item: item.row.changed_at, reverse=True)
     page = paged_in_memory(request, items, lambda item: (item, scope_words(tx, item.row.scope)))
-    return Page("memories.html", {"page": page, "findings": findings_for(ctx, tx, request.actor)})
+    values = {
+        "findings": findings_for(ctx, tx, request.actor),
+        "proposals": _proposals(tx, request),
+    }
+    return Page("memories.html", values | {"page": page})
+
+
+def _proposals(tx: Transaction, request: PageRequest) -> list[tuple[Approval, Content, list[str]]]:
+    """Those that wait, each with the memories that it would replace."""
+    waiting = {"status": ApprovalStatus.PENDING, "kind": ApprovalKind.MEMORY}
+    approvals = approvals_page(tx, request.viewer, EXPORT_WINDOW, None, **waiting)
+    proposed = ((approval, current_content(tx, approval)) for approval in approvals)
+    return [(one, text, [*(text.data or {}).get("replaces", ())]) for one, text in proposed]
 
 
 def propose(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
@@ -62,6 +79,7 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     item = _find(tx, request)
     values = {
         "item": item,
+        "proposals": [one for one in _proposals(tx, request) if item.row.id in one[2]],
         "scope": scope_words(tx, item.row.scope),
         "versions": [
             (version, name_of(tx, version.row.author), if_visible(version.row.mission_id))
