@@ -21,7 +21,7 @@ def test_the_known_part_of_a_cost_is_never_rounded_up(amount, words):
 async def test_a_missions_cost_is_the_sum_of_its_timeline(browse, harness, model):
     harness.setup.config["prices"] = {"fake-model": {"input": 1, "output": 1}}
     wanted = {"crew": "reply_desk", "objective": "Answer Dana", "priority": "normal"}
-    model.script("triage", {"intent": "request", "requests": [wanted], "reply": ""})
+    model.script("triage", {"intent": "work", "requests": [wanted], "reply": ""})
     ana = await browse("ana")
     await harness.say("ben", "Dana wants a refund, please answer her")
 
