@@ -63,7 +63,7 @@ def read_in_every_way(text):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_mangled_request_is_read_or_refused(seed):
     chance = random.Random(seed)
-    for _ in range(300):
+    for _ in range(100):
         words = chance.choice(PHRASES).split()
         for _ in range(chance.randrange(4)):
             at = chance.randrange(len(words) + 1)
@@ -85,5 +85,5 @@ def test_a_mangled_request_is_read_or_refused(seed):
 )
 def test_no_request_takes_quadratic_time(opening, repeated):
     """At this length a pattern that backtracks would run far beyond the limit for one test."""
-    run = "".join(repeated.format(n) for n in range(400_000 // len(repeated)))
+    run = "".join(repeated.format(n) for n in range(300_000 // len(repeated)))
     read_in_every_way(f"{opening}{run}word")

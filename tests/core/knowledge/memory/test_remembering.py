@@ -204,8 +204,8 @@ async def test_two_open_cards_cannot_overfill_a_scope(harness):
     for word in ("bikes", "boats"):
         await harness.say("ana", f"remember {word} " + f"{word[1]}x " * 25)
     for card in harness.shown("Approve this memory?"):
-        await harness.tap("ana", card, "Approve")
-    assert len(harness.rows("memories")) == 1 and "is full" in harness.last().text
+        answer = await harness.tap("ana", card, "Approve")
+    assert len(harness.rows("memories")) == 1 and "is full" in answer.text
 
 
 async def test_hidden_characters_and_a_way_round_approval_are_flagged_after_an_edit_too(harness):
