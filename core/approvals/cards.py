@@ -174,7 +174,8 @@ def settlement_of(tx: Transaction, approval: Approval, revision: Revision) -> Se
         return Settlement(Settled.REPLACED)
     if approval.status == ApprovalStatus.PENDING:
         return None
-    return Settlement(Settled[approval.status], listing(signed_by(tx, approval)))
+    signers = signed_by(tx, approval)
+    return Settlement(Settled[approval.status], listing(signers) if signers else "")
 
 
 def note_is_on_card(mission: Mission, person: str, choice: Choice) -> bool:
