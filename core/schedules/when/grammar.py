@@ -129,7 +129,8 @@ AFTER_WORDS = (
 def fold(text: str) -> str:
     """Lower case with plain spaces, quotes and dashes, and no accents."""
     # One character at a time, because sorting a long run of accents takes quadratic time.
-    plain = "".join(unicodedata.normalize("NFKD", character) for character in text)
+    # A ligature can stand for 18 letters, and none that long is a part of a time.
+    plain = "".join(unicodedata.normalize("NFKD", character)[:4] for character in text)
     plain = plain.translate(str.maketrans("–—−’‘“”", "---''\"\""))
     return " ".join("".join(c for c in plain if not unicodedata.combining(c)).lower().split())
 

@@ -31,6 +31,7 @@ RIGHTS = {
     "POST /api/v1/schedules/{schedule_id}/run": "ask+manage",
     "POST /api/v1/schedules/{schedule_id}/pause": "manage",
     "POST /api/v1/schedules/{schedule_id}/resume": "ask+manage",
+    "PATCH /api/v1/schedules/{schedule_id}": "ask+manage",
     "GET /api/v1/receipts": "read",
     "GET /api/v1/receipts/{mission_id}": "read",
     "GET /api/v1/receipts/{mission_id}/bundle.zip": "read",
