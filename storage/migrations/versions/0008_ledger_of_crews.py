@@ -2,8 +2,8 @@
 
 from alembic import op
 
-revision = "0007"
-down_revision = "0006"
+revision = "0008"
+down_revision = "0007"
 
 _NO_CREW = "SELECT id FROM missions WHERE crew_file IS NULL OR crew = 'tool_call'"
 _KEY = "subject, name, day, audience"
