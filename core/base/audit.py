@@ -17,7 +17,7 @@ Risk = Literal["low", "medium", "high"]
 
 
 def record(tx: Transaction, log: str, kind: str, details: Json, *, seen: bool = False) -> str:
-    """`seen` says that the thread saw these details, so they are no secret of the record. Returns their blob."""
+    """`seen` says that the thread saw these details too. Returns their blob."""
     blob = tx.store(details)
     record_blob(tx, log, kind, blob, seen=seen)
     return blob

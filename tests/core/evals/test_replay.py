@@ -135,7 +135,7 @@ async def test_every_way_of_ending_replays_the_same(harness, model):
 
     for mission in (rejected, failed, expired, reopened):
         assert (await replay_mission(harness.ctx, actor(harness), mission)).same
-    with pytest.raises(Refusal, match="I know of no mission"):
+    with pytest.raises(Refusal, match="There is no mission"):
         await replay_mission(harness.ctx, actor(harness, "ben"), expired)
 
 

@@ -178,6 +178,7 @@ async def test_a_token_sees_only_what_its_scopes_and_its_person_allow(harness):
     await draft(harness, "cho")
     deploy, narrow = await program(harness), await program(harness, "narrow", ["ask"])
     bens = await program(harness, "bens", ["read", "ask"], "ben")
+    await harness.say("ben", "help")
     (path, _), (own, _), (third, _) = await deploy.ask(), await narrow.ask(), await bens.ask()
 
     assert [(await narrow.call("GET", at)).status_code for at in (own, path, "")] == [200, 404, 403]

@@ -31,7 +31,8 @@ async def test_a_program_asks_another_approves_and_the_receipt_verifies(api):
     key = api.harness.ctx.services.signer.public_key
     verified = verify_bundle(io.BytesIO(packed.content), key, complete=True)
     assert verified.hash == receipt["hash"] == done["receipt"]["hash"]
-    assert "Dana wants to return her bike" in (await api.client.get(receipt["url"])).text
+    page = (await api.client.get(receipt["url"])).text
+    assert "Bring the bike in any weekday." in page and "Dana wants" not in page
 
 
 async def test_a_vote_counts_only_for_the_revision_and_digest_that_it_names(api):
