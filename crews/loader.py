@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -29,15 +29,23 @@ def misnamed_crew(name: str) -> str | None:
     return stem if is_crew else None
 
 
-def check_crew(path: Path, tool_exists: Callable[[str], bool], folder: Path | None = None) -> Crew:
-    """Raises `BadSetting`. A file in `folder` must also be named after its crew."""
+def check_crew(
+    path: Path,
+    tool_exists: Callable[[str], bool],
+    folder: Path | None = None,
+    models: Collection[str] = (),
+) -> Crew:
+    """Raises `BadSetting`. A file in `folder` must also be named after its crew.
+
+    `models` are the names under models.named.
+    """
     from crews.validation import note_mistakes
 
     file = YamlFile(path, path.name)
     crew = file.load(Crew)
     if folder and path.parent.resolve() == folder.resolve() and crew.name != path.stem:
         file.note(("name",), f"is {crew.name}, but the file is {path.name}. Make them the same.")
-    note_mistakes(file, crew, tool_exists)
+    note_mistakes(file, crew, tool_exists, models)
     file.refuse_if_mistaken()
     return crew
 
@@ -61,9 +69,12 @@ class _Contents:
 class CrewStore:
     """A broken file also hides the built-in crew of its name: it may have had stricter rules."""
 
-    def __init__(self, folder: Path, tool_exists: Callable[[str], bool]) -> None:
+    def __init__(
+        self, folder: Path, tool_exists: Callable[[str], bool], models: Collection[str] = ()
+    ) -> None:
         self._folder = folder
         self._tool_exists = tool_exists
+        self._models = models
         self._loading = threading.Lock()
         self._contents = _Contents()
 
@@ -121,6 +132,6 @@ class CrewStore:
         if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises if access is denied)
             return f"{name} is not a file that can be read. Replace it or remove it."
         try:
-            return check_crew(path, self._tool_exists, self._folder)
+            return check_crew(path, self._tool_exists, self._folder, self._models)
         except BadSetting as error:
             return str(error)

@@ -17,22 +17,39 @@ Scope = Mapping[str, Schema]
 
 _JINJA_WORDS = ("true", "false", "none", "and", "or", "not", "in", "is", "if", "else", "self")
 _RESERVED = {*VARIABLES, *_JINJA_WORDS, "item", "loop", "triage"}
+# Lists, budgets and the trust ledger show the gateway's own work under these names.
+_NO_CREWS = ("memory", "skill", "external", "tool_call", "triage")
 
 
-def note_mistakes(file: YamlFile, crew: Crew, tool_exists: Callable[[str], bool]) -> None:
+def note_mistakes(
+    file: YamlFile, crew: Crew, tool_exists: Callable[[str], bool], named_models: Iterable[str]
+) -> None:
     scope: dict[str, Schema] = {name: {} for name in VARIABLES}
+    models = dict.fromkeys(["default", "triage", *named_models])
+
+    def check_model(path: KeyPath, name: str | None) -> None:
+        if name and name not in models:
+            problem = f"names {name}, which is not under models.named in config.yaml."
+            file.note(path, f"{problem} {suggestion(name, models)}")
 
     def check_part(place: KeyPath, steps: Sequence[Step], result: Result) -> None:
         for at, step in enumerate(steps):
             path = (*place, "steps", at)
             _check_name(file, (*path, "name"), step.name, scope)
             _check_tools(file, path, step, tool_exists)
+            check_model((*path, "model"), step.model)
+            for seat, name in enumerate(step.panel):
+                check_model((*path, "panel", seat), name)
             sound = step.output is None or _check_schema(file, (*path, "output"), step.output)
             _check_step_templates(file, path, step, scope, sound)
             scope.setdefault(step.name, step.answer_schema if step.prompt and sound else {})
         for key in ("title", "body", "to", "notes", "files", "data"):
             _check_templates(file, (*place, "deliverable", key), getattr(result, key), scope)
 
+    if crew.name.lower() in _NO_CREWS:
+        problem = f"cannot be {crew.name}, which has a meaning already. Choose another name."
+        file.note(("name",), problem)
+    check_model(("model",), crew.model)
     check_part((), crew.steps, crew.deliverable)
     _check_templates(file, ("deliverable", "remember"), crew.deliverable.remember, scope)
     if crew.after_approval:

@@ -124,7 +124,7 @@ def assemble(
         trusted_hosts=tuple(config.network.trusted),
     )
     services = Services(
-        crews=CrewStore(home / "crews", toolbox.may_exist),
+        crews=CrewStore(home / "crews", toolbox.may_exist, config.models.named),
         skills=SkillStore(home / "skills"),
         tools=toolbox,
         models=build_models(env, config.models, config.prices),

@@ -49,7 +49,7 @@ def check(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) ->
     config, (env, _) = read_config(home), read_environment(home)
     toolbox = Toolbox(home, env, config.tools, config.network, config.market_data)
     try:
-        crew = check_crew(file, toolbox.may_exist, home / "crews")
+        crew = check_crew(file, toolbox.may_exist, home / "crews", config.models.named)
     except BadSetting as mistakes:
         raise Refusal(str(mistakes)) from mistakes
     approval = crew.deliverable.approval

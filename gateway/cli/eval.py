@@ -158,7 +158,8 @@ def replay(
     from crews.loader import check_crew
 
     async def work(gateway: "Gateway", actor: "Actor") -> "Replay":
-        crew = check_crew(crew_file, gateway.toolbox.may_exist) if crew_file else None
+        exists, models = gateway.toolbox.may_exist, gateway.config.models.named
+        crew = check_crew(crew_file, exists, models=models) if crew_file else None
         return await replay_mission(gateway.ctx, actor, mission_id, model=model, crew=crew)
 
     result = run_with_gateway(work)

@@ -128,7 +128,8 @@ async def check_extensions(home: Path, env: Mapping[str, str], config: Config) -
         tools = await toolbox.all()
     finally:
         await toolbox.close()
-    crews, skills = CrewStore(home / "crews", toolbox.may_exist), SkillStore(home / "skills")
+    crews = CrewStore(home / "crews", toolbox.may_exist, config.models.named)
+    skills = SkillStore(home / "skills")
     await asyncio.to_thread(crews.all)
     loaded = f"{counted(len(tools), 'tool')}, with those of plugins and MCP servers."
     return [
