@@ -95,7 +95,7 @@ def _backlogs(ctx: AppContext, tx: Transaction) -> Iterator[Metric]:
     yield _gauge("jobs_due", "Jobs that are due and not running yet.", due.size)
     yield _gauge("jobs_due_age_seconds", "How long the oldest has been due.", due.oldest_seconds)
     yield _gauge("jobs_running", "Jobs under way.", tx.jobs.count(status=JobStatus.RUNNING))
-    yield _gauge("jobs_failed", "Jobs that were given up.", tx.jobs.count(status=JobStatus.FAILED))
+    yield _gauge("jobs_failed", "Jobs that failed.", tx.jobs.count(status=JobStatus.FAILED))
     posts = {name: figures.outbox_backlog(tx, name) for name in sorted(ctx.settings.switched_on)}
     sizes = {name: backlog.size for name, backlog in posts.items()}
     ages = {name: backlog.oldest_seconds for name, backlog in posts.items()}

@@ -95,6 +95,13 @@ def cancel_jobs(tx: Transaction, subject: str) -> None:
     tx.jobs.change(cancelled, subject=subject, status=UNFINISHED)
 
 
+def fail_own_job(tx: Transaction, subject: str, error: str) -> None:
+    """A job that reports the failure of its own subject has failed too, and is not run again."""
+    if tx.job and tx.job.subject == subject:
+        failed = {"error": error[:500], "failures": tx.job.failures + 1, "ended_at": tx.now}
+        tx.jobs.update(tx.job.id, status=JobStatus.FAILED, **failed)
+
+
 def _lock_name(holder: str) -> str:
     return f"runners/{holder}"
 

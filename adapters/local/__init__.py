@@ -4,10 +4,10 @@ They show the outbox's cards themselves, so there is no connection. A user is a 
 person's browser chat has that id too.
 """
 
-from core.contracts.addresses import Address, IdForm
+from core.contracts.addresses import LOCAL, Address, IdForm
 from core.contracts.chat import Capabilities
 
-PLATFORM = "local"
+PLATFORM = LOCAL
 _PERSON = IdForm("[^/:]+", "9f2c41d07be3a5c8")
 CAPABILITIES = Capabilities(
     title="Browser and terminal",

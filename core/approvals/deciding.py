@@ -9,7 +9,7 @@ from dataclasses import replace
 from core.approvals.cards import Settled, note_is_on_card, redraw_revision, settlement_of
 from core.approvals.handlers import check_applicable, reviewed
 from core.approvals.opening import add_revision, close_approval
-from core.base.audit import record, record_for_gateway
+from core.base.audit import record
 from core.base.errors import Refusal
 from core.base.json_schema import schema_errors
 from core.base.mail_addresses import recipients_header
@@ -26,7 +26,7 @@ from core.records.policy import barred, cannot_sign, policy_of, signers
 from core.records.status import resume
 from storage.statuses import ApprovalStatus, Choice, JobKind
 from storage.tables.approvals import Approval, Revision, Vote
-from storage.transaction import Transaction
+from storage.transaction import Erased, Transaction
 
 LONGEST_NOTE = 4000
 _VERBS = {Choice.APPROVE: "approve", Choice.REJECT: "reject", Choice.REQUEST_CHANGES: "revise"}
@@ -75,7 +75,7 @@ def cast_vote(
     despite_gaps: bool = False,
 ) -> Approval:
     approval, revision = open_revision(ctx, tx, actor, revision_id, _VERBS[choice])
-    note = _checked_note(ctx, note, required=choice == Choice.REQUEST_CHANGES)
+    note = checked_note(ctx, note, required=choice == Choice.REQUEST_CHANGES)
     if choice == Choice.APPROVE:
         _check_approver(ctx, tx, actor, approval, revision, despite_gaps)
         check_applicable(ctx, tx, approval)
@@ -104,7 +104,7 @@ def cast_vote(
     return tx.approvals.need(approval.id)
 
 
-def _checked_note(ctx: AppContext, note: str, *, required: bool) -> str:
+def checked_note(ctx: AppContext, note: str, *, required: bool) -> str:
     if required and not note.strip():
         raise Refusal("The note is empty. Say what should change; the draft stays as it is.")
     if len(note) > LONGEST_NOTE:
@@ -149,26 +149,19 @@ def _tally(
     return ApprovalStatus.APPROVED if enough else None
 
 
-def own_rejection(tx: Transaction, actor: Actor, revision_id: str) -> tuple[Revision, Vote]:
-    revision = tx.revisions.get(revision_id)
-    vote = revision and tx.votes.first(approval_id=revision.approval_id, choice=Choice.REJECT)
-    if not revision or not vote or present_row(tx, vote.person).id != actor.person.id:
-        raise Refusal("Only the person who rejected this can give the reason.")
-    if vote.note:
-        raise Refusal("This rejection has its reason already.")
-    return revision, vote
-
-
-def add_reason(
-    ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str, reason: str
-) -> None:
-    """The mission has usually ended by now and its log is closed, so the gateway's log has it."""
-    revision, vote = own_rejection(tx, actor, revision_id)
-    if reason := _checked_note(ctx, reason, required=False):
-        tx.votes.update(vote.id, note=tx.store(reason))
-        details = {"approval": vote.approval_id, "person": vote.person, "note": reason}
-        record_for_gateway(tx, "vote.reason_added", details)
-        redraw_revision(ctx, tx, revision)
+def refusals(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str) -> dict[str, str]:
+    """For each of approve, reject, revise and edit that the actor may not do, the reason."""
+    found = {}
+    for verb in (*_VERBS.values(), "edit"):
+        try:
+            approval, revision = open_revision(ctx, tx, actor, revision_id, verb)
+            if verb == "approve":
+                _check_approver(ctx, tx, actor, approval, revision, despite_gaps=True)
+            elif verb == "edit":
+                edit_inputs(ctx, tx, actor, revision_id)
+        except (Refusal, Erased) as refusal:
+            found[verb] = str(refusal)
+    return found
 
 
 def edit_inputs(

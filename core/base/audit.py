@@ -12,6 +12,8 @@ from storage.tables.record import Event
 from storage.transaction import Transaction
 
 GATEWAY_LOG = "gateway"
+LATE_REASON = "vote.reason_added"
+"""The one kind of event that may follow a mission's end. It gets a receipt of its own."""
 FIRST_LINK = "0" * 64
 Risk = Literal["low", "medium", "high"]
 

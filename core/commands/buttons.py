@@ -6,13 +6,12 @@ from functools import partial
 
 from core.approvals.deciding import (
     GapsRemain,
-    add_reason,
     cast_vote,
     edit_inputs,
     edit_revision,
     open_revision,
-    own_rejection,
 )
+from core.approvals.reasons import add_reason, offer_reason, own_rejection
 from core.base.audit import record
 from core.base.errors import Refusal
 from core.commands.pairing import decide_pairing
@@ -65,6 +64,7 @@ def approve_anyway(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: 
 
 def reject(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str) -> None:
     cast_vote(ctx, tx, actor, revision_id, Choice.REJECT)
+    offer_reason(ctx, tx, actor, revision_id)
 
 
 def changes_form(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str) -> Form:
@@ -87,12 +87,8 @@ def reason_form(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str
 
 def give_reason(
     ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str, values: Mapping[str, str]
-) -> str:
+) -> None:
     add_reason(ctx, tx, actor, revision_id, values.get("note", ""))
-    approval = tx.approvals.need(tx.revisions.need(revision_id).approval_id)
-    remove_buttons(ctx, tx, f"end:{approval.mission_id}")
-    tx.questions.remove(user=actor.user, subject=f"reason:{revision_id}")
-    return "The reason is on the card now."
 
 
 def edit_form(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str) -> Form:

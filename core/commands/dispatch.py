@@ -18,6 +18,7 @@ from core.models.budgets import usage_this_month
 from core.outbox.queue import post, post_privately
 from core.people.identity import Actor
 from core.people.permissions import has_access, oversees
+from core.people.places import place_words
 from core.people.sign_in import LINK_LIFE, own_link
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
@@ -29,10 +30,12 @@ _MISSION = rf"(?:\s+(?P<target>{SHORT_ID}))?"
 def whoami(call: Invocation) -> Card:
     person, address = call.actor.person, call.thread.address
     roles = ", ".join(sorted(person.roles)) or "none; anyone may ask in this channel"
+    local = call.ctx.settings.platforms[address.platform].is_local
+    accounts = person.accounts if local else [f"{address.platform}:{call.actor.user}"]
     pairs = (
         ("Roles", roles),
-        ("Account", f"{address.platform}:{call.actor.user}"),
-        ("This chat", str(address)),
+        ("Account", ", ".join(accounts) or "none on a chat platform"),
+        ("This chat", place_words(call.tx, address)),
         ("Time zone", (person.timezone or call.ctx.settings.zone).key),
     )
     return Card(title=f"You are {person.name}", blocks=(Fields(pairs),))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 _FORM = re.compile(r"([a-z]+):(\S+?)(?:/(\d+))?")
 
+LOCAL = "local"
+"""The platform of the gateway's own doors. Its ids mean nothing to people."""
 UNOPENED = "@"
 """Starts the chat id of a direct chat that is not open yet. The user's id follows."""
 

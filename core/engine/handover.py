@@ -4,17 +4,19 @@ from dataclasses import replace
 
 from core.approvals.cards import NOUNS, remarks
 from core.approvals.handlers import APPLY
+from core.approvals.reasons import reason_button
 from core.base.audit import record_blob
 from core.base.codec import encode
 from core.base.errors import Refusal
 from core.base.files import StoredFile
 from core.base.mail_addresses import recipients_header
 from core.base.wording import excerpt, listing, sentence
-from core.contracts.cards import Button, Card, Text, say
+from core.contracts.cards import Card, Text, say
 from core.contracts.content import MAIL_KINDS, Content
 from core.contracts.context import AppContext
 from core.effects.outcomes import dispatch_summary
 from core.engine.dispatch import dispatch_effects
+from core.missions.deadlines import close_deadlines
 from core.missions.ending import end_mission, fail_mission
 from core.missions.memory_changes import withdraw_overtaken
 from core.outbox.queue import await_reason
@@ -137,10 +139,12 @@ def end_rejected(ctx: AppContext, tx: Transaction, mission: Mission, approval: A
     vote = tx.votes.all(approval_id=approval.id, choice=Choice.REJECT)[0]
     name, revision = name_of(tx, vote.person), current_revision(tx, approval)
     text = f"{name} rejected the {NOUNS[approval.kind]}. Nothing was released."
+    if close_deadlines(ctx, tx, mission, f"Closed, because {name} rejected the draft"):
+        text += " Its deadline is closed."
     if vote.note:
         card = say(f"{text}\nThe reason: {sentence(tx.load_text(vote.note))}")
     else:
-        button = Button(f"reason:{revision.id}", "Add a reason")
+        button = reason_button(revision.id)
         card = say(f"{text} {name} can reply here with a reason.", buttons=(button,))
         await_reason(ctx, tx, vote.person, threads_of(tx, mission.id), button.id)
     end_mission(ctx, tx, mission.id, MissionStatus.REJECTED, card)

@@ -26,7 +26,7 @@ from storage.transaction import Transaction
 def ask_for_proposal(
     ctx: AppContext, tx: Transaction, message: Message, files: Sequence[File], door: str
 ) -> None:
-    if item := receive(ctx, tx, message, files, door):
+    if item := receive(ctx, tx, message, files, door, alone=True):
         tx.inbox.update(item.id, confirm=True)
 
 

@@ -48,9 +48,18 @@ _ALBUM_LIFE = timedelta(hours=1)
 
 
 def receive(
-    ctx: AppContext, tx: Transaction, message: Message, files: Sequence[File] = (), door: str = ""
+    ctx: AppContext,
+    tx: Transaction,
+    message: Message,
+    files: Sequence[File] = (),
+    door: str = "",
+    *,
+    alone: bool = False,
 ) -> InboxItem | None:
-    """`files` come from a door that has the bytes at hand. Returns None for what is not for us."""
+    """`files` come from a door that has the bytes at hand. Returns None for what is not for us.
+
+    What comes `alone`, as from a form, neither answers a question nor adds to another request.
+    """
     address = message.address
     if tx.inbox.first(room=address.room, message=message.id) or not accepts_author(
         ctx, tx, message
@@ -60,7 +69,7 @@ def receive(
     has_buttons = ctx.settings.platforms[address.platform].has_buttons
     tap = None if has_buttons else tap_by_reply(tx, message)
     command = parse_command(ctx, message.text)
-    question = None if command or tap else answered_by(ctx, tx, message, thread.root)
+    question = None if command or tap or alone else answered_by(ctx, tx, message, thread.root)
     album = album_of(tx, message)
     in_mission = thread.root != message.id and bool(missions_in(tx, thread))
     addressed = bool(message.direct or message.addressed or question or (command and in_mission))
@@ -69,7 +78,7 @@ def receive(
         addressed = is_change(message.text)
     leads = (tx.inbox.need(item.joined_to) if item.joined_to else item for item in album)
     lead = next((one for one in leads if one.status == InboxStatus.NEW), None)
-    lead = lead or (None if command or question else under_triage(tx, message, thread))
+    lead = lead or (None if command or question or alone else under_triage(tx, message, thread))
     overheard = channel_settings(ctx, tx, address).listen == "all" and not in_mission
     if not (addressed or overheard or lead):
         return None
@@ -231,7 +240,7 @@ def under_triage(tx: Transaction, message: Message, thread: Thread) -> InboxItem
     )
     for item in waiting:
         beside = item.address == str(thread.address) and (
-            not top_level or item.root == item.message
+            not top_level or (item.root == item.message and not item.confirm)
         )
         if beside and tx.inbox.count(joined_to=item.id, album="") < MOST_JOINED:
             return item

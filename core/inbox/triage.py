@@ -41,6 +41,7 @@ from core.records.threads import author_of, body_of, current_mission, parts_of, 
 from core.schedules.request_parser import keyword_scores
 from core.schedules.requests import change_from_message, names_a_time, schedule_from_triage
 from storage.rows import AtLeast
+from storage.runner import fail_own_job
 from storage.statuses import LIVE, ApprovalStatus, InboxStatus, MissionStatus
 from storage.tables.chat import InboxItem
 from storage.tables.jobs import Job
@@ -153,9 +154,11 @@ def fail_triage(
     failed, lately = InboxStatus.FAILED, AtLeast(tx.now - timedelta(hours=1))
     # While the model is down, a channel that is overheard learns of it once, not at each remark.
     known = not item.addressed and tx.inbox.count(status=failed, room=item.room, received_at=lately)
-    if not tx.inbox.change({"status": failed}, id=item.id, status=InboxStatus.NEW):
+    values = {"status": failed, "dismissed_at": None}
+    if not tx.inbox.change(values, id=item.id, status=InboxStatus.NEW):
         return
     cause = sentence(ctx.services.masker.mask(cause))
+    fail_own_job(tx, item.id, cause)
     tx.log(item.id, f"Triage failed: {cause}", warning=True)
     if not known:
         text = f"I could not read this request: {cause}"
@@ -212,9 +215,8 @@ def start_named_crew(
         raise Refusal(f"Say what to do as well, as in: run {item.crew} followed by the task.")
     tx.inbox.update(item.id, status=InboxStatus.HANDLED)
     request = {"crew": item.crew, "objective": text or "Handle what is attached or quoted."}
-    _open_mission(
-        ctx, tx, author_of(ctx, tx, item), item, replace(context, text=text), request, False
-    )
+    actor = author_of(ctx, tx, item)
+    _open_mission(ctx, tx, actor, item, replace(context, text=text), request, item.confirm)
 
 
 def _open_mission(

@@ -96,7 +96,7 @@ def triage_context(ctx: AppContext, tx: Transaction, item: InboxItem) -> TriageC
         instructions=channel_settings(ctx, tx, thread.address).instructions,
         setting=setting,
         background=()
-        if item.crew
+        if item.crew or item.confirm
         else (*schedule, *_mission_quotes(ctx, tx, actor, item, said[-1].text)),
         about_schedule=item.addressed and bool(schedule),
         version=tx.events.count(log=item.id, kind=changes),
@@ -160,7 +160,7 @@ def _earlier(ctx: AppContext, tx: Transaction, item: InboxItem) -> list[_Exchang
     """Oldest first. A summary stands for its own exchange and all before it."""
     if item.root != item.message:
         where: dict[str, object] = {"root": item.root}
-    elif item.direct:
+    elif item.direct and not item.confirm:
         where = {"received_at": AtLeast(item.received_at - _SAME_CONVERSATION)}
     else:
         return []

@@ -16,14 +16,15 @@ from core.people.identity import Actor, person_by_id
 from core.people.permissions import mission_to_control
 from core.records.content import Brief, brief_of, latest_text
 from core.records.threads import report_threads
-from storage.rows import Above
+from storage.rows import Above, Not
 from storage.runner import cancel_jobs
 from storage.statuses import ApprovalKind, JobKind, MissionStatus
 from storage.tables.jobs import Job
-from storage.tables.missions import Deadline, Mission
+from storage.tables.missions import AGAIN, CHILD, Deadline, Mission
 from storage.transaction import Transaction
 
 FOLLOW_UP_CREW = "life_admin"
+DEADLINE_TOOL = "deadline_create"
 
 
 def create_deadline(
@@ -63,7 +64,7 @@ def watch_deadline(ctx: AppContext, tx: Transaction, job: Job) -> None:
         tx.enqueue(JobKind.WATCH_DEADLINE, deadline.id, at=deadline.due_at)
     mission, subject = tx.missions.need(deadline.mission_id), f"deadline:{deadline.id}"
     zone = person_by_id(ctx, tx, mission.requester).timezone or ctx.settings.zone
-    # The deadline outlives a rejected letter, but there is nothing to follow up.
+    # Without an approved letter there is nothing to follow up.
     can_chase = due and mission.status != MissionStatus.REJECTED
     chase = (Button(f"chase:{deadline.id}", "Draft a follow-up", "primary"),) if can_chase else ()
     card = Card(
@@ -124,6 +125,26 @@ def chase_deadline(ctx: AppContext, tx: Transaction, actor: Actor, deadline_id: 
     start_mission(ctx, tx, mission)
 
 
+def close_deadlines(ctx: AppContext, tx: Transaction, mission: Mission, outcome: str) -> bool:
+    """Whether any was open. A retried or reopened mission has those of the one before it."""
+    ids, earlier = [mission.id], mission
+    while earlier.parent and earlier.relation in AGAIN:
+        earlier = tx.missions.need(earlier.parent)
+        ids.append(earlier.id)
+    ids += [child.id for child in tx.missions.all(parent=tuple(ids), relation=CHILD)]
+    deadlines = tx.deadlines.all(mission_id=tuple(ids), status=Not("done"))
+    for deadline in deadlines:
+        _close(ctx, tx, deadline, outcome)
+        record(tx, mission.id, "deadline.closed", {"due": deadline.due_at.isoformat()})
+    return bool(deadlines)
+
+
+def _close(ctx: AppContext, tx: Transaction, deadline: Deadline, outcome: str) -> None:
+    tx.deadlines.update(deadline.id, status="done")
+    cancel_jobs(tx, deadline.id)
+    settle_cards(ctx, tx, f"deadline:{deadline.id}", outcome)
+
+
 def _reminder_threads(ctx: AppContext, tx: Transaction, mission: Mission) -> list[Thread]:
     requester, threads = person_by_id(ctx, tx, mission.requester), report_threads(tx, mission)
     return [read for thread in threads for read in readable_threads(ctx, tx, thread, requester)]
@@ -134,8 +155,7 @@ def _close_deadline(
 ) -> Deadline:
     deadline = tx.deadlines.need(deadline_id)
     mission_to_control(tx, actor, deadline.mission_id, "follow up")
-    if not tx.deadlines.change({"status": "done"}, id=deadline.id, status=("reminded", "due")):
+    if deadline.status not in ("reminded", "due"):
         raise Refusal("This deadline has been dealt with already.")
-    cancel_jobs(tx, deadline.id)
-    settle_cards(ctx, tx, f"deadline:{deadline.id}", f"{outcome} by {actor.person.name}")
+    _close(ctx, tx, deadline, f"{outcome} by {actor.person.name}")
     return deadline

@@ -25,7 +25,7 @@ from core.records.schedules import record_run_result
 from core.records.status import mark_ended, mark_waiting, show_progress
 from core.records.threads import threads_of
 from core.records.tool_calls import close_lost_tool_calls, tools_that_ran
-from storage.runner import cancel_jobs
+from storage.runner import cancel_jobs, fail_own_job
 from storage.statuses import LIVE, ApprovalStatus, JobKind, MissionStatus
 from storage.tables.missions import CHILD, Mission
 from storage.transaction import Transaction
@@ -68,6 +68,8 @@ def end_mission(
     failed = status == MissionStatus.FAILED
     tx.log(mission_id, f"Failed: {reason}" if failed else _FINAL_PROGRESS[status], warning=failed)
     cancel_jobs(tx, mission_id)
+    if failed:
+        fail_own_job(tx, mission_id, reason)
     for child in tx.missions.all(parent=mission_id, relation=CHILD, status=LIVE):
         end_mission(ctx, tx, child.id, MissionStatus.CANCELLED, None, reason="its parent ended")
     close_lost_calls(ctx, tx, mission_id)

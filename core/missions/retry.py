@@ -10,6 +10,7 @@ from core.contracts.addresses import Address
 from core.contracts.context import AppContext
 from core.contracts.crew import Crew
 from core.effects.outcomes import dispatch_summary
+from core.missions.deadlines import DEADLINE_TOOL
 from core.missions.start import create_mission, find_crew, start_mission
 from core.outbox.queue import remove_buttons
 from core.people.identity import Actor, person_by_id
@@ -124,6 +125,9 @@ def _reuse_results(tx: Transaction, parent: Mission, mission: Mission) -> None:
     for call in tx.tool_calls.all(
         mission_id=parent.id, status=(CallStatus.FINISHED, CallStatus.LOST)
     ):
+        if parent.status == MissionStatus.REJECTED and call.tool == DEADLINE_TOOL:
+            # The rejection closed that deadline, so the new draft needs its own.
+            continue
         tx.tool_calls.add(replace(call, id=0, mission_id=mission.id, draft=0, key=f"0/{call.id}"))
         record(tx, mission.id, "tool.reused", {"tool": call.tool, "mission": parent.id})
         if call.result:

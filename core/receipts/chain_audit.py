@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from core.base.audit import FIRST_LINK, GATEWAY_LOG, log_line
+from core.base.audit import FIRST_LINK, GATEWAY_LOG, LATE_REASON, log_line
 from core.base.codec import Json
 from core.base.errors import Refusal
 from core.base.signing import BadEnvelope
@@ -142,7 +142,7 @@ def _problems(tx: Transaction, receipt: Receipt, statement: Json) -> Iterator[st
     if latest and not mission.erased_at and (lost := {e.blob for e, kept in whole if not kept}):
         yield f"it lacks {counted(len(lost), 'blob')} that nobody erased"
     if signed["status"] not in LIVE:
-        if len(whole) > receipt.events:
+        if any(latest or event.kind != LATE_REASON for event, _ in whole[receipt.events :]):
             yield "events were added to the log after the mission had ended"
         if (mission.status, mission.crew) != (signed["status"], signed["crew"]):
             yield "the mission's row does not say what was signed"

@@ -119,10 +119,16 @@ def live_missions(tx: Transaction, actor: Actor, *, own: bool = False) -> list[M
     return [mission for mission in theirs if mission.relation != CHILD]
 
 
+def stands_alone(tx: Transaction, thread: Thread) -> bool:
+    """It began in the Inbox form, so the other threads of its direct chat are no part of it."""
+    return bool(tx.inbox.count(room=thread.address.room, message=thread.root, confirm=True))
+
+
 def current_mission(
     ctx: AppContext, tx: Transaction, actor: Actor, item: InboxItem
 ) -> Mission | None:
     """The thread's latest mission; in a direct chat, the chat's."""
     here = missions_in(tx, thread_of(item))
-    latest = here[::-1] or (recent_missions(ctx, tx, actor, 10) if item.direct else [])
+    whole_chat = item.direct and not (here or stands_alone(tx, thread_of(item)))
+    latest = recent_missions(ctx, tx, actor, 10) if whole_chat else here[::-1]
     return next((mission for mission in latest if not is_memory_or_skill(mission)), None)

@@ -32,9 +32,11 @@ from core.schedules.runs import pause_and_tell, run_schedule
 from core.services.approval_requests import call_back
 from core.services.retention.cleanup import clean_up
 from storage.crashes import KeepsCrashing
+from storage.rows import AtLeast
 from storage.runner import UNFINISHED, Runner, cancel_jobs
 from storage.statuses import CallStatus, InboxStatus, JobKind, JobStatus, ScheduleStatus
 from storage.tables.jobs import Job
+from storage.tables.missions import AGAIN
 from storage.transaction import Transaction
 
 log = logging.getLogger(__name__)
@@ -131,6 +133,14 @@ def find_job(tx: Transaction, job_id: int) -> Job:
     if job is None:
         raise Refusal(f"There is no job {job_id}. `countersign jobs list` shows them.")
     return job
+
+
+def was_retried(tx: Transaction, job: Job) -> bool:
+    """A failed job stays failed when its work goes on in another."""
+    if job.kind in MISSION_WORK:
+        return bool(tx.missions.count(parent=job.subject, relation=AGAIN))
+    later = {"subject": job.subject, "id": AtLeast(job.id + 1)}
+    return job.kind == JobKind.TRIAGE_INBOX and bool(tx.jobs.count(**later))
 
 
 def retry_job(ctx: AppContext, tx: Transaction, actor: Actor, job_id: int) -> str:

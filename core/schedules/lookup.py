@@ -11,7 +11,7 @@ from core.outbox.health import undelivered, why_unreachable
 from core.people.identity import Actor, Person, name_of
 from core.people.permissions import is_admin, is_member, may_manage_schedule
 from core.records.schedules import SCHEDULE_PREFIX, schedule_id_in
-from core.records.threads import missions_in
+from core.records.threads import missions_in, stands_alone
 from core.schedules.when import When, describe
 from storage.schema import Json
 from storage.statuses import LIVE, ScheduleStatus
@@ -89,6 +89,8 @@ def schedule_meant(tx: Transaction, actor: Actor) -> Schedule | None:
     room, root = actor.thread.address.room, actor.thread.root
     if here := schedule_in(tx, actor.thread):
         return here
+    if stands_alone(tx, actor.thread):
+        return None
     # In a direct chat people write below a post, without replying to it.
     if actor.direct and not tx.posts.first(room=room, message=root):
         latest = tx.outbox.first("-id", room=room, droppable=False)

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from core.base.audit import record_for_gateway
 from core.base.errors import BadSetting, Refusal
+from core.base.wording import listing
 from core.contracts.context import AppContext
 from core.contracts.crew import Crew
 from core.knowledge.file_sync import publish_file
 from core.people.identity import Actor
 from core.people.permissions import require_admin
+from storage.statuses import ScheduleStatus
 from storage.transaction import Transaction
 
 Check = Callable[[Path], Crew]
@@ -52,6 +54,46 @@ async def save_crew(
         raise Refusal(f"{folder} cannot be written to: {error.strerror}.") from error
     await ctx.write(_note_saved, actor, saved, text)
     return saved.stem
+
+
+async def delete_crew(
+    ctx: AppContext, actor: Actor, folder: Path, name: str, version: str, *, restores: bool
+) -> None:
+    """Deletes the team's own file. That `restores` the built-in crew, if there is one."""
+    require_admin(actor, "delete a crew")
+    if not restores:
+        await ctx.read(_require_unscheduled, name)
+    try:
+        path = await asyncio.to_thread(_delete, folder, name, version)
+    except OSError as error:
+        raise Refusal(f"{folder} cannot be written to: {error.strerror}.") from error
+    await ctx.write(_note_deleted, actor, path)
+
+
+def _require_unscheduled(ctx: AppContext, tx: Transaction, name: str) -> None:
+    in_use = (ScheduleStatus.ACTIVE, ScheduleStatus.PAUSED)
+    if ids := [f"schedule {row.id}" for row in tx.schedules.all(crew=name, status=in_use)]:
+        raise Refusal(
+            f"This crew is needed for {listing(ids)}. Choose another crew there first, or delete "
+            "the schedule."
+        )
+
+
+def _delete(folder: Path, name: str, version: str) -> Path:
+    with _saving:
+        path = own_file(folder, name)
+        if path is None or version_of(path) != version:
+            raise Refusal(
+                "The file has changed since you opened it, so it stays. Look at it again."
+            )
+        path.unlink()
+    return path
+
+
+def _note_deleted(ctx: AppContext, tx: Transaction, actor: Actor, path: Path) -> None:
+    details = {"crew": path.stem, "person": actor.person.id, "door": actor.door}
+    record_for_gateway(tx, "crew.deleted", details)
+    publish_file(ctx, tx, path)
 
 
 def _note_saved(ctx: AppContext, tx: Transaction, actor: Actor, path: Path, text: str) -> None:

@@ -10,6 +10,7 @@ from core.base.files import File
 from core.contracts.settings import parse_duration
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from core.engine.tools.services import add_deadline
+from core.missions.deadlines import DEADLINE_TOOL
 from crews.tools.schemas import arguments_of, object_of, strings, text_up_to
 
 END_OF_WORK = time(17)
@@ -24,7 +25,7 @@ _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*")
 
 def deadline_create() -> Tool:
     return Tool(
-        name="deadline_create",
+        name=DEADLINE_TOOL,
         description="Store a deadline. The thread gets a calendar file now, "
         "and a reminder before the deadline falls due.",
         arguments=arguments_of(

@@ -49,17 +49,21 @@ def paged_in_memory(
 @dataclass(frozen=True)
 class MissionLine:
     row: Mission
-    title: str
+    task: str
     requester: str
+
+    @property
+    def title(self) -> str:
+        return excerpt(self.task, 140) or f"Mission {self.row.id}"
 
 
 def mission_line(tx: Transaction, mission: Mission | str) -> MissionLine:
     row = tx.missions.need(mission) if isinstance(mission, str) else mission
     try:
-        title = excerpt(brief_of(tx, row).objective, 140) or f"Mission {row.id}"
+        task = brief_of(tx, row).objective
     except Erased:
-        title = f"Mission {row.id} (erased)"
-    return MissionLine(row, title, name_of(tx, row.requester))
+        task = f"Mission {row.id} (erased)"
+    return MissionLine(row, task, name_of(tx, row.requester))
 
 
 def visible_mission(tx: Transaction, request: PageRequest, mission_id: str) -> Mission:

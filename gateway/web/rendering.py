@@ -1,9 +1,10 @@
 """Fills templates, and turns cards, Markdown and diffs into HTML. All other text is escaped."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
+from html import unescape
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -25,6 +26,8 @@ from gateway.web.routes import ADMINS, ASKERS, MENU, may_open
 
 _TAGS = {"bold": "strong", "code": "code", "strike": "del", "removed": "del", "added": "ins"}
 _GAP = re.compile(r"\[MISSING[^\]\n]{0,1200}\]", re.IGNORECASE)
+_WORD, _TAG = re.compile(r"[^\W_]+"), re.compile(r"<[^<>]*>")
+_ITEM_NUMBER = re.compile(r"(?m)^[ >]{0,40}\d{1,9}[.)] ")
 # Escaped text has no bare quotation mark, so this finds only the templates' own addresses.
 _OWN_ADDRESS = re.compile(r'\b(href|src|action|formaction|data-stream)="/')
 
@@ -39,13 +42,32 @@ _markdown = _Markdown("commonmark", {"html": False, "breaks": True})
 _markdown.enable(["table", "strikethrough"]).disable("image")
 
 
-def prose(text: str) -> Markup:
+def prose(text: str, show_targets: bool = False) -> Markup:
+    """Whoever decides on a text has to see where its links lead."""
     tokens = parse_within_limits(_markdown, text)
     if tokens is None:
         return block(Verbatim(text))
     _fit_into_page(tokens)
+    for token in tokens if show_targets else ():
+        token.children = token.children and list(_with_targets(token.children))
     html = _markdown.renderer.render(tokens, _markdown.options, {})
     return Markup('<div class="prose">{}</div>').format(Markup(html))
+
+
+def _with_targets(tokens: Sequence[Token]) -> Iterator[Token]:
+    target = ""
+    for token in tokens:
+        yield token
+        if token.type == "link_open":
+            target = "" if token.markup == "autolink" else str(token.attrs["href"])
+        elif token.type == "link_close" and target:
+            yield Token("text", "", 0, content=f" ({target})")
+
+
+def drops_words(text: str, html: Markup) -> bool:
+    """Markdown has places for words that are never shown, such as a link's title."""
+    shown = _WORD.findall(unescape(_TAG.sub(" ", html)))
+    return not set(_WORD.findall(_ITEM_NUMBER.sub("", text))) <= set(shown)
 
 
 def _fit_into_page(tokens: Sequence[Token]) -> None:
@@ -54,6 +76,8 @@ def _fit_into_page(tokens: Sequence[Token]) -> None:
             # A model's headings are not part of the page's own outline.
             token.attrs = {"class": f"heading {token.tag}"} if token.nesting > 0 else {}
             token.tag = "p"
+        elif token.type == "table_open":
+            token.attrs["tabindex"] = "0"
         elif style := token.attrs.pop("style", None):
             token.attrs["class"] = str(style).removeprefix("text-align:")
 
@@ -183,7 +207,8 @@ _templates.filters |= {
     "when": _when,
     "words": _words,
 }
-_templates.globals |= {"query": _query, "pictures": PICTURES}
+_templates.globals |= {"query": _query, "pictures": PICTURES, "drops_words": drops_words}
+_templates.tests["verbatim"] = lambda part: isinstance(part, Verbatim)
 
 
 def render(request: PageRequest, page: Page, notice: str) -> str:

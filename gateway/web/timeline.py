@@ -66,6 +66,7 @@ _KINDS = {
     "approval.escalated": ("Escalated", "", "warn"),
     "approval.settled": ("Approval settled", "Revision {revision} settled: {status}", ""),
     "vote.cast": ("Vote cast", "{name} {choice} revision {revision}", "main"),
+    "vote.reason_added": ("Reason added", "{name} gave the reason for rejecting", "main"),
     "deliverable.handed_over": ("Result handed over", "", "main"),
     "deliverable.file": ("File handed over", "", "minor"),
     "budget.reached": ("Paused at a budget", "", "warn"),

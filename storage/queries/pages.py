@@ -6,7 +6,6 @@ costs no more than the first.
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any, Generic
 
 import sqlalchemy as sa
@@ -20,13 +19,13 @@ from storage.queries.visibility import (
     visible_inbox,
     visible_missions,
 )
-from storage.rows import Rows
+from storage.rows import Rows, unindexed
 from storage.schema import TABLES, Row
 from storage.statuses import CallStatus, InboxStatus, JobStatus, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem, OutboxItem
 from storage.tables.jobs import Job, Schedule
-from storage.tables.missions import Deliverable, Destination, Mission, ModelCall, ToolCall
+from storage.tables.missions import AGAIN, Deliverable, Destination, Mission, ModelCall, ToolCall
 from storage.tables.record import Blob, Event, Receipt
 from storage.transaction import SALT_LENGTH, Transaction
 
@@ -107,16 +106,27 @@ def missions_page(
     return tx.missions.read(_page(_newest_first(query, _missions.c.created_at), window))
 
 
-def failures_since(tx: Transaction, viewer: Viewer, since: datetime, limit: int) -> list[Mission]:
-    """Those that nobody has retried."""
-    later = _missions.alias()
-    query = sa.select(_missions).where(
+def open_failures(tx: Transaction, viewer: Viewer, window: Window) -> list[Mission | InboxItem]:
+    """Missions and requests that nobody has retried, dismissed or erased. Newest first."""
+    later, most = _missions.alias(), window.offset + window.limit
+
+    def newest(table: sa.Table, time: str, *tests: Condition) -> sa.Select[Any]:
+        left = (table.c.dismissed_at.is_(None), unindexed(table.c.erased_at).is_(None))
+        return _newest_first(sa.select(table).where(*left, *tests), table.c[time]).limit(most)
+
+    missions = newest(
+        _missions,
+        "created_at",
         _missions.c.status == MissionStatus.FAILED,
-        _missions.c.created_at >= since,
         visible_missions(tx, viewer).test,
-        ~sa.exists().where(later.c.parent == _missions.c.id, later.c.relation == "retry"),
+        ~sa.exists().where(later.c.parent == _missions.c.id, later.c.relation.in_(AGAIN)),
     )
-    return tx.missions.read(query.order_by(_missions.c.created_at.desc()).limit(limit))
+    items = newest(
+        _inbox, "received_at", _inbox.c.status == InboxStatus.FAILED, visible_inbox(tx, viewer).test
+    )
+    both: list[Mission | InboxItem] = [*tx.missions.read(missions), *tx.inbox.read(items)]
+    both.sort(key=lambda r: r.created_at if isinstance(r, Mission) else r.received_at, reverse=True)
+    return both[window.offset : most]
 
 
 def approvals_page(

@@ -46,6 +46,8 @@ class InboxItem:
     """Its author wants to see triage's proposal before anything starts."""
     received_at: datetime
     erased_at: datetime | None = None
+    dismissed_at: datetime | None = None
+    """Someone took its failure off the Dashboard."""
 
 
 @table("cursors", unique=["platform name"])

@@ -56,6 +56,8 @@ class Mission:
     erased_at: datetime | None = None
     """Its content is gone. Its rows, log and receipts remain."""
     demo: bool = False
+    dismissed_at: datetime | None = None
+    """Someone took its failure off the Dashboard."""
 
     @property
     def known_cost(self) -> Decimal | None:

@@ -18,6 +18,24 @@ _PROGRAMS = (
 )
 CHROMIUM = next(filter(None, map(shutil.which, _PROGRAMS)), None)
 
+BROKEN_WORDS = r"""() => {
+  const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  for (let node; (node = texts.nextNode()); ) {
+    if (!node.parentElement.checkVisibility() || node.parentElement.closest("pre, code")) continue;
+    const tag = node.parentElement.cloneNode().outerHTML;
+    for (const word of node.data.matchAll(/(?<![^\s(“])[\w.]{2,26}(?![^\s,)”])/g)) {
+      const range = new Range();
+      range.setStart(node, word.index);
+      range.setEnd(node, word.index + word[0].length);
+      const parts = [...range.getClientRects()].filter(part => part.width > 1);
+      if (parts.some(part => part.top >= parts[0].bottom - 2))
+        broken.push(`${word[0]} in ${tag}`);
+    }
+  }
+  return broken;
+}"""
+"""A script that lists the words which are short enough for a line, but stand on two."""
+
 
 @asynccontextmanager
 async def browser_page(**settings):

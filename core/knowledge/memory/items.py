@@ -7,10 +7,12 @@ from core.base.audit import record_for_gateway
 from core.base.diff import Piece, word_diff
 from core.base.errors import Refusal
 from core.base.wording import ERASED
+from core.contracts.addresses import Address
 from core.contracts.channels import names_of_room
 from core.contracts.context import AppContext
 from core.people.identity import Actor
 from core.people.permissions import Audience, is_admin, oversees
+from core.people.places import place_words
 from core.records.audience import audience_of_actor
 from core.records.policy import policy_for
 from storage.queries.visibility import scopes_starting
@@ -58,7 +60,11 @@ def scopes_for(tx: Transaction, audience: Audience) -> tuple[str, ...]:
 def scope_words(tx: Transaction, scope: str) -> str:
     if owner := owner_of(scope):
         return f"{tx.people.need(owner).name} only, in direct chats"
-    return f"the channel {room}" if (room := room_of(scope)) else "the whole team"
+    return (
+        place_words(tx, Address.parse(room), "the channel ")
+        if (room := room_of(scope))
+        else "the whole team"
+    )
 
 
 @dataclass(frozen=True)

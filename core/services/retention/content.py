@@ -126,7 +126,7 @@ def _erase_learning_log(tx: Transaction, mission: Mission) -> set[str]:
 
 
 def _erase_late_reasons(tx: Transaction, missions: tuple[str, ...]) -> None:
-    """A reason that was given after the mission had ended is in the gateway's log."""
+    """Release 0.1.0 put a reason that came after the mission's end into the gateway's log."""
     approvals = tuple(approval.id for approval in tx.approvals.all(mission_id=missions))
     if any(vote.note for vote in tx.votes.all(approval_id=approvals, choice=Choice.REJECT)):
         for event in tx.events.all(log=GATEWAY_LOG, kind="vote.reason_added"):

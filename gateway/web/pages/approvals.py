@@ -4,22 +4,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from core.approvals.cards import NOUNS, card_body, settlement_of, with_state
-from core.approvals.deciding import cast_vote, edit_inputs, edit_revision, open_revision
+from core.approvals.deciding import cast_vote, edit_inputs, edit_revision, refusals
 from core.base.diff import Piece, word_diff
 from core.base.errors import Refusal
 from core.contracts.content import DELIVERABLE
 from core.contracts.context import AppContext
-from core.contracts.events import Input
 from core.knowledge.search import search_for
 from core.people.identity import name_of
 from core.people.permissions import may_see
-from core.records.content import current_content, load_content
+from core.records.content import current_content, deliverable_kind, load_content
 from gateway.web.downloads import download_numbered
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
+from gateway.web.kept_text import inputs_for, missed, newest_revision, typed_values
 from gateway.web.listing import MissionLine, mission_line, paged, window_of
 from storage.queries.pages import approvals_page
-from storage.statuses import ApprovalKind, ApprovalStatus, Choice
-from storage.tables.approvals import Approval, Revision
+from storage.statuses import ApprovalKind, ApprovalStatus, Choice, DeliverableKind
+from storage.tables.approvals import Approval, Revision, Vote
 from storage.transaction import Erased, Transaction
 
 _DONE = {
@@ -75,14 +75,15 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
                 earlier,
                 name_of(tx, earlier.editor) if earlier.editor else "",
                 [
-                    (vote, name_of(tx, vote.person), _note(tx, vote.note))
+                    (vote, name_of(tx, vote.person), note_of(tx, vote))
                     for vote in votes
                     if vote.revision == earlier.number
                 ],
             )
             for earlier in tx.revisions.all("-number", approval_id=approval.id)
         ],
-        "refusals": _refusals(ctx, tx, request, revision),
+        "refusals": refusals(ctx, tx, request.actor, revision.id),
+        "formatted": is_report(tx, approval),
         "card": None,
     }
     with suppress(Erased):
@@ -97,30 +98,23 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     return Page("approval.html", values)
 
 
-def _note(tx: Transaction, blob: str | None) -> str:
+def note_of(tx: Transaction, vote: Vote) -> str:
     with suppress(Erased):
-        return tx.load_text(blob) if blob else ""
+        return tx.load_text(vote.note) if vote.note else ""
     return ""
+
+
+def is_report(tx: Transaction, approval: Approval) -> bool:
+    """Its text is Markdown, and is handed over formatted. Any other is taken as it is written."""
+    with suppress(Erased):
+        kind = deliverable_kind(tx, tx.missions.need(approval.mission_id))
+        return approval.key == DELIVERABLE and kind != DeliverableKind.DRAFT
+    return False
 
 
 def _changes(tx: Transaction, revision: Revision, text: str) -> list[Piece]:
     earlier = tx.revisions.first(approval_id=revision.approval_id, number=revision.number - 1)
     return word_diff(load_content(tx, earlier.digest).text, text) if earlier else []
-
-
-def _refusals(
-    ctx: AppContext, tx: Transaction, request: PageRequest, revision: Revision
-) -> dict[str, str]:
-    """The reason for each action that this person may not take."""
-    refusals = {}
-    for verb in ("approve", "revise", "edit"):
-        try:
-            open_revision(ctx, tx, request.actor, revision.id, verb)
-            if verb == "edit":
-                edit_inputs(ctx, tx, request.actor, revision.id)
-        except (Refusal, Erased) as refusal:
-            refusals[verb] = str(refusal)
-    return refusals
 
 
 def decide(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
@@ -142,24 +136,21 @@ def file(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
 
 def edit(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     """Also for text that is too long for a platform's form."""
-    revision_id = request.path("revision")
+    opened, values = request.path("revision"), typed_values(request)
+    target = newest_revision(tx, opened) if values else opened
     try:
-        inputs = edit_inputs(ctx, tx, request.actor, revision_id)
+        inputs = edit_inputs(ctx, tx, request.actor, target)
     except Refusal:
-        if not request.posted("input-body"):
+        if not values:
             raise
-        # The card was settled while they wrote. Their text is still theirs to copy.
-        return Page("edit.html", {"approval": None, "inputs": (Input(name="body", label="Text"),)})
-    approval = tx.approvals.need(tx.revisions.need(revision_id).approval_id)
-    return Page("edit.html", {"approval": approval, "noun": NOUNS[approval.kind], "inputs": inputs})
+        return Page("edit.html", {"approval": None, "inputs": inputs_for(values), "changes": []})
+    approval = tx.approvals.need(tx.revisions.need(target).approval_id)
+    shown = {"approval": approval, "revision": target, "noun": NOUNS[approval.kind]}
+    return Page("edit.html", shown | {"inputs": inputs, "changes": missed(tx, opened, target)})
 
 
 def save_edit(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     revision_id = request.path("revision")
-    names = (field.name for field in edit_inputs(ctx, tx, request.actor, revision_id))
-    values = {
-        name: request.posted(f"input-{name}") for name in names if f"input-{name}" in request.form
-    }
-    edit_revision(ctx, tx, request.actor, revision_id, values)
+    edit_revision(ctx, tx, request.actor, revision_id, typed_values(request))
     approval_id = tx.revisions.need(revision_id).approval_id
     return Redirect(f"/approvals/{approval_id}", "Saved as a new revision. Earlier votes lapse.")

@@ -8,20 +8,24 @@ from datetime import datetime
 from starlette.datastructures import UploadFile
 
 from adapters.local import own_chat
+from core.approvals.deciding import refusals
 from core.base.errors import Refusal
 from core.base.files import File
 from core.base.ids import random_id
-from core.commands.buttons import form_for
+from core.commands.buttons import form_for, press
 from core.contracts.cards import Card, say
 from core.contracts.context import AppContext
-from core.contracts.events import Author, Form, Message, Tap, Toast
+from core.contracts.events import Author, Form, Message, Tap, TapAnswer, Toast
 from core.inbox.limits import check_files
 from core.inbox.receive import receive
+from core.missions.start import find_crew
 from core.outbox.queue import card_of
 from core.records.threads import body_of
 from core.runtime.intake import answer_tap
 from gateway.web.downloads import download_numbered, download_stored
 from gateway.web.handlers import DOOR, Answer, Page, PageRequest, Redirect, int_or_zero
+from gateway.web.kept_text import inputs_for, missed, newest_revision, typed_values
+from gateway.web.pages.approvals import is_report
 from storage.queries.pages import chat_stamp
 from storage.statuses import InboxStatus, MissionStatus
 from storage.tables.chat import InboxItem, OutboxItem
@@ -31,7 +35,7 @@ from storage.transaction import Erased, Transaction
 ERASED = "This content was erased."
 SAMPLE = "acme charged us twice for order 4471, need that back by friday"
 _POSTS, _MOST_POSTS = 40, 1000
-_INPUT = "input-"
+_VERBS = {"approve": "approve", "reject": "reject", "changes": "revise", "edit": "edit"}
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class BotPost:
     mission: str | None
     state: MissionStatus | None
     """For a progress message, how its mission stands."""
+    formatted: bool = False
 
 
 @dataclass
@@ -63,15 +68,17 @@ class Conversation:
     posts: list[UserMessage | BotPost] = field(default_factory=list)
 
 
-def _conversations(tx: Transaction, person: str, room: str, most: int) -> list[Conversation]:
+def _conversations(
+    tx: Transaction, request: PageRequest, room: str, most: int
+) -> list[Conversation]:
     """The threads of the latest posts, each whole. The one with the newest post comes last."""
     latest = tx.outbox.all("-id", most, room=room)
-    mine = tx.inbox.all("-received_at", most, person=person, room=room)
+    mine = tx.inbox.all("-received_at", most, person=request.person.id, room=room)
     roots = tuple(({item.root for item in latest} | {item.root for item in mine}) - {""})
     cards = [*tx.outbox.all(room=room, root=roots), *(i for i in reversed(latest) if not i.root)]
     posts: list[tuple[str, UserMessage | BotPost]] = [
         *((item.root, _user_message(tx, item)) for item in tx.inbox.all(room=room, root=roots)),
-        *((item.root, _bot_post(tx, item)) for item in cards),
+        *((item.root, _bot_post(tx, request, item)) for item in cards),
     ]
     threads: dict[str, Conversation] = {}
     for root, post in sorted(posts, key=lambda pair: pair[1].at):
@@ -90,14 +97,29 @@ def _user_message(tx: Transaction, item: InboxItem) -> UserMessage:
     return UserMessage(item.id, item.received_at, text, files, item.status == InboxStatus.NEW)
 
 
-def _bot_post(tx: Transaction, item: OutboxItem) -> BotPost:
+def _bot_post(tx: Transaction, request: PageRequest, item: OutboxItem) -> BotPost:
     try:
         card = card_of(tx, item)
     except Erased:
         card = say(ERASED)
-    kind, mission = (item.subject or "").partition(":")[0], item.mission_id
+    (kind, _, about), mission = (item.subject or "").partition(":"), item.mission_id
     state = tx.missions.need(mission).status if mission and kind == "progress" else None
-    return BotPost(item.key, item.created_at, item.id, card, kind, mission, state)
+    post = BotPost(item.key, item.created_at, item.id, card, kind, mission, state)
+    if kind != "revision" or not (revision := tx.revisions.get(about)):
+        return post
+    formatted = is_report(tx, tx.approvals.need(revision.approval_id))
+    return replace(post, card=_as_allowed(tx, request, card, about), formatted=formatted)
+
+
+def _as_allowed(tx: Transaction, request: PageRequest, card: Card, revision_id: str) -> Card:
+    """Only one person reads this chat, so its cards offer only what that person may do."""
+    verbs = [_VERBS.get(button.id.partition(":")[0]) for button in card.buttons]
+    if not any(verbs):
+        return card
+    refused = refusals(request.ctx, tx, request.actor, revision_id)
+    buttons = tuple(b for b, verb in zip(card.buttons, verbs, strict=True) if verb not in refused)
+    why = [(refused["approve"],)] if "approve" in refused else []
+    return replace(card, buttons=buttons, footer=(*why, *card.footer))
 
 
 def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
@@ -105,7 +127,7 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     most = min(int_or_zero(request.query("posts")) or _POSTS, _MOST_POSTS)
     has_more = most < _MOST_POSTS and tx.outbox.count(room=room) > most
     values = {
-        "threads": _conversations(tx, request.person.id, room, most),
+        "threads": _conversations(tx, request, room, most),
         "more": most * 3 if has_more else 0,
         "replying": request.posted("root") or request.query("reply"),
         "stamp": chat_stamp(tx, room),
@@ -122,10 +144,11 @@ async def uploaded_files(request: PageRequest) -> list[File]:
     return [File(str(u.filename), u.content_type or "", await u.read()) for u in uploads]
 
 
-def message_from(request: PageRequest, files: list[File]) -> Message:
+def message_from(request: PageRequest, files: list[File], crew: str = "") -> Message:
     text, root = request.posted("text").strip(), request.posted("root")
     if not (text or files):
         raise Refusal("The message is empty. Write what you need, or attach a file.")
+    text = f"run {crew} {text}" if crew else text
     # The same form sent twice, by a double click or a reload, is one message.
     sent = [request.posted("nonce") or random_id(), root, text, *(file.name for file in files)]
     return Message(
@@ -136,6 +159,14 @@ def message_from(request: PageRequest, files: list[File]) -> Message:
         direct=True,
         root=root,
     )
+
+
+def message_for_crew(
+    ctx: AppContext, tx: Transaction, request: PageRequest, files: list[File], crew: str
+) -> Message:
+    """With no crew, triage chooses one."""
+    chosen = crew and find_crew(ctx, tx, crew, own_chat(request.person.id)).name
+    return message_from(request, files, chosen)
 
 
 async def send(request: PageRequest) -> Answer:
@@ -152,20 +183,38 @@ def _receive(ctx: AppContext, tx: Transaction, message: Message, files: list[Fil
 
 async def tap(request: PageRequest) -> Answer:
     person, button = request.person, request.posted("button")
-    names = [name for name in request.form if name.startswith(_INPUT)]
-    values = {name.removeprefix(_INPUT): request.posted(name) for name in names}
-    press = Tap(
-        address=own_chat(person.id), author=Author(id=person.id, name=person.name), button=button
-    )
-    answer = await answer_tap(request.ctx, replace(press, values=values) if values else press, DOOR)
-    if isinstance(answer, Form) and not values:
-        return Page("chat_form.html", {"form": answer})
-    if isinstance(answer, Toast) and values:
-        # A form that can still be opened was refused, and must not lose what was typed.
-        with suppress(Refusal):
-            if form := await request.ctx.read(form_for, press, DOOR):
-                return Page("chat_form.html", {"form": form, "error": answer.text}, 422)
+    author = Author(id=person.id, name=person.name)
+    tapped = Tap(address=own_chat(person.id), author=author, button=button)
+    if values := typed_values(request):
+        try:
+            answer: TapAnswer = await request.ctx.write(press, replace(tapped, values=values), DOOR)
+        except Refusal as refusal:
+            return await request.ctx.read(_refused_form, tapped, values, str(refusal))
+    else:
+        answer = await answer_tap(request.ctx, tapped, DOOR)
+    if isinstance(answer, Form):
+        return await request.ctx.read(_form_page, answer)
     return Redirect("/chat#end", answer.text if isinstance(answer, Toast) else "")
+
+
+def _form_page(ctx: AppContext, tx: Transaction, form: Form) -> Page:
+    action, _, subject = form.id.partition(":")
+    revision = tx.revisions.get(subject)
+    matter = f"{action}:{revision.approval_id}" if revision else form.id
+    return Page("chat_form.html", {"form": form, "matter": matter, "changes": []})
+
+
+def _refused_form(
+    ctx: AppContext, tx: Transaction, tapped: Tap, values: dict[str, str], error: str
+) -> Page:
+    action, _, opened = tapped.button.partition(":")
+    newest, changes = newest_revision(tx, opened), []
+    form = Form(id=tapped.button, title="Not saved", submit="", inputs=inputs_for(values))
+    with suppress(Refusal):
+        if still_open := form_for(ctx, tx, replace(tapped, button=f"{action}:{newest}"), DOOR):
+            form, changes = still_open, missed(tx, opened, newest)
+    page = _form_page(ctx, tx, form)
+    return replace(page, values={**page.values, "error": error, "changes": changes}, status=422)
 
 
 def posted_file(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:

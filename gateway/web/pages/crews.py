@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,12 +10,11 @@ from core.base.errors import Refusal
 from core.base.ids import random_id
 from core.contracts.context import AppContext
 from core.inbox.receive import receive
-from core.missions.start import find_crew
-from core.services.crew_files import own_file, save_crew, version_of
+from core.services.crew_files import delete_crew, own_file, save_crew, version_of
 from crews.loader import BUILT_IN, check_crew
 from gateway.web.handlers import DOOR, Answer, Page, PageRequest, Redirect, not_found
 from gateway.web.listing import mission_line
-from gateway.web.pages.chat import message_from, uploaded_files
+from gateway.web.pages.chat import message_for_crew, uploaded_files
 from storage.queries.pages import Window, missions_page
 from storage.transaction import Transaction
 
@@ -80,11 +78,8 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
 
 async def run(request: PageRequest) -> Answer:
     name, files = request.path("crew"), await uploaded_files(request)
-    await request.ctx.read(lambda ctx, tx: find_crew(ctx, tx, name, None))
-    message = message_from(request, files)
-    await request.ctx.write(
-        receive, replace(message, text=f"run {name} {message.text}"), files, DOOR
-    )
+    message = await request.ctx.read(message_for_crew, request, files, name)
+    await request.ctx.write(receive, message, files, DOOR)
     return Redirect("/chat#end")
 
 
@@ -100,20 +95,45 @@ def new(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
 def edit(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     name = request.path("crew")
     text, version = _source(request, name), version_of(own_file(_folder(request), name))
-    return Page("crew_edit.html", {"name": name, "text": text, "version": version})
+    return Page(
+        "crew_edit.html",
+        {
+            "name": name,
+            "text": text,
+            "version": version,
+            "built_in": bool(own_file(BUILT_IN, name)),
+        },
+    )
 
 
 async def save(request: PageRequest) -> Answer:
     name = request.http.path_params.get("crew")
     if name is not None:
         await asyncio.to_thread(_source, request, name)
+        if request.posted("action") == "delete":
+            return await _delete(request, name)
+    gateway = request.gateway
     saved = await save_crew(
         request.ctx,
         request.actor,
         _folder(request),
-        partial(check_crew, tool_exists=request.gateway.toolbox.may_exist),
+        partial(
+            check_crew, tool_exists=gateway.toolbox.may_exist, models=gateway.config.models.named
+        ),
         request.posted("text"),
         name=name,
         version=request.posted("version"),
     )
     return Redirect(f"/crews/{saved}", "Saved. Missions that start from now on use it.")
+
+
+async def _delete(request: PageRequest, name: str) -> Answer:
+    folder, version, built_in = (
+        _folder(request),
+        request.posted("version"),
+        own_file(BUILT_IN, name),
+    )
+    await delete_crew(request.ctx, request.actor, folder, name, version, restores=bool(built_in))
+    if built_in:
+        return Redirect(f"/crews/{name}", "The built-in crew is back.")
+    return Redirect("/crews", "Deleted. Its missions and their receipts stay.")

@@ -1,7 +1,8 @@
 """What needs attention, what is running, what came of it, and the audit feed."""
 
 from contextlib import suppress
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime
 
 from core.base.audit import GATEWAY_LOG
 from core.contracts.context import AppContext
@@ -11,14 +12,16 @@ from core.people.permissions import is_admin
 from core.receipts.trust_ledger import last_days, overview
 from core.records.content import current_revision, load_content
 from core.records.policy import cannot_sign
-from gateway.web.handlers import Answer, Page, PageRequest
-from gateway.web.listing import mission_line
+from core.records.threads import body_of
+from core.services.failures import Failure, cause_of, dismiss_failure, retry_failure
+from gateway.web.handlers import Answer, Page, PageRequest, Redirect
+from gateway.web.listing import PAGE_SIZE, MissionLine, mission_line, paged, window_of
 from gateway.web.pages.approvals import approval_line
 from gateway.web.timeline import Entry, entries
 from storage.queries import pages
 from storage.statuses import MissionStatus
 from storage.tables.approvals import Approval
-from storage.tables.missions import Deliverable
+from storage.tables.missions import Deliverable, Mission
 from storage.transaction import Erased, Transaction
 
 _SHOWN = 6
@@ -42,8 +45,8 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     admin = is_admin(person)
     pending = pages.approvals_to_decide(tx, viewer, 5 * _SHOWN)
     waiting = [approval for approval in pending if _may_still_sign(ctx, tx, approval, person)]
-    failed = pages.failures_since(tx, viewer, tx.now - timedelta(days=7), _SHOWN)
-    proposed = pages.missions_page(tx, viewer, few, status=MissionStatus.DRAFT)
+    failed = pages.open_failures(tx, viewer, window_of(request))
+    proposed = pages.missions_page(tx, viewer, pages.Window(_SHOWN + 1), status=MissionStatus.DRAFT)
     running = pages.missions_page(tx, viewer, few, status=MissionStatus.RUNNING)
     events = pages.latest_events(tx, viewer, _FEED, [GATEWAY_LOG] if admin else [], 12)
     # The feed shows only titles, which hold names and no content.
@@ -54,7 +57,9 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         "held": tx.budget_holds.count() if admin else 0,
         "waiting": [approval_line(tx, approval) for approval in waiting[:_SHOWN]],
         "more_waiting": len(waiting) > _SHOWN,
-        "needs_attention": [mission_line(tx, mission) for mission in (*proposed, *failed)],
+        "proposed": [mission_line(tx, mission) for mission in proposed[:_SHOWN]],
+        "more_proposed": len(proposed) > _SHOWN,
+        "failures": paged(request, failed, lambda failure: _failure_line(tx, failure)),
         "running": [mission_line(tx, mission) for mission in running],
         "deliverables": [
             (row, _title(tx, row), mission_line(tx, row.mission_id))
@@ -62,9 +67,40 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         ],
         "feed": [(entry, _actor_name(tx, entry)) for entry in feed],
         "week": overview(ctx, tx, request.actor, last_days(ctx, tx, 7)).total,
-        "is_empty": not pages.missions_page(tx, viewer, pages.Window(1)),
+        "is_empty": not (failed or pages.missions_page(tx, viewer, pages.Window(1))),
     }
     return Page("dashboard.html", values)
+
+
+@dataclass(frozen=True)
+class FailureLine:
+    id: str
+    at: datetime
+    cause: str
+    mission: MissionLine | None = None
+    request: str = ""
+    author: str = ""
+
+
+def _failure_line(tx: Transaction, failure: Failure) -> FailureLine:
+    cause = cause_of(tx, failure)
+    if isinstance(failure, Mission):
+        return FailureLine(failure.id, failure.created_at, cause, mission_line(tx, failure))
+    text, author = body_of(tx, failure).text, name_of(tx, failure.person)
+    return FailureLine(failure.id, failure.received_at, cause, request=text, author=author)
+
+
+def retry_or_dismiss(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
+    if failure := request.posted("retry"):
+        return Redirect("/", retry_failure(ctx, tx, request.actor, failure))
+    for failure in request.posted("dismiss").split()[:PAGE_SIZE]:
+        dismiss_failure(tx, request.actor, failure)
+    return Redirect("/", "Dismissed. Missions and Inbox still list what failed.")
+
+
+async def back_to_section(request: PageRequest) -> Answer:
+    """A form's address stays in the browser's bar and history, from where it is opened again."""
+    return Redirect("/" + request.http.scope["path"].split("/")[1])
 
 
 def _may_still_sign(ctx: AppContext, tx: Transaction, approval: Approval, person: Person) -> bool:

@@ -2,7 +2,7 @@
 
 from core.contracts.context import AppContext
 from core.records.schedules import schedule_id_in
-from core.runtime.jobs import cancel_job, retry_job
+from core.runtime.jobs import cancel_job, retry_job, was_retried
 from core.schedules.lookup import CONFIRMED
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
 from gateway.web.listing import paged, window_of
@@ -30,7 +30,15 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     counted = (JobStatus.RUNNING, JobStatus.QUEUED, JobStatus.FAILED)
     values = {
         "stamp": work_stamp(tx),
-        "page": paged(request, rows, lambda job: (job, _page_of_subject(tx, job))),
+        "page": paged(
+            request,
+            rows,
+            lambda job: (
+                job,
+                _page_of_subject(tx, job),
+                job.status == JobStatus.FAILED and was_retried(tx, job),
+            ),
+        ),
         "counts": {status: tx.jobs.count(status=status) for status in counted},
         "statuses": list(JobStatus),
         "kinds": list(JobKind),

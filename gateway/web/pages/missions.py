@@ -10,6 +10,7 @@ from core.knowledge.search import search_for
 from core.missions.ending import stop_mission
 from core.missions.retry import reopen_mission, retry_mission
 from core.outbox.health import undelivered
+from core.people.identity import name_of
 from core.people.permissions import level_of, may_control, may_see, readable_events
 from core.receipts.issuing import latest_receipt, revoke_link
 from core.records.content import TOOL_CALL_CREW, load_content
@@ -18,10 +19,10 @@ from core.services.tool_call import tool_result
 from gateway.web.downloads import download, download_stored, spreadsheet
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
 from gateway.web.listing import EXPORT_WINDOW, mission_line, paged, visible_mission, window_of
-from gateway.web.pages.approvals import approval_line
+from gateway.web.pages.approvals import approval_line, note_of
 from gateway.web.timeline import entries, last_of, readable, with_calls
 from storage.queries.pages import Window, missions_page, work_stamp
-from storage.statuses import LIVE, ApprovalStatus, MissionStatus
+from storage.statuses import LIVE, ApprovalStatus, Choice, MissionStatus
 from storage.tables.missions import AGAIN, FileRow, Mission
 from storage.tables.record import Event
 from storage.transaction import Erased, Transaction
@@ -44,7 +45,7 @@ def export(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     def cells(row: Mission) -> tuple[object, ...]:
         line = mission_line(tx, row)
         times = (row.created_at, row.ended_at)
-        return row.id, row.status, row.crew, line.requester, line.title, row.known_cost, *times
+        return row.id, row.status, row.crew, line.requester, line.task, row.known_cost, *times
 
     head = "id,status,crew,requester,task,cost_usd,created_at,ended_at"
     return spreadsheet("missions.csv", head, map(cells, _filtered(tx, request, EXPORT_WINDOW)))
@@ -73,6 +74,13 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         },
         "undelivered": undelivered(ctx, tx, mission.id),
         "approvals": [approval_line(tx, approval) for approval in approvals],
+        "rejections": [
+            (vote, name_of(tx, vote.person), reason)
+            for vote in tx.votes.all(
+                approval_id=tuple(a.id for a in approvals), choice=Choice.REJECT
+            )
+            if (reason := note_of(tx, vote))
+        ],
         "mail": any(approval.kind in MAIL_KINDS for approval in approvals),
         "files": _files(tx, request, mission),
         "notices": tx.notices.all(log=mission.id),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from starlette.datastructures import UploadFile
 
+from core.base.audit import LATE_REASON
 from core.base.codec import Json
 from core.base.errors import Refusal
 from core.base.isolation import OverLimit, isolated
@@ -45,7 +46,7 @@ def index(ctx: AppContext, tx: Transaction, request: PageRequest, /, **checked: 
 
 def export(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     def cells(row: Receipt) -> tuple[object, ...]:
-        signed, task = predicate_of(row), mission_line(tx, row.mission_id).title
+        signed, task = predicate_of(row), mission_line(tx, row.mission_id).task
         facts = (signed["crew"], task, signed["cost"]["usd"], signed["risk"]["level"])
         return row.mission_id, row.status, *facts, row.issued_at, row.hash, signed["previous"]
 
@@ -108,7 +109,8 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     texts = [entry.remark for entry in timeline if entry.event.kind == "request.received"]
     asked = last_of(timeline, "approval.requested")
     created = last_of(timeline, "mission.created")
-    votes = [entry.details for entry in timeline if entry.event.kind == "vote.cast"]
+    ending = last_of(timeline, "mission.ended")
+    votes = [e.details for e in reversed(timeline) if e.event.kind in ("vote.cast", LATE_REASON)]
     values = {
         "token": mission.receipt_token,
         "receipt": receipt,
@@ -122,9 +124,9 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         "mail": bool(asked and asked.details.get("kind") in MAIL_KINDS),
         "request_text": "\n\n".join(filter(None, texts)),
         "requester": created.details.get("name") if created else None,
-        "ending": last_of(timeline, "mission.ended"),
+        "ending": ending,
         "decisions": [(decision, _vote_for(decision, votes)) for decision in signed["decisions"]],
-        "took": receipt.issued_at - events[0].at,
+        "took": (ending.event.at if ending else receipt.issued_at) - events[0].at,
         "key_id": signed_by(receipt.envelope),
     }
     return Page("receipt.html", values)

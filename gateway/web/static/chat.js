@@ -1,9 +1,10 @@
 // The chat works without this script. With it, nothing reloads and forms open in place.
 
+import { attach, detach } from "./files.js";
 import { parse, refresh, tell } from "./live.js";
 
-const [scroller, threads, composer, text, dialog, replying, attached] = [
-  "scroller", "threads", "composer", "text", "dialog", "replying", "attached",
+const [scroller, threads, composer, text, dialog, replying] = [
+  "scroller", "threads", "composer", "text", "dialog", "replying",
 ].map(id => document.getElementById(id));
 const { files, root, nonce } = composer.elements;
 let following = true;
@@ -26,45 +27,59 @@ function replyIn(id, thread) {
   replying.querySelector("span").textContent = opening ? `Replying to “${opening}”` : "Replying";
 }
 
-function showFiles() {
-  attached.textContent = [...files.files].map(file => file.name).join(", ") || "Attach files";
-}
-
-function attach(event, transfer) {
+function take(event, transfer) {
   if (!transfer.files.length) return;
   event.preventDefault();
-  const all = new DataTransfer();
-  for (const file of [...files.files, ...transfer.files]) all.items.add(file);
-  files.files = all.files;
-  showFiles();
+  attach(files, transfer.files);
 }
 
-function emptyComposer(sent, page) {
+// However the dialog was closed, it opens again with what was typed, until that is sent.
+const unsent = new Map();
+let untouched;
+
+function openDialog(form) {
+  dialog.replaceChildren(form);
+  if (!dialog.open) dialog.showModal();
+  const field = form.querySelector("textarea, input:not([type=hidden])[required]");
+  const alert = form.querySelector("[role=alert]");
+  field?.focus({ preventScroll: Boolean(alert) });
+  if (alert) dialog.scrollTop = 0;
+}
+
+function showForm(form, afterSending) {
+  const matter = form.dataset.dialog;
+  if (afterSending) unsent.delete(matter);
+  const kept = unsent.get(matter);
+  if (kept) kept.querySelector("[data-kept]").hidden = false;
+  if ("typed" in form.dataset) unsent.set(matter, form);
+  untouched = form;
+  openDialog(kept ?? form);
+}
+
+dialog.addEventListener("input", ({ target: { form } }) => unsent.set(form.dataset.dialog, form));
+
+function emptyComposer(sent, sentFiles, page) {
   // They may have gone on typing while the message was on its way.
   text.value = text.value.startsWith(sent) ? text.value.slice(sent.length) : text.value;
-  files.value = "";
+  detach(files, sentFiles);
   nonce.value = page.getElementById("composer").elements.nonce.value;
-  showFiles();
   replyIn("");
 }
 
 async function submit(form, submitter) {
-  const sent = text.value;
+  const [sent, sentFiles] = [text.value, [...files.files]];
   const body = new FormData(form, submitter);
   const response = await fetch(form.getAttribute("action"), { method: "POST", body });
   const page = parse(await response.text());
   const asked = page.querySelector("[data-dialog]");
-  if (asked) {
-    dialog.replaceChildren(asked);
-    if (!dialog.open) dialog.showModal();
-    return dialog.querySelector("textarea, input:not([type=hidden])[required]")?.focus();
-  }
+  if (asked) return showForm(asked, "dialog" in form.dataset);
   if (!response.ok) {
     const why = (page.querySelector("[role=alert]") ?? page.querySelector("main p"))?.textContent;
     return tell(why ?? `That did not work (${response.status}). Nothing has changed.`);
   }
+  unsent.delete(form.dataset.dialog);
   dialog.close();
-  if (form === composer) emptyComposer(sent, page);
+  if (form === composer) emptyComposer(sent, sentFiles, page);
   tell(page.getElementById("notice").textContent);
   justActed = true;
   await refresh();
@@ -86,10 +101,11 @@ document.addEventListener("submit", async event => {
 });
 
 document.addEventListener("click", event => {
-  const link = event.target.closest("[data-reply], [data-close]");
+  const link = event.target.closest("[data-reply], [data-close], [data-discard]");
   if (!link) return;
   event.preventDefault();
   if ("close" in link.dataset) return dialog.close();
+  if ("discard" in link.dataset) return showForm(untouched, true);
   replyIn(link.dataset.reply, link.closest(".thread"));
   text.focus();
 });
@@ -103,10 +119,9 @@ text.addEventListener("keydown", event => {
   }
 });
 
-files.addEventListener("change", showFiles);
 text.addEventListener("paste", event => {
   // Copied cells and paragraphs come with a picture of themselves, which nobody means to attach.
-  if (!event.clipboardData.getData("text/plain")) attach(event, event.clipboardData);
+  if (!event.clipboardData.getData("text/plain")) take(event, event.clipboardData);
 });
 document.addEventListener("dragover", event => event.preventDefault());
-document.addEventListener("drop", event => attach(event, event.dataTransfer));
+document.addEventListener("drop", event => take(event, event.dataTransfer));

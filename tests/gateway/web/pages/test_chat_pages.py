@@ -5,6 +5,7 @@ import re
 import pytest
 
 from gateway.web.rendering import prose
+from tests.conftest import REPLY_DESK
 from tests.fakes.browser import words
 
 ASK = "run reply_desk Dana wants to return her bike"
@@ -87,7 +88,7 @@ async def test_a_long_text_is_edited_in_the_browser_and_never_lost(browse, harne
     assert "What changed since revision 1" in words(saved)
     assert long in harness.last(button="Approve").text
     late = await ana.submit(path, **{"input-body": "My second thoughts"})
-    assert "Revision 2 replaced this one" in late.text
+    assert "A newer revision came" in late.text
     assert "My second thoughts</textarea>" in late.text
 
 
@@ -105,3 +106,71 @@ async def test_a_long_text_is_edited_in_the_browser_and_never_lost(browse, harne
 )
 def test_a_models_markdown_loads_nothing_and_loses_nothing(markdown, html):
     assert html in prose(markdown)
+
+
+@pytest.mark.parametrize("door", ["chat", "page"])
+async def test_an_edit_that_loses_a_race_is_kept_for_the_newer_revision(browse, harness, door):
+    ana, cho = await browse("ana"), await browse("cho")
+    await ana.chat(ASK)
+    typed = {"input-title": "My subject", "input-body": "My text"}
+
+    async def save(number):
+        (revision,) = harness.rows("revisions", number=number)
+        if door == "page":
+            return await ana.submit(f"/edit/{revision.id}", **typed)
+        return await ana.submit("/chat/tap", button=f"edit:{revision.id}", **typed)
+
+    (first,) = harness.rows("revisions")
+    await cho.submit(f"/edit/{first.id}", **{"input-body": "Bring the bike in any Monday."})
+    late, (second,) = await save(1), harness.rows("revisions", number=2)
+    assert "<del>weekday.</del><ins>Monday.</ins>" in late.text
+    assert 'value="My subject"' in late.text and "My text</textarea>" in late.text
+    assert second.id in late.text
+
+    await cho.submit(f"/approvals/{first.approval_id}", revision=second.id, choice="APPROVE")
+    settled = await save(2)
+    assert "settled already" in settled.text and "Save as a new" not in settled.text
+    assert 'value="My subject"' in settled.text and "My text</textarea>" in settled.text
+
+
+async def test_nobody_is_offered_a_decision_that_they_may_not_take(browse, harness):
+    harness.setup.config["approvals"] = {"default": {"self_approval": False, "quorum": 2}}
+    ana, ben, cho = await browse("ana"), await browse("ben"), await browse("cho")
+
+    async def offered(visitor, path):
+        page = (await visitor.get(path)).text
+        return re.findall(r">(Approve|Reject|Request changes|Edit)</", page)
+
+    await ben.chat(ASK)
+    bens = f"/approvals/{harness.rows('approvals')[0].id}"
+    await cho.submit(bens, revision=harness.rows("revisions")[0].id, choice="APPROVE")
+    await ana.chat(ASK)
+    anas = next(p for a in harness.rows("approvals") if (p := f"/approvals/{a.id}") != bens)
+
+    assert await offered(ben, "/chat") == await offered(ben, bens) == ["Request changes"]
+    others = ["Reject", "Request changes", "Edit"]
+    assert await offered(ana, "/chat") == await offered(ana, anas) == others
+    assert await offered(cho, bens) == others
+    assert await offered(cho, anas) == ["Approve", *others]
+    assert "other than you" in await ana.read("/chat")
+
+
+async def test_a_report_is_formatted_for_its_approvers_and_hides_nothing(browse, harness, model):
+    harness.setup.add_crew(REPLY_DESK.replace("reply_desk", "news").replace(": DRAFT", ": REPORT"))
+    ana = await browse("ana")
+    plain = "## News\n\n1. **Big**, see [the page](https://a.example/x)\n2. Small"
+    for body, opened in ((plain, False), (f"{plain}\n\n[unseen]: https://b.example", True)):
+        model.script("writer", {"subject": "News", "body": body})
+        await ana.chat("run news please")
+        (approval,) = harness.rows("approvals", status="PENDING")
+        for path in (f"/approvals/{approval.id}", "/chat"):
+            page = (await ana.get(path)).text
+            assert "<strong>Big</strong>" in page and "the page</a> (https://a.example/x)" in page
+            assert body in page
+            assert ("open><summary>The exact text" in page) == opened
+        await ana.submit("/chat/tap", button=await ana.button("Reject"))
+
+    model.script("writer", {"subject": "News", "body": plain})
+    await ana.chat(ASK)
+    (letter,) = harness.rows("approvals", status="PENDING")
+    assert "<strong>Big" not in (await ana.get(f"/approvals/{letter.id}")).text

@@ -14,6 +14,7 @@ from core.evals.runner import save_run
 from core.people.identity import person_by_handle
 from core.people.permissions import may_see, viewer_of
 from core.records.policy import policy_for, policy_of
+from gateway.doctor.home_checks import check_extensions
 from gateway.web.listing import PAGE_SIZE
 from gateway.web.routes import MENU
 from storage.queries.pages import Window, approvals_page, approvals_to_decide, missions_page
@@ -316,3 +317,80 @@ async def test_the_demo_fills_the_pages_and_leaves_none_broken_when_removed(brow
     await ana.submit("/settings/demo", action="remove")
     for section in MENU:
         assert "Dana (demo)" not in await ana.read(section.path)
+
+
+async def test_a_crew_is_deleted_and_a_built_in_one_restored(browse, harness):
+    ana, crews = await browse("ana"), harness.ctx.services.crews
+
+    async def delete(name, label):
+        page = await ana.get(f"/crews/{name}/edit")
+        assert label in page.text
+        version = re.search(r'"version" value="(\w+)"', page.text)[1]
+        return words(await ana.submit(page.url.path, action="delete", version=version))
+
+    assert 'value="delete"' not in (await ana.get("/crews/briefing/edit")).text
+    await ana.submit("/crews/briefing/edit", text=REPLY_DESK.replace("reply_desk", "briefing"))
+    assert len(crews.all()["briefing"].steps) == 1
+    assert "is back" in await delete("briefing", "Restore the built-in crew")
+    assert len(crews.all()["briefing"].steps) > 1
+
+    wish = {"when": "daily at 9", "task": "Greet Dana", "crew": "reply_desk"}
+    schedule = (await ana.submit("/schedules", **wish)).url.path
+    assert "is needed for schedule" in await delete("reply_desk", "Delete this crew")
+    await ana.submit(schedule, action="delete")
+    stale = await ana.submit("/crews/reply_desk/edit", action="delete", version="0")
+    assert "changed since you opened it" in words(stale)
+    assert "Deleted." in await delete("reply_desk", "Delete this crew")
+    assert "reply_desk" not in crews.all()
+    assert len(harness.rows("events", kind="crew.deleted")) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "extra", "mistake"),
+    [("desk", "model: nosuch", "not under models.named"), ("memory", "", "cannot be memory")],
+)
+async def test_every_door_names_the_same_mistake_in_a_crew(browse, harness, name, extra, mistake):
+    setup, text = harness.setup, REPLY_DESK.replace("reply_desk", name) + extra
+    setup.config["models"] = {"named": {"small": {"model": "small-1"}}}
+    ana = await browse("ana")
+    assert mistake in words(await ana.submit("/crews/-/new", text=text))
+    sound = REPLY_DESK.replace("reply_desk", "cheap") + "model: small"
+    assert "Saved." in words(await ana.submit("/crews/-/new", text=sound))
+
+    setup.add_crew(text)
+    assert mistake in await ana.read("/crews")
+    assert mistake in await ana.chat(f"run {name} hello")
+    checked = await setup.cli("crews", "check", setup.home / "crews" / f"{name}.yaml")
+    assert (checked.status, mistake in " ".join(checked.err.split())) == (1, True)
+    findings = await check_extensions(setup.home, {}, harness.gateway.config)
+    assert [mistake in str(one) for one in findings if one.id.startswith("crews")] == [True]
+
+
+async def test_an_export_has_the_whole_task(browse, harness):
+    ana, task = await browse("ana"), "Dana wants to return her bike.\n" * 20 + "By Friday."
+    await harness.say("ben", f"run reply_desk {task}")
+    for export in ("/missions.csv", "/receipts.csv"):
+        text = (await ana.get(export)).content.decode("utf-8-sig")
+        assert [row["task"] for row in csv.DictReader(io.StringIO(text))] == [task]
+
+
+async def test_no_page_shows_the_address_of_a_browser_chat(browse, harness):
+    harness.setup.config["people"]["fay"] = {"roles": ["member"]}
+    ana, fay = await browse("ana"), await browse("fay")
+    await ana.submit("/settings/demo", action="load")
+    await fay.submit("/schedules", when="daily at 9", task="Greet Dana", crew="reply_desk")
+    for text in ("whoami", "schedules", "memory", "status"):
+        await ana.chat(text)
+
+    paths = [section.path for section in MENU]
+    for table, path in (
+        ("schedules", ""),
+        ("memories", "memory"),
+        ("missions", ""),
+        ("approvals", ""),
+    ):
+        paths += [f"/{path or table}/{row.id}" for row in harness.rows(table)]
+    for path in paths:
+        # A line of the log, once it is opened, shows its exact bytes.
+        page = re.sub(r"(?s)<pre>.*?</pre>", "", (await ana.get(path)).text)
+        assert not re.search(r"local:\w|· local\b", page), path

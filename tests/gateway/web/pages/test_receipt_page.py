@@ -52,7 +52,7 @@ async def test_a_revoked_link_opens_nothing_and_the_receipt_gets_a_new_one(brows
     page = await ben.submit(f"/missions/{harness.rows('missions')[0].id}", action="revoke")
 
     assert [(await stranger.get(old + end)).status_code for end in ("", "/bundle.zip")] == [404] * 2
-    assert "Signed" in await stranger.read(re.search(r'href="(/r/[^"]+)"', page.text)[1])
+    assert "Valid" in await stranger.read(re.search(r'href="(/r/[^"]+)"', page.text)[1])
     assert harness.rows("events", kind="receipt.link_revoked")
 
 

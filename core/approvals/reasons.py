@@ -1,0 +1,77 @@
+"""A rejection takes one tap, so its reason may come later, even after the mission has ended."""
+
+from core.approvals.cards import redraw_revision
+from core.approvals.deciding import checked_note
+from core.base.audit import LATE_REASON, record
+from core.base.errors import Refusal
+from core.base.wording import sentence
+from core.contracts.cards import Button, say
+from core.contracts.context import AppContext
+from core.outbox.queue import post, remove_buttons
+from core.people.identity import Actor, present_row
+from core.receipts.bundle import with_receipt
+from core.receipts.issuing import issue_receipt
+from core.records.threads import threads_of
+from storage.statuses import LIVE, Choice
+from storage.tables.approvals import Revision, Vote
+from storage.tables.missions import Mission
+from storage.transaction import Transaction
+
+
+def reason_button(revision_id: str) -> Button:
+    return Button(f"reason:{revision_id}", "Add a reason")
+
+
+def _mission_of(tx: Transaction, revision: Revision) -> Mission:
+    return tx.missions.need(tx.approvals.need(revision.approval_id).mission_id)
+
+
+def offer_reason(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str) -> None:
+    """The mission's last message has the button, but a chat with a copy of the card gets none."""
+    mission, button = _mission_of(tx, tx.revisions.need(revision_id)), reason_button(revision_id)
+    told = {thread.address.room for thread in threads_of(tx, mission.id)}
+    if actor.thread and actor.thread.address.room not in told:
+        card = say(f"{actor.person.name} can still say why this was rejected.", buttons=(button,))
+        post(ctx, tx, actor.thread, card, subject=button.id, mission=mission.id)
+
+
+def own_rejection(tx: Transaction, actor: Actor, revision_id: str) -> tuple[Revision, Vote]:
+    revision = tx.revisions.get(revision_id)
+    vote = revision and tx.votes.first(approval_id=revision.approval_id, choice=Choice.REJECT)
+    if not revision or not vote or present_row(tx, vote.person).id != actor.person.id:
+        raise Refusal("Only the person who rejected this can give the reason.")
+    if vote.note:
+        raise Refusal("This rejection has its reason already.")
+    if _mission_of(tx, revision).erased_at:
+        raise Refusal("This was erased, so nothing can be added to it.")
+    return revision, vote
+
+
+def add_reason(
+    ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str, reason: str
+) -> None:
+    revision, vote = own_rejection(tx, actor, revision_id)
+    if not (reason := checked_note(ctx, reason, required=False)):
+        raise Refusal("The reason is empty. The rejection stands without one.")
+    mission, name = _mission_of(tx, revision), actor.person.name
+    tx.votes.update(vote.id, note=tx.store(reason))
+    details = {"approval": vote.approval_id, "revision": vote.revision, "digest": vote.digest}
+    details |= {"person": vote.person, "name": name, "choice": vote.choice, "door": actor.door}
+    record(tx, mission.id, LATE_REASON, details | {"note": reason}, seen=True)
+    redraw_revision(ctx, tx, revision)
+    button = reason_button(revision.id)
+    tx.questions.remove(subject=button.id)
+    remove_buttons(ctx, tx, button.id)
+    if mission.status in LIVE:
+        return
+    # The earlier receipt stays true. The thread's last message has to name the newest.
+    remove_buttons(ctx, tx, f"end:{mission.id}")
+    receipt, card = issue_receipt(ctx, tx, mission.id), say(f"{name}'s reason: {sentence(reason)}")
+    for thread in threads_of(tx, mission.id):
+        post(
+            ctx,
+            tx,
+            thread,
+            with_receipt(ctx, tx, card, mission, receipt, thread),
+            mission=mission.id,
+        )
