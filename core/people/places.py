@@ -9,6 +9,6 @@ def place_words(tx: Transaction, address: Address, prefix: str = "") -> str:
     if address.platform != LOCAL:
         return f"{prefix}{address}"
     if person := tx.people.get(address.chat):
-        return f"{person.name}'s browser chat"
+        return f"{person.name}'s chat in the browser"
     kind = address.chat.partition("-")[0]
     return {"demo": "the demo's chat", "token": "a program's chat"}.get(kind, "a terminal's chat")

@@ -9,6 +9,7 @@ from core.contracts.cards import Button, Card, Fields
 from core.contracts.context import AppContext
 from core.outbox.queue import post, redraw
 from core.people.identity import Actor, name_of
+from core.people.places import place_words
 from core.records.schedules import schedule_subject
 from core.schedules.lookup import addresses_of, delivery_problems, when_of
 from core.schedules.when import When, describe, next_after
@@ -44,13 +45,11 @@ def run_time(instant: datetime, when: When, now: datetime) -> str:
     return words.replace(",", f" {instant.astimezone(when.zone).year},", 1) if far else words
 
 
-def places(ctx: AppContext, tx: Transaction, schedule: Schedule, to: Thread | None = None) -> str:
+def places(tx: Transaction, schedule: Schedule, to: Thread | None = None) -> str:
     def words(place: Address) -> str:
         if to and place == to.address:
             return "here"
-        platform = ctx.settings.platforms.get(place.platform)
-        person = tx.people.get(place.chat) if platform and platform.is_local else None
-        return f"{person.name}'s chat in the browser" if person else str(place)
+        return place_words(tx, place)
 
     return listing(map(words, addresses_of(tx, schedule)))
 
@@ -65,9 +64,9 @@ def facts(ctx: AppContext, tx: Transaction, schedule: Schedule, to: Thread | Non
     if runs and schedule.status in (ScheduleStatus.PROPOSED, ScheduleStatus.ACTIVE):
         pairs.append(("Next runs" if len(runs) > 1 else "Next run", " · ".join(runs)))
     pairs += [("Task", schedule.text), ("Crew", schedule.crew)]
-    pairs.append(("Goes to", places(ctx, tx, schedule, to)))
+    pairs.append(("Goes to", places(tx, schedule, to)))
     if old.addresses != schedule.addresses:
-        pairs.append(("Instead of", places(ctx, tx, old, to)))
+        pairs.append(("Instead of", places(tx, old, to)))
     if problems := delivery_problems(ctx, tx, schedule):
         pairs.append(("Undelivered", "\n".join(f"{at}: {why}" for at, why in problems.items())))
     if schedule.input_from:

@@ -78,7 +78,7 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         "owner": name_of(tx, schedule.owner),
         "facts": facts(ctx, tx, schedule).pairs,
         "timing": timing(when_of(schedule)),
-        "places": places(ctx, tx, schedule),
+        "places": places(tx, schedule),
         "page": paged_in_memory(request, runs, lambda run: (run, attempts(run))),
         "crews": list(dict.fromkeys([*ctx.services.crews.all(), schedule.crew])),
     }
