@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import os
-import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +15,7 @@ from core.contracts.crew import Crew
 from core.knowledge.file_sync import publish_file
 from core.people.identity import Actor
 from core.people.permissions import require_admin
+from storage.scratch import scratch_folder
 from storage.statuses import ScheduleStatus
 from storage.transaction import Transaction
 
@@ -106,7 +106,7 @@ def _save(
     ctx: AppContext, folder: Path, check: Check, text: str, name: str | None, version: str
 ) -> Path:
     folder.mkdir(exist_ok=True)
-    with _saving, tempfile.TemporaryDirectory(prefix=".", dir=folder) as aside:
+    with _saving, scratch_folder(folder, folder.parent) as aside:
         staged = Path(aside, f"{name or 'crew'}.yaml")
         with staged.open("w", encoding="utf-8") as file:
             file.write(text)

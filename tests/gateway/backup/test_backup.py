@@ -183,3 +183,8 @@ async def test_a_backup_of_postgresql_has_every_row_and_goes_back_into_a_new_dat
             for one in (setup, elsewhere)
         )
         assert [row for row in new if row[0]["id"] != "restored"] == old, table.name
+    try:
+        await elsewhere.start()
+    finally:
+        await elsewhere.kill()
+    assert "I was restored from a backup" in elsewhere.log
