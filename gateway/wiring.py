@@ -97,6 +97,7 @@ def assemble(
         # What is loaded by now stays, and a process that runs for months must collect the rest.
         gc.freeze()
         gc.set_threshold(5000)
+        _give_back_large_blocks()
         start_logging(masker, env=env)
     if from_the_file:
         env.pop(DATABASE_URL, None)
@@ -166,3 +167,14 @@ def _is_on(name: str, env: Mapping[str, str]) -> bool:
         title = PLATFORMS[name].CAPABILITIES.title
         raise BadSetting(f"{missing[0]} is not set. {title} needs {' and '.join(tokens)}.")
     return not missing
+
+
+def _give_back_large_blocks() -> None:
+    """By default, each thread that has once handled a large file keeps that much memory."""
+    import ctypes
+
+    trim_threshold, mmap_threshold = -1, -3
+    # Only glibc has the habit, and the function.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(trim_threshold, 4 << 20)
+        mallopt(mmap_threshold, 1 << 20)

@@ -42,11 +42,14 @@ async def fetch_context(attempt: Attempt, item: InboxItem) -> None:
     ctx = attempt.ctx
     wanted, unread_thread = await ctx.read(_missing, item)
     limit = ctx.settings.limits.file_megabytes << 20
+    # A file is in memory from its first byte until it is stored.
+    turns = asyncio.Semaphore(2)
 
     async def download(part: InboxItem, attachment: Attachment) -> None:
         try:
-            data = await _fetch(ctx, item, lambda chat: chat.download(attachment, limit))
-            await attempt.write(_keep_attachment, item, part, attachment, data)
+            async with turns:
+                data = await _fetch(ctx, item, lambda chat: chat.download(attachment, limit))
+                await attempt.write(_keep_attachment, item, part, attachment, data)
         except DeliveryError as error:
             await attempt.write(_note_unread, item, part, attachment, str(error))
 

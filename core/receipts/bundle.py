@@ -2,9 +2,8 @@
 
 import io
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 from core.base.files import StoredFile
 from core.base.wording import dollars
@@ -14,18 +13,21 @@ from core.contracts.context import AppContext
 from core.people.permissions import Level, readable_events
 from core.receipts.issuing import receipt_url
 from storage.database import Database
+from storage.queries.blobs import blob_part
 from storage.tables.missions import Mission
 from storage.tables.record import Event, Receipt
-from storage.transaction import Transaction
+from storage.transaction import Erased, Transaction
 
 # The thread has its large files already, and a chat refuses large uploads.
 _LARGEST_BLOB_IN_CHAT = 100_000
 _PIECE = 1 << 20
+_Load = Callable[[str, int], bytes | None]
+"""Gives the piece of a blob that starts there."""
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """What goes into the zip. The content is loaded blob by blob, as it is packed."""
+    """What goes into the zip. The content is loaded piece by piece, as it is packed."""
 
     receipt: Receipt
     log: bytes
@@ -34,32 +36,51 @@ class Bundle:
     def stream(self, db: Database) -> Iterator[bytes]:
         """Blocks. No transaction stays open while a slow reader takes a piece."""
 
-        def load(blob: str) -> bytes | None:
+        def load(blob: str, start: int) -> bytes | None:
             with db.snapshot() as tx:
-                return _load(tx, blob)
+                return blob_part(tx, blob, start, _PIECE)
 
         return self._pack(load)
 
     def whole(self, tx: Transaction, largest_blob: int | None = None) -> bytes:
-        return b"".join(self._pack(partial(_load, tx, largest=largest_blob)))
+        def load(blob: str, start: int) -> bytes | None:
+            too_large = largest_blob is not None and blob_part(tx, blob, largest_blob, 1)
+            return None if too_large else blob_part(tx, blob, start, _PIECE)
 
-    def _pack(self, load: Callable[[str], bytes | None]) -> Iterator[bytes]:
-        own = {"events.jsonl": self.log, "receipt.json": self.receipt.envelope}
+        return b"".join(self._pack(load))
+
+    def _files(self, load: _Load) -> Iterator[tuple[str, Iterable[bytes]]]:
+        yield "events.jsonl", [self.log]
+        yield "receipt.json", [self.receipt.envelope]
+        for blob in self.blobs:
+            if (first := load(blob, 0)) is not None:
+                yield f"blobs/{blob}", _pieces(load, blob, first)
+
+    def _pack(self, load: _Load) -> Iterator[bytes]:
         pipe = _Pipe()
         with zipfile.ZipFile(pipe, "w") as archive:
-            for name in (*own, *(f"blobs/{blob}" for blob in self.blobs)):
-                data = own[name] if name in own else load(name.removeprefix("blobs/"))
-                if data is None:
-                    continue
+            for name, pieces in self._files(load):
                 # A fixed date makes two exports of one receipt the same file.
                 entry = zipfile.ZipInfo(name, self.receipt.issued_at.timetuple()[:6])
                 entry.external_attr, entry.compress_type = 0o644 << 16, zipfile.ZIP_DEFLATED
                 with archive.open(entry, "w") as file:
-                    for at in range(0, len(data), _PIECE):
-                        file.write(data[at : at + _PIECE])
+                    for piece in pieces:
+                        file.write(piece)
                         yield pipe.take()
-                del data
         yield pipe.take()
+
+
+def _pieces(load: _Load, blob: str, first: bytes) -> Iterator[bytes]:
+    piece, start = first, 0
+    while len(piece) == _PIECE:
+        yield piece
+        start += _PIECE
+        following = load(blob, start)
+        if following is None:
+            # A download that breaks off is better than a bundle that seems forged.
+            raise Erased(blob)
+        piece = following
+    yield piece
 
 
 class _Pipe(io.BytesIO):
@@ -73,11 +94,6 @@ class _Pipe(io.BytesIO):
         self.seek(0)
         self.truncate()
         return written
-
-
-def _load(tx: Transaction, blob: str, largest: int | None = None) -> bytes | None:
-    row = tx.blobs.get(blob)
-    return row.data if row and (largest is None or len(row.data) <= largest) else None
 
 
 def events_of(tx: Transaction, receipt: Receipt) -> list[Event]:

@@ -51,7 +51,7 @@ async def _measure(rig, report, name, work):
     """A fresh process each time, so that the kernel's high-water mark is this work's."""
     chat, taps, parsers = rig.chat, [], [0]
     async with rig.countersign() as (process, _):
-        cards = [(await chat.timed_card(user))[1] for user in CROWD * 3]
+        cards = [(await chat.timed_card(user))[1] for user in CROWD * 2]
         working = asyncio.create_task(work())
         for ticks in count():
             with suppress(OSError, IndexError):
@@ -84,6 +84,8 @@ async def large_input(rig, report):
         result = await chat.next_post(asked, lambda post: "Receipt" in post.text)
         assert "All of it was read." in result.text, result.text
 
+    await _measure(rig, report, "Nothing large, for comparison", lambda: asyncio.sleep(5))
+
     prose = "<p>Rule {}: a <b>bike</b> comes back within thirty days, clean, for 5 €.</p>\n"
     row = "<tr><td>{}</td><td>Bell</td><td>18</td><td>4</td></tr>"
     async with FakeSite() as site:
@@ -100,10 +102,14 @@ async def large_input(rig, report):
 
     noise = random.Random(1)
     files = {f"scan{number}.bin": noise.randbytes(19 * MB) for number in range(5)}
-    async with rig.countersign():
+    results = []
+
+    async def upload():
         asked = await chat.say("ana", "run reply_desk See these", where="direct", files=files)
         card = await chat.next_post(asked, lambda post: "Approve" in post.buttons)
-        result = await (await chat.timed_tap("ana", card))[1]
+        results.append(await (await chat.timed_tap("ana", card))[1])
+
+    await _measure(rig, report, "Five files of 19 MB in one request", upload)
 
     async def download(browser, url):
         async with browser.get(url, raise_for_status=True) as response:
@@ -111,7 +117,7 @@ async def large_input(rig, report):
         assert size > 95 * MB, size
 
     async def downloads():
-        link = next(url for url in result.links if "/r/" in url)
+        link = next(url for url in results[0].links if "/r/" in url)
         async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as browser:
             await sign_in(browser, gateway, "ana")
             await asyncio.gather(*(download(browser, f"{link}/bundle.zip") for _ in range(3)))
