@@ -57,10 +57,16 @@ async def isolated(
     """
     call = _Call(_messages(seconds, memory, parser, arguments), seconds, memory)
     try:
-        result = await asyncio.get_running_loop().run_in_executor(_queues[parser], call.run)
+        result = await asyncio.get_running_loop().run_in_executor(_queues[parser], call.in_turn)
     finally:
         call.abandon()
     return cast(Result, result)
+
+
+def isolated_blocking(parser: Callable[[str], Result], text: str, *, seconds: float) -> Result:
+    """`isolated`, for a short text. It takes no turn: waiting would tie up a shared thread."""
+    messages = _messages(seconds, MAX_MEMORY_BYTES, parser, (text,))
+    return cast(Result, _Call(messages, seconds, MAX_MEMORY_BYTES).run())
 
 
 def _messages(
@@ -130,25 +136,28 @@ class _Call:
     child: _Child | None = None
     abandoned: bool = False
 
-    def run(self) -> object:
+    def in_turn(self) -> object:
         with _turns:
+            return self.run()
+
+    def run(self) -> object:
+        with _lock:
+            if self.abandoned:
+                return None
+            child = _take_idle()
+        child, reusable = child or _Child(), False
+        try:
             with _lock:
-                if self.abandoned:
-                    return None
-                child = _take_idle()
-            child, reusable = child or _Child(), False
-            try:
-                with _lock:
-                    self.child = child
-                answer = not self.abandoned and child.ask(self.messages)
-                with _lock:
-                    self.child = None
-                    reusable = answer and not answer["heavy"] and not self.abandoned
-            finally:
-                if reusable:
-                    _keep_idle(child)
-                else:
-                    child.stop()
+                self.child = child
+            answer = not self.abandoned and child.ask(self.messages)
+            with _lock:
+                self.child = None
+                reusable = answer and not answer["heavy"] and not self.abandoned
+        finally:
+            if reusable:
+                _keep_idle(child)
+            else:
+                child.stop()
         if answer and "error" in answer:
             raise answer["error"]
         if answer:

@@ -77,6 +77,8 @@ _SMUGGLING = re.compile(
     f"[{_VARIATION}]{{3}}|{_ZERO_WIDTH}{{6}}|(?:[A-Za-z]{_ZERO_WIDTH}{{1,5}}){{2}}[A-Za-z]|\u202e"
 )
 _REORDERING = re.compile("[\u202b\u202d\u2067]")
+# Written out, these ligatures make a text up to eighteen times as long.
+_PHRASES = dict.fromkeys((0xFDFA, 0xFDFB))
 _GAPS = re.compile(r"(?:[\s*`]|\\n)++")
 _WINDOW, _OVERLAP, _LOOKBEHIND = 20_000, 500, 20
 
@@ -119,7 +121,7 @@ def _as_a_model_reads(text: str) -> Iterator[tuple[str, int]]:
     for at in range(0, len(text), _WINDOW):
         untagged = _TAGS.sub(_spelled_out, text[at : at + _WINDOW])
         unseen = {ord(c): None for c in set(untagged) if _is_invisible(c) and not c.isspace()}
-        visible = normalized("NFKC", untagged.translate(unseen)).lower()
+        visible = normalized("NFKC", untagged.translate(unseen | _PHRASES)).lower()
         start = _LOOKBEHIND if len(plain) >= _OVERLAP else 0
         plain = _GAPS.sub(" ", plain[-_OVERLAP:] + visible)
         yield plain, start

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from core.base.isolation import OverLimit, isolated_blocking
 from core.base.json_schema import schema_errors
 
 MAX_DEPTH = 64
 _MAX_ENVELOPES = 5
 _MAX_CANDIDATES = 20
 _MAX_REPAIR_LENGTH = 50_000
+_MAX_REPAIR_SECONDS = 10
 _TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep."
 
 _THINKING = "think|thinking|thought|reasoning"
@@ -167,15 +169,19 @@ def _repaired(source: str) -> Any:
     )
     if len(source) > _MAX_REPAIR_LENGTH or _ABSENT_OR_BARE_VALUE.search(skeleton):
         return None
-    import json_repair
-
     uncommented = _TOKEN.sub(lambda token: "" if token["comment"] else token[0], source)
     try:
-        mended = json.dumps(json_repair.loads(uncommented), ensure_ascii=False)
-    # On some input the library trips over its own assertions.
-    except (AssertionError, RecursionError, ValueError):
+        mended = isolated_blocking(_mended, uncommented, seconds=_MAX_REPAIR_SECONDS)
+    # On some input the library takes quadratic time, or trips over its own assertions.
+    except (OverLimit, RuntimeError):
         return None
     return load_json(mended) if _substance(mended) == _substance(uncommented) else None
+
+
+def _mended(source: str) -> str:
+    import json_repair
+
+    return json.dumps(json_repair.loads(source), ensure_ascii=False)
 
 
 def _substance(source: str) -> list[str | Decimal]:

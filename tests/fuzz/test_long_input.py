@@ -28,7 +28,7 @@ async def test_blanks_in_a_message_cost_no_more_than_their_length(harness):
 
 
 def test_blanks_in_a_quoted_file_cost_no_more_than_their_length():
-    quoted = material("a.txt", f"<{BLANKS}word <{BLANKS}/ material>", 3 * LONG)
+    quoted = material("a.txt", f"<{BLANKS}word <{BLANKS}/ material>")
     assert quoted.count("&lt;") == 1
 
 

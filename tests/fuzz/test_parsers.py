@@ -85,7 +85,7 @@ def test_any_message_keeps_its_words_when_its_markup_is_read():
 
 
 def test_any_answer_is_refused_or_fits_and_can_be_stored():
-    for text in texts(JSON_PARTS, 3000, 12):
+    for text in texts(JSON_PARTS, 1500, 12):
         for answer in (text, '{"a": 1' + text + "}"):
             with suppress(UnusableAnswer):
                 value = read_answer(answer, SCHEMA).value

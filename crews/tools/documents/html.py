@@ -56,7 +56,7 @@ class _Collector:
     def __init__(self, plain: bool) -> None:
         self._plain = plain
         self._marks = Marks()
-        self._written = io.StringIO()
+        self._written = io.BytesIO()
         self._held: list[str] = []
         self._last = ""
         self._breaks = self._cells_passed = self._unshown = self._preformatted = 0
@@ -106,14 +106,15 @@ class _Collector:
         if text:
             self._space |= data[0].isspace() and not self._preformatted
             piece = self._separator() + self._marker + text
-            self._written.write(piece)
+            self._written.write(piece.encode())
             self._last = self._last[-len(self._link) - 1 :] + piece
             self._breaks, self._cells_passed, self._marker, self._row_has_text = 0, 0, "", True
         self._space = (self._space and not text) or (data[-1:].isspace() and not self._preformatted)
 
     def close(self) -> str:
         self._flush()
-        return self._written.getvalue()
+        with self._written:
+            return self._written.getvalue().decode()
 
     def _pass(self, tag: str, step: int) -> None:
         self._breaks = max(self._breaks, 2 if tag in _PARAGRAPHS else int(tag in _LINES))

@@ -18,7 +18,7 @@ _MONTHS = {
     name: month for month, names in enumerate(_MONTH_NAMES.split("|"), 1) for name in names.split()
 }
 _TIME = re.compile(
-    r"(?:[ ,]+|(?<=\d)t)\d{1,2}:\d\d[\d:.]*(?: ?[a-z.]{1,4}){0,2}(?: ?[-+][\d:]{1,5})?$"
+    r"(?:(?<![ ,])[ ,]++|(?<=\d)t)\d{1,2}:\d\d[\d:.]*(?: ?[a-z.]{1,4}){0,2}(?: ?[-+][\d:]{1,5})?$"
     r"|(?<=^\d{8})[ t]\d{6}z?$"
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+|^(mo|di|mi|do|fr|sa|so)\W+")

@@ -235,10 +235,13 @@ def _write_out_marks(page: Any) -> None:
 
 
 def _text(source: str) -> str:
-    text = io.StringIO()
-    for line in re.finditer(r"\S.*", page_text(source, plain=True)):
-        text.write(f"{one_line(line[0])}\n")
-    return text.getvalue()[:-1]
+    text = io.BytesIO()
+    text.writelines(
+        f"{one_line(line[0])}\n".encode()
+        for line in re.finditer(r"\S.*", page_text(source, plain=True))
+    )
+    text.truncate(max(text.tell() - 1, 0))
+    return text.getvalue().decode()
 
 
 def _article(source: str, whole_length: int) -> str | None:
