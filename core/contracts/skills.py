@@ -46,6 +46,9 @@ class Skills(Protocol):
     def problems(self) -> Mapping[str, str]:
         """What is wrong with each folder that could not be loaded."""
 
+    def folder_of(self, name: str) -> Path:
+        """Where it is, or would be saved."""
+
     def files(self, name: str) -> list[str]:
         """The paths of its other files."""
 

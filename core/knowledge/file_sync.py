@@ -63,18 +63,48 @@ def _packed(path: Path) -> bytes:
 
 def apply_new_files(ctx: AppContext, tx: Transaction, home: Path) -> None:
     """One that cannot be written is logged, and left for the next call."""
+    for row in _unapplied(tx, home):
+        _try_to_apply(tx, row, home)
+
+
+def catch_up(ctx: AppContext, tx: Transaction, folder: Path, name: str) -> bool:
+    """Before a crew or a skill is saved: whether another machine saved one that was not here yet.
+
+    In a writing transaction, no further one can come between this and `publish_file`.
+    """
+    behind, home = False, folder.parent
+    for row in _unapplied(tx, home) if ctx.db.shared else ():
+        path = home / row.id
+        if path.parent == folder and path.stem.lower() == name.lower():
+            behind |= _unpacked(tx, row) != _files(path)
+            _try_to_apply(tx, row, home)
+    return behind
+
+
+def _unapplied(tx: Transaction, home: Path) -> list[SharedFile]:
     applied = _applied(home)
-    for row in tx.shared_files.all():
-        if applied.get(row.id) == row.version or not _SYNCED_PATH.fullmatch(row.id):
-            continue
-        try:
-            # A gateway and a worker may share one home folder.
-            with holding(home / _APPLIED, timeout=10):
-                _apply(tx, row, home / row.id)
-                _note_applied(home, row)
-        except (OSError, LockHeld) as error:
-            cause = getattr(error, "strerror", "another process is at it")
-            log.warning("%s was saved elsewhere, and cannot be written here: %s.", row.id, cause)
+    rows = (row for row in tx.shared_files.all() if applied.get(row.id) != row.version)
+    return [row for row in rows if _SYNCED_PATH.fullmatch(row.id)]
+
+
+def _unpacked(tx: Transaction, row: SharedFile) -> dict[str, bytes]:
+    import zipfile
+
+    if row.archive is None:
+        return {}
+    archive = zipfile.ZipFile(io.BytesIO(tx.load(row.archive)))
+    return {name: archive.read(name) for name in archive.namelist()}
+
+
+def _try_to_apply(tx: Transaction, row: SharedFile, home: Path) -> None:
+    try:
+        # A gateway and a worker may share one home folder.
+        with holding(home / _APPLIED, timeout=10):
+            _apply(tx, row, home / row.id)
+            _note_applied(home, row)
+    except (OSError, LockHeld) as error:
+        cause = getattr(error, "strerror", "another process is at it")
+        log.warning("%s was saved elsewhere, and cannot be written here: %s.", row.id, cause)
 
 
 def _note_applied(home: Path, row: SharedFile) -> None:

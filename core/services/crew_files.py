@@ -1,9 +1,7 @@
 """An admin saves a crew file. One with a mistake never reaches the crews folder."""
 
-import asyncio
 import hashlib
 import os
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +10,7 @@ from core.base.errors import BadSetting, Refusal
 from core.base.wording import listing
 from core.contracts.context import AppContext
 from core.contracts.crew import Crew
-from core.knowledge.file_sync import publish_file
+from core.knowledge.file_sync import catch_up, publish_file
 from core.people.identity import Actor
 from core.people.permissions import require_admin
 from storage.scratch import scratch_folder
@@ -21,8 +19,6 @@ from storage.transaction import Transaction
 
 Check = Callable[[Path], Crew]
 """Raises `BadSetting`."""
-
-_saving = threading.Lock()
 
 
 def own_file(folder: Path, name: str) -> Path | None:
@@ -49,11 +45,9 @@ async def save_crew(
     require_admin(actor, "change a crew")
     ctx.services.masker.refuse_secrets(text, "The crew")
     try:
-        saved = await asyncio.to_thread(_save, ctx, folder, check, text, name, version)
+        return await ctx.write(_save, actor, folder, check, text, name, version)
     except OSError as error:
         raise Refusal(f"{folder} cannot be written to: {error.strerror}.") from error
-    await ctx.write(_note_saved, actor, saved, text)
-    return saved.stem
 
 
 async def delete_crew(
@@ -103,10 +97,18 @@ def _note_saved(ctx: AppContext, tx: Transaction, actor: Actor, path: Path, text
 
 
 def _save(
-    ctx: AppContext, folder: Path, check: Check, text: str, name: str | None, version: str
-) -> Path:
+    ctx: AppContext,
+    tx: Transaction,
+    actor: Actor,
+    folder: Path,
+    check: Check,
+    text: str,
+    name: str | None,
+    version: str,
+) -> str:
+    """In a transaction, because only the database puts the saves of several machines in order."""
     folder.mkdir(exist_ok=True)
-    with _saving, scratch_folder(folder, folder.parent) as aside:
+    with scratch_folder(folder, folder.parent) as aside:
         staged = Path(aside, f"{name or 'crew'}.yaml")
         with staged.open("w", encoding="utf-8") as file:
             file.write(text)
@@ -116,6 +118,7 @@ def _save(
             crew = check(staged)
         except BadSetting as error:
             raise Refusal(str(error)) from error
+        behind = catch_up(ctx, tx, folder, crew.name)
         known = {
             known.lower() for known in (*ctx.services.crews.all(), *ctx.services.crews.problems())
         }
@@ -124,9 +127,12 @@ def _save(
         if name not in (None, crew.name):
             raise Refusal(f"This crew's name has to stay {name}. For another name, use Copy.")
         present = own_file(folder, crew.name)
-        if version_of(present) != version:
+        # The file has this very text if the transaction is run again after a failed commit.
+        if behind or version_of(present) not in (version, version_of(staged)):
             raise Refusal(
                 "The file has changed since you opened it. Copy your text, open the crew again "
                 "and compare."
             )
-        return staged.replace(present or folder / f"{crew.name}.yaml")
+        saved = staged.replace(present or folder / f"{crew.name}.yaml")
+    _note_saved(ctx, tx, actor, saved, text)
+    return saved.stem

@@ -8,7 +8,7 @@ from core.base.audit import record_for_gateway
 from core.base.errors import Refusal
 from core.base.wording import counted, excerpt, listing
 from core.contracts.skills import slug
-from core.knowledge.file_sync import publish_file
+from core.knowledge.file_sync import catch_up, publish_file
 from core.knowledge.skills.selection import find_skill
 from core.people.permissions import require_admin
 from crews.skills import install
@@ -93,9 +93,10 @@ def _add_one(candidate: install.Candidate, replace: bool, despite_findings: bool
             *(f"  {finding}" for finding in candidate.findings),
             "Read those files. If they are sound, add it again with --despite-findings.",
         ]
-    if not replace and store.folder_of(skill.name).exists():
-        return [f"There is a skill {skill.name} already. To replace it, add --replace."]
     with app_transaction(writing=True) as (ctx, tx, actor):
+        catch_up(ctx, tx, store.folder, skill.name)
+        if not replace and store.folder_of(skill.name).exists():
+            return [f"There is a skill {skill.name} already. To replace it, add --replace."]
         details = {"skill": skill.name, "version": skill.version, "person": actor.person.id}
         record_for_gateway(tx, "skill.added", details | {"findings": candidate.findings})
         install.install(store, candidate)

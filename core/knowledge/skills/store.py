@@ -11,11 +11,11 @@ from core.contracts.cards import Card, code, say
 from core.contracts.content import Content
 from core.contracts.context import AppContext, Attempt
 from core.contracts.skills import SKILL_FILE, BadSkill, Skill, parse_skill
-from core.knowledge.file_sync import publish_file
+from core.knowledge.file_sync import catch_up, publish_file
 from core.knowledge.skills.scanner import scan
 from core.outbox.queue import post
 from core.records.threads import threads_of
-from storage.runner import cancel_jobs
+from storage.runner import UNFINISHED, cancel_jobs
 from storage.statuses import JobKind
 from storage.tables.approvals import Approval
 from storage.tables.jobs import Job
@@ -28,7 +28,7 @@ _TRY_AGAIN_AFTER = timedelta(minutes=5)
 def review_skill(ctx: AppContext, tx: Transaction, content: Content) -> Content:
     """Checks the text, and adds the warnings and the diff. It runs again after every edit."""
     skill = _parsed(content.body)
-    old = ctx.services.skills.all().get(skill.name)
+    old = _latest(ctx, tx, skill.name)
     if old and old.text.split() == skill.text.split():
         raise Refusal(f"The skill {skill.name} says that already, so nothing has changed.")
     warnings = [f"This skill holds {finding}." for finding in scan(skill.text)]
@@ -44,6 +44,15 @@ def review_skill(ctx: AppContext, tx: Transaction, content: Content) -> Content:
     )
 
 
+def _latest(ctx: AppContext, tx: Transaction, name: str) -> Skill | None:
+    """Its file lags behind while a job has yet to write it, or another machine has just done so."""
+    if job := tx.jobs.first("-id", subject=f"skill:{name}", status=UNFINISHED):
+        return parse_skill(tx.load_text((job.details or {})["text"]))
+    folder = ctx.services.skills.folder_of(name)
+    catch_up(ctx, tx, folder.parent, folder.name)
+    return ctx.services.skills.all().get(name)
+
+
 def _parsed(text: str) -> Skill:
     try:
         return parse_skill(text)
@@ -56,7 +65,7 @@ def save_skill(
 ) -> Card:
     """A job writes the file. It commits with the approval, so a crash loses nothing."""
     skill = _parsed(content.body)
-    subject, now = f"skill:{skill.name}", ctx.services.skills.all().get(skill.name)
+    subject, now = f"skill:{skill.name}", _latest(ctx, tx, skill.name)
     if now and now.version not in (skill.version, (content.data or {})["follows"]):
         raise Refusal(
             f"the skill {skill.name} has changed since this card was made, so its diff no longer "

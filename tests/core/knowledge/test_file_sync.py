@@ -1,10 +1,13 @@
+import asyncio
 import os
 import shutil
 import time
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
+from core.base.errors import Refusal
 from core.knowledge.file_sync import publish_file
 from core.people.identity import Actor, person_by_handle
 from core.services.crew_files import save_crew, version_of
@@ -12,6 +15,7 @@ from crews.loader import check_crew
 from gateway.chores import running_chores
 from storage.tables.sharing import SharedFile
 from tests.conftest import REPLY_DESK
+from tests.fakes.history import approved
 from tests.fakes.server import until
 
 pytestmark = pytest.mark.on_postgresql
@@ -133,3 +137,40 @@ async def test_nothing_but_crews_and_skills_is_touched(machines, name):
     await machines.arrived()
 
     assert [path.name for path in machines.there.iterdir()] == ["signing.key"]
+
+
+@pytest.mark.parametrize("name", ["reply_desk", None])
+async def test_of_two_saves_on_two_machines_at_once_the_second_is_told(machines, name):
+    ctx, homes = machines.ctx, (machines.here, machines.there)
+    shutil.copytree(machines.here / "crews", machines.there / "crews")
+    ana = Actor(person=await ctx.read(person_by_handle, "ana"), door="web")
+    version = version_of(machines.here / "crews/reply_desk.yaml") if name else ""
+    crew = REPLY_DESK.replace("reply_desk", name or "new_desk")
+
+    def save(home):
+        text, check = f"{crew}# {home.name}\n", partial(check_crew, tool_exists=bool)
+        return save_crew(ctx, ana, home / "crews", check, text, name=name, version=version)
+
+    outcomes = await asyncio.gather(*map(save, homes), return_exceptions=True)
+
+    (winner,) = (home for home, said in zip(homes, outcomes, strict=True) if isinstance(said, str))
+    assert sum(isinstance(said, Refusal) for said in outcomes) == 1
+    for home in homes:
+        assert (home / f"crews/{name or 'new_desk'}.yaml").read_text() == f"{crew}# {winner.name}\n"
+
+
+async def test_a_skill_that_another_machine_has_just_saved_is_not_overwritten(
+    machines, harness, model
+):
+    theirs = "---\nname: replies\ndescription: Theirs.\n---\n\nBe brief.\n"
+    model.script("skill", {"name": "replies", "description": "Ours.", "body": "Be kind."})
+    mission = await approved(harness)
+    root = harness.rows("destinations", mission_id=mission)[0].root
+    await harness.say("ben", "save this as a skill", under=root)
+    here, machines.here = machines.here, machines.there
+    await machines.save("skills/replies", {"skills/replies/SKILL.md": theirs})
+
+    await harness.tap("ana", harness.last("Approve this skill?"), "Approve")
+
+    assert "has changed since this card was made" in harness.last().text
+    assert (here / "skills/replies/SKILL.md").read_text() == theirs

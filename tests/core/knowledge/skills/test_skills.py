@@ -215,3 +215,20 @@ async def test_a_skill_that_cannot_be_drafted_says_why(harness, model):
     await harness.tap("ben", harness.last("401"), "Retry")
     await harness.tap("ana", harness.last(CARD), "Reject")
     assert not harness.ctx.services.skills.all()
+
+
+async def test_a_skill_whose_file_is_not_written_yet_is_not_overwritten_by_a_rival(harness, model):
+    model.script("skill", DRAFT, DRAFT | {"body": "Be brief."})
+    request, cards = await finished(harness), []
+    for _ in range(2):
+        await harness.say("ben", "save this as a skill", under=request)
+        cards.append(harness.last(CARD))
+    (in_the_way := harness.setup.home / "skills").write_text("")
+    for card in cards:
+        await harness.tap("ana", card, "Approve")
+    assert "has changed since this card was made" in harness.last().text
+    assert "Be brief." in harness.again(cards[1]).text
+
+    in_the_way.unlink()
+    await harness.wait("6m")
+    assert harness.ctx.services.skills.all()["kind-replies"].body == "Be kind."
