@@ -6,9 +6,10 @@ from datetime import timedelta
 
 from adapters.local import PLATFORM
 from core.approvals.deciding import cast_vote, edit_revision
-from core.base.audit import notice, record_for_gateway
+from core.base.audit import GATEWAY_LOG, notice, record_for_gateway
 from core.base.codec import Json
 from core.base.errors import Refusal
+from core.base.wording import listing
 from core.base.yaml_file import load_model
 from core.contracts.addresses import Address, Thread
 from core.contracts.context import AppContext
@@ -16,6 +17,7 @@ from core.contracts.crew import Crew
 from core.contracts.settings import PersonSettings, PolicySettings, ScheduleRules
 from core.contracts.tools import ToolContext, ToolFailed
 from core.evals.scratch import FixedCrews, FixedModels, StubTools, own_jobs, settled
+from core.knowledge.memory.items import items_in, of_channel
 from core.learning.memories import propose_memory
 from core.missions.start import create_mission, start_mission
 from core.people.identity import Actor, person_by_handle, remember_person
@@ -67,6 +69,18 @@ class Demo:
     memories: int
 
 
+@dataclass(frozen=True)
+class Removal:
+    missions: int = 0
+    kept: tuple[str, ...] = ()
+    """What somebody changed, and is therefore theirs."""
+
+    def __str__(self) -> str:
+        if self.kept:
+            return f"The demo is removed, except what somebody changed: {listing(self.kept)}."
+        return "The demo is removed." if self.missions else "The demo is not loaded."
+
+
 def demo_is_loaded(ctx: AppContext, tx: Transaction) -> bool:
     return tx.facts.get(_LOADED) is not None
 
@@ -85,8 +99,8 @@ async def load_demo(ctx: AppContext, actor: Actor) -> Demo:
     return Demo(missions, schedule, len(_MEMORIES))
 
 
-async def remove_demo(ctx: AppContext, actor: Actor) -> int:
-    """Returns how many missions went. Their receipts' envelopes stay, as links of the chain."""
+async def remove_demo(ctx: AppContext, actor: Actor) -> Removal:
+    """Its receipts' envelopes stay, as links of the chain."""
     require_admin(actor, "remove the demo")
     return await ctx.write(_remove)
 
@@ -122,8 +136,11 @@ async def _run_missions(stubbed: AppContext, actor: Actor, schedule: str) -> tup
             raise Refusal(f"The demo was not loaded, because its {ended.crew} run did not finish.")
         return mission
 
+    # Somebody may have kept one from an earlier demo.
+    kept = await stubbed.db.read(lambda tx: items_in(tx, [of_channel(_CHAT.address.room)]))
     for text in _MEMORIES:
-        await complete(await stubbed.write(_remember, text))
+        if all(item.text != text for item in kept):
+            await complete(await stubbed.write(_remember, text))
     refund = _REFUND.format(
         day=stubbed.db.clock().astimezone(stubbed.settings.zone).date() + timedelta(7)
     )
@@ -194,14 +211,27 @@ def _approve(ctx: AppContext, tx: Transaction, mission: str, edit: bool) -> None
         cast_vote(ctx, tx, signer, revision.id, Choice.APPROVE)
 
 
-def _remove(ctx: AppContext, tx: Transaction) -> int:
+def _remove(ctx: AppContext, tx: Transaction) -> Removal:
     loaded = tx.facts.get(_LOADED)
     if loaded is None:
-        return 0
+        return Removal()
     tx.facts.remove(id=_LOADED)
-    removed = remove_demo_missions(ctx, tx)
-    # A run that somebody asked for since is a real mission, and still names its schedule.
-    stop_runs(tx, tx.schedules.need(loaded.value), ScheduleStatus.DELETED)
-    drop_blobs(tx, delete_posts(tx, tx.outbox.all(subject=schedule_subject(loaded.value))))
+    removed, memories = remove_demo_missions(ctx, tx)
+    kept, schedule = [f"memory {id}" for id in memories], tx.schedules.need(loaded.value)
+    if schedule.status != ScheduleStatus.DELETED and _was_changed(tx, schedule.id):
+        kept.append(f"schedule {schedule.id}")
+    else:
+        # A run that somebody asked for since is a real mission, and still names its schedule.
+        stop_runs(tx, schedule, ScheduleStatus.DELETED)
+        drop_blobs(tx, delete_posts(tx, tx.outbox.all(subject=schedule_subject(schedule.id))))
     record_for_gateway(tx, "demo.removed", {"missions": removed})
-    return removed
+    return Removal(removed, tuple(kept))
+
+
+def _was_changed(tx: Transaction, schedule: str) -> bool:
+    """A change that waits to be confirmed counts."""
+    changes = tx.events.all(log=GATEWAY_LOG, kind="schedule.changed")
+    return bool(
+        any(tx.load_json(event.blob)["schedule"] == schedule for event in changes)
+        or tx.schedules.count(replaces=schedule)
+    )

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import signal
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -107,6 +107,13 @@ def assemble(
         price = config.prices.get(model)
         return configured_cost(price, usage) if price else published_cost("", model, usage)
 
+    def clear_home(missions: Collection[str], quotes: Callable[[str], bool]) -> list[str]:
+        from gateway.home_traces import discard_saved_case, traces_in
+
+        for mission in missions:
+            discard_saved_case(home, mission)
+        return list(traces_in(home, quotes, in_use=DATABASE_URL not in env))
+
     async def reachable(host: str, port: int) -> list[str]:
         from crews.tools.web.guard import Guard
 
@@ -132,6 +139,7 @@ def assemble(
         transcriber=build_transcriber(env),
         price_of=price_of,
         discard_work=lambda mission: discard_work(home, mission),
+        clear_home=clear_home,
         webhooks=HttpWebhooks(reachable),
         signer=Signer(home / "signing.key"),
         masker=masker,

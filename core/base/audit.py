@@ -14,6 +14,8 @@ from storage.transaction import Transaction
 GATEWAY_LOG = "gateway"
 LATE_REASON = "vote.reason_added"
 """The one kind of event that may follow a mission's end. It gets a receipt of its own."""
+COPIES_ERASED = "copies.erased"
+"""The gateway's event that lists the blobs which were erased from missions that stay."""
 FIRST_LINK = "0" * 64
 Risk = Literal["low", "medium", "high"]
 

@@ -1,6 +1,6 @@
 """What every use case gets besides its transaction, and one attempt at a job."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
@@ -52,6 +52,8 @@ class Services:
     webhooks: Webhooks
     discard_work: Callable[[str], None]
     """Deletes the work folder that a mission left in the sandbox. Blocks."""
+    clear_home: Callable[[Collection[str], Callable[[str], bool]], list[str]]
+    """Deletes these missions' saved eval cases, and names the files that pass the test. Blocks."""
 
 
 @dataclass(kw_only=True)

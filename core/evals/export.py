@@ -8,6 +8,7 @@ from typing import Any
 
 from core.base.codec import Json
 from core.base.errors import Refusal
+from core.base.wording import ERASED
 from core.contracts.content import Content
 from core.contracts.context import AppContext
 from core.contracts.tools import ToolFailed
@@ -160,7 +161,7 @@ def _parsed(tx: Transaction, blob: str | None) -> Any:
     """A server's raw answer need not be JSON."""
     if blob is None:
         return None
-    text = tx.load_text(blob)
+    text = tx.load_all([blob]).get(blob, ERASED.encode()).decode(errors="replace")
     try:
         return json.loads(text, parse_constant=str)
     except (ValueError, RecursionError):

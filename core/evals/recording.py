@@ -40,6 +40,7 @@ from storage.tables.approvals import Vote
 from storage.tables.missions import Mission, ModelCall, ToolCall
 from storage.transaction import Transaction
 
+_INPUTS = ("mission.brief", "file.content", "tool.result", "step.output", "vote.cast")
 _VERDICTS = {
     Choice.APPROVE: ApprovalStatus.APPROVED,
     Choice.REJECT: ApprovalStatus.REJECTED,
@@ -89,6 +90,9 @@ def read_recording(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: s
     mission = find_mission(tx, actor, mission_id, Level.RECORD)
     if mission.erased_at:
         raise Refusal(f"The content of mission {mission.id} was erased, so nothing is left to run.")
+    inputs = {event.blob for event in tx.events.all(log=mission.id, kind=_INPUTS)}
+    if tx.blobs.count(id=tuple(inputs)) < len(inputs):
+        raise Refusal(f"Mission {mission.id} quoted what was erased since, so it cannot run again.")
     if mission.status in (MissionStatus.DRAFT, MissionStatus.RUNNING):
         raise Refusal(f"Mission {mission.id} is not that far yet. Try once it waits or has ended.")
     crew = crew_of(tx, mission)

@@ -1,5 +1,6 @@
 """Finds past requests and results, as far as everyone who will read the answer may see them."""
 
+import json
 import re
 from bisect import bisect
 from collections.abc import Collection, Iterable
@@ -62,7 +63,8 @@ def _quotes_of(tx: Transaction, mission: Mission, brief: Brief) -> list[str]:
         return [quote.text for quote in brief.quotes] if mission.inbox_id else []
     # The brief also quotes the chat's history, or for a schedule a chat that it does not report to.
     sent = tx.events.all(log=mission.id, kind="request.received")
-    return [quote["text"] for one in sent for quote in tx.load_json(one.blob).get("quotes", ())]
+    kept = map(json.loads, tx.load_all(event.blob for event in sent).values())
+    return [quote["text"] for said in kept for quote in said.get("quotes", ())]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from core.base.audit import FIRST_LINK, GATEWAY_LOG, LATE_REASON, log_line
+from core.base.audit import COPIES_ERASED, FIRST_LINK, GATEWAY_LOG, LATE_REASON, log_line
 from core.base.codec import Json
 from core.base.errors import Refusal
 from core.base.signing import BadEnvelope
@@ -57,6 +57,8 @@ def audit_receipts(
         raise Refusal(f"There is no {signer.path}. Restore it, or give the public key with --key.")
     removed = _removed_demo_receipts(tx, keys, audit)
     unseen = {start for start in unseen if not any(h.startswith(start) for h in removed)}
+    noted = tx.load_all(event.blob for event in tx.events.all(log=GATEWAY_LOG, kind=COPIES_ERASED))
+    erased = {blob for details in noted.values() for blob in _listed_in(details)}
     for receipt in _every_receipt(tx):
         name = f"Receipt {receipt.hash[:12]} of mission {receipt.mission_id}"
         try:
@@ -70,7 +72,7 @@ def audit_receipts(
                     f"{name} follows receipt {previous[:12]}, which was removed, moved or altered."
                 )
             audit.problems += [
-                f"{name}: {problem}." for problem in _problems(tx, receipt, statement)
+                f"{name}: {problem}." for problem in _problems(tx, receipt, statement, erased)
             ]
             unseen = {start for start in unseen if not signed_digest(statement).startswith(start)}
         audit.receipts, audit.newest = audit.receipts + 1, receipt.hash
@@ -83,6 +85,11 @@ def audit_receipts(
     _check_blobs(tx, audit)
     audit.erased = tx.missions.count(erased_at=Not(None))
     return audit
+
+
+def _listed_in(details: bytes) -> list[str]:
+    # An altered blob is reported like any other, and need not be JSON.
+    return re.findall(r"\b[0-9a-f]{64}\b", details.decode(errors="replace"))
 
 
 def _every_receipt(tx: Transaction) -> Iterator[Receipt]:
@@ -124,7 +131,9 @@ def _links_back_to(named: str, kept: str, removed: dict[str, set[str]]) -> bool:
     return kept in reached
 
 
-def _problems(tx: Transaction, receipt: Receipt, statement: Json) -> Iterator[str]:
+def _problems(
+    tx: Transaction, receipt: Receipt, statement: Json, erased: set[str]
+) -> Iterator[str]:
     signed, mission = statement["predicate"], tx.missions.get(receipt.mission_id)
     row = (receipt.hash, receipt.mission_id, receipt.status)
     if row != (signed_digest(statement), signed["mission"], signed["status"]):
@@ -139,7 +148,8 @@ def _problems(tx: Transaction, receipt: Receipt, statement: Json) -> Iterator[st
         yield "the mission was removed"
         return
     latest = not tx.receipts.count(mission_id=mission.id, id=AtLeast(receipt.id + 1))
-    if latest and not mission.erased_at and (lost := {e.blob for e, kept in whole if not kept}):
+    lost = {event.blob for event, kept in whole if not kept} - erased
+    if latest and lost and not mission.erased_at:
         yield f"it lacks {counted(len(lost), 'blob')} that nobody erased"
     if signed["status"] not in LIVE:
         if any(latest or event.kind != LATE_REASON for event, _ in whole[receipt.events :]):

@@ -55,13 +55,10 @@ async def delete_crew(
 ) -> None:
     """Deletes the team's own file. That `restores` the built-in crew, if there is one."""
     require_admin(actor, "delete a crew")
-    if not restores:
-        await ctx.read(_require_unscheduled, name)
     try:
-        path = await asyncio.to_thread(_delete, folder, name, version)
+        await ctx.write(_delete, actor, folder, name, version, restores)
     except OSError as error:
         raise Refusal(f"{folder} cannot be written to: {error.strerror}.") from error
-    await ctx.write(_note_deleted, actor, path)
 
 
 def _require_unscheduled(ctx: AppContext, tx: Transaction, name: str) -> None:
@@ -73,18 +70,21 @@ def _require_unscheduled(ctx: AppContext, tx: Transaction, name: str) -> None:
         )
 
 
-def _delete(folder: Path, name: str, version: str) -> Path:
-    with _saving:
-        path = own_file(folder, name)
-        if path is None or version_of(path) != version:
-            raise Refusal(
-                "The file has changed since you opened it, so it stays. Look at it again."
-            )
-        path.unlink()
-    return path
-
-
-def _note_deleted(ctx: AppContext, tx: Transaction, actor: Actor, path: Path) -> None:
+def _delete(
+    ctx: AppContext,
+    tx: Transaction,
+    actor: Actor,
+    folder: Path,
+    name: str,
+    version: str,
+    restores: bool,
+) -> None:
+    if not restores:
+        _require_unscheduled(ctx, tx, name)
+    behind, path = catch_up(ctx, tx, folder, name), own_file(folder, name)
+    if behind or path is None or version_of(path) != version:
+        raise Refusal("The file has changed since you opened it, so it stays. Look at it again.")
+    path.unlink()
     details = {"crew": path.stem, "person": actor.person.id, "door": actor.door}
     record_for_gateway(tx, "crew.deleted", details)
     publish_file(ctx, tx, path)

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from core.people.identity import Actor
     from gateway.wiring import Gateway
 
-_MOST_NAMED = 20
 db_app = new_app("Move to PostgreSQL, and look after a shared database.")
 
 
@@ -97,7 +96,7 @@ def restore(
 def erase(
     mission: Annotated[str | None, typer.Argument(help="A mission that has ended.")] = None,
     person: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Everything that this person asked for.")
+        str | None, typer.Option(metavar="NAME", help="Everything that this person wrote.")
     ] = None,
     older_than: Annotated[
         str | None, typer.Option(metavar="AGE", help="What ended that long ago, such as 90d.")
@@ -126,11 +125,11 @@ def erase(
         done = await erasure.erase(ctx, actor, chosen)
         erased = _amount(len(done.missions), done.messages)
         tell(f"Erased the content of {erased}. The receipts still verify.")
-        for sentence in done.left[:_MOST_NAMED]:
-            tell(sentence)
-        if len(done.left) > _MOST_NAMED:
-            tell(f"…and {len(done.left) - _MOST_NAMED} more like these.")
-        tell("Chats, backups and exported bundles keep their own copies.")
+        if done.left:
+            tell("These still hold some of it. Deal with them, then run this command again:")
+        for sentence in done.left:
+            tell(f"  {sentence}")
+        tell("The chat platforms, and backups and exports kept elsewhere, have their own copies.")
 
     run_with_gateway(work)
 

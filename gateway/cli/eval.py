@@ -236,6 +236,7 @@ def save_case(
     with private_file(out, "x") as file:
         file.write(text)
     tell(f"Wrote {out}. Read its checks, add your own, and run it with `countersign eval`.")
-    tell("It holds the mission's content, and `countersign erase` does not reach it.")
+    if home_folder() not in out.absolute().parents:
+        tell("It holds the mission's content, and `countersign erase` does not reach it there.")
     if len(text.encode()) > LARGEST_FILE:
         tell(f"It is over {LARGEST_FILE:,} bytes. Shorten the tools' results before you run it.")

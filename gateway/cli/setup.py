@@ -128,8 +128,7 @@ def demo(
     from gateway.demo import demo_is_loaded, load_demo, remove_demo
 
     if remove:
-        removed = run_with_gateway(lambda gateway, actor: remove_demo(gateway.ctx, actor))
-        tell("The demo is removed." if removed else "The demo is not loaded.")
+        tell(str(run_with_gateway(lambda gateway, actor: remove_demo(gateway.ctx, actor))))
         return
 
     async def load(gateway: "Gateway", actor: "Actor") -> None:

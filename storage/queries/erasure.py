@@ -1,7 +1,7 @@
 """Finds where content is kept, in every table that has a `mission_id` or a `log`."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 from itertools import islice
 
@@ -13,15 +13,21 @@ from storage.schema import TABLES, metadata
 from storage.statuses import LIVE, JobStatus, OutboxStatus
 from storage.tables.approvals import Approval, Revision, Vote
 from storage.tables.chat import InboxItem, OutboxItem
-from storage.tables.jobs import Job
-from storage.tables.missions import Deadline, Mission
-from storage.tables.record import Event
+from storage.tables.jobs import Job, Schedule
+from storage.tables.missions import Deadline, Mission, ModelCall, StepResult, ToolCall
+from storage.tables.record import Blob, Event
 from storage.transaction import Transaction
 
 _HASH = re.compile(r"\b[0-9a-f]{64}\b")
 _MOST_PARAMETERS = 500
 _missions, _inbox, _events = TABLES[Mission], TABLES[InboxItem], TABLES[Event]
 _outbox, _jobs, _approvals = TABLES[OutboxItem], TABLES[Job], TABLES[Approval]
+_blobs = TABLES[Blob]
+_UNSIGNED = (
+    *((Mission, "brief"), (InboxItem, "content"), (Schedule, "quotes"), (Vote, "note")),
+    *((StepResult, "output"), (ToolCall, "arguments"), (ToolCall, "result")),
+    *((ModelCall, "turn"), (Deadline, "title")),
+)
 
 
 def chunks(values: Collection[str]) -> Iterator[tuple[str, ...]]:
@@ -45,14 +51,52 @@ def _belonging_to(logs: Collection[str]) -> Iterator[tuple[sa.Table, sa.ColumnEl
 
 def hashes_in_rows(tx: Transaction, logs: Collection[str]) -> set[str]:
     """Every blob that a row of these missions or inbox items may point to."""
-    found: set[str] = set()
-    for table, theirs in _belonging_to(logs) if logs else ():
-        # An event's line repeats its blob, and a search entry's words are not ours.
-        texts = [c for c in table.c if type(c.type) in (sa.Text, sa.JSON)]
-        columns = [c for c in texts if c.name not in ("line", "terms")]
-        for row in tx.connection.execute(sa.select(*columns).where(theirs)):
-            found.update(_HASH.findall(str(row[:])))
-    return found
+    tables = _belonging_to(logs) if logs else ()
+    return {found for table, theirs in tables for found in _hashes_in(tx, table, theirs)}
+
+
+def _hashes_in(tx: Transaction, table: sa.Table, which: sa.ColumnElement[bool]) -> Iterator[str]:
+    # An event's line repeats its blob, and a search entry's words are not ours.
+    texts = [c for c in table.c if type(c.type) in (sa.Text, sa.JSON)]
+    if columns := [c for c in texts if c.name not in ("line", "terms")]:
+        for row in tx.connection.execute(sa.select(*columns).where(which)):
+            yield from _HASH.findall(str(row[:]))
+
+
+def stray_blobs(tx: Transaction) -> set[str]:
+    """Those that nothing points to, so that nobody can tell whose words they hold."""
+    unlogged = sa.select(_blobs.c.id).where(~sa.exists().where(_events.c.blob == _blobs.c.id))
+    stray = set(tx.connection.execute(unlogged).scalars())
+    for table in {*metadata.tables.values()} - {_blobs, _events}:
+        stray.difference_update(_hashes_in(tx, table, sa.true()))
+    # A card names its files inside its own blob, and so may other content.
+    for holders in (sa.select(_outbox.c.card), sa.select(_blobs.c.id)):
+        for holder in tx.connection.execute(holders).scalars().all() if stray else ():
+            if holder and holder not in stray and (blob := tx.blobs.get(holder)):
+                stray.difference_update(_HASH.findall(blob.data.decode("latin-1")))
+    return stray
+
+
+def point_elsewhere(tx: Transaction, replacements: Mapping[str, str]) -> None:
+    """Each unsigned row that points to one of these blobs gets a new one with the given text."""
+    for row_type, name in _UNSIGNED:
+        table = TABLES[row_type]
+        for chunk in chunks(replacements):
+            query = sa.select(table.c.id, table.c[name]).where(table.c[name].in_(chunk))
+            for id, blob in tx.connection.execute(query).all():
+                new = {name: tx.store(replacements[blob])}
+                tx.connection.execute(sa.update(table).where(table.c.id == id).values(new))
+                tx.touched.add(table.name)
+
+
+def logs_since(tx: Transaction, since: datetime) -> list[str]:
+    """The unerased missions and inbox items in which something has happened since."""
+    active = sa.select(_events.c.log).where(_events.c.at >= since)
+    queries = (
+        sa.select(table.c.id).where(table.c.erased_at.is_(None), table.c.id.in_(active))
+        for table in (_inbox, _missions)
+    )
+    return [id for query in queries for id in tx.connection.execute(query).scalars()]
 
 
 def in_unerased_logs(tx: Transaction, blobs: Collection[str]) -> set[str]:

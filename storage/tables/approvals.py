@@ -31,6 +31,8 @@ class Approval:
     created_at: datetime
     expires_at: datetime
     settled_at: datetime | None = None
+    figures: Json | None = None
+    """What the journal needs of an approved trade, once the content has been erased."""
 
 
 @table("revisions", unique=["approval_id number"])

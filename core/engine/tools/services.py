@@ -27,7 +27,10 @@ async def add_deadline(context: Context, title: str, due: datetime, remind_at: d
 
 
 async def approved_data(context: Context, approval_kind: str) -> list[Json]:
-    """`mission`, `at` and `data` of each approved deliverable visible here, oldest first."""
+    """`mission`, `at` and `data` of each approved deliverable visible here, oldest first.
+
+    Of an erased one, `data` has only the figures. They are `lost` if release 0.1.0 erased it.
+    """
     return await context.run.ctx.read(team_state.approved_data, context.run.mission, approval_kind)
 
 

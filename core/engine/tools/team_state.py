@@ -32,17 +32,17 @@ def _visibility(ctx: AppContext, tx: Transaction, viewer: Mission) -> Callable[[
 
 def approved_data(ctx: AppContext, tx: Transaction, viewer: Mission, kind: str) -> list[Json]:
     visible = _visibility(ctx, tx, viewer)
-    return [
-        {
-            "mission": approval.mission_id,
-            "at": str(approval.settled_at).replace(" ", "T"),
-            "data": data,
-        }
-        for approval in tx.approvals.all("settled_at", kind=kind, status=ApprovalStatus.APPROVED)
-        if visible(approval.mission_id, Level.CARD)
-        and not tx.missions.need(approval.mission_id).erased_at
-        and (data := current_content(tx, approval).data)
-    ]
+    found = []
+    for approval in tx.approvals.all("settled_at", kind=kind, status=ApprovalStatus.APPROVED):
+        if visible(approval.mission_id, Level.CARD):
+            erased = tx.missions.need(approval.mission_id).erased_at
+            data = approval.figures if erased else current_content(tx, approval).data
+            if data or (erased and data is None):
+                at = str(approval.settled_at).replace(" ", "T")
+                found.append(
+                    {"mission": approval.mission_id, "at": at, "data": data, "lost": not data}
+                )
+    return found
 
 
 def _headline(tx: Transaction, approval: Approval) -> str:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from core.contracts.context import AppContext
 from core.missions.ending import end_mission
 from core.receipts.trust_ledger import remove_from_ledger
+from core.records.content import current_content
 from core.services.retention.content import (
     delete_posts,
     drop_blobs,
@@ -16,7 +17,7 @@ from core.services.retention.content import (
 from core.services.retention.erasure import erase_selected, select
 from storage.errors import StorageUnavailable
 from storage.queries.erasure import delete_rows_of, finished_jobs, finished_posts, scrub
-from storage.statuses import JobKind, JobStatus, MissionStatus
+from storage.statuses import ApprovalKind, ApprovalStatus, JobKind, JobStatus, MissionStatus
 from storage.tables.jobs import Job
 from storage.tables.memory import MemoryStatus
 from storage.tables.record import RemovedReceipt
@@ -48,7 +49,9 @@ async def clean_up(ctx: AppContext, job: Job) -> None:
     if (keep := ctx.settings.retention.content) is not None:
         old = await ctx.read(select, before=ctx.db.clock() - keep)
         done = await erase_selected(ctx, old, {"door": "retention"})
-        if done.missions or done.messages:
+        if done.changed:
+            for sentence in done.left:
+                log.info("Retention left this: %s", sentence)
             try:
                 await asyncio.to_thread(scrub, ctx.db)
             except StorageUnavailable as error:
@@ -80,12 +83,28 @@ def _job_blobs(jobs: list[Job]) -> set[str]:
     return {job.details[_BLOB_IN[job.kind]] for job in jobs if job.details and job.kind in _BLOB_IN}
 
 
-def remove_demo_missions(ctx: AppContext, tx: Transaction) -> int:
+def _demo_memories(tx: Transaction, missions: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Those as the demo made them, and those that somebody changed, is changing or has kept."""
+    waiting = tx.approvals.all(kind=ApprovalKind.MEMORY, status=ApprovalStatus.PENDING)
+    changing = {id for one in waiting for id in (current_content(tx, one).data or {})["replaces"]}
+    made = tx.memory_versions.all(mission_id=missions, number=1)
+    rows = tx.memories.all(id=tuple(version.memory for version in made))
+    theirs = [
+        row.id
+        for row in rows
+        if row.status == MemoryStatus.ACTIVE
+        and (row.version > 1 or row.kept_at or row.id in changing)
+    ]
+    return [row.id for row in rows if row.id not in theirs], theirs
+
+
+def remove_demo_missions(ctx: AppContext, tx: Transaction) -> tuple[int, list[str]]:
+    """Returns how many went, and the memories that stay."""
     ids = tuple(mission.id for mission in tx.missions.all(demo=True))
     for mission in ids:
         end_mission(ctx, tx, mission, MissionStatus.CANCELLED, None, reason="demo removed")
         remove_from_ledger(tx, mission)
-    memories = [version.memory for version in tx.memory_versions.all(mission_id=ids, number=1)]
+    memories, theirs = _demo_memories(tx, ids)
     tx.memories.change({"status": MemoryStatus.FORGOTTEN}, id=tuple(memories))
     cards = delete_posts(tx, tx.outbox.all(mission_id=ids))
     erase_content(tx, tx.missions.all(id=ids))
@@ -100,4 +119,4 @@ def remove_demo_missions(ctx: AppContext, tx: Transaction) -> int:
     for memory in memories:
         if not (tx.memory_uses.count(memory=memory) or tx.memory_versions.count(memory=memory)):
             tx.memories.remove(id=memory)
-    return len(ids)
+    return len(ids), theirs

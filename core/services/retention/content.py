@@ -1,28 +1,37 @@
 """Erases the content of missions, messages and our copies of posts. Logs and receipts stay."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from core.base.audit import GATEWAY_LOG
-from core.base.codec import encode
-from core.base.ids import SHORT_ID
+from core.base.codec import Json, encode
 from core.base.wording import ERASED
 from core.contracts.cards import say
+from core.effects.outcomes import CALLBACK_PREFIX
 from core.outbox.queue import card_of
-from core.records.content import learning_log
+from core.records.content import current_content, learning_log
 from core.records.schedules import schedule_id_in, schedule_subject
 from storage.queries.erasure import chunks, hashes_in_rows, in_unerased_logs
 from storage.rows import AtLeast
-from storage.runner import cancel_jobs
-from storage.statuses import Choice, InboxStatus, OutboxStatus, ScheduleStatus
+from storage.runner import UNFINISHED, cancel_jobs
+from storage.statuses import (
+    ApprovalKind,
+    ApprovalStatus,
+    Choice,
+    InboxStatus,
+    JobKind,
+    OutboxStatus,
+    ScheduleStatus,
+)
 from storage.tables.chat import InboxItem, OutboxItem
 from storage.tables.memory import MemoryStatus
 from storage.tables.missions import Mission
 from storage.transaction import Erased, Transaction
 
-_UNDER_WAY = (InboxStatus.NEW, InboxStatus.HELD)
-
+UNDER_WAY = (InboxStatus.NEW, InboxStatus.HELD)
+_FIGURES = ("symbol", "side", "quantity", "price", "price_date", "currency")
+_FIGURE = re.compile(r"[\w.^=&+-]{1,64}")
 _PAGE = 500
 _OVER = (ScheduleStatus.DELETED, ScheduleStatus.FINISHED)
 
@@ -33,24 +42,56 @@ def erase_content(
     """The missions have ended. Returns the messages that went too: those that nothing needs."""
     ids = tuple(mission.id for mission in missions)
     tx.missions.change({"erased_at": tx.now}, id=ids)
-    messages = [*items, *(item for mission in missions for item in _messages_of(tx, mission))]
-    unneeded = list({item.id: item for item in messages if _is_unneeded(tx, item)}.values())
+    unneeded = messages_going_with(tx, missions, items)
     logs = (*ids, *(item.id for item in unneeded))
-    tx.inbox.change({"erased_at": tx.now}, id=logs)
+    _keep_figures(tx, ids)
+    tx.inbox.change({"erased_at": tx.now, "crew": None}, id=logs)
     blobs = hashes_in_rows(tx, logs)
     answers = [post for item in unneeded for post in _answers_to(tx, item)]
     blobs |= blank_posts(tx, [*tx.outbox.all(mission_id=ids), *answers])
     tx.files.remove(log=logs)
     tx.questions.remove(subject=logs)
-    tx.jobs.change({"error": None}, subject=logs)
+    subjects = (*logs, *map(learning_log, ids), *(CALLBACK_PREFIX + id for id in ids))
+    tx.jobs.change({"error": None}, subject=subjects)
+    # The link to a post with a file has the file's name in it.
+    tx.destinations.change({"link": ""}, mission_id=ids)
     tx.dispatches.change({"detail": ""}, mission_id=ids)
     for mission in missions:
         _detach(tx, mission)
-        blobs |= _erase_callback(tx, mission) | _erase_learning_log(tx, mission)
+        blobs |= _erase_callback(tx, mission) | erase_learning_log(tx, mission.id)
+        blobs |= _erase_skill_jobs(tx, mission)
     _erase_late_reasons(tx, ids)
     related = (other for mission in missions for other in related_missions(tx, mission))
     drop_blobs(tx, blobs - hashes_in_rows(tx, {m.id for m in related if not m.erased_at}))
     return unneeded
+
+
+def messages_going_with(
+    tx: Transaction, missions: Sequence[Mission], items: Sequence[InboxItem]
+) -> list[InboxItem]:
+    """Of their own and the given ones, those that no other mission needs."""
+    going = {mission.id for mission in missions}
+
+    def all_go(ids: Iterable[str]) -> bool:
+        return not tx.missions.count(id=tuple({*ids} - going), erased_at=None)
+
+    def is_unneeded(item: InboxItem) -> bool:
+        lead = tx.inbox.need(item.joined_to or item.id)
+        led_to = (mission.id for mission in tx.missions.all(inbox_id=lead.id))
+        return not (item.erased_at or lead.status in UNDER_WAY) and all_go(led_to)
+
+    theirs = (item for mission in missions for item in _messages_of(tx, mission, all_go))
+    return list(filter(is_unneeded, {item.id: item for item in (*items, *theirs)}.values()))
+
+
+def _keep_figures(tx: Transaction, missions: tuple[str, ...]) -> None:
+    """Every later position rests on each trade. Nothing is kept that could be a sentence."""
+    trades = {"kind": ApprovalKind.TRADE_SIMULATION, "status": ApprovalStatus.APPROVED}
+    for approval in tx.approvals.all("id", None, mission_id=missions, figures=None, **trades):
+        with suppress(Erased):
+            data = current_content(tx, approval).data or {}
+            kept = {k: data[k] for k in _FIGURES if _FIGURE.fullmatch(str(data.get(k, "")))}
+            tx.approvals.update(approval.id, figures=kept)
 
 
 def drop_blobs(tx: Transaction, blobs: Collection[str]) -> None:
@@ -74,7 +115,9 @@ def related_missions(tx: Transaction, mission: Mission) -> Iterator[Mission]:
         generation = tx.missions.all(parent=tuple(member.id for member in generation))
 
 
-def _messages_of(tx: Transaction, mission: Mission) -> Iterator[InboxItem]:
+def _messages_of(
+    tx: Transaction, mission: Mission, all_go: Callable[[Iterable[str]], bool]
+) -> Iterator[InboxItem]:
     """The request in all its parts, and the notes and edits that were typed in its thread."""
     item = tx.inbox.get(mission.inbox_id) if mission.inbox_id else None
     while item:
@@ -83,17 +126,9 @@ def _messages_of(tx: Transaction, mission: Mission) -> Iterator[InboxItem]:
         item = tx.inbox.get(item.continues) if item.continues else None
     for place in tx.destinations.all(mission_id=mission.id):
         if place.root:
-            here = tuple(
-                d.mission_id for d in tx.destinations.all(room=place.room, root=place.root)
-            )
-            if not tx.missions.count(id=here, erased_at=None):
-                yield from tx.inbox.all(room=place.room, root=place.root)
-
-
-def _is_unneeded(tx: Transaction, item: InboxItem) -> bool:
-    lead = tx.inbox.need(item.joined_to or item.id)
-    led_to = tx.missions.all(inbox_id=lead.id)
-    return not (item.erased_at or lead.status in _UNDER_WAY) and all(m.erased_at for m in led_to)
+            thread = {"room": place.room, "root": place.root}
+            if all_go(row.mission_id for row in tx.destinations.all("id", None, **thread)):
+                yield from tx.inbox.all("id", None, **thread)
 
 
 def _detach(tx: Transaction, mission: Mission) -> None:
@@ -113,12 +148,31 @@ def _erase_callback(tx: Transaction, mission: Mission) -> set[str]:
     if request is None or request.callback is None:
         return set()
     tx.external_requests.update(request.id, callback=None, callback_error=None)
+    if request.callback_error:
+        erase_gateway_events(tx, "callback.ended", lambda ended: ended["mission"] == mission.id)
     return {request.callback}
 
 
-def _erase_learning_log(tx: Transaction, mission: Mission) -> set[str]:
+def _erase_skill_jobs(tx: Transaction, mission: Mission) -> set[str]:
+    """A job that has written its skill's file still has the name and the text."""
+    blobs = set()
+    for job in tx.jobs.all(kind=JobKind.WRITE_SKILL) if mission.crew == "skill" else ():
+        if job.details and job.details["mission"] == mission.id and job.status not in UNFINISHED:
+            blobs.add(job.details["text"])
+            tx.jobs.update(job.id, subject=mission.id, details=None, error=None)
+    return blobs
+
+
+def erase_gateway_events(tx: Transaction, kind: str, goes: Callable[[Json], bool]) -> None:
+    for event in tx.events.all(log=GATEWAY_LOG, kind=kind):
+        with suppress(Erased):
+            if goes(tx.load_json(event.blob)):
+                tx.blobs.remove(id=event.blob)
+
+
+def erase_learning_log(tx: Transaction, mission_id: str) -> set[str]:
     """A model was shown the corrections, and proposed no memory. No receipt covers that log."""
-    log = learning_log(mission.id)
+    log = learning_log(mission_id)
     blobs = hashes_in_rows(tx, [log])
     cancel_jobs(tx, log)
     tx.events.remove(log=log)
@@ -129,9 +183,7 @@ def _erase_late_reasons(tx: Transaction, missions: tuple[str, ...]) -> None:
     """Release 0.1.0 put a reason that came after the mission's end into the gateway's log."""
     approvals = tuple(approval.id for approval in tx.approvals.all(mission_id=missions))
     if any(vote.note for vote in tx.votes.all(approval_id=approvals, choice=Choice.REJECT)):
-        for event in tx.events.all(log=GATEWAY_LOG, kind="vote.reason_added"):
-            if tx.blobs.get(event.blob) and tx.load_json(event.blob)["approval"] in approvals:
-                tx.blobs.remove(id=event.blob)
+        erase_gateway_events(tx, "vote.reason_added", lambda late: late["approval"] in approvals)
 
 
 def _blobs_of(tx: Transaction, posts: Iterable[OutboxItem]) -> set[str]:
@@ -139,6 +191,7 @@ def _blobs_of(tx: Transaction, posts: Iterable[OutboxItem]) -> set[str]:
     for post in posts:
         if post.card:
             blobs.add(post.card)
+            blobs.update(filter(None, (part.card for part in tx.posts.all(outbox_id=post.id))))
             with suppress(Erased):
                 blobs.update(file.blob for file in card_of(tx, post).files)
     return blobs
@@ -153,10 +206,14 @@ def blank_posts(tx: Transaction, posts: Iterable[OutboxItem]) -> set[str]:
             post.id,
             card=tx.store(encode(say(ERASED))),
             subject=None,
+            error=None,
             version=post.version + 1,
             status=post.status if post.status == OutboxStatus.SENT else OutboxStatus.DROPPED,
         )
     _remove_buttons(tx, cards)
+    # A platform puts a file's name into its link, and into its reason for refusing it.
+    tx.posts.change({"link": "", "card": None}, outbox_id=tuple(post.id for post in cards))
+    _erase_failures(tx, cards)
     return held
 
 
@@ -164,9 +221,15 @@ def delete_posts(tx: Transaction, posts: Collection[OutboxItem]) -> set[str]:
     """Returns the blobs that they held."""
     held, ids = _blobs_of(tx, posts), tuple(post.id for post in posts)
     _remove_buttons(tx, posts)
+    _erase_failures(tx, posts)
     tx.posts.remove(outbox_id=ids)
     tx.outbox.remove(id=ids)
     return held
+
+
+def _erase_failures(tx: Transaction, posts: Iterable[OutboxItem]) -> None:
+    if failed := {(post.address, post.error) for post in posts if post.error}:
+        erase_gateway_events(tx, "delivery.failed", lambda d: (d["to"], d["reason"]) in failed)
 
 
 def _remove_buttons(tx: Transaction, posts: Collection[OutboxItem]) -> None:
@@ -196,12 +259,12 @@ def _answers_to(tx: Transaction, item: InboxItem) -> list[OutboxItem]:
     ]
 
 
-def posts_naming(tx: Transaction, missions: Collection[str]) -> list[int]:
-    """Listings, receipts and copies in other threads name the mission that they quote."""
-    wanted, found, start = set(missions), [], 0
+def posts_naming(tx: Transaction, names: Callable[[str], bool]) -> list[int]:
+    """Listings, receipts and copies in other threads name what they quote."""
+    found, start = [], 0
     while page := tx.outbox.all("id", _PAGE, mission_id=None, id=AtLeast(start)):
-        for blob in tx.blobs.all(id=tuple(post.card for post in page if post.card)):
-            if not wanted.isdisjoint(re.findall(rf"\b{SHORT_ID}\b", blob.data.decode())):
-                found += [post for post in page if post.card == blob.id]
+        for blob, card in tx.load_all(post.card for post in page if post.card).items():
+            if names(card.decode()):
+                found += [post for post in page if post.card == blob]
         start = page[-1].id + 1
     return [post.id for post in found if not shows_a_schedule(tx, post)]

@@ -1,53 +1,58 @@
 """Erases by mission, by person or by age, for an admin or for the retention setting."""
 
 import asyncio
-import logging
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TypeVar
 
 from core.base.audit import record_for_gateway
 from core.base.codec import Json
 from core.base.errors import Refusal
 from core.base.wording import ERASED
 from core.contracts.context import AppContext
+from core.inbox.receive import stop_triage
 from core.knowledge.memory.items import personal
+from core.missions.budget_holds import drop_hold
+from core.outbox.queue import direct_threads
 from core.people.directory import awaits_storing
-from core.people.identity import Actor, person_named
+from core.people.identity import Actor, person_by_id, person_named
 from core.people.permissions import require_admin
 from core.records.schedules import schedule_subject
 from core.services.retention.content import (
+    UNDER_WAY,
     blank_posts,
     drop_blobs,
     erase_content,
+    erase_gateway_events,
     posts_naming,
-    related_missions,
 )
+from core.services.retention.copies import Copies, erase_copies, find_answers, find_copies
+from core.services.retention.leftovers import (
+    forget_skills,
+    note_derived,
+    what_remains,
+)
+from core.services.retention.plan import Plan, Selection, add_skills_kept, erasable, plan_erasure
 from storage.errors import StorageUnavailable
-from storage.queries.erasure import chunks, scrub, unerased
-from storage.rows import AtLeast, Below, Not
-from storage.statuses import LIVE, ScheduleStatus
-from storage.tables.chat import InboxItem
+from storage.queries.erasure import chunks, scrub, stray_blobs, unerased
+from storage.statuses import LIVE, InboxStatus, ScheduleStatus
+from storage.tables.chat import InboxItem, OutboxItem
 from storage.tables.memory import MemoryStatus
 from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
+Value = TypeVar("Value")
+
 # Others wait for the database while one batch is erased.
 _BATCH = 20
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Selection:
-    missions: tuple[str, ...]
-    messages: tuple[str, ...] = ()
-    person: str | None = None
-    before: datetime | None = None
 
 
 @dataclass
 class Erasure:
     missions: list[str] = field(default_factory=list)
     messages: int = 0
+    changed: bool = False
     left: list[str] = field(default_factory=list)
     """A sentence for each thing that still holds some of the content."""
 
@@ -109,36 +114,69 @@ async def erase(ctx: AppContext, actor: Actor, selection: Selection) -> Erasure:
 
 
 async def erase_selected(ctx: AppContext, selection: Selection, by: Json) -> Erasure:
+    """The copies go first: they are found by the words that go afterwards."""
     done = Erasure()
-    naming = await ctx.read(_posts_naming, selection)
-    for start in range(0, len(naming), _BATCH):
-        await ctx.write(_blank, tuple(naming[start : start + _BATCH]))
-    ids = (*selection.missions, *selection.messages)
-    for start in range(0, len(ids), _BATCH):
-        missions, messages = await ctx.write(_erase, selection, ids[start : start + _BATCH], by)
+    await ctx.write(_stop_using, selection)
+    plan = await ctx.read(plan_erasure, selection)
+    await _erase_copies(ctx, selection, plan, by)
+    for batch in _batches((*selection.missions, *selection.messages)):
+        missions, messages = await ctx.write(_erase, selection, batch, by)
         for mission in missions:
             await asyncio.to_thread(ctx.services.discard_work, mission)
         done.missions += missions
         done.messages += messages
-    if selection.person or selection.before:
-        await ctx.write(_erase_schedules, selection)
-        await ctx.write(_erase_memories, selection)
-    done.left = await ctx.read(_what_remains, selection)
+    await ctx.write(_erase_the_rest, selection, plan)
+    done.changed = bool(done.missions or done.messages or plan.schedules or plan.memories)
+    done.left = await ctx.read(_what_remains, selection, plan)
+    if done.changed or not selection.before:
+        await ctx.write(_remove_blobs, await ctx.db.read(stray_blobs))
+        # Age alone must not cost a team its eval cases.
+        cases = () if selection.before else plan.named
+        done.left += await asyncio.to_thread(ctx.services.clear_home, cases, plan.is_quoted_in)
     return done
 
 
-def _erasable(tx: Transaction, selection: Selection, ids: tuple[str, ...]) -> list[Mission]:
-    ended = [mission for mission in tx.missions.all(id=ids) if mission.status not in LIVE]
-    if selection.before is None:
-        return ended
-    # Age alone must not cost anybody a reminder, or the follow-up that it offers.
-    coming = tx.deadlines.all(mission_id=ids, status=Not("done"), due_at=AtLeast(selection.before))
-    return [mission for mission in ended if all(d.mission_id != mission.id for d in coming)]
+def _batches(values: Sequence[Value]) -> Iterator[tuple[Value, ...]]:
+    return (tuple(values[start : start + _BATCH]) for start in range(0, len(values), _BATCH))
 
 
-def _posts_naming(ctx: AppContext, tx: Transaction, selection: Selection) -> list[int]:
-    missions = [m.id for id in selection.missions for m in _erasable(tx, selection, (id,))]
-    return posts_naming(tx, missions) if missions else []
+def _stop_using(ctx: AppContext, tx: Transaction, selection: Selection) -> None:
+    """A person's waiting requests and own memories go with them. Age alone ends neither."""
+    if selection.person is None or selection.before:
+        return
+    tx.memories.change({"status": MemoryStatus.FORGOTTEN}, scope=personal(selection.person))
+    for item in tx.inbox.all(person=selection.person, status=UNDER_WAY):
+        stop_triage(ctx, tx, item)
+        drop_hold(ctx, tx, item.id)
+        tx.inbox.update(item.id, status=InboxStatus.WITHDRAWN)
+
+
+async def _erase_copies(ctx: AppContext, selection: Selection, plan: Plan, by: Json) -> None:
+    found = [Copies(log) for log in plan.edited]
+    for logs in _batches(plan.others):
+        found += await ctx.read(find_copies, plan.sources, logs)
+    needed = {blob for copies in found for blob in copies.needed}
+    for copies in found:
+        copies.blobs = {blob: new for blob, new in copies.blobs.items() if blob not in needed}
+    await ctx.write(
+        _note_derived, selection, plan, plan.edited | {c.log for c in found if c.needed}
+    )
+    for batch in _batches(found):
+        await ctx.write(erase_copies, batch, by)
+    naming = await ctx.db.read(lambda tx: posts_naming(tx, plan.is_named_in)) if plan.named else []
+    for places in _batches([*plan.sources.by_place]):
+        naming += await ctx.read(find_answers, plan.sources, places)
+    for posts in _batches(naming):
+        await ctx.write(_blank, posts)
+
+
+def _note_derived(
+    ctx: AppContext, tx: Transaction, selection: Selection, plan: Plan, quoting: set[str]
+) -> None:
+    plan.derived.missions = sorted({*plan.derived.missions, *quoting})
+    add_skills_kept(tx, plan.derived, quoting)
+    if selection.subject:
+        note_derived(tx, selection.subject, plan.derived)
 
 
 def _blank(ctx: AppContext, tx: Transaction, posts: tuple[int, ...]) -> None:
@@ -148,7 +186,7 @@ def _blank(ctx: AppContext, tx: Transaction, posts: tuple[int, ...]) -> None:
 def _erase(
     ctx: AppContext, tx: Transaction, selection: Selection, ids: tuple[str, ...], by: Json
 ) -> tuple[list[str], int]:
-    missions = _erasable(tx, selection, ids)
+    missions = erasable(tx, selection, ids)
     messages = erase_content(tx, missions, tx.inbox.all(id=ids))
     erased = [mission.id for mission in missions]
     if erased or messages:
@@ -157,48 +195,45 @@ def _erase(
     return erased, len(messages)
 
 
-def _erase_memories(ctx: AppContext, tx: Transaction, selection: Selection) -> None:
-    """A forgotten memory keeps its words for the record. A person's own go with the person."""
-    gone = {"status": MemoryStatus.FORGOTTEN}
-    if selection.person and not selection.before:
-        tx.memories.change(gone, scope=personal(selection.person))
-    theirs: dict[str, object] = {"author": selection.person} if selection.person else {}
-    old = {"changed_at": Below(selection.before)} if selection.before else {}
-    rows = tx.memories.all("id", None, **gone, **theirs, **old)
-    rows += tx.memories.all("id", None, scope=personal(selection.person or ""), **gone, **old)
-    for ids in chunks([row.id for row in rows]):
-        drop_blobs(tx, [version.text for version in tx.memory_versions.all(memory=ids)])
+def _erase_the_rest(ctx: AppContext, tx: Transaction, selection: Selection, plan: Plan) -> None:
+    drop_blobs(tx, [version.text for version in plan.memories])
+    for schedule in plan.schedules:
+        # It may have been confirmed or given a new time meanwhile. Its quotes become a stray blob.
+        as_it_was = {"id": schedule.id, "status": schedule.status}
+        gone = {"text": ERASED, "quotes": None, "status": ScheduleStatus.DELETED}
+        if (
+            tx.schedules.remove(**as_it_was)
+            if schedule.status == ScheduleStatus.PROPOSED
+            else tx.schedules.change(gone | {"pause_reason": None}, **as_it_was)
+        ):
+            drop_blobs(tx, blank_posts(tx, tx.outbox.all(subject=schedule_subject(schedule.id))))
+    if ids := plan.sources.author_ids:
+        erase_gateway_events(tx, "vote.reason_added", lambda late: late["person"] in ids)
+        drop_blobs(tx, blank_posts(tx, _told_in_private(ctx, tx, ids[0])))
+    for result in tx.eval_results.all() if plan.named else ():
+        if result.faults and plan.is_named_in(result.name):
+            tx.eval_results.update(result.id, faults=[ERASED])
+    forget_skills(tx, plan.named)
 
 
-def _erase_schedules(ctx: AppContext, tx: Transaction, selection: Selection) -> None:
-    """Those that will not run again."""
-    theirs: dict[str, object] = {"owner": selection.person} if selection.person else {}
-    old = {"created_at": Below(selection.before)} if selection.before else {}
-    over = (ScheduleStatus.DELETED, *([ScheduleStatus.FINISHED] if selection.person else []))
-    for schedule in tx.schedules.all("id", None, status=over, **theirs, **old):
-        if schedule.text != ERASED:
-            gone = {"text": ERASED, "quotes": None, "status": ScheduleStatus.DELETED}
-            tx.schedules.change(gone, id=schedule.id)
-            cards = blank_posts(tx, tx.outbox.all(subject=schedule_subject(schedule.id)))
-            drop_blobs(tx, {*cards, *filter(None, [schedule.quotes])})
+def _told_in_private(ctx: AppContext, tx: Transaction, person_id: str) -> Iterator[OutboxItem]:
+    """A refusal may repeat what they typed into a form, of which we keep nothing else."""
+    person = person_by_id(ctx, tx, person_id)
+    users = (person.id, *(account.partition(":")[2] for account in person.accounts))
+    rooms = {item.room for item in tx.inbox.all(person=person.id, direct=True)}
+    for platform in ctx.settings.platforms:
+        rooms.update(thread.address.room for thread in direct_threads(ctx, tx, person, platform))
+    posts = tx.outbox.all(room=tuple(rooms), mission_id=None, subject=None)
+    yield from (*posts, *tx.outbox.all(private_to=users, mission_id=None))
 
 
-def _what_remains(ctx: AppContext, tx: Transaction, selection: Selection) -> list[str]:
-    left: dict[str, str] = {}
-    for mission in map(tx.missions.need, selection.missions):
-        if mission.erased_at is None:
-            why = "has not ended" if mission.status in LIVE else "has an open deadline"
-            left[mission.id] = f"Mission {mission.id} {why}, so it was not erased."
-        elif selection.before is None:
-            siblings = tx.missions.all(inbox_id=mission.inbox_id) if mission.inbox_id else []
-            related = [*related_missions(tx, mission), *siblings]
-            for id in (m.id for m in related if not m.erased_at):
-                left.setdefault(id, f"Mission {id} shares content, and keeps its part.")
-            for version in tx.memory_versions.all(mission_id=mission.id):
-                if tx.memories.need(version.memory).status != MemoryStatus.FORGOTTEN:
-                    left[version.memory] = f"Memory {version.memory} stays until it is forgotten."
-    if selection.person:
-        kept = (ScheduleStatus.ACTIVE, ScheduleStatus.PAUSED)
-        for schedule in tx.schedules.all(owner=selection.person, status=kept):
-            left[schedule.id] = f"Schedule {schedule.id} keeps its task until it is deleted."
-    return list(left.values())
+def _remove_blobs(ctx: AppContext, tx: Transaction, blobs: Collection[str]) -> None:
+    for chunk in chunks(blobs):
+        tx.blobs.remove(id=chunk)
+
+
+def _what_remains(ctx: AppContext, tx: Transaction, selection: Selection, plan: Plan) -> list[str]:
+    person = selection.whole_person
+    earlier = [mission.id for mission in tx.missions.all(requester=person)] if person else []
+    missions = dict.fromkeys([*selection.missions, *earlier])
+    return what_remains(ctx, tx, missions, selection.messages, person, plan.derived)

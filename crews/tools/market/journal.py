@@ -103,6 +103,10 @@ def _replay(approved: list[Json]) -> tuple[dict[tuple[str, str], Position], list
     book: dict[tuple[str, str], Position] = defaultdict(Position)
     trades, notes = [], []
     for item in approved:
+        if item.get("lost"):
+            lost = "was erased together with its figures, so the positions lack that trade"
+            notes.append(f"Mission {item['mission']} {lost}.")
+            continue
         try:
             ticket = _Ticket.model_validate(item["data"])
         except ValidationError:

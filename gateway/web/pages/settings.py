@@ -109,7 +109,6 @@ def link(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
 
 async def demo(request: PageRequest) -> Answer:
     if request.posted("action") == "remove":
-        await remove_demo(request.ctx, request.actor)
-        return Redirect("/settings", "The demo is removed.")
+        return Redirect("/settings", str(await remove_demo(request.ctx, request.actor)))
     await load_demo(request.ctx, request.actor)
     return Redirect("/", "The demo is loaded. Next, try bug_hunter under Crews.")

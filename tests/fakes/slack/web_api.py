@@ -238,6 +238,7 @@ class WebApi:
         files = {slot["name"]: slot["data"]}
         seen = self.slack.add(chat, "bot", raw, self.root(chat, args), text=caption, files=files)
         await self.slack.announce(seen)
+        file = file | {"permalink": f"https://team.slack.com/files/B/{entry['id']}/{slot['name']}"}
         return {"files": [file | {"shares": {"public": {chat: [{"ts": seen.id}]}}}]}
 
 

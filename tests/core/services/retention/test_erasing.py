@@ -227,3 +227,29 @@ async def test_a_cleared_jobs_content_goes_with_it_unless_a_later_job_has_it_too
     await harness.wait("31d")
 
     assert [blob.id for blob in harness.rows("blobs", id=(spent, handed_on))] == [handed_on]
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("how", ["mission", "person", "before"])
+async def test_positions_stay_right_when_a_trade_is_erased(harness, how):
+    harness.setup.env = {k: v for k, v in harness.setup.env.items() if "MODEL" not in k}
+    (harness.setup.home / "prices").mkdir()
+    (harness.setup.home / "prices/ACME.csv").write_text("date,close\n2027-02-26,112.50\n")
+    await harness.start()
+    bought = await approved(harness, f"buy 10 ACME for {WORD}", crew="paper_trading")
+    await harness.wait("1h")
+    chosen = {"mission": bought, "person": "ben", "before": harness.now}[how]
+    await harness.wait("1h")
+    await approved(harness, "sell 10 ACME", crew="paper_trading", by="cho")
+
+    await erased(harness, **{how: chosen})
+    await approved(harness, "buy 3 ACME", crew="paper_trading", by="cho")
+
+    journal = harness.last("Realised profit").text
+    assert "| ACME | 3 |" in journal and "short" not in journal and bought in journal
+    assert traces(harness) == []
+    assert await problems(harness) == []
+
+    await harness.ctx.db.write(lambda tx: tx.approvals.change({"figures": None}, mission_id=bought))
+    await approved(harness, "buy 1 ACME", crew="paper_trading", by="cho")
+    assert f"{bought} was erased together with its figures" in harness.last("Realised profit").text

@@ -1,6 +1,7 @@
 import re
 from html import unescape
 
+from core.contracts.events import Quote
 from core.services.retention.erasure import erase, select
 from gateway.demo import load_demo, remove_demo
 from gateway.web.app import build_app
@@ -36,6 +37,9 @@ async def test_every_link_leads_to_a_page_after_an_erasure_and_the_demos_removal
     mission = await drafted(harness, WORD, crew="lookup")
     await decide(harness, mission, "Request changes", {"note": f"More {WORD}."})
     await decide(harness, mission)
+    model.always("writer", {"subject": "Your return", "body": "Bring it in."})
+    anas = await drafted(harness, by="ana", quotes=(Quote("Ben", f"I am from {WORD}"),))
+    await decide(harness, anas)
     await harness.say("ben", f"remember I live in {WORD}", to="direct")
     await harness.tap("ben", harness.last(button="Approve"), "Approve")
 
@@ -44,5 +48,5 @@ async def test_every_link_leads_to_a_page_after_an_erasure_and_the_demos_removal
 
     async with Visitor(harness, build_app(harness.gateway)) as visitor:
         pages = await crawl(await visitor.sign_in("ana"))
-    assert {f"/missions/{mission}", "/trust", "/inbox"} <= pages.keys()
+    assert {f"/missions/{mission}", f"/missions/{anas}", "/trust", "/inbox"} <= pages.keys()
     assert [path for path, text in pages.items() if WORD in text.lower()] == []
