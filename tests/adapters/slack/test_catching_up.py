@@ -105,3 +105,13 @@ async def test_a_channel_is_not_read_back_past_our_invitation(slack, line, conne
     await connect(slack, line.intake)
     await line.intake.heard(after)
     assert texts(line.intake) == ["after"]
+
+
+async def test_a_first_start_with_the_clock_ahead_hides_no_later_outage(slack, line, connect):
+    await go_down(slack, line)
+    since = Decimal((await line.intake.cursors())["since"])
+    await line.intake.save_cursors({"since": str(since + 86400)})
+    await go_down(slack, await connect(slack, line.intake))
+    missed = await slack.say("ben", "today's request")
+    await connect(slack, line.intake)
+    await line.intake.heard(missed)

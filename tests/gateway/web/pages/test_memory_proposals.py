@@ -1,5 +1,7 @@
 """No proposed memory can be approved to no effect."""
 
+import re
+
 import pytest
 
 from tests.fakes.command import run
@@ -63,3 +65,12 @@ async def test_the_page_lists_proposals_to_those_who_may_see_them(harness, brows
     assert "I like short answers" not in await cho.read("/memory")
     for path in ("/memory", f"/memory/{memory}"):
         assert f"we sign as Sales In place of memory {memory}" in await cho.read(path)
+
+
+async def test_forget_always_asks_and_a_first_version_is_not_repeated(harness, browse, memory):
+    await harness.tap("ana", await proposed(harness, "we always sign as Support"), "Approve")
+    ana = await browse("ana")
+    for path in ("/memory", f"/memory/{memory}"):
+        (label,) = re.findall(r'value="forget">([^<]+)', (await ana.get(path)).text)
+        assert label.startswith("Yes, ")
+    assert "we sign as" not in (await ana.read(f"/memory/{memory}")).partition("Versions")[2]
