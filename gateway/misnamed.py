@@ -7,7 +7,6 @@ from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
-from core.base.decoding import decode
 from core.base.errors import BadSetting
 from crews.loader import misnamed_crew
 from gateway.variables import VARIABLES
@@ -84,11 +83,11 @@ def refuse_misspelt_variables(home: Path, stored: Mapping[str, str]) -> None:
         for name in given
         if name not in _KNOWN and (mistake := _misspelling(name, given, in_file=name in stored))
     }
-    if mistakes:
+    # A plugin, or a setting such as `key_variable`, names variables of the team's own.
+    for path in [home / "config.yaml", *home.glob("plugins/*.py")] if mistakes else []:
         with suppress(OSError):
-            # Settings such as `key_variable` name variables of the team's own.
-            for word in re.findall(r"\w+", decode((home / "config.yaml").read_bytes()).text):
-                mistakes.pop(word, None)
+            for word in re.findall(rb"\w+", path.read_bytes().replace(b"\0", b"")):
+                mistakes.pop(word.decode(), None)
     if mistakes:
         raise BadSetting("\n".join(mistakes.values()))
 

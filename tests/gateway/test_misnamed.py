@@ -37,7 +37,12 @@ async def test_spare_copies_and_other_programs_variables_are_no_mistake(offline_
         save(offline_gateway.home, name)
     header = {"env": "COUNTERSIGN_SHOP_KEY", "header": "X-Key"}
     offline_gateway.config["network"] = {"headers": {"https://shop.example/": header}}
-    (offline_gateway.home / ".env").write_text("COUNTERSIGN_SHOP_KEY=1\nSHIPPING_DAYS=3\n")
+    (offline_gateway.home / ".env").write_text(
+        "COUNTERSIGN_SHOP_KEY=1\nCOUNTERSIGN_CRM=1\nSHIPPING_DAYS=3\n"
+    )
+    (offline_gateway.home / "plugins").mkdir(exist_ok=True)
+    plugin = "def register(api):\n    api.env['COUNTERSIGN_CRM']\n"
+    (offline_gateway.home / "plugins" / "crm.py").write_text(plugin)
     for name in ("TOKEN", "URL", "PORT", "SERVICE_HOST", "DB_PORT_5432_TCP_ADDR"):
         offline_gateway.env[f"COUNTERSIGN_{name}"] = "1"
 

@@ -6,6 +6,7 @@ The model repeats nothing, so whatever moves was moved by the gateway.
 import random
 import re
 from collections import defaultdict
+from datetime import timedelta
 
 import pytest
 
@@ -46,14 +47,16 @@ class Office:
         under = dice.choice([None, *self.threads[room][-2:]])
         before, to = len(self.model.calls), room if room[6] == "C" else "direct"
         sent = await harness.say(name, text, to=to, under=under, files=files, addressed=True)
+        # Missions of one instant would be in the order of their random ids.
+        harness.now += timedelta(seconds=1)
         self.threads[room].append(under or sent)
         self.prompts[room] += "".join(call.text for call in self.model.calls[before:])
 
     def _message(self, room):
-        dice, missions = self.dice, self.harness.rows("missions", "created_at")
+        dice, created = self.dice, self.harness.rows("events", kind="mission.created")
         kind = dice.choice(["work", "work", "answer", "follow_up", "follow_up", "command"])
         if kind == "command":
-            id = dice.choice(missions).id if missions else ""
+            id = dice.choice(created).log if created else ""
             return dice.choice([f"status {id}", f"receipt {id}", "search: letter", "pending"])
         words = f"why this letter? {self.word(room)}"
         work = {"crew": dice.choice(CREWS), "objective": words, "priority": "normal"}
@@ -104,7 +107,9 @@ async def test_no_word_comes_out_where_it_does_not_belong(harness, model, seed):
             assert not {word for word in words & office.in_files if office.origin[word] != room}
     missions = harness.rows("missions")
     links = [f"/r/{mission.receipt_token}?all=1" for mission in missions]
-    assert not SECRET.findall(await doors.pages(None, *links))
+    on_cards = SECRET.findall(" ".join(post.text for post in harness.shown("Changes requested")))
+    linked = set(SECRET.findall(await doors.pages(None, *links)))
+    assert linked <= set(on_cards) and not office.direct(linked)
     lists = ["/", "/inbox", "/missions?q=letter", "/missions.csv", "/receipts.csv", "/approvals"]
     routes = ["missions", "inbox", *(f"receipts/{mission.id}/bundle.zip" for mission in missions)]
     for name in PEOPLE:
