@@ -1,6 +1,7 @@
 """Receipts: the list, verifying and auditing, and each receipt's public page and bundle."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 from starlette.datastructures import UploadFile
 
@@ -126,6 +127,8 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         "requester": created.details.get("name") if created else None,
         "ending": ending,
         "decisions": [(decision, _vote_for(decision, votes)) for decision in signed["decisions"]],
+        "cost": sum(Decimal(call["cost_usd"] or 0) for call in signed["calls"]),
+        "unpriced": sum(call["cost_usd"] is None for call in signed["calls"]),
         "took": (ending.event.at if ending else receipt.issued_at) - events[0].at,
         "key_id": signed_by(receipt.envelope),
     }

@@ -30,6 +30,8 @@ async def test_a_missions_cost_is_the_sum_of_its_timeline(browse, harness, model
     assert re.findall(r" ms · (\S+)", page) == [dollars(call.cost) for call in calls]
     assert f"Cost {dollars(sum(call.cost for call in calls))} Of that, triage" in page
     assert f"Of that, the mission {dollars(mission.cost)}" in page
+    receipt = await ana.read(f"/r/{mission.receipt_token}")
+    assert f"Cost {dollars(sum(call.cost for call in calls))} Tokens" in receipt
 
 
 async def test_one_unpriced_mission_does_not_hide_what_the_others_cost(browse, harness):
