@@ -4,6 +4,7 @@ import yaml
 from core.base.errors import BadSetting, Refusal
 from core.contracts.crew import Crew
 from core.evals.replay import replay_mission
+from core.runtime.clock import check_clock
 from storage.schema import metadata
 from tests.fakes.history import LOOKUP, actor, approved, decide, drafted, status_of
 from tests.fakes.model import Calls, Http
@@ -47,6 +48,8 @@ async def test_a_replay_repeats_notes_and_edits_with_no_model_and_no_trace(harne
     await decide(harness, mission, by="cho")
     (knowledge / "returns.md").unlink()
     await harness.wait("30d")
+    # The gateway notes the new time by itself, and might do so during the replay.
+    await harness.ctx.write(check_clock)
     calls, before = len(model.calls), everything(harness)
 
     replay = await replay_mission(harness.ctx, actor(harness), mission)
