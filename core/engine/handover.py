@@ -145,7 +145,10 @@ def end_rejected(ctx: AppContext, tx: Transaction, mission: Mission, approval: A
         card = say(f"{text}\nThe reason: {sentence(tx.load_text(vote.note))}")
     else:
         button = reason_button(revision.id)
-        card = say(f"{text} {name} can reply here with a reason.", buttons=(button,))
+        card = say(
+            f"{text} {name} can reply here with a reason, which goes on the card and the receipt.",
+            buttons=(button,),
+        )
         await_reason(ctx, tx, vote.person, threads_of(tx, mission.id), button.id)
     end_mission(ctx, tx, mission.id, MissionStatus.REJECTED, card)
 
