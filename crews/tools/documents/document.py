@@ -1,9 +1,9 @@
 """What reading a file gives, and the limits on it."""
 
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from core.base.decoding import normalized
 from core.base.files import File
 
 MAX_FILE_BYTES = 50 << 20
@@ -40,7 +40,7 @@ def join_up_to_limit(pieces: Iterable[str], separator: str, longest: int) -> str
     taken, length = [], 0
     for piece in pieces:
         taken.append(piece)
-        length += len(unicodedata.normalize("NFC", piece).strip())
+        length += len(normalized("NFC", piece).strip())
         if length > longest:
             break
     return separator.join(taken)

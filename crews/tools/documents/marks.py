@@ -37,7 +37,8 @@ def marked(text: str, mark: Mark | None, before: str) -> str:
 def joined(runs: Iterable[Run]) -> str:
     pieces = [""]
     for mark, alike in groupby((run for run in runs if run[0]), key=lambda run: run[1]):
-        pieces.append(marked("".join(text for text, _ in alike), mark, pieces[-1][-1:]))
+        for line in "".join(text for text, _ in alike).splitlines(keepends=True):
+            pieces.append(marked(line, mark, pieces[-1][-1:]))
     return "".join(pieces)
 
 

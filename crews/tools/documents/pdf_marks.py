@@ -1,11 +1,12 @@
 """The text of a PDF's page, with raised figures kept apart. Only their place shows them."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from pypdf import PageObject, mult
-from pypdf.generic import NameObject
+from pypdf.generic import ContentStream, NameObject
 
 from crews.tools.documents.marks import Mark, joined
 
@@ -24,7 +25,10 @@ class _Piece:
 
 
 def text_of(page: PageObject) -> str:
-    if "/Resources" in page and (content := page.get_contents()) is not None:
+    # Damaged contents are left to pypdf, which takes the page for a blank one.
+    with suppress(AttributeError, KeyError):
+        # Only its font knows what a string's bytes mean.
+        content = ContentStream(page["/Contents"].get_object(), page.pdf, "bytes")
         content.operations = _with_reports(content.operations)
         page[NameObject("/Contents")] = content
     pen = _Pen()
@@ -81,9 +85,15 @@ def _mark(piece: _Piece, neighbours: list[_Piece]) -> Mark | None:
     for other in neighbours:
         before = other is neighbours[0]
         left, right = (other, piece) if before else (piece, other)
-        if other is piece or not other.up or "\n" in left.text[-1] + right.text[0]:
+        if other is piece or not other.up:
             continue
-        height = ((piece.place - other.place) / other.up).real
+        offset = (piece.place - other.place) / other.up
+        height, ahead = offset.real, -offset.imag
+        # pypdf starts a new line for small cents at the top of a large price.
+        cents = before and piece.text.strip().isdigit() and other.text.strip()[-1:].isdigit()
+        beside = cents and height > 0.2 and 0 < ahead < len(other.text)
+        if "\n" in left.text[-1] + right.text[0] and not beside:
+            continue
         smaller = abs(piece.up) < 0.9 * abs(other.up)
         touches = left.text[-1].isdigit() and right.text[0].isdigit()
         same_size = math.isclose(abs(piece.up), abs(other.up), rel_tol=0.1)

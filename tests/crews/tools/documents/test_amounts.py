@@ -6,10 +6,11 @@ from docx.enum.style import WD_STYLE_TYPE
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from openpyxl.styles import Font
+from pypdf.generic import ArrayObject, DictionaryObject, NameObject, NumberObject
 
 from crews.tools.documents.parsing import parse
 from crews.tools.web.reading import TAGS_IN_A_TREE, read
-from tests.fakes.documents import pdf, saved, with_part_changed, word, workbook
+from tests.fakes.documents import pdf, pdf_writer, saved, with_part_changed, word, workbook
 
 ARTICLE = "".join(
     f"<p>Rule {number}: a bike comes back within thirty days, clean and with its receipt.</p>"
@@ -88,6 +89,14 @@ def test_a_footnotes_mark_in_word_joins_no_figures():
 )
 def test_a_raised_figure_stays_apart_in_a_pdf(between, after, text):
     assert parse("a.pdf", pdf(f"EUR 500) Tj {between} (2) Tj {after} ( a year")).text == text
+
+
+def test_a_pdfs_figures_are_read_in_their_fonts_own_encoding():
+    writer = pdf_writer("AB) Tj 4 Ts (C")
+    digits = ArrayObject([NumberObject(ord("A")), *map(NameObject, ("/one", "/nine", "/two"))])
+    font = writer.pages[0]["/Resources"]["/Font"]["/F1"]
+    font[NameObject("/Encoding")] = DictionaryObject({NameObject("/Differences"): digits})
+    assert parse("a.pdf", saved(writer.write)).text == "19^(2)"
 
 
 @pytest.mark.parametrize(
