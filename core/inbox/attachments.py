@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TypeVar
 
@@ -33,6 +34,7 @@ Result = TypeVar("Result")
 MOST_THREAD_MESSAGES = 80
 # More are asked for, to learn whether there are more: a platform also counts those without text.
 _ASKED_FOR = 100
+_LARGE_FILE = 3 << 20
 _FETCH_ATTEMPTS = 4
 _THREAD_READ = "request.thread_read"
 
@@ -43,11 +45,12 @@ async def fetch_context(attempt: Attempt, item: InboxItem) -> None:
     wanted, unread_thread = await ctx.read(_missing, item)
     limit = ctx.settings.limits.file_megabytes << 20
     # A file is in memory from its first byte until it is stored.
-    turns = asyncio.Semaphore(2)
+    one_large_file = asyncio.Lock()
 
     async def download(part: InboxItem, attachment: Attachment) -> None:
         try:
-            async with turns:
+            small = attachment.size and attachment.size < _LARGE_FILE
+            async with nullcontext() if small else one_large_file:
                 data = await _fetch(ctx, item, lambda chat: chat.download(attachment, limit))
                 await attempt.write(_keep_attachment, item, part, attachment, data)
         except DeliveryError as error:

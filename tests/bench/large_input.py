@@ -44,7 +44,9 @@ def _peak(pid):
 
 def _children(pid):
     threads = Path(f"/proc/{pid}/task").iterdir()
-    return [child for thread in threads for child in (thread / "children").read_text().split()]
+    children = [one for thread in threads for one in (thread / "children").read_text().split()]
+    # Until it has started its own program, a child shows the gateway's memory.
+    return [one for one in children if "isolation" in Path(f"/proc/{one}/cmdline").read_text()]
 
 
 async def _measure(rig, report, name, work):
