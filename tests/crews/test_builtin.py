@@ -89,10 +89,10 @@ async def test_without_a_model_what_was_not_said_is_a_gap(offline):
     assert "Relies on returns.md, Returns (P1)" in card.text and "30 days" in card.text
 
 
-async def test_a_rejected_letter_keeps_its_deadline_but_offers_no_follow_up(offline):
+async def test_a_rejected_letter_leaves_no_deadline_to_be_reminded_of(offline):
     await offline.tap("ana", await card_for(offline, REFUND), "Reject")
     await offline.wait("4d")
-    assert [*offline.last("Due now").buttons] == ["Mark as done"]
+    assert offline.last("Its deadline is closed") and not offline.shown("Due now")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.fakes.documents import pdf
+from tests.fakes.gateway import METRICS_TOKEN
 from tests.fakes.model import Calls, Held, Http
 from tests.fakes.receiver import Receiver
 from tests.fakes.server import until
@@ -144,7 +145,7 @@ async def test_what_a_worker_spends_counts_in_the_gateways_budget_and_metrics(
     named["a"]["fallbacks"] = ["c"]
     gateway.config |= {"models": {"named": named}, "budgets": {"mission": 100, "day": 1}}
     gateway.config["prices"] = {"model-judge": {"input": 0, "output": 1_000_000}}
-    gateway.env["COUNTERSIGN_LOG_FORMAT"] = "json"
+    gateway.env |= {"COUNTERSIGN_LOG_FORMAT": "json", "COUNTERSIGN_METRICS_TOKEN": METRICS_TOKEN}
     gateway.add_crew(COUNCIL)
     worker = await start()
 
