@@ -118,6 +118,12 @@ class Rest:
         earlier = (raw for raw in page if not before or int(raw["id"]) < int(before))
         return sorted(earlier, key=lambda raw: int(raw["id"]))
 
+    async def page_after(self, channel: str, after: int) -> list[Payload]:
+        """The first messages after `after`, oldest first."""
+        page = await self.call(self.http.logs_from(channel, PAGE, after=max(after, 1)), 10)
+        later = (raw for raw in map(_identified, page or ()) if int(raw["id"]) > after)
+        return sorted(later, key=lambda raw: int(raw["id"]))
+
     async def latest(self, channel: str, after: int, most: int) -> list[Payload]:
         """Pages back until it has passed `after` or has `most` messages. Oldest first."""
         messages = page = await self.page(channel)

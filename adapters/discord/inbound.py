@@ -23,7 +23,7 @@ from core.contracts.events import Message, MessageDeleted, MessageEdited
 
 log = logging.getLogger(__name__)
 
-MOST_MISSED = 1000
+_HELD_AT_ONCE = 1000
 _COMMENT_GAP = 3000 << 22
 """Three seconds, as a difference between ids."""
 _FIRST_START = "first-start"
@@ -125,6 +125,8 @@ class Inbound:
             # What was stored last may be a forward whose comment is yet to come.
             if newest is None or int(newest) > start or start > self._live_from - _COMMENT_GAP:
                 history = await self._history(place, queue, start - _COMMENT_GAP)
+            if len(history) >= _HELD_AT_ONCE and int(history[0]["id"]) > start:
+                await self._store_older(place, queue, start, int(history[0]["id"]))
         except Refused as refusal:
             if refusal.code == UNKNOWN_CHANNEL:
                 await self._intake.save_cursors({place.channel: None})
@@ -139,18 +141,27 @@ class Inbound:
         if place.channel not in self._positions:
             last = int(history[-1]["id"] if history else newest or 0)
             await self._save(place, min(start, last))
+        await self._store_missed(place, queue, history, start)
+        queue.behind = False
+
+    async def _store_older(self, place: Place, queue: ChannelQueue, start: int, end: int) -> None:
+        after = start - _COMMENT_GAP
+        while after < end and (page := await self._directory.rest.page_after(place.channel, after)):
+            older = [raw for raw in page if int(raw["id"]) < end]
+            await self._store_missed(place, queue, older, start)
+            after = int(page[-1]["id"])
+
+    async def _store_missed(
+        self, place: Place, queue: ChannelQueue, history: list[Payload], start: int
+    ) -> None:
         await self._recall_forwards(place, history, start)
-        missed = [raw for raw in history if int(raw["id"]) > start]
-        if len(missed) >= MOST_MISSED:
-            log.warning("Read only the last %s messages missed in %s.", len(missed), place.address)
-        for raw in missed:
+        for raw in (raw for raw in history if int(raw["id"]) > start):
             # The live event says more, such as the author's nickname.
             created = (event for kind, event in queue.events if kind == "MESSAGE_CREATE")
             live = next((event for event in created if event["id"] == raw["id"]), None)
             backlog = live is None and int(raw["id"]) <= self._live_from
             await self._store(live or raw, place, advance=True, backlog=backlog)
             self._read_from_history.put(str(raw["id"]), True)
-        queue.behind = False
 
     async def _recall_forwards(self, place: Place, history: list[Payload], start: int) -> None:
         """A stop may have come between a forward and its comment."""
@@ -162,9 +173,9 @@ class Inbound:
     async def _history(self, place: Place, queue: ChannelQueue, start: int) -> list[Payload]:
         # Someone who is writing now does not queue behind every idle channel.
         if any(kind != "CATCH_UP" for kind, _ in queue.events):
-            return await self._directory.rest.latest(place.channel, start, MOST_MISSED)
+            return await self._directory.rest.latest(place.channel, start, _HELD_AT_ONCE)
         async with self._history_slots:
-            return await self._directory.rest.latest(place.channel, start, MOST_MISSED)
+            return await self._directory.rest.latest(place.channel, start, _HELD_AT_ONCE)
 
     async def _retry(self, place: Place, queue: ChannelQueue, error: DeliveryError) -> None:
         await asyncio.sleep(error.wait or min(2 ** (queue.failures - 2), 300))

@@ -1,4 +1,4 @@
-"""Slack's Web API: one attempt a call, and every failure as a `DeliveryError`."""
+"""Slack's Web API: one attempt a call unless catching up, and every failure as a `DeliveryError`."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -12,14 +12,15 @@ import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
+from tenacity import retry, retry_if_exception_type, wait_exponential
 
+from adapters.retrying import wait_as_asked
 from core.contracts.chat import DeliveryError, OutcomeUnknown, TryLater, Undeliverable
 
 _TIMEOUT = aiohttp.ClientTimeout(total=30, connect=10)
 Raw = dict[str, Any]
 
 PAGE = 200
-MOST_PAGES = 10
 _BAD_TOKEN = {
     "account_inactive",
     "invalid_auth",
@@ -37,6 +38,10 @@ _REMEDIES = {
     "message_not_found": "The message has been deleted.",
     "user_not_in_channel": "That person has to join the channel first.",
 }
+_patiently = retry(
+    retry=retry_if_exception_type((TryLater, OutcomeUnknown)),
+    wait=wait_as_asked(wait_exponential(0.5, max=60)),
+)
 
 
 class Api:
@@ -74,17 +79,26 @@ class Api:
     async def list_chats(self) -> list[str]:
         kinds = "public_channel,private_channel,mpim,im"
         call = partial(self.web.users_conversations, types=kinds, exclude_archived=True)
-        return [chat["id"] for chat in await _pages("list the bot's chats", call, "channels")]
+        chats = await _pages("list the bot's chats", call, "channels", patient=True)
+        return [chat["id"] for chat in chats]
 
-    async def read_history(self, chat: str, back_to: Decimal) -> list[Raw]:
+    async def read_history(
+        self, chat: str, back_to: Decimal, *, patient: bool = False
+    ) -> list[Raw]:
         """Oldest first: whole pages, so that it includes some messages from before `back_to`."""
         call = partial(self.web.conversations_history, channel=chat, include_all_metadata=True)
         found = await _pages(
-            "show a chat's history", call, "messages", lambda raw: moment(raw) <= back_to
+            "show a chat's history",
+            call,
+            "messages",
+            lambda raw: moment(raw) <= back_to,
+            patient=patient,
         )
         return sorted(found, key=moment)
 
-    async def read_replies(self, chat: str, root: str, **window: Any) -> list[Raw]:
+    async def read_replies(
+        self, chat: str, root: str, *, patient: bool = False, **window: Any
+    ) -> list[Raw]:
         """Oldest first. Slack repeats the root on every page, whatever the window."""
         call = partial(
             self.web.conversations_replies,
@@ -93,7 +107,7 @@ class Api:
             include_all_metadata=True,
             **window,
         )
-        found = await _pages("show a thread", call, "messages")
+        found = await _pages("show a thread", call, "messages", patient=patient)
         return sorted({raw["ts"]: raw for raw in found}.values(), key=moment)
 
 
@@ -124,17 +138,23 @@ async def _pages(
     call: Callable[..., Awaitable[AsyncSlackResponse]],
     field: str,
     is_enough: Callable[[Raw], bool] = lambda _: False,
+    *,
+    patient: bool,
 ) -> list[Raw]:
+    """`patient` repeats a page that failed. Begun afresh, a long read would meet the limit again."""
+
+    async def read(cursor: str | None) -> Raw:
+        return await ask(act, call(cursor=cursor, limit=PAGE))
+
     found: list[Raw] = []
     cursor = None
-    for _ in range(MOST_PAGES):
-        answer = await ask(act, call(cursor=cursor, limit=PAGE))
+    while True:
+        answer = await (_patiently(read) if patient else read)(cursor)
         page = answer.get(field) or []
         found += page
         cursor = (answer.get("response_metadata") or {}).get("next_cursor")
         if not cursor or any(map(is_enough, page)):
-            break
-    return found
+            return found
 
 
 class TokenRefused(TryLater):

@@ -13,12 +13,9 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 
-from tenacity import retry, retry_if_exception_type, wait_exponential
-
 from adapters.recent import Recent
-from adapters.retrying import wait_as_asked
 from adapters.slack import parse
-from adapters.slack.api import MOST_PAGES, PAGE, Api, Raw, ask, moment
+from adapters.slack.api import Api, Raw, ask, moment
 from core.contracts.chat import DeliveryError, Intake, Undeliverable
 from core.contracts.events import Author, ChatEvent
 
@@ -142,7 +139,7 @@ class Inbound:
 
             # Chats with a cursor go first, so that they depend on no listing.
             await self._catch_up_on(set(self._chats))
-            await _read_with_retries(note_chats)
+            await _unless_refused(note_chats)
             followed = {name.partition("/")[0] for name in self._threads}
             while behind := (listed | followed | set(self._chats)) - self._caught_up:
                 await self._catch_up_on(behind)
@@ -162,7 +159,7 @@ class Inbound:
 
         async def read(chat: str) -> None:
             async with few_at_once:
-                await _read_with_retries(partial(self._store_missed, chat))
+                await _unless_refused(partial(self._store_missed, chat))
             self._caught_up.add(chat)
 
         async with asyncio.TaskGroup() as tasks:
@@ -171,19 +168,17 @@ class Inbound:
 
     async def _store_missed(self, chat: str) -> None:
         position = self._chats.get(chat, self._since)
-        recent = await self._api.read_history(chat, position)
-        if len(recent) >= PAGE * MOST_PAGES and moment(recent[0]) > position:
-            log.warning("Only the latest %d missed messages of %s were read.", len(recent), chat)
+        recent = await self._api.read_history(chat, position, patient=True)
         if chat not in self._chats:
             position = max([position, *map(moment, filter(self._is_our_join, recent))])
         messages = {raw["ts"]: raw for raw in recent}
 
         async def read_thread(root: str) -> None:
-            replies = await self._api.read_replies(chat, root, oldest=str(position))
+            replies = await self._api.read_replies(chat, root, patient=True, oldest=str(position))
             messages.update((raw["ts"], raw) for raw in replies)
 
         for root in self._threads_with_new_replies(chat, messages, position):
-            await _read_with_retries(partial(read_thread, root))
+            await _unless_refused(partial(read_thread, root))
         for raw in sorted(messages.values(), key=moment):
             if moment(raw) > position and (chat, raw["ts"]) not in self._heard:
                 event = await self._parse(raw | {"channel": chat}, backlog=True)
@@ -220,11 +215,7 @@ def _now() -> Decimal:
     return Decimal(f"{time.time():.6f}")
 
 
-@retry(
-    retry=retry_if_exception_type(DeliveryError), wait=wait_as_asked(wait_exponential(0.5, max=60))
-)
-async def _read_with_retries(read: Callable[[], Awaitable[None]]) -> None:
-    """Repeat a read of history until it works or Slack refuses it for good."""
+async def _unless_refused(read: Callable[[], Awaitable[None]]) -> None:
     try:
         await read()
     except Undeliverable as error:

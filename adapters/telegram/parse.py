@@ -3,12 +3,14 @@
 import json
 import mimetypes
 import re
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from adapters.recent import Recent
+from core.base.codec import decode, encode
 from core.contracts.addresses import Address
 from core.contracts.events import (
     Attachment,
@@ -35,6 +37,8 @@ _FILES = {
 _COMMAND = re.compile(r"(/\w+)(?:@(\w+))?(?=$|[\s:])", re.ASCII)
 _SENT_TOGETHER_SECONDS = 2
 _LARGEST_ALBUM = 10
+_ALBUM = "album "
+_ALBUM_SECONDS = 30
 
 Forwards = Sequence[Payload]
 
@@ -228,6 +232,7 @@ class Reader:
         self._me = me
         self._cursors = cursors or {}
         self._recent: Recent[tuple[Address, int], _Received] = Recent(1000)
+        self._albums = {name: time.monotonic() for name in self._cursors if name.startswith(_ALBUM)}
 
     def read(self, update: Payload, *, backlog: bool, forwards: Forwards = ()) -> ChatEvent | None:
         """`forwards` are those that came in the same batch, before or after this update."""
@@ -275,20 +280,36 @@ class Reader:
         return bundle if _follows(raw, place) else ""
 
     def cursor(self, event: ChatEvent | None) -> tuple[str, str] | None:
-        """Lets a forward find its comment after a restart. In a group it would pass for chatter."""
+        """Joins what was sent as one across a restart. In a group, half would pass for chatter."""
         if not isinstance(event, Message) or event.direct:
             return None
+        if event.album and not event.addressed:
+            self._albums[_album_cursor(event)] = time.monotonic()
+            files = self._earlier_in_album(event) + event.attachments
+            return _album_cursor(event), json.dumps([encode(file) for file in files])
         last = self._recent.get((event.address, int(event.id)))
         if last is None or not last.bundle:
             return None
         return event.address.chat, json.dumps([last.raw, last.bundle])
+
+    def ended_albums(self) -> dict[str, None]:
+        """Their cursors, to be forgotten: they name files that may never have been meant for us."""
+        ended = [
+            name for name, at in self._albums.items() if at < time.monotonic() - _ALBUM_SECONDS
+        ]
+        for name in ended:
+            del self._albums[name]
+        return dict.fromkeys(ended)
 
     def _earlier_in_album(self, caption: Message) -> tuple[Attachment, ...]:
         """Documents carry their caption on the last one, and core took the others for chatter."""
         numbers = range(int(caption.id) - _LARGEST_ALBUM, int(caption.id))
         received = (self._recent.get((caption.address, number)) for number in numbers)
         album = [one.message for one in received if one and one.message.album == caption.album]
-        return tuple(file for one in album if not one.addressed for file in one.attachments)
+        saved = json.loads(self._cursors.get(_album_cursor(caption), "[]"))
+        files = [decode(Attachment, file) for file in saved]
+        files += [file for one in album if not one.addressed for file in one.attachments]
+        return tuple(dict.fromkeys(files))
 
     def _remember(self, message: Message, raw: Payload) -> None:
         bundle = (message.album or message.id) if message.direct else message.id
@@ -303,6 +324,10 @@ class Reader:
 def forwards_in(updates: Iterable[Payload]) -> Forwards:
     messages = (update.get("message") for update in updates)
     return [raw for raw in messages if isinstance(raw, dict) and "forward_origin" in raw]
+
+
+def _album_cursor(message: Message) -> str:
+    return f"{_ALBUM}{message.address.chat} {message.album}"
 
 
 def _is_for_us(message: Message) -> bool:

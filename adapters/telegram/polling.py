@@ -48,6 +48,7 @@ class Poller:
         reader = Reader(await self._identify(), await self._intake.cursors())
         backlog = True
         menu: asyncio.Task[None] | None = None
+        tidying: asyncio.Task[None] | None = None
         try:
             while True:
                 updates = await self._poll(0 if backlog else POLL_SECONDS)
@@ -58,11 +59,15 @@ class Poller:
                         self._unconfirmed[update["update_id"]] = self._start(update, read, reader)
                 backlog = backlog and len(updates) == _BATCH
                 await self._advance()
+                idle = not (backlog or self._unconfirmed) and (tidying is None or tidying.done())
+                if idle and (ended := reader.ended_albums()):
+                    # Awaited here, a locked database would keep taps from being answered.
+                    tidying = asyncio.create_task(self._intake.save_cursors(ended))
         except DeliveryError as error:
             raise ConnectionError(str(error)) from None
         finally:
             tasks = [handling.task for handling in self._unconfirmed.values()]
-            tasks += [menu] if menu else []
+            tasks += filter(None, [menu, tidying])
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)

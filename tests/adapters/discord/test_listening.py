@@ -200,3 +200,11 @@ def test_idle_threads_are_forgotten_oldest_first_and_crowd_out_no_direct_chat():
     places = [Place("0"), *(Place(str(number), "9", "10") for number in range(1, 53))]
     positions = {place.channel: int(place.channel) for place in places}
     assert {place.channel for place in too_old(places, positions)} == {"1", "2"}
+
+
+async def test_a_backlog_of_any_length_is_read_whole_and_in_order(chat, line, stop, connect):
+    await stop()
+    missed = [await chat.say("ben", str(number)) for number in range(1250)]
+    await connect(chat, line.intake)
+    await line.intake.heard(missed[-1])
+    assert texts(line.intake) == [str(number) for number in range(1250)]

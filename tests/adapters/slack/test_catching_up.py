@@ -115,3 +115,11 @@ async def test_a_first_start_with_the_clock_ahead_hides_no_later_outage(slack, l
     missed = await slack.say("ben", "today's request")
     await connect(slack, line.intake)
     await line.intake.heard(missed)
+
+
+async def test_a_backlog_of_any_length_is_read_whole_and_in_order(slack, line, connect):
+    await go_down(slack, line)
+    missed = [await slack.say("ben", str(number)) for number in range(11 * PAGE)]
+    await connect(slack, line.intake)
+    await line.intake.heard(missed[-1])
+    assert texts(line.intake) == [str(number) for number in range(11 * PAGE)]

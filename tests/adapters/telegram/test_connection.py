@@ -204,3 +204,27 @@ async def test_a_stop_between_a_comment_and_its_forward_keeps_the_quote(chat, co
     await line.intake.until(lambda: line.intake.messages[-1].quotes)
     forward = line.intake.messages[-1]
     assert forward.addressed and forward.album == comment.id
+
+
+@pytest.mark.parametrize("repeated", [False, True])
+async def test_a_stop_inside_an_album_keeps_the_files_before_the_mention(
+    chat, connect, monkeypatch, repeated
+):
+    line, updates = await connect(chat), []
+    files = dict.fromkeys(["a.pdf", "b.pdf", "c.pdf", "d.pdf"], b"%PDF")
+    with monkeypatch.context() as held_back:
+        held_back.setattr(chat.updates, "add", lambda *update: updates.append(update))
+        await chat.say("ben", "answer these", files=files, caption_on=3)
+    for update in updates[:2]:
+        chat.updates.add(*update)
+    await chat.until(lambda: not chat.updates.unconfirmed)
+    await line.close()
+    for update in updates[0 if repeated else 2 :]:
+        chat.updates.add(*update)
+    monkeypatch.setattr("adapters.telegram.parse._ALBUM_SECONDS", 0)
+
+    await connect(chat, line.intake)
+
+    await line.intake.until(lambda: line.intake.messages[-1].addressed)
+    assert [file.name for file in line.intake.messages[-1].attachments] == list(files)
+    await line.intake.until(lambda: ".pdf" not in str(line.intake.saved))
