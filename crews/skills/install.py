@@ -5,14 +5,13 @@ A repository is never checked out, because that would run filters and hooks, and
 
 import os
 import re
-import secrets
 import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 
 from core.base.errors import Refusal
 from core.contracts.skills import SKILL_FILE, BadSkill, Skill
@@ -26,6 +25,7 @@ from crews.skills.store import (
     load_skill,
     read_text,
 )
+from storage.scratch import scratch_folder
 
 _MOST_FOLDERS = 5000
 _PROGRAMS = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe")
@@ -53,12 +53,10 @@ class Offer:
 
 
 @contextmanager
-def offered_by(source: str) -> Iterator[Offer]:
+def offered_by(source: str, home: Path) -> Iterator[Offer]:
     """The folders are private copies, so what is added is exactly what was scanned."""
-    with TemporaryDirectory() as scratch:
-        root, left_out = (
-            fetch(source, Path(scratch)) if is_git_url(source) else (_local(source), [])
-        )
+    with scratch_folder(Path(gettempdir()), home) as scratch:
+        root, left_out = fetch(source, scratch) if is_git_url(source) else (_local(source), [])
         offer = Offer([], [], left_out)
         for number, folder in enumerate(_skill_folders(root)):
             copy = Path(scratch, "copies", str(number), folder.name)
@@ -122,24 +120,20 @@ def findings_in(folder: Path) -> list[str]:
 def install(store: SkillStore, candidate: Candidate) -> None:
     """It arrives by a rename, so that a running gateway never reads half a skill."""
     target = store.folder_of(candidate.skill.name)
-    staged = store.folder / f".{secrets.token_hex(8)}"
     try:
-        shutil.copytree(candidate.folder, staged)
-        if os.path.lexists(target):
-            remove(target)
-        staged.rename(target)
+        store.folder.mkdir(parents=True, exist_ok=True)
+        with scratch_folder(store.folder, store.folder.parent) as aside:
+            shutil.copytree(candidate.folder, aside / "new")
+            if os.path.lexists(target):
+                target.rename(aside / "old")
+            (aside / "new").rename(target)
     except OSError as error:
         raise Refusal(f"{store.folder} cannot be written: {error.strerror}.") from error
-    finally:
-        shutil.rmtree(staged, ignore_errors=True)
 
 
 def remove(folder: Path) -> None:
-    renamed = folder.rename(folder.with_name(f".{secrets.token_hex(8)}"))
-    if renamed.is_symlink() or renamed.is_file():
-        renamed.unlink()
-    else:
-        shutil.rmtree(renamed)
+    with scratch_folder(folder.parent, folder.parent.parent) as aside:
+        folder.rename(aside / "old")
 
 
 def is_git_url(source: str) -> bool:

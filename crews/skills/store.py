@@ -5,7 +5,6 @@ Links are never followed, so a skill cannot reach a file outside itself.
 
 import logging
 import os
-import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from core.base.errors import Refusal
 from core.base.files import FileVersion, file_version
 from core.base.wording import listing
 from core.contracts.skills import SKILL_FILE, BadSkill, Skill, parse_skill
+from storage.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 
@@ -65,15 +65,13 @@ class SkillStore:
     def save(self, skill: Skill) -> Path:
         folder = self.folder_of(skill.name)
         folder.mkdir(parents=True, exist_ok=True)
-        unfinished = folder / f".{secrets.token_hex(8)}"
-        try:
+        with scratch_folder(folder, self.folder.parent) as aside:
+            unfinished = aside / "new"
             with unfinished.open("wb") as file:
                 file.write(skill.text.encode(errors="replace"))
                 file.flush()
                 os.fsync(file.fileno())
             unfinished.replace(folder / SKILL_FILE)
-        finally:
-            unfinished.unlink(missing_ok=True)
         return folder
 
     def _current(self) -> _Contents:

@@ -67,7 +67,7 @@ def add(
     """Scan and add every skill in a folder or a repository."""
     with app_transaction() as (_, _, actor):
         require_admin(actor, "add a skill")
-    with install.offered_by(source) as offer:
+    with install.offered_by(source, home_folder()) as offer:
         names = [candidate.skill.name for candidate in offer.candidates]
         wanted = [slug(name) for name in only or names]
         if missing := [name for name in wanted if name not in names]:

@@ -48,7 +48,7 @@ def test_every_skill_is_found_and_scanned_and_no_link_comes_along(tmp_path, sour
         git(source, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},risky/module")
         git(source, "commit", "-m", "Skills")
     store = SkillStore(tmp_path / "skills")
-    with offered_by(source.as_uri() if by_git else str(source)) as offer:
+    with offered_by(source.as_uri() if by_git else str(source), tmp_path) as offer:
         forms, risky = offer.candidates
         install(store, forms)
     assert forms.findings == []
@@ -77,7 +77,7 @@ def test_a_branch_can_be_named_and_a_wrong_source_says_so(tmp_path):
     git(folder, "tag", "v1")
     write(folder / "SKILL.md", skill("one", "New."))
     git(folder, "commit", "-am", "New")
-    with offered_by(f"{folder.as_uri()}#v1") as offer:
+    with offered_by(f"{folder.as_uri()}#v1", tmp_path) as offer:
         assert offer.candidates[0].skill.body == "Old."
     (tmp_path / "empty").mkdir()
     for wrong, problem in [
@@ -86,7 +86,7 @@ def test_a_branch_can_be_named_and_a_wrong_source_says_so(tmp_path):
         (str(tmp_path / "none"), "neither a folder nor a git URL"),
         (str(tmp_path / "empty"), "no SKILL.md"),
     ]:
-        with pytest.raises(Refusal, match=problem), offered_by(wrong):
+        with pytest.raises(Refusal, match=problem), offered_by(wrong, tmp_path):
             pass
 
 

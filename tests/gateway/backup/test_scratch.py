@@ -81,3 +81,19 @@ async def test_the_backup_before_an_upgrade_leaves_nothing_either(outdated, tmp_
     assert bool(leftovers(tmp_path)) == (number == signal.SIGKILL)
     assert (await run(outdated, "missions", "list")).status == 0
     assert leftovers(tmp_path) == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+async def test_adding_a_skill_leaves_nothing_either(offline_gateway, tmp_path, number):
+    source = tmp_path / "forms"
+    source.mkdir()
+    (source / "SKILL.md").write_text("---\nname: forms\ndescription: Forms.\n---\nFill it in.\n")
+    (tmp_path / "temporary").mkdir()
+    offline_gateway.env["TMPDIR"] = str(tmp_path / "temporary")
+    await run(offline_gateway, "receipts", "key")
+
+    await interrupted(offline_gateway, number, "skills", "add", source)
+
+    assert len([*tmp_path.rglob("SKILL.md")]) == (3 if number == signal.SIGKILL else 1)
+    await run(offline_gateway, "missions", "list")
+    assert leftovers(tmp_path) == [] and [*tmp_path.rglob("SKILL.md")] == [source / "SKILL.md"]
