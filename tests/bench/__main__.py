@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from tests.bench.history import history
-from tests.bench.large_input import large_input
+from tests.bench.large_input import large_bodies, large_input
 from tests.bench.pages import pages
 from tests.bench.rig import rig
 from tests.bench.speed import commands, latency, memory, start_up
@@ -14,7 +14,17 @@ from tests.bench.workers import workers
 
 PARTS = {
     part.__name__: part
-    for part in (latency, start_up, memory, large_input, commands, history, pages, workers)
+    for part in (
+        latency,
+        start_up,
+        memory,
+        large_input,
+        large_bodies,
+        commands,
+        history,
+        pages,
+        workers,
+    )
 }
 
 

@@ -1,7 +1,9 @@
 """Peak memory and the slowest tap, while the gateway reads or serves something large."""
 
 import asyncio
+import json
 import random
+import re
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -70,6 +72,37 @@ async def _measure(rig, report, name, work):
     report.below(f"{name}: slowest of {len(taps)} taps", max(s for s, _ in timed), 3, "s")
     if max(parsers):
         report.note(f"{name}: the parser's own peak", f"{max(parsers):.0f} MB")
+
+
+async def large_bodies(rig, report):
+    """One emoji makes Python keep each character of a string in four bytes."""
+    gateway, long = rig.gateway, "😀" + "a" * 8 * MB
+    gateway.config["limits"] = {"requests_per_minute": 10_000}
+    made = await gateway.cli("tokens", "create", "bench", "--scope", "ask", "--scope", "read")
+    token = re.search(r"cs_\S+", made.out)[0]
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    task = {"crew": "reply_desk", "text": "😀"}
+    scan = {"name": "scan.bin", "base64": long[1:]}
+    asked = {"model": "reply_desk", "messages": [{"role": "user", "content": "Hello"}]}
+
+    async def send(path, body, status, times):
+        data = json.dumps(body, ensure_ascii=False).encode()
+
+        async def one(number):
+            keyed = headers | {"Idempotency-Key": f"{path} {status} {times} {number}"}
+            async with client.post(gateway.url + path, data=data, headers=keyed) as response:
+                assert response.status == status, await response.text()
+
+        async with aiohttp.ClientSession() as client:
+            await asyncio.gather(*map(one, range(times)))
+
+    for name, *request in (
+        ("4 JSON bodies of 8 MB, each one text", "/api/v1/missions", task | {"text": long}, 422, 4),
+        ("16 of them", "/api/v1/missions", task | {"text": long}, 422, 16),
+        ("4 with a file", "/api/v1/missions?wait=30", task | {"files": [scan]}, 201, 4),
+        ("4 with an ignored field", "/v1/chat/completions", asked | {"user": long}, 200, 4),
+    ):
+        await _measure(rig, report, name, lambda request=request: send(*request))
 
 
 async def large_input(rig, report):

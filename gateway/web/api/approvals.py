@@ -19,6 +19,7 @@ from core.services.approvals import (
     numbered_revision,
 )
 from gateway.web.api.auth import Approver, Asker, Reader, TheContext, caller
+from gateway.web.api.body import done_with_body
 from gateway.web.api.dependencies import Before, Change, Given, Limit, Stopping, Wait
 from storage.statuses import ApprovalStatus, Choice
 from storage.transaction import Erased, Transaction
@@ -52,6 +53,7 @@ async def ask(
         to=asked.to, title=asked.title, body=asked.body, callback=asked.callback_url
     )
     approval_id, repeated = await request_approval(ctx, actor, wanted, idempotency_key)
+    await done_with_body(request)
     response.status_code = 200 if repeated else 201
     response.headers["Location"] = f"{request.url.path}/{approval_id}"
     return await await_answer(ctx, actor, approval_id, wait, stopping)

@@ -1,9 +1,12 @@
 """What a request passes before any route sees it: its token first, and then its body."""
 
 import asyncio
+import gc
 import json
 import re
-from typing import Any, NoReturn
+from contextlib import AsyncExitStack
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, NoReturn
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -13,6 +16,7 @@ from gateway.web.api.auth import authenticate
 from gateway.web.api.errors import DESCRIPTION, problem
 
 LARGEST_BODY = 8 << 20
+_SMALL_BODY = 1 << 20
 DEEPEST = 32
 MOST_VALUES = 50_000
 # The closing quote is optional, or each quote inside an unclosed string would start a new search.
@@ -28,14 +32,18 @@ class RequestCheckMiddleware:
     """No route sees a stranger, or a body that is too large, too deep, or not JSON.
 
     FastAPI would parse the body before it asks who sent it. A crash becomes a 500.
+    Parsing takes up to ten times a body's size, so large ones wait on disk and take turns.
     """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
+        self._large_body = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         unread: list[bytes] = []
         answering = False
+        request = Request(scope, receive)
+        request.state.turn = turn = AsyncExitStack()
 
         async def receive_again() -> Message:
             return {"type": "http.request", "body": unread.pop()} if unread else await receive()
@@ -46,8 +54,15 @@ class RequestCheckMiddleware:
             await send(message)
 
         try:
-            unread.append(await _admit(Request(scope, receive)))
-            await self._app(scope, receive_again, send_noted)
+            async with turn:
+                with SpooledTemporaryFile(_SMALL_BODY) as body:
+                    await _admit(request, body)
+                    if body.tell() > _SMALL_BODY:
+                        await turn.enter_async_context(self._large_body)
+                        # A refusal's traceback is a cycle, which holds on to the parsed body.
+                        turn.callback(gc.collect)
+                    unread.append(await asyncio.to_thread(_checked, body) if body.tell() else b"")
+                await self._app(scope, receive_again, send_noted)
         except ClientDisconnect:
             return
         except HTTPException as error:
@@ -59,42 +74,49 @@ class RequestCheckMiddleware:
             raise
 
 
-async def _admit(request: Request) -> bytes:
+async def done_with_body(request: Request) -> None:
+    """Lets the next large body in, while this request waits for its result."""
+    # FastAPI keeps what it parsed until the route returns.
+    if isinstance(parsed := await request.json(), dict):
+        parsed.clear()
+    await request.state.turn.aclose()
+
+
+async def _admit(request: Request, body: IO[bytes]) -> None:
     if request.scope["path"] == DESCRIPTION:
-        return b""
+        return
     try:
         await authenticate(request)
     except HTTPException:
         # A client that is still sending would see a broken connection instead of the answer.
-        await _read(request, keep=False)
+        await _read(request, None)
         raise
     if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
         raise HTTPException(400, "The address holds a NUL character. Take it out.")
-    body = await _read(request, keep=True)
-    if body is None:
+    if not await _read(request, body):
         raise HTTPException(
             413, f"The body is over {LARGEST_BODY >> 20} MB. Send fewer or smaller files."
         )
-    if body:
+    if body.tell():
         media_type = request.headers.get("content-type", "").partition(";")[0]
         if media_type.strip().lower() != "application/json":
             raise HTTPException(415, "Send the body as JSON, with Content-Type: application/json.")
-        await asyncio.to_thread(_check_json, body)
-    return body
 
 
-async def _read(request: Request, *, keep: bool) -> bytes | None:
-    """None if it is too large."""
-    body, size = bytearray(), 0
+async def _read(request: Request, body: IO[bytes] | None) -> bool:
+    """False if it is too large."""
+    size = 0
     async for chunk in request.stream():
         if (size := size + len(chunk)) > LARGEST_BODY:
-            return None
-        if keep:
-            body += chunk
-    return bytes(body)
+            return False
+        if body is not None:
+            body.write(chunk)
+    return True
 
 
-def _check_json(body: bytes) -> None:
+def _checked(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    body = file.read()
     _check_size(body)
     try:
         level = [json.loads(body.decode("utf-8-sig"), parse_constant=_no_number)]
@@ -104,6 +126,7 @@ def _check_json(body: bytes) -> None:
         if any(isinstance(value, str) and _NOT_TEXT.search(value) for value in level):
             raise HTTPException(400, "A string holds NUL or half a surrogate pair. Take it out.")
         level = [part for value in level for part in _parts(value)]
+    return body
 
 
 def _check_size(body: bytes) -> None:

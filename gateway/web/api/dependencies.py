@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from core.people.identity import Actor
 from core.services.idempotency import LONGEST_KEY, KeyedRequest, once
 from gateway.web.api.auth import TheContext
+from gateway.web.api.body import done_with_body
 from storage.transaction import Transaction
 
 
@@ -39,10 +40,13 @@ class _Change:
         self, actor: Actor, act: Callable[[Transaction], str], given: BaseModel | None = None
     ) -> str:
         """Run `act` as one transaction, and return its id. A repeat gets the first run's id."""
-        asked = f"{self.request.scope['path']} {given and given.model_dump_json()}"
-        caller = actor.caller
-        keyed = KeyedRequest(caller=caller, key=self.key, request=asked) if self.key else None
+        keyed = None
+        if self.key:
+            asked = f"{self.request.scope['path']} {given and given.model_dump_json()}"
+            keyed = KeyedRequest(caller=actor.caller, key=self.key, request=asked)
         subject, repeated = await self.ctx.db.write(lambda tx: once(tx, keyed, lambda: act(tx)))
+        if given is not None and await self.request.body():
+            await done_with_body(self.request)
         if repeated:
             self.response.status_code = 200
             self.response.headers["Idempotent-Replayed"] = "true"

@@ -1,8 +1,12 @@
+import asyncio
+import json
 import tracemalloc
 
 import pytest
 
 from gateway.web.api.body import LARGEST_BODY
+from tests.fakes.model import Held
+from tests.fakes.server import until
 
 JSON = {"Content-Type": "application/json"}
 GOOD = {"crew": "note_taker", "text": "hours?"}
@@ -97,3 +101,30 @@ async def test_values_are_counted_before_they_are_built(api):
 
 async def test_brackets_and_quotes_inside_a_text_are_not_counted(api):
     await api.post(await api.token(), "missions", GOOD | {"text": '\\"[{,' * 11_000})
+
+
+async def test_large_bodies_take_turns(api):
+    token = await api.token()
+    body = json.dumps(GOOD | {"text": "😀" + "a" * 2_000_000}, ensure_ascii=False).encode()
+    sent = (api.post(token, "missions", content=body, headers=JSON, status=422) for _ in range(8))
+    tracemalloc.start()
+    try:
+        await asyncio.gather(*sent)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 24 * len(body)
+
+
+async def test_a_large_request_that_waits_for_its_result_holds_up_no_other(api, model):
+    token, held = await api.token(), Held({"text": "At nine."})
+    model.script("noter", held)
+    large = {"content": json.dumps(GOOD).encode() + b" " * 2_000_000, "headers": JSON}
+    waiting = asyncio.create_task(api.post(token, "missions?wait=300", **large))
+    await until(lambda: model.calls_to("noter"))
+
+    await api.post(token, "missions", **large)
+
+    assert not waiting.done()
+    held.release()
+    await waiting
