@@ -1,4 +1,4 @@
-"""Slack's Web API: one attempt a call unless catching up, and every failure as a `DeliveryError`."""
+"""Slack's Web API: every failure is a `DeliveryError`, and only a catch-up tries again."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -141,7 +141,7 @@ async def _pages(
     *,
     patient: bool,
 ) -> list[Raw]:
-    """`patient` repeats a page that failed. Begun afresh, a long read would meet the limit again."""
+    """`patient` repeats a page that failed. Begun afresh, a long read meets the same limit."""
 
     async def read(cursor: str | None) -> Raw:
         return await ask(act, call(cursor=cursor, limit=PAGE))

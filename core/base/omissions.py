@@ -27,6 +27,7 @@ class Omission(Enum):
     THREAD = "The thread above could not be read."
     MIDDLE_OF_THREAD = "Of the thread above, only the first and the latest {0} messages were read."
     UNREAD_ATTACHMENTS = "Attached files that were not read: {0} of {1}."
+    FAILED_READS = "Pages, files or searches that could not be read: {0}."
     ITEMS = "Files, pages or searches left out, because a step takes {1} at most: {0}."
     MEMORIES = "Memories that may apply, but for which there was no room: {0:,}."
     SKILL_FILES = "Files of a skill that were too long or could not be read: {0}."

@@ -9,7 +9,13 @@ from core.base.wording import counted, excerpt, moment
 from core.commands.invocation import Invocation
 from core.contracts.cards import Block, Card, Line, Link, Span, Styled, Text, code, say
 from core.contracts.context import AppContext
-from core.knowledge.search import passage, search_missions, wanted_terms
+from core.knowledge.search import (
+    passage,
+    search_missions,
+    searchable_by,
+    searched_in_part,
+    wanted_terms,
+)
 from core.missions.budget_holds import drop_hold
 from core.missions.ending import stop_mission
 from core.missions.start import crews_for
@@ -199,10 +205,14 @@ def search(call: Invocation) -> Card:
     terms, asked = wanted_terms(words), f"“{show_invisible(excerpt(words, 60))}”"
     if not terms:
         raise Refusal("I search by words and numbers. Give one, as in search: refund 4471")
-    found = search_missions(tx, audience_of_actor(actor), words, _MOST_FOUND + 1)
+    audience = audience_of_actor(actor)
+    found = search_missions(tx, audience, words, _MOST_FOUND + 1)
+    in_part = searched_in_part(tx, searchable_by(tx, audience))
     where = "" if actor.direct else " in this chat"
     if not found:
-        return say(f"No request or result{where} has all of {asked}. Try fewer words.")
+        return say(
+            f"No request or result{where} has all of {asked}. Try fewer words. {in_part}".strip()
+        )
     blocks: list[Block] = []
     for one in found[:_MOST_FOUND]:
         mission = one.mission
@@ -213,8 +223,8 @@ def search(call: Invocation) -> Card:
             if text:
                 spans.append(f"\n{label}: {show_invisible(passage(text, terms, _PASSAGE))}")
         blocks.append(Text(tuple(spans)))
-    more = (("These are the newest. Add a word to reach older ones.",),)
-    footer = more if len(found) > _MOST_FOUND else ()
+    more = "These are the newest. Add a word to reach older ones." if found[_MOST_FOUND:] else ""
+    footer = tuple((line,) for line in (more, in_part) if line)
     return Card(title=f"Found{where} for {asked}", blocks=tuple(blocks), footer=footer)
 
 

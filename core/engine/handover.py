@@ -5,11 +5,12 @@ from dataclasses import replace
 from core.approvals.cards import NOUNS, remarks
 from core.approvals.handlers import APPLY
 from core.approvals.reasons import reason_button
-from core.base.audit import record_blob
+from core.base.audit import record_blob, warnings
 from core.base.codec import encode
 from core.base.errors import Refusal
 from core.base.files import StoredFile
 from core.base.mail_addresses import recipients_header
+from core.base.omissions import Omission
 from core.base.wording import excerpt, listing, sentence
 from core.contracts.cards import Card, Text, say
 from core.contracts.content import MAIL_KINDS, Content
@@ -30,7 +31,7 @@ from core.records.content import (
 )
 from core.records.policy import signed_by
 from core.records.threads import threads_of
-from storage.statuses import ApprovalKind, Choice, DeliverableKind, MissionStatus
+from storage.statuses import ApprovalKind, CallStatus, Choice, DeliverableKind, MissionStatus
 from storage.tables.approvals import Approval
 from storage.tables.missions import Deliverable, Mission
 from storage.transaction import Transaction
@@ -48,10 +49,12 @@ def deliver(
     """For a result that needs no approval."""
     brief = brief_of(tx, mission)
     if is_empty(content):
-        nothing = Card(
-            blocks=(Text(("Nothing new to report.",)), *remarks("Notes", content.warnings))
-        )
-        card = None if brief.quiet else _labelled(nothing, brief.label)
+        failed = tx.tool_calls.count(mission_id=mission.id, status=CallStatus.FAILED)
+        gaps = [Omission.FAILED_READS.words(failed)] if failed else []
+        notes = remarks("Notes", (*gaps, *content.warnings))
+        nothing = Card(blocks=(Text(("Nothing new to report.",)), *notes))
+        silent = brief.quiet and not failed and not _has_warning_to_tell(tx, mission)
+        card = None if silent else _labelled(nothing, brief.label)
         end_mission(ctx, tx, mission.id, MissionStatus.COMPLETED, card, reason="nothing to report")
         return
     _keep(tx, mission, kind, tx.store(encode(content)), content.files, None)
@@ -61,6 +64,16 @@ def deliver(
     ]
     card = Card(title=excerpt(content.title, 200), blocks=tuple(blocks), files=content.files)
     end_mission(ctx, tx, mission.id, MissionStatus.COMPLETED, _labelled(card, brief.label))
+
+
+def _has_warning_to_tell(tx: Transaction, mission: Mission) -> bool:
+    """A routine one is told once, or a large team's schedules would never be quiet."""
+    last = tx.missions.first(
+        "-created_at", schedule=mission.schedule, status=MissionStatus.COMPLETED
+    )
+    told = warnings(tx, last.id) if last else ()
+    noted = tx.notices.all(log=mission.id, on_card=True)
+    return any(row.risk != "low" or row.text not in told for row in noted)
 
 
 def keep_approved(ctx: AppContext, tx: Transaction, mission: Mission, approval: Approval) -> None:

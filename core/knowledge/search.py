@@ -10,22 +10,24 @@ from itertools import accumulate
 
 from core.base.codec import Json
 from core.base.errors import Refusal
-from core.base.wording import excerpt
+from core.base.wording import excerpt, listing
 from core.contracts.channels import names_of_room
 from core.contracts.context import AppContext
 from core.knowledge.terms import terms_in
 from core.people.permissions import Audience, viewer_of
 from core.records.audience import audience_of_mission
 from core.records.content import Brief, brief_of, is_memory_or_skill, load_content
-from storage.queries.pages import Search
+from storage.queries.pages import MOST_MATCHES, Search
 from storage.queries.search import index, matching
-from storage.queries.visibility import usable_by, usable_in
+from storage.queries.visibility import Condition, usable_by, usable_in
 from storage.tables.missions import CHILD, Mission
 from storage.transaction import Erased, Transaction
 
 # PostgreSQL takes 1 MB of different words for a row.
 _ROOM_FOR_TERMS = 700_000
 _LONGEST_TERM = 60
+_CUT_SHORT = "x" * (_LONGEST_TERM + 1)
+"""Marks an entry that had no room for every word. No word's term is so long."""
 
 MOST_TERMS = 32
 _FOR_A_CREW = 5
@@ -38,7 +40,8 @@ def index_mission(tx: Transaction, mission: Mission) -> None:
         # The result comes first, so that no length of quoted text crowds it out.
         terms = distinct(terms_in("\n".join(texts_of(tx, mission)[::-1]), fillers=True))
         sizes = list(accumulate(len(term.encode()) + 4 for term in terms))
-        index(tx, mission.id, terms[: bisect(sizes, _ROOM_FOR_TERMS)])
+        kept = bisect(sizes, _ROOM_FOR_TERMS)
+        index(tx, mission.id, [*terms[:kept], _CUT_SHORT] if terms[kept:] else terms)
 
 
 def distinct(terms: Iterable[str]) -> list[str]:
@@ -85,11 +88,21 @@ def search_missions(tx: Transaction, audience: Audience, words: str, limit: int)
         raise Refusal(f"That is more than {MOST_TERMS} words. Search for the few that matter.")
     if not terms:
         return []
+    found = matching(tx, terms, searchable_by(tx, audience), limit)
+    return [Found(one, *texts_of(tx, one)) for one in found]
+
+
+def searchable_by(tx: Transaction, audience: Audience) -> Condition:
     if person := audience.alone:
-        visible = usable_by(tx, viewer_of(person))
-    else:
-        visible = usable_in([names_of_room(tx, room) for room in audience.rooms])
-    return [Found(one, *texts_of(tx, one)) for one in matching(tx, terms, visible, limit)]
+        return usable_by(tx, viewer_of(person))
+    return usable_in([names_of_room(tx, room) for room in audience.rooms])
+
+
+def searched_in_part(tx: Transaction, visible: Condition) -> str:
+    """A line that names the missions with more words than the index takes, if there are any."""
+    ids = [mission.id for mission in matching(tx, [_CUT_SHORT], visible, 6)]
+    named = listing([*ids[:5], "others"] if ids[5:] else ids) if ids else ""
+    return named and f"These missions are too long to be searched to their end: {named}."
 
 
 def passage(text: str, terms: Collection[str], length: int) -> str:
@@ -113,7 +126,8 @@ def _first_place(text: str, terms: Collection[str]) -> int:
 
 
 def search_for_crew(ctx: AppContext, tx: Transaction, viewer: Mission, words: str) -> Json:
-    found = search_missions(tx, audience_of_mission(ctx, tx, viewer), words, _FOR_A_CREW + 2)
+    audience = audience_of_mission(ctx, tx, viewer)
+    found = search_missions(tx, audience, words, _FOR_A_CREW + 2)
     others, terms = [one for one in found if one.mission.id != viewer.id], wanted_terms(words)
     missions = [
         {
@@ -129,8 +143,10 @@ def search_for_crew(ctx: AppContext, tx: Transaction, viewer: Mission, words: st
     note = "" if others else "Nothing visible here has all of these words. Try fewer."
     if others[_FOR_A_CREW:]:
         note = f"These are only the newest {_FOR_A_CREW}. Add a word to reach older ones."
+    note = f"{note} {searched_in_part(tx, searchable_by(tx, audience))}".strip()
     return {"missions": missions, "note": note}
 
 
-def search_for(words: str) -> Search | None:
-    return Search(wanted_terms(words)[:MOST_TERMS], words.lower()) if words else None
+def search_for(words: str, most: int = 0) -> Search | None:
+    terms = wanted_terms(words)[:MOST_TERMS]
+    return Search(terms, words.lower(), max(most, MOST_MATCHES)) if words else None

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from core.base.wording import excerpt
+from core.knowledge.search import MOST_TERMS, search_for, searched_in_part, wanted_terms
 from core.people.identity import name_of
 from core.people.permissions import may_see
 from core.records.content import brief_of
 from gateway.web.handlers import PageRequest, int_or_zero, not_found
-from storage.queries.pages import Window
+from storage.queries.pages import Window, has_more_matches
+from storage.queries.visibility import visible_missions
 from storage.tables.missions import Mission
 from storage.transaction import Erased, Transaction
 
@@ -38,6 +40,22 @@ def paged(request: PageRequest, rows: Sequence[Any], convert: Callable[[Any], An
     return Paged(
         [convert(row) for row in rows[:PAGE_SIZE]], _page_number(request), len(rows) > PAGE_SIZE
     )
+
+
+def search_limits(tx: Transaction, request: PageRequest) -> str:
+    """What the page's search did not reach."""
+    words = request.query("q")
+    if (search := search_for(words)) is None:
+        return ""
+    lines = [searched_in_part(tx, visible_missions(tx, request.viewer).test)]
+    if has_more_matches(tx, request.viewer, search):
+        lines.append(
+            f"This covers only the newest {search.most:,} missions with these words. "
+            "Add a word to reach older ones."
+        )
+    if wanted_terms(words)[MOST_TERMS:]:
+        lines.append(f"Only the first {MOST_TERMS} words were searched for.")
+    return " ".join(filter(None, lines))
 
 
 def paged_in_memory(

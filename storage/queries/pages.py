@@ -50,6 +50,7 @@ class Search:
     terms: Sequence[str]
     id: str
     """What was typed, in case that is a mission's id."""
+    most: int = MOST_MATCHES
 
 
 def _found(tx: Transaction, viewer: Viewer, search: Search | None) -> Visibility:
@@ -58,7 +59,7 @@ def _found(tx: Transaction, viewer: Viewer, search: Search | None) -> Visibility
         return visible
     any_visible = visible.few is None or visible.few
     hits = (
-        matching(tx, search.terms, visible.test, MOST_MATCHES)
+        matching(tx, search.terms, visible.test, search.most)
         if search.terms and any_visible
         else []
     )
@@ -67,6 +68,11 @@ def _found(tx: Transaction, viewer: Viewer, search: Search | None) -> Visibility
     )
     ids = [*named, *(mission.id for mission in hits)]
     return Visibility(_missions.c.id.in_(ids), ids)
+
+
+def has_more_matches(tx: Transaction, viewer: Viewer, search: Search) -> bool:
+    visible = visible_missions(tx, viewer).test
+    return bool(search.terms and matching(tx, search.terms, visible, 1, skip=search.most))
 
 
 def _equal(table: sa.Table, where: dict[str, object]) -> list[Condition]:

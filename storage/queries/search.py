@@ -22,7 +22,11 @@ def index(tx: Transaction, mission_id: str, terms: Sequence[str]) -> None:
 
 
 def matching(
-    tx: Transaction, terms: Sequence[str], visible: sa.ColumnElement[bool], limit: int
+    tx: Transaction,
+    terms: Sequence[str],
+    visible: sa.ColumnElement[bool],
+    limit: int,
+    skip: int = 0,
 ) -> list[Mission]:
     """The visible missions that have every term, newest first. Terms are letters and digits."""
     query: sa.Select[Any] = sa.select(_missions)
@@ -41,7 +45,7 @@ def matching(
             .order_by(_entries.c.id.desc())
         )
     query = query.join(_missions, _missions.c.id == _entries.c.mission_id).where(visible)
-    return tx.missions.read(query.limit(limit))
+    return tx.missions.read(query.limit(limit).offset(skip or None))
 
 
 def live_in(tx: Transaction, room: str, requester: str | None) -> list[Mission]:

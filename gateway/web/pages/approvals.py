@@ -16,7 +16,7 @@ from core.records.content import current_content, deliverable_kind, load_content
 from gateway.web.downloads import download_numbered
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
 from gateway.web.kept_text import inputs_for, missed, newest_revision, typed_values
-from gateway.web.listing import MissionLine, mission_line, paged, window_of
+from gateway.web.listing import MissionLine, mission_line, paged, search_limits, window_of
 from storage.queries.pages import approvals_page
 from storage.statuses import ApprovalKind, ApprovalStatus, Choice, DeliverableKind
 from storage.tables.approvals import Approval, Revision, Vote
@@ -50,7 +50,12 @@ def index(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     search = search_for(request.query("q"))
     rows = approvals_page(tx, request.viewer, window_of(request), search, **where)
     page = paged(request, rows, lambda row: approval_line(tx, row))
-    values = {"page": page, "statuses": list(ApprovalStatus), "kinds": list(ApprovalKind)}
+    values = {
+        "unsearched": search_limits(tx, request),
+        "page": page,
+        "statuses": list(ApprovalStatus),
+        "kinds": list(ApprovalKind),
+    }
     return Page("approvals.html", values)
 
 

@@ -18,7 +18,14 @@ from core.people.permissions import may_see, may_see_request
 from core.records.content import brief_of
 from core.records.threads import body_of
 from gateway.web.handlers import DOOR, Answer, Page, PageRequest, Redirect, not_found
-from gateway.web.listing import PAGE_SIZE, mission_line, paged, visible_mission, window_of
+from gateway.web.listing import (
+    PAGE_SIZE,
+    mission_line,
+    paged,
+    search_limits,
+    visible_mission,
+    window_of,
+)
 from gateway.web.pages.chat import ERASED, message_for_crew, uploaded_files
 from storage.queries.pages import Window, inbox_page, missions_page, work_stamp
 from storage.statuses import InboxStatus, MissionStatus
@@ -58,6 +65,7 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     values = {
         "stamp": work_stamp(tx),
         "nonce": random_id(),
+        "unsearched": search_limits(tx, request),
         "page": paged(request, items, lambda item: _inbox_line(tx, request, item)),
         "proposals": [(mission_line(tx, mission), brief_of(tx, mission)) for mission in drafts],
         "crews": list(ctx.services.crews.all()),

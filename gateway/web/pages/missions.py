@@ -18,7 +18,14 @@ from core.records.threads import thread_link
 from core.services.tool_call import tool_result
 from gateway.web.downloads import download, download_stored, spreadsheet
 from gateway.web.handlers import Answer, Page, PageRequest, Redirect, int_or_zero, not_found
-from gateway.web.listing import EXPORT_WINDOW, mission_line, paged, visible_mission, window_of
+from gateway.web.listing import (
+    EXPORT_WINDOW,
+    mission_line,
+    paged,
+    search_limits,
+    visible_mission,
+    window_of,
+)
 from gateway.web.pages.approvals import approval_line, note_of
 from gateway.web.timeline import entries, last_of, readable, with_calls
 from storage.queries.pages import Window, missions_page, work_stamp
@@ -30,14 +37,21 @@ from storage.transaction import Erased, Transaction
 
 def _filtered(tx: Transaction, request: PageRequest, window: Window) -> list[Mission]:
     where = {name: request.query(name) for name in ("status", "crew")}
-    return missions_page(tx, request.viewer, window, search_for(request.query("q")), **where)
+    return missions_page(
+        tx, request.viewer, window, search_for(request.query("q"), window.limit), **where
+    )
 
 
 def index(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     page = paged(
         request, _filtered(tx, request, window_of(request)), lambda row: mission_line(tx, row)
     )
-    values = {"page": page, "statuses": MissionStatus, "crews": ctx.services.crews.all()}
+    values = {
+        "unsearched": search_limits(tx, request),
+        "page": page,
+        "statuses": MissionStatus,
+        "crews": ctx.services.crews.all(),
+    }
     return Page("missions.html", values)
 
 

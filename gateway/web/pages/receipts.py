@@ -20,7 +20,7 @@ from core.receipts.issuing import latest_receipt, log_digest, predicate_of
 from core.receipts.verifying import BadBundle, open_statement, signed_digest, verify_upload
 from gateway.web.downloads import download, download_bundle, spreadsheet
 from gateway.web.handlers import Answer, Page, PageError, PageRequest
-from gateway.web.listing import EXPORT_WINDOW, mission_line, paged, window_of
+from gateway.web.listing import EXPORT_WINDOW, mission_line, paged, search_limits, window_of
 from gateway.web.timeline import Entry, entries, last_of, with_calls
 from storage.queries.pages import Window, receipts_page
 from storage.statuses import DeliverableKind, MissionStatus
@@ -32,7 +32,7 @@ _STATUSES = [s for s in MissionStatus if s not in (MissionStatus.DRAFT, MissionS
 
 
 def _filtered(tx: Transaction, request: PageRequest, window: Window) -> list[Receipt]:
-    search = search_for(request.query("q"))
+    search = search_for(request.query("q"), window.limit)
     return receipts_page(tx, request.viewer, window, search, status=request.query("status"))
 
 
@@ -41,7 +41,12 @@ def index(ctx: AppContext, tx: Transaction, request: PageRequest, /, **checked: 
     page = paged(
         request, rows, lambda row: (row, predicate_of(row), mission_line(tx, row.mission_id))
     )
-    values = {"page": page, "statuses": _STATUSES, "key_id": ctx.services.signer.key_id}
+    values = {
+        "unsearched": search_limits(tx, request),
+        "page": page,
+        "statuses": _STATUSES,
+        "key_id": ctx.services.signer.key_id,
+    }
     return Page("receipts.html", values | {"verified": None, "audit": None} | checked)
 
 

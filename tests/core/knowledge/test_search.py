@@ -121,3 +121,16 @@ def test_a_word_meets_its_plural():
     one = "weekday key reply invoice address kitchen speed meeting Straße"
     several = "weekdays keys replies invoices addresses kitchens speeds meetings STRASSEN"
     assert [*terms_in(one)] == [*terms_in(several)]
+
+
+async def test_a_mission_that_outgrows_the_index_is_named_to_those_who_may_see_it(harness, model):
+    body = " ".join(f"{number:060}" for number in range(12_000))
+    model.script("reader", {"text": body})
+    assert "too long" not in await found(harness, "ben", "gearbox")
+
+    await harness.say("ben", "run research the parts")
+
+    line = f"too long to be searched to their end: {harness.rows('missions')[0].id}"
+    for words in ("gearbox", "parts"):
+        assert line in await found(harness, "ben", words)
+    assert "too long" not in await found(harness, "cho", "gearbox", to="slack:C2")

@@ -8,6 +8,7 @@ from core.contracts.addresses import Address
 from core.outbox.outcomes import move_chat
 from tests.fakes.model import Held, Http
 from tests.fakes.server import until
+from tests.fakes.site import FakeSite
 
 NOTHING = {"text": "NOTHING_TO_REPORT"}
 
@@ -307,3 +308,35 @@ async def test_a_single_run_waits_for_a_run_by_hand_instead_of_being_lost(
     await harness.settle()
     await harness.wait("1m")
     assert outcomes(harness) == ["asked", "on_time"]
+
+
+WATCH = """
+name: watch
+description: Watches a page.
+steps:
+  - {name: page, tool: web_snapshot, with: {url: "{{ urls[0] }}"}, optional: true}
+deliverable: {kind: REPORT, body: NOTHING_TO_REPORT}
+"""
+FEED = f"<rss><channel>{'<item><title>Old</title></item>' * 101}</channel></rss>"
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "times"),
+    [
+        ("long", "The last 500 characters of a web page were not read", 3),
+        ("missing", "could not be read: 1", 3),
+        ("feed", "Entries at the end of a feed", 1),
+    ],
+)
+async def test_a_watch_that_did_not_read_everything_says_so(harness, scheduled, path, line, times):
+    async with FakeSite() as site:
+        site.serve("/long", "word " * 40_100, "text/plain")
+        site.serve("/feed", FEED, "application/rss+xml")
+        harness.setup.config["network"] = {"allow": [site.address]}
+        harness.setup.add_crew(WATCH)
+        await harness.start()
+        await scheduled("every hour", f"run watch {site.url}/{path} and only tell me if it changes")
+        for _ in range(3):
+            await harness.wait("1h")
+
+    assert sum(line in post.text for post in harness.shown()) == times

@@ -11,6 +11,7 @@ import pytest
 
 from core.base.codec import encode
 from core.evals.runner import save_run
+from core.knowledge.search import wanted_terms
 from core.people.identity import person_by_handle
 from core.people.permissions import may_see, viewer_of
 from core.records.policy import policy_for, policy_of
@@ -18,6 +19,7 @@ from gateway.doctor.home_checks import check_extensions
 from gateway.web.listing import PAGE_SIZE
 from gateway.web.routes import MENU
 from storage.queries.pages import Window, approvals_page, approvals_to_decide, missions_page
+from storage.queries.search import index
 from storage.tables.record import EvalResult
 from tests.conftest import REPLY_DESK
 from tests.fakes.browser import words
@@ -394,3 +396,23 @@ async def test_no_page_shows_the_address_of_a_browser_chat(browse, harness):
         # A line of the log, once it is opened, shows its exact bytes.
         page = re.sub(r"(?s)<pre>.*?</pre>", "", (await ana.get(path)).text)
         assert not re.search(r"local:\w|· local\b", page), path
+
+
+async def test_a_search_says_when_it_has_more_matches_than_it_covers(browse, harness):
+    ana = await browse("ana")
+    await harness.say("ben", ASK)
+    (first,) = harness.rows("missions")
+
+    def copy(tx, numbers):
+        for number in numbers:
+            tx.missions.add(replace(first, id=f"copy{number}", receipt_token=f"token{number}"))
+            index(tx, f"copy{number}", wanted_terms("bike"))
+
+    await harness.ctx.db.write(lambda tx: copy(tx, range(999)))
+    assert "only the newest" not in await ana.read("/missions?q=bike")
+    await harness.ctx.db.write(lambda tx: copy(tx, [999]))
+
+    for path in ("/missions", "/approvals", "/inbox", "/receipts"):
+        assert "only the newest 1,000 missions" in await ana.read(f"{path}?q=bike")
+    assert "only the newest" not in await ana.read("/missions?q=bike+Dana")
+    assert first.id in (await ana.get("/missions.csv?q=bike")).text
