@@ -59,7 +59,7 @@ async def request_approval(
     asked = hashlib.sha256(json.dumps(astuple(wanted)).encode()).hexdigest()
     # A card may stay open for any time, and a script comes back to it by its key.
     keyed = (
-        KeyedRequest(caller=(asker_of(actor),), key=key, request=asked, kept_for=None)
+        KeyedRequest(caller=(asker_of(actor),), key=key, request=asked.encode(), kept_for=None)
         if key
         else None
     )

@@ -1,5 +1,6 @@
 """A request that is sent again under its idempotency key is not carried out again."""
 
+import codecs
 import hashlib
 import json
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from storage.tables.approvals import IdempotencyKey
 from storage.transaction import Transaction
 
 LONGEST_KEY = 255
+_PIECE = 1 << 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,8 +21,8 @@ class KeyedRequest:
     caller: tuple[str, ...]
     """Each caller has keys of their own."""
     key: str
-    request: str
-    """All that tells one request from another."""
+    request: bytes
+    """All that tells one request from another, in UTF-8."""
     kept_for: timedelta | None = timedelta(days=7)
     """None keeps the key for good."""
 
@@ -31,7 +33,7 @@ def once(tx: Transaction, keyed: KeyedRequest | None, act: Callable[[], str]) ->
         return act(), False
     row_id = _digest(*keyed.caller, keyed.key)
     # The key is stored nowhere, so it salts the fingerprint of content that may be erased.
-    fingerprint = _digest(keyed.key, keyed.request)
+    fingerprint = _fingerprint(keyed)
     tx.idempotency_keys.remove(expires_at=Below(tx.now))
     if earlier := tx.idempotency_keys.get(row_id):
         if earlier.fingerprint != fingerprint:
@@ -44,3 +46,13 @@ def once(tx: Transaction, keyed: KeyedRequest | None, act: Callable[[], str]) ->
 
 def _digest(*parts: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def _fingerprint(keyed: KeyedRequest) -> str:
+    """`_digest(key, request)` in pieces: as one string, a request can take four times its size."""
+    digest = hashlib.sha256(f'[{json.dumps(keyed.key)}, "'.encode())
+    pieces = (keyed.request[at : at + _PIECE] for at in range(0, len(keyed.request), _PIECE))
+    for piece in codecs.iterdecode(pieces, "utf-8"):
+        digest.update(json.dumps(piece)[1:-1].encode())
+    digest.update(b'"]')
+    return digest.hexdigest()

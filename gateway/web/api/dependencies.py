@@ -7,6 +7,7 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_json
 
 from core.people.identity import Actor
 from core.services.idempotency import LONGEST_KEY, KeyedRequest, once
@@ -42,7 +43,9 @@ class _Change:
         """Run `act` as one transaction, and return its id. A repeat gets the first run's id."""
         keyed = None
         if self.key:
-            asked = f"{self.request.scope['path']} {given and given.model_dump_json()}"
+            asked = f"{self.request.scope['path']} ".encode() + (
+                to_json(given) if given else b"None"
+            )
             keyed = KeyedRequest(caller=actor.caller, key=self.key, request=asked)
         subject, repeated = await self.ctx.db.write(lambda tx: once(tx, keyed, lambda: act(tx)))
         if given is not None and await self.request.body():

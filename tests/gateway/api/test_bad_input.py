@@ -1,10 +1,12 @@
 import asyncio
+import hashlib
 import json
 import tracemalloc
 
 import pytest
 
 from gateway.web.api.body import LARGEST_BODY
+from gateway.web.api.inbox import NewItem
 from tests.fakes.model import Held
 from tests.fakes.server import until
 
@@ -128,3 +130,12 @@ async def test_a_large_request_that_waits_for_its_result_holds_up_no_other(api, 
     assert not waiting.done()
     held.release()
     await waiting
+
+
+async def test_a_key_keeps_the_fingerprint_that_earlier_releases_stored(api):
+    text = '😀"é\n' * 14_000
+    await api.post(await api.token(), "inbox", {"text": text}, key="k")
+
+    request = f"/api/v1/inbox {NewItem(text=text).model_dump_json()}"
+    (row,) = api.harness.rows("idempotency_keys")
+    assert row.fingerprint == hashlib.sha256(json.dumps(["k", request]).encode()).hexdigest()

@@ -122,7 +122,7 @@ async def test_idempotency_keys_from_two_tables_still_hold(harness):
     await harness.start()
     actor = replace(await harness.ctx.read(token_holder, facts["token"]), scopes={Scope.ASK})
     request = ApprovalRequest(to="slack:C1", title="Deploy", body="All")
-    work = KeyedRequest(caller=("me",), key="r2", request="work")
+    work = KeyedRequest(caller=("me",), key="r2", request=b"work")
     [approval] = harness.rows("approvals", mission_id=facts["waiting"])
 
     assert await harness.ctx.db.write(lambda tx: once(tx, work, lambda: "new")) == ("first", True)
