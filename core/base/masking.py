@@ -14,6 +14,7 @@ from core.base.errors import Refusal
 from core.base.mail_addresses import replace_addresses
 
 REMOVED = "[secret removed]"
+STILL_IN_CHAT = "That changes only my copy: if others can read the message, change the secret."
 # Local servers are given keys such as "none" or "ollama", which are also ordinary words.
 _MIN_SECRET_LENGTH = 8
 _STAND_INS = {"anything", "whatever", "placeholder", "not-needed", "lm-studio"}

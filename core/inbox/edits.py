@@ -5,7 +5,7 @@ from dataclasses import replace
 from core.base.audit import record, record_blob
 from core.base.codec import decode
 from core.base.errors import Refusal
-from core.base.masking import was_masked
+from core.base.masking import STILL_IN_CHAT, was_masked
 from core.commands.dispatch import parse_command
 from core.contracts.cards import say
 from core.contracts.context import AppContext
@@ -52,7 +52,7 @@ def note_edit(ctx: AppContext, tx: Transaction, message: Message) -> None:
         _tell(ctx, tx, lead, "You edited the request after I had started, so I am using the first")
         return
     if text != message.text and (called or lead.addressed):
-        post(ctx, tx, thread_of(lead), say(was_masked("Your edit")))
+        post(ctx, tx, thread_of(lead), say(f"{was_masked('Your edit')} {STILL_IN_CHAT}"))
     if item.id == lead.id:
         command = parse_command(ctx, text)
         tx.inbox.update(lead.id, crew=command.target if command and command.name == "run" else None)

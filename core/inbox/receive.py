@@ -11,7 +11,7 @@ from core.base.codec import encode
 from core.base.errors import Refusal, TooManyRequests
 from core.base.files import File
 from core.base.ids import random_id
-from core.base.masking import was_masked
+from core.base.masking import STILL_IN_CHAT, was_masked
 from core.commands.buttons import answer_question, press_by_reply
 from core.commands.dispatch import parse_command, run_command
 from core.commands.invocation import Command
@@ -28,7 +28,7 @@ from core.missions.start import find_crew
 from core.models.calls import close_lost_calls
 from core.outbox.fitting import tap_by_reply
 from core.outbox.queue import CLARIFY, answered_by, post, react, thread_of
-from core.people.identity import Actor, record_author
+from core.people.identity import Actor, person_at, record_author
 from core.people.permissions import has_access, may_ask, require_member
 from core.records.files import keep_file
 from core.records.threads import MessageBody, masked, missions_in
@@ -36,8 +36,9 @@ from core.schedules.lookup import schedule_in
 from core.schedules.when import is_change
 from storage.rows import AtLeast
 from storage.runner import cancel_jobs
-from storage.statuses import InboxStatus, JobKind
+from storage.statuses import InboxStatus, JobKind, MissionStatus
 from storage.tables.chat import InboxItem, Question
+from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
 ALBUM_WAIT = timedelta(seconds=1.5)
@@ -71,9 +72,12 @@ def receive(
     command = parse_command(ctx, message.text)
     question = None if command or tap or alone else answered_by(ctx, tx, message, thread.root)
     album = album_of(tx, message)
-    in_mission = thread.root != message.id and bool(missions_in(tx, thread))
+    missions = missions_in(tx, thread) if thread.root != message.id else []
+    in_mission = bool(missions)
     addressed = bool(message.direct or message.addressed or question or (command and in_mission))
     addressed = addressed or tap is not None or any(item.addressed for item in album)
+    if not addressed and (message.attachments or files):
+        addressed = _awaits_their_draft(ctx, tx, message, missions)
     if not addressed and thread.root != message.id and schedule_in(tx, thread):
         addressed = is_change(message.text)
     leads = (tx.inbox.need(item.joined_to) if item.joined_to else item for item in album)
@@ -124,7 +128,7 @@ def receive(
             if question and question.purpose != CLARIFY:
                 ctx.services.masker.refuse_secrets(message.text, "The reply")
             if addressed and kept != message:
-                post(ctx, tx, thread, say(was_masked("Your message")))
+                post(ctx, tx, thread, say(f"{was_masked('Your message')} {STILL_IN_CHAT}"))
             if tap:
                 press_by_reply(ctx, tx, actor, tap)
             else:
@@ -136,6 +140,15 @@ def receive(
         elif addressed:
             post(ctx, tx, thread, say(*with_commands(str(refusal))))
     return item
+
+
+def _awaits_their_draft(
+    ctx: AppContext, tx: Transaction, message: Message, missions: list[Mission]
+) -> bool:
+    """A file that the requester adds then is meant for the draft, whether they name us or not."""
+    waiting = {one.requester for one in missions if one.status == MissionStatus.WAITING_APPROVAL}
+    platform, user = message.address.platform, message.author.id
+    return bool(waiting) and person_at(ctx, tx, platform, user).id in waiting
 
 
 def _root_of(tx: Transaction, message: Message) -> str:

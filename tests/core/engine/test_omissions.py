@@ -121,6 +121,16 @@ async def test_each_new_file_under_an_old_name_is_read(harness, model, ended):
     assert prompt.count("Amount ") == 4
 
 
+async def test_the_requesters_file_under_a_waiting_draft_needs_no_mention(harness, model):
+    root = await letter_from(harness, text_file("Amount one"))
+
+    await harness.say("cho", "for your records", under=root, files=[text_file("Amount two")])
+    await harness.say("ben", "wrong file, use this one", under=root, files=[text_file("Amount 3")])
+
+    [_, second] = model.calls_to("facts")
+    assert "Amount 3" in second.text and "Amount two" not in second.text
+
+
 async def test_a_file_that_is_sent_twice_is_read_once(harness, model):
     root = await letter_from(harness, text_file("Amount one"))
 
