@@ -12,8 +12,8 @@ from dotenv.parser import parse_stream
 
 from core.base.decoding import decode
 from core.base.errors import BadSetting
+from core.base.scratch import sweep
 from core.base.urls import names_a_server
-from storage.scratch import sweep
 
 DATABASE_FILE = "countersign.db"
 DATABASE_URL = "COUNTERSIGN_DATABASE_URL"

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from core.base.errors import BadSetting
-from storage.scratch import scratch_folder
+from core.base.scratch import scratch_folder
 
 KEY_FILE = "signing.key"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"

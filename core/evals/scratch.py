@@ -13,6 +13,7 @@ from pathlib import Path
 
 from core.base.codec import Json
 from core.base.errors import Refusal
+from core.base.scratch import scratch_folder
 from core.base.signing import Signer
 from core.contracts.context import AppContext, LiveState, Tools
 from core.contracts.crew import Crew
@@ -25,7 +26,6 @@ from core.runtime.jobs import make_runner
 from core.services.waiting import wait_until
 from storage.copying import scratch_database
 from storage.runner import UNFINISHED
-from storage.scratch import scratch_folder
 from storage.tables.missions import CHILD, ModelCall
 from storage.transaction import Transaction
 

@@ -14,9 +14,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from core.base.ids import random_id
+from core.base.scratch import scratch_folder
 from core.contracts.context import AppContext
 from storage.files import LockHeld, holding
-from storage.scratch import scratch_folder
 from storage.tables.sharing import SharedFile
 from storage.transaction import Transaction
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from core.base.audit import record_for_gateway
 from core.base.errors import BadSetting, Refusal
+from core.base.scratch import scratch_folder
 from core.base.signing import KEY_FILE, Signer, as_pem
 from core.base.wording import listing
 from core.contracts.context import AppContext
 from core.people.identity import Actor
 from core.people.permissions import require_admin
 from storage.files import copy_owner, put_in_place
-from storage.scratch import scratch_folder
 from storage.tables.record import SigningKey
 from storage.transaction import Transaction
 

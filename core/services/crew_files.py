@@ -7,13 +7,13 @@ from pathlib import Path
 
 from core.base.audit import record_for_gateway
 from core.base.errors import BadSetting, Refusal
+from core.base.scratch import scratch_folder
 from core.base.wording import listing
 from core.contracts.context import AppContext
 from core.contracts.crew import Crew
 from core.knowledge.file_sync import catch_up, publish_file
 from core.people.identity import Actor
 from core.people.permissions import require_admin
-from storage.scratch import scratch_folder
 from storage.statuses import ScheduleStatus
 from storage.transaction import Transaction
 

@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import gettempdir
 
 from core.base.errors import Refusal
+from core.base.scratch import scratch_folder
 from core.contracts.skills import SKILL_FILE, BadSkill, Skill
 from core.knowledge.skills.scanner import scan
 from crews.skills.store import (
@@ -25,7 +26,6 @@ from crews.skills.store import (
     load_skill,
     read_text,
 )
-from storage.scratch import scratch_folder
 
 _MOST_FOLDERS = 5000
 _PROGRAMS = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe")

@@ -12,9 +12,9 @@ from pathlib import Path
 from core.base.decoding import Decoded, NotText, decode
 from core.base.errors import Refusal
 from core.base.files import FileVersion, file_version
+from core.base.scratch import scratch_folder
 from core.base.wording import listing
 from core.contracts.skills import SKILL_FILE, BadSkill, Skill, parse_skill
-from storage.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 

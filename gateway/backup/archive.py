@@ -16,13 +16,13 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from core.base.errors import BadSetting, Refusal
+from core.base.scratch import SCRATCH_PREFIX, scratch_folder
 from gateway.environment import BACKUPS, DATABASE_FILE, GATEWAY_LOCK
 from storage.copying import checked_version, write_snapshot
 from storage.database import Database
 from storage.errors import UnusableDatabase
 from storage.files import put_in_place
 from storage.migrations import NewerDatabase
-from storage.scratch import SCRATCH_PREFIX, scratch_folder
 
 FORMAT = 1
 MANIFEST = "countersign-backup.json"

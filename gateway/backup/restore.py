@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from core.base.errors import BadSetting, Refusal
+from core.base.scratch import scratch_folder
 from core.base.signing import KEY_FILE, Signer
 from core.base.wording import listing
 from gateway.backup.archive import (
@@ -26,7 +27,6 @@ from storage.errors import StorageUnavailable, UnusableDatabase
 from storage.files import LockHeld, copy_owner, holding
 from storage.migrations import known_versions
 from storage.restored import mark_restored
-from storage.scratch import scratch_folder
 
 
 @dataclass(frozen=True)

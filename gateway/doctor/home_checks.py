@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from core.base.errors import BadSetting
+from core.base.scratch import sweep
 from core.base.signing import KEY_FILE, Signer
 from core.base.wording import counted, listing
 from core.contracts.checks import Finding, Verdict, explained
@@ -27,7 +28,6 @@ from gateway.wiring import Gateway
 from storage.copying import first_damage
 from storage.errors import StorageUnavailable, UnusableDatabase
 from storage.migrations import known_versions, stored_version
-from storage.scratch import sweep
 from storage.transaction import Transaction
 
 _FULL, _LOW = 50 << 20, 500 << 20

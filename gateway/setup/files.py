@@ -13,11 +13,11 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.util import load_yaml_guess_indent
 
 from core.base.errors import BadSetting, Refusal
+from core.base.scratch import scratch_folder
 from core.contracts.settings import PersonSettings
 from gateway.config import read_config
 from gateway.console import read_input
 from storage.files import copy_owner, put_in_place
-from storage.scratch import scratch_folder
 
 _AROUND_THE_VALUE = re.compile(
     r"""(?P<before>[^=]*=)

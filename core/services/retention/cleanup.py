@@ -20,7 +20,7 @@ from storage.queries.erasure import delete_rows_of, finished_jobs, finished_post
 from storage.statuses import ApprovalKind, ApprovalStatus, JobKind, JobStatus, MissionStatus
 from storage.tables.jobs import Job
 from storage.tables.memory import MemoryStatus
-from storage.tables.record import RemovedReceipt
+from storage.tables.record import Fact, RemovedReceipt
 from storage.transaction import Transaction
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 SUBJECT = "retention"
 EVERY = timedelta(days=1)
 _ROWS_AT_ONCE = 200
+_SCRUB_DUE = "scrub_due"
 _BLOB_IN = {JobKind.APPLY_EDIT: "arguments", JobKind.WRITE_SKILL: "text"}
 
 
@@ -52,15 +53,25 @@ async def clean_up(ctx: AppContext, job: Job) -> None:
         if done.changed:
             for sentence in done.left:
                 log.info("Retention left this: %s", sentence)
-            try:
-                await asyncio.to_thread(scrub, ctx.db)
-            except StorageUnavailable as error:
-                log.warning("Erased content stays in the database's files for now: %s.", error)
+            await ctx.write(_note_scrub, due=True)
+    if await ctx.db.read(lambda tx: tx.facts.get(_SCRUB_DUE)):
+        try:
+            await asyncio.to_thread(scrub, ctx.db)
+        except StorageUnavailable as error:
+            log.warning("Erased content stays in the database's files until tomorrow: %s.", error)
+        else:
+            await ctx.write(_note_scrub, due=False)
     last: int | None = 0
     while last is not None:
         last = await ctx.write(_clear_posts, last)
     while await ctx.write(_clear_jobs):
         pass
+
+
+def _note_scrub(ctx: AppContext, tx: Transaction, *, due: bool) -> None:
+    tx.facts.remove(id=_SCRUB_DUE)
+    if due:
+        tx.facts.add(Fact(id=_SCRUB_DUE, value="yes"))
 
 
 def _clear_posts(ctx: AppContext, tx: Transaction, after_id: int) -> int | None:

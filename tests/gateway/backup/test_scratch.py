@@ -6,7 +6,7 @@ from asyncio import create_subprocess_exec
 
 import pytest
 
-from storage.scratch import SCRATCH_PREFIX, scratch_folder, sweep
+from core.base.scratch import SCRATCH_PREFIX, scratch_folder, sweep
 from tests.fakes.command import run
 
 pytestmark = pytest.mark.on_sqlite

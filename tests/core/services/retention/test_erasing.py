@@ -191,6 +191,22 @@ async def test_retention_erases_by_age_and_costs_nobody_a_reminder(harness):
     assert await problems(harness) == []
 
 
+@pytest.mark.on_sqlite
+async def test_retention_clears_the_file_a_day_later_if_a_reader_was_in_the_way(harness):
+    harness.setup.config["retention"] = {"content": "10d"}
+    await harness.start()
+    await harness.ctx.write(schedule_cleanup)
+    await approved(harness, WORD)
+    with harness.ctx.db.snapshot() as reader:
+        reader.missions.all()
+        await harness.wait("11d")
+    assert traces(harness) != []
+
+    await harness.wait("1d")
+
+    assert traces(harness) == []
+
+
 async def test_finished_jobs_and_sent_posts_are_cleared_but_not_those_still_needed(harness):
     harness.setup.config["approvals"] = {"default": {"expires": "365d", "remind": "0s"}}
     await harness.start()
