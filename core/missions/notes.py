@@ -18,6 +18,7 @@ from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
 _OFFERED = "request.offered"
+_NOT_YET = "Nothing has left this chat. To pass on only a part, write that part again."
 
 
 def request_changes_by_message(
@@ -39,7 +40,7 @@ def request_changes_by_message(
     card = Card(
         title="Pass this on?",
         blocks=tuple(blocks),
-        footer=(("Nothing has left this chat.",), (f"Mission {mission.id}",)),
+        footer=((_NOT_YET,), (f"Mission {mission.id}",)),
         buttons=(
             Button(f"pass_on:{item.id}", "Pass it on", "primary"),
             Button(f"keep:{item.id}", "Keep it here"),
