@@ -13,6 +13,7 @@ import uvicorn
 from core.base.errors import BadSetting, Refusal
 from core.base.wording import counted
 from core.contracts.context import AppContext
+from core.inbox.receive import wait_for_rest_of_albums
 from core.outbox.health import note_platforms
 from core.people.directory import store_directory
 from core.receipts.keys import ready_to_sign, require_listed_key
@@ -163,6 +164,7 @@ async def _run_election(
         async with ctx.db.holding(GATEWAY_LOCK, stand_by) as lost, asyncio.TaskGroup() as group:
             log.info("This gateway leads now.")
             await ctx.write(publish_config)
+            await ctx.write(wait_for_rest_of_albums)
             work = (watch_clock(ctx), leaders_runner(ctx).run(), run_chats())
             tasks = [group.create_task(one) for one in work]
             ctx.live.standing_by = None

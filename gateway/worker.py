@@ -6,6 +6,7 @@ from functools import partial
 
 from core.base.background import in_background
 from core.contracts.context import AppContext
+from core.inbox.receive import wait_for_rest_of_albums
 from core.runtime.clock import check_clock, watch_clock
 from core.runtime.jobs import MISSION_WORK, make_runner
 from core.runtime.restored import hold_restored_work
@@ -39,6 +40,7 @@ async def running_jobs(
     work = [runner.run for runner in runners] + [ctx.db.notice_other_processes]
     if leading and not own_jobs_only:
         await ctx.write(check_clock)
+        await ctx.write(wait_for_rest_of_albums)
         work.append(partial(watch_clock, ctx))
     async with _demo_site(ctx), in_background(*(run() for run in work)):
         # Each takes its lock now, before anything is reserved for it.

@@ -243,9 +243,10 @@ class Inbound:
         if forward.album:
             return replace(message, album=forward.id)
         # A forward cannot mention the bot, so in a channel core has dropped it as chatter. In a
-        # direct chat, one from before a stop has been read without its comment by now.
+        # direct chat, one from before a stop may have been read without its comment by now.
         return replace(
             message,
+            album=forward.id if forward.direct else message.album,
             quotes=forward.quotes + message.quotes,
             attachments=forward.attachments + message.attachments,
         )

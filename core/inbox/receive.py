@@ -35,7 +35,7 @@ from core.records.threads import MessageBody, masked, missions_in
 from core.schedules.lookup import schedule_in
 from core.schedules.when import is_change
 from storage.rows import AtLeast
-from storage.runner import cancel_jobs
+from storage.runner import UNFINISHED, cancel_jobs
 from storage.statuses import InboxStatus, JobKind, MissionStatus
 from storage.tables.chat import InboxItem, Question
 from storage.tables.missions import Mission
@@ -46,6 +46,7 @@ ALBUM_WAIT = timedelta(seconds=1.5)
 MOST_JOINED = 4
 _FILE_NOT_READ = "I did not read the attached file. Send it again with a request of its own."
 _ALBUM_LIFE = timedelta(hours=1)
+_TIME_TO_CATCH_UP = timedelta(seconds=5)
 
 
 def receive(
@@ -240,6 +241,12 @@ def album_of(tx: Transaction, message: Message) -> list[InboxItem]:
         *tx.inbox.all(room=room, user=user, message=message.album),
         *tx.inbox.all("received_at", room=room, user=user, album=message.album, received_at=recent),
     ]
+
+
+def wait_for_rest_of_albums(ctx: AppContext, tx: Transaction) -> None:
+    """A stop may have cut one in two, and jobs begin before the platforms hand over the rest."""
+    begun = tuple(item.id for item in tx.inbox.all(status=InboxStatus.NEW) if item.album)
+    tx.jobs.change({"run_at": tx.now + _TIME_TO_CATCH_UP}, subject=begun, status=UNFINISHED)
 
 
 def under_triage(tx: Transaction, message: Message, thread: Thread) -> InboxItem | None:

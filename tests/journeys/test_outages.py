@@ -17,6 +17,25 @@ __all__ = ["live"]
 DRAFT = {"subject": "Your return", "body": "Bring the bike in any weekday."}
 
 
+@pytest.mark.both_databases
+@only("discord")
+async def test_a_forward_and_its_comment_stay_one_request_through_a_crash(chat, model, gateway):
+    model.always("triage", Held(None))
+    await gateway.start()
+    forward = await chat.say("ben", "", where="direct", forward=("Dana", "Refund me"))
+    await chat.until(lambda: forward.reactions)
+    await gateway.kill()
+    await chat.say("ben", "handle this", where="direct")
+    request = {"crew": "reply_desk", "objective": "Reply"}
+    model.always("triage", {"intent": "work", "requests": [request]})
+
+    await gateway.start()
+    await chat.reply(forward, button="Approve")
+
+    [writer] = model.calls_to("writer")
+    assert "handle this" in writer.text and writer.text.count("Refund me") == 1
+
+
 async def test_a_mention_sent_while_cut_off_is_handled_once(chat, live):
     await live.start()
     await chat.reply(await chat.say("ben", "whoami"))
