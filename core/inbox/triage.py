@@ -300,6 +300,8 @@ def triage_offline(context: TriageContext, addressed: bool, timed: bool) -> Json
         return {"intent": "schedule" if timed else "work", "requests": [request]}
     if not addressed:
         return {"intent": "ignore"}
+    if context.files and context.in_mission_thread:
+        return {"intent": "follow_up"}
     example = "“acme charged us twice for order 4471, need that back by friday”"
     if _GREETING.fullmatch(context.text):
         return {"intent": "answer", "reply": f"I am ready. Try {example}, or write `help`."}

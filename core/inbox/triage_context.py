@@ -31,6 +31,7 @@ from core.records.threads import (
     author_of,
     body_of,
     current_mission,
+    missions_in,
     parts_of,
     recent_missions,
 )
@@ -66,6 +67,7 @@ class TriageContext:
     background: tuple[Quote, ...]
     """The thread's schedule, the recent missions here, and the current one's result."""
     about_schedule: bool
+    in_mission_thread: bool
     version: int
     """Rises whenever the request changes, so that an answer to an older form is not reused."""
     revision: str = ""
@@ -99,6 +101,7 @@ def triage_context(ctx: AppContext, tx: Transaction, item: InboxItem) -> TriageC
         if item.crew or item.confirm
         else (*schedule, *_mission_quotes(ctx, tx, actor, item, said[-1].text)),
         about_schedule=item.addressed and bool(schedule),
+        in_mission_thread=item.root != item.message and bool(missions_in(tx, thread)),
         version=tx.events.count(log=item.id, kind=changes),
         revision=revision_meant(tx, item),
     )

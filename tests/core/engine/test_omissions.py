@@ -131,6 +131,18 @@ async def test_the_requesters_file_under_a_waiting_draft_needs_no_mention(harnes
     assert "Amount 3" in second.text and "Amount two" not in second.text
 
 
+async def test_a_file_under_a_draft_is_read_without_a_model_too(harness, model):
+    for name in model.env:
+        del harness.setup.env[name]
+    harness.setup.add_crew(READER.replace("attachments[0]", "attachments[-1]"))
+    await harness.start()
+    root = await harness.say("ben", "run reader this", files=[text_file("Amount one")])
+
+    await harness.say("ben", "wrong file, use this one", under=root, files=[text_file("Amount 2")])
+
+    assert "Amount 2" in harness.last(button="Approve").text
+
+
 async def test_a_file_that_is_sent_twice_is_read_once(harness, model):
     root = await letter_from(harness, text_file("Amount one"))
 
