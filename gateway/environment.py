@@ -82,9 +82,11 @@ def may_be_secret(name: str) -> bool:
 
 
 def _looks_random(value: str) -> bool:
-    """A key does, whatever its variable is called. An IBAN has no small letters."""
+    """A key does, whatever its variable is called. An IBAN has no small letters, and a name such
+    as CityCruiser2027X has only one number.
+    """
     runs = re.findall(r"[A-Za-z0-9]{16,}", value)
-    return any(re.search("[a-z]", run) and len(re.findall(r"\d", run)) > 1 for run in runs)
+    return any(re.search("[a-z]", run) and len(re.findall(r"\d+", run)) > 1 for run in runs)
 
 
 def read_environment(home: Path) -> tuple[dict[str, str], set[str]]:

@@ -167,6 +167,7 @@ def test_only_the_secrets_in_dotenv_are_secret(tmp_path):
         "SIGNATURE": "Kind regards",
         "KEY_ACCOUNT": "Contoso Ltd",
         "KEYWORDS": "bicycles",
+        "PRODUCT": "CityCruiser2027X",
         "COMPANY_IBAN": "DE89370400440532013000",
         "SHEET_ID": "1BxiMVs0XRA5nFMdKvBdBZjg",
     }
