@@ -113,11 +113,12 @@ def _request(
         parse.parse_quote(sent, names),
         parse.Place(str(sent.get("channel_id") or place.channel)),
     )
+    files = parse.parse_message(sent, home, names, None).attachments
     return replace(
         request,
         root=request.root or str(sent["id"]),
         quotes=(quote,) if quote.text else (),
-        attachments=parse.parse_message(sent, home, names, None).attachments,
+        attachments=tuple(replace(file, source=file.source or quote.source) for file in files),
         link=place.link(sent["id"]),
     )
 

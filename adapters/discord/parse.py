@@ -99,10 +99,11 @@ def parse_message(raw: Payload, place: Place, names: Names, origin: Payload | No
     reference = {} if forwarded_from(raw) else raw.get("message_reference") or {}
     answered = (raw.get("referenced_message") if reference else None) or {}
     answers_us = author_id(answered) == names.bot
-    attachments = [found for part in (raw, *forwards) for found in _attachments(part, raw, place)]
+    attachments = [*_attachments(raw, raw, place)]
+    attachments += [file for part in forwards for file in _attachments(part, raw, place, source)]
     if author_id(answered) and not answers_us:
         quotes.append(parse_quote(answered, names))
-        attachments += _attachments(answered, answered, place)
+        attachments += _attachments(answered, answered, place, _author(answered).name)
     return Message(
         address=place.address,
         id=str(raw["id"]),
@@ -189,7 +190,9 @@ def _name(user: Payload, member: Payload | None) -> str:
     return (member or {}).get("nick") or user.get("global_name") or user.get("username") or ""
 
 
-def _attachments(part: Payload, message: Payload, place: Place) -> Iterator[Attachment]:
+def _attachments(
+    part: Payload, message: Payload, place: Place, source: str = ""
+) -> Iterator[Attachment]:
     for file in part.get("attachments") or ():
         kind = file.get("content_type") or mimetypes.guess_type(file["filename"])[0]
         yield Attachment(
@@ -197,6 +200,7 @@ def _attachments(part: Payload, message: Payload, place: Place) -> Iterator[Atta
             media_type=(kind or "application/octet-stream").partition(";")[0],
             size=file.get("size"),
             handle=f"{place.channel} {message['id']} {file['id']} {file['url']}",
+            source=source,
         )
 
 

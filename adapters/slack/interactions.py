@@ -80,7 +80,7 @@ class Interactions:
             addressed=True,
             root=root or ts,
             quotes=(quote,) if quote.text else (),
-            attachments=parse.attachments_of(sent),
+            attachments=parse.attachments_of(sent, quote.source),
             link=self.me.link(chat, ts, origin.root),
         )
         await self._store(request, origin, inside, confirm=True)

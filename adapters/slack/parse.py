@@ -141,9 +141,14 @@ def _message(raw: Payload, me: Identity, people: People, backlog: bool) -> Messa
     )
 
 
-def attachments_of(raw: Payload) -> tuple[Attachment, ...]:
-    files = [file for part in (raw, *_enclosed(raw)) for file in part.get("files") or ()]
-    return tuple(_attachment(file) for file in files if file.get("mode") != "tombstone")
+def attachments_of(raw: Payload, source: str = "") -> tuple[Attachment, ...]:
+    parts = [(raw, source), *((part, _writer(part)) for part in _enclosed(raw))]
+    return tuple(
+        _attachment(file, writer)
+        for part, writer in parts
+        for file in part.get("files") or ()
+        if file.get("mode") != "tombstone"
+    )
 
 
 def command(payload: Payload, me: Identity, people: People) -> Message:
@@ -256,18 +261,22 @@ def _enclosed(raw: Payload) -> list[Payload]:
 def _forwards(raw: Payload, people: People) -> Iterator[Quote]:
     for part in _enclosed(raw):
         text = "\n".join(filter(None, map(part.get, ("pretext", "title", "text"))))
-        source = part.get("author_name") or part.get("author_subname") or "a forwarded message"
         if text := text or part.get("fallback") or "":
-            yield Quote(source, readable(text, people))
+            yield Quote(_writer(part), readable(text, people))
 
 
-def _attachment(file: Payload) -> Attachment:
+def _writer(forward: Payload) -> str:
+    return forward.get("author_name") or forward.get("author_subname") or "a forwarded message"
+
+
+def _attachment(file: Payload, source: str = "") -> Attachment:
     return Attachment(
         name=file.get("name") or file.get("title") or "file",
         media_type=file.get("mimetype") or "application/octet-stream",
         size=file.get("size"),
         # A file shared from another workspace comes as a bare id.
         handle=file_url(file) or file.get("id") or "",
+        source=source,
     )
 
 

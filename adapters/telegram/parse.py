@@ -80,13 +80,13 @@ def parse_message(raw: Payload, me: Identity, *, backlog: bool = False) -> Messa
     quotes = _replied_quotes(raw, parent, me)
     if origin := raw.get("forward_origin"):
         quotes += (Quote(_origin(origin), text),) if text else ()
-        text, called = "", False
+        text, called, attachments = "", False, _attachments(raw, _writer(raw))
     else:
         text, called = _without_our_name(text, me)
     direct = raw["chat"].get("type") == "private"
     if (called or direct) and not _is_from(parent, me):
         # With no history to read, a reply is the only way to point at an earlier file.
-        attachments += _attachments(parent)
+        attachments += _attachments(parent, _writer(parent))
     return Message(
         address=_address(raw),
         id=str(raw["message_id"]),
@@ -140,6 +140,10 @@ def _origin(origin: Payload) -> str:
     return _name(account) or origin.get("sender_user_name") or "someone"
 
 
+def _writer(raw: Payload) -> str:
+    return _origin(raw["forward_origin"]) if raw.get("forward_origin") else _author(raw).name
+
+
 def _parent(raw: Payload) -> Payload:
     parent: Payload = raw.get("reply_to_message", {})
     # A message in a topic that replies to nothing is sent as a reply to the topic's creation.
@@ -150,8 +154,8 @@ def _parent(raw: Payload) -> Payload:
 def _replied_quotes(raw: Payload, parent: Payload, me: Identity) -> tuple[Quote, ...]:
     whole = "" if _is_from(parent, me) else _readable(parent, me)
     text = raw.get("quote", {}).get("text") or whole
-    origin = raw.get("external_reply", {}).get("origin") or parent.get("forward_origin")
-    source = _origin(origin) if origin else _author(parent).name
+    origin = raw.get("external_reply", {}).get("origin")
+    source = _origin(origin) if origin else _writer(parent)
     return (Quote(source, text),) if text else ()
 
 
@@ -201,7 +205,7 @@ def _without_our_name(text: str, me: Identity) -> tuple[str, bool]:
     return "/help" if text == "/start" else text, bool(ours or mentions)
 
 
-def _attachments(raw: Payload) -> tuple[Attachment, ...]:
+def _attachments(raw: Payload, source: str = "") -> tuple[Attachment, ...]:
     for kind, (name, media_type) in _FILES.items():
         if not (file := raw.get(kind)):
             continue
@@ -213,6 +217,7 @@ def _attachments(raw: Payload) -> tuple[Attachment, ...]:
             media_type=file.get("mime_type") or guessed or media_type,
             size=file.get("file_size"),
             handle=file["file_id"],
+            source=source,
         )
         return (attachment,)
     return ()

@@ -30,6 +30,8 @@ class Attachment:
     size: int | None
     handle: str
     """What the adapter needs to download the file, even after a restart. Holds no secret."""
+    source: str = field(default="", compare=False)
+    """Like a quote's, if the file is from another message. It lets erasure find the copy."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -149,7 +149,8 @@ def _keep_attachment(
     file: Attachment,
     data: bytes,
 ) -> None:
-    keep_file(tx, item.id, File(file.name, file.media_type, data), attached=True, seen=True)
+    fetched = File(file.name, file.media_type, data)
+    keep_file(tx, item.id, fetched, attached=True, seen=True, source=file.source)
     _remove_attachment(tx, part, file)
 
 

@@ -20,7 +20,7 @@ def stored_file(row: FileRow) -> StoredFile:
 
 
 def keep_file(
-    tx: Transaction, log: str, file: File, *, attached: bool, seen: bool
+    tx: Transaction, log: str, file: File, *, attached: bool, seen: bool, source: str = ""
 ) -> tuple[StoredFile, bool]:
     """Store a file under a safe name that is free. The flag is false if it was there already."""
     name, namesakes = _free_name(tx, (log,), safe_name(file.name))
@@ -31,7 +31,7 @@ def keep_file(
     media_type = known[0] if known else "application/octet-stream"
     stored = StoredFile(name, media_type, tx.store(file.data), len(file.data))
     tx.files.add(FileRow(log=log, attached=attached, **vars(stored)))
-    record(tx, log, "file.added", vars(stored), seen=seen)
+    record(tx, log, "file.added", vars(stored) | ({"source": source} if source else {}), seen=seen)
     record_blob(tx, log, "file.content", stored.blob, seen=seen)
     return stored, True
 

@@ -33,7 +33,10 @@ def masked(ctx: AppContext, message: Message) -> Message:
         message,
         text=mask(message.text[:most]),
         quotes=tuple(Quote(mask(q.source), mask(q.text[:most])) for q in message.quotes),
-        attachments=tuple(replace(file, name=mask(file.name)) for file in message.attachments),
+        attachments=tuple(
+            replace(file, name=mask(file.name), source=mask(file.source))
+            for file in message.attachments
+        ),
     )
 
 

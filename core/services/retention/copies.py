@@ -82,6 +82,10 @@ class _Search:
             self.files += [row.name for row in self.tx.files.all(log=self.found.log, blob=blob)]
             self.trail.take_in(self.files, phrases_of(self.files))
             self._note(kind, blob, ERASED)
+        elif kind == "file.added":
+            with suppress(Erased):
+                if self.tx.load_json(blob)["blob"] in self.sources.blobs:
+                    self._note(kind, blob, ERASED)
         elif kind in (*_NEVER_READ_AGAIN, *_READ_WHILE_LIVE, *_SIGNED) or kind.startswith("vote."):
             with suppress(Erased):
                 self._look_into(kind, blob, at, self.tx.load_text(blob))
@@ -147,6 +151,8 @@ class _Search:
         handed = sources.by_log.get(self.found.log, ()) if kind in (_BRIEF, _PROMPT) else ()
         quotes = details.get("quotes", ()) if kind in (*_MESSAGES, _BRIEF) else ()
         yield from sources.attributed_in(quotes)
+        for file in details.get("attachments", ()) if kind in _MESSAGES else ():
+            yield from sources.attributed_in([[file.get("source"), file["name"]]])
         forwarded = sources.forwarded_in(strings_in(quotes))
         reachable = {*near, *handed, *forwarded, *self._named_in(raw)}
         yield from _texts_of(self.tx, (source for source in reachable if source.at <= at))

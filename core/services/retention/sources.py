@@ -86,10 +86,11 @@ class Sources:
             if isinstance(quote, dict) and quote.keys() >= {"source", "text"}:
                 quote = [quote["source"], quote["text"]]
             match quote:
-                case [str(source), str(text)] if (
-                    source.casefold().removeprefix("forwarded from ") in self.author_names
-                ):
+                case [str(source), str(text)] if self.is_author(source):
                     yield text
+
+    def is_author(self, source: str) -> bool:
+        return source.casefold().removeprefix("forwarded from ") in self.author_names
 
     def forwarded_in(self, texts: Iterable[str]) -> list[Source]:
         phrases = phrases_of(texts) if self._typed else ()
@@ -171,11 +172,21 @@ def add_messages(
         source = sources.add(Source(texts=texts, at=item.received_at, places=places))
         if anywhere:
             sources.add_typed(source, body_of(tx, item).text)
-        sources.blobs.update(file.blob for file in tx.files.all(log=item.id))
+        sources.blobs.update(_files_and_copies(tx, item))
         if tx.events.count(log=item.id, kind="request.answered"):
             answered = dict.fromkeys(places, item.received_at) | answered
     for place, since in answered.items():
         _add_summaries(tx, sources, place, since)
+
+
+def _files_and_copies(tx: Transaction, item: InboxItem) -> Iterator[str]:
+    """A reply that points at a file fetches it again, into a blob with another salt."""
+    for file in tx.files.all(log=item.id):
+        yield file.blob
+        later = tx.inbox.all(room=item.room, root=item.root, received_at=AtLeast(item.received_at))
+        for other in tx.files.all(log=tuple(one.id for one in later), size=file.size):
+            if other.blob != file.blob and tx.load(other.blob) == tx.load(file.blob):
+                yield other.blob
 
 
 def _add_summaries(tx: Transaction, sources: Sources, place: Place, since: datetime) -> None:
@@ -189,7 +200,7 @@ def _add_summaries(tx: Transaction, sources: Sources, place: Place, since: datet
 
 
 def add_person(tx: Transaction, sources: Sources, person: Person, ids: tuple[str, ...]) -> set[str]:
-    """Their notes, reasons and edits. Returns the missions with a revision that they wrote."""
+    """Their notes, edits and files in others' work. Returns the missions that they edited."""
     names = [person.name, *(account.name for account in tx.accounts.all(id=person.accounts))]
     names += [account.partition(":")[2] for account in person.accounts]
     sources.author_ids, sources.author_names = ids, {name.casefold() for name in names if name}
@@ -201,6 +212,10 @@ def add_person(tx: Transaction, sources: Sources, person: Person, ids: tuple[str
     for revision in tx.revisions.all(editor=ids):
         edited.add(mission := tx.approvals.need(revision.approval_id).mission_id)
         _add_to_mission(tx, sources, mission, revision.created_at, partial(_added_in, revision))
+    for event in tx.events.all(kind="file.added"):
+        with suppress(Erased):
+            if sources.is_author((file := tx.load_json(event.blob)).get("source", "")):
+                sources.blobs.add(file["blob"])
     for event in tx.events.all(kind="mission.changed"):
         with suppress(Erased):
             if (change := tx.load_json(event.blob))["person"] in ids:
