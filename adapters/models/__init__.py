@@ -1,11 +1,14 @@
 """Model servers: OpenAI-compatible ones, and Anthropic's own API."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from adapters.models.client import ServedModel
 from adapters.models.settings import DEFAULT, TRIAGE, ModelsSettings, Price, read_endpoints
 from core.base.errors import BadSetting
 from core.contracts.models import Model, Models
+
+if TYPE_CHECKING:
+    from adapters.models.client import ServedModel
 
 __all__ = ["ModelsSettings", "Price", "build_models"]
 
@@ -14,12 +17,15 @@ def build_models(
     env: Mapping[str, str], models: ModelsSettings, prices: Mapping[str, Price]
 ) -> Models:
     """Checks the settings, and opens nothing until a model is called."""
+    # Every command reads the settings of this package, and most call no model.
+    from adapters.models.client import ServedModel
+
     endpoints = read_endpoints(env, models).items()
     return _ConfiguredModels({name: ServedModel(e, prices.get(e.model)) for name, e in endpoints})
 
 
 class _ConfiguredModels:
-    def __init__(self, models: Mapping[str, ServedModel]) -> None:
+    def __init__(self, models: Mapping[str, "ServedModel"]) -> None:
         self._models = models
 
     @property

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from core.base.masking import Masker
-from core.base.signing import Signer
 from core.contracts.chat import ChatAdapter
 from core.contracts.crew import Crew
 from core.contracts.effects import Webhooks
@@ -18,6 +17,10 @@ from storage.database import Database
 from storage.runner import check_attempt
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
+
+if TYPE_CHECKING:
+    # A listing signs nothing, and cryptography would add a twentieth to its time.
+    from core.base.signing import Signer
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -47,7 +50,7 @@ class Services:
     transcriber: Transcriber | None
     price_of: Callable[[str, Usage], Decimal | None]
     """For a provider's model that a tool calls. May block."""
-    signer: Signer
+    signer: "Signer"
     masker: Masker
     webhooks: Webhooks
     discard_work: Callable[[str], None]
