@@ -71,8 +71,10 @@ def _found(tx: Transaction, viewer: Viewer, search: Search | None) -> Visibility
 
 
 def has_more_matches(tx: Transaction, viewer: Viewer, search: Search) -> bool:
-    visible = visible_missions(tx, viewer).test
-    return bool(search.terms and matching(tx, search.terms, visible, 1, skip=search.most))
+    visible = visible_missions(tx, viewer)
+    if not search.terms or (visible.few is not None and len(visible.few) <= search.most):
+        return False
+    return bool(matching(tx, search.terms, visible.test, 1, skip=search.most))
 
 
 def _equal(table: sa.Table, where: dict[str, object]) -> list[Condition]:

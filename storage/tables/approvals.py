@@ -10,7 +10,12 @@ from storage.statuses import ApprovalKind, ApprovalStatus, Choice
 @table(
     "approvals",
     unique=["mission_id key"],
-    indexes=["status created_at", "created_at", "deciders status created_at"],
+    indexes=[
+        "status created_at",
+        "created_at",
+        "deciders status created_at",
+        "kind status created_at",
+    ],
 )
 class Approval:
     id: str
