@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import cache
 
 from core.schedules.when.timing import Unreadable
 
@@ -190,34 +191,37 @@ PART = "(?:morning|afternoon|evening|night)"
 ON = "(?:on )?(?:every )?"
 
 # The first that fits is taken, so a longer form comes before one that it begins with.
-CLAUSES = [
-    re.compile(rf"(?:{clause})(?: ,)?(?: |$)")
-    for clause in (
-        r"(?:just |only )?(?P<once>once)",
-        r"(?:at )?(?P<past_hour>on the hour|(?:the )?top of the hour|:\d\d|half past)",
-        r"at (?P<past_hour>\d\d?|quarter)(?: minute)? past(?: the hour)?",
-        r"at minute (?P<past_hour>\d\d?)",
-        rf"(?:of |in )?every (?P<period>{SPAN}|(?:other )?{UNIT})",
-        rf"in (?P<delay>{SPAN})(?: from now|'? time)?",
-        rf"(?P<delay>{SPAN}) from now",
-        rf"(?:between|from) (?P<window>{TIME} (?:and|to) {TIME})",
-        rf"(?P<window>{TIME} to {TIME})",
-        rf"(?:starting|from)(?: on| from)? (?P<start>{DAY}|{WEEKDAY}(?! to))",
-        rf"{ON}(?P<day>{DAY})",
-        rf"(?P<day>this) (?P<part_of_day>{PART})",
-        r"(?P<day>to)(?P<part_of_day>night)",
-        rf"{ON}(?P<nth_weekdays>{PLACES} {WEEKDAY})",
-        rf"{ON}(?P<month_days>{MONTH_DAYS})",
-        rf"(?:on )?every (?P<alternate>other) (?P<weekdays>{DAY_NAMES})",
-        rf"(?:only |from )?{ON}(?:the )?(?P<weekdays>{DAY_NAMES})(?: only)?",
-        rf"(?:except(?: for)?|excluding|but not|but|not) {ON}(?:the )?(?P<excepted>{DAY_NAMES})",
-        rf"(?:only )?(?:in|of|during) (?:every )?(?P<months>{_list_of(MONTH, 'and|,|to')})",
-        rf"(?:in the |at |(?:in the |at )?every )?(?P<part_of_day>{PART})",
-        rf"at (?P<times>{_list_of(TIME, 'and at|and|,')})(?: sharp)?",
-        rf"(?P<times>{_list_of(MARKED_TIME)})(?: sharp)?",
-        rf"(?P<times>\d\d?)(?= in the {PART})",
-    )
-]
+_CLAUSES = (
+    r"(?:just |only )?(?P<once>once)",
+    r"(?:at )?(?P<past_hour>on the hour|(?:the )?top of the hour|:\d\d|half past)",
+    r"at (?P<past_hour>\d\d?|quarter)(?: minute)? past(?: the hour)?",
+    r"at minute (?P<past_hour>\d\d?)",
+    rf"(?:of |in )?every (?P<period>{SPAN}|(?:other )?{UNIT})",
+    rf"in (?P<delay>{SPAN})(?: from now|'? time)?",
+    rf"(?P<delay>{SPAN}) from now",
+    rf"(?:between|from) (?P<window>{TIME} (?:and|to) {TIME})",
+    rf"(?P<window>{TIME} to {TIME})",
+    rf"(?:starting|from)(?: on| from)? (?P<start>{DAY}|{WEEKDAY}(?! to))",
+    rf"{ON}(?P<day>{DAY})",
+    rf"(?P<day>this) (?P<part_of_day>{PART})",
+    r"(?P<day>to)(?P<part_of_day>night)",
+    rf"{ON}(?P<nth_weekdays>{PLACES} {WEEKDAY})",
+    rf"{ON}(?P<month_days>{MONTH_DAYS})",
+    rf"(?:on )?every (?P<alternate>other) (?P<weekdays>{DAY_NAMES})",
+    rf"(?:only |from )?{ON}(?:the )?(?P<weekdays>{DAY_NAMES})(?: only)?",
+    rf"(?:except(?: for)?|excluding|but not|but|not) {ON}(?:the )?(?P<excepted>{DAY_NAMES})",
+    rf"(?:only )?(?:in|of|during) (?:every )?(?P<months>{_list_of(MONTH, 'and|,|to')})",
+    rf"(?:in the |at |(?:in the |at )?every )?(?P<part_of_day>{PART})",
+    rf"at (?P<times>{_list_of(TIME, 'and at|and|,')})(?: sharp)?",
+    rf"(?P<times>{_list_of(MARKED_TIME)})(?: sharp)?",
+    rf"(?P<times>\d\d?)(?= in the {PART})",
+)
+
+
+@cache
+def _patterns() -> list[re.Pattern[str]]:
+    """Compiled on first use, which spares each start the time."""
+    return [re.compile(rf"(?:{clause})(?: ,)?(?: |$)") for clause in _CLAUSES]
 
 
 def check_length(text: str) -> None:
@@ -234,7 +238,7 @@ def read_clauses(text: str) -> Clauses:
     parts: dict[str, str] = {}
     position = 0
     while position < len(phrase):
-        found = next(filter(None, (clause.match(phrase, position) for clause in CLAUSES)), None)
+        found = next(filter(None, (clause.match(phrase, position) for clause in _patterns())), None)
         if found is None:
             raise Unreadable(f'I could not read all of "{text.strip()}" as a time.')
         if parts.keys() & found.groupdict().keys():

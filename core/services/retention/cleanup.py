@@ -14,7 +14,6 @@ from core.services.retention.content import (
     erase_content,
     shows_a_schedule,
 )
-from core.services.retention.erasure import erase_selected, select
 from storage.errors import StorageUnavailable
 from storage.queries.erasure import delete_rows_of, finished_jobs, finished_posts, scrub
 from storage.statuses import ApprovalKind, ApprovalStatus, JobKind, JobStatus, MissionStatus
@@ -48,6 +47,8 @@ async def clean_up(ctx: AppContext, job: Job) -> None:
     # First, so that a run which fails does not end the series.
     await ctx.write(_queue_next)
     if (keep := ctx.settings.retention.content) is not None:
+        from core.services.retention.erasure import erase_selected, select
+
         old = await ctx.read(select, before=ctx.db.clock() - keep)
         done = await erase_selected(ctx, old, {"door": "retention"})
         if done.changed:
