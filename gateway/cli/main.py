@@ -63,7 +63,7 @@ def main() -> None:
     elif name in COMMANDS:
         # With its default thresholds the collector takes a third of a short command's time,
         # walking modules that never become garbage: first as they load, and again at exit.
-        gc.set_threshold(50_000)
+        gc.set_threshold(500_000)
         atexit.register(gc.freeze)
         # A database thread needs the GIL back after every row, and by default waits 5 ms for it.
         sys.setswitchinterval(0.0005)
