@@ -14,7 +14,10 @@ from core.base.errors import BadSetting
 from core.base.wording import listing
 from core.base.yaml_file import load_model
 from core.contracts.addresses import Address
-from core.contracts.settings import PersonSettings, Rules, parse_duration
+from core.contracts.hooks import HookSettings
+from core.contracts.section import parse_duration
+from core.contracts.settings import PersonSettings, Rules
+from core.contracts.triggers import Trigger
 from core.people.identity import ADMIN, APPROVER, MEMBER
 from crews.tools.market.settings import MarketSettings
 from crews.tools.settings import ToolsSettings
@@ -30,6 +33,8 @@ class Config(Rules):
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     market_data: MarketSettings = Field(default_factory=MarketSettings)
     tools: ToolsSettings = Field(default_factory=ToolsSettings)
+    hooks: HookSettings = Field(default_factory=HookSettings)
+    triggers: dict[str, Trigger] = Field({}, description="Signed webhooks, at /hooks/NAME.")
 
 
 def read_config(home: Path) -> Config:
@@ -90,6 +95,7 @@ def _address_mistakes(config: Config) -> Iterator[str]:
     for name, effect in config.after_approval.items():
         if effect.post_to:
             addresses[f"after_approval.{name}.post_to"] = effect.post_to
+    addresses |= {f"triggers.{name}.to": one.to for name, one in config.triggers.items()}
     for key, text in addresses.items():
         if (platform := Address.parse(text).platform) not in PLATFORMS:
             yield f"{key}: {platform} is not a platform. {_nearest(platform, [*PLATFORMS])}"

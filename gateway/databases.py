@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_fixed
 
 from core.base.errors import BadSetting, needs_extra
-from core.contracts.settings import parse_duration
+from core.contracts.section import parse_duration
 from gateway.environment import DATABASE_FILE, DATABASE_URL
 from storage.database import Clock, Database
 from storage.errors import BadDatabaseUrl, StorageUnavailable

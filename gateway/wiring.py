@@ -71,6 +71,7 @@ def terminal_actor(ctx: AppContext, tx: Transaction) -> Actor:
 def masker_for(env: Mapping[str, str], secrets: set[str], config: Config) -> Masker:
     named = [
         *config.models.key_variables,
+        *(trigger.secret_variable for trigger in config.triggers.values()),
         *(header.env for header in config.network.headers.values()),
         *(
             name

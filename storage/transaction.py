@@ -22,6 +22,7 @@ from storage.statuses import JobKind
 from storage.tables.approvals import (
     ApiToken,
     Approval,
+    DailyUse,
     Dispatch,
     ExternalRequest,
     IdempotencyKey,
@@ -32,6 +33,7 @@ from storage.tables.chat import (
     ChatMove,
     Cursor,
     InboxItem,
+    MailKey,
     OutboxItem,
     Post,
     PostedButton,
@@ -104,6 +106,7 @@ class Transaction:
     chat_moves = _Table(ChatMove)
     public_threads = _Table(PublicThread)
     cursors = _Table(Cursor)
+    daily_uses = _Table(DailyUse)
     deadlines = _Table(Deadline)
     deliverables = _Table(Deliverable)
     destinations = _Table(Destination)
@@ -118,6 +121,7 @@ class Transaction:
     idempotency_keys = _Table(IdempotencyKey)
     inbox = _Table(InboxItem)
     jobs = _Table(Job)
+    mail_keys = _Table(MailKey)
     memories = _Table(Memory)
     memory_uses = _Table(MemoryUse)
     memory_versions = _Table(MemoryVersion)

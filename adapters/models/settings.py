@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from core.base.errors import BadSetting
 from core.base.urls import names_a_server
-from core.contracts.settings import Duration, Section
+from core.contracts.section import Duration, Section
 
 DEFAULT = "default"
 TRIAGE = "triage"

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from core.base.wording import listing
-from core.contracts.settings import ApprovalKindName, Policies, Section, Words
+from core.contracts.section import Section, Words
+from core.contracts.settings import ApprovalKindName, Policies
 
 
 def _name_with(signs: str) -> AfterValidator:

@@ -1,6 +1,5 @@
-"""The part of config.yaml that core reads, and the types that every section is built from."""
+"""The part of config.yaml that core reads."""
 
-import re
 from collections.abc import Mapping
 from datetime import timedelta
 from decimal import Decimal
@@ -10,26 +9,17 @@ from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
-    PlainSerializer,
     model_validator,
 )
 
 from core.base.i18n import ENGLISH, languages
 from core.base.urls import names_a_server
 from core.base.wording import listing
-from core.contracts.addresses import Address
 from core.contracts.chat import Capabilities
+from core.contracts.section import AddressText, Duration, OneOrMore, Section, Words
 from storage.statuses import ApprovalKind
-
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_LONGEST = 36500 * 86400
-AddressText = Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))]
-OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-Words = Annotated[tuple[str, ...], OneOrMore]
 
 KINDS = tuple(
     kind for kind in ApprovalKind if kind not in (ApprovalKind.TOOL_CALL, ApprovalKind.FORM_ACTION)
@@ -47,33 +37,6 @@ ApprovalKindName = Literal[
     "KNOWLEDGE",
     "EXTERNAL",
 ]
-
-
-def parse_duration(value: object) -> timedelta:
-    if isinstance(value, timedelta):
-        return value
-    found = re.fullmatch(r"\s*(\d{1,10}(?:\.\d+)?)\s*([smhd])\s*", str(value))
-    if not found:
-        raise ValueError(f"{value!r} is not a duration. Write a number and s, m, h or d, as in 7d")
-    seconds = float(found[1]) * _UNITS[found[2]]
-    if seconds > _LONGEST:
-        raise ValueError(f"{value!r} is too long. A duration is 36500d at most")
-    return timedelta(seconds=seconds)
-
-
-Duration = Annotated[
-    timedelta,
-    BeforeValidator(parse_duration),
-    PlainSerializer(lambda span: f"{span.total_seconds():f}s", str, when_used="json"),
-]
-
-
-class Section(BaseModel):
-    """A part of config.yaml. Each field's `description` becomes its line in the reference."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
-    )
 
 
 def webhook_url(text: str) -> str:
@@ -198,6 +161,10 @@ class Budgets(Section):
     mission_tokens: int = Field(500_000, ge=0, description="For models with no known price.")
     day_tokens: int = Field(10_000_000, ge=0, description="For models with no known price.")
     month_tokens: int = Field(100_000_000, ge=0, description="For models with no known price.")
+    outsider: Decimal = Field(
+        Decimal(5), ge=0, description="US dollars a day for each mailbox and each trigger."
+    )
+    outsider_tokens: int = Field(2_500_000, ge=0, description="For models with no known price.")
 
 
 class Delivery(Section):
@@ -209,6 +176,9 @@ class Limits(Section):
     file_megabytes: int = Field(20, ge=1, description="One attached file.")
     files: int = Field(10, ge=0, description="Files in one request.")
     requests_per_minute: int = Field(240, ge=1, description="For each person.")
+    outsider_requests_per_hour: int = Field(
+        60, ge=1, description="The work that one mailbox or one trigger may start."
+    )
     concurrency: int = Field(64, ge=1, description="Jobs that run at once in one process.")
 
 

@@ -15,7 +15,7 @@ from core.base.errors import Refusal
 from core.base.wording import excerpt, listing
 from core.base.yaml_file import YamlFile, suggestion
 from core.contracts.content import Content
-from core.contracts.settings import OneOrMore, Section, Words
+from core.contracts.section import OneOrMore, Section, Words
 from core.inbox.triage_commands import commands_in, read_command
 from core.schedules.cards import coming_runs
 from core.schedules.when import parse_when

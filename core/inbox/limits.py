@@ -1,4 +1,4 @@
-"""How much one person, or one bot, may send."""
+"""How much one person, one bot or one outsider may send."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -16,7 +16,7 @@ from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
 
 _RATE_WINDOW = timedelta(minutes=1)
-_BOT_WINDOW = timedelta(hours=1)
+_HOUR = timedelta(hours=1)
 _REQUESTS = tuple(s for s in InboxStatus if s not in (InboxStatus.REFUSED, InboxStatus.HEARD))
 
 
@@ -30,6 +30,11 @@ def check_rate(ctx: AppContext, tx: Transaction, person: str, *, stored: bool = 
         missions -= tx.missions.count(created_at=AtLeast(tx.now + _RATE_WINDOW), **theirs)
     if messages + missions - stored >= most:
         raise TooManyRequests(most)
+
+
+def outsider_may_start(ctx: AppContext, tx: Transaction, identity: str) -> bool:
+    started = tx.missions.count(requester=identity, created_at=AtLeast(tx.now - _HOUR), parent=None)
+    return started < ctx.settings.limits.outsider_requests_per_hour
 
 
 def tell_of_flood(ctx: AppContext, tx: Transaction, item: InboxItem) -> None:
@@ -92,7 +97,7 @@ def accepts_author(ctx: AppContext, tx: Transaction, message: Message) -> bool:
     bots = ctx.settings.bots
     if f"{message.address.platform}:{message.author.id}" not in bots.allow:
         return False
-    since = AtLeast(tx.now - _BOT_WINDOW)
+    since = AtLeast(tx.now - _HOUR)
     where = {"room": message.address.room, "received_at": since, "status": Not(InboxStatus.HEARD)}
     recent = tx.inbox.all("-received_at", bots.turns, **where)
     from_bots = [i for i in recent if f"{message.address.platform}:{i.user}" in bots.allow]

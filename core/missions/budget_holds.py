@@ -11,7 +11,7 @@ from core.base.ids import random_id
 from core.contracts.addresses import Thread
 from core.contracts.cards import Button, Card, Text, with_commands
 from core.contracts.context import AppContext
-from core.models.budgets import MISSION, OverBudget, budgets_for, renew_budget
+from core.models.budgets import MISSION, OF_OUTSIDER, OverBudget, budgets_for, renew_budget
 from core.outbox.admins import report_subject, report_to_admins
 from core.outbox.queue import post, readable_threads, redraw, settle_cards
 from core.people.identity import Actor, person_by_id
@@ -61,6 +61,8 @@ def hold_for_budget(
 def _paused(period: str) -> str:
     if period == MISSION:
         return tr("Paused: the budget for this request is used up")
+    if OF_OUTSIDER in period:
+        return tr("Paused: today's budget for work from outside is used up")
     if period.count("-") == 2:
         return tr("Paused: today's budget is used up")
     return tr("Paused: this month's budget is used up")
@@ -93,7 +95,7 @@ def _settle(ctx: AppContext, tx: Transaction, hold: BudgetHold, outcome: str) ->
 
 def _end_of(ctx: AppContext, period: str) -> datetime:
     if period.count("-") == 2:
-        start = date.fromisoformat(period) + timedelta(1)
+        start = date.fromisoformat(period.partition(OF_OUTSIDER)[0]) + timedelta(1)
     else:
         start = (date.fromisoformat(f"{period}-01") + timedelta(32)).replace(day=1)
     return datetime.combine(start, time(), ctx.settings.zone)

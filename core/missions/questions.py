@@ -16,6 +16,7 @@ from core.contracts.context import AppContext
 from core.contracts.tools import ToolFailed
 from core.outbox.queue import REQUESTER, post, redraw, thread_of
 from core.people.identity import person_by_id
+from core.people.outsiders import is_outsider
 from core.records.answers import (
     ASKED,
     Asked,
@@ -108,7 +109,7 @@ def _is_for_a_program(tx: Transaction, mission: Mission) -> bool:
     while mission.parent and mission.relation in (CHILD, *AGAIN):
         mission = tx.missions.need(mission.parent)
     by_token = tx.events.count(log=mission.id, kind="request.external")
-    return mission.crew == TOOL_CALL_CREW or bool(by_token)
+    return mission.crew == TOOL_CALL_CREW or bool(by_token) or is_outsider(tx, mission.requester)
 
 
 def _top(mission: Mission) -> str:

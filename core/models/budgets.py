@@ -9,11 +9,14 @@ from core.base.i18n import tr, trn
 from core.base.wording import dollars
 from core.contracts.context import AppContext
 from core.people.identity import name_of
+from core.people.outsiders import is_outsider
 from storage.queries.metrics import reserved, spend_by
 from storage.tables.missions import Mission, Spend
 from storage.transaction import Transaction
 
 MISSION = "mission"
+OF_OUTSIDER = "."
+"""In a budget's id, it stands between the day and the id of a service identity."""
 _LEAST_COST = Decimal("1e-9")
 
 
@@ -38,7 +41,7 @@ def periods(ctx: AppContext, tx: Transaction) -> tuple[str, str]:
 
 
 def budgets_for(ctx: AppContext, tx: Transaction, log: str) -> list[_Budget]:
-    """The month's, the day's and, if the log is a mission's, its own."""
+    """The month's, the day's and, if the log is a mission's, its own and its outsider's."""
     caps, (day, month) = ctx.settings.budgets, periods(ctx, tx)
     spent = {row.id: row for row in tx.spend.all(id=(day, month))}
     today, this_month = (spent.get(period, Spend(id=period)) for period in (day, month))
@@ -58,6 +61,11 @@ def budgets_for(ctx: AppContext, tx: Transaction, log: str) -> list[_Budget]:
                 caps.mission_tokens,
             )
         )
+        if is_outsider(tx, mission.requester):
+            period = f"{day}{OF_OUTSIDER}{mission.requester}"
+            row = tx.spend.get(period) or Spend(id=period)
+            words = tr("today's budget of {cap} for work from outside")
+            budgets.append(_Budget(period, words, row, caps.outsider, caps.outsider_tokens))
     return budgets
 
 

@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 from core.base.errors import BadSetting
 from core.contracts.context import AppContext
 from core.contracts.models import Model
-from core.contracts.settings import Rules, Section, Zone
+from core.contracts.section import Section
+from core.contracts.settings import Rules, Zone
 from core.people.directory import store_directory
 from storage.tables.record import Fact
 from storage.transaction import Transaction

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from core.base.codec import Json
 from core.base.files import File
 from core.base.i18n import tr
-from core.contracts.settings import parse_duration
+from core.contracts.section import parse_duration
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from core.engine.tools.services import add_deadline, earlier_deadline
 from core.missions.deadlines import DEADLINE_TOOL

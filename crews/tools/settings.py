@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from core.contracts.settings import Duration, Section, Words
+from core.contracts.section import Duration, Section, Words
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 MCP_SEPARATOR = "__"

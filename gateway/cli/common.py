@@ -144,7 +144,7 @@ def status_filter(kind: type[StrEnum], typed: str) -> dict[str, Any]:
 
 
 def duration_option(typed: str, option: str) -> timedelta:
-    from core.contracts.settings import parse_duration
+    from core.contracts.section import parse_duration
 
     try:
         return parse_duration(typed)

@@ -131,13 +131,15 @@ def _holds(tx: "Transaction") -> dict[str, list["BudgetHold"]]:
 
 
 def _budget_rows(ctx: "AppContext", tx: "Transaction") -> list[dict[str, Any]]:
-    from core.models.budgets import periods
+    from core.models.budgets import OF_OUTSIDER, periods
+    from storage.rows import AtLeast
     from storage.tables.missions import Mission, Spend
 
     caps, holds, (day, month) = ctx.settings.budgets, _holds(tx), periods(ctx, tx)
     budgets: list[tuple[str, Spend | Mission]] = [
         ("day", tx.spend.get(day) or Spend(id=day)),
         ("month", tx.spend.get(month) or Spend(id=month)),
+        *(("outsider", row) for row in tx.spend.all(id=AtLeast(day)) if OF_OUTSIDER in row.id),
         *(("mission", mission) for mission in tx.missions.all(id=tuple(holds))),
     ]
     rows = []

@@ -129,3 +129,14 @@ class Dispatch:
     closed: bool = False
     """The mission no longer waits for it."""
     outbox_id: int | None = None
+    proof: Json | None = None
+    """What the other side said, for the receipt. It quotes no content."""
+
+
+@table("daily_uses")
+class DailyUse:
+    """How often a rule has let a call through on the latest day on which it did."""
+
+    id: str
+    day: str
+    count: int

@@ -144,3 +144,14 @@ class ChatMove:
     id: str
     """The old room."""
     new_room: str
+
+
+@table("mail_keys", indexes=["log"])
+class MailKey:
+    """What we know a mail by: that it was handled, or which thread an answer to it belongs in."""
+
+    id: str
+    """A SHA-256."""
+    log: str | None = None
+    """The mission that sent the mail, or the inbox item that holds it."""
+    created_at: datetime

@@ -187,7 +187,10 @@ class Spend:
     """A running total, so that a budget check never sums the calls."""
 
     id: str
-    """A day or a month in the team's time zone: 2027-03-09 or 2027-03."""
+    """A day or a month in the team's time zone: 2027-03-09 or 2027-03.
+
+    A service identity's is the day, a dot and its id.
+    """
     cost: Decimal = Decimal(0)
     unpriced_tokens: int = 0
     granted_cost: Decimal = Decimal(0)

@@ -14,7 +14,7 @@ from unittest.mock import patch
 from core.contracts.addresses import Address
 from core.contracts.cards import Card, plain_text
 from core.contracts.events import Author, Message, Tap
-from core.contracts.settings import parse_duration
+from core.contracts.section import parse_duration
 from core.inbox.receive import receive
 from core.outbox.queue import card_of
 from core.runtime.intake import answer_tap

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from core.contracts.settings import Section
+from core.contracts.section import Section
 
 DateOrder = Literal["day_first", "month_first", "year_first"]
 DecimalMark = Literal["point", "comma"]

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
-from core.contracts.settings import Section
+from core.contracts.section import Section
 from crews.tools.web.addresses import parse_allowance
 
 

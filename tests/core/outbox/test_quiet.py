@@ -6,7 +6,7 @@ import pytest
 
 from core.approvals.deciding import cast_vote
 from core.contracts.cards import say
-from core.contracts.settings import parse_duration
+from core.contracts.section import parse_duration
 from core.outbox.queue import post
 from core.outbox.standing import show_standing
 from core.records.threads import threads_of
