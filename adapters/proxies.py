@@ -1,21 +1,11 @@
 """The environment's proxy, for HTTP clients that do not look for one."""
 
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from core.base.errors import BadSetting
 from core.base.i18n import tr
-from core.base.urls import names_a_server
-
-
-def is_on_this_machine(url: str) -> bool:
-    """A proxy would look for such a server on its own machine."""
-    host = urlsplit(url).hostname or ""
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+from core.base.urls import is_on_this_machine, names_a_server
 
 
 def proxy_for(url: str) -> str | None:

@@ -11,10 +11,10 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from adapters.models.connection import retry_after
-from adapters.proxies import is_on_this_machine
 from core.base.errors import BadSetting, needs_extra
 from core.base.files import File
 from core.base.i18n import tr
+from core.base.urls import is_on_this_machine
 from core.contracts.models import ModelBusy, ModelRefused, Transcriber, Transcript, Usage
 
 if TYPE_CHECKING:

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from adapters.proxies import is_on_this_machine, proxy_for
+from adapters.proxies import proxy_for
 from core.base.errors import BadSetting, Refusal
+from core.base.urls import is_on_this_machine
 from core.contracts.effects import FAILED, SENT, UNKNOWN, Outcome
 from core.contracts.tools import ToolFailed
 

@@ -23,6 +23,8 @@ def banner(ctx: AppContext, tx: Transaction, gateway: Gateway) -> str:
         else:
             state = f"on   nobody has access yet; set {name.upper()}_ALLOWED_USERS"
         rows.append((platform.CAPABILITIES.title, state))
+    if boxes := ctx.settings.mail.values():
+        rows.append(("Mail", f"on   {', '.join(box.address for box in boxes)}"))
     model = "off  fixed rules answer until you set COUNTERSIGN_MODEL_URL and COUNTERSIGN_MODEL"
     if ctx.services.models.configured:
         model = f"on   {', then '.join(link.name for link in ctx.services.models.chain(None))}"

@@ -9,11 +9,12 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
+from adapters import mail
 from adapters.models.settings import ModelsSettings, Price
 from core.base.errors import BadSetting
 from core.base.wording import listing
 from core.base.yaml_file import load_model
-from core.contracts.addresses import Address
+from core.contracts.addresses import EMAIL, Address
 from core.contracts.hooks import HookSettings
 from core.contracts.section import parse_duration
 from core.contracts.settings import PersonSettings, Rules
@@ -25,6 +26,8 @@ from crews.tools.web.settings import NetworkSettings
 from gateway.misnamed import refuse_misnamed_files
 from gateway.platforms import PLATFORMS
 from storage.database import Clock
+
+_ACCOUNTS = {name: one.CAPABILITIES for name, one in PLATFORMS.items()} | {EMAIL: mail.CAPABILITIES}
 
 
 class Config(Rules):
@@ -57,12 +60,12 @@ def _people_mistakes(config: Config) -> Iterator[str]:
         if ":" in key:
             yield f"people.{key} has a colon in its name. Put the id inside, as PLATFORM: USER."
         for name in entry.model_extra or {}:
-            if name not in PLATFORMS:
-                known = [*PLATFORMS, *PersonSettings.model_fields]
+            if name not in _ACCOUNTS:
+                known = [*_ACCOUNTS, *PersonSettings.model_fields]
                 yield f"people.{key}.{name} is not a setting. {_nearest(name, known)}"
         for account in entry.accounts:
             platform, _, user = account.partition(":")
-            ids = PLATFORMS[platform].CAPABILITIES.user_ids if platform in PLATFORMS else None
+            ids = _ACCOUNTS[platform].user_ids if platform in _ACCOUNTS else None
             if ids and not ids.matches(user, under_people=True):
                 yield (
                     f"people.{key}.{platform} has {user!r}, which is not a user id. Write it like "
@@ -96,6 +99,11 @@ def _address_mistakes(config: Config) -> Iterator[str]:
         if effect.post_to:
             addresses[f"after_approval.{name}.post_to"] = effect.post_to
     addresses |= {f"triggers.{name}.to": one.to for name, one in config.triggers.items()}
+    for name, box in config.mail.items():
+        if box.new_mail_to:
+            addresses[f"mail.{name}.new_mail_to"] = box.new_mail_to
+        if f"mail.{name}" in config.after_approval:
+            yield f"after_approval.mail.{name} has the name of a mailbox. Choose another."
     for key, text in addresses.items():
         if (platform := Address.parse(text).platform) not in PLATFORMS:
             yield f"{key}: {platform} is not a platform. {_nearest(platform, [*PLATFORMS])}"

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from core.base.errors import BadSetting
 from core.base.i18n import tr
+from core.contracts.addresses import EMAIL
 from core.contracts.chat import ChatAdapter, TryLater
 from core.contracts.context import AppContext
 from core.outbox.health import LONG_OUTAGE, report_outage
@@ -47,6 +48,10 @@ class Connection:
         ctx.live.outages[name] = CONNECTING
 
     async def build(self) -> ChatAdapter:
+        if self._name == EMAIL:
+            from adapters.mail.adapter import MailAdapter
+
+            return MailAdapter(self._ctx)
         return await asyncio.to_thread(PLATFORMS[self._name].build, self._env)
 
     async def run(self, adapter: ChatAdapter) -> None:

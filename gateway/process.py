@@ -24,6 +24,7 @@ from gateway.banner import banner, settings_warnings
 from gateway.connections import CONNECTING, Connection
 from gateway.environment import GATEWAY_LOCK, WebAddress
 from gateway.logs import wants_json
+from gateway.mailboxes import keep_watching
 from gateway.web.app import build_app
 from gateway.wiring import Gateway, closing, stop_on_signals
 from gateway.worker import leaders_runner, running_jobs
@@ -105,6 +106,7 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
     stop = stop_on_signals()
     connections = [Connection(ctx, name, gateway.env) for name in sorted(ctx.settings.switched_on)]
     adapters = [await connection.build() for connection in connections]
+    ctx.live.mail_outages.update({box.address: CONNECTING for box in ctx.settings.mail.values()})
     settings = uvicorn.Config(
         build_app(gateway, stop),
         log_config=None,
@@ -123,6 +125,8 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
                 # An adapter serves one connection, so a later turn at leading needs new ones.
                 adapter = adapters.pop(0) if adapters else await connection.build()
                 chats.create_task(connection.run(adapter))
+            for name in ctx.settings.mail:
+                chats.create_task(keep_watching(ctx, name, gateway.env))
 
     ctx.live.standing_by = _WITHOUT_THE_LOCK if ctx.db.shared else None
     async with _chores(gateway), running_jobs(ctx, leading=not ctx.db.shared):

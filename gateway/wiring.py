@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
-from adapters import local
+from adapters import local, mail
 from adapters.models import build_models
 from adapters.models.prices import configured_cost, published_cost
 from adapters.speech import build_transcriber
@@ -17,6 +17,7 @@ from adapters.webhooks import HttpWebhooks
 from core.base.errors import BadSetting
 from core.base.masking import Masker
 from core.base.signing import Signer
+from core.contracts.addresses import EMAIL
 from core.contracts.context import AppContext, Services
 from core.contracts.models import Usage
 from core.contracts.settings import Rules, Settings
@@ -71,6 +72,7 @@ def terminal_actor(ctx: AppContext, tx: Transaction) -> Actor:
 def masker_for(env: Mapping[str, str], secrets: set[str], config: Config) -> Masker:
     named = [
         *config.models.key_variables,
+        *(name for box in config.mail.values() for name in box.variables),
         *(trigger.secret_variable for trigger in config.triggers.values()),
         *(header.env for header in config.network.headers.values()),
         *(
@@ -126,8 +128,9 @@ def assemble(
         **{name: getattr(config, name) for name in Rules.model_fields},
         team_zone=team_zone(config),
         platforms={name: platform.CAPABILITIES for name, platform in PLATFORMS.items()}
-        | {local.PLATFORM: local.CAPABILITIES},
-        switched_on=frozenset(name for name in PLATFORMS if _is_on(name, env)),
+        | {local.PLATFORM: local.CAPABILITIES, EMAIL: mail.CAPABILITIES},
+        switched_on=frozenset(name for name in PLATFORMS if _is_on(name, env))
+        | ({EMAIL} if config.mail else set()),
         allowed=allowed_accounts(env),
         base_url=web.base_url,
         links_are_public=bool(web.public_url),
@@ -146,6 +149,7 @@ def assemble(
         discard_work=lambda mission: discard_work(home, mission),
         clear_home=clear_home,
         webhooks=HttpWebhooks(reachable),
+        mail=mail.MailServers(env),
         signer=Signer(home / "signing.key"),
         masker=masker,
     )

@@ -97,6 +97,8 @@ class JobKind(_Upper):
     TIDY_UP = auto()
     DISPATCH = auto()
     CALL_BACK = auto()
+    FILE_SENT_MAIL = auto()
+    OPEN_MAIL_THREAD = auto()
 
 
 class JobStatus(_Upper):

@@ -169,3 +169,17 @@ async def harness(gateway, caplog):
     yield harness
     await harness.stop()
     assert [record for record in caplog.get_records("call") if record.exc_info] == []
+
+
+@pytest.fixture
+async def mail(gateway):
+    """Real mail servers. `gateway` has their mailbox `support`, and sends what is approved."""
+    from tests.fakes.mail import MailHost
+    from tests.fakes.mail.dovecot import INSTALL, PROGRAM
+
+    if PROGRAM is None:
+        pytest.skip(INSTALL)
+    async with MailHost() as host:
+        host.connect(gateway)
+        yield host
+        await gateway.kill()

@@ -14,8 +14,8 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from tenacity import retry, retry_if_exception_type, wait_exponential
 
-from adapters.proxies import is_on_this_machine
 from adapters.retrying import wait_as_asked
+from core.base.urls import is_on_this_machine
 from core.contracts.chat import DeliveryError, OutcomeUnknown, TryLater, Undeliverable
 
 _TIMEOUT = aiohttp.ClientTimeout(total=30, connect=10)

@@ -22,8 +22,8 @@ from telegram.error import (
 from telegram.request import BaseRequest, HTTPXRequest
 
 from adapters.client_pool import ClientPool
-from adapters.proxies import is_on_this_machine
 from adapters.telegram.entities import Payload
+from core.base.urls import is_on_this_machine
 from core.contracts.addresses import Address
 from core.contracts.chat import DeliveryError, Moved, OutcomeUnknown, TryLater, Undeliverable
 

@@ -27,6 +27,7 @@ from core.contracts.cards import (
 )
 from core.contracts.content import MAIL_KINDS, Content
 from core.contracts.context import AppContext
+from core.effects.mail import DRAFT, SEND
 from core.effects.registry import HANDLERS
 from core.outbox.queue import (
     card_of,
@@ -37,6 +38,7 @@ from core.outbox.queue import (
     withdraw,
 )
 from core.people.identity import Person, name_of
+from core.people.outsiders import is_outsider
 from core.records.content import crew_of, current_revision, headings, load_content
 from core.records.policy import awaited, policy_of, signed_by, signers
 from core.records.threads import threads_of
@@ -122,10 +124,12 @@ def _decided(approval: Approval, content: Content, where: Address | None) -> lis
     if tool_of(approval, content):
         return argument_blocks(content.arguments or {}, content.schema)
     scope = memory_scope(approval, content)
+    senders = [effect.target for effect in content.effects if effect.way in (SEND, DRAFT)]
     if approval.kind == ApprovalKind.SKILL or (scope and not is_elsewhere(scope, where)):
         # The first line has said whom it is for.
         content = replace(content, fields=tuple(one for one in content.fields if one[0] != "For"))
-    pairs = headings(content, approval.kind in MAIL_KINDS)
+    pairs = headings(content, approval.kind in MAIL_KINDS or bool(senders))
+    pairs = (*((tr("From"), sender) for sender in senders), *pairs)
     if approval.kind in (ApprovalKind.MEMORY, ApprovalKind.EXTERNAL):
         # Their fields say in our words whom it is for, or who asks.
         count = len(content.fields)
@@ -159,7 +163,8 @@ def with_state(
 ) -> Card:
     mission = tx.missions.need(approval.mission_id)
     content = load_content(tx, revision.digest)
-    asked = tr("Asked by {name}", name=name_of(tx, mission.requester))
+    by = tr("Came in by {name}") if is_outsider(tx, mission.requester) else tr("Asked by {name}")
+    asked = by.format(name=name_of(tx, mission.requester))
     number = [tr("revision {number}", number=revision.number)] if revision.number > 1 else []
     tool: list[Line] = [(tr("Tool: {name}", name=t),)] if (t := tool_of(approval, content)) else []
     if outcome := settlement_of(tx, approval, revision):

@@ -206,7 +206,10 @@ def edit_inputs(
         raise Refusal(tr("This cannot be edited by hand. Use Request changes instead."))
     heads = []
     if approval.kind in MAIL_KINDS:
-        heads.append(("to", tr("To"), dict(content.fields).get("To", "")))
+        fields = dict(content.fields)
+        heads.append(("to", tr("To"), fields.get("To", "")))
+        if ctx.settings.mail or "Cc" in fields:
+            heads.append(("cc", tr("Cc"), fields.get("Cc", "")))
     first = tx.revisions.all(approval_id=approval.id, number=1)[0]
     if heads or load_content(tx, first.digest).title:
         heads.append(("title", tr("Subject") if heads else tr("Title"), content.title))
@@ -249,17 +252,17 @@ def edit_revision(
     else:
         arguments = edited_arguments(old.arguments, old.schema, typed)
         new = replace(old, arguments=arguments, body=spelled_out(arguments))
-    for part in [new.title, dict(new.fields).get("To", ""), new.arguments or new.body]:
+    for part in [new.title, *dict(new.fields).values(), new.arguments or new.body]:
         ctx.services.masker.refuse_secrets(part, tr("The edit"))
     if new == old or (old.arguments is not None and new.arguments == old.arguments):
         raise Refusal(tr("Nothing was changed, so the card stays as it is."))
-    if any(len(typed.get(name, "")) > LONGEST_HEADING for name in ("to", "title")):
+    if any(len(typed.get(name, "")) > LONGEST_HEADING for name in ("to", "cc", "title")):
         message = tr(
             "The title or the recipient is over {most:,} characters, so the draft stays as it is. "
             "Shorten it."
         )
         raise Refusal(message.format(most=LONGEST_HEADING))
-    recipients_header(typed.get("to", ""))
+    recipients_header(typed.get("to", "") + "," + typed.get("cc", ""))
     blobs = tuple(file.blob for file in new.files)
     made = tx.files.count(log=approval.mission_id, blob=blobs, attached=False, from_thread=False)
     if made and new.arguments is None and _OLD_FILES not in new.warnings:
@@ -278,9 +281,11 @@ def edit_revision(
 
 
 def _with_text(content: Content, typed: Mapping[str, str]) -> Content:
-    fields = dict(content.fields)
-    if "to" in typed:
-        fields["To"] = " ".join(typed["to"].split())
+    fields = {"To": "", "Cc": ""} if {"to", "cc"} & {*typed} else {}
+    fields |= dict(content.fields)
+    fields |= {
+        name.title(): " ".join(typed[name].split()) for name in ("to", "cc") if name in typed
+    }
     return replace(
         content,
         title=" ".join(typed.get("title", content.title).split()),

@@ -15,8 +15,14 @@ from core.contracts.cards import Span, say
 from core.contracts.channels import channel_settings
 from core.contracts.content import DELIVERABLE, Ask, Content
 from core.contracts.context import AppContext
-from core.effects.registry import effects_for
-from core.outbox.queue import card_of, direct_threads, post, revision_subject, thread_of
+from core.effects.registry import with_effects
+from core.outbox.queue import (
+    card_of,
+    deciding_platforms,
+    direct_threads,
+    post,
+    revision_subject,
+)
 from core.people.identity import Person
 from core.records.content import brief_of, crew_of, current_revision
 from core.records.policy import Policy, awaited, counted_votes, policy_for, policy_of, signers
@@ -96,8 +102,7 @@ def add_revision(
     """Votes belong to a revision, so the earlier ones lapse."""
     earlier = current_revision(tx, approval) if approval.revision else None
     if approval.key == DELIVERABLE and not policy_of(approval).only:
-        crew = tx.missions.need(approval.mission_id).crew
-        content = replace(content, effects=effects_for(ctx, crew, approval.kind))
+        content = with_effects(ctx, tx, approval, content)
     revision = tx.revisions.add(
         Revision(
             id=random_id(),
@@ -136,9 +141,8 @@ def add_revision(
 def post_cards(ctx: AppContext, tx: Transaction, approval: Approval, revision: Revision) -> None:
     """Post the card wherever it is needed and has no copy yet."""
     subject = revision_subject(revision.id)
-    covered = {thread_of(item).address for item in tx.outbox.all(subject=subject)}
     for thread, calling in audience(ctx, tx, approval, revision):
-        if thread.address not in covered:
+        if not tx.outbox.count(subject=subject, address=str(thread.address)):
             body = card_body(tx, approval, revision, thread.address)
             there = _files_posted(tx, approval, thread) if body.files else set()
             body = replace(body, files=tuple(file for file in body.files if file not in there))
@@ -164,7 +168,7 @@ def audience(
     threads = threads_of(tx, mission.id, cards=True)
     shared = threads[1:] if mission.private else threads
     at_home = {mission.requester} if mission.private and threads else set()
-    platforms = {thread.address.platform for thread in shared} & ctx.settings.switched_on
+    platforms = {thread.address.platform for thread in shared} & deciding_platforms(ctx)
     present = {p.id for p in deciders if p.id in at_home or any(map(p.user_on, platforms))}
     missing = policy.quorum - len(signers(ctx, tx, approval, revision))
     most = max(_MOST_CALLED, missing)

@@ -9,6 +9,7 @@ from core.base.screening import show_invisible
 from core.base.wording import excerpt, listing
 from core.contracts.addresses import Address
 from core.contracts.content import DELIVERABLE, MAIL_KINDS, Content
+from core.effects.mail import DRAFT, SEND
 from core.knowledge.documents import document_question
 from core.knowledge.memory.items import owner_of, room_of
 from core.people.identity import name_of
@@ -47,10 +48,19 @@ def question_for(
     tx: Transaction, approval: Approval, content: Content, where: Address | None = None
 ) -> str:
     """`where` is the chat that shows it."""
-    question = _question(tx, approval, content, where)
-    if not content.effects:
+    ways, to = (
+        {effect.way for effect in content.effects},
+        _short(dict(content.fields).get("To", "")),
+    )
+    if SEND in ways:
+        question = tr("Send this email to {to}?", to=to)
+    elif DRAFT in ways and to:
+        question = tr("File this email to {to} under Drafts?", to=to)
+    else:
+        question = _question(tx, approval, content, where)
+    if not (others := [one.name for one in content.effects if one.way not in (SEND, DRAFT)]):
         return question
-    places = listing(effect.name for effect in content.effects)
+    places = listing(others)
     return question + " " + tr("It then goes to {places}.", places=places)
 
 

@@ -94,11 +94,13 @@ def _checked(address: str) -> "ValidatedEmail | None":
         return None
 
 
-def recipients_header(typed: str) -> str:
-    """The value of a To header, for addresses with or without names. Raises `Refusal`."""
-    from email.utils import formataddr
+def is_address(text: str) -> bool:
+    return _checked(text) is not None
 
-    written = []
+
+def recipients(typed: str) -> list[tuple[str, str]]:
+    """The name and the address of each. Raises `Refusal`."""
+    found = []
     for recipient in filter(None, map(str.strip, _RECIPIENT.findall(" ".join(typed.split())))):
         named = _NAMED.fullmatch(recipient)
         name, address = (named[1].strip(' "'), named[2].strip()) if named else ("", recipient)
@@ -111,9 +113,18 @@ def recipients_header(typed: str) -> str:
                     text=excerpt(recipient),
                 )
             )
-        address = f"{checked.local_part}@{checked.ascii_domain}"
-        # formataddr would refuse an umlaut before the @.
-        written.append(
-            formataddr((name, "")).removesuffix("<>") + f"<{address}>" if name else address
-        )
-    return ",\n ".join(written)
+        found.append((name, f"{checked.local_part}@{checked.ascii_domain}"))
+    return found
+
+
+def address_header(name: str, address: str) -> str:
+    from email.utils import formataddr
+
+    name = " ".join(name.replace("=?", "= ?").split())
+    # formataddr would refuse an umlaut before the @.
+    return formataddr((name, "")).removesuffix("<>") + f"<{address}>" if name else address
+
+
+def recipients_header(typed: str) -> str:
+    """The value of a To header, for addresses with or without names. Raises `Refusal`."""
+    return ",\n ".join(address_header(*recipient) for recipient in recipients(typed))

@@ -5,6 +5,7 @@ A URL that a model made up could carry data out. What may be fetched is the netw
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from ipaddress import ip_address
 from urllib.parse import unquote, urlsplit
 
 _WEB = ("http", "https")
@@ -35,6 +36,14 @@ def names_a_server(url: str, schemes: Collection[str] = _WEB) -> bool:
         return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
+
+
+def is_on_this_machine(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _trimmed(url: str) -> str:

@@ -30,6 +30,7 @@ from core.missions.answering import choose_answer
 from core.missions.budget_holds import grant_more
 from core.missions.deadlines import chase_deadline, finish_deadline
 from core.missions.ending import stop_mission
+from core.missions.mail_replies import draft_reply
 from core.missions.notes import keep_note, pass_on_note
 from core.missions.retry import reopen_mission, retry_mission
 from core.missions.start import confirm_mission
@@ -88,6 +89,7 @@ PRESSES: dict[str, Press] = {
     "leave": partial(resend_or_leave, again=False),
     "admit": partial(decide_pairing, accept=True),
     "decline": partial(decide_pairing, accept=False),
+    "reply": draft_reply,
     "chase": chase_deadline,
     "done": finish_deadline,
     "command_confirm": confirm_command,

@@ -150,7 +150,7 @@ def grant_access(ctx: AppContext, tx: Transaction, actor: Actor, account: str) -
     require_admin(actor, tr("let someone in"))
     platform, _, user = account.partition(":")
     can = ctx.settings.platforms.get(platform)
-    if can is None or can.is_local or not can.user_ids.matches(user):
+    if can is None or can.is_local or not can.takes_decisions or not can.user_ids.matches(user):
         raise Refusal(f"{account!r} is not an account. Write PLATFORM:USER, as `whoami` shows it.")
     _settle(ctx, tx, actor, account, True)
     if not tx.grants.first(account=account, role=MEMBER):

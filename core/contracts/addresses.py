@@ -7,6 +7,8 @@ _FORM = re.compile(r"([a-z]+):(\S+?)(?:/(\d+))?")
 
 LOCAL = "local"
 """The platform of the gateway's own doors. Its ids mean nothing to people."""
+EMAIL = "email"
+"""The platform of colleagues' mail addresses."""
 UNOPENED = "@"
 """Starts the chat id of a direct chat that is not open yet. The user's id follows."""
 

@@ -54,6 +54,8 @@ class Capabilities:
     """`whisper` works: a post in a channel can be shown to one person only."""
     reads_history: bool = False
     """`find` and `read_thread` work."""
+    takes_decisions: bool = True
+    """Otherwise its sender can be forged: it may ask and read, and buttons go to a direct chat."""
     is_local: bool = False
     """The browser or a terminal: it shows stored cards itself, and has no adapter or accounts."""
     direct_rates: tuple[Rate, ...] = ()

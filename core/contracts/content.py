@@ -48,6 +48,8 @@ class Content:
     """The tool step that turns edited arguments into a new body."""
     effects: tuple[Effect, ...] = ()
     """Part of what is signed, so that later settings cannot send the content anywhere else."""
+    references: tuple[str, ...] = ()
+    """The Message-IDs of the mails that a letter follows. It answers the last."""
 
     @property
     def gaps(self) -> list[str]:

@@ -10,6 +10,7 @@ from core.contracts.chat import ChatAdapter
 from core.contracts.crew import Crew
 from core.contracts.documents import Documents
 from core.contracts.effects import Webhooks
+from core.contracts.mail import Mailer
 from core.contracts.models import Models, Transcriber, Usage
 from core.contracts.settings import Settings
 from core.contracts.skills import Skills
@@ -55,6 +56,7 @@ class Services:
     signer: "Signer"
     masker: Masker
     webhooks: Webhooks
+    mail: Mailer
     discard_work: Callable[[str], None]
     """Deletes the work folder that a mission left in the sandbox. Blocks."""
     clear_home: Callable[[Collection[str], Callable[[str], bool]], list[str]]
@@ -68,6 +70,8 @@ class LiveState:
     connected: dict[str, ChatAdapter] = field(default_factory=dict)
     outages: dict[str, str] = field(default_factory=dict)
     """Why each platform that is switched on but not connected is down."""
+    mail_outages: dict[str, str] = field(default_factory=dict)
+    """Why each mailbox that is not being watched is not, by its address."""
     standing_by: str | None = None
     """Why this gateway does not have the chats, if it shares a database and does not lead."""
     demo_url: str = ""

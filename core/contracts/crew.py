@@ -95,6 +95,7 @@ class Result(Section):
     title: str = Field("", description="The subject, for a mail.")
     body: str = Field(description="Blank means that there is nothing to report.")
     to: str = Field("", description="A mail's recipient. Kept only if the request names it.")
+    cc: str = Field("", description="Who gets a copy. Kept only if someone of the team names them.")
     notes: list[str] | str = Field([], description="Remarks to whoever decides.")
     files: list[str] | str = Field([], description="Names of files that tools added.")
     data: dict[str, Any] | str = Field({}, description="Figures kept for tools to read later.")

@@ -1,7 +1,7 @@
 """How an attempt to send something out can end, and what core needs to send a webhook."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final, Literal, Protocol
 
 from storage.tables.approvals import DispatchStatus
@@ -21,6 +21,8 @@ class Outcome:
     ]
     detail: str = ""
     """For people, as a sentence."""
+    proof: Mapping[str, str] = field(default_factory=dict)
+    """For the receipt, which cannot be erased."""
 
 
 class Webhooks(Protocol):

@@ -17,7 +17,9 @@ from pydantic import (
 from core.base.i18n import ENGLISH, languages
 from core.base.urls import names_a_server
 from core.base.wording import listing
+from core.contracts.addresses import EMAIL
 from core.contracts.chat import Capabilities
+from core.contracts.mailbox import Mailbox
 from core.contracts.section import AddressText, Duration, OneOrMore, Section, Words
 from storage.statuses import ApprovalKind
 
@@ -120,7 +122,11 @@ class PersonSettings(Section):
     @property
     def accounts(self) -> list[str]:
         listed = self.__pydantic_extra__.items()
-        return [f"{platform}:{user.strip()}" for platform, users in listed for user in users]
+        return [
+            f"{platform}:{user.strip().lower() if platform == EMAIL else user.strip()}"
+            for platform, users in listed
+            for user in users
+        ]
 
 
 class PolicySettings(Section):
@@ -174,6 +180,7 @@ class Delivery(Section):
 class Limits(Section):
     message_characters: int = Field(60_000, ge=1, description="One message with its quotes.")
     file_megabytes: int = Field(20, ge=1, description="One attached file.")
+    mail_megabytes: int = Field(30, ge=1, description="One incoming mail, with its files.")
     files: int = Field(10, ge=0, description="Files in one request.")
     requests_per_minute: int = Field(240, ge=1, description="For each person.")
     outsider_requests_per_hour: int = Field(
@@ -223,6 +230,7 @@ class Rules(Section):
     after_approval: dict[str, EffectSettings] = Field(
         {}, description="Webhooks and posts that an approval triggers, each under a name."
     )
+    mail: dict[str, Mailbox] = Field({}, description="The team's mailboxes, each under a name.")
     budgets: Budgets = Field(default_factory=Budgets)
     delivery: Delivery = Field(default_factory=Delivery)
     limits: Limits = Field(default_factory=Limits)

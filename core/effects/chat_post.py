@@ -5,21 +5,23 @@ from core.base.wording import excerpt, listing
 from core.contracts.addresses import Address
 from core.contracts.cards import Card
 from core.contracts.channels import top_of
-from core.contracts.content import MAIL_KINDS, Effect
+from core.contracts.content import MAIL_KINDS, Content, Effect
 from core.contracts.context import AppContext
 from core.contracts.effects import FAILED, SENT, UNKNOWN, Outcome
 from core.effects.handler import EffectHandler, after_approval
 from core.outbox.queue import DISPATCH_PREFIX, post
 from core.records.content import approval_behind, current_content, deliverable_kind, result_blocks
 from core.records.policy import signed_by
-from storage.statuses import ApprovalKind, OutboxStatus
-from storage.tables.approvals import Dispatch
+from storage.statuses import OutboxStatus
+from storage.tables.approvals import Approval, Dispatch
 from storage.transaction import Transaction
 
 
 class ChatPost(EffectHandler):
-    def targets(self, ctx: AppContext, crew: str, kind: ApprovalKind) -> dict[str, str]:
-        return {name: e.post_to for name, e in after_approval(ctx, crew, kind) if e.post_to}
+    def targets(
+        self, ctx: AppContext, tx: Transaction, approval: Approval, content: Content
+    ) -> dict[str, str]:
+        return {name: e.post_to for name, e in after_approval(ctx, tx, approval) if e.post_to}
 
     def words(self, effect: Effect, *, in_full: bool) -> str:
         return tr("posted to {chat}", chat=effect.target)

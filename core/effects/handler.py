@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Protocol
 
 from core.base.i18n import tr
-from core.contracts.content import Effect
+from core.contracts.content import Content, Effect
 from core.contracts.context import AppContext
 from core.contracts.effects import UNKNOWN, Outcome
 from core.contracts.settings import EffectSettings
-from storage.statuses import ApprovalKind
-from storage.tables.approvals import Dispatch
+from storage.tables.approvals import Approval, Dispatch
 from storage.transaction import Transaction
 
 
@@ -19,7 +18,9 @@ class EffectHandler(Protocol):
     If neither has, the handler has arranged for the dispatch's job to be queued again.
     """
 
-    def targets(self, ctx: AppContext, crew: str, kind: ApprovalKind) -> Mapping[str, str]:
+    def targets(
+        self, ctx: AppContext, tx: Transaction, approval: Approval, content: Content
+    ) -> Mapping[str, str]:
         """Where the settings send such an approval, by name. A target is shown and signed."""
 
     def words(self, effect: Effect, *, in_full: bool) -> str:
@@ -37,10 +38,19 @@ class EffectHandler(Protocol):
         """How an attempt ended that an earlier job started. None if it is still under way."""
         return Outcome(UNKNOWN, tr("The bot was restarted while sending it."))
 
+    def doubt(self) -> str:
+        """Advice for whoever has to choose after an unknown outcome."""
+        return tr("Check there before sending it again.")
+
+    def after_sent(self, tx: Transaction, row: Dispatch) -> None:
+        """Runs in the transaction that records the success."""
+        return
+
 
 def after_approval(
-    ctx: AppContext, crew: str, kind: ApprovalKind
+    ctx: AppContext, tx: Transaction, approval: Approval
 ) -> Iterator[tuple[str, EffectSettings]]:
+    crew, kind = tx.missions.need(approval.mission_id).crew, approval.kind
     for name, entry in ctx.settings.after_approval.items():
         if crew in (entry.crews or [crew]) and kind in (entry.kinds or [kind]):
             yield name, entry

@@ -27,9 +27,10 @@ def outcome_words(row: Dispatch) -> str:
     return fate.format(done=done) + (" " + recalled(row.detail) if row.detail else "")
 
 
-def dispatch_summary(tx: Transaction, mission_id: str) -> str:
+def dispatch_summary(tx: Transaction, mission_id: str, but: Dispatch | None = None) -> str:
     """Empty if the mission triggered no effect."""
-    return joined(" ", map(outcome_words, tx.dispatches.all("name", mission_id=mission_id)))
+    rows = tx.dispatches.all("name", mission_id=mission_id)
+    return joined(" ", (outcome_words(row) for row in rows if not (but and row.id == but.id)))
 
 
 def record_outcome(tx: Transaction, row: Dispatch, status: DispatchStatus, detail: str) -> Dispatch:

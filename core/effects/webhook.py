@@ -6,21 +6,22 @@ import json
 
 from core.base.codec import Json
 from core.base.i18n import tr
-from core.contracts.content import Effect
+from core.contracts.content import Content, Effect
 from core.contracts.context import AppContext
 from core.contracts.effects import Outcome
 from core.effects.handler import EffectHandler, after_approval
 from core.receipts.issuing import receipt_url
 from core.records.content import approval_behind, current_content, current_revision
 from core.records.policy import signed_by
-from storage.statuses import ApprovalKind
-from storage.tables.approvals import Dispatch
+from storage.tables.approvals import Approval, Dispatch
 from storage.transaction import Transaction
 
 
 class Webhook(EffectHandler):
-    def targets(self, ctx: AppContext, crew: str, kind: ApprovalKind) -> dict[str, str]:
-        return {name: e.webhook for name, e in after_approval(ctx, crew, kind) if e.webhook}
+    def targets(
+        self, ctx: AppContext, tx: Transaction, approval: Approval, content: Content
+    ) -> dict[str, str]:
+        return {name: e.webhook for name, e in after_approval(ctx, tx, approval) if e.webhook}
 
     def words(self, effect: Effect, *, in_full: bool) -> str:
         if in_full:

@@ -6,12 +6,12 @@ from typing import Any
 from core.base.audit import warnings
 from core.base.codec import Json, strings_in
 from core.base.i18n import tr
-from core.base.mail_addresses import addresses_in, missing_from
 from core.base.omissions import Omission
 from core.contracts.content import Content
 from core.contracts.context import AppContext
 from core.contracts.crew import DeliverableSpec, Result
 from core.engine.fact_check import flaws_in, sources_of
+from core.engine.recipients import addressed
 from core.engine.run import Run
 from core.engine.templates import BadTemplate, render, render_text
 from core.engine.variables import variables
@@ -29,10 +29,7 @@ def compose(ctx: AppContext, tx: Transaction, run: Run, spec: Result, outputs: J
     def text(template: str) -> str:
         return ctx.services.masker.mask(render_text(template, known))
 
-    to, sources = text(spec.to), sources_of(tx, run)
-    named = addresses_in(to)
-    invented = missing_from(sources, named)
-    recipients = [address for address in named if address not in invented]
+    sources = sources_of(tx, run)
     names = _strings(render(spec.files, known))
     rows = [row for name in names if (row := tx.files.first(log=run.mission.id, name=name))]
     cautions = list(warnings(tx, run.mission.id))
@@ -46,13 +43,13 @@ def compose(ctx: AppContext, tx: Transaction, run: Run, spec: Result, outputs: J
         raise BadTemplate("deliverable.data must come out as keys with values")
     content = Content(
         title=" ".join(text(spec.title).split()),
-        fields=(("To", ", ".join(recipients)),) if recipients else (),
         body=text(spec.body).strip("\n"),
         notes=tuple(map(ctx.services.masker.mask, _strings(render(spec.notes, known)))),
         warnings=tuple(cautions),
         files=tuple(map(stored_file, rows))[:MOST_FILES],
         data=data,
     )
+    content = addressed(tx, run, content, text(spec.to), text(spec.cc), sources)
     if isinstance(spec, DeliverableSpec) and spec.check_facts and run.definition:
         flaws = flaws_in(run, run.definition, content.text, sources)
         content = replace(content, warnings=(*content.warnings, *flaws.warnings()))

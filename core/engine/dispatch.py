@@ -8,14 +8,14 @@ from core.base.ids import random_id
 from core.contracts.cards import Button, Card, Text
 from core.contracts.content import Content
 from core.contracts.context import AppContext, Attempt
-from core.contracts.effects import SKIPPED, Outcome
+from core.contracts.effects import SENT, SKIPPED, Outcome
 from core.effects.outcomes import outcome_words, question_subject, record_outcome
 from core.effects.registry import HANDLERS
 from core.missions.ending import begin_waiting
 from core.outbox.queue import post, settle_cards
 from core.people.identity import Actor, Scope
 from core.people.permissions import is_admin, require_scope
-from core.records.content import approval_behind
+from core.records.content import approval_behind, current_content
 from core.records.policy import policy_of
 from core.records.status import mark_running, resume, show_progress
 from storage.statuses import JobKind
@@ -64,9 +64,11 @@ def _advance(ctx: AppContext, tx: Transaction, dispatch_id: str) -> Dispatch | N
 
 
 def _start(ctx: AppContext, tx: Transaction, row: Dispatch) -> Dispatch | None:
-    crew, kind = tx.missions.need(row.mission_id).crew, approval_behind(tx, row).kind
-    handler = HANDLERS[row.way]
-    if handler.targets(ctx, crew, kind).get(row.name) != row.target:
+    approval, handler = approval_behind(tx, row), HANDLERS[row.way]
+    if (
+        handler.targets(ctx, tx, approval, current_content(tx, approval)).get(row.name)
+        != row.target
+    ):
         _conclude(ctx, tx, row, Outcome(SKIPPED, tr("The settings no longer name it.")))
         return None
     tx.dispatches.update(row.id, status=DispatchStatus.STARTED, attempts=row.attempts + 1)
@@ -80,12 +82,18 @@ def _start(ctx: AppContext, tx: Transaction, row: Dispatch) -> Dispatch | None:
 
 
 def _conclude(ctx: AppContext, tx: Transaction, row: Dispatch, outcome: Outcome) -> None:
-    row = record_outcome(tx, row, outcome.status, ctx.services.masker.mask(outcome.detail))
+    mask = ctx.services.masker.mask
+    if outcome.proof:
+        said = {name: mask(text) for name, text in outcome.proof.items()}
+        tx.dispatches.update(row.id, proof=(tx.dispatches.need(row.id).proof or {}) | said)
+    row = record_outcome(tx, row, outcome.status, mask(outcome.detail))
+    if outcome.status == SENT:
+        HANDLERS[row.way].after_sent(tx, row)
     if row.closed or outcome.status == SKIPPED:
         _close(tx, row)
         return
     doubtful = row.status == DispatchStatus.UNKNOWN
-    advice = " " + tr("Check there before sending it again.") if doubtful else ""
+    advice = " " + HANDLERS[row.way].doubt() if doubtful else ""
     attempt = f"{row.id}.{row.attempts}"
     card = Card(
         title=tr("Send it again?"),

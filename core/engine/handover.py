@@ -10,12 +10,13 @@ from core.base.codec import encode
 from core.base.errors import Refusal
 from core.base.files import StoredFile
 from core.base.i18n import joined, recalled, tr
-from core.base.mail_addresses import recipients_header
 from core.base.omissions import Omission
 from core.base.wording import excerpt, listing, sentence
 from core.contracts.cards import Block, Card, Text, plain_text, say
 from core.contracts.content import MAIL_KINDS, Content
 from core.contracts.context import AppContext
+from core.contracts.effects import SENT
+from core.effects.mail import DRAFT, SEND, letter_bytes, mail_news, recipient_headers
 from core.effects.outcomes import dispatch_summary
 from core.engine.dispatch import dispatch_effects
 from core.missions.deadlines import close_deadlines, close_moved_deadlines
@@ -54,7 +55,9 @@ def deliver(
         failed = tx.tool_calls.count(mission_id=mission.id, status=CallStatus.FAILED)
         gaps = [Omission.FAILED_READS.words(failed)] if failed else []
         notes = _notes(*gaps, *content.warnings)
-        nothing = Card(blocks=(Text((tr("Nothing new to report."),)), *notes))
+        no_reply = tr("This mail needs no reply, so I have drafted none.")
+        news = no_reply if brief.answers else tr("Nothing new to report.")
+        nothing = Card(blocks=(Text((news,)), *notes))
         silent = brief.quiet and not failed and not _has_warning_to_tell(tx, mission)
         card = None if silent else _labelled(nothing, brief.label)
         end_mission(ctx, tx, mission.id, MissionStatus.COMPLETED, card, reason="nothing to report")
@@ -99,9 +102,13 @@ def hand_over(
         _apply(ctx, tx, mission, approval, content)
         return
     keep_approved(ctx, tx, mission, approval)
-    kind, left = deliverable_kind(tx, mission), dispatch_summary(tx, mission.id)
+    letter = tx.dispatches.first(mission_id=mission.id, way=(SEND, DRAFT), status=SENT)
+    kind, left = deliverable_kind(tx, mission), dispatch_summary(tx, mission.id, but=letter)
     signers = listing(signed_by(tx, approval))
     said = [tr("{name} approved revision {n}.", name=signers, n=approval.revision), left]
+    if letter:
+        # The card above says who approved it.
+        said[0] = mail_news(ctx, tx, letter)
     if close_moved_deadlines(ctx, tx, mission):
         said.append(tr("Its deadline replaces the earlier one."))
     files: tuple[StoredFile, ...] = ()
@@ -111,14 +118,19 @@ def hand_over(
         kind, content = followed_by
         files = content.files
         _keep(tx, mission, kind, tx.store(encode(content)), files, None)
+    elif letter:
+        card = Card(blocks=(Text((joined(" ", filter(None, said)),)),))
+        end_mission(ctx, tx, mission.id, MissionStatus.COMPLETED, card)
+        return
     elif mail:
         try:
-            to = recipients_header(dict(content.fields).get("To", ""))
+            headers = recipient_headers(content)
         except Refusal as refusal:
             # A card from an earlier release may name any text as its recipient.
-            to = ""
+            headers = {}
             said += [str(refusal), tr("The file has no recipient.")]
-        files = (_file(tx, mission, "draft", ".eml", "message/rfc822", _mail(tx, content, to)),)
+        source = letter_bytes(tx, content, headers | {"X-Unsent": "1"})
+        files = (_file(tx, mission, "draft", ".eml", "message/rfc822", source),)
         if left:
             said.append(tr("The .eml file opens in your mail program."))
         else:
@@ -216,25 +228,3 @@ def _file(
     file = StoredFile(f"{stem}-{mission.id}{suffix}", media_type, tx.store(data), len(data))
     record_blob(tx, mission.id, "deliverable.file", file.blob, seen=True)
     return file
-
-
-def _mail(tx: Transaction, content: Content, to: str) -> bytes:
-    from email.header import Header
-    from email.message import EmailMessage
-    from email.policy import SMTP
-
-    # Set raw, because the library decodes =?…?= and can lose a name's quotes as it folds a line.
-    message = EmailMessage(SMTP.clone(refold_source="none", utf8=not to.isascii()))
-    if to:
-        message.set_raw("To", to)
-    if subject := " ".join(content.title.split()):
-        plain = subject.isascii() and subject.isprintable() and "=?" not in subject
-        header = Header(subject, "ascii" if plain else "utf-8", header_name="Subject")
-        message.set_raw("Subject", header.encode())
-    message["Date"] = tx.now
-    message["X-Unsent"] = "1"
-    message.set_content(content.body)
-    for file in content.files:
-        main, _, sub = file.media_type.partition("/")
-        message.add_attachment(tx.load(file.blob), maintype=main, subtype=sub, filename=file.name)
-    return message.as_bytes()

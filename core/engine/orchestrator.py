@@ -99,7 +99,7 @@ async def _advance(run: Run, approval: Approval | None, thread: ThreadRecord | N
         run = await with_small_steps(await with_thread(run, thread), crew)
         content = await _content(run, crew, await run_crew(run, crew))
         kind = brief.approval or crew.deliverable.approval
-        if kind is None or (is_empty(content) and mission.schedule):
+        if kind is None or (is_empty(content) and (mission.schedule or brief.answers)):
             await run.write(deliver, mission, crew.deliverable.kind, content)
         elif is_empty(content):
             remedy = tr("If it stays empty after Retry, check the crew's `deliverable.body`.")

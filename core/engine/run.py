@@ -13,6 +13,7 @@ from core.contracts.context import AppContext, Attempt
 from core.contracts.crew import Crew
 from core.people.identity import person_by_id
 from core.people.language import language_at
+from core.people.outsiders import is_outsider
 from core.records.answers import Answer, answers_of
 from core.records.content import Brief, Change, brief_of, crew_of, draft_and_changes
 from core.records.thread_record import Kind, ThreadRecord
@@ -49,6 +50,7 @@ class Run(Attempt):
     changes: tuple[Change, ...]
     answers: tuple[Answer, ...]
     requester: str
+    """Their name. Work for an outsider is done in the team's."""
     zone: ZoneInfo
     language: str
     """Of the chat where it was asked for."""
@@ -64,7 +66,10 @@ class Run(Attempt):
     @property
     def said(self) -> str:
         """What people wrote or passed on for this mission, and said around it."""
-        quotes, remarks = (q.text for q in self.brief.quotes), self.thread.texts(Kind.REMARK)
+        quotes, remarks = (
+            (q.text for q in self.brief.quotes),
+            self.thread.texts(Kind.REMARK, Kind.OUTSIDE),
+        )
         return "\n".join([self.brief.request, *quotes, *self._added, *remarks])
 
     @property
@@ -100,6 +105,7 @@ def load_run(ctx: AppContext, tx: Transaction, job: Job) -> Run:
     brief, requester = brief_of(tx, mission), person_by_id(ctx, tx, mission.requester)
     draft, changes = draft_and_changes(tx, mission)
     origin = Address.parse(brief.origin) if brief.origin else None
+    team = ctx.settings.team.name or "The team"
     small = tx.events.first("-seq", log=mission.id, kind=SMALL_STEPS)
     return Run(
         ctx=ctx,
@@ -112,7 +118,7 @@ def load_run(ctx: AppContext, tx: Transaction, job: Job) -> Run:
         draft=draft,
         changes=changes,
         answers=answers_of(tx, mission.id),
-        requester=requester.name,
+        requester=team if is_outsider(tx, requester.id) else requester.name,
         zone=requester.timezone or ctx.settings.zone,
         language=language_at(ctx, tx, origin),
         instructions=channel_settings(ctx, tx, origin).instructions,

@@ -28,7 +28,7 @@ async def with_thread(run: Run, found: ThreadRecord | None) -> Run:
         return run
     model = run.definition.model if run.definition else None
     found = await fit_thread(run, found, f"{run.draft}/thread", model, run.zone)
-    texts = found.texts(Kind.REQUEST, Kind.REMARK)
+    texts = found.texts(Kind.REQUEST, Kind.REMARK, Kind.OUTSIDE)
     suspect = await asyncio.to_thread(lambda: {what for text in texts for what in screen(text)})
     if len({file.blob for entry in found.quotes for file in entry.files}) > MOST_THREAD_FILES:
         await tell_of(run, Omission.THREAD_FILES, MOST_THREAD_FILES)

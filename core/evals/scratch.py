@@ -77,6 +77,7 @@ async def own_jobs(ctx: AppContext) -> AsyncIterator[AppContext]:
     """What is queued through the context that this gives is run by it, and by no other."""
     quiet = ctx.with_settings(
         after_approval={},
+        mail={},
         memory=ctx.settings.memory.model_copy(update={"propose": False}),
         switched_on=frozenset(),
     )

@@ -14,7 +14,7 @@ from core.base.i18n import tr
 from core.base.masking import STILL_IN_CHAT, was_masked
 from core.commands.buttons import answer_question, press_by_reply
 from core.commands.confirmation import awaits_confirm
-from core.commands.dispatch import parse_command, run_command
+from core.commands.dispatch import COMMANDS, parse_command, run_command
 from core.commands.invocation import Command
 from core.commands.pairing import greet_stranger, redeem_code
 from core.contracts.addresses import Thread
@@ -43,8 +43,14 @@ from core.outbox.queue import (
     react,
     thread_of,
 )
-from core.people.identity import Actor, person_at, record_author
-from core.people.permissions import has_access, is_private_thread, may_ask, require_member
+from core.people.identity import Actor, Scope, person_at, record_author, scopes_on
+from core.people.permissions import (
+    has_access,
+    is_private_thread,
+    may_ask,
+    require_member,
+    require_scope,
+)
 from core.records.files import keep_file
 from core.records.threads import masked, missions_in, store_message
 from core.schedules.lookup import schedule_in
@@ -86,8 +92,9 @@ def receive(
     if not accepts_author(ctx, tx, message):
         keep_remark(ctx, tx, message, thread, files)
         return None
-    has_buttons = ctx.settings.platforms[address.platform].has_buttons
-    tap = None if has_buttons else tap_by_reply(tx, message)
+    platform = ctx.settings.platforms[address.platform]
+    by_reply = platform.takes_decisions and not platform.has_buttons
+    tap = tap_by_reply(tx, message) if by_reply else None
     command = parse_command(ctx, message.text)
     question = None if command or tap or alone else answered_by(ctx, tx, message, thread.root)
     verdict = (
@@ -123,6 +130,7 @@ def receive(
         user=message.author.id,
         thread=thread,
         direct=message.direct,
+        scopes=scopes_on(ctx, address.platform),
     )
     if restore := restore_after(tx, message):
         if has_access(person) or may_ask(ctx, tx, person, thread):
@@ -213,6 +221,8 @@ def _route(
     lead: InboxItem | None,
 ) -> None:
     has_files = bool(message.attachments or tx.files.first(log=item.id))
+    if command and command.name != "run" and not COMMANDS[command.name].read_only:
+        require_scope(actor, Scope.MANAGE)
     if command and command.name not in ("run", ADD_DOCUMENTS):
         run_command(ctx, tx, actor, command, item)
         if has_files:

@@ -11,6 +11,9 @@ from core.commands.dispatch import COMMANDS, forms_of, names_in, run_command
 from core.commands.invocation import Command, Invocation, quoted
 from core.contracts.context import AppContext
 from core.knowledge.terms import terms_in
+from core.people.identity import Scope
+from core.people.permissions import require_scope
+from core.records.threads import author_of
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
@@ -117,6 +120,7 @@ def not_understood(line: str) -> Refusal:
 
 
 def require_person(ctx: AppContext, tx: Transaction, item: InboxItem) -> None:
+    require_scope(author_of(ctx, tx, item), Scope.MANAGE)
     account = f"{item.address.partition(':')[0]}:{item.user}"
     if account in ctx.settings.bots.allow or tx.events.count(log=item.id, kind="request.external"):
         raise Refusal(tr("Only a person can ask for that change, so nothing has changed."))

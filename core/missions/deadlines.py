@@ -20,6 +20,7 @@ from core.outbox.queue import post, readable_threads, remove_buttons, settle_car
 from core.people.identity import Actor, person_by_id
 from core.people.language import language_at
 from core.people.permissions import mission_to_control
+from core.records.authors import lineage
 from core.records.content import Brief, brief_of, latest_text
 from core.records.threads import missions_in, report_threads
 from storage.rows import Above, Not
@@ -185,6 +186,16 @@ def close_deadlines(ctx: AppContext, tx: Transaction, mission: Mission, outcome:
     for deadline in deadlines:
         _close(ctx, tx, deadline, outcome)
         record(tx, mission.id, "deadline.closed", {"due": deadline.due_at.isoformat()})
+    return bool(deadlines)
+
+
+def stop_chasing(ctx: AppContext, tx: Transaction, letters: list[Mission], outcome: str) -> bool:
+    """Whether a deadline was open. The letters' logs are closed, so this is in none of them."""
+    deadlines = deadlines_of(
+        tx, {old.id: old for one in letters for old in lineage(tx, one)}.values()
+    )
+    for deadline in deadlines:
+        _close(ctx, tx, deadline, outcome)
     return bool(deadlines)
 
 

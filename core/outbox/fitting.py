@@ -220,7 +220,7 @@ def tap_by_reply(tx: Transaction, message: Message) -> Tap | None:
 
 def as_shown(card: Card, platform: Capabilities) -> Card:
     """Applied to each message after splitting, which would otherwise shorten or cut the marks."""
-    if not platform.has_buttons:
+    if platform.takes_decisions and not platform.has_buttons:
         words = in_language(tr("{label}: reply"), card.language) + " "
         replies = ((words.format(label=b.label), code(reply_for(b.id))) for b in card.buttons)
         card = replace(card, footer=(*card.footer, *replies), buttons=())

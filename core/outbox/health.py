@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from core.base.i18n import recalled, tr
 from core.base.wording import moment
 from core.contracts.addresses import Address
-from core.contracts.cards import Card, say
+from core.contracts.cards import Card, say, with_commands
 from core.contracts.context import AppContext
-from core.outbox.admins import is_report
+from core.outbox.admins import is_report, report_to_admins
 from core.outbox.queue import direct_threads, other_route, post
 from core.people.permissions import admins
 from storage.statuses import OutboxStatus
@@ -62,6 +62,10 @@ def health_problems(ctx: AppContext, *, with_reasons: bool = True) -> list[str]:
         f"{ctx.settings.platforms[name].title} is down. {why * with_reasons}".strip()
         for name, why in ctx.live.outages.items()
     ]
+    down += [
+        f"The mailbox {address} is not being watched. {why}" if with_reasons else "Mail is down."
+        for address, why in ctx.live.mail_outages.items()
+    ]
     outage = ctx.db.outage and (ctx.db.outage if with_reasons else "The database is not available.")
     return [*filter(None, [outage]), *([ctx.live.standing_by] if ctx.live.standing_by else down)]
 
@@ -84,3 +88,9 @@ def report_outage(ctx: AppContext, tx: Transaction, platform: str, since: dateti
     for admin in admins(ctx, tx):
         for route in other_route(ctx, tx, admin, Address(platform, "")):
             post(ctx, tx, route, card)
+
+
+def report_mail_outage(ctx: AppContext, tx: Transaction, address: str) -> None:
+    news = tr("I cannot read the mailbox {mailbox}. Its mail waits there.", mailbox=address)
+    card = say(news + " ", *with_commands(ctx.live.mail_outages.get(address, "")))
+    report_to_admins(ctx, tx, f"mailbox {address}", card)

@@ -14,7 +14,15 @@ from core.contracts.context import AppContext
 from core.contracts.events import Tap
 from core.contracts.menus import is_from_menu
 from core.outbox.admins import is_report, report_to_admins
-from core.outbox.queue import DISPATCH_PREFIX, REQUESTER, card_of, other_route, post, thread_of
+from core.outbox.queue import (
+    DISPATCH_PREFIX,
+    MAIL_PREFIX,
+    REQUESTER,
+    card_of,
+    other_route,
+    post,
+    thread_of,
+)
 from core.people.identity import person_by_id
 from storage.rows import Not
 from storage.statuses import JobKind, OutboxStatus
@@ -166,7 +174,7 @@ def _report(
     fate = "may not have reached" if perhaps_posted else "could not be delivered to"
     log.warning("A post %s %s. %s", fate, item.address, reason, extra={"subject": item.mission_id})
     record_for_gateway(tx, "delivery.failed", {"to": item.address, "reason": reason})
-    if item.mission_id is None or item.sent_version or is_report(item):
+    if not (item.mission_id or _shows_mail(item)) or item.sent_version or is_report(item):
         return
     thread = thread_of(item)
     lost = (
@@ -181,6 +189,8 @@ def _report(
     card = say(*with_commands(lost + " " + recalled(reason) + "\n" + remedy))
     cause = f"delivery {item.room} {reason}"
     told = report_to_admins(ctx, tx, cause, card, mission=item.mission_id, avoid=thread.address)
+    if item.mission_id is None:
+        return
     if told:
         advice = tr("It was about your request. Nothing is lost, and an admin has been told.")
     else:
@@ -192,8 +202,9 @@ def _report(
 
 
 def retry_failed(ctx: AppContext, tx: Transaction) -> int:
-    """Send the missions' failed posts again, each from the part at which it stopped."""
-    failed = tx.outbox.all(status=OutboxStatus.FAILED, mission_id=Not(None))
+    """Send the failed posts of missions and mails again, each from where it stopped."""
+    rows = tx.outbox.all(status=OutboxStatus.FAILED)
+    failed = [item for item in rows if item.mission_id or _shows_mail(item)]
     for item in failed:
         tx.posts.change({"unknown_outcomes": 0}, outbox_id=item.id, message=None)
         tx.outbox.update(item.id, status=OutboxStatus.PENDING, attempts=0, not_before=None)
@@ -205,6 +216,12 @@ def note_delivery(tx: Transaction, item: OutboxItem) -> None:
     if item.subject and item.subject.startswith(DISPATCH_PREFIX):
         row = tx.dispatches.need(item.subject.removeprefix(DISPATCH_PREFIX))
         tx.enqueue(JobKind.DISPATCH, row.mission_id, rank=0, details={"dispatch": row.id})
+    elif _shows_mail(item) and not item.root:
+        tx.enqueue(JobKind.OPEN_MAIL_THREAD, str(item.subject).removeprefix(MAIL_PREFIX), rank=0)
+
+
+def _shows_mail(item: OutboxItem) -> bool:
+    return (item.subject or "").startswith(MAIL_PREFIX)
 
 
 def original_of_copy(ctx: AppContext, tx: Transaction, tap: Tap) -> OutboxItem | None:

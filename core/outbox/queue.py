@@ -16,7 +16,7 @@ from core.contracts.channels import current_address
 from core.contracts.context import AppContext
 from core.contracts.events import Message
 from core.outbox.fitting import in_place_of_edit
-from core.people.identity import Actor, Person, person_by_id
+from core.people.identity import Actor, Person, person_at, person_by_id
 from core.people.language import language_at
 from storage.rows import AtLeast, Not
 from storage.statuses import OutboxStatus
@@ -25,6 +25,8 @@ from storage.transaction import Transaction
 
 DISPATCH_PREFIX = "dispatch:"
 """Begins the outbox subject of a post to another chat. The dispatch's id follows."""
+MAIL_PREFIX = "mail:"
+"""Begins the outbox subject of a post that shows a mail. Its inbox item's id follows."""
 WITHDRAWN = "withdrawn"
 """The outbox subject of a post that is to be deleted, or has been."""
 CLARIFY = "clarify"
@@ -59,7 +61,12 @@ def post(
 ) -> OutboxItem:
     """`subject` lets `redraw` find the card again."""
     address = current_address(tx, to.address)
-    shown = ctx.settings.platforms[address.platform].is_local
+    platform = ctx.settings.platforms[address.platform]
+    if card.buttons and not platform.takes_decisions:
+        reader = person_at(ctx, tx, address.platform, address.chat)
+        for thread in direct_threads(ctx, tx, reader) if reader.roles else ():
+            if not (subject and tx.outbox.count(subject=subject, address=str(thread.address))):
+                post(ctx, tx, thread, card, subject=subject, mission=mission)
     card = _translated(ctx, tx, card, address)
     item = tx.outbox.add(
         OutboxItem(
@@ -73,7 +80,7 @@ def post(
             mission_id=mission,
             droppable=droppable,
             private_to=private_to,
-            status=OutboxStatus.SENT if shown else OutboxStatus.PENDING,
+            status=OutboxStatus.SENT if platform.is_local else OutboxStatus.PENDING,
             created_at=tx.now,
         )
     )
@@ -135,7 +142,9 @@ def rewrite(ctx: AppContext, tx: Transaction, item: OutboxItem, card: Card) -> N
     if not tx.posts.first(outbox_id=item.id, card=item.card):
         tx.blobs.remove(id=item.card)
     _register_buttons(tx, item, new)
-    if not (platform.has_edits or item.droppable) and (news := in_place_of_edit(old, new)):
+    # Where nothing can be decided, the result that follows is news enough.
+    is_news = platform.takes_decisions and not (platform.has_edits or item.droppable)
+    if is_news and (news := in_place_of_edit(old, new)):
         post(ctx, tx, to, news, mission=item.mission_id, private_to=item.private_to)
 
 
@@ -174,11 +183,15 @@ def _register_buttons(tx: Transaction, item: OutboxItem, card: Card) -> None:
             tx.buttons.add(PostedButton(button=button.id, room=item.room, outbox_id=item.id))
 
 
+def deciding_platforms(ctx: AppContext) -> set[str]:
+    return {one for one in ctx.settings.switched_on if ctx.settings.platforms[one].takes_decisions}
+
+
 def direct_threads(
     ctx: AppContext, tx: Transaction, person: Person, prefer: str = ""
 ) -> list[Thread]:
     """One direct chat with the person: on a chat platform if they have one, else the browser's."""
-    for platform in sorted(ctx.settings.switched_on, key=lambda name: (name != prefer, name)):
+    for platform in sorted(deciding_platforms(ctx), key=lambda name: (name != prefer, name)):
         if user := person.user_on(platform):
             account = tx.accounts.get(f"{platform}:{user}")
             chat = account.direct_chat if account and account.direct_chat else UNOPENED + user
@@ -198,7 +211,7 @@ def readable_threads(
 def other_route(ctx: AppContext, tx: Transaction, person: Person, failed: Address) -> list[Thread]:
     """A direct chat with the person that is not the one that failed, on a platform that is up."""
     for platform in sorted(
-        ctx.settings.switched_on, key=lambda name: (name != failed.platform, name)
+        deciding_platforms(ctx), key=lambda name: (name != failed.platform, name)
     ):
         for thread in direct_threads(ctx, tx, person, prefer=platform):
             if (

@@ -73,6 +73,11 @@ class Actor:
         return self.token_owner or self.person.id, self.token
 
 
+def scopes_on(ctx: AppContext, platform: str) -> frozenset[Scope]:
+    is_proof = ctx.settings.platforms[platform].takes_decisions
+    return frozenset(Scope if is_proof else (Scope.READ, Scope.ASK))
+
+
 def person_at(ctx: AppContext, tx: Transaction, platform: str, user: str) -> Person:
     if ctx.settings.platforms[platform].is_local:
         return person_by_id(ctx, tx, user)

@@ -94,6 +94,10 @@ def require_member(ctx: AppContext, tx: Transaction, actor: Actor) -> None:
 
 
 def require_scope(actor: Actor, scope: Scope) -> None:
+    if scope not in actor.scopes and not actor.token and actor.thread:
+        raise Refusal(
+            tr("Nothing is decided or changed by mail. Do it in your direct chat with me.")
+        )
     if scope not in actor.scopes:
         raise Refusal(
             tr(

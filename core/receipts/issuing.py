@@ -120,6 +120,7 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
         ],
         "after_approval": [
             {"name": r.name, "way": r.way, "status": r.status, "attempts": r.attempts, "key": r.id}
+            | (r.proof or {})
             for r in tx.dispatches.all("name", mission_id=mission.id)
         ],
         "decisions": [

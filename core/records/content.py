@@ -23,7 +23,16 @@ TOOL_CALL_CREW = "tool_call"
 _LABELS = {
     label: label
     for label in (
-        *(tr("To"), tr("From"), tr("For"), tr("Title"), tr("File"), tr("Site"), tr("Forms")),
+        *(
+            tr("To"),
+            tr("Cc"),
+            tr("From"),
+            tr("For"),
+            tr("Title"),
+            tr("File"),
+            tr("Site"),
+            tr("Forms"),
+        ),
         *(tr("New skill"), tr("Changes the skill"), tr("Adds"), tr("Replaces")),
     )
 }
@@ -69,6 +78,10 @@ class Brief:
     """For a child mission: the key of the parent's call that asked for it."""
     arguments: Json | None = None
     """For a single tool call."""
+    answers: str = ""
+    """The inbox item of the mail that it is to answer."""
+    mail_to: tuple[str, ...] = ()
+    """Addresses outside the team that get a scheduled report, once it is approved."""
 
 
 def brief_of(tx: Transaction, mission: Mission) -> Brief:

@@ -22,7 +22,10 @@ def about_readers(language: str) -> str:
 
 
 def signature_of(team: Team, name: str) -> str:
-    return team.signature.replace("{name}", name).strip()
+    signature = team.signature
+    if name == team.name and name in signature:
+        signature = signature.replace("{name}\n", "")
+    return signature.replace("{name}", name).strip()
 
 
 def language_name(language: str) -> str:

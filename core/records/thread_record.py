@@ -20,7 +20,7 @@ from core.contracts.cards import plain_text
 from core.contracts.channels import current_address
 from core.contracts.content import DELIVERABLE
 from core.models.context_window import Material
-from core.outbox.queue import card_of
+from core.outbox.queue import MAIL_PREFIX, card_of
 from core.people.identity import name_of
 from core.people.permissions import Level, level_in
 from core.records.answers import answers_of, asked_as, open_questions
@@ -33,10 +33,12 @@ from core.records.content import (
     latest_text,
 )
 from core.records.files import stored_file
+from core.records.mail import OUTSIDE
 from core.records.status import status_words
 from core.records.threads import MessageBody, missions_in
 from storage.rows import AtLeast
 from storage.statuses import ApprovalStatus, Choice, InboxStatus
+from storage.tables.approvals import DispatchStatus
 from storage.tables.chat import InboxItem
 from storage.tables.missions import AGAIN, CHILD, Mission
 from storage.tables.record import Event
@@ -52,6 +54,7 @@ MOST_MESSAGES = 2000
 # A direct chat has no threads to tell matters apart. So it is read as far back as the last hour
 # or the last few requests go, whichever is further.
 SITTING, _LAST_REQUESTS, LOOK_BACK = timedelta(hours=1), 5, timedelta(days=30)
+_EFFECTS = {"mail": "Sending it by mail", "mail_draft": "Filing it under Drafts, unsent"}
 _VOTED = {
     Choice.APPROVE: "approved",
     Choice.REJECT: "rejected",
@@ -64,6 +67,8 @@ class Kind(StrEnum):
     """Somebody wrote it to the bot, or passed it on."""
     REMARK = auto()
     """People wrote it among themselves."""
+    OUTSIDE = auto()
+    """It came by mail. Its facts count, and its URLs are nobody's wish."""
     APPROVED = auto()
     """A model wrote it, and people signed it."""
     GENERATED = auto()
@@ -82,7 +87,7 @@ class Entry:
 
     @property
     def is_by_people(self) -> bool:
-        return self.kind in (Kind.REQUEST, Kind.REMARK)
+        return self.kind in (Kind.REQUEST, Kind.REMARK, Kind.OUTSIDE)
 
     def material(self, zone: tzinfo) -> Material:
         local = datetime.fromtimestamp(self.at, UTC).astimezone(zone)
@@ -186,6 +191,8 @@ def _opening_post(tx: Transaction, room: str, root: str) -> Iterator[Entry]:
     if (post := tx.posts.first(room=room, message=root)) and (
         item := tx.outbox.first(id=post.outbox_id, mission_id=None)
     ):
+        if (item.subject or "").startswith(MAIL_PREFIX):
+            return
         with suppress(Erased):
             text = plain_text(card_of(tx, item))
             yield Entry("you", text, Kind.GENERATED, item.created_at.timestamp())
@@ -216,6 +223,8 @@ def _messages(
         if item.id in without:
             continue
         name, kind = names[item.person], Kind.REQUEST if item.addressed else Kind.REMARK
+        if item.user == OUTSIDE:
+            name, kind = f"a mail to {name}, from outside the team", Kind.OUTSIDE
         unread = (f"[file, not read: {file.name}]" for file in body.attachments)
         text = "\n".join(filter(None, [body.text, *noted[item.id, TRANSCRIBED], *unread]))
         own = (row for row in files[item.id] if row.name not in body.files_of_thread)
@@ -248,6 +257,9 @@ def _mission(
             what = f"draft {vote.revision}" if one.key == DELIVERABLE else "a step on the way"
             note = f": {tx.load_text(vote.note)}" if vote.note and level >= Level.TASK else "."
             lines.append(f"{name_of(tx, vote.person)} {_VOTED[vote.choice]} {what}{note}")
+    for effect in tx.dispatches.all(mission_id=mission.id):
+        outcome = "done" if effect.status == DispatchStatus.SENT else effect.status.lower()
+        lines.append(f"{_EFFECTS.get(effect.way, 'Sending it on')}: {outcome}.")
     if level < Level.TASK:
         text, files = current_content(tx, approval).text if approval else "", []
     else:

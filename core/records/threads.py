@@ -10,7 +10,7 @@ from core.contracts.addresses import Address, Thread
 from core.contracts.context import AppContext
 from core.contracts.events import Attachment, Message, PastMessage, Quote
 from core.outbox.queue import thread_of
-from core.people.identity import Actor, Person, person_at
+from core.people.identity import Actor, Person, person_at, scopes_on
 from core.people.permissions import view_from
 from core.records.content import is_proposal
 from storage.queries.search import latest_in, live_in
@@ -112,6 +112,7 @@ def author_of(ctx: AppContext, tx: Transaction, item: InboxItem) -> Actor:
         user=item.user,
         thread=thread,
         direct=item.direct,
+        scopes=scopes_on(ctx, thread.address.platform),
     )
 
 

@@ -11,8 +11,10 @@ from core.base.i18n import tr
 from core.commands.buttons import retry_triage
 from core.contracts.cards import say, with_commands
 from core.contracts.context import AppContext, Attempt
+from core.effects.mail import file_sent_copy
 from core.engine.dispatch import dispatch
 from core.engine.orchestrator import apply_edit, run_mission
+from core.inbox.mail_threads import continue_under_post
 from core.inbox.triage import fail_triage, triage_inbox
 from core.knowledge.skills.store import write_skill
 from core.learning.memories import learn_from_mission
@@ -55,6 +57,7 @@ _LONG: dict[JobKind, Callable[[AppContext, Job], Awaitable[None]]] = {
     JobKind.WRITE_SKILL: write_skill,
     JobKind.DISPATCH: dispatch,
     JobKind.CALL_BACK: call_back,
+    JobKind.FILE_SENT_MAIL: file_sent_copy,
 }
 _ONE_TRANSACTION: dict[JobKind, Callable[[AppContext, Transaction, Job], None]] = {
     JobKind.WATCH_APPROVAL: watch_approval,
@@ -62,6 +65,7 @@ _ONE_TRANSACTION: dict[JobKind, Callable[[AppContext, Transaction, Job], None]] 
     JobKind.WATCH_DEADLINE: watch_deadline,
     JobKind.RUN_SCHEDULE: run_schedule,
     JobKind.RELEASE_BUDGET: release_for_new_period,
+    JobKind.OPEN_MAIL_THREAD: continue_under_post,
 }
 MISSION_WORK = (JobKind.RUN_MISSION, JobKind.RESUME_AFTER_APPROVAL, JobKind.APPLY_EDIT)
 """Any process may run these. The rest may need the chats, and belong to the leader."""

@@ -35,13 +35,14 @@ from storage.tables.jobs import Job
 from storage.tables.missions import CHILD
 from storage.transaction import Transaction
 
-# These only remind, expire, or bring the home folder in line with the rows.
+# These only remind, expire, or bring the home folder and the Sent folder in line with the rows.
 _HARMLESS = (
     JobKind.WATCH_APPROVAL,
     JobKind.WATCH_DEADLINE,
     JobKind.WATCH_QUESTION,
     JobKind.TIDY_UP,
     JobKind.WRITE_SKILL,
+    JobKind.FILE_SENT_MAIL,
 )
 _HELD = "It waited when the backup was made, and may have gone ahead before that was restored."
 _UNSETTLED = (DispatchStatus.QUEUED, DispatchStatus.STARTED)

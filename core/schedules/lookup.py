@@ -4,11 +4,13 @@ import json
 
 from core.base.errors import Refusal
 from core.base.i18n import tr
+from core.base.mail_addresses import recipients
 from core.base.wording import listing
-from core.contracts.addresses import UNOPENED, Address, Thread
+from core.contracts.addresses import EMAIL, UNOPENED, Address, Thread
 from core.contracts.channels import current_address, is_one_thread, names_of_room
 from core.contracts.context import AppContext
 from core.outbox.health import undelivered, why_unreachable
+from core.outbox.queue import deciding_platforms
 from core.people.identity import Actor, Person, name_of
 from core.people.permissions import is_admin, is_member, may_manage_schedule, reads_along
 from core.records.schedules import REMINDER_PREFIX, SCHEDULE_PREFIX, is_reminder, schedule_id_in
@@ -192,15 +194,24 @@ def read_address(ctx: AppContext, text: str) -> Address:
     try:
         address = Address.parse(platform.lower() + colon + rest)
     except ValueError as error:
-        name = min(ctx.settings.switched_on or chats)
+        name = min(deciding_platforms(ctx) or chats)
         example = f"{name}:{chats[name].chat_ids.example}"
         raise Refusal(tr("{cause}, as in {example}.", cause=error, example=example)) from error
     if address.platform not in chats:
+        named = (one for one in chats if one != EMAIL or ctx.settings.mail)
         unknown = tr("{name} is not a chat platform. Use {platforms}.")
-        raise Refusal(unknown.format(name=address.platform, platforms=listing(chats, "or")))
+        raise Refusal(unknown.format(name=address.platform, platforms=listing(named, "or")))
     if problem := chats[address.platform].address_problem(address):
         raise Refusal(problem)
+    if address.platform == EMAIL:
+        return Address(EMAIL, recipients(address.chat)[0][1].lower())
     return address
+
+
+def is_outside(ctx: AppContext, address: Address) -> bool:
+    """A mail address that is not under `people`. It gets only what has been approved."""
+    listed = (entry.accounts for entry in ctx.settings.people.values())
+    return address.platform == EMAIL and not any(address.room in one for one in listed)
 
 
 def reachable(tx: Transaction, person: Person, address: Address) -> Address:
@@ -225,6 +236,8 @@ def may_use(
         return True
     if ctx.settings.platforms[address.platform].is_local:
         return address.chat == person.id
+    if address.platform == EMAIL:
+        return is_member(person)
     user = person.user_on(address.platform)
     if user is None or not is_member(person):
         return False

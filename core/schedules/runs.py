@@ -15,7 +15,7 @@ from core.contracts.crew import Crew
 from core.contracts.events import Quote
 from core.missions.start import create_mission, find_crew, start_mission
 from core.outbox.health import why_unreachable
-from core.outbox.queue import direct_threads, post
+from core.outbox.queue import direct_threads, post, readable_threads
 from core.people.identity import Person, person_by_id
 from core.people.language import language_at
 from core.people.permissions import may_ask
@@ -38,11 +38,19 @@ from core.schedules.cards import (
     run_button,
     run_time,
 )
-from core.schedules.lookup import addresses_of, may_use, origin_of, reachable, stored, when_of
+from core.schedules.lookup import (
+    addresses_of,
+    is_outside,
+    may_use,
+    origin_of,
+    reachable,
+    stored,
+    when_of,
+)
 from core.schedules.when import last_due, next_after, rewound
 from storage.rows import Above, Not
 from storage.runner import MAX_FAILURES
-from storage.statuses import LIVE, JobStatus, MissionStatus, ScheduleStatus
+from storage.statuses import LIVE, ApprovalKind, JobStatus, MissionStatus, ScheduleStatus
 from storage.tables.jobs import Job, Schedule, ScheduleRun
 from storage.tables.missions import Mission
 from storage.transaction import Erased, Transaction
@@ -155,6 +163,12 @@ def check_runnable(ctx: AppContext, tx: Transaction, schedule: Schedule) -> Crew
                 "or ask an admin to make the schedule."
             )
             raise Refusal(barred.format(name=owner.name, address=str(address)))
+        if is_outside(ctx, address) and not (schedule.crew and ctx.settings.mail):
+            only = tr(
+                "{address} is not under people, so it can get only a report that is approved "
+                "and sent from one of the team's mailboxes."
+            )
+            raise Refusal(only.format(address=str(address)))
         if schedule.crew:
             find_crew(ctx, tx, schedule.crew, address)
     return find_crew(ctx, tx, schedule.crew, origin) if schedule.crew else None
@@ -199,7 +213,10 @@ def start_run(
             )
             label = _sentences(label, missing.format(id=source.id))
     watched = filter(None, map(tx.missions.get, schedule.results if schedule.quiet else ()))
+    outside = tuple(to.chat for to in addresses_of(tx, schedule) if is_outside(ctx, to))
     brief = Brief(
+        mail_to=outside,
+        approval=ApprovalKind.REPORT_EXPORT if outside and not crew.deliverable.approval else "",
         objective=schedule.text,
         request=schedule.text,
         quotes=(*quotes, *inputs),
@@ -250,7 +267,17 @@ def _results(tx: Transaction, schedule: Schedule) -> list[str]:
 def _threads(ctx: AppContext, tx: Transaction, schedule: Schedule) -> list[Thread]:
     owner = person_by_id(ctx, tx, schedule.owner)
     places = (reachable(tx, owner, address) for address in addresses_of(tx, schedule))
-    return [top_of(ctx, address) for address in dict.fromkeys(places)]
+    threads = [top_of(ctx, to) for to in dict.fromkeys(places) if not is_outside(ctx, to)]
+    return threads or _where_it_was_made(ctx, tx, schedule, owner)
+
+
+def _where_it_was_made(
+    ctx: AppContext, tx: Transaction, schedule: Schedule, owner: Person
+) -> list[Thread]:
+    origin = origin_of(tx, schedule)
+    if is_outside(ctx, origin):
+        return direct_threads(ctx, tx, owner)
+    return readable_threads(ctx, tx, top_of(ctx, origin), owner)
 
 
 def _skip(
@@ -340,5 +367,5 @@ def pause_and_tell(ctx: AppContext, tx: Transaction, schedule: Schedule, reason:
     )
     origin, owner = origin_of(tx, schedule), person_by_id(ctx, tx, schedule.owner)
     direct = [] if schedule.private else direct_threads(ctx, tx, owner, prefer=origin.platform)
-    for thread in dict.fromkeys([top_of(ctx, origin), *direct]):
+    for thread in dict.fromkeys([*_where_it_was_made(ctx, tx, schedule, owner), *direct]):
         post(ctx, tx, thread, card, subject=schedule_subject(schedule.id))

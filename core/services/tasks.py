@@ -119,6 +119,8 @@ def usable_address(ctx: AppContext, tx: Transaction, actor: Actor, text: str) ->
     """The chat, if the actor may have a mission or a card posted there."""
     with refused_as(BadRequest):
         address = read_address(ctx, text)
+        if not ctx.settings.platforms[address.platform].takes_decisions:
+            raise Refusal(f"Only a schedule can report to {address}. Name a chat.")
     if not may_use(ctx, tx, actor.person, address, ""):
         raise Forbidden(
             f"{actor.person.name} may not deliver to {address}. Write to me in that chat first, "

@@ -112,6 +112,7 @@ steps:
         subject: {type: string}
         body: {type: string, description: "All of it, down to the signature."}
         address: {type: string, description: "The recipient's email address, if an answer gave it."}
+        cc: {type: string, description: Addresses that the requester wants copied. Usually empty.}
         deadline: {type: string, description: "YYYY-MM-DD, if an answer named a deadline."}
       required: [subject, body]
     small:
@@ -229,6 +230,7 @@ deliverable:
   approval: EMAIL_DRAFT
   check_facts: true
   to: "{{ facts.address or (ask.answer and letter.address) }}"
+  cc: "{{ letter.cc }}"
   title: "{{ review.subject }}"
   body: "{{ review.body }}"
   files: "{{ review.enclosures }}"

@@ -89,6 +89,7 @@ steps:
         subject: {type: string}
         body: {type: string, description: From the greeting to the signature.}
         address: {type: string, description: "The customer's email address, if an answer gave it."}
+        cc: {type: string, description: Addresses that the requester wants copied. Usually empty.}
         relied_on:
           type: array
           items: {type: string}
@@ -169,6 +170,7 @@ deliverable:
   approval: EMAIL_DRAFT
   check_facts: true
   to: "{{ enquiry.address or (ask.answer and reply.address) }}"
+  cc: "{{ reply.cc }}"
   title: "{{ reply.subject }}"
   body: "{{ reply.body }}"
   notes: |

@@ -15,6 +15,7 @@ from core.base.wording import counted, listing
 from core.contracts.checks import Finding, Verdict, explained
 from core.contracts.context import AppContext
 from core.outbox.health import noted_platforms
+from core.outbox.queue import deciding_platforms
 from core.people.identity import everyone
 from core.receipts.keys import require_listed_key
 from crews.loader import CrewStore
@@ -145,7 +146,7 @@ async def check_extensions(home: Path, env: Mapping[str, str], config: Config) -
 def check_rules(ctx: AppContext, tx: Transaction) -> Iterator[Finding]:
     yield from _findings("policies", policy_warnings(ctx, tx), "Every approval policy can be met.")
     people = everyone(ctx, tx)
-    for name in sorted(ctx.settings.switched_on):
+    for name in sorted(deciding_platforms(ctx)):
         if not any(person.user_on(name) for person in people):
             nobody = f"Nobody on {ctx.settings.platforms[name].title} has access yet."
             remedy = f"Run `countersign setup --admin-code`, or set {name.upper()}_ALLOWED_USERS."

@@ -9,7 +9,7 @@ from core.base.codec import Json, encode
 from core.base.wording import ERASED
 from core.contracts.cards import say
 from core.effects.outcomes import CALLBACK_PREFIX
-from core.outbox.queue import card_of
+from core.outbox.queue import MAIL_PREFIX, card_of
 from core.records.answers import answers_of
 from core.records.content import current_content, learning_log
 from core.records.schedules import schedule_id_in, schedule_subject
@@ -51,6 +51,7 @@ def erase_content(
     answers = [post for item in unneeded for post in _answers_to(tx, item)]
     blobs |= blank_posts(tx, [*tx.outbox.all(mission_id=ids), *answers])
     tx.files.remove(log=logs)
+    tx.mail_keys.remove(log=logs)
     tx.questions.remove(subject=logs)
     subjects = (*logs, *map(learning_log, ids), *(CALLBACK_PREFIX + id for id in ids))
     tx.jobs.change({"error": None}, subject=subjects)
@@ -252,10 +253,13 @@ def shows_a_schedule(tx: Transaction, post: OutboxItem) -> bool:
 
 def _answers_to(tx: Transaction, item: InboxItem) -> list[OutboxItem]:
     """What the thread was told, outside any mission, until the next message that is kept."""
+    shown = tx.outbox.all(subject=MAIL_PREFIX + item.id)
+    if not item.root:
+        return shown
     thread = {"room": item.room, "root": item.root}
     since = AtLeast(item.received_at)
     following = tx.inbox.first("received_at", erased_at=None, received_at=since, **thread)
-    return [
+    return shown + [
         post
         for post in tx.outbox.all("id", None, mission_id=None, created_at=since, **thread)
         if (following is None or post.created_at <= following.received_at)

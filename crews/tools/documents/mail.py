@@ -37,10 +37,7 @@ def read_mail(data: bytes, parse: Parser) -> Document:
     attached = 0
     for source in filter(None, sources):
         message = message_from_bytes(source, policy=policy.default)
-        files = _attachments(message)
-        bodies = _bodies(message, {_cid(part): name for name, part in files if part["Content-ID"]})
-        logos = {address for body in bodies for address in body.logos}
-        files = [(name, part) for name, part in files if _cid(part) not in logos]
+        bodies, files = bodies_and_files(message)
         pieces += [*_envelope(message), *bodies]
         room = max(MAX_ATTACHMENTS - attached, 0)
         pieces += [_attachment(name, part, parse) for name, part in files[:room]]
@@ -67,6 +64,30 @@ def read_mail(data: bytes, parse: Parser) -> Document:
     )
 
 
+def bodies_and_files(message: MIMEPart) -> tuple[list[Document], list[tuple[str, MIMEPart]]]:
+    """The files are without those that the text shows as logos."""
+    files = _attachments(message)
+    bodies = _bodies(message, {_cid(part): name for name, part in files if part["Content-ID"]})
+    logos = {address for body in bodies for address in body.logos}
+    return bodies, [(name, part) for name, part in files if _cid(part) not in logos]
+
+
+def raw_headers(message: MIMEPart, name: str) -> list[str]:
+    """Each on one line, with its =?…?= words as they are."""
+    values = (value for key, value in message.raw_items() if key.lower() == name.lower() and value)
+    return [" ".join(decode(one.encode(errors="surrogateescape")).text.split()) for one in values]
+
+
+def decoded_header(value: str) -> str:
+    # Read as a subject is: parsing it as an address would drop what is malformed.
+    return str(policy.default.header_factory("subject", value))
+
+
+def is_cut_off(message: MIMEPart) -> bool:
+    defects = (defect for part in message.walk() for defect in part.defects)
+    return any(isinstance(defect, CloseBoundaryNotFoundDefect) for defect in defects)
+
+
 def _cid(part: MIMEPart) -> str:
     return "cid:" + str(part.get("Content-ID", "")).strip("<> ")
 
@@ -77,18 +98,15 @@ def _missing(note: str) -> Document:
 
 def _envelope(message: MIMEPart) -> Iterator[Document]:
     yield Document(kind="eml", text="\n".join(_headers(message)))
-    if any(isinstance(d, CloseBoundaryNotFoundDefect) for p in message.walk() for d in p.defects):
+    if is_cut_off(message):
         yield _missing(tr("The email is cut off, so its last part may be incomplete."))
 
 
 def _headers(message: MIMEPart) -> Iterator[str]:
-    raw = [(name.lower(), value) for name, value in message.raw_items()]
     for name in _HEADERS:
-        for value in (value for key, value in raw if key == name.lower() and value):
-            # Read as a subject is: parsing it as an address would drop what is malformed.
-            unfolded = " ".join(decode(value.encode(errors="surrogateescape")).text.split())
-            if not (name in ("Importance", "Sensitivity") and unfolded.lower() == "normal"):
-                yield f"{name}: {policy.default.header_factory('subject', unfolded)}"
+        for value in raw_headers(message, name):
+            if not (name in ("Importance", "Sensitivity") and value.lower() == "normal"):
+                yield f"{name}: {decoded_header(value)}"
     if any(_is_signature(part) for part in _leaves(message)):
         yield "Digital signature: present, not checked"
 

@@ -20,6 +20,7 @@ from core.inbox.limits import check_files
 from core.inbox.receive import receive
 from core.missions.start import find_crew
 from core.outbox.queue import card_of
+from core.records.mail import OUTSIDE
 from core.records.threads import body_of
 from core.runtime.intake import answer_tap
 from gateway.web.downloads import download_numbered, download_stored
@@ -27,6 +28,7 @@ from gateway.web.handlers import DOOR, Answer, Page, PageRequest, Redirect, int_
 from gateway.web.kept_text import inputs_for, missed, newest_revision, typed_values
 from gateway.web.pages.approvals import is_report
 from storage.queries.pages import chat_stamp
+from storage.rows import Not
 from storage.statuses import InboxStatus, MissionStatus
 from storage.tables.chat import InboxItem, OutboxItem
 from storage.tables.missions import FileRow
@@ -76,8 +78,9 @@ def _conversations(
     mine = tx.inbox.all("-received_at", most, person=request.person.id, room=room)
     roots = tuple(({item.root for item in latest} | {item.root for item in mine}) - {""})
     cards = [*tx.outbox.all(room=room, root=roots), *(i for i in reversed(latest) if not i.root)]
+    asked = tx.inbox.all(room=room, root=roots, user=Not(OUTSIDE))
     posts: list[tuple[str, UserMessage | BotPost]] = [
-        *((item.root, _user_message(tx, item)) for item in tx.inbox.all(room=room, root=roots)),
+        *((item.root, _user_message(tx, item)) for item in asked),
         *((item.root, _bot_post(tx, request, item)) for item in cards),
     ]
     threads: dict[str, Conversation] = {}

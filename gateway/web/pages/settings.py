@@ -38,6 +38,9 @@ def _platforms(ctx: AppContext) -> list[Health]:
         else:
             reason = ctx.live.outages.get(name, "Not connected yet.")
             rows.append(Health(title, "Down", "bad", reason))
+    for box in ctx.settings.mail.values():
+        why = ctx.live.mail_outages.get(box.address, "")
+        rows.append(Health(box.address, *(("Down", "bad") if why else ("Connected", "good")), why))
     return rows
 
 
