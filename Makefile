@@ -16,7 +16,8 @@ check: .venv/ready
 	$(BIN)/lint-imports
 
 stage: .venv/ready
-	@exec $(BIN)/python -m tests.stage $(if $(DIR),--dir "$(DIR)") $(if $(CONFIG),--config "$(CONFIG)")
+	@exec $(BIN)/python -m tests.stage $(if $(DIR),--dir "$(DIR)") $(if $(CONFIG),--config "$(CONFIG)") \
+		$(if $(MAILBOX),--mail)
 
 crash: .venv/ready
 	$(BIN)/python -m tests.crash --kills $(or $(KILLS),200) --seed $(or $(SEED),1) \

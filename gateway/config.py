@@ -90,6 +90,13 @@ def _role_mistakes(config: Config) -> Iterator[str]:
                 yield f"people.{key}.roles has {role}. Did you mean {near[0]}?"
 
 
+def chat_problem(text: str) -> str | None:
+    address = Address.parse(text)
+    if address.platform not in PLATFORMS:
+        return f"{address.platform} is not a platform. {_nearest(address.platform, [*PLATFORMS])}"
+    return PLATFORMS[address.platform].CAPABILITIES.address_problem(address)
+
+
 def _address_mistakes(config: Config) -> Iterator[str]:
     addresses = {f"channels.{address}": address for address in config.channels}
     for address, channel in config.channels.items():
@@ -105,9 +112,7 @@ def _address_mistakes(config: Config) -> Iterator[str]:
         if f"mail.{name}" in config.after_approval:
             yield f"after_approval.mail.{name} has the name of a mailbox. Choose another."
     for key, text in addresses.items():
-        if (platform := Address.parse(text).platform) not in PLATFORMS:
-            yield f"{key}: {platform} is not a platform. {_nearest(platform, [*PLATFORMS])}"
-        elif problem := PLATFORMS[platform].CAPABILITIES.address_problem(Address.parse(text)):
+        if problem := chat_problem(text):
             yield f"{key}: {problem}"
     for account in config.bots.allow:
         platform, _, user = account.partition(":")

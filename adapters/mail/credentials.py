@@ -13,7 +13,7 @@ GOOGLE_TOKEN_URL = "https://oauth2.googleapis.com/token"
 _MICROSOFT_TOKEN_URL = "https://login.microsoftonline.com/{}/oauth2/v2.0/token"
 _MICROSOFT_SCOPE = "https://outlook.office365.com/.default"
 _MARGIN_SECONDS = 120
-_tokens: dict[OAuth, tuple[str, float]] = {}
+_tokens: dict[OAuth, tuple[str, float, list[str | None]]] = {}
 
 
 def _variable(name: str | None, env: Mapping[str, str]) -> str:
@@ -26,8 +26,9 @@ async def secret_for(mailbox: Mailbox, env: Mapping[str, str]) -> str:
     """Raises `BadSetting`, or `ConnectionError` if the provider may answer later."""
     if (oauth := mailbox.oauth) is None:
         return _variable(mailbox.password_variable, env)
-    token, until = _tokens.get(oauth, ("", 0.0))
-    if time.time() < until:
+    secrets = [env.get(name) for name in mailbox.variables]
+    token, until, given_for = _tokens.get(oauth, ("", 0.0, []))
+    if time.time() < until and given_for == secrets:
         return token
     if oauth.tenant:
         grant = {"grant_type": "client_credentials", "scope": _MICROSOFT_SCOPE}
@@ -36,7 +37,7 @@ async def secret_for(mailbox: Mailbox, env: Mapping[str, str]) -> str:
         grant = {"grant_type": "refresh_token", "refresh_token": refresh_token}
     answer = await request_token(oauth, env, grant)
     life = float(answer.get("expires_in", 0)) - _MARGIN_SECONDS
-    _tokens[oauth] = (str(answer["access_token"]), time.time() + life)
+    _tokens[oauth] = (str(answer["access_token"]), time.time() + life, secrets)
     return _tokens[oauth][0]
 
 

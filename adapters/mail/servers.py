@@ -2,7 +2,6 @@
 
 import ssl
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -33,7 +32,6 @@ def server_at(url: str) -> Server:
     return Server(parts.hostname or "", parts.port or _PORTS[parts.scheme], has_tls, needs_starttls)
 
 
-@cache
 def tls_context(ca_file: str | None) -> ssl.SSLContext:
     """Blocks while it loads the certificates."""
     try:

@@ -1,6 +1,6 @@
 """A mail as it has been read, and what core needs of a mailbox."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -10,6 +10,7 @@ from core.contracts.events import Quote
 from core.contracts.mailbox import Mailbox
 
 Folder = Literal["Drafts", "Sent"]
+_MOST_REFERENCES = 20
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,29 @@ class IncomingMail:
     """The team's own server vouches for `sender`."""
     problem: str = ""
     """Why only its headers were read, if even those."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Envelope:
+    """What a reply needs of a mail."""
+
+    mailbox: str
+    message_id: str
+    references: tuple[str, ...]
+    subject: str
+    parties: tuple[str, ...]
+    """Where the next letter goes: who wrote it, or whom we wrote it to."""
+    is_ours: bool = False
+    automatic: bool = False
+
+    def is_with(self, addresses: Iterable[str]) -> bool:
+        return not {one.lower() for one in addresses}.isdisjoint(map(str.lower, self.parties))
+
+    @property
+    def chain(self) -> tuple[str, ...]:
+        """The References of a reply to it. A long one keeps its first, which names the thread."""
+        ids = tuple(dict.fromkeys(filter(None, (*self.references, self.message_id))))
+        return ids[:1] + ids[1:][1 - _MOST_REFERENCES :]
 
 
 class Mailer(Protocol):

@@ -14,11 +14,12 @@ from core.contracts.cards import say
 from core.contracts.content import MAIL_KINDS, Content, Effect
 from core.contracts.context import AppContext, Attempt
 from core.contracts.effects import FAILED, SENT, Outcome
+from core.contracts.mail import Envelope
 from core.contracts.mailbox import Mailbox
 from core.effects.handler import EffectHandler
 from core.outbox.admins import report_to_admins
 from core.records.content import approval_behind, brief_of, current_content
-from core.records.mail import RECEIVED, Envelope, envelopes, keep_envelope, last_mail_with
+from core.records.mail import keep_envelope, last_mail_with
 from storage.statuses import JobKind
 from storage.tables.approvals import Approval, Dispatch
 from storage.tables.jobs import Job
@@ -50,8 +51,7 @@ def _route(
         return SEND, (fitting or [*boxes])[0]
     if approval.kind not in MAIL_KINDS:
         return None
-    answered = envelopes(tx, [brief.answers], RECEIVED)
-    for mail in filter(None, [last_mail_with(tx, mission, addresses_in(to)), *answered]):
+    for mail in filter(None, [last_mail_with(tx, mission, addresses_in(to)), brief.answers]):
         box = boxes.get(mail.mailbox)
         if box and (mail.mailbox in fitting or mission.crew == box.new_mail_crew):
             fitting.insert(0, mail.mailbox)

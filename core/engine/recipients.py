@@ -9,7 +9,6 @@ from core.base.mail_subjects import reply_subject
 from core.contracts.content import MAIL_KINDS, Content
 from core.engine.run import Run
 from core.records.content import current_content, deliverable_approval
-from core.records.mail import RECEIVED, envelopes, last_mail_with
 from storage.transaction import Transaction
 
 _ABOUT_COPIES = re.compile(r"\b(?:cc|cop[yi]|kopie)", re.IGNORECASE)
@@ -27,18 +26,19 @@ def addressed(
     is_letter = run.definition and run.definition.deliverable.approval in MAIL_KINDS
     if run.brief.mail_to:
         recipients, copies = [*run.brief.mail_to], []
-    elif is_letter and (answered := envelopes(tx, [run.brief.answers], RECEIVED)):
+    elif is_letter and run.brief.answers:
         # Only the team can send an answer elsewhere. The mail's own text cannot.
         recipients = _stated(to, notes) or addresses_in(before.get("To", ""))
-        recipients, copies = recipients or [*answered[0].parties], _stated(cc, notes)
+        recipients, copies = recipients or [*run.brief.answers.parties], _stated(cc, notes)
     if not (copies or _ABOUT_COPIES.search(run.changes[-1].note if notes else "")):
         copies = addresses_in(before.get("Cc", ""))
     fields = {"To": recipients, "Cc": [one for one in copies if one not in recipients]}
     content = replace(content, fields=tuple((k, ", ".join(v)) for k, v in fields.items() if v))
-    earlier = last_mail_with(tx, run.mission, recipients)
-    if earlier and earlier.subject and not (earlier.is_ours or _ABOUT_THE_SUBJECT.search(notes)):
+    theirs = filter(None, [run.brief.answers, *run.thread.mails])
+    subjects = [mail.subject for mail in theirs if mail.subject and mail.is_with(recipients)]
+    if subjects and not _ABOUT_THE_SUBJECT.search(notes):
         # Gmail begins a new conversation under any other subject.
-        return replace(content, title=reply_subject(earlier.subject))
+        return replace(content, title=reply_subject(subjects[-1]))
     if run.brief.mail_to and not content.title:
         return replace(content, title=tr("Report from {name}", name=run.requester))
     return content

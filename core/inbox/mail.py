@@ -156,12 +156,11 @@ def _letters_to(
     tx: Transaction, missions: list[Mission], mail: IncomingMail, answered: Mission | None
 ) -> list[Mission]:
     """A thread may hold letters to others, which are still unanswered."""
-    sender = mail.sender.lower()
     return [
         mission
         for mission in missions
         for letter in envelopes(tx, [mission.id], WRITTEN)
-        if (answered and mission.id == answered.id) or sender in map(str.lower, letter.parties)
+        if (answered and mission.id == answered.id) or letter.is_with([mail.sender])
     ]
 
 

@@ -10,14 +10,14 @@ from core.contracts.addresses import EMAIL, Address, Thread
 from core.contracts.cards import say
 from core.contracts.context import AppContext
 from core.contracts.events import Author, Message, Quote
-from core.contracts.mail import IncomingMail
+from core.contracts.mail import Envelope, IncomingMail
 from core.contracts.mailbox import Mailbox
 from core.inbox.receive import receive
 from core.outbox.admins import report_to_admins
 from core.outbox.queue import direct_threads, post
 from core.people.identity import Person, person_at
 from core.people.permissions import has_access
-from core.records.mail import OUTSIDE, RECEIVED, Envelope, envelopes, keep_envelope, log_by_id
+from core.records.mail import OUTSIDE, RECEIVED, envelopes, keep_envelope, log_by_id
 from core.records.threads import body_of
 from storage.rows import AtLeast, Not
 from storage.transaction import Transaction

@@ -17,13 +17,13 @@ from core.base.wording import excerpt, listing
 from core.contracts.addresses import Thread
 from core.contracts.cards import Block, Button, Card, Fields, Text, Verbatim, say
 from core.contracts.context import AppContext
-from core.contracts.mail import Bounce, IncomingMail
+from core.contracts.mail import Bounce, Envelope, IncomingMail
 from core.missions.mail_replies import crew_for_reply, start_reply, work_under_way
 from core.outbox.admins import explain_failure
 from core.outbox.queue import MAIL_PREFIX, post, thread_of
 from core.people.identity import Person, person_by_id
 from core.records.files import keep_file, stored_file
-from core.records.mail import OUTSIDE, Envelope, keep_envelope
+from core.records.mail import OUTSIDE, keep_envelope
 from core.records.threads import MessageBody
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem

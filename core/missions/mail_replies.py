@@ -53,7 +53,7 @@ def start_reply(
         quotes=(Quote(_SOURCE, body_of(tx, item).text),),
         unvouched=(_SOURCE,),
         origin=item.address,
-        answers=item.id,
+        answers=mail,
     )
     found = find_crew(ctx, tx, crew, thread.address)
     mission = create_mission(

@@ -183,7 +183,7 @@ def follow_up(
         origin=item.address,
         changes=changes,
         approval=old.approval,
-        answers=old.answers if level == Level.RECORD else "",
+        answers=old.answers if level == Level.RECORD else None,
         builds_on_parent=level == Level.RECORD and not tx.files.first(log=item.id),
     )
     mission = create_mission(

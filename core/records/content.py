@@ -12,6 +12,7 @@ from core.contracts.cards import Block, Fields, Prose, Verbatim
 from core.contracts.content import DELIVERABLE, Content
 from core.contracts.crew import Crew
 from core.contracts.events import Quote
+from core.contracts.mail import Envelope
 from storage.rows import Not
 from storage.statuses import Choice, DeliverableKind
 from storage.tables.approvals import Approval, Dispatch, Revision
@@ -78,8 +79,8 @@ class Brief:
     """For a child mission: the key of the parent's call that asked for it."""
     arguments: Json | None = None
     """For a single tool call."""
-    answers: str = ""
-    """The inbox item of the mail that it is to answer."""
+    answers: Envelope | None = None
+    """The mail that it is to answer."""
     mail_to: tuple[str, ...] = ()
     """Addresses outside the team that get a scheduled report, once it is approved."""
 

@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timedelta
 
 from core.base.audit import record
 from core.base.codec import decode, encode
 from core.base.mail_subjects import bare_subject
 from core.contracts.addresses import Thread
+from core.contracts.mail import Envelope
 from core.records.threads import missions_in, report_threads
 from storage.rows import AtLeast
 from storage.tables.chat import InboxItem, MailKey
@@ -19,27 +19,8 @@ from storage.transaction import Erased, Transaction
 RECEIVED, WRITTEN = "mail.received", "mail.written"
 OUTSIDE = "mail"
 """The `user` of an inbox item that holds an outsider's mail."""
-_MOST_REFERENCES = 20
 _SUBJECT_LIFE = timedelta(days=90)
 _STILL_MEANT = timedelta(days=1)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Envelope:
-    mailbox: str
-    message_id: str
-    references: tuple[str, ...]
-    subject: str
-    parties: tuple[str, ...]
-    """Where the next letter goes: who wrote it, or whom we wrote it to."""
-    is_ours: bool = False
-    automatic: bool = False
-
-    @property
-    def chain(self) -> tuple[str, ...]:
-        """The References of a reply to it. A long one keeps its first, which names the thread."""
-        ids = tuple(dict.fromkeys(filter(None, (*self.references, self.message_id))))
-        return ids[:1] + ids[1:][1 - _MOST_REFERENCES :]
 
 
 def _key(*parts: str) -> str:
@@ -91,15 +72,21 @@ def _dated(tx: Transaction, logs: Collection[str], kind: str) -> Iterator[tuple[
             yield event.at.timestamp(), decode(Envelope, tx.load_json(event.blob))
 
 
+def their_mails(tx: Transaction, items: Iterable[InboxItem]) -> list[Envelope]:
+    ids = [item.id for item in items if item.user == OUTSIDE]
+    return [one for one in envelopes(tx, ids, RECEIVED) if not one.automatic] if ids else []
+
+
 def mails_in(tx: Transaction, thread: Thread) -> list[InboxItem]:
     place = {"room": thread.address.room, "root": thread.root}
     return tx.inbox.all("received_at", None, user=OUTSIDE, **place) if thread.root else []
 
 
-def last_mail_with(tx: Transaction, mission: Mission, addresses: Iterable[str]) -> Envelope | None:
+def last_mail_with(
+    tx: Transaction, mission: Mission, addresses: Collection[str]
+) -> Envelope | None:
     """What a letter to those addresses follows: their newest mail in its thread, or else ours."""
-    wanted = {address.lower() for address in addresses}
-    for thread in report_threads(tx, mission)[:1] if wanted else ():
+    for thread in report_threads(tx, mission)[:1] if addresses else ():
         theirs = mails_in(tx, thread)
         if mission.private and not theirs:
             # In a direct chat people write below a post, without replying to it.
@@ -107,9 +94,9 @@ def last_mail_with(tx: Transaction, mission: Mission, addresses: Iterable[str]) 
             theirs = tx.inbox.all(room=thread.address.room, received_at=lately, user=OUTSIDE)
         found = [
             *envelopes(tx, [one.id for one in missions_in(tx, thread)], WRITTEN),
-            *(e for e in envelopes(tx, [one.id for one in theirs], RECEIVED) if not e.automatic),
+            *their_mails(tx, theirs),
         ]
         for envelope in reversed(found):
-            if wanted & {party.lower() for party in envelope.parties}:
+            if envelope.is_with(addresses):
                 return envelope
     return None

@@ -19,6 +19,7 @@ from core.contracts.addresses import Address, Thread
 from core.contracts.cards import plain_text
 from core.contracts.channels import current_address
 from core.contracts.content import DELIVERABLE
+from core.contracts.mail import Envelope
 from core.models.context_window import Material
 from core.outbox.queue import MAIL_PREFIX, card_of
 from core.people.identity import name_of
@@ -33,7 +34,7 @@ from core.records.content import (
     latest_text,
 )
 from core.records.files import stored_file
-from core.records.mail import OUTSIDE
+from core.records.mail import OUTSIDE, their_mails
 from core.records.status import status_words
 from core.records.threads import MessageBody, missions_in
 from storage.rows import AtLeast
@@ -108,6 +109,8 @@ class ThreadRecord:
     has_gap: bool = False
     latest: str = ""
     """The newest message, in whose log a summary is kept."""
+    mails: tuple[Envelope, ...] = ()
+    """Those that people outside the team wrote."""
 
     def parts(self, zone: tzinfo) -> list[str | Material]:
         """For a prompt."""
@@ -160,6 +163,7 @@ def thread_record(
         whole_chat=since is not None,
         has_gap=len(rows) == MOST_MESSAGES,
         latest=items[-1].id if items else "",
+        mails=tuple(their_mails(tx, shown)),
     )
     return _with_kept_summary(tx, record, {item.id: item for item in items}, events)
 

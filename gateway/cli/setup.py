@@ -36,6 +36,11 @@ def setup(
     model_url: Annotated[
         str, typer.Option(metavar="URL", help="Any other OpenAI-compatible server.")
     ] = "",
+    mail: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Check and save this mailbox, with its password.")
+    ] = "",
+    imap: Annotated[str, typer.Option(metavar="URL", help="The mailbox's IMAP server.")] = "",
+    smtp: Annotated[str, typer.Option(metavar="URL", help="The mailbox's SMTP server.")] = "",
     stdin: Annotated[
         bool,
         typer.Option("--stdin", help="Read tokens and the key from standard input, as NAME=value."),
@@ -68,7 +73,7 @@ def setup(
         bool, typer.Option("--no-check", help="Save tokens and the model without trying them.")
     ] = False,
 ) -> None:
-    """Connect chats and a model, describe the team, and become its admin. It can be run again.
+    """Connect chats, mail and a model, describe the team, and become its admin. It can be repeated.
 
     With no options it guides you. With options it asks nothing, and takes tokens and the key from
     standard input, the environment or .env. Other settings and comments are kept.
@@ -85,12 +90,16 @@ def setup(
         "language": team_language,
     }
     team = {key: value for key, value in told.items() if value is not None}
-    if any((platform, provider, model, model_url, stdin, admin, admin_code, no_check, team)):
+    mailbox = {key: one for key, one in (("address", mail), ("imap", imap), ("smtp", smtp)) if one}
+    if mailbox or any(
+        (platform, provider, model, model_url, stdin, admin, admin_code, no_check, team)
+    ):
         options = unattended.SetupOptions(
             platforms=[name.strip().lower() for one in platform or () for name in one.split(",")],
             provider=provider.lower(),
             model=model,
             model_url=model_url,
+            mail=mailbox,
             piped=read_input(Path("-")) if stdin else "",
             team=team,
             admin=admin,

@@ -15,6 +15,7 @@ from ruamel.yaml.util import load_yaml_guess_indent
 
 from core.base.errors import BadSetting, Refusal
 from core.base.scratch import scratch_folder
+from core.contracts.mailbox import Mailbox
 from core.contracts.settings import PersonSettings
 from gateway.config import read_config
 from gateway.console import read_input
@@ -80,6 +81,20 @@ def save_team(home: Path, changes: Mapping[str, str]) -> None:
             team[key] = DoubleQuotedScalarString(text) if "\n" in text else text
 
     _save_section(home, "team", change, read_config(home).team.model_copy(update=changes))
+
+
+def save_mailbox(home: Path, name: str, mailbox: Mailbox) -> None:
+    before = read_config(home).mail
+    wanted = mailbox.model_dump(mode="json", exclude_unset=True)
+    present = before[name].model_dump(mode="json", exclude_unset=True) if name in before else {}
+
+    def change(boxes: CommentedMap) -> None:
+        box = boxes.setdefault(name, CommentedMap())
+        for key in present.keys() - wanted.keys():
+            box.pop(key, None)
+        box.update({k: _flow_style(v) for k, v in wanted.items() if v != present.get(k)})
+
+    _save_section(home, "mail", change, {**before, name: mailbox})
 
 
 def _save_section(

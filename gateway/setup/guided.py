@@ -1,6 +1,5 @@
 """Setting up by question and answer. Each part is saved once it works, so Ctrl-C loses little."""
 
-from collections.abc import Mapping
 from datetime import timedelta
 from itertools import count
 
@@ -14,7 +13,9 @@ from core.contracts.checks import Credential, Verdict
 from gateway.doctor.runner import any_failed, wrapped
 from gateway.platforms import PLATFORMS
 from gateway.setup import admin
+from gateway.setup.mail import connect_mailbox
 from gateway.setup.presets import PRESETS, Preset
+from gateway.setup.prompts import ask, heading, pick
 from gateway.setup.state import (
     MODEL,
     MODEL_KEY,
@@ -25,20 +26,25 @@ from gateway.setup.state import (
     team_settings,
 )
 
-_OTHER = "other"
+_OTHER, _MAIL = "other", "mail"
 
 
 def set_up(code_life: timedelta) -> bool:
     """False if something that was begun does not work yet."""
     state = SetupState()
     say(f"This sets up Countersign in {state.home}. What is there already is kept.")
-    _heading("Chats")
+    heading("Chats")
     chats = {
         name: one.CAPABILITIES.title + " (set up already)" * (name in state.platforms)
         for name, one in PLATFORMS.items()
     }
-    picked = _pick("Which ones? Numbers or names; Enter skips", chats, several=True)
-    failed = [name for name in picked if not _connect(state, name)]
+    chats[_MAIL] = "A mailbox" + " (set up already)" * bool(state.config.mail)
+    picked = pick("Which ones? Numbers or names; Enter skips", chats, several=True)
+    failed = [
+        name
+        for name in picked
+        if not (connect_mailbox(state) if name == _MAIL else _connect(state, name))
+    ]
     done = _choose_model(state) and not failed
     _describe_team(state)
     done = _become_admin(state, failed, code_life) and done
@@ -48,30 +54,9 @@ def set_up(code_life: timedelta) -> bool:
     return done
 
 
-def _heading(text: str) -> None:
-    typer.secho(f"\n{text}", bold=True)
-
-
-def _ask(question: str, default: str = "", *, secret: bool = False) -> str:
-    shown = bool(default) and not secret
-    return str(typer.prompt(question, default, hide_input=secret, show_default=shown)).strip()
-
-
-def _pick(question: str, choices: Mapping[str, str], *, several: bool = False) -> list[str]:
-    numbered = {str(number): name for number, name in enumerate(choices, 1)}
-    for number, name in numbered.items():
-        typer.echo(f"  {number}  {choices[name]}")
-    while True:
-        words = _ask(question).lower().replace(",", " ").split()
-        names = list(dict.fromkeys(numbered.get(word, word) for word in words))
-        if choices.keys() >= set(names) and (several or len(names) < 2):
-            return names
-        say(f"Answer with {'numbers' if several else 'one number'} from 1 to {len(choices)}.")
-
-
 def _connect(state: SetupState, name: str) -> bool:
     platform, numbers = PLATFORMS[name], count(1)
-    _heading(platform.CAPABILITIES.title)
+    heading(platform.CAPABILITIES.title)
     values: dict[str, str] = {}
     works = True
     for credential in platform.guide().credentials:
@@ -91,7 +76,7 @@ def _get_token(state: SetupState, platform: str, credential: Credential) -> tupl
     token = state.env.get(credential.variable, "")
     while True:
         enter = "keeps the present one" if token else "skips"
-        token = _ask(f"{credential.variable} (not shown; Enter {enter})", token, secret=True)
+        token = ask(f"{credential.variable} (not shown; Enter {enter})", token, secret=True)
         if not token:
             return "", False
         while True:
@@ -105,13 +90,13 @@ def _get_token(state: SetupState, platform: str, credential: Credential) -> tupl
 
 
 def _choose_model(state: SetupState) -> bool:
-    _heading("Model")
+    heading("Model")
     choices = {name: preset.title for name, preset in PRESETS.items()}
     choices[_OTHER] = "Another OpenAI-compatible server"
     present = state.env.get(MODEL)
     enter = f"keeps {present}" if present else "leaves the offline responder"
     tried = False
-    while picked := _pick(f"Which one? Enter {enter}", choices):
+    while picked := pick(f"Which one? Enter {enter}", choices):
         values, tried = _describe_model(state, PRESETS.get(picked[0])), True
         say("Trying it with one small request.")
         if state.save_model(values):
@@ -122,27 +107,27 @@ def _choose_model(state: SetupState) -> bool:
 def _describe_model(state: SetupState, preset: Preset | None) -> dict[str, str]:
     url = preset.url if preset else ""
     while not url:
-        url = _ask("The server's address, ending in /v1", state.model_url)
+        url = ask("The server's address, ending in /v1", state.model_url)
     suggestion = state.env.get(MODEL, "") if url == state.model_url else ""
     name = ""
     while not name:
-        name = _ask("The model's name", suggestion or (preset.model if preset else ""))
+        name = ask("The model's name", suggestion or (preset.model if preset else ""))
     key = state.key_for(url)
     if preset and preset.key_page:
         say(f"Keys are made at {preset.key_page}")
     if not preset or preset.key_page:
         enter = "keeps the present one" if key else "for none"
-        key = _ask(f"The key (not shown; Enter {enter})", key, secret=True)
+        key = ask(f"The key (not shown; Enter {enter})", key, secret=True)
     values = {MODEL_URL: url, MODEL: name, MODEL_KEY: key}
     if url == PRESETS["anthropic"].url:
         question = "The workspace's id, only if the key spans several (wrkspc_…)"
-        if workspace := _ask(question, state.env.get(WORKSPACE_VARIABLE, "")):
+        if workspace := ask(question, state.env.get(WORKSPACE_VARIABLE, "")):
             values[WORKSPACE_VARIABLE] = workspace
     return values
 
 
 def _describe_team(state: SetupState) -> None:
-    _heading("Team")
+    heading("Team")
     say("The bot writes in your team's name. Enter skips a question.")
     questions = {
         "name": "The team's name",
@@ -152,7 +137,7 @@ def _describe_team(state: SetupState) -> None:
     }
     for key, question in questions.items():
         present = getattr(state.config.team, key).replace("\n", "\\n")
-        while (answer := _ask(question, present)) != present.strip():
+        while (answer := ask(question, present)) != present.strip():
             try:
                 state.save_team(team_settings({key: answer}))
                 break
@@ -162,7 +147,7 @@ def _describe_team(state: SetupState) -> None:
 
 def _become_admin(state: SetupState, failed: list[str], code_life: timedelta) -> bool:
     while platforms := [name for name in admin.platforms_without_admin() if name not in failed]:
-        _heading("Admin")
+        heading("Admin")
         titles = listing((PLATFORMS[name].CAPABILITIES.title for name in platforms), "or")
         if not typer.confirm(f"Become an admin on {titles} now?", default=True):
             break

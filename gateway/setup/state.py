@@ -9,6 +9,7 @@ from core.base.errors import BadSetting
 from core.base.i18n import languages
 from core.base.wording import listing
 from core.contracts.checks import Credential, Finding
+from core.contracts.mailbox import Mailbox
 from gateway.config import read_config
 from gateway.console import tell
 from gateway.doctor.model_checks import check_models
@@ -16,7 +17,7 @@ from gateway.doctor.runner import any_failed, masked, print_findings, wrapped
 from gateway.doctor.service_checks import check_credential
 from gateway.environment import home_folder, read_dotenv, read_environment
 from gateway.platforms import PLATFORMS
-from gateway.setup.files import save_team, save_variables
+from gateway.setup.files import save_mailbox, save_team, save_variables
 from gateway.setup.presets import PRESETS
 from gateway.wiring import masker_for
 
@@ -57,7 +58,7 @@ class SetupState:
         self, platform: str, credential: Credential, values: Mapping[str, str]
     ) -> list[Finding]:
         findings = asyncio.run(check_credential(platform, credential, self.env_with(values)))
-        return self._print(findings, values.get(credential.variable, ""))
+        return self.print_masked(findings, values.get(credential.variable, ""))
 
     def save_model(self, values: Mapping[str, str], *, check: bool = True) -> bool:
         """False if the model fails its check, and then nothing is saved."""
@@ -65,7 +66,7 @@ class SetupState:
         if check:
             findings = asyncio.run(check_models(self.env_with(values), default_only))
             # One that cannot call tools still writes letters, and its remedy is in config.yaml.
-            if any_failed(self._print(findings, values[MODEL_KEY])[:1]):
+            if any_failed(self.print_masked(findings, values[MODEL_KEY])[:1]):
                 say("The model was not saved.")
                 return False
         self.save(values)
@@ -74,9 +75,10 @@ class SetupState:
     def env_with(self, values: Mapping[str, str]) -> dict[str, str]:
         return {name: value for name, value in {**self.env, **values}.items() if value}
 
-    def _print(self, findings: list[Finding], secret: str) -> list[Finding]:
-        masker = masker_for(self.env, self._secrets | {secret}, self.config)
-        print_findings(masked(findings, masker), with_ids=False)
+    def print_masked(self, findings: list[Finding], *secrets: str) -> list[Finding]:
+        masker = masker_for(self.env, self._secrets | {*secrets}, self.config)
+        if findings:
+            print_findings(masked(findings, masker), with_ids=False)
         return findings
 
     def save_platform(self, platform: str, values: Mapping[str, str]) -> None:
@@ -99,6 +101,12 @@ class SetupState:
         present = self.config.team.model_dump()
         if changes := {key: value for key, value in values.items() if value != present[key]}:
             save_team(self.home, changes)
+            self.config, self.changed = read_config(self.home), True
+            say(f"Saved in {self.home / 'config.yaml'}.")
+
+    def save_mailbox(self, name: str, mailbox: Mailbox) -> None:
+        if self.config.mail.get(name) != mailbox:
+            save_mailbox(self.home, name, mailbox)
             self.config, self.changed = read_config(self.home), True
             say(f"Saved in {self.home / 'config.yaml'}.")
 

@@ -11,9 +11,10 @@ from adapters.models.settings import WORKSPACE_VARIABLE, read_endpoints
 from core.base.errors import BadSetting
 from core.base.wording import listing
 from core.contracts.checks import Verdict
+from core.contracts.mailbox import Mailbox
 from gateway.doctor.runner import any_failed
 from gateway.platforms import PLATFORMS
-from gateway.setup import admin
+from gateway.setup import admin, mail
 from gateway.setup.presets import PRESETS
 from gateway.setup.state import (
     MODEL,
@@ -32,6 +33,8 @@ class SetupOptions:
     provider: str
     model: str
     model_url: str
+    mail: dict[str, str]
+    """The mailbox's address, imap and smtp, as far as they were given."""
     piped: str
     team: dict[str, str]
     admin: str
@@ -41,7 +44,9 @@ class SetupOptions:
 
 def set_up(options: SetupOptions) -> bool:
     """False if a part failed. The others are saved all the same."""
-    state, given = SetupState(), _read_piped(options.piped)
+    state = SetupState()
+    name, mailbox = _mailbox(options, state)
+    given = _read_piped(options.piped, mailbox.variables if mailbox else [])
     platforms = _platforms(options, state, given)
     model = _model(options, state, given)
     team = team_settings(options.team)
@@ -49,10 +54,16 @@ def set_up(options: SetupOptions) -> bool:
         admin.check_account(options.admin)
     if options.code_life is not None and not (platforms or state.platforms):
         raise BadSetting("--admin-code needs a chat to send the code in. Add --platform.")
-    if not (platforms or model or team or options.admin or options.code_life is not None):
+    if not (
+        platforms or model or mailbox or team or options.admin or options.code_life is not None
+    ):
         raise BadSetting("Nothing was named to set up. See `countersign setup --help`.")
     working = [name for name in platforms if _connect(state, name, given, options.check)]
     done = working == platforms
+    if mailbox:
+        say("Mail")
+        values = {one: state.env_with(given).get(one, "") for one in mailbox.variables}
+        done = mail.save_if_working(state, name, mailbox, values, check=options.check) and done
     if model:
         say("Model")
         done = state.save_model(model, check=options.check) and done
@@ -66,10 +77,19 @@ def set_up(options: SetupOptions) -> bool:
     return done
 
 
-def _read_piped(text: str) -> dict[str, str]:
+def _mailbox(options: SetupOptions, state: SetupState) -> tuple[str, Mailbox | None]:
+    if not options.mail:
+        return "", None
+    if "address" not in options.mail:
+        raise BadSetting("--imap and --smtp belong to a mailbox. Add --mail ADDRESS.")
+    name, settings = mail.present_settings(state, options.mail["address"])
+    return name, mail.checked(settings | options.mail)
+
+
+def _read_piped(text: str, of_mailbox: list[str]) -> dict[str, str]:
     given: dict[str, str] = {}
     bindings = [line for line in parse_stream(io.StringIO(text)) if line.key or line.error]
-    known = [MODEL_URL, MODEL, MODEL_KEY, WORKSPACE_VARIABLE] if bindings else []
+    known = [MODEL_URL, MODEL, MODEL_KEY, WORKSPACE_VARIABLE, *of_mailbox] if bindings else []
     for platform in PLATFORMS.values() if bindings else ():
         known += [*platform.TOKENS, *platform.guide().servers]
     for binding in bindings:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tests.bench.history import history
 from tests.bench.large_input import large_bodies, large_input
+from tests.bench.mail import mail
 from tests.bench.pages import pages
 from tests.bench.rig import rig
 from tests.bench.speed import commands, latency, memory, start_up
@@ -16,6 +17,7 @@ PARTS = {
     part.__name__: part
     for part in (
         latency,
+        mail,
         start_up,
         memory,
         large_input,

@@ -8,6 +8,8 @@ from core.outbox.queue import WITHDRAWN
 from core.people.permissions import Level
 from core.receipts.bundle import bundle_of
 from core.receipts.verifying import BadBundle, verify_bundle
+from core.records.mail import OUTSIDE
+from storage.rows import Not
 from tests.crash.traffic import report_lines
 
 ENDINGS = {"Approve": "COMPLETED", "Reject": "REJECTED", None: "COMPLETED"}
@@ -38,7 +40,7 @@ class Audit:
             self.figures[f"requests on {request.chat.platform}"] += 1
             self._request(request, f"{request.ticket} in {request.message.address}")
         asked = sum(1 + bool(request.asked_for_receipt) for request in self.traffic.requests)
-        stored = self.tx.inbox.count()
+        stored = self.tx.inbox.count(user=Not(OUTSIDE))
         self.require(asked == stored, f"{asked} messages were sent and {stored} stored.")
         for chat in self.traffic.chats:
             self._duplicates(chat)

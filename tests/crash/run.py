@@ -10,24 +10,26 @@ from itertools import cycle
 from storage.rows import AtMost
 from tests.crash.audit import Audit, Report
 from tests.crash.fleet import Fleet
+from tests.crash.mail import MailTraffic
 from tests.crash.traffic import CREWS, Traffic
 from tests.fakes.discord import FakeDiscord
+from tests.fakes.mail import MailHost
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 
 SECONDS_TO_FINISH = 150
-MOMENTS = {"at a random moment": 5, "as a chat takes a post": 4, "while starting": 1}
+MOMENTS = {"at a random moment": 5, "as a server takes a post or a letter": 4, "while starting": 1}
 
 
 class Tripwire(list):
-    """A chat's messages. Fires once a post is stored, and before the gateway hears that it is."""
+    """A chat's messages, or the letters. Fires once one is stored, before the gateway hears so."""
 
     fire = None
 
     def append(self, message):
         super().append(message)
-        if message.author == "bot" and self.fire:
+        if getattr(message, "author", "bot") == "bot" and self.fire:
             self.fire()
 
 
@@ -39,28 +41,36 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
         fakes = (FakeModel(), FakeSlack(), FakeTelegram(), FakeDiscord())
         model, *chats = [await stack.enter_async_context(fake) for fake in fakes]
         stack.push_async_callback(fleet.stop)
-        _connect(fleet, model, chats)
+        host = await stack.enter_async_context(MailHost())
+        host.smtp.sent = Tripwire()
+        mail = MailTraffic(host, chats[0], model, random.Random(f"mail {seed}"))
+        _connect(fleet, model, chats, mail)
+        wires = [*(chat.messages for chat in chats), host.smtp.sent]
         await fleet.start()
         traffic = Traffic(chats, model, random.Random(f"traffic {seed}"))
         database = fleet.open_database()
         stack.callback(database.close)
         async with asyncio.TaskGroup() as group:
-            deciding = group.create_task(traffic.keep_deciding())
+            deciding = [group.create_task(one.keep_deciding()) for one in (traffic, mail)]
             noise = [
-                group.create_task(c) for c in (traffic.keep_asking(), traffic.keep_disturbing())
+                group.create_task(c)
+                for c in (traffic.keep_asking(), traffic.keep_disturbing(), mail.keep_writing())
             ]
             plan, turns, last = random.Random(seed), cycle(fleet.targets), fleet.targets[0]
             for number in range(1, kills + 1):
-                last = await _kill_one(last, turns, chats, plan, report)
+                last = await _kill_one(last, turns, wires, plan, report)
                 progress(f"kill {number}: {len(traffic.requests)} asked, {len(traffic.open)} open")
             for task in noise:
                 task.cancel()
-            await _let_finish(fleet, traffic, database)
-            deciding.cancel()
+            await _let_finish(fleet, [traffic, mail], database)
+            for task in deciding:
+                task.cancel()
         await fleet.stop()
         traffic.sort_posts()
         with database.snapshot() as tx:
             Audit(tx, traffic, fleet.public_key(), report).run()
+        report.problems += await mail.problems()
+        report.figures.update(mail.figures)
     if "Traceback" in fleet.log:
         report.problems.append("The log has a traceback.")
     for chat in chats:
@@ -69,16 +79,19 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
     return report
 
 
-def _connect(fleet, model, chats):
+def _connect(fleet, model, chats, mail):
     for chat in chats:
         chat.messages = Tripwire()
     for process in (member.process for member in fleet.members):
         process.env |= model.env
-        process.config["budgets"] = {"day_tokens": 10**10, "month_tokens": 10**10}
+        process.config["budgets"] = {
+            f"{one}_tokens": 10**10 for one in ("day", "month", "outsider")
+        }
         # One person writes all of the traffic.
         process.config.setdefault("limits", {})["requests_per_minute"] = 10_000
         for chat in chats:
             process.connect(chat)
+        mail.connect(process)
         for crew in CREWS:
             process.add_crew(crew)
 
@@ -88,9 +101,9 @@ def _longest_life(member):
     return max(2.0, member.start_seconds / 2)
 
 
-async def _kill_one(last, turns, chats, plan, report):
+async def _kill_one(last, turns, wires, plan, report):
     """Kills the next in turn, or the `last` again while it starts. Returns which."""
-    chat, share = plan.choice(chats), plan.random()
+    wire, share = plan.choice(wires), plan.random()
     [moment] = plan.choices(list(MOMENTS), MOMENTS.values())
     if moment == "while starting":
         member = last
@@ -99,7 +112,9 @@ async def _kill_one(last, turns, chats, plan, report):
         member = next(turns)
         await last.until_up()
         await asyncio.sleep(share * _longest_life(member))
-    if moment == "as a chat takes a post" and not await _strike_at_next_post(member, chat):
+    if moment == "as a server takes a post or a letter" and not await _strike_at_next_post(
+        member, wire
+    ):
         moment = "at a random moment"
     member.strike()
     if (status := await member.until_dead()) != -signal.SIGKILL:
@@ -109,7 +124,7 @@ async def _kill_one(last, turns, chats, plan, report):
     return member
 
 
-async def _strike_at_next_post(member, chat):
+async def _strike_at_next_post(member, wire):
     struck = asyncio.Event()
 
     def fire():
@@ -117,14 +132,14 @@ async def _strike_at_next_post(member, chat):
             member.strike()
             struck.set()
 
-    chat.messages.fire = fire
+    wire.fire = fire
     with suppress(TimeoutError):
         await asyncio.wait_for(struck.wait(), _longest_life(member))
-    chat.messages.fire = None
+    wire.fire = None
     return struck.is_set()
 
 
-async def _let_finish(fleet, traffic, database):
+async def _let_finish(fleet, traffics, database):
     """What is still undone after this, the audit reports as lost."""
 
     def busy(tx):
@@ -135,5 +150,5 @@ async def _let_finish(fleet, traffic, database):
         await member.until_up()
     with suppress(TimeoutError):
         async with asyncio.timeout(SECONDS_TO_FINISH):
-            while traffic.open or await database.read(busy):
+            while any(one.open for one in traffics) or await database.read(busy):
                 await asyncio.sleep(0.1)

@@ -13,11 +13,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from tests.fakes.discord import FakeDiscord
+from tests.fakes.mail import MailHost
 from tests.fakes.model import FakeModel
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 from tests.stage.commands import Commands, Mistake
 from tests.stage.gateway import Gateway
+from tests.stage.mail import Mail
 from tests.stage.model import Model
 from tests.stage.people import People
 from tests.stage.screen import Screen
@@ -78,7 +80,7 @@ async def prompt(folder):
                 termios.tcsetattr(0, termios.TCSANOW, modes)
 
 
-async def run(folder, config):
+async def run(folder, config, with_mail):
     stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
@@ -90,9 +92,11 @@ async def run(folder, config):
             fake_model, *chats = [await stack.enter_async_context(fake) for fake in fakes]
             chats = {chat.platform: chat for chat in chats}
             model = Model(fake_model)
-            gateway = Gateway(folder / "home", chats, fake_model, config, stopping)
+            host = await stack.enter_async_context(MailHost()) if with_mail else None
+            gateway = Gateway(folder / "home", chats, fake_model, host, config, stopping)
             gateway.people = model.people = people = People(Screen(chats), gateway, model.parked)
-            commands = Commands({"People": people, "The model": model, "The gateway": gateway})
+            groups = {"People": people} | ({"Mail": Mail(host, people)} if host else {})
+            commands = Commands(groups | {"The model": model, "The gateway": gateway})
             server = Server(commands)
             stack.push_async_callback(gateway.end)
             stack.push_async_callback(server.close)
@@ -119,10 +123,15 @@ def main():
     )
     parser.add_argument("--dir", type=Path, default=Path(tempfile.gettempdir(), "stage"))
     parser.add_argument("--config", type=Path, help="a config.yaml to start from")
+    parser.add_argument("--mail", action="store_true", help="add a mailbox; it needs Dovecot")
     given = parser.parse_args()
     try:
         asyncio.run(
-            run(given.dir.expanduser().resolve(), given.config and given.config.expanduser())
+            run(
+                given.dir.expanduser().resolve(),
+                given.config and given.config.expanduser(),
+                given.mail,
+            )
         )
     except Mistake as mistake:
         sys.exit(str(mistake))

@@ -19,7 +19,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class Gateway:
-    def __init__(self, home, chats, model, config_file, stopping):
+    def __init__(self, home, chats, model, mail_host, config_file, stopping):
         self.chats = chats.values()
         self.process = GatewayProcess(home)
         self.process.env |= model.env | {"COUNTERSIGN_METRICS_TOKEN": METRICS_TOKEN}
@@ -28,6 +28,11 @@ class Gateway:
         self._ahead = timedelta()
         self._restarting = asyncio.Lock()
         (home / "crews").mkdir()
+        if mail_host:
+            mail_host.connect(self.process)
+            mail_host.settings["crews"] = ["support_reply", "life_admin"]
+            mail_host.settings["new_mail_to"] = chats["slack"].address("other")
+            mail_host.settings["new_mail_crew"] = "support_reply"
         try:
             self._configure(yaml.safe_load(config_file.read_text()) if config_file else {})
         except (yaml.YAMLError, ValueError, TypeError, AttributeError) as error:
@@ -42,6 +47,8 @@ class Gateway:
             self.process.connect(chat)
             for name in config["people"].keys() & PEOPLE:
                 config["people"][name][chat.platform] = chat.users[name]
+        for name, person in config["people"].items() if "mail" in config else ():
+            person.setdefault("email", f"{name}@shop.example")
         for model in _models(config):
             model["timeout"] = _MODEL_TIMEOUT
             # With a server of its own, a named model's requests would not be parked.

@@ -15,7 +15,8 @@ _POINTS_BELOW = re.compile(
 
 def without_history(text: str, subject: str, own_address: str) -> str:
     """An answer between or below the quoted lines stays."""
-    found = quotequail.unwrap(text) or {}
+    # French has a space that does not break before a colon, and the library knows a plain one.
+    found = quotequail.unwrap(text.replace("\xa0:", " :")) or {}
     top, bottom = found.get("text_top", ""), found.get("text_bottom", "")
     repeats = "subject" in found and bare_subject(found["subject"]) == bare_subject(subject)
     is_ours = own_address.lower() in found.get("from", "").lower()
