@@ -121,22 +121,25 @@ class _Assets(StaticFiles):
         return response
 
 
-class _LazyApi:
-    """Routes to the API, which is loaded on first use because it takes a tenth of our memory."""
+class _LazyApp:
+    """Routes to a part that is loaded on first use. The API alone takes a tenth of our memory."""
 
-    def __init__(self, app: ASGIApp, build: Callable[[], ASGIApp]) -> None:
-        self._pages = app
+    def __init__(
+        self, app: ASGIApp, prefixes: tuple[str, ...], build: Callable[[], ASGIApp]
+    ) -> None:
+        self._rest = app
+        self._prefixes = prefixes
         self._build = build
-        self._api: ASGIApp | None = None
+        self._part: ASGIApp | None = None
         self._loading = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not scope.get("path", "").startswith(("/api/", "/v1/")):
-            await self._pages(scope, receive, send)
+        if not f"{scope.get('path', '')}/".startswith(self._prefixes):
+            await self._rest(scope, receive, send)
             return
         async with self._loading:
-            self._api = self._api or await asyncio.to_thread(self._build)
-        await self._api(scope, receive, send)
+            self._part = self._part or await asyncio.to_thread(self._build)
+        await self._part(scope, receive, send)
 
 
 def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> Starlette:
@@ -149,6 +152,16 @@ def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> Starle
         from gateway.web.api import build_api
 
         return build_api(gateway, app.state.stopping)
+
+    def mcp() -> ASGIApp:
+        from gateway.web.mcp import build_mcp
+
+        return build_mcp(gateway, app.state.stopping)
+
+    def triggers() -> ASGIApp:
+        from gateway.web.triggers import build_triggers
+
+        return build_triggers(gateway)
 
     async def healthz(request: Request) -> JSONResponse:
         return JSONResponse({"status": "ok"})
@@ -176,7 +189,9 @@ def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> Starle
         page = _error_page(error.status_code, title, message)
         return await _respond(PageRequest(gateway=gateway, http=request), page)
 
-    app.add_middleware(_LazyApi, build=api)
+    app.add_middleware(_LazyApp, prefixes=("/api/", "/v1/"), build=api)
+    app.add_middleware(_LazyApp, prefixes=("/mcp/",), build=mcp)
+    app.add_middleware(_LazyApp, prefixes=("/hooks/",), build=triggers)
     app.add_middleware(SecurityMiddleware, web=gateway.web)
     app.exception_handlers[HTTPException] = http_error
     app.add_route("/healthz", healthz)
