@@ -62,6 +62,9 @@ class SlackAdapter(ChatAdapter):
         finally:
             self._current = None
 
+    def is_own_user(self, user: str) -> bool:
+        return self._current is not None and self._current.me.wrote({"user": user})
+
     def fits(self, card: Card) -> bool:
         return render.fits(card)
 

@@ -192,6 +192,10 @@ class ChatAdapter(Protocol):
         """One message. All of it arrives, or none."""
         raise Undeliverable("This platform takes one file at a time.")
 
+    def is_own_user(self, user: str) -> bool:
+        """For a platform whose events also come as a trigger's webhooks. Pure."""
+        return False
+
     async def direct_chat(self, user: str) -> Address: ...
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
