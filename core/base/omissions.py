@@ -50,6 +50,7 @@ class Omission(Enum):
     MEMORIES = tr("Memories that may apply, but for which there was no room: {0:,}.")
     SKILL_FILES = tr("Files of a skill that were too long or could not be read: {0}.")
     PART_OF_FILE = tr("Part of a file was not read.")
+    END_OF_PAYLOAD = tr("The last {0:,} characters of the webhook's payload were not read.")
     PAGE_CHARACTERS = tr("The last {0:,} characters of a web page were not read.")
     FEED_ENTRIES = tr("Entries at the end of a feed that were not read: {0:,}.")
     FILES_NOT_SEARCHED = tr("Files among the team's documents that were not searched: {0:,}.")
