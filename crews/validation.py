@@ -178,15 +178,20 @@ def _check_templates(file: YamlFile, path: KeyPath, value: Any, scope: Scope) ->
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             _check_templates(file, (*path, key), inner, scope)
     elif isinstance(value, str) and ("{{" in value or "{%" in value):
-        try:
-            tree = environment().parse(value)
-            problems = list(_missing_features(tree)) or list(_unknown_names(tree, scope))
-        except TemplateSyntaxError as error:
-            problems = [(error.lineno, f"is not a valid template: {error.message}")]
-        except (RecursionError, SyntaxError):
-            problems = [(1, "is nested too deeply. Simplify the template.")]
-        for line, problem in problems:
+        for line, problem in template_problems(value, scope):
             file.note(path, problem, text_line=line)
+
+
+def template_problems(source: str, scope: Scope | None = None) -> list[tuple[int, str]]:
+    """Each with its line. Without a scope, the template may read any name."""
+    try:
+        tree = environment().parse(source)
+        missing = list(_missing_features(tree))
+        return missing if missing or scope is None else list(_unknown_names(tree, scope))
+    except TemplateSyntaxError as error:
+        return [(error.lineno, f"is not a valid template: {error.message}")]
+    except (RecursionError, SyntaxError):
+        return [(1, "is nested too deeply. Simplify the template.")]
 
 
 def _unknown_names(tree: nodes.Template, scope: Scope) -> Iterator[tuple[int, str]]:
