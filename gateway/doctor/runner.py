@@ -19,6 +19,7 @@ from gateway.config import Config, read_config
 from gateway.doctor import home_checks
 from gateway.doctor.model_checks import check_models
 from gateway.doctor.service_checks import check_browser, check_platform, check_sandbox
+from gateway.doctor.trigger_checks import check_triggers
 from gateway.environment import home_folder, read_environment
 from gateway.platforms import PLATFORMS
 from gateway.wiring import assemble, closing, masker_for
@@ -105,6 +106,7 @@ async def _check_with_database(earlier: list[Finding]) -> list[Finding]:
             return [
                 *filter(None, [home_checks.check_listed_key(ctx, tx)]),
                 *home_checks.check_rules(ctx, tx),
+                *check_triggers(gateway, tx),
                 home_checks.check_process(ctx, tx, gateway),
             ]
 
