@@ -44,11 +44,14 @@ class Bundle:
         return self._pack(load)
 
     def whole(self, tx: Transaction, largest_blob: int | None = None) -> bytes:
+        return b"".join(self.pieces(tx, largest_blob))
+
+    def pieces(self, tx: Transaction, largest_blob: int | None = None) -> Iterator[bytes]:
         def load(blob: str, start: int) -> bytes | None:
             too_large = largest_blob is not None and blob_part(tx, blob, largest_blob, 1)
             return None if too_large else blob_part(tx, blob, start, _PIECE)
 
-        return b"".join(self._pack(load))
+        return self._pack(load)
 
     def _files(self, load: _Load) -> Iterator[tuple[str, Iterable[bytes]]]:
         yield "events.jsonl", [self.log]

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-import lzma
 import zipfile
 import zlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -14,10 +14,12 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from core.base.signing import BadEnvelope, open_envelope, signed_by
 
 LARGEST_FILE = 128 << 20
+MANIFEST, INDEX = "manifest.json", "index.csv"
+"""In the export of a range of days: its signed list, and its table."""
+_PIECE = 1 << 20
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
-    lzma.LZMAError,
     EOFError,
     OSError,
     OverflowError,
@@ -40,22 +42,38 @@ class Verified:
 
 
 def open_statement(envelope: bytes, *keys: Ed25519PublicKey) -> dict[str, Any]:
-    """Raises `BadEnvelope` unless one of the keys signed it."""
-    return dict(json.loads(open_envelope(envelope, *keys)))
+    """Raises `BadEnvelope` unless one of the keys signed it, as a receipt."""
+    statement = dict(json.loads(open_envelope(envelope, *keys)))
+    # The same key signs the list of an export.
+    if statement["subject"][0]["name"] != "events.jsonl":
+        raise BadEnvelope("is not a receipt")
+    return statement
 
 
 def signed_digest(statement: dict[str, Any]) -> str:
     return str(statement["subject"][0]["digest"]["sha256"])
 
 
-def verify_bundle(file: IO[bytes], *keys: Ed25519PublicKey, complete: bool = False) -> Verified:
+def open_zip(file: IO[bytes]) -> zipfile.ZipFile:
     try:
-        archive = zipfile.ZipFile(file)
+        return zipfile.ZipFile(file)
     except _DAMAGE as error:
         raise BadBundle("The file is not a zip, or it is damaged.") from error
-    names = Counter(entry.filename for entry in archive.infolist() if entry.filename != "blobs/")
+
+
+def names_in(archive: zipfile.ZipFile, folder: str, whole: str) -> set[str]:
+    """Packing the files again by hand adds an entry for their folder."""
+    names = Counter(entry.filename for entry in archive.infolist() if entry.filename != folder)
     if doubled := [name for name, count in names.items() if count > 1]:
-        raise BadBundle(f"{doubled[0]} is in the bundle twice.")
+        raise BadBundle(f"{doubled[0]} is in the {whole} twice.")
+    return set(names)
+
+
+def verify_bundle(file: IO[bytes], *keys: Ed25519PublicKey, complete: bool = False) -> Verified:
+    archive = open_zip(file)
+    names = names_in(archive, "blobs/", "bundle")
+    if MANIFEST in names and "receipt.json" not in names:
+        raise BadBundle("It holds a range of days. Check it with `countersign receipts verify`.")
     envelope = _read(archive, "receipt.json")
     try:
         statement = open_statement(envelope, *keys)
@@ -67,7 +85,7 @@ def verify_bundle(file: IO[bytes], *keys: Ed25519PublicKey, complete: bool = Fal
         raise BadBundle("events.jsonl was altered: it is not the log that was signed.")
     blobs = _follow_links(log)
     named = set(blobs)
-    for name in sorted(names.keys() - {"receipt.json", "events.jsonl"}):
+    for name in sorted(names - {"receipt.json", "events.jsonl"}):
         folder, _, blob = name.partition("/")
         if folder != "blobs" or blob not in named:
             raise BadBundle(f"{name} does not belong to this receipt.")
@@ -85,12 +103,22 @@ def verify_upload(file: IO[bytes], *raw_keys: bytes) -> Verified:
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    return b"".join(pieces_of(archive, name, LARGEST_FILE, "any file of a receipt"))
+
+
+def pieces_of(archive: zipfile.ZipFile, name: str, largest: int, kind: str) -> Iterator[bytes]:
+    """`kind` says what is never larger than `largest`."""
     try:
-        if archive.getinfo(name).file_size > LARGEST_FILE:
-            raise BadBundle(f"{name} is larger than any file of a receipt.")
-        with archive.open(name) as file:
+        entry = archive.getinfo(name)
+        if entry.file_size > largest:
+            raise BadBundle(f"{name} is larger than {kind}.")
+        # Python unpacks bzip2 and LZMA whole, whatever size is stated or asked for.
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise BadBundle(f"{name} is damaged, or was packed again with another method.")
+        with archive.open(entry) as file:
             # Without a size, one read unpacks a whole gigabyte before it heeds the stated size.
-            return file.read(LARGEST_FILE + 1)
+            while piece := file.read(_PIECE):
+                yield piece
     except KeyError as error:
         raise BadBundle(f"{name} is missing.") from error
     except _DAMAGE as error:

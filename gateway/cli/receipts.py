@@ -4,6 +4,7 @@ import io
 import sys
 from contextlib import closing
 from dataclasses import asdict
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,6 +25,9 @@ from gateway.console import print_facts, print_json, print_listing, tell
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+    from core.receipts.archive_verifying import VerifiedArchive
+    from core.receipts.verifying import Verified
 
 app = new_app("List, export, verify and audit receipts.")
 
@@ -56,17 +60,69 @@ def list_receipts(limit: Limit = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def export(
-    mission_id: Annotated[str, typer.Argument(metavar="MISSION")],
+    mission_id: Annotated[str | None, typer.Argument(metavar="[MISSION]")] = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="F.zip", dir_okay=False, help="Default: receipt-MISSION.zip."),
+        typer.Option(
+            metavar="F.zip",
+            dir_okay=False,
+            help="Default: receipt-MISSION.zip, or receipts-FROM-TO.zip.",
+        ),
     ] = None,
     number: Annotated[
         int | None,
         typer.Option("--id", metavar="N", help="An earlier receipt, as `list` names it."),
     ] = None,
+    first: Annotated[
+        str | None,
+        typer.Option("--from", metavar="DATE", help="The first day, as in 2027-03-01."),
+    ] = None,
+    last: Annotated[
+        str | None,
+        typer.Option("--to", metavar="DATE", help="The last day, in the team's time zone."),
+    ] = None,
 ) -> None:
-    """Write a mission's latest receipt as a bundle, with all of its content that you may see."""
+    """Write a mission's latest receipt as a bundle, with all of its content that you may see.
+
+    With --from and --to, write an archive of the missions that began on those days: an index, a
+    bundle for each, and a signed list.
+    """
+    if mission_id is not None and first is None and last is None:
+        _export_one(mission_id, number, out)
+    elif first is not None and last is not None and mission_id is None and number is None:
+        _export_days(_day(first, "--from"), _day(last, "--to"), out)
+    else:
+        raise typer.BadParameter("give a MISSION, with --id if you like, or both --from and --to.")
+
+
+def _day(typed: str, option: str) -> date:
+    try:
+        return date.fromisoformat(typed)
+    except ValueError as error:
+        problem = f"{typed!r} is not a day. Write it as 2027-03-01."
+        raise typer.BadParameter(problem, param_hint=option) from error
+
+
+def _export_days(first: date, last: date, out: Path | None) -> None:
+    from core.receipts.archive import select_days, write_archive
+
+    out = out or Path(f"receipts-{first}-{last}.zip")
+    with app_transaction() as (ctx, tx, actor):
+        selection = select_days(ctx, tx, actor, first, last)
+        with private_file(out, "wb") as file:
+            digest = write_archive(ctx, tx, actor, selection, file)
+        today = tx.now.astimezone(ctx.settings.zone).date()
+    missions = counted(len(selection.missions), "mission")
+    lines = [f"Wrote {out}, with {missions}. Hash of its signed list: {digest}"]
+    if not selection.is_everyones:
+        lines.append("It has only those that you may see, and says so. An admin's has them all.")
+    if last >= today:
+        lines.append(f"{last} is not over yet, so more may follow.")
+    for line in lines:
+        tell(line, aside=out == Path("/dev/stdout"))
+
+
+def _export_one(mission_id: str, number: int | None, out: Path | None) -> None:
     from core.people.permissions import find_mission, level_for
     from core.receipts.bundle import bundle_of
 
@@ -105,30 +161,51 @@ def verify(
         bool, typer.Option("--complete", help="Fail if any content is withheld.")
     ] = False,
 ) -> None:
-    """Check a bundle's signature, log and content. With --key it needs no home folder."""
-    from core.receipts.verifying import BadBundle, verify_bundle
+    """Check a bundle, or an archive and each bundle in it. With --key it needs no home folder."""
+    from core.receipts.archive_verifying import is_archive, verify_archive
+    from core.receipts.verifying import BadBundle, open_zip, verify_bundle
 
     keys = _read_keys(key_file) if key_file else _own_keys()
     try:
         with file.open("rb") as source:
             packed = source if source.seekable() else io.BytesIO(source.read())
-            verified = verify_bundle(packed, *keys, complete=complete)
+            if is_archive(archive := open_zip(packed)):
+                facts = _archive_facts(verify_archive(archive, *keys, complete=complete))
+            else:
+                facts = _bundle_facts(verify_bundle(packed, *keys, complete=complete))
     except BadBundle as error:
         raise Refusal(f"{file} does not verify. {error}") from error
-    facts, withheld = verified.predicate, verified.withheld
     tell(f"{file} is verified.")
-    print_facts(
-        {
-            "Mission": f"{facts['mission']} ({facts['crew']})",
-            "Status": facts["status"] + ", by the offline responder" * facts["offline"],
-            "Issued": facts["issued_at"],
-            "Integrity hash": verified.hash,
-            "Previous": facts["previous"],
-            "Key": verified.key_id,
-            "Events": verified.events,
-            "Content": f"{counted(len(withheld), 'blob')} withheld" if withheld else "complete",
-        }
-    )
+    print_facts(facts)
+
+
+def _bundle_facts(verified: "Verified") -> dict[str, object]:
+    facts, withheld = verified.predicate, verified.withheld
+    return {
+        "Mission": f"{facts['mission']} ({facts['crew']})",
+        "Status": facts["status"] + ", by the offline responder" * facts["offline"],
+        "Issued": facts["issued_at"],
+        "Integrity hash": verified.hash,
+        "Previous": facts["previous"],
+        "Key": verified.key_id,
+        "Events": verified.events,
+        "Content": f"{counted(len(withheld), 'blob')} withheld" if withheld else "complete",
+    }
+
+
+def _archive_facts(verified: "VerifiedArchive") -> dict[str, object]:
+    facts, incomplete = verified.predicate, counted(verified.incomplete, "bundle")
+    only = f"only the missions that person {facts['exported_by']} may see"
+    return {
+        "Days": f"{facts['from']} to {facts['to']} ({facts['timezone']})",
+        "Covers": "every mission that began then" if facts["scope"] == "all" else only,
+        "Missions": str(facts["missions"]),
+        "No receipt yet": facts["missions"] - verified.bundles or None,
+        "Exported": facts["exported_at"],
+        "Hash of the list": verified.hash,
+        "Key": verified.key_id,
+        "Content": f"some is withheld in {incomplete}" if verified.incomplete else "complete",
+    }
 
 
 @app.command()

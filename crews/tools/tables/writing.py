@@ -12,6 +12,7 @@ from decimal import Decimal
 from functools import cache
 from itertools import chain
 
+from core.base.csv_cells import FORMULA
 from core.base.decoding import well_formed
 from core.base.files import File
 from core.contracts.tools import ToolFailed
@@ -24,8 +25,6 @@ _NARROWEST, _WIDEST = 9, 50
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,10})(\.\d{1,4})?", re.ASCII)
 _IDENTIFIER = re.compile(r"0\d+|\d{12,}")
 _DATE = re.compile(r"(19|2\d)\d\d-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
-# Where Excel expects semicolons, it starts a cell after each one.
-_FORMULA = re.compile(r"^(?=\s*[=+\-@＝＋－＠])|(?<=;)(?=[=+\-@])")
 
 
 def write_table(name: str, names: list[str], rows: list[list[object]]) -> tuple[File, list[str]]:
@@ -35,7 +34,7 @@ def write_table(name: str, names: list[str], rows: list[list[object]]) -> tuple[
         return File(name, XLSX, _xlsx(name, names, columns)), []
     texts = [cell for cell in chain(names, *columns) if isinstance(cell, str)]
     notes = []
-    if any(map(_FORMULA.search, texts)):
+    if any(map(FORMULA.search, texts)):
         notes.append("Text that a spreadsheet would run as a formula has an apostrophe before it.")
     if any(map(_IDENTIFIER.fullmatch, texts)):
         notes.append(
@@ -69,7 +68,7 @@ def _cell(value: object, codes: bool) -> Cell:
 def _csv(names: list[str], columns: list[list[Cell]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(
-        [_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row]
+        [FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row]
         for row in (names, *zip(*columns, strict=True))
     )
     # Without the mark, Excel reads it in the computer's old code page.
