@@ -20,6 +20,7 @@ from gateway.doctor import home_checks
 from gateway.doctor.mail_checks import check_mail_routes, check_mailbox
 from gateway.doctor.model_checks import check_models
 from gateway.doctor.service_checks import check_browser, check_platform, check_sandbox
+from gateway.doctor.trigger_checks import check_triggers
 from gateway.environment import home_folder, read_environment
 from gateway.platforms import PLATFORMS
 from gateway.wiring import assemble, closing, masker_for
@@ -108,6 +109,7 @@ async def _check_with_database(earlier: list[Finding]) -> list[Finding]:
                 *filter(None, [home_checks.check_listed_key(ctx, tx)]),
                 *home_checks.check_rules(ctx, tx),
                 *check_mail_routes(ctx, tx),
+                *check_triggers(gateway, tx),
                 home_checks.check_process(ctx, tx, gateway),
             ]
 
