@@ -20,6 +20,7 @@ from core.outbox.admins import explain_failure
 from core.outbox.queue import post, settle_cards
 from core.outbox.standing import QUICK
 from core.people.identity import Actor, name_of, person_by_id
+from core.people.outsiders import is_outsider
 from core.people.permissions import mission_to_control
 from core.receipts.bundle import with_receipt
 from core.receipts.issuing import issue_receipt
@@ -157,7 +158,7 @@ def fail_mission(
         ctx, tx, cause, remedy, mission.requester, private=mission.private, mission=mission.id
     )
     lead = tr("I could not finish this: {cause}", cause=plain)
-    if mission.schedule:
+    if mission.schedule or is_outsider(tx, mission.requester):
         # It stands under no request that would say what it was.
         task = excerpt(brief_of(tx, mission).objective, 60)
         lead = tr("I could not finish “{task}”: {cause}", task=task, cause=plain)

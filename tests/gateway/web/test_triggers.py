@@ -301,7 +301,7 @@ async def test_an_approver_can_retry_a_failure_and_it_stays_an_outsiders(sender,
     model.script("assistant", Http(400, {"error": {"message": "No."}}))
     await sender.start()
     await sender.send()
-    failure = harness.last("I could not finish", button="Retry")
+    failure = harness.last("I could not finish “Summarise this issue.”", button="Retry")
 
     assert "Only the requester or an approver" in str(await harness.tap("ben", failure, "Retry"))
     await harness.tap("cho", failure, "Retry")
