@@ -59,6 +59,10 @@ def _question(tx: Transaction, approval: Approval, content: Content, where: Addr
     title = _short(content.title or fields.get("Title", ""))
     if tool := tool_of(approval, content):
         return _about_call(tool, content)
+    if kind == ApprovalKind.EXTERNAL and (call := content.data) and "agent" in call:
+        if call["runs"]:
+            return tr("Let {agent} run this command?", agent=call["agent"])
+        return tr("Let {agent} use {tool}?", agent=call["agent"], tool=_short(call["tool"]))
     if kind in MAIL_KINDS:
         return _about_mail(kind, _short(fields.get("To", "")))
     if scope := memory_scope(approval, content):

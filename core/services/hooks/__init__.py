@@ -1,0 +1,1 @@
+"""Decides the tool calls of coding agents, for `countersign hook`."""
