@@ -20,6 +20,11 @@ class _OwnPackages:
 
 def main() -> None:
     sys.meta_path.insert(0, _OwnPackages)
+    if sys.argv[1:2] == ["hook"] and not {"--help", "-h"} & {*sys.argv}:
+        # It runs before each of an agent's tool calls, and must answer even to bad flags.
+        from gateway.hook import answer_hook
+
+        sys.exit(answer_hook(sys.argv[2:]))
     from gateway.cli.main import main
 
     main()

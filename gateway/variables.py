@@ -26,6 +26,11 @@ VARIABLES = {
         "COUNTERSIGN_CLOCK_OFFSET": "A duration that is added to the clock, for tests.",
         "VISUAL EDITOR": "Edits drafts in a terminal. Default: `vi`. Not read from `.env`.",
     },
+    "On another machine": {
+        "COUNTERSIGN_URL COUNTERSIGN_TOKEN": "A gateway's address, and a "
+        "[token](http-api.md#tokens) of its. With both, `request`, `hook` and `mcp` ask that "
+        "gateway, and need no home folder. Not read from `.env`.",
+    },
     "Chats": {
         **dict(map(_tokens_of, PLATFORMS)),
         " ".join(f"{name.upper()}_ALLOWED_USERS" for name in PLATFORMS): "User ids, with commas "

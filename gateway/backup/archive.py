@@ -17,6 +17,7 @@ from typing import IO
 
 from core.base.errors import BadSetting, Refusal
 from core.base.scratch import SCRATCH_PREFIX, scratch_folder
+from gateway.client import HOOK_FILE
 from gateway.environment import BACKUPS, DATABASE_FILE, GATEWAY_LOCK
 from storage.copying import checked_version, write_snapshot
 from storage.database import Database
@@ -32,7 +33,10 @@ _LARGEST_MANIFEST = 10_000
 _DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 _NOT_OURS = "is not a Countersign backup"
 DATABASE_LOGS = tuple(f"{DATABASE_FILE}-{suffix}" for suffix in ("wal", "shm", "journal"))
-_EXCLUDED = {BACKUPS, MANIFEST, GATEWAY_LOCK, *DATABASE_LOGS, "runners", "work", "lost+found"}
+_EXCLUDED = {
+    *(BACKUPS, MANIFEST, GATEWAY_LOCK, HOOK_FILE, *DATABASE_LOGS),
+    *("runners", "work", "lost+found"),
+}
 
 
 class BadBackup(Exception):

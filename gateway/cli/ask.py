@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from core.base.errors import BadRequest, Refusal
+from core.base.errors import BadRequest, BadSetting, Refusal
 from core.base.wording import listing
 from gateway.cli.common import Attached, Folder, duration_option, read_attachment
 from gateway.console import print_json, read_input, tell
@@ -91,8 +91,11 @@ def request(
     """Ask the team for an approval on behalf of another program.
 
     A wait that is given up withdraws the request, unless it has a --key to come back to it with.
+    With COUNTERSIGN_URL and COUNTERSIGN_TOKEN it asks that gateway, and needs no home folder.
     """
     from core.services.approval_requests import ApprovalRequest
+    from gateway.cli.remote_request import request_remotely
+    from gateway.client import BadVariables, remote_client
 
     if timeout is not None and not wait:
         raise typer.BadParameter("it needs --wait.", param_hint="--timeout")
@@ -101,7 +104,12 @@ def request(
         to=to, title=title, body=read_input(Path("-")) if body == "-" else body
     )
     try:
-        answer = asyncio.run(_request_and_wait(wanted, key, wait, seconds))
+        if client := remote_client():
+            answer = request_remotely(client, wanted, key, wait, seconds)
+        else:
+            answer = asyncio.run(_request_and_wait(wanted, key, wait, seconds))
+    except BadVariables as error:
+        raise BadSetting(str(error)) from error
     except BadRequest as refusal:
         raise typer.BadParameter(str(refusal)) from refusal
     if as_json:

@@ -16,6 +16,7 @@ COMMANDS = {
     "request": ("ask:request", "Ask the team for an approval on behalf of another program."),
     "tokens": ("tokens", "Create, list and revoke tokens for the HTTP API."),
     "mcp": ("serve:mcp", "Let an MCP client ask the team for approvals."),
+    "hook": ("hook:hook", "Decide a coding agent's tool call, by rule or on a card."),
     "receipts": ("receipts", "List, export, verify and audit receipts."),
     "schedules": ("schedules", "Add, preview and manage schedules."),
     "crews": ("crews", "List the crews, and check a crew file."),

@@ -12,7 +12,16 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from core.base.errors import Refusal
-from gateway.web.api import approvals, completions, errors, inbox, missions, receipts, schedules
+from gateway.web.api import (
+    approvals,
+    completions,
+    errors,
+    hooks,
+    inbox,
+    missions,
+    receipts,
+    schedules,
+)
 from gateway.web.api.body import RequestCheckMiddleware
 from gateway.web.api.errors import DESCRIPTION, OPENAI, OpenAIProblem, Problem
 from gateway.wiring import Gateway
@@ -37,11 +46,12 @@ _ERRORS_OF_CHANGES = {
 def build_api(gateway: Gateway, stopping: asyncio.Event) -> FastAPI:
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     app.state.ctx, app.state.stopping = gateway.ctx, stopping
+    app.state.home, app.state.hook_rules = gateway.home, gateway.config.hooks.rules
     app.add_middleware(RequestCheckMiddleware)
     app.exception_handler(RequestValidationError)(errors.explain_mistakes)
     app.exception_handler(HTTPException)(errors.explain_error)
     app.exception_handler(Refusal)(errors.explain_refusal)
-    for section in (inbox, missions, approvals, schedules, receipts, completions):
+    for section in (inbox, missions, approvals, hooks, schedules, receipts, completions):
         app.include_router(section.router)
 
     @cache

@@ -7,9 +7,12 @@ from fastapi.security import HTTPBearer
 
 from core.base.errors import Refusal
 from core.contracts.context import AppContext
-from core.people.identity import Actor, Scope
+from core.people.identity import Actor, Scope, local_person
 from core.people.permissions import require_scope
 from core.people.tokens import token_holder
+from gateway.client import HOOK_ROUTE
+from gateway.hook_access import is_hook_secret
+from storage.transaction import Transaction
 
 _BEARER = HTTPBearer(auto_error=False, description="From `countersign tokens create NAME`.")
 
@@ -22,8 +25,16 @@ async def _ctx(request: Request) -> AppContext:
 TheContext = Annotated[AppContext, Depends(_ctx)]
 
 
+def _owner(ctx: AppContext, tx: Transaction) -> Actor:
+    return Actor(person=local_person(ctx.settings, tx), door="hook", scopes=frozenset({Scope.ASK}))
+
+
 async def authenticate(request: Request) -> None:
     ctx, bearer = await _ctx(request), await _BEARER(request)
+    is_hook = request.scope["path"] == HOOK_ROUTE
+    if is_hook and bearer and is_hook_secret(request.app.state.home, bearer.credentials):
+        request.state.actor = await ctx.read(_owner)
+        return
     request.state.actor = await ctx.read(token_holder, bearer.credentials) if bearer else None
     if request.state.actor is None:
         raise HTTPException(
