@@ -23,6 +23,7 @@ from core.services.retention.cleanup import schedule_cleanup
 from gateway.banner import banner, settings_warnings
 from gateway.connections import CONNECTING, Connection
 from gateway.environment import GATEWAY_LOCK, WebAddress
+from gateway.hook_access import hook_access
 from gateway.logs import wants_json
 from gateway.web.app import build_app
 from gateway.wiring import Gateway, closing, stop_on_signals
@@ -44,7 +45,7 @@ class _WebServer(uvicorn.Server):
 async def run_gateway(gateway: Gateway) -> None:
     alone = nullcontext() if gateway.ctx.db.shared else holding(gateway.lock_file, timeout=0.5)
     try:
-        with alone, _listen(gateway.web) as listener:
+        with alone, _listen(gateway.web) as listener, hook_access(gateway.home, gateway.web):
             async with closing(gateway):
                 await _serve(gateway, listener)
     except LockHeld as error:

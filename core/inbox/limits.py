@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
 from core.base.errors import Refusal, TooManyRequests
 from core.base.files import File
@@ -9,6 +10,7 @@ from core.base.i18n import tr
 from core.contracts.cards import say
 from core.contracts.context import AppContext
 from core.contracts.events import Message
+from core.contracts.hooks import HOOK_CREW
 from core.outbox.queue import post, thread_of
 from storage.rows import AtLeast, Not
 from storage.statuses import InboxStatus
@@ -24,7 +26,13 @@ def check_rate(ctx: AppContext, tx: Transaction, person: str, *, stored: bool = 
     """One allowance for all doors. `stored` says that the request in hand has its row already."""
     most, minute = ctx.settings.limits.requests_per_minute, AtLeast(tx.now - _RATE_WINDOW)
     messages = tx.inbox.count(person=person, received_at=minute, status=_REQUESTS)
-    theirs = {"requester": person, "inbox_id": None, "parent": None, "schedule": None}
+    theirs: dict[str, Any] = {
+        "requester": person,
+        "inbox_id": None,
+        "parent": None,
+        "schedule": None,
+    }
+    theirs |= {"crew": Not(HOOK_CREW)}
     if missions := tx.missions.count(created_at=minute, **theirs):
         # Those that a clock which was ahead has stamped would count until it had caught up.
         missions -= tx.missions.count(created_at=AtLeast(tx.now + _RATE_WINDOW), **theirs)

@@ -10,6 +10,7 @@ from core.base.i18n import tr
 from core.contracts.addresses import Address
 from core.contracts.context import AppContext
 from core.contracts.crew import Crew
+from core.contracts.hooks import HOOK_ASKED
 from core.effects.outcomes import dispatch_summary
 from core.missions.deadlines import DEADLINE_TOOL
 from core.missions.start import create_mission, find_crew, start_mission
@@ -66,6 +67,8 @@ def _continue(
     threads = threads_of(tx, parent.id) or threads_of(tx, parent.id, cards=True)
     if not has_access(actor.person):
         require_member(ctx, tx, actor)
+    if tx.events.first(log=parent.id, kind=HOOK_ASKED):
+        raise Refusal(tr("The agent no longer waits for this. Tell it to try again."))
     if earlier := tx.missions.first(parent=parent.id, relation=AGAIN):
         raise Refusal(tr("This was started again already, as {id}.", id=earlier.id))
     draft, changes = draft_and_changes(tx, parent)

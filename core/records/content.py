@@ -25,6 +25,7 @@ _LABELS = {
     for label in (
         *(tr("To"), tr("From"), tr("For"), tr("Title"), tr("File"), tr("Site"), tr("Forms")),
         *(tr("New skill"), tr("Changes the skill"), tr("Adds"), tr("Replaces")),
+        *(tr("Folder"), tr("Options")),
     )
 }
 
