@@ -14,7 +14,9 @@ import yaml
 from tests.fakes.agent import Hook, event
 from tests.fakes.gateway import COMMAND, free_port, inherited_env
 from tests.fakes.live_harness import only
+from tests.fakes.model import Held
 from tests.fakes.team import examples
+from tests.journeys.test_on_a_worker import BUSY
 
 pytestmark = only("slack")
 KEY = "sk-proj-" + "a1B2" * 8
@@ -219,6 +221,9 @@ async def test_a_request_from_another_machine_waits_joins_and_withdraws(team, ch
     early = await request(team, "--wait", "--key", "größe", "--timeout", "0.1s", "--json")
     assert json.loads((await early.communicate())[0])["status"] == "PENDING"
     again = await request(team, "--wait", "--key", "größe")
+    await again.stderr.readline()
+    await team.card()
+    await team.gateway.kill_and_restart()
     await chat.fill_in("cho", await team.card(), "Edit", "europe")
     await chat.tap("cho", await team.card("Edited by Cho"), "Approve")
 
@@ -244,3 +249,47 @@ async def test_the_hook_imports_only_the_standard_library(team):
     assert '"allow"' in ran.stdout
     packages = {name.partition(".")[0] for name in ran.stderr.split()}
     assert packages - sys.stdlib_module_names == {"countersign_gateway", "gateway"}
+
+
+async def test_a_card_that_reaches_no_chat_denies_at_once(team, chat):
+    chat.fail("post", "forbidden", times=9)
+
+    told = await team.told(event("deploy all"))
+
+    assert told.verdict == "deny" and f"could not be delivered to {team.to}" in told.reason
+
+
+async def test_a_crash_of_the_hook_is_a_denial_too(team, tmp_path):
+    (gone := tmp_path / "gone").mkdir()
+    ran = await asyncio.to_thread(
+        subprocess.run,
+        ["sh", "-c", 'rmdir "$PWD" && exec "$0" hook codex --to "$1"', COMMAND, team.to],
+        input=json.dumps(event("git status") | {"cwd": None}),
+        cwd=gone,
+        env=team.env,
+        capture_output=True,
+        text=True,
+    )
+
+    answer = json.loads(ran.stdout)["hookSpecificOutput"]
+    assert (ran.returncode, answer["permissionDecision"]) == (0, "deny")
+    assert "The hook failed (FileNotFoundError)" in answer["permissionDecisionReason"]
+
+
+@pytest.mark.on_postgresql
+async def test_a_hook_gets_its_answer_when_a_worker_ends_the_mission(chat, model, gateway):
+    model.script("busy", Held(None))
+    gateway.add_crew(BUSY)
+    gateway.config["limits"] = {"concurrency": 1}
+    gateway.config["people"]["ana"]["local"] = True
+    await gateway.start()
+    await chat.say("cho", "run busy for ever", where="other")
+    await chat.until(lambda: model.calls_to("busy"))
+    worker, team = gateway.beside("worker"), Team(chat, gateway)
+    await worker.start_worker()
+
+    hook = await team.start(event("deploy all"))
+    await chat.tap("cho", await team.card(), "Approve")
+
+    assert (await hook.told()).verdict == "allow"
+    assert "Working on it here" in worker.log

@@ -8,6 +8,7 @@ from core.base.errors import BadRequest, Refusal
 from core.people.identity import Actor, Scope, person_by_handle
 from core.services.hooks.calls import AgentCall
 from core.services.hooks.deciding import HookRequest, decide_call
+from core.services.retention.erasure import erase, select
 from tests.fakes.harness import CHANNEL
 from tests.fakes.team import edit, newest, predicate, statuses
 
@@ -250,3 +251,16 @@ async def test_a_call_past_a_limit_is_refused(ask, given, why):
 async def test_a_token_that_may_only_read_gets_no_decision(ask):
     with pytest.raises(Refusal, match="may not ask"):
         await ask("git status", scopes=frozenset({Scope.READ}))
+
+
+async def test_erasure_leaves_nothing_of_a_call_and_takes_its_approval_along(harness, ask):
+    await ask("git status zanzibar")
+    await ask("make zanzibar")
+    await harness.tap("cho", card(harness), "Approve")
+    admin = Actor(person=await harness.ctx.read(person_by_handle, "ana"), door="terminal")
+
+    for mission in harness.rows("missions"):
+        await erase(harness.ctx, admin, await harness.ctx.read(select, mission=mission.id))
+
+    assert [blob.data for blob in harness.rows("blobs") if b"zanzibar" in blob.data] == []
+    assert (await ask("make zanzibar")).verdict == "pending"

@@ -24,6 +24,7 @@ RIGHTS = {
     "GET /api/v1/approvals/{approval_id}/revisions/{number}": "read approve",
     "POST /api/v1/approvals/{approval_id}/revisions": "approve",
     "POST /api/v1/approvals/{approval_id}/votes": "approve",
+    "POST /api/v1/hook-calls": "ask",
     "GET /api/v1/schedules": "read",
     "POST /api/v1/schedules": "ask+manage",
     "GET /api/v1/schedules/{schedule_id}": "read",
