@@ -35,6 +35,7 @@ _LABELS = {
             tr("Forms"),
         ),
         *(tr("New skill"), tr("Changes the skill"), tr("Adds"), tr("Replaces")),
+        *(tr("Folder"), tr("Options")),
     )
 }
 
