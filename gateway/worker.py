@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
+from core.approvals.standing import end_lapsed
 from core.base.background import in_background
 from core.contracts.context import AppContext
 from core.inbox.receive import wait_for_rest_of_albums
@@ -40,6 +41,7 @@ async def running_jobs(
     work = [runner.run for runner in runners] + [ctx.db.notice_other_processes]
     if leading and not own_jobs_only:
         await ctx.write(check_clock)
+        await ctx.write(end_lapsed)
         await ctx.write(wait_for_rest_of_albums)
         work.append(partial(watch_clock, ctx))
     async with _demo_site(ctx), in_background(*(run() for run in work)):

@@ -58,6 +58,18 @@ class ApprovalKind(_Upper):
     SKILL = auto()
     KNOWLEDGE = auto()
     EXTERNAL = auto()
+    STANDING = auto()
+
+
+class StandingStatus(_Upper):
+    ACTIVE = auto()
+    EXPIRED = auto()
+    REVOKED = auto()
+    LAPSED = auto()
+    """Too few of its signers may still decide."""
+    RESTORED = auto()
+    """It came back with a backup."""
+    ERASED = auto()
 
 
 class DeliverableKind(_Upper):

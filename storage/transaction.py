@@ -27,6 +27,7 @@ from storage.tables.approvals import (
     ExternalRequest,
     IdempotencyKey,
     Revision,
+    StandingApproval,
     Vote,
 )
 from storage.tables.chat import (
@@ -147,6 +148,7 @@ class Transaction:
     skill_uses = _Table(SkillUse)
     signing_keys = _Table(SigningKey)
     spend = _Table(Spend)
+    standing_approvals = _Table(StandingApproval)
     steps = _Table(StepResult)
     tallies = _Table(Tally)
     tool_calls = _Table(ToolCall)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,6 +83,19 @@ def _resolved(schema: Any, root: Json) -> Json:
     return found if isinstance(found, dict) else {}
 
 
+def with_defaults(arguments: Json, schema: Json) -> Json:
+    def filled(value: Any, part: Json) -> Any:
+        if isinstance(value, list):
+            return [filled(item, _resolved(part.get("items"), schema)) for item in value]
+        if not isinstance(value, dict):
+            return value
+        known = {k: one for k, one in part.get("properties", {}).items() if isinstance(one, dict)}
+        defaults = {key: one["default"] for key, one in known.items() if "default" in one}
+        return defaults | {k: filled(v, _resolved(known.get(k), schema)) for k, v in value.items()}
+
+    return dict(filled(arguments, schema))
+
+
 def _labels(keys: list[str]) -> dict[str, str]:
     """A key stays exact, in quotes, if it is no plain name or would read like its neighbour."""
     words = {key: in_words(key) for key in keys}
@@ -105,16 +118,19 @@ def _quoted(key: str) -> str:
 
 
 def argument_blocks(arguments: Json, schema: Json | None) -> list[Block]:
+    return labelled_blocks((one.label, one.shown) for one in flattened(arguments, schema))
+
+
+def labelled_blocks(values: Iterable[tuple[str, str]]) -> list[Block]:
     blocks: list[Block] = []
     pairs: list[tuple[str, str]] = []
-    for argument in flattened(arguments, schema):
-        text = argument.shown
+    for label, text in values:
         # A run of spaces could push the rest of a value to where a new line seems to begin.
         if len(text) <= _LONGEST_IN_A_LINE and not re.search(r"[\n\t]|\s\s", text):
-            pairs.append((argument.label, text))
+            pairs.append((label, text))
             continue
         blocks += [Fields(tuple(pairs))] if pairs else []
-        blocks += [Text((Styled(f"{argument.label}:", "bold"),)), Verbatim(_set_apart(text))]
+        blocks += [Text((Styled(f"{label}:", "bold"),)), Verbatim(_set_apart(text))]
         pairs = []
     return [*blocks, Fields(tuple(pairs))] if pairs else blocks
 

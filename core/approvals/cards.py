@@ -6,8 +6,10 @@ from enum import Enum
 
 from core.approvals.arguments import argument_blocks
 from core.approvals.changes import last_vote, quoted_note, what_changed
+from core.approvals.cover import cover_blocks, cover_of, cover_question
 from core.approvals.handlers import changes_documents
 from core.approvals.questions import is_elsewhere, memory_scope, question_for, tool_of
+from core.approvals.tool_rules import MAY_STAND, WHY
 from core.base.i18n import joined, keeps_language, recalled, tr, trn
 from core.base.screening import show_invisible
 from core.base.wording import listing, moment
@@ -56,6 +58,7 @@ NOUNS = {
     ApprovalKind.SKILL: tr("skill"),
     ApprovalKind.KNOWLEDGE: tr("change to the team's documents"),
     ApprovalKind.EXTERNAL: tr("request"),
+    ApprovalKind.STANDING: tr("standing approval"),
 }
 _visible = keeps_language(show_invisible)
 
@@ -103,7 +106,9 @@ def card_body(
     if content.diff:
         heading = Text((Styled(tr("What changes"), "bold"),))
         blocks += [heading, Verbatim(show_invisible(content.diff))]
+    why = (content.data or {}).get(WHY, ()) if tool_of(approval, content) else ()
     blocks += [
+        *remarks(tr("Why this needs a decision"), [recalled(reason) for reason in why]),
         *remarks(tr("Still missing"), content.gaps),
         *remarks(tr("Notes"), [recalled(note) for note in content.notes]),
         *remarks(tr("Before you decide"), [recalled(one) for one in content.warnings]),
@@ -114,13 +119,18 @@ def card_body(
     what = tr("This text and its files are {sent}") if content.files else tr("This text is {sent}")
     effects = [what.format(sent=HANDLERS[e.way].words(e, in_full=True)) for e in content.effects]
     blocks += remarks(tr("On approval"), effects)
-    title = question_for(tx, approval, content, where)
+    if approval.kind == ApprovalKind.STANDING:
+        title = cover_question(cover_of(content))
+    else:
+        title = question_for(tx, approval, content, where)
     return Card(title=title, blocks=tuple(blocks), files=content.files)
 
 
 def _decided(approval: Approval, content: Content, where: Address | None) -> list[Block]:
     if tool_of(approval, content):
         return argument_blocks(content.arguments or {}, content.schema)
+    if approval.kind == ApprovalKind.STANDING:
+        return cover_blocks(cover_of(content))
     scope = memory_scope(approval, content)
     if approval.kind == ApprovalKind.SKILL or (scope and not is_elsewhere(scope, where)):
         # The first line has said whom it is for.
@@ -162,9 +172,10 @@ def with_state(
     asked = tr("Asked by {name}", name=name_of(tx, mission.requester))
     number = [tr("revision {number}", number=revision.number)] if revision.number > 1 else []
     tool: list[Line] = [(tr("Tool: {name}", name=t),)] if (t := tool_of(approval, content)) else []
+    is_standing = approval.kind == ApprovalKind.STANDING
     if outcome := settlement_of(tx, approval, revision):
         reopened = tx.missions.count(parent=mission.id, relation=AGAIN)
-        can_reopen = outcome.how is Settled.EXPIRED and not reopened
+        can_reopen = outcome.how is Settled.EXPIRED and not (reopened or is_standing)
         return replace(
             with_outcome(card, str(outcome) + quoted_note(tx, mission, last_vote(tx, revision))),
             footer=((joined(" · ", [asked, *number]),), *tool),
@@ -177,16 +188,20 @@ def with_state(
         footer.append((tr("Approving sends nothing. You get the email as a file."),))
     if calling:
         footer.append((tr("For") + " ", *calling))
-    return replace(
-        card,
-        footer=tuple(footer),
-        buttons=(
-            Button(f"approve:{revision.id}", tr("Approve"), "primary"),
-            Button(f"reject:{revision.id}", tr("Reject"), "danger"),
-            Button(f"changes:{revision.id}", tr("Request changes")),
-            Button(f"edit:{revision.id}", tr("Edit")),
-        )[: 2 if changes_documents(tx, approval) else None],
-    )
+    buttons = [
+        Button(f"approve:{revision.id}", tr("Approve"), "primary"),
+        Button(f"reject:{revision.id}", tr("Reject"), "danger"),
+        Button(f"changes:{revision.id}", tr("Request changes")),
+        Button(f"edit:{revision.id}", tr("Edit")),
+    ][: 2 if is_standing or changes_documents(tx, approval) else None]
+    if offers_standing(ctx, approval, content):
+        buttons.append(Button(f"standing:{revision.id}", tr("Allow for a while")))
+    return replace(card, footer=tuple(footer), buttons=tuple(buttons))
+
+
+def offers_standing(ctx: AppContext, approval: Approval, content: Content) -> bool:
+    may_stand = tool_of(approval, content) and (content.data or {}).get(MAY_STAND)
+    return bool(may_stand and ctx.services.tool_rules.standing.per_day)
 
 
 def _stays_a_draft(tx: Transaction, mission: Mission, approval: Approval, content: Content) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from core.approvals.standing import check_grantable
 from core.base.errors import Refusal
 from core.base.i18n import tr
 from core.contracts.cards import Card
@@ -36,6 +37,8 @@ def check_applicable(ctx: AppContext, tx: Transaction, approval: Approval) -> No
         reviewed(ctx, tx, approval, current_content(tx, approval))
     elif changes_documents(tx, approval):
         check_unchanged(ctx, tx, current_content(tx, approval))
+    elif approval.kind == ApprovalKind.STANDING:
+        check_grantable(tx, approval)
 
 
 def changes_documents(tx: Transaction, approval: Approval) -> bool:
@@ -47,6 +50,8 @@ def changes_documents(tx: Transaction, approval: Approval) -> bool:
 def check_editable(tx: Transaction, approval: Approval) -> None:
     if changes_documents(tx, approval):
         raise Refusal(tr("A document cannot be edited here. Reject this, and send the right file."))
+    if approval.kind == ApprovalKind.STANDING:
+        raise Refusal(tr("This cannot be edited. Edit the call, and propose it from the new card."))
 
 
 def reviewed(ctx: AppContext, tx: Transaction, approval: Approval, edited: Content) -> Content:

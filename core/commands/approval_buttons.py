@@ -8,6 +8,7 @@ from core.base.i18n import in_language, tr
 from core.contracts.cards import Button, Card, Link, Text, say
 from core.contracts.context import AppContext
 from core.contracts.events import Form, Input, values_from_text
+from core.missions.standing import propose_standing
 from core.outbox.queue import post, post_privately
 from core.people.identity import Actor
 from core.people.language import language_at
@@ -44,6 +45,11 @@ def approve_anyway(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: 
 def reject(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str) -> None:
     cast_vote(ctx, tx, actor, revision_id, Choice.REJECT)
     offer_reason(ctx, tx, actor, revision_id)
+
+
+def allow_for_a_while(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str) -> str:
+    propose_standing(ctx, tx, actor, revision_id)
+    return tr("Nothing is allowed yet. A card of its own says what this would cover.")
 
 
 def changes_form(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str) -> Form:

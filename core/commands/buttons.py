@@ -9,6 +9,7 @@ from core.base.errors import Refusal
 from core.base.i18n import tr
 from core.commands.approval_buttons import (
     LONGEST_REPLY,
+    allow_for_a_while,
     approve,
     approve_anyway,
     changes_form,
@@ -75,6 +76,7 @@ PRESSES: dict[str, Press] = {
     "approve": approve,
     "anyway": approve_anyway,
     "reject": reject,
+    "standing": allow_for_a_while,
     "start": confirm_mission,
     "stop": stop_mission,
     "retry": retry_mission,

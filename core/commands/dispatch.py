@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from core.base.i18n import tr
 from core.base.ids import SHORT_ID
-from core.commands import deadlines, knowledge, memory, missions, schedules
+from core.commands import deadlines, knowledge, memory, missions, schedules, standing
 from core.commands.invocation import PAGE, Command, Invocation, lines
 from core.contracts.cards import Block, Card, Fields, Link, Styled, Text, code, say, with_commands
 from core.contracts.context import AppContext
@@ -173,6 +173,21 @@ COMMANDS = {
         missions.receipt,
         _MISSION,
         by_words=True,
+    ),
+    "standing": Definition(
+        "standing",
+        tr("What may run without asking, for a while"),
+        standing.standing,
+        r"(?:\s+list)?" + PAGE,
+        for_triage=False,
+    ),
+    "standing revoke": Definition(
+        "standing revoke ID",
+        tr("End a standing approval"),
+        standing.revoke,
+        rf"\s+(?P<target>{SHORT_ID})",
+        read_only=False,
+        for_triage=False,
     ),
     "deadlines": Definition("deadlines", tr("The open deadlines"), deadlines.deadlines, PAGE),
     "deadline close": Definition(

@@ -49,7 +49,7 @@ class ToolContext(Protocol):
 
     @property
     def callable_tools(self) -> Sequence[str]:
-        """The step's other tools that need no approval."""
+        """The step's other tools that need no approval, or that a rule may allow."""
 
     async def call_tool(self, name: str, arguments: Json) -> Json:
         """Run another tool under its own guards and with its own row. Raises `ToolFailed`."""
@@ -104,6 +104,11 @@ class Tool:
     result: Mapping[str, Any]
     """JSON Schema of an object. Core validates the result after `run`."""
     run: Callable[[ToolContext, Json], Awaitable[Json]]
+    received: Callable[[Json], Json] | None = None
+    """Valid arguments as `run` will have converted them, for the rules. Raises `ToolFailed`.
+
+    Without it, the rules see them with the schema's defaults.
+    """
     repeatable: bool = False
     """Running it again after a crash does no harm."""
     reads_state: bool = False

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from core.base import urls
 from core.base.codec import Json, strings_in
 from core.base.i18n import ENGLISH, in_language, tr, trn
-from core.base.patterns import find_all
+from core.base.jinja import find, new_sandbox
 from core.base.wording import counted, day, excerpt
 
 if TYPE_CHECKING:
@@ -54,22 +54,9 @@ class BadTemplate(Exception):
 
 @cache
 def environment() -> "SandboxedEnvironment":
-    from jinja2 import ChainableUndefined, pass_context
-    from jinja2.sandbox import ImmutableSandboxedEnvironment
+    from jinja2 import pass_context
 
-    class KeysFirst(ImmutableSandboxedEnvironment):
-        def getattr(self, obj: Any, attribute: str) -> Any:
-            # Otherwise an output's field named "items" or "values" would give the dict's method.
-            if isinstance(obj, dict) and attribute in obj:
-                return obj[attribute]
-            return super().getattr(obj, attribute)
-
-    sandbox = KeysFirst(
-        undefined=ChainableUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: "" if value is None else value,
-    )
+    sandbox = new_sandbox()
     sandbox.filters.update(FILTERS)
     worded: dict[str, Callable[..., str]] = {"tr": tr, "trn": trn, "day": _day}
     for name, words in worded.items():
@@ -158,10 +145,6 @@ def link(label: object, url: str) -> str:
     target = re.sub(r"[\s<>\\]", lambda found: f"%{ord(found[0]):02X}", url)
     target = f"<{target}>" if "(" in target or ")" in target else target
     return f"[{as_text(label) or as_text(url)}]({target})"
-
-
-def find(text: object, pattern: str) -> list[Any]:
-    return find_all(pattern, str(text or ""), ignore_case=True)
 
 
 def urls_in(value: object) -> list[str]:

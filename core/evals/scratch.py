@@ -18,6 +18,7 @@ from core.base.signing import Signer
 from core.contracts.context import AppContext, LiveState, Tools
 from core.contracts.crew import Crew
 from core.contracts.models import Model, Models, Usage
+from core.contracts.tool_rules import ToolRules
 from core.contracts.tools import Tool, ToolContext
 from core.models.budgets import OverBudget, add_spend, has_room
 from core.models.calls import total_cost
@@ -74,12 +75,15 @@ def only_model(ctx: AppContext, name: str | None) -> Models:
 
 @asynccontextmanager
 async def own_jobs(ctx: AppContext) -> AsyncIterator[AppContext]:
-    """What is queued through the context that this gives is run by it, and by no other."""
+    """What is queued through the context that this gives is run by it, and by no other.
+
+    Its tools are stubs, so today's rules for tools neither hold them up nor count them.
+    """
     quiet = ctx.with_settings(
         after_approval={},
         memory=ctx.settings.memory.model_copy(update={"propose": False}),
         switched_on=frozenset(),
-    )
+    ).with_services(tool_rules=ToolRules())
     apart = replace(quiet, db=copy.copy(ctx.db), live=LiveState(demo_url=ctx.live.demo_url))
     runner = make_runner(apart)
     apart.db.holder = runner.id

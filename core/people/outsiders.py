@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from core.contracts.context import AppContext
 from core.people.identity import Person, person_by_handle, remember_person
+from storage.tables.missions import Mission
 from storage.tables.people import Account
 from storage.transaction import Transaction
 
@@ -25,3 +26,11 @@ def service_identity(ctx: AppContext, tx: Transaction, setting: str, name: str) 
 def is_outsider(tx: Transaction, person_id: str) -> bool:
     row = tx.people.get(person_id)
     return row is not None and row.handle.startswith(f"{_PLATFORM}:")
+
+
+def began_outside(tx: Transaction, mission: Mission) -> bool:
+    """A member's follow-up has a new requester, but still works on the outsider's text."""
+    if is_outsider(tx, mission.requester):
+        return True
+    parent = tx.missions.get(mission.parent) if mission.parent else None
+    return parent is not None and began_outside(tx, parent)

@@ -258,6 +258,16 @@ def may_manage_schedule(person: Person, schedule: Schedule) -> bool:
     return person.id == schedule.owner or is_admin(person)
 
 
+def may_see_standing(tx: Transaction, actor: Actor, mission: Mission) -> bool:
+    """`mission` is the one in which the standing approval was given. Its card says it all."""
+    return level_for(tx, actor, mission) >= Level.CARD
+
+
+def may_revoke_standing(tx: Transaction, person: Person, mission: Mission) -> bool:
+    """It only takes a right away, so one person is enough, whatever the quorum was."""
+    return may_control(tx, person, mission)
+
+
 def viewer_of(person: Person) -> Viewer:
     """For lists of what the person may see at `Level.TASK`."""
     return Viewer(

@@ -99,6 +99,7 @@ def _predicate(tx: Transaction, mission: Mission) -> Json:
         ],
         "tools": [
             {"step": c.step, "tool": c.tool, "status": c.status, "latency_ms": c.latency_ms}
+            | ({"ruling": c.ruling} if c.ruling else {})
             for c in tx.tool_calls.all(mission_id=mission.id)
         ],
         "memories": memories_on_receipt(tx, mission.id),

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from core.contracts.content import DELIVERABLE
-from core.records.content import load_content
+from core.records.content import current_revision, load_content
 from storage.rows import Not
-from storage.statuses import Choice
+from storage.statuses import ApprovalKind, Choice
 from storage.tables.approvals import Approval, Revision, Vote
 from storage.tables.missions import AGAIN, Mission
 from storage.transaction import Erased, Transaction
 
+ASKED_OF_MORE = "/stricter"
+"""Ends the key of a call's second approval, where the rules ask for more than its first had."""
 _DICTATED_WORDS = 8
 
 
@@ -36,7 +38,21 @@ def authors_of(tx: Transaction, approval: Approval, revision: Revision) -> set[s
         *(mission.requester for mission in missions),
         *(str(edit.editor) for edit in edits),
         *_dictating(tx, notes, revision),
+        *_of_the_call_before(tx, approval, revision),
     }
+
+
+def _of_the_call_before(tx: Transaction, approval: Approval, revision: Revision) -> set[str]:
+    """A standing approval, and a second card for one call, take up an earlier card's arguments."""
+    with suppress(Erased):
+        if approval.kind == ApprovalKind.STANDING:
+            call = tx.revisions.need((load_content(tx, revision.digest).data or {})["revision"])
+            return authors_of(tx, tx.approvals.need(call.approval_id), call)
+        if approval.key.endswith(ASKED_OF_MORE):
+            key = approval.key.removesuffix(ASKED_OF_MORE)
+            [earlier] = tx.approvals.all(mission_id=approval.mission_id, key=key)
+            return authors_of(tx, earlier, current_revision(tx, earlier))
+    return set()
 
 
 def _dictating(tx: Transaction, notes: list[Vote], revision: Revision) -> Iterator[str]:

@@ -77,9 +77,22 @@ def policy_for(ctx: AppContext, kind: ApprovalKind, stricter: Iterable[Policies]
         escalate_to=team.escalate_to,
         escalate_after=team.escalate_after.total_seconds(),
     )
+    return tightened(policy, kind, stricter)
+
+
+def tightened(policy: Policy, kind: ApprovalKind, stricter: Iterable[Policies]) -> Policy:
     for policies in stricter:
         policy = _tightened(policy, _for_kind(policies, kind))
     return policy
+
+
+def is_stricter(policy: Policy, than: Policy) -> bool:
+    """In who must approve. Times do not count."""
+    return (
+        not set(policy.roles) <= set(than.roles)
+        or policy.quorum > than.quorum
+        or (than.self_approval and not policy.self_approval)
+    )
 
 
 def requirements(policies: Policies, kind: ApprovalKind) -> Policies:
@@ -185,7 +198,7 @@ def unmeetable(ctx: AppContext, tx: Transaction, scopes: dict[str, Policies]) ->
     found: dict[tuple[str, str], str] = {}
     for scope, local in {"": {}, **scopes}.items():
         for kind in ApprovalKind:
-            if flaw := _flaw(policy_for(ctx, kind, [local]), people):
+            if flaw := flaw_of(policy_for(ctx, kind, [local]), people):
                 named = (
                     kind.value if kind.value in {**ctx.settings.approvals, **local} else "default"
                 )
@@ -195,7 +208,7 @@ def unmeetable(ctx: AppContext, tx: Transaction, scopes: dict[str, Policies]) ->
     return list(found.values())
 
 
-def _flaw(policy: Policy, people: list[Person]) -> str | None:
+def flaw_of(policy: Policy, people: list[Person]) -> str | None:
     if not policy.expires:
         return "its cards expire at once. Give `expires` a longer time."
     escalates = bool(policy.escalate_to) and policy.escalate_after < policy.expires

@@ -4,6 +4,7 @@ So none of it runs unasked, and whoever waited for it is told.
 """
 
 from core.approvals.cards import card_threads
+from core.approvals.standing import end_restored
 from core.base.audit import record_for_gateway
 from core.base.i18n import joined, tr, trn
 from core.contracts.cards import Button, say, with_commands
@@ -68,6 +69,7 @@ def hold_restored_work(ctx: AppContext, tx: Transaction) -> None:
     set_aside = sum(_hold_job(ctx, tx, job, news) for job in jobs)
     posts = _hold_posts(ctx, tx, restore)
     _warn_approvers(ctx, tx, restore, news)
+    end_restored(ctx, tx, news)
     for job in tx.jobs.all(kind=JobKind.WATCH_QUESTION, status=UNFINISHED):
         if question := tx.questions.first(subject=job.subject, expires_at=Above(tx.now)):
             remind_of(ctx, tx, question, news)

@@ -6,11 +6,15 @@ Otherwise a worker that missed a change of config.yaml would open approvals unde
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
+from pydantic import Field
+
+from core.approvals.standing import end_lapsed
 from core.base.errors import BadSetting
 from core.contracts.context import AppContext
 from core.contracts.models import Model
 from core.contracts.section import Section
 from core.contracts.settings import Rules, Zone
+from core.contracts.tool_rules import ToolRules
 from core.people.directory import store_directory
 from storage.tables.record import Fact
 from storage.transaction import Transaction
@@ -24,6 +28,7 @@ _NO_MODEL = (
 
 class _SharedConfig(Section):
     rules: Rules
+    tool_rules: ToolRules = Field(default_factory=ToolRules)
     timezone: Zone | None
     switched_on: frozenset[str]
     allowed: frozenset[str]
@@ -46,8 +51,10 @@ class _MissingModels:
 
 def publish_config(ctx: AppContext, tx: Transaction) -> None:
     store_directory(ctx.settings, tx)
+    end_lapsed(ctx, tx)
     config = _SharedConfig(
         rules=ctx.settings,
+        tool_rules=ctx.services.tool_rules,
         timezone=ctx.settings.team_zone.key if ctx.settings.team_zone else None,
         switched_on=ctx.settings.switched_on,
         allowed=ctx.settings.allowed,
@@ -65,13 +72,13 @@ def _parsed(stored: str) -> _SharedConfig:
 
 
 def with_shared_config(ctx: AppContext, tx: Transaction) -> AppContext:
-    """Models, prices, tools and the network stay this machine's own."""
+    """Models, prices, the network and which tools there are stay this machine's own."""
     if not (fact := tx.facts.get(_FACT)):
         return ctx
     config = _parsed(fact.value)
     if config.has_model and not ctx.services.models.configured:
         ctx = ctx.with_services(models=_MissingModels())
-    return ctx.with_settings(
+    return ctx.with_services(tool_rules=config.tool_rules).with_settings(
         **dict(config.rules),
         team_zone=ZoneInfo(config.timezone) if config.timezone else None,
         switched_on=config.switched_on,

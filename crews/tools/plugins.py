@@ -10,17 +10,20 @@ import threading
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
+from decimal import Decimal
+from functools import wraps
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, validate_call
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 
 MAX_RESULT = 1_000_000
+_ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -115,10 +118,31 @@ def _as_tool(function: Callable[..., Any], gated: bool, repeatable: bool, timeou
         arguments=TypeAdapter(function).json_schema(),  # type: ignore[arg-type]
         result={"type": "object"},
         run=run,
+        received=_conversion_of(function),
         gated=gated,
         repeatable=repeatable,
         timeout=timeout,
     )
+
+
+def _conversion_of(function: Callable[..., Any]) -> Callable[[Json], Json]:
+    @validate_call
+    @wraps(function)
+    def bound(**arguments: Any) -> Any:
+        return arguments
+
+    def plain(value: object) -> object:
+        # As JSON a Decimal is text, which a rule could not compare with a number.
+        return float(value) if isinstance(value, Decimal) else to_jsonable_python(value)
+
+    def received(arguments: Json) -> Json:
+        try:
+            values = _ANYTHING.dump_python(bound(**arguments))
+            return dict(json.loads(json.dumps(values, default=plain)))
+        except Exception as error:
+            raise ToolFailed(f"The arguments do not fit: {_describe(error)}.") from error
+
+    return received
 
 
 async def _on_own_thread(work: Callable[[], object]) -> object:

@@ -151,7 +151,7 @@ class Toolbox:
         return _matches(name, self._settings.disabled)
 
     def _configured(self, tool: Tool) -> Tool:
-        gated = _matches(tool.name, self._settings.gated) or (
+        gated = self._settings.always_gates(tool.name) or (
             tool.gated and not _matches(tool.name, self._settings.ungated)
         )
         if self._disabled(tool.name):
@@ -168,6 +168,7 @@ class Toolbox:
         unlisted = [name + MCP_SEPARATOR for name, server in servers if server.listed is None]
         lists = {key: getattr(self._settings, key) for key in ("gated", "ungated", "disabled")}
         lists |= {f"for_crews.{crew}": names for crew, names in self._settings.for_crews.items()}
+        lists |= {f"rules.{n}": [rule.tool] for n, rule in enumerate(self._settings.rules, 1)}
         for key, patterns in lists.items():
             for pattern in patterns:
                 start, star, _ = pattern.partition("*")

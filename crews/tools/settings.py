@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from core.contracts.section import Duration, Section, Words
+from core.contracts.tool_rules import ToolRules
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 MCP_SEPARATOR = "__"
@@ -102,10 +103,7 @@ class McpServer(Section):
         return self
 
 
-class ToolsSettings(Section):
-    gated: tuple[str, ...] = Field(
-        (), description="Further tools whose every call needs an approval. `*` matches anything."
-    )
+class ToolsSettings(ToolRules):
     ungated: tuple[str, ...] = Field(
         (), description="Tools that run without an approval. `gated` wins over this."
     )

@@ -8,17 +8,33 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from core.base.errors import Refusal
-from core.base.wording import excerpt
-from gateway.cli.common import AsJson, Attached, Folder, new_app, read_attachment, save_files
+from core.base.wording import counted, excerpt, listing
+from gateway.cli.common import (
+    AsJson,
+    AsJsonObject,
+    Attached,
+    Folder,
+    new_app,
+    read_attachment,
+    run_with_gateway,
+    save_files,
+)
 from gateway.console import print_json, print_listing, read_input, tell
 
 if TYPE_CHECKING:
+    from core.contracts.addresses import Address
     from core.contracts.context import AppContext
+    from core.contracts.tools import Tool
     from core.people.identity import Actor
+    from core.services.tool_explanation import Explanation
+    from gateway.wiring import Gateway
     from storage.transaction import Transaction
 
-app = new_app("List the tools, and call one.")
+app = new_app("List the tools, call one, and see what the rules make of a call.")
 
+Typed = Annotated[
+    str, typer.Argument(metavar="JSON", help="The arguments, or - to read standard input.")
+]
 _PATH_ARGUMENTS = {"document_extract": "path", "table_query": "path", "vision_analyze": "file"}
 """Agents name an attachment in these. Here they are paths, and the file is attached."""
 
@@ -58,9 +74,7 @@ async def _rows() -> tuple[list[dict[str, Any]], list[str]]:
 @app.command()
 def call(
     name: str,
-    typed: Annotated[
-        str, typer.Argument(metavar="JSON", help="The arguments, or - to read standard input.")
-    ] = "{}",
+    typed: Typed = "{}",
     files: Attached = None,
     folder: Folder = None,
 ) -> None:
@@ -69,6 +83,68 @@ def call(
     The call is a mission with a receipt. Your vote is cast for a gated tool, and the policy says
     whether that is enough.
     """
+    asyncio.run(_call(name, _parsed(typed), files or [], folder))
+
+
+@app.command()
+def explain(
+    name: str,
+    typed: Typed = "{}",
+    crew: Annotated[str, typer.Option(help="As if this crew made the call.")] = "",
+    to: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="As if it was asked for in this chat.")
+    ] = "",
+    as_json: AsJsonObject = False,
+) -> None:
+    """Say whether a call of yours would run, ask or be denied, and why. Nothing runs."""
+    from core.services.tool_explanation import explain_call
+
+    arguments = _parsed(typed)
+
+    async def work(gateway: "Gateway", actor: "Actor") -> "Explanation":
+        ctx = gateway.ctx
+        address = _chat(ctx, to) if to else None
+        return await ctx.read(explain_call, actor, await _tool(ctx, name), arguments, crew, address)
+
+    found = run_with_gateway(work)
+    policy, basis = found.policy, found.basis or {}
+    if as_json:
+        demands = policy and {k: getattr(policy, k) for k in ("roles", "quorum", "self_approval")}
+        decided = {"rules": basis.get("rules", []), "standing": basis.get("standing")}
+        said = {"policy": demands, "reasons": found.reasons}
+        print_json({"tool": name, "outcome": found.outcome} | decided | said)
+    elif policy:
+        others = "" if policy.self_approval else ", other than the requester"
+        count = counted(policy.quorum, "approval")
+        tell("\n".join([f"It would wait for {count} by {policy.who()}{others}.", *found.reasons]))
+    else:
+        lead = "It would run at once." if found.outcome == "run" else "It would be denied."
+        tell("\n".join([lead, *found.reasons]))
+
+
+def _chat(ctx: "AppContext", typed: str) -> "Address":
+    from core.contracts.addresses import Address
+
+    try:
+        address = Address.parse(typed)
+    except ValueError as error:
+        raise typer.BadParameter(f"{error}.", param_hint="--to") from error
+    platform = ctx.settings.platforms.get(address.platform)
+    unknown = f"{address.platform} is not a platform. Use {listing(ctx.settings.platforms, 'or')}."
+    if problem := platform.address_problem(address) if platform else unknown:
+        raise typer.BadParameter(problem, param_hint="--to")
+    return address
+
+
+async def _tool(ctx: "AppContext", name: str) -> "Tool":
+    if (tool := await ctx.services.tools.get(name)) is None:
+        nearest = get_close_matches(name, await ctx.services.tools.all(), 1)
+        hint = f"Did you mean {nearest[0]}?" if nearest else "`countersign tools list` has all."
+        raise Refusal(f"There is no tool named {name}. {hint}")
+    return tool
+
+
+def _parsed(typed: str) -> dict[str, Any]:
     from core.models.parsing import NotJson, load_json
 
     try:
@@ -77,7 +153,7 @@ def call(
         raise typer.BadParameter(str(error), param_hint="JSON") from error
     if not isinstance(arguments, dict):
         raise typer.BadParameter('write an object, as in \'{"url": "…"}\'.', param_hint="JSON")
-    asyncio.run(_call(name, arguments, files or [], folder))
+    return arguments
 
 
 async def _call(
@@ -88,10 +164,7 @@ async def _call(
     from gateway.wiring import assemble
 
     async with running_own_jobs(assemble()) as ctx:
-        if await ctx.services.tools.get(name) is None:
-            nearest = get_close_matches(name, await ctx.services.tools.all(), 1)
-            hint = f"Did you mean {nearest[0]}?" if nearest else "`countersign tools list` has all."
-            raise Refusal(f"There is no tool named {name}. {hint}")
+        await _tool(ctx, name)
         files = [read_attachment(ctx, path) for path in paths]
         key = _PATH_ARGUMENTS.get(name, "")
         if key and isinstance(path := arguments.get(key), str) and path and not files:

@@ -14,6 +14,7 @@ from core.base.signing import KEY_FILE, Signer
 from core.base.wording import counted, listing
 from core.contracts.checks import Finding, Verdict, explained
 from core.contracts.context import AppContext
+from core.contracts.tools import Tool
 from core.outbox.health import noted_platforms
 from core.people.identity import everyone
 from core.receipts.keys import require_listed_key
@@ -23,6 +24,7 @@ from crews.tools.registry import Toolbox
 from gateway.banner import policy_warnings
 from gateway.config import Config
 from gateway.databases import open_unmigrated
+from gateway.doctor.rule_checks import idle_rules, unmeetable_rules
 from gateway.environment import DATABASE_FILE, DATABASE_URL
 from gateway.wiring import Gateway
 from storage.copying import first_damage
@@ -138,12 +140,21 @@ async def check_extensions(home: Path, env: Mapping[str, str], config: Config) -
         *_findings("crews", crews.problems().values(), f"{counted(len(crews.all()), 'crew')}."),
         *_findings("tools", [*toolbox.problems, *crews.unused_tools()], loaded),
         *(explained(f"tools.{name}", why, Verdict.WARNING) for name, why in toolbox.replaced),
+        *_rule_findings(config, tools),
         *_findings("skills", skills.problems().values(), f"{counted(len(skills.all()), 'skill')}."),
     ]
 
 
-def check_rules(ctx: AppContext, tx: Transaction) -> Iterator[Finding]:
-    yield from _findings("policies", policy_warnings(ctx, tx), "Every approval policy can be met.")
+def _rule_findings(config: Config, tools: Mapping[str, Tool]) -> list[Finding]:
+    count = len(config.tools.rules) + len(config.hooks.rules)
+    return (
+        _findings("rules", idle_rules(config, tools), f"{counted(count, 'rule')}.") if count else []
+    )
+
+
+def check_rules(ctx: AppContext, tx: Transaction, config: Config) -> Iterator[Finding]:
+    problems = [*policy_warnings(ctx, tx), *unmeetable_rules(ctx, tx, config)]
+    yield from _findings("policies", problems, "Every approval policy can be met.")
     people = everyone(ctx, tx)
     for name in sorted(ctx.settings.switched_on):
         if not any(person.user_on(name) for person in people):

@@ -72,6 +72,8 @@ _KINDS = {
     "approval.reminded": ("Approvers reminded", "", ""),
     "approval.escalated": ("Escalated", "", "warn"),
     "approval.settled": ("Approval settled", "Revision {revision} settled: {status}", ""),
+    "approval.standing": ("Standing approval given", "Standing approval given for {tool}", "main"),
+    "standing.ended": ("Standing approval ended", "Standing approval {standing}: {status}", "warn"),
     "vote.cast": ("Vote cast", "{name} {choice} revision {revision}", "main"),
     "vote.reason_added": ("Reason added", "{name} gave the reason for rejecting", "main"),
     "deliverable.handed_over": ("Result handed over", "", "main"),

@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from storage.schema import Json, table
-from storage.statuses import ApprovalKind, ApprovalStatus, Choice
+from storage.statuses import ApprovalKind, ApprovalStatus, Choice, StandingStatus
 
 
 @table(
@@ -135,8 +135,26 @@ class Dispatch:
 
 @table("daily_uses")
 class DailyUse:
-    """How often a rule has let a call through on the latest day on which it did."""
+    """How often something has let a call through on the latest day on which it did."""
 
     id: str
     day: str
     count: int
+
+
+@table("standing_approvals", indexes=["tool person", "mission_id"])
+class StandingApproval:
+    """What it covers is content, and is in the revision that was signed."""
+
+    id: str
+    """That of the mission in which it was approved."""
+    mission_id: str
+    """The mission whose call it was proposed from."""
+    tool: str
+    person: str
+    crew: str
+    chat: str
+    status: StandingStatus
+    """As last noted. `standing_of` knows whether an active one still holds."""
+    created_at: datetime
+    expires_at: datetime

@@ -3,7 +3,7 @@
 from datetime import datetime
 from decimal import Decimal
 
-from storage.schema import table
+from storage.schema import Json, table
 from storage.statuses import CallStatus, DeliverableKind, MissionStatus
 
 CHILD = "child"
@@ -130,6 +130,8 @@ class ToolCall:
     arguments: str
     result: str | None = None
     reads_web: bool = False
+    ruling: Json | None = None
+    """The rules or the standing approval that decided, for the receipt. It quotes no content."""
     latency_ms: int = 0
     started_at: datetime
 

@@ -36,7 +36,7 @@ from core.services.retention.leftovers import (
 from core.services.retention.plan import Plan, Selection, add_skills_kept, erasable, plan_erasure
 from storage.errors import StorageUnavailable
 from storage.queries.erasure import chunks, scrub, stray_blobs, unerased
-from storage.statuses import LIVE, InboxStatus, ScheduleStatus
+from storage.statuses import LIVE, ApprovalKind, InboxStatus, ScheduleStatus
 from storage.tables.chat import InboxItem, OutboxItem
 from storage.tables.memory import MemoryStatus
 from storage.tables.missions import Mission
@@ -72,7 +72,11 @@ def select(
             raise Refusal(f"There is no mission {mission}. `countersign missions list` shows them.")
         if found.status in LIVE:
             raise Refusal(f"Mission {found.id} has not ended. Stop it first, then erase it.")
-        return Selection(missions=(found.id,))
+        # A standing approval holds the arguments of the call that it came from.
+        standing = tx.missions.all(
+            parent=found.id, crew=ApprovalKind.STANDING.lower(), crew_file=None
+        )
+        return Selection(missions=(found.id, *(one.id for one in standing)))
     if person is None and before is None:
         raise Refusal("Say what to erase: a mission, a person or an age.")
     owner = None if person is None else _person_named(ctx, tx, person)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from core.approvals.cards import NOUNS, card_body, settlement_of, with_state
+from core.approvals.cards import NOUNS, card_body, offers_standing, settlement_of, with_state
 from core.approvals.changes import earlier_revision, labelled_values
 from core.approvals.deciding import cast_vote, edit_inputs, edit_revision, refusals
 from core.approvals.questions import question_for, tool_of
@@ -12,6 +12,7 @@ from core.base.errors import Refusal
 from core.contracts.content import DELIVERABLE
 from core.contracts.context import AppContext
 from core.knowledge.search import search_for
+from core.missions.standing import propose_standing
 from core.people.identity import name_of
 from core.people.permissions import may_see
 from core.records.content import current_content, deliverable_kind, load_content
@@ -101,6 +102,7 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
         values |= {
             "card": with_state(ctx, tx, body, approval, revision),
             "changes": _changes(tx, approval, revision),
+            "may_stand": offers_standing(ctx, approval, content),
             "gaps": content.gaps if approval.key == DELIVERABLE else [],
         }
     return Page("approval.html", values)
@@ -137,6 +139,9 @@ def decide(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     approval, _ = _find(tx, request)
     # The form names the revision that was read, which need not be the newest any more.
     revision = tx.revisions.first(id=request.posted("revision"), approval_id=approval.id)
+    if revision and request.posted("choice") == ApprovalKind.STANDING:
+        proposal = propose_standing(ctx, tx, request.actor, revision.id)
+        return Redirect(f"/approvals/{proposal.id}", "Nothing is allowed until this is approved.")
     choice = Choice.__members__.get(request.posted("choice"))
     if revision is None or choice is None:
         raise not_found("decision")

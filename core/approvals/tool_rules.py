@@ -1,0 +1,136 @@
+"""Which of a list of rules apply to a call, what its card says of them, and edits under them."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from core.approvals.arguments import with_defaults
+from core.base.codec import Json, encode
+from core.base.conditions import holds
+from core.base.errors import Refusal
+from core.base.i18n import joined, tr, trn
+from core.base.wording import excerpt
+from core.contracts.content import DELIVERABLE, Content
+from core.contracts.context import AppContext
+from core.contracts.settings import Policies, PolicySettings
+from core.contracts.tool_rules import ToolRule
+from core.records.policy import policy_of, tightened
+from storage.statuses import ApprovalKind
+from storage.tables.approvals import Approval
+from storage.transaction import Transaction
+
+TOOL_RULES = "tools.rules"
+WHY, MAY_STAND = "why", "may_stand"
+"""In the `data` of a call's content: our reasons to ask, and if the like may be allowed too."""
+
+
+@dataclass(frozen=True)
+class Match:
+    name: str
+    """Its place in config.yaml, counted from 1, as in tools.rules.2."""
+    rule: ToolRule
+    failed: bool = False
+    """Its `when` could not be worked out, so the stricter outcome applies."""
+
+
+@dataclass(frozen=True)
+class Matches:
+    """A denial wins over a policy, and a policy over an allowance."""
+
+    denials: tuple[Match, ...]
+    policies: tuple[Match, ...]
+    allowances: tuple[Match, ...]
+
+    @property
+    def tightening(self) -> tuple[Policies, ...]:
+        demands = (match.rule.then for match in self.policies)
+        return tuple({"default": one} for one in demands if isinstance(one, PolicySettings))
+
+
+def matching(setting: str, rules: Sequence[ToolRule], tool: str, arguments: Json) -> Matches:
+    """`setting` is where the rules stand, such as tools.rules."""
+    named = [(n, rule) for n, rule in enumerate(rules, 1) if fnmatchcase(tool, rule.tool)]
+    comparable = not any(rule.when for _, rule in named) or _is_finite(arguments)
+    found = []
+    for number, rule in named:
+        applies = holds(rule.when, arguments) if comparable or not rule.when else None
+        if applies or (applies is None and rule.then != "allow"):
+            found.append(Match(f"{setting}.{number}", rule, failed=applies is None))
+    return Matches(
+        denials=tuple(one for one in found if one.rule.then == "deny"),
+        policies=tuple(one for one in found if isinstance(one.rule.then, PolicySettings)),
+        allowances=tuple(one for one in found if one.rule.then == "allow"),
+    )
+
+
+def _is_finite(arguments: Json) -> bool:
+    """NaN is neither over a limit nor under it, and so would slip past every rule."""
+    try:
+        json.dumps(arguments, allow_nan=False)
+    except ValueError:
+        return False
+    return True
+
+
+def why_it_applies(match: Match) -> str:
+    if match.failed:
+        words = tr("The rule {rule} cannot be worked out for this call, so it applies.")
+    elif match.rule.when:
+        words = tr("The rule {rule} applies, because {condition}.")
+    else:
+        words = tr("The rule {rule} applies to every call of this tool.")
+    condition = match.rule.when.strip()
+    if condition.count("{{") == 1:
+        condition = condition.removeprefix("{{").removesuffix("}}")
+    return words.format(rule=match.name, condition=excerpt(condition, 200))
+
+
+def why_it_asks(match: Match) -> str:
+    """For a rule with a policy."""
+    policy, said = match.rule.then, [why_it_applies(match)]
+    assert isinstance(policy, PolicySettings)
+    count = policy.quorum
+    if "role" in policy.model_fields_set:
+        said.append(
+            trn(
+                "It asks for {n} person with the {role} role.",
+                "It asks for {n} people with the {role} role.",
+                count,
+                role=policy.role,
+            )
+        )
+    else:
+        said.append(trn("It asks for {n} approval.", "It asks for {n} approvals.", count))
+    if not policy.self_approval:
+        said.append(tr("Whoever asked for this or edited it cannot approve it."))
+    return joined(" ", said)
+
+
+def edited_under_rules(
+    ctx: AppContext, tx: Transaction, approval: Approval, edited: Content
+) -> tuple[Approval, Content]:
+    """Tightens the approval to what the edited arguments need. Raises `Refusal` if they are denied.
+
+    Only the gate has the tool, and so its own conversions. It rules again after the approval, and
+    a `when` that fails here is left to it.
+    """
+    if approval.kind != ApprovalKind.TOOL_CALL or approval.key == DELIVERABLE:
+        return approval, edited
+    arguments = with_defaults(edited.arguments or {}, edited.schema or {})
+    rules, tool = ctx.services.tool_rules.rules, dict(edited.fields)["Tool"]
+    found = matching(TOOL_RULES, rules, tool, arguments)
+    if denial := next((one for one in found.denials if not one.failed), None):
+        refused = tr("Nothing was changed, because the team does not allow that call.")
+        raise Refusal(refused + " " + why_it_applies(denial))
+    found = replace(found, policies=tuple(one for one in found.policies if not one.failed))
+    if not found.policies:
+        return approval, edited
+    policy = tightened(policy_of(approval), approval.kind, found.tightening)
+    escalated = approval.escalated and bool(policy.escalate_to)
+    tx.approvals.update(
+        approval.id, policy=encode(policy), escalated=escalated, deciders=policy.deciders(escalated)
+    )
+    data = edited.data or {}
+    why = dict.fromkeys([*data.get(WHY, ()), *map(why_it_asks, found.policies)])
+    return tx.approvals.need(approval.id), replace(edited, data=data | {WHY: list(why)})
