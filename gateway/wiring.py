@@ -140,6 +140,7 @@ def assemble(
         documents=KnowledgeFolder(home / "knowledge"),
         skills=SkillStore(home / "skills"),
         tools=toolbox,
+        tool_rules=config.tools,
         models=build_models(env, config.models, config.prices),
         transcriber=build_transcriber(env),
         price_of=price_of,

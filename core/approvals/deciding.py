@@ -11,6 +11,7 @@ from core.approvals.cards import Settled, redraw_revision, settlement_of
 from core.approvals.changes import note_is_on_card
 from core.approvals.handlers import check_applicable, check_editable, reviewed
 from core.approvals.opening import add_revision, close_approval
+from core.approvals.tool_rules import edited_under_rules
 from core.base.audit import record
 from core.base.errors import Refusal
 from core.base.i18n import tr, trn
@@ -266,6 +267,7 @@ def edit_revision(
         new = replace(new, warnings=(*new.warnings, _OLD_FILES))
     editor = remember_person(tx, actor.person).id
     if not new.step:
+        approval, new = edited_under_rules(ctx, tx, approval, new)
         add_revision(ctx, tx, approval, reviewed(ctx, tx, approval, new), editor)
         return
     # The body comes from a tool, which has to run again, and that cannot happen in a transaction.

@@ -13,6 +13,7 @@ from core.contracts.effects import Webhooks
 from core.contracts.models import Models, Transcriber, Usage
 from core.contracts.settings import Settings
 from core.contracts.skills import Skills
+from core.contracts.tool_rules import ToolRules
 from core.contracts.tools import Tool
 from storage.database import Database
 from storage.runner import check_attempt
@@ -48,6 +49,7 @@ class Services:
     skills: Skills
     documents: Documents
     tools: Tools
+    tool_rules: ToolRules
     models: Models
     transcriber: Transcriber | None
     price_of: Callable[[str, Usage], Decimal | None]

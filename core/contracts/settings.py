@@ -22,7 +22,9 @@ from core.contracts.section import AddressText, Duration, OneOrMore, Section, Wo
 from storage.statuses import ApprovalKind
 
 KINDS = tuple(
-    kind for kind in ApprovalKind if kind not in (ApprovalKind.TOOL_CALL, ApprovalKind.FORM_ACTION)
+    kind
+    for kind in ApprovalKind
+    if kind not in (ApprovalKind.TOOL_CALL, ApprovalKind.FORM_ACTION, ApprovalKind.STANDING)
 )
 
 ApprovalKindName = Literal[

@@ -21,6 +21,7 @@ from core.engine.dispatch import dispatch_effects
 from core.missions.deadlines import close_deadlines, close_moved_deadlines
 from core.missions.ending import end_mission, fail_mission
 from core.missions.memory_changes import withdraw_overtaken
+from core.missions.standing import grant_standing
 from core.outbox.queue import await_reason
 from core.people.identity import name_of
 from core.records.content import (
@@ -38,6 +39,7 @@ from storage.tables.approvals import Approval
 from storage.tables.missions import Deliverable, Mission
 from storage.transaction import Transaction
 
+_APPLY = APPLY | {ApprovalKind.STANDING: grant_standing}
 _ROOM_FOR_FOOTER = 250
 
 
@@ -95,7 +97,7 @@ def hand_over(
     content, mail = current_content(tx, approval), approval.kind in MAIL_KINDS
     if not dispatch_effects(ctx, tx, mission, content):
         return
-    if mission.crew_file is None and approval.kind in APPLY:
+    if mission.crew_file is None and approval.kind in _APPLY:
         _apply(ctx, tx, mission, approval, content)
         return
     keep_approved(ctx, tx, mission, approval)
@@ -153,7 +155,7 @@ def _apply(
 ) -> None:
     try:
         with tx.savepoint():
-            card = APPLY[approval.kind](ctx, tx, mission, approval, content)
+            card = _APPLY[approval.kind](ctx, tx, mission, approval, content)
     except Refusal as refusal:
         fail_mission(ctx, tx, mission.id, str(refusal))
         return

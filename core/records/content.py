@@ -95,7 +95,12 @@ def is_crew_work(mission: Mission) -> bool:
 
 def is_proposal(mission: Mission) -> bool:
     """Such a mission only proposes one. Its content must stay out of search and prompts."""
-    return mission.crew_file is None and mission.crew in ("memory", "skill", "knowledge")
+    return mission.crew_file is None and mission.crew in (
+        "memory",
+        "skill",
+        "knowledge",
+        "standing",
+    )
 
 
 def deliverable_approval(tx: Transaction, mission_id: str) -> Approval | None:

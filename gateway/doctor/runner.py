@@ -104,7 +104,7 @@ async def _check_with_database(earlier: list[Finding]) -> list[Finding]:
         with ctx.db.snapshot() as tx:
             return [
                 *filter(None, [home_checks.check_listed_key(ctx, tx)]),
-                *home_checks.check_rules(ctx, tx),
+                *home_checks.check_rules(ctx, tx, gateway.config),
                 home_checks.check_process(ctx, tx, gateway),
             ]
 

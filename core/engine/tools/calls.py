@@ -22,7 +22,7 @@ from core.contracts.tools import Tool, ToolFailed
 from core.engine.run import Paused, Run
 from core.engine.tools.context import Context
 from core.engine.tools.gate import admit, tools_of
-from core.engine.tools.rules import Call
+from core.engine.tools.rules import Call, may_run_unasked
 from core.models.budgets import OverBudget
 from core.records import tool_calls
 from storage.statuses import CallStatus
@@ -100,7 +100,7 @@ def _problem(call: Call, tool: Tool | None) -> str:
 
 
 async def _run(run: Run, call: Call, tool: Tool, arguments: Json) -> Json:
-    others = [one.name for one in await tools_of(run.ctx, call.step) if not one.gated]
+    others = [t.name for t in await tools_of(run.ctx, call.step) if may_run_unasked(run.ctx, t)]
     context = Context(run, call, [name for name in others if name != tool.name], call_tool)
     try:
         async with asyncio.timeout(tool.timeout):
