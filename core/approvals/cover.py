@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from core.approvals.arguments import Argument, flattened, in_words, labelled_blocks
 from core.base.codec import Json, decode
-from core.base.i18n import tr, trn
+from core.base.i18n import recalled, tr, trn
 from core.base.wording import moment
 from core.contracts.cards import Block, Styled, Text
 from core.contracts.content import Content
@@ -102,7 +102,7 @@ def whose(cover: Cover) -> str:
     return tr(
         "Only for {name}'s requests in {chat}, handled by {crew}.",
         name=cover.person,
-        chat=cover.chat,
+        chat=recalled(cover.chat),
         crew=in_words(cover.crew),
     )
 

@@ -15,6 +15,7 @@ from core.contracts.content import DELIVERABLE, Content
 from core.contracts.context import AppContext
 from core.contracts.settings import Policies, PolicySettings
 from core.contracts.tool_rules import ToolRule
+from core.records.content import current_content
 from core.records.policy import policy_of, tightened
 from storage.statuses import ApprovalKind
 from storage.tables.approvals import Approval
@@ -23,6 +24,7 @@ from storage.transaction import Transaction
 TOOL_RULES = "tools.rules"
 WHY, MAY_STAND = "why", "may_stand"
 """In the `data` of a call's content: our reasons to ask, and if the like may be allowed too."""
+_NO_LOOSER = tr("A rule applied to an earlier revision, and no edit lowers what a card needs.")
 
 
 @dataclass(frozen=True)
@@ -117,20 +119,23 @@ def edited_under_rules(
     """
     if approval.kind != ApprovalKind.TOOL_CALL or approval.key == DELIVERABLE:
         return approval, edited
-    arguments = with_defaults(edited.arguments or {}, edited.schema or {})
-    rules, tool = ctx.services.tool_rules.rules, dict(edited.fields)["Tool"]
-    found = matching(TOOL_RULES, rules, tool, arguments)
+    before, found = (_met_by(ctx, one) for one in (current_content(tx, approval), edited))
     if denial := next((one for one in found.denials if not one.failed), None):
         refused = tr("Nothing was changed, because the team does not allow that call.")
         raise Refusal(refused + " " + why_it_applies(denial))
-    found = replace(found, policies=tuple(one for one in found.policies if not one.failed))
-    if not found.policies:
-        return approval, edited
-    policy = tightened(policy_of(approval), approval.kind, found.tightening)
+    sure = replace(found, policies=tuple(one for one in found.policies if not one.failed))
+    policy = tightened(policy_of(approval), approval.kind, sure.tightening)
     escalated = approval.escalated and bool(policy.escalate_to)
     tx.approvals.update(
         approval.id, policy=encode(policy), escalated=escalated, deciders=policy.deciders(escalated)
     )
-    data = edited.data or {}
-    why = dict.fromkeys([*data.get(WHY, ()), *map(why_it_asks, found.policies)])
-    return tx.approvals.need(approval.id), replace(edited, data=data | {WHY: list(why)})
+    data, why = edited.data or {}, [why_it_asks(one) for one in sure.policies]
+    left_behind = {one.name for one in before.policies} - {one.name for one in found.policies}
+    if left_behind or _NO_LOOSER in data.get(WHY, ()):
+        why.append(_NO_LOOSER)
+    return tx.approvals.need(approval.id), replace(edited, data=data | {WHY: why})
+
+
+def _met_by(ctx: AppContext, call: Content) -> Matches:
+    arguments = with_defaults(call.arguments or {}, call.schema or {})
+    return matching(TOOL_RULES, ctx.services.tool_rules.rules, dict(call.fields)["Tool"], arguments)

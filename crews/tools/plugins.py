@@ -131,18 +131,24 @@ def _conversion_of(function: Callable[..., Any]) -> Callable[[Json], Json]:
     def bound(**arguments: Any) -> Any:
         return arguments
 
-    def plain(value: object) -> object:
-        # As JSON a Decimal is text, which a rule could not compare with a number.
-        return float(value) if isinstance(value, Decimal) else to_jsonable_python(value)
-
     def received(arguments: Json) -> Json:
         try:
-            values = _ANYTHING.dump_python(bound(**arguments))
-            return dict(json.loads(json.dumps(values, default=plain)))
+            values = _ANYTHING.dump_python(bound(**arguments), by_alias=True)
+            # A parameter with an alias is in the schema, and so in a rule, under that alias.
+            return {**arguments, **_comparable(values)}
         except Exception as error:
             raise ToolFailed(f"The arguments do not fit: {_describe(error)}.") from error
 
     return received
+
+
+def _comparable(value: Any) -> Any:
+    """As JSON, in which a Decimal would be text that no rule could compare with a number."""
+    if isinstance(value, dict):
+        return {str(to_jsonable_python(key)): _comparable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_comparable(item) for item in value]
+    return float(value) if isinstance(value, Decimal | float) else to_jsonable_python(value)
 
 
 async def _on_own_thread(work: Callable[[], object]) -> object:

@@ -35,7 +35,13 @@ from storage.transaction import Erased, Transaction
 ERASED = "This content was erased."
 SAMPLE = "acme charged us twice for order 4471, need that back by friday"
 _POSTS, _MOST_POSTS = 40, 1000
-_VERBS = {"approve": "approve", "reject": "reject", "changes": "revise", "edit": "edit"}
+_VERBS = {
+    "approve": "approve",
+    "reject": "reject",
+    "changes": "revise",
+    "edit": "edit",
+    "standing": "reject",
+}
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,14 @@
 """`tools.rules` allow, deny or ask for more, by a call's arguments and on every route."""
 
 import json
+from datetime import date
+from decimal import Decimal
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator, BaseModel
 
+from core.approvals.arguments import with_defaults
 from core.approvals.deciding import cast_vote
 from core.approvals.tool_rules import matching
 from core.base.conditions import holds
@@ -16,6 +21,7 @@ from core.people.outsiders import service_identity
 from core.receipts.issuing import receipt_url
 from core.records.content import Brief
 from core.runtime.shared_config import publish_config, with_shared_config
+from crews.tools.plugins import PluginApi
 from gateway.config import read_config
 from gateway.web.app import build_app
 from storage.statuses import Choice
@@ -134,6 +140,34 @@ async def test_an_edit_meets_the_rules_again(harness, model, till):
     assert till() == []
     await harness.tap("gus", card, "Approve")
     assert till() == [2000]
+
+
+async def test_no_edit_loosens_a_card(harness, model, till):
+    await harness.start()
+    card = await ask(harness, model, refund(2000))
+    await edit(harness, "fay", card, **{"field.amount": "20"})
+    said = newest(harness, card).text
+    assert "needs 2 from" in said and "no edit lowers" in said and "amount > 500" not in said
+
+
+def test_a_plugins_conversions_and_a_schemas_defaults_reach_inside_the_arguments():
+    class Line(BaseModel):
+        price: Decimal = Decimal("9.5")
+
+    async def order(
+        lines: list[Line], to: Annotated[str, AfterValidator(str.lower)], on: dict[date, int]
+    ):
+        """Order parts."""
+
+    api = PluginApi({}, ())
+    api.tool(order)
+    tool, given = api._tools["order"], {"lines": [{}, {"price": "6e2"}], "to": "DANA"}
+    assert tool.received(given | {"on": {"2027-03-02": 2.0}}) == {
+        "lines": [{"price": 9.5}, {"price": 600}],
+        "to": "dana",
+        "on": {"2027-03-02": 2},
+    }
+    assert with_defaults(given, tool.arguments)["lines"] == [{"price": "9.5"}, {"price": "6e2"}]
 
 
 async def test_an_edit_that_only_the_tool_can_read_gets_a_second_card(harness, model, till):
