@@ -14,6 +14,7 @@ from core.contracts.mail import Mailer
 from core.contracts.models import Models, Transcriber, Usage
 from core.contracts.settings import Settings
 from core.contracts.skills import Skills
+from core.contracts.tool_rules import ToolRules
 from core.contracts.tools import Tool
 from storage.database import Database
 from storage.runner import check_attempt
@@ -49,6 +50,7 @@ class Services:
     skills: Skills
     documents: Documents
     tools: Tools
+    tool_rules: ToolRules
     models: Models
     transcriber: Transcriber | None
     price_of: Callable[[str, Usage], Decimal | None]

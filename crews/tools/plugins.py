@@ -10,17 +10,20 @@ import threading
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
+from decimal import Decimal
+from functools import wraps
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, validate_call
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from core.base.codec import Json
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 
 MAX_RESULT = 1_000_000
+_ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -115,10 +118,37 @@ def _as_tool(function: Callable[..., Any], gated: bool, repeatable: bool, timeou
         arguments=TypeAdapter(function).json_schema(),  # type: ignore[arg-type]
         result={"type": "object"},
         run=run,
+        received=_conversion_of(function),
         gated=gated,
         repeatable=repeatable,
         timeout=timeout,
     )
+
+
+def _conversion_of(function: Callable[..., Any]) -> Callable[[Json], Json]:
+    @validate_call
+    @wraps(function)
+    def bound(**arguments: Any) -> Any:
+        return arguments
+
+    def received(arguments: Json) -> Json:
+        try:
+            values = _ANYTHING.dump_python(bound(**arguments), by_alias=True)
+            # A parameter with an alias is in the schema, and so in a rule, under that alias.
+            return {**arguments, **_comparable(values)}
+        except Exception as error:
+            raise ToolFailed(f"The arguments do not fit: {_describe(error)}.") from error
+
+    return received
+
+
+def _comparable(value: Any) -> Any:
+    """As JSON, in which a Decimal would be text that no rule could compare with a number."""
+    if isinstance(value, dict):
+        return {str(to_jsonable_python(key)): _comparable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_comparable(item) for item in value]
+    return float(value) if isinstance(value, Decimal | float) else to_jsonable_python(value)
 
 
 async def _on_own_thread(work: Callable[[], object]) -> object:

@@ -107,7 +107,7 @@ async def _check_with_database(earlier: list[Finding]) -> list[Finding]:
         with ctx.db.snapshot() as tx:
             return [
                 *filter(None, [home_checks.check_listed_key(ctx, tx)]),
-                *home_checks.check_rules(ctx, tx),
+                *home_checks.check_rules(ctx, tx, gateway.config),
                 *check_mail_routes(ctx, tx),
                 *check_triggers(gateway, tx),
                 home_checks.check_process(ctx, tx, gateway),
