@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 ANYTHING = {"type": "object"}
+ONLY_AS_A_TASK = {"name": "dig", "inputSchema": ANYTHING, "execution": {"taskSupport": "required"}}
 PAGES = [
     [
         {
@@ -55,6 +56,9 @@ def answer(method, params):
         case "initialize":
             about = {"name": "desk", "version": "1"}
             hello = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
+            if "--tasks" in sys.argv:
+                hello["protocolVersion"] = "2025-11-25"
+                PAGES[1].append(ONLY_AS_A_TASK)
             return {"result": {**hello, "serverInfo": about}}
         case "tools/list" if params.get("cursor"):
             return {"result": {"tools": PAGES[1]}}

@@ -10,8 +10,11 @@ import httpx2
 from mcp import Client, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import MCPError
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from core.base.codec import Json
+from core.contracts.server_tools import Progress
 from crews.tools.settings import McpServer
 
 MAX_TOOLS = 500
@@ -51,7 +54,7 @@ class Connection:
             return False
         try:
             async with asyncio.timeout(seconds):
-                await self._client.list_tools()
+                await _ping(self._client)
         except TimeoutError:
             # It may be busy with another mission's call, which a restart would cut off.
             return True
@@ -59,13 +62,15 @@ class Connection:
             return False
         return True
 
-    async def call(self, tool: str, arguments: Json) -> types.CallToolResult:
+    async def call(
+        self, tool: str, arguments: Json, progress: Progress | None = None
+    ) -> types.CallToolResult:
         if self._client is None:
             raise ServerError(self._failure)
         seconds = self._settings.timeout.total_seconds()
         try:
             async with asyncio.timeout(seconds):
-                return await self._client.call_tool(tool, arguments)
+                return await self._client.call_tool(tool, arguments, progress_callback=progress)
         except TimeoutError as error:
             raise ServerError(f"no answer within {seconds:g} s") from error
         except Exception as error:
@@ -127,6 +132,20 @@ class Connection:
 async def _refuse_bad_credentials(response: httpx2.Response) -> None:
     if response.request.method == "POST" and response.status_code in (401, 403):
         raise ServerError(f"it refused the credentials ({response.status_code})")
+
+
+async def _ping(client: Client) -> None:
+    """A listing of many tools takes longer than most calls."""
+    version = client.session.protocol_version
+    try:
+        if version and version in MODERN_PROTOCOL_VERSIONS:
+            await client.session.send_discover(version)
+        else:
+            await client.session.send_ping()
+    except MCPError as error:
+        if error.code != types.METHOD_NOT_FOUND:
+            raise
+        await client.list_tools()
 
 
 async def _list_tools(client: Client) -> list[types.Tool]:

@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING
 
 from core.base.codec import Json
 from core.base.errors import needs_extra
+from core.contracts.server_tools import Progress
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.settings import MCP_START_SECONDS, VARIABLE, McpServer
 
 if TYPE_CHECKING:
+    from mcp.types import CallToolResult
+
     from crews.tools.mcp.connection import Connection
 _RETRY_SECONDS = 30
 
@@ -99,13 +102,33 @@ class Server:
             raise ToolFailed(self.failure) from None
         self.failure = ""
         self.listed, self._left_out = await asyncio.to_thread(
-            as_tools, self._name, self._settings, listed, self._call
+            as_tools, self._name, self._settings, listed, self._call, self._relay
         )
         return connection
 
     async def _call(self, context: ToolContext, tool: str, arguments: Json) -> Json:
-        from crews.tools.mcp.connection import ServerError
         from crews.tools.mcp.translate import as_result, text_of
+
+        answer = await self._ask(tool, arguments)
+        if answer.is_error:
+            raise ToolFailed(f"{tool} failed: {self._without_secrets(text_of(answer))[:2000]}")
+        return await as_result(context, tool, answer)
+
+    async def _relay(
+        self, context: ToolContext, tool: str, arguments: Json, progress: Progress
+    ) -> Json:
+        from crews.tools.mcp.translate import as_relayed
+
+        answer = await self._ask(tool, arguments, progress)
+        for block in answer.content if answer.is_error else ():
+            if block.type == "text":
+                block.text = self._without_secrets(block.text)
+        return await as_relayed(context, tool, answer)
+
+    async def _ask(
+        self, tool: str, arguments: Json, progress: Progress | None = None
+    ) -> "CallToolResult":
+        from crews.tools.mcp.connection import ServerError
 
         async with self._lock:
             # An approval can take days. Only before the call is it safe to find the server gone.
@@ -113,15 +136,12 @@ class Server:
             if connection is None or not await connection.answers(MCP_START_SECONDS):
                 connection = await self._connect()
         try:
-            answer = await connection.call(tool, arguments)
+            return await connection.call(tool, arguments, progress)
         except ServerError as error:
             raise ToolFailed(
                 f"The MCP server {self._name} gave no result: {self._reason(error)}. "
                 f"{tool} may have run; check before you repeat it."
             ) from None
-        if answer.is_error:
-            raise ToolFailed(f"{tool} failed: {self._without_secrets(text_of(answer))[:2000]}")
-        return await as_result(context, tool, answer)
 
     def _reason(self, error: Exception) -> str:
         return " ".join(self._without_secrets(str(error)).split())[:600].rstrip(".")

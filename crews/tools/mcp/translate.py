@@ -14,6 +14,7 @@ from mcp import types
 
 from core.base.codec import Json
 from core.base.files import File
+from core.contracts.server_tools import STORED_FILE, Progress, ServerTool, bytes_in
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.schemas import STRING, array_of, object_of
 from crews.tools.settings import MCP_SEPARATOR, MCP_START_SECONDS, McpServer
@@ -21,8 +22,10 @@ from crews.tools.settings import MCP_SEPARATOR, MCP_START_SECONDS, McpServer
 MAX_TEXT = 1_000_000
 MAX_FILES_MB = 20
 _MAX_NAME = 64
+_PROTOCOL_KEYS = "io.modelcontextprotocol/"
 
 Call = Callable[[ToolContext, str, Json], Awaitable[Json]]
+Relay = Callable[[ToolContext, str, Json, Progress], Awaitable[Json]]
 
 _RESULT = object_of(text=STRING, data={}, files=array_of(STRING), optional=["data", "files"])
 
@@ -36,26 +39,35 @@ def tool_name(server: str, tool: str) -> str:
 
 
 def as_tools(
-    server: str, settings: McpServer, listed: Sequence[types.Tool], call: Call
+    server: str, settings: McpServer, listed: Sequence[types.Tool], call: Call, relay: Relay
 ) -> tuple[dict[str, Tool], list[str]]:
     """The tools, and a problem for each that is left out."""
     tools: dict[str, Tool] = {}
     problems = []
     for theirs in listed:
         name = tool_name(server, theirs.name)
-        fault = f"{name} is taken" if name in tools else _schema_fault(theirs.input_schema)
+        fault = f"{name} is taken" if name in tools else _fault(theirs)
         if fault:
             problems.append(f"The MCP server {server}: {theirs.name!r} is left out, as {fault}.")
         else:
-            tools[name] = _as_tool(name, theirs, settings, call)
+            tools[name] = _as_tool(name, theirs, settings, call, relay)
     return tools, problems
 
 
-def _as_tool(name: str, theirs: types.Tool, settings: McpServer, call: Call) -> Tool:
+def _as_tool(name: str, theirs: types.Tool, settings: McpServer, call: Call, relay: Relay) -> Tool:
     async def run(context: ToolContext, arguments: Json) -> Json:
         return await call(context, theirs.name, arguments)
 
-    return Tool(
+    async def relayed(context: ToolContext, arguments: Json, progress: Progress) -> Json:
+        return await relay(context, theirs.name, arguments, progress)
+
+    # How the server runs a call as a task is between it and us.
+    listing = theirs.model_dump(
+        mode="json", by_alias=True, exclude_none=True, exclude={"execution"}
+    )
+    return ServerTool(
+        listing=listing | {"name": name},
+        relay=relayed,
         name=name,
         description=(theirs.description or theirs.title or theirs.name)[:4000],
         arguments=theirs.input_schema,
@@ -66,6 +78,12 @@ def _as_tool(name: str, theirs: types.Tool, settings: McpServer, call: Call) -> 
         repeatable=theirs.name in settings.repeatable or name in settings.repeatable,
         timeout=settings.timeout.total_seconds() + 2 * MCP_START_SECONDS,
     )
+
+
+def _fault(theirs: types.Tool) -> str:
+    if theirs.execution and theirs.execution.task_support == "required":
+        return "it runs only as a task"
+    return _schema_fault(theirs.input_schema)
 
 
 def _schema_fault(schema: Json) -> str:
@@ -107,6 +125,22 @@ async def as_result(context: ToolContext, tool: str, answer: types.CallToolResul
     result, files = await asyncio.to_thread(_unpack, tool, answer)
     if files:
         result["files"] = [await context.add_file(file) for file in files]
+    return result
+
+
+async def as_relayed(context: ToolContext, tool: str, answer: types.CallToolResult) -> Json:
+    """The server's own result. Its bytes become files, which masking must not take for text."""
+    _, files = await asyncio.to_thread(_unpack, tool, answer)
+    result = answer.model_dump(
+        mode="json", by_alias=True, exclude_none=True, exclude={"result_type"}
+    )
+    # These describe the server's connection to us.
+    theirs = result.pop("_meta", {}).items()
+    if meta := {key: value for key, value in theirs if not key.startswith(_PROTOCOL_KEYS)}:
+        result["_meta"] = meta
+    places = filter(None, map(bytes_in, result["content"]))
+    for (holder, key), file in zip(places, files, strict=True):
+        holder |= {key: "", STORED_FILE: await context.add_file(file)}
     return result
 
 

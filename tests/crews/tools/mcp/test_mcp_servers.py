@@ -71,6 +71,12 @@ async def test_a_tool_with_a_taken_name_or_an_outside_schema_is_left_out(server)
     assert "refers to another document" in outside
 
 
+async def test_a_tool_that_runs_only_as_a_task_is_left_out(server):
+    desk = server(DESK | {"args": [*DESK["args"], "--tasks"]})
+    assert "desk__dig" not in await desk.tools()
+    assert "'dig' is left out, as it runs only as a task" in desk.problems[-1]
+
+
 def test_long_names_fit_a_model_server_and_stay_distinct():
     names = {tool_name("desk", "a" * 80 + end) for end in "xy"}
     assert [len(name) for name in names] == [64, 64]
