@@ -10,6 +10,7 @@ from core.base.masking import REMOVED
 from core.contracts.addresses import Thread
 from core.contracts.context import AppContext
 from core.contracts.crew import Crew
+from core.engine.proxied import STEP as PROXY_STEP
 from core.inbox.limits import check_files
 from core.missions.start import create_mission, start_mission
 from core.people.identity import Actor
@@ -26,6 +27,18 @@ _STEP = "call"
 _KEY = f"1/{_STEP}"
 
 
+def crew_of_one_call(step_name: str, tool: str) -> Crew:
+    step = {"name": step_name, "title": f"Running {tool}", "tool": tool, "with": "{{ arguments }}"}
+    return Crew.model_validate(
+        {
+            "name": TOOL_CALL_CREW,
+            "description": "Calls one tool.",
+            "steps": [step],
+            "deliverable": {"kind": "REPORT", "body": "The tool ran."},
+        }
+    )
+
+
 def start_tool_call(
     ctx: AppContext,
     tx: Transaction,
@@ -38,15 +51,7 @@ def start_tool_call(
     require_member(ctx, tx, actor)
     check_files(ctx, [(file.name, len(file.data)) for file in files])
     arguments = ctx.services.masker.mask_json(arguments)
-    step = {"name": _STEP, "title": f"Running {tool}", "tool": tool, "with": "{{ arguments }}"}
-    crew = Crew.model_validate(
-        {
-            "name": TOOL_CALL_CREW,
-            "description": "Calls one tool.",
-            "steps": [step],
-            "deliverable": {"kind": "REPORT", "body": "The tool ran."},
-        }
-    )
+    crew = crew_of_one_call(_STEP, tool)
     # What a person typed vouches for the URLs in it, as the words of a request do.
     words = "\n".join(strings_in(arguments))
     brief = Brief(objective=f"Call {tool}", request=words, arguments=arguments)
@@ -82,8 +87,13 @@ def vote_for_caller(ctx: AppContext, tx: Transaction, actor: Actor, mission_id: 
 
 
 def tool_result(tx: Transaction, mission_id: str) -> Json | None:
-    step = tx.steps.first(mission_id=mission_id, name=_STEP)
-    return tx.load_json(step.output)["output"] if step else None
+    if step := tx.steps.first(mission_id=mission_id, name=_STEP):
+        output: Json = tx.load_json(step.output)["output"]
+        return output
+    proxied = tx.tool_calls.first(
+        mission_id=mission_id, step=PROXY_STEP, status=CallStatus.FINISHED
+    )
+    return tx.load_json(proxied.result or "") if proxied else None
 
 
 def why_no_result(tx: Transaction, mission_id: str) -> str:

@@ -55,6 +55,8 @@ _KINDS = {
     "step.reused": ("Step reused", "Step {step} reused from mission {mission}", "minor"),
     "tool.called": ("Tool called", "{tool} called", ""),
     "tool.result": ("Tool answered", "", "minor"),
+    "tool.progress": ("Tool reported progress", "", "minor"),
+    "tool.error_result": ("Tool answered with an error", "", "minor"),
     "tool.failed": ("Tool failed", "{tool} failed", "bad"),
     "tool.refused": ("Tool call refused", "{tool} refused", "warn"),
     "tool.lost": ("Tool call interrupted", "{tool} interrupted", "warn"),

@@ -56,10 +56,13 @@ async def run_concurrently(calls: Iterable[Awaitable[Result]]) -> list[Result]:
     return [outcome for outcome in outcomes if not isinstance(outcome, BaseException)]
 
 
-async def call_tool(run: Run, call: Call) -> Json:
-    """Raises `ToolFailed`, and `Paused` if the call needs a decision."""
+async def call_tool(run: Run, call: Call, found: Tool | None = None) -> Json:
+    """Raises `ToolFailed`, and `Paused` if the call needs a decision.
+
+    `found` is the tool of that name, if the caller has looked it up.
+    """
     ctx = run.ctx
-    tool = None if call.problem else await ctx.services.tools.get(call.tool)
+    tool = None if call.problem else found or await ctx.services.tools.get(call.tool)
     # The name goes onto the receipt, where nothing can be erased, so a made-up one does not.
     name = call.tool if re.fullmatch(r"[\w.-]{1,64}", call.tool, re.ASCII) else "unknown"
     call = replace(call, tool=name, arguments=ctx.services.masker.mask_json(call.arguments))
