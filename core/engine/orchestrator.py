@@ -15,6 +15,7 @@ from core.contracts.models import ModelError
 from core.contracts.tools import ToolFailed
 from core.engine.compose import compose
 from core.engine.handover import deliver, end_rejected, hand_over, is_empty, keep_approved
+from core.engine.proxied import is_proxied, run_proxied
 from core.engine.run import Failure, Paused, Run, load_run
 from core.engine.small_steps import with_small_steps
 from core.engine.steps import recorded_outputs, run_crew, run_steps
@@ -90,6 +91,8 @@ async def _advance(run: Run, approval: Approval | None, thread: ThreadRecord | N
         raise Paused(
             Ask(key=DELIVERABLE, kind=ApprovalKind(brief.approval), content=brief.reopened)
         )
+    elif is_proxied(run):
+        await run_proxied(run)
     elif crew is None:
         card = say(
             tr("Changes were requested, and I did not write this. Ask again with a new text.")

@@ -10,6 +10,7 @@ from core.contracts.cards import say
 from core.contracts.context import AppContext
 from core.contracts.events import Message
 from core.outbox.queue import post, thread_of
+from core.records.content import TOOL_CALL_CREW
 from storage.rows import AtLeast, Not
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
@@ -24,7 +25,14 @@ def check_rate(ctx: AppContext, tx: Transaction, person: str, *, stored: bool = 
     """One allowance for all doors. `stored` says that the request in hand has its row already."""
     most, minute = ctx.settings.limits.requests_per_minute, AtLeast(tx.now - _RATE_WINDOW)
     messages = tx.inbox.count(person=person, received_at=minute, status=_REQUESTS)
-    theirs = {"requester": person, "inbox_id": None, "parent": None, "schedule": None}
+    theirs: dict[str, object] = {
+        "requester": person,
+        "inbox_id": None,
+        "parent": None,
+        "schedule": None,
+    }
+    # An agent's tool calls must not use up its person's messages. Its cards are counted apart.
+    theirs |= {"crew": Not(TOOL_CALL_CREW)}
     if missions := tx.missions.count(created_at=minute, **theirs):
         # Those that a clock which was ahead has stamped would count until it had caught up.
         missions -= tx.missions.count(created_at=AtLeast(tx.now + _RATE_WINDOW), **theirs)

@@ -11,7 +11,7 @@ from core.contracts.cards import say
 from core.effects.outcomes import CALLBACK_PREFIX
 from core.outbox.queue import card_of
 from core.records.answers import answers_of
-from core.records.content import current_content, learning_log
+from core.records.content import TOOL_CALL_CREW, current_content, learning_log
 from core.records.schedules import schedule_id_in, schedule_subject
 from storage.queries.erasure import chunks, hashes_in_rows, in_unerased_logs
 from storage.rows import AtLeast
@@ -138,6 +138,9 @@ def _messages_of(
 def _detach(tx: Transaction, mission: Mission) -> None:
     """Removes what would read its content later: search, deadlines and its schedule's results."""
     tx.search_entries.remove(mission_id=mission.id)
+    if mission.crew == TOOL_CALL_CREW:
+        # A proxied call's key is an unsalted hash of its arguments.
+        tx.idempotency_keys.remove(subject=mission.id)
     for deadline in tx.deadlines.all(mission_id=mission.id):
         tx.deadlines.update(deadline.id, status="done")
         cancel_jobs(tx, deadline.id)
