@@ -12,22 +12,29 @@ from tests.fakes.server import until
 TOKEN = "mcp-token-91be22"
 
 
+def _stock():
+    tools = MCPServer("stock", log_level="WARNING")
+
+    @tools.tool()
+    def add(a: int, b: int) -> int:
+        """Add two numbers."""
+        return a + b
+
+    return tools
+
+
 class FakeMcpHttp:
     port = 0
+
+    def __init__(self, tools=None):
+        self._tools = tools
 
     @property
     def url(self):
         return f"http://127.0.0.1:{self.port}/mcp"
 
     async def __aenter__(self):
-        tools = MCPServer("stock", log_level="WARNING")
-
-        @tools.tool()
-        def add(a: int, b: int) -> int:
-            """Add two numbers."""
-            return a + b
-
-        app = tools.streamable_http_app()
+        app = (self._tools or _stock()).streamable_http_app()
 
         async def guarded(scope, receive, send):
             signed_in = (b"authorization", f"Bearer {TOKEN}".encode()) in scope.get("headers", ())
