@@ -10,6 +10,7 @@ from itertools import cycle
 from storage.rows import AtMost
 from tests.crash.audit import Audit, Report
 from tests.crash.fleet import Fleet
+from tests.crash.proxied import Proxied
 from tests.crash.traffic import CREWS, Traffic
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import FakeModel
@@ -40,11 +41,13 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
         model, *chats = [await stack.enter_async_context(fake) for fake in fakes]
         stack.push_async_callback(fleet.stop)
         _connect(fleet, model, chats)
+        proxied = Proxied(fleet, chats[0], random.Random(f"proxied {seed}"))
+        await stack.enter_async_context(proxied.serving())
         await fleet.start()
         traffic = Traffic(chats, model, random.Random(f"traffic {seed}"))
         database = fleet.open_database()
         stack.callback(database.close)
-        async with asyncio.TaskGroup() as group:
+        async with proxied.traffic(), asyncio.TaskGroup() as group:
             deciding = group.create_task(traffic.keep_deciding())
             noise = [
                 group.create_task(c) for c in (traffic.keep_asking(), traffic.keep_disturbing())
@@ -55,12 +58,14 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
                 progress(f"kill {number}: {len(traffic.requests)} asked, {len(traffic.open)} open")
             for task in noise:
                 task.cancel()
+            await proxied.finish()
             await _let_finish(fleet, traffic, database)
             deciding.cancel()
         await fleet.stop()
         traffic.sort_posts()
         with database.snapshot() as tx:
             Audit(tx, traffic, fleet.public_key(), report).run()
+            proxied.audit(tx, report)
     if "Traceback" in fleet.log:
         report.problems.append("The log has a traceback.")
     for chat in chats:

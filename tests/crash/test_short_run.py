@@ -7,3 +7,4 @@ async def test_a_few_kills_under_traffic_lose_nothing(tmp_path):
     assert report.problems == []
     assert report.figures["kills"] == 3
     assert report.figures["receipts verified"]
+    assert report.figures["proxied calls that ran"]
