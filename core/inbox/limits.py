@@ -12,6 +12,7 @@ from core.contracts.context import AppContext
 from core.contracts.events import Message
 from core.contracts.hooks import HOOK_CREW
 from core.outbox.queue import post, thread_of
+from core.records.content import TOOL_CALL_CREW
 from storage.rows import AtLeast, Not
 from storage.statuses import InboxStatus
 from storage.tables.chat import InboxItem
@@ -32,7 +33,8 @@ def check_rate(ctx: AppContext, tx: Transaction, person: str, *, stored: bool = 
         "parent": None,
         "schedule": None,
     }
-    theirs |= {"crew": Not(HOOK_CREW)}
+    # An agent's tool calls must not use up its person's messages. Its cards are counted apart.
+    theirs |= {"crew": Not((TOOL_CALL_CREW, HOOK_CREW))}
     if missions := tx.missions.count(created_at=minute, **theirs):
         # Those that a clock which was ahead has stamped would count until it had caught up.
         missions -= tx.missions.count(created_at=AtLeast(tx.now + _RATE_WINDOW), **theirs)

@@ -11,6 +11,7 @@ from storage.rows import AtMost
 from tests.crash.audit import Audit, Report
 from tests.crash.fleet import Fleet
 from tests.crash.mail import MailTraffic
+from tests.crash.proxied import Proxied
 from tests.crash.traffic import CREWS, Traffic
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.mail import MailHost
@@ -46,11 +47,13 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
         mail = MailTraffic(host, chats[0], model, random.Random(f"mail {seed}"))
         _connect(fleet, model, chats, mail)
         wires = [*(chat.messages for chat in chats), host.smtp.sent]
+        proxied = Proxied(fleet, chats[0], random.Random(f"proxied {seed}"))
+        await stack.enter_async_context(proxied.serving())
         await fleet.start()
         traffic = Traffic(chats, model, random.Random(f"traffic {seed}"))
         database = fleet.open_database()
         stack.callback(database.close)
-        async with asyncio.TaskGroup() as group:
+        async with proxied.traffic(), asyncio.TaskGroup() as group:
             deciding = [group.create_task(one.keep_deciding()) for one in (traffic, mail)]
             noise = [
                 group.create_task(c)
@@ -62,6 +65,7 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
                 progress(f"kill {number}: {len(traffic.requests)} asked, {len(traffic.open)} open")
             for task in noise:
                 task.cancel()
+            await proxied.finish()
             await _let_finish(fleet, [traffic, mail], database)
             for task in deciding:
                 task.cancel()
@@ -69,6 +73,7 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
         traffic.sort_posts()
         with database.snapshot() as tx:
             Audit(tx, traffic, fleet.public_key(), report).run()
+            proxied.audit(tx, report)
         report.problems += await mail.problems()
         report.figures.update(mail.figures)
     if "Traceback" in fleet.log:
