@@ -27,8 +27,6 @@ from gateway.misnamed import refuse_misnamed_files
 from gateway.platforms import PLATFORMS
 from storage.database import Clock
 
-_ACCOUNTS = {name: one.CAPABILITIES for name, one in PLATFORMS.items()} | {EMAIL: mail.CAPABILITIES}
-
 
 class Config(Rules):
     models: ModelsSettings = Field(default_factory=ModelsSettings)
@@ -56,16 +54,18 @@ def _nearest(word: str, known: list[str]) -> str:
 
 def _people_mistakes(config: Config) -> Iterator[str]:
     owners: dict[str, str] = {}
+    accounts = {name: one.CAPABILITIES for name, one in PLATFORMS.items()}
+    accounts[EMAIL] = mail.CAPABILITIES
     for key, entry in config.people.items():
         if ":" in key:
             yield f"people.{key} has a colon in its name. Put the id inside, as PLATFORM: USER."
         for name in entry.model_extra or {}:
-            if name not in _ACCOUNTS:
-                known = [*_ACCOUNTS, *PersonSettings.model_fields]
+            if name not in accounts:
+                known = [*accounts, *PersonSettings.model_fields]
                 yield f"people.{key}.{name} is not a setting. {_nearest(name, known)}"
         for account in entry.accounts:
             platform, _, user = account.partition(":")
-            ids = _ACCOUNTS[platform].user_ids if platform in _ACCOUNTS else None
+            ids = accounts[platform].user_ids if platform in accounts else None
             if ids and not ids.matches(user, under_people=True):
                 yield (
                     f"people.{key}.{platform} has {user!r}, which is not a user id. Write it like "

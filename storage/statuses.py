@@ -111,6 +111,7 @@ class JobKind(_Upper):
     CALL_BACK = auto()
     FILE_SENT_MAIL = auto()
     OPEN_MAIL_THREAD = auto()
+    WAKE_GOAL = auto()
 
 
 class JobStatus(_Upper):
@@ -126,6 +127,15 @@ class OutboxStatus(_Upper):
     SENT = auto()
     DROPPED = auto()
     FAILED = auto()
+
+
+class GoalStatus(_Upper):
+    PROPOSED = auto()
+    OPEN = auto()
+    MET = auto()
+    STOPPED = auto()
+    EXPIRED = auto()
+    OUT_OF_BUDGET = auto()
 
 
 class ScheduleStatus(_Upper):

@@ -41,7 +41,7 @@ from storage.tables.chat import (
     PublicThread,
     Question,
 )
-from storage.tables.jobs import Job, Schedule, ScheduleRun
+from storage.tables.jobs import Goal, Job, Schedule, ScheduleRun
 from storage.tables.memory import Memory, MemoryUse, MemoryVersion, SkillUse
 from storage.tables.missions import (
     BudgetHold,
@@ -141,6 +141,7 @@ class Transaction:
     removed_receipts = _Table(RemovedReceipt)
     revisions = _Table(Revision)
     schedule_runs = _Table(ScheduleRun)
+    goals = _Table(Goal)
     schedules = _Table(Schedule)
     search_entries = _Table(SearchEntry)
     shared_files = _Table(SharedFile)

@@ -14,7 +14,7 @@ from core.base.mail_subjects import reply_subject
 from core.base.mime import mail_bytes
 from core.base.wording import excerpt
 from core.contracts.addresses import EMAIL, Address, Thread
-from core.contracts.cards import Card, plain_text
+from core.contracts.cards import Card, Styled, Text, plain_text
 from core.contracts.chat import (
     ChatAdapter,
     Intake,
@@ -28,6 +28,9 @@ from core.contracts.effects import FAILED, UNKNOWN
 from core.contracts.events import Attachment
 from core.effects.mail import sender_header
 from core.inbox.mail_door import mail_to_answer
+from core.outbox.queue import where_to_decide
+from core.people.identity import person_at
+from storage.transaction import Transaction
 
 _HTML = Dialect(
     escape=html.escape,
@@ -40,14 +43,15 @@ _HTML = Dialect(
     link=lambda label, url: f'<a href="{html.escape(url)}">{label}</a>',
     mention=lambda mention: html.escape(mention.name),
 )
-_ELSEWHERE = tr("Nothing is decided by mail. The buttons for this are in your direct chat with me.")
 
 
 def _written(headers: dict[str, str], subject: str, card: Card, files: Sequence[File]) -> bytes:
-    if card.buttons:
-        card = replace(card, footer=(*card.footer, (in_language(_ELSEWHERE, card.language),)))
     page = f'<div style="white-space: pre-wrap">{render_message(card, _HTML)}</div>'
     return mail_bytes(headers, excerpt(subject, 150), plain_text(card), files, page)
+
+
+def _where_to_decide(ctx: AppContext, tx: Transaction, to: Thread) -> str:
+    return where_to_decide(ctx, tx, person_at(ctx, tx, EMAIL, to.address.chat))
 
 
 class MailAdapter(ChatAdapter):
@@ -82,6 +86,10 @@ class MailAdapter(ChatAdapter):
                 tr("Only an address under people gets mail without an approval. Add it there.")
             )
         mailbox, theirs = found
+        first_line = card.title or plain_text(card).lstrip("# ").partition("\n")[0]
+        if card.buttons:
+            how = in_language(await ctx.read(_where_to_decide, to), card.language)
+            card = replace(card, blocks=(Text((Styled(how, "bold"),)), *card.blocks))
         # The same for every attempt, so that a mailbox can tell a second copy for what it is.
         message_id = f"<{key}@{mailbox.address.rpartition('@')[2]}>"
         references = theirs.chain if theirs else (to.root,) * to.root.startswith("<")
@@ -95,7 +103,6 @@ class MailAdapter(ChatAdapter):
             "Auto-Submitted": "auto-replied" if theirs else "auto-generated",
             "X-Auto-Response-Suppress": "All",
         }
-        first_line = card.title or plain_text(card).lstrip("# ").partition("\n")[0]
         subject = reply_subject(theirs.subject) if theirs and theirs.subject else first_line
         mail = await asyncio.to_thread(_written, headers, subject, card, files)
         outcome = await ctx.services.mail.send(mailbox, [to.address.chat], mail)

@@ -1,5 +1,6 @@
 """Which of a list of rules apply to a call, what its card says of them, and edits under them."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from core.contracts.context import AppContext
 from core.contracts.settings import Policies, PolicySettings
 from core.contracts.tool_rules import ToolRule
 from core.records.content import current_content
+from core.records.daily_uses import count_use
 from core.records.policy import policy_of, tightened
 from storage.statuses import ApprovalKind
 from storage.tables.approvals import Approval
@@ -139,3 +141,15 @@ def edited_under_rules(
 def _met_by(ctx: AppContext, call: Content) -> Matches:
     arguments = with_defaults(call.arguments or {}, call.schema or {})
     return matching(TOOL_RULES, ctx.services.tool_rules.rules, dict(call.fields)["Tool"], arguments)
+
+
+def allowance_key(match: Match) -> str:
+    """Not by its number, or moving a rule in the list would start its count afresh."""
+    rule, setting = match.rule, match.name.rpartition(".")[0]
+    return hashlib.sha256(f"{setting}\n{rule.tool}\n{rule.when}".encode()).hexdigest()[:24]
+
+
+def use_allowance(ctx: AppContext, tx: Transaction, match: Match) -> bool:
+    """Counts one call. False, and nothing is counted, once the rule has had its `per_day`."""
+    most = match.rule.per_day
+    return most == "unlimited" or count_use(ctx, tx, allowance_key(match), most)

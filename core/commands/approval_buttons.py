@@ -28,9 +28,10 @@ def approve(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str) ->
         subject = f"gaps:{revision_id}"
         room = actor.thread.address.room if actor.thread else None
         if actor.thread and not tx.outbox.first(subject=subject, room=room):
+            how = tr("Edit on the card fills them in. Otherwise the marks stay in the text.")
             card = Card(
                 title=tr("Approve it with its gaps?"),
-                blocks=(Text((str(gaps) + " " + tr("Edit on the card fills them in."),)),),
+                blocks=(Text((str(gaps) + " " + how,)),),
                 buttons=(Button(f"anyway:{revision_id}", tr("Approve anyway")),),
             )
             post(ctx, tx, actor.thread, card, subject=subject)

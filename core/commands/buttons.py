@@ -39,6 +39,7 @@ from core.outbox.queue import FORM, ask, post, post_privately, remove_buttons, t
 from core.people.identity import Actor, person_at, record_author
 from core.people.permissions import may_see_request
 from core.schedules import proposals, reminders
+from core.schedules.goals.lifecycle import cancel_goal, confirm_goal, resume_goal
 from core.schedules.manage import delete_schedule, pause_schedule, resume_schedule, run_now
 from storage.statuses import InboxStatus, JobKind
 from storage.tables.chat import Question
@@ -96,6 +97,9 @@ PRESSES: dict[str, Press] = {
     "done": finish_deadline,
     "command_confirm": confirm_command,
     "command_cancel": cancel_command,
+    "goal_confirm": confirm_goal,
+    "goal_cancel": cancel_goal,
+    "goal_resume": resume_goal,
     "reminder_done": reminders.finish_reminder,
     "reminder_snooze": reminders.snooze_reminder,
     "schedule_confirm": proposals.confirm_schedule,

@@ -6,10 +6,11 @@ Those about the person who asks are defined here, with `help`.
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from core.base.i18n import tr
 from core.base.ids import SHORT_ID
-from core.commands import deadlines, knowledge, memory, missions, schedules, standing
+from core.commands import deadlines, goals, knowledge, memory, missions, schedules, standing
 from core.commands.invocation import PAGE, Command, Invocation, lines
 from core.contracts.cards import Block, Card, Fields, Link, Styled, Text, code, say, with_commands
 from core.contracts.context import AppContext
@@ -17,7 +18,7 @@ from core.contracts.documents import ADD_DOCUMENTS
 from core.contracts.menus import MenuEntry
 from core.learning import skills
 from core.models.budgets import usage_this_month
-from core.outbox.queue import post, post_privately
+from core.outbox.queue import post, post_privately, where_to_decide
 from core.people.identity import Actor
 from core.people.permissions import has_access, oversees
 from core.people.places import place_words
@@ -74,7 +75,16 @@ def usage(call: Invocation) -> None:
 
 def _point_to_the_card(call: Invocation) -> None:
     """A bare word does not say which revision its writer has read."""
-    if call.ctx.settings.platforms[call.thread.address.platform].has_buttons:
+    platform = call.ctx.settings.platforms[call.thread.address.platform]
+    if not platform.takes_decisions:
+        post(
+            call.ctx,
+            call.tx,
+            call.thread,
+            say(where_to_decide(call.ctx, call.tx, call.actor.person)),
+        )
+        return
+    if platform.has_buttons:
         how = tr("Nothing is decided yet. Tap Approve or Reject on the card.")
     else:
         how = tr("Nothing is decided yet. Reply with the word and the code that are on the card.")
@@ -248,6 +258,33 @@ COMMANDS = {
         schedules.CHANGE,
         read_only=False,
         confirms_itself=True,
+    ),
+    "goal": Definition(
+        "goal: TEXT",
+        tr("Pursue a matter over days or weeks"),
+        goals.goal,
+        goals.TEXT,
+        read_only=False,
+        for_triage=False,
+    ),
+    "goals": Definition(
+        "goals", tr("The open goals, and who they wait for"), goals.goals, PAGE, for_triage=False
+    ),
+    "goal done": Definition(
+        "goal done [ID]",
+        tr("Mark a goal as met"),
+        partial(goals.close, met=True),
+        goals.ID,
+        read_only=False,
+        for_triage=False,
+    ),
+    "goal stop": Definition(
+        "goal stop [ID]",
+        tr("Stop pursuing a goal"),
+        partial(goals.close, met=False),
+        goals.ID,
+        read_only=False,
+        for_triage=False,
     ),
     "remind": Definition(
         "remind WHEN: TEXT",

@@ -209,6 +209,13 @@ class ScheduleRules(Section):
     pause_after: int = Field(3, ge=1, description="Failures in a row that pause a schedule.")
 
 
+class GoalRules(Section):
+    budget: Decimal = Field(Decimal(5), ge=0, description="US dollars for one goal, in all.")
+    tokens: int = Field(2_500_000, ge=0, description="For models with no known price.")
+    lasts: Duration = Field(timedelta(days=60), description="Unless the goal names its own end.")
+    per_person: int = Field(20, ge=0, description="Goals that one person may keep open.")
+
+
 class Retention(Section):
     content: Duration | None = Field(
         None, description="Erase a mission's content this long after it ended. Default: never."
@@ -241,6 +248,7 @@ class Rules(Section):
     memory: MemoryRules = Field(default_factory=MemoryRules)
     bots: Bots = Field(default_factory=Bots)
     schedules: ScheduleRules = Field(default_factory=ScheduleRules)
+    goals: GoalRules = Field(default_factory=GoalRules)
 
 
 class Settings(Rules):

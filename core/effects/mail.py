@@ -18,8 +18,9 @@ from core.contracts.mail import Envelope
 from core.contracts.mailbox import Mailbox
 from core.effects.handler import EffectHandler
 from core.outbox.admins import report_to_admins
+from core.outbox.queue import MAIL_PREFIX, remove_buttons
 from core.records.content import approval_behind, brief_of, current_content
-from core.records.mail import keep_envelope, last_mail_with
+from core.records.mail import keep_envelope, last_mail_with, log_by_id
 from storage.statuses import JobKind
 from storage.tables.approvals import Approval, Dispatch
 from storage.tables.jobs import Job
@@ -130,6 +131,8 @@ class _Letter(EffectHandler):
             is_ours=True,
         )
         keep_envelope(tx, row.mission_id, envelope)
+        if answered := log_by_id(tx, content.references[-1:]):
+            remove_buttons(ctx, tx, MAIL_PREFIX + answered)
         tx.dispatches.update(row.id, proof={"message_id": envelope.message_id})
         return None
 

@@ -72,6 +72,8 @@ def task_parts(run: Run, outputs: Mapping[str, Any]) -> list[Part]:
         parts.append(f"The request as it was written:\n{brief.request}")
     if brief.is_part:
         parts.append("The request's other wishes are seen to already. Do only the objective.")
+    if brief.is_step:
+        parts.append("The objective is the next step towards that goal. Do only this step.")
     for answer in run.answers:
         asked = answer.asked
         # The step that is asking gets it as its tool's result, and its task must not change.

@@ -1,7 +1,8 @@
 """How much one person, one bot or one outsider may send."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from core.base.errors import Refusal, TooManyRequests
@@ -33,11 +34,15 @@ def check_rate(ctx: AppContext, tx: Transaction, person: str, *, stored: bool = 
         "parent": None,
         "schedule": None,
     }
-    # An agent's tool calls must not use up its person's messages. Its cards are counted apart.
-    theirs |= {"crew": Not((TOOL_CALL_CREW, HOOK_CREW))}
-    if missions := tx.missions.count(created_at=minute, **theirs):
+
+    def begun_since(time: datetime) -> int:
+        """An agent's calls must not use up its person's messages. Their cards are counted apart."""
+        count = partial(tx.missions.count, created_at=AtLeast(time), **theirs)
+        return (every := count()) and every - count(crew=(TOOL_CALL_CREW, HOOK_CREW))
+
+    if missions := begun_since(tx.now - _RATE_WINDOW):
         # Those that a clock which was ahead has stamped would count until it had caught up.
-        missions -= tx.missions.count(created_at=AtLeast(tx.now + _RATE_WINDOW), **theirs)
+        missions -= begun_since(tx.now + _RATE_WINDOW)
     if messages + missions - stored >= most:
         raise TooManyRequests(most)
 

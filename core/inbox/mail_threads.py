@@ -18,11 +18,12 @@ from core.contracts.addresses import Thread
 from core.contracts.cards import Block, Button, Card, Fields, Text, Verbatim, say
 from core.contracts.context import AppContext
 from core.contracts.mail import Bounce, Envelope, IncomingMail
-from core.missions.mail_replies import crew_for_reply, start_reply, work_under_way
+from core.missions.mail_replies import crew_for_reply, start_reply
 from core.outbox.admins import explain_failure
 from core.outbox.queue import MAIL_PREFIX, post, thread_of
 from core.people.identity import Person, person_by_id
 from core.records.files import keep_file, stored_file
+from core.records.goals import BY_MAIL, goal_in, step_under_way, wake_goal
 from core.records.mail import OUTSIDE, keep_envelope
 from core.records.threads import MessageBody
 from storage.statuses import InboxStatus
@@ -31,6 +32,7 @@ from storage.tables.jobs import Job
 from storage.transaction import Erased, Transaction
 
 _SHOWN = "mail.shown"
+_OTHER_ADDRESS = tr("To send it to another address, tell me which.")
 _AT_THE_TOP, _OF_A_PROGRAM = 1200, 300
 
 
@@ -177,26 +179,37 @@ def _post(
     ctx: AppContext, tx: Transaction, item: InboxItem, showing: _Showing, also: list[Thread]
 ) -> None:
     plan, remarks = showing.plan, [recalled(one) for one in showing.plan.remarks]
-    waiting = work_under_way(tx, item)
-    drafts = plan.drafts and showing.can_be_answered and not waiting
+    waiting, goal = step_under_way(tx, thread_of(item)), goal_in(tx, thread_of(item))
+    drafts = plan.drafts and showing.can_be_answered and not (waiting or goal)
+    if goal and (any(one.is_final for one in showing.bounces) or not showing.automatic):
+        wake_goal(tx, thread_of(item), BY_MAIL)
     if waiting and showing.can_be_answered and not showing.automatic:
         remarks.append(tr("The draft above was begun before this mail came."))
     offered = showing.can_be_answered and not (drafts or (plan.is_answer and showing.automatic))
+    offered = offered and bool(waiting or not goal)
     offered = offered and crew_for_reply(ctx, tx, item, plan.mailbox) is not None
-    heads = tuple((recalled(k), show_invisible(v)) for k, v in showing.heads)
+    in_title = {("From", showing.sender), *[("Subject", showing.subject)] * (not plan.is_answer)}
+    heads = tuple(
+        (recalled(k), show_invisible(v)) for k, v in showing.heads if (k, v) not in in_title
+    )
     text = showing.text if item.root else _beginning(showing)
     blocks: list[Block] = [Fields(heads)] if heads else []
     blocks += [Verbatim(show_invisible(text))] if text else []
     box = ctx.settings.mail.get(plan.mailbox)
     card = Card(
         title=_title(showing),
-        blocks=(*blocks, *(Text((remark,)) for remark in remarks)),
-        footer=((tr("To {mailbox}", mailbox=box.address if box else plan.mailbox),),),
+        blocks=tuple(blocks),
+        footer=(
+            *((remark,) for remark in remarks),
+            (tr("Came in by {name}", name=box.address if box else plan.mailbox),),
+        ),
         buttons=(Button(f"reply:{item.id}", tr("Draft a reply")),) if offered else (),
         files=tuple(map(stored_file, tx.files.all(log=item.id))) if item.root else (),
     )
     if showing.bounces:
         card = say(joined("\n", map(_bounce_line, showing.bounces)))
+        if any(one.is_final for one in showing.bounces) and not goal:
+            card = replace(card, footer=((_OTHER_ADDRESS,),))
     for thread in (thread_of(item), *also):
         post(ctx, tx, thread, card, subject=MAIL_PREFIX + item.id)
     if drafts and item.root:

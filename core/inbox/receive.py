@@ -52,6 +52,7 @@ from core.people.permissions import (
     require_scope,
 )
 from core.records.files import keep_file
+from core.records.goals import GOAL_TURN, goal_in, is_asleep
 from core.records.threads import masked, missions_in, store_message
 from core.schedules.lookup import schedule_in
 from core.schedules.when import is_change
@@ -114,6 +115,8 @@ def receive(
         addressed = is_change(message.text)
     if not addressed and thread.root != message.id:
         addressed = awaits_confirm(tx, thread, message.author.id)
+    if not (addressed or message.author.is_bot) and thread.root != message.id:
+        addressed = _wakes_a_goal(ctx, tx, message, thread)
     leads = (tx.inbox.need(item.joined_to) if item.joined_to else item for item in album)
     lead = next((one for one in leads if one.status == InboxStatus.NEW), None)
     lead = lead or (None if command or question or alone else under_triage(tx, message, thread))
@@ -188,6 +191,14 @@ def _awaits_their_draft(
     return bool(waiting) and person_at(ctx, tx, platform, user).id in waiting
 
 
+def _wakes_a_goal(ctx: AppContext, tx: Transaction, message: Message, thread: Thread) -> bool:
+    if goal_in(tx, thread) is None:
+        return False
+    person = person_at(ctx, tx, message.address.platform, message.author.id)
+    is_command = parse_command(ctx, message.text) is not None
+    return may_ask(ctx, tx, person, thread) and (is_command or is_asleep(tx, thread))
+
+
 def _root_of(ctx: AppContext, tx: Transaction, message: Message) -> str:
     room = message.address.room
     if message.root or not message.reply_to:
@@ -225,7 +236,7 @@ def _route(
         require_scope(actor, Scope.MANAGE)
     if command and command.name not in ("run", ADD_DOCUMENTS):
         run_command(ctx, tx, actor, command, item)
-        if has_files:
+        if has_files and command.name != "goal":
             post(ctx, tx, thread_of(item), say(_FILE_NOT_READ))
         return
     if question and question.purpose == REQUESTER:
@@ -255,6 +266,8 @@ def _route(
     crew = command.name if command else None
     if command and command.name == "run":
         crew = find_crew(ctx, tx, command.target, message.address).name
+    if not (crew or question) and item.root != item.message and is_asleep(tx, thread_of(item)):
+        crew = GOAL_TURN
     joined = lead is not None and join(ctx, tx, item, lead, crew)
     if not joined:
         continues = question.subject if question else None

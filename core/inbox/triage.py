@@ -19,6 +19,7 @@ from core.contracts.models import ModelError, UserTurn
 from core.inbox.answers import apply_answer, asks_back
 from core.inbox.attachments import fetch_context, fetch_files_of_remarks, needs_fetching
 from core.inbox.documents import add_documents
+from core.inbox.goal_planner import plan_goal
 from core.inbox.revision_notes import apply_note
 from core.inbox.triage_actions import DECIDED, apply_decision, start_named_crew
 from core.inbox.triage_commands import (
@@ -49,6 +50,7 @@ from core.models.streaming import Preview
 from core.outbox.admins import explain_failure
 from core.outbox.partial_answers import show_partial, withdraw_partial
 from core.outbox.queue import post, thread_of
+from core.records.goals import GOAL_TURN
 from core.records.thread_record import note_command
 from core.records.threads import author_of
 from core.schedules.requests import change_from_message, names_a_time
@@ -84,7 +86,9 @@ async def triage_inbox(ctx: AppContext, job: Job) -> None:
             if item.addressed:
                 await transcribe_voice_notes(attempt, item)
             context = await ctx.read(triage_context, item)
-        if item.crew:
+        if item.crew == GOAL_TURN:
+            await plan_goal(attempt, item)
+        elif item.crew:
             await attempt.write(start_named_crew, item, context)
         elif context.question:
             await _answer_or_ask_back(attempt, item, context)

@@ -92,7 +92,7 @@ def _clauses(text: str) -> list[str]:
         return []
     text = re.sub(r":([a-z_]+|[+-]1):", lambda found: _EMOJI_NAMES.get(found[1], " "), text)
     text = re.sub(r":skin-tone-\d:|[👍👎✅❌👌✔]", lambda found: f",{found[0][0]},", fold(text))
-    text = re.sub(r"^(ok|okay|yes|ja|oui|si|vale) (?!to )", r"\1,", text)
+    text = re.sub(r"^(ok|okay|yes|yep|yeah|ja|oui|si|vale) (?!to )", r"\1,", text)
     parts = (re.sub(r"[^\w+👍👎✅❌👌✔]|_", " ", part) for part in re.split(r"[,.;:!]| - ", text))
     return list(filter(None, (" ".join(_FILLERS.sub(" ", part).split()) for part in parts)))
 

@@ -9,9 +9,9 @@ from core.base.audit import record
 from core.base.errors import Refusal
 from core.base.i18n import ENGLISH, in_language, tr
 from core.base.ids import random_id
-from core.base.wording import excerpt, moment
+from core.base.wording import excerpt, listing, moment
 from core.contracts.addresses import Address, Thread
-from core.contracts.cards import Button, Card
+from core.contracts.cards import Button, Card, Text
 from core.contracts.context import AppContext
 from core.contracts.events import Quote
 from core.knowledge.terms import terms_in
@@ -22,6 +22,8 @@ from core.people.language import language_at
 from core.people.permissions import mission_to_control
 from core.records.authors import lineage
 from core.records.content import Brief, brief_of, latest_text
+from core.records.goals import BY_TIME, goal_in, wake_goal
+from core.records.mail import WRITTEN, envelopes
 from core.records.threads import missions_in, report_threads
 from storage.rows import Above, Not
 from storage.runner import cancel_jobs
@@ -101,6 +103,12 @@ def watch_deadline(ctx: AppContext, tx: Transaction, job: Job) -> None:
     if not due:
         tx.enqueue(JobKind.WATCH_DEADLINE, deadline.id, at=deadline.due_at)
     mission, subject = tx.missions.need(deadline.mission_id), f"deadline:{deadline.id}"
+    remove_buttons(ctx, tx, subject)
+    # A goal does its own chasing.
+    if goals := [one for one in report_threads(tx, mission) if goal_in(tx, one)]:
+        if due:
+            wake_goal(tx, goals[0], BY_TIME)
+        return
     requester = person_by_id(ctx, tx, mission.requester)
     zone = requester.timezone or ctx.settings.zone
     # Without an approved letter there is nothing to follow up.
@@ -112,7 +120,9 @@ def watch_deadline(ctx: AppContext, tx: Transaction, job: Job) -> None:
         footer=((tr("Deadline {when}", when=moment(deadline.due_at, zone)),), (mission.id,)),
         buttons=(*(chase if can_chase else ()), Button(f"done:{deadline.id}", tr("Mark as done"))),
     )
-    remove_buttons(ctx, tx, subject)
+    if due and (letters := envelopes(tx, [mission.id], WRITTEN)):
+        silence = tr("No answer has come from {who}.", who=listing(letters[-1].parties))
+        card = replace(card, blocks=(Text((silence,)),))
     for thread in _reminder_threads(ctx, tx, mission):
         calling = [] if mission.private else mentions([requester], thread)
         footer = (*card.footer, *([(tr("For") + " ", *calling)] if calling else []))

@@ -26,7 +26,8 @@ from core.receipts.bundle import with_receipt
 from core.receipts.issuing import issue_receipt
 from core.receipts.trust_ledger import enter_in_ledger
 from core.records.answers import open_questions
-from core.records.content import brief_of, corrections_of, crew_of, learning_log
+from core.records.content import brief_of, corrections_of, crew_of, is_crew_work, learning_log
+from core.records.goals import BY_STEP, wake_goal
 from core.records.made_files import post_made_files, with_made_files
 from core.records.schedules import record_run_result, schedule_lines
 from core.records.status import end_progress, mark_ended, mark_waiting
@@ -105,6 +106,9 @@ def end_mission(
     end_progress(ctx, tx, mission_id)
     if mission.relation == CHILD and tx.missions.count(id=mission.parent, status=LIVE):
         tx.enqueue(JobKind.RUN_MISSION, str(mission.parent), person=mission.requester)
+    elif mission.relation != CHILD and is_crew_work(mission):
+        for thread in threads_of(tx, mission_id):
+            wake_goal(tx, thread, BY_STEP)
     if mission.schedule:
         record_run_result(ctx, tx, mission)
 

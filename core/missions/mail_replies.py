@@ -16,11 +16,11 @@ from core.records.content import (
     deliverable_approval,
     is_crew_work,
 )
+from core.records.goals import step_under_way
 from core.records.mail import RECEIVED, WRITTEN, envelopes
 from core.records.threads import body_of, missions_in
-from storage.statuses import LIVE, ApprovalStatus, Choice
+from storage.statuses import ApprovalStatus, Choice
 from storage.tables.chat import InboxItem
-from storage.tables.missions import Mission
 from storage.transaction import Transaction
 
 _SOURCE = "the mail to answer, from outside the team"
@@ -33,11 +33,6 @@ def crew_for_reply(ctx: AppContext, tx: Transaction, item: InboxItem, mailbox: s
     wrote = (one.crew for one in letters if tx.events.count(log=one.id, kind=WRITTEN))
     box = ctx.settings.mail.get(mailbox)
     return next(filter(None, [*wrote, *((box.new_mail_crew, *box.crews) if box else ())]), None)
-
-
-def work_under_way(tx: Transaction, item: InboxItem) -> Mission | None:
-    here = missions_in(tx, thread_of(item))[::-1]
-    return next((one for one in here if one.status in LIVE and is_crew_work(one)), None)
 
 
 def start_reply(
@@ -70,7 +65,7 @@ def draft_reply(ctx: AppContext, tx: Transaction, actor: Actor, item_id: str) ->
         raise Refusal(tr("I cannot answer this one unasked. Tell me here what to write."))
     if tx.missions.count(inbox_id=item.id):
         raise Refusal(tr("A reply to this mail has been drafted already."))
-    mission = work_under_way(tx, item)
+    mission = step_under_way(tx, thread_of(item))
     approval = deliverable_approval(tx, mission.id) if mission else None
     if approval and approval.status == ApprovalStatus.PENDING:
         language = language_at(ctx, tx, thread_of(item).address)

@@ -93,7 +93,7 @@ def _where_to_ask(ctx: AppContext, tx: Transaction, mission: Mission) -> tuple[T
     request = tx.inbox.get(mission.inbox_id) if mission.inbox_id else None
     for thread in [] if _is_for_a_program(tx, mission) else report_threads(tx, mission):
         platform = thread.address.platform
-        if request and request.room == thread.address.room:
+        if request and (request.room, request.person) == (thread.address.room, person.id):
             return thread, request.user
         if ctx.settings.platforms[platform].is_local:
             return thread, person.id

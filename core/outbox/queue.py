@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from core.base.codec import decode, encode
-from core.base.i18n import ENGLISH, in_language
+from core.base.i18n import ENGLISH, in_language, tr
 from core.base.ids import random_id
 from core.contracts.addresses import UNOPENED, Address, Thread
 from core.contracts.cards import Card, Mention, Text, with_outcome
@@ -197,6 +197,15 @@ def direct_threads(
             chat = account.direct_chat if account and account.direct_chat else UNOPENED + user
             return [Thread(Address(platform, chat))]
     return _in_the_browser(ctx, person)
+
+
+def where_to_decide(ctx: AppContext, tx: Transaction, person: Person) -> str:
+    """For somebody who writes where nothing can be decided."""
+    platform = ctx.settings.platforms[direct_threads(ctx, tx, person)[0].address.platform]
+    if platform.is_local:
+        return tr("Nothing is decided by mail. The buttons are in the control room's Chat.")
+    words = tr("Nothing is decided by mail. The buttons are in your chat with me on {platform}.")
+    return words.format(platform=platform.title)
 
 
 def readable_threads(

@@ -18,7 +18,7 @@ from core.people.identity import ADMIN, APPROVER, MEMBER, Actor, Person, Scope, 
 from storage.queries.visibility import ChatView, Viewer, is_decider
 from storage.tables.approvals import Approval
 from storage.tables.chat import InboxItem
-from storage.tables.jobs import Schedule
+from storage.tables.jobs import Goal, Schedule
 from storage.tables.missions import CHILD, Mission
 from storage.tables.record import Event
 from storage.transaction import Transaction
@@ -256,6 +256,10 @@ def mission_to_control(tx: Transaction, actor: Actor, mission_id: str, verb: str
 def may_see_request(person: Person, item: InboxItem) -> bool:
     """Whoever sees a request may also have it read again."""
     return person.id == item.person or is_admin(person) or (oversees(person) and not item.direct)
+
+
+def may_manage_goal(person: Person, goal: Goal) -> bool:
+    return person.id == goal.owner or is_admin(person) or (oversees(person) and not goal.private)
 
 
 def may_manage_schedule(person: Person, schedule: Schedule) -> bool:

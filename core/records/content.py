@@ -66,6 +66,8 @@ class Brief:
     """A line for the result, such as that the run is late."""
     is_part: bool = False
     """The request has other wishes too, which are seen to apart from this mission."""
+    is_step: bool = False
+    """The request is a goal, and the objective is one step towards it."""
     quiet: bool = False
     """With nothing to report, post nothing."""
     approval: str = ""

@@ -43,8 +43,10 @@ def keep_envelope(tx: Transaction, log: str, envelope: Envelope) -> None:
     record(tx, log, WRITTEN if envelope.is_ours else RECEIVED, encode(envelope), seen=True)
     if envelope.message_id:
         note_once(tx, "id", envelope.message_id, log=log)
-    if envelope.is_ours and (subject := bare_subject(envelope.subject)):
-        for party in envelope.parties:
+    if not (subject := bare_subject(envelope.subject)) or envelope.automatic:
+        return
+    for party in envelope.parties:
+        if envelope.is_ours or not log_by_subject(tx, party, subject):
             tx.mail_keys.remove(id=_key("subject", party.lower(), subject))
             note_once(tx, "subject", party.lower(), subject, log=log)
 

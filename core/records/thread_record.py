@@ -252,7 +252,8 @@ def _mission(
 ) -> Entry:
     level, approval = level_in(tx, chat, mission), deliverable_approval(tx, mission.id)
     lines = [f"For {name_of(tx, mission.requester)}. It is {status_words(mission)}."]
-    if level >= Level.TASK and ((brief := brief_of(tx, mission)).is_part or not asked_here):
+    brief = brief_of(tx, mission) if level >= Level.TASK else None
+    if brief and (brief.is_part or brief.is_step or not asked_here):
         lines.append(f"The task: {brief.objective}")
     for one in tx.approvals.all("created_at", mission_id=mission.id):
         if level >= Level.TASK and one.key != DELIVERABLE and one.status == ApprovalStatus.PENDING:

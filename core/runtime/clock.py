@@ -30,7 +30,12 @@ _NOTE_EVERY = timedelta(minutes=5)
 _LOOK_EVERY = 5.0
 # A machine without a battery starts in 1970. Going by that would expire everything afterwards.
 _EARLIEST = datetime(2025, 1, 1, tzinfo=UTC)
-_AT_A_SET_TIME = (JobKind.RUN_SCHEDULE, JobKind.WATCH_DEADLINE, JobKind.RELEASE_BUDGET)
+_AT_A_SET_TIME = (
+    JobKind.RUN_SCHEDULE,
+    JobKind.WATCH_DEADLINE,
+    JobKind.RELEASE_BUDGET,
+    JobKind.WAKE_GOAL,
+)
 
 
 async def watch_clock(ctx: AppContext) -> None:

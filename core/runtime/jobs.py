@@ -31,6 +31,7 @@ from core.people.permissions import require_admin
 from core.records.schedules import schedule_id_in
 from core.records.tool_calls import close_lost_tool_calls
 from core.runtime.shared_config import with_shared_config
+from core.schedules.goals.turns import wake
 from core.schedules.runs import pause_and_tell, run_schedule
 from core.services.approval_requests import call_back
 from core.services.retention.cleanup import clean_up
@@ -66,6 +67,7 @@ _ONE_TRANSACTION: dict[JobKind, Callable[[AppContext, Transaction, Job], None]] 
     JobKind.RUN_SCHEDULE: run_schedule,
     JobKind.RELEASE_BUDGET: release_for_new_period,
     JobKind.OPEN_MAIL_THREAD: continue_under_post,
+    JobKind.WAKE_GOAL: wake,
 }
 MISSION_WORK = (JobKind.RUN_MISSION, JobKind.RESUME_AFTER_APPROVAL, JobKind.APPLY_EDIT)
 """Any process may run these. The rest may need the chats, and belong to the leader."""
@@ -74,6 +76,7 @@ _INSTEAD = {
     JobKind.WATCH_QUESTION: "Answer the question, or stop its mission.",
     JobKind.WATCH_DEADLINE: "Mark the deadline as done on its card.",
     JobKind.RUN_SCHEDULE: "Pause or delete the schedule.",
+    JobKind.WAKE_GOAL: "Stop the goal.",
     JobKind.RELEASE_BUDGET: "Grant more budget, or stop the mission.",
 }
 

@@ -18,6 +18,7 @@ from core.outbox.health import tell_admins
 from core.outbox.queue import post, thread_of
 from core.records.schedules import schedule_id_in
 from core.runtime.jobs import MISSION_WORK
+from core.schedules.goals.turns import hold_goal
 from core.schedules.runs import skip_due_runs
 from storage.restored import Restore, last_restore, note_held
 from storage.rows import Above, AtMost
@@ -115,6 +116,8 @@ def _hold_job(ctx: AppContext, tx: Transaction, job: Job, news: str) -> bool:
     elif job.kind == JobKind.RUN_SCHEDULE:
         schedule = tx.schedules.need(schedule_id_in(job.subject))
         skip_due_runs(ctx, tx, schedule, news + " " + tr("This may have run since."))
+    elif job.kind == JobKind.WAKE_GOAL:
+        hold_goal(ctx, tx, job, news)
     elif job.kind not in _HARMLESS:
         failed = {"status": JobStatus.FAILED, "error": _HELD, "ended_at": tx.now}
         return bool(tx.jobs.change(failed, id=job.id, status=UNFINISHED))

@@ -10,6 +10,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from fnmatch import fnmatchcase
 
 from core.base.audit import notice, record
 from core.base.codec import Json
@@ -79,7 +80,13 @@ def _digest(*parts: object) -> str:
 
 async def offered_tools(ctx: AppContext) -> list[ServerTool]:
     tools = (await ctx.services.tools.all()).values()
-    return [tool for tool in tools if isinstance(tool, ServerTool) and not tool.unavailable]
+    denied = [r.tool for r in ctx.services.tool_rules.rules if r.then == "deny" and not r.when]
+    return [
+        tool
+        for tool in tools
+        if isinstance(tool, ServerTool) and not tool.unavailable
+        if not any(fnmatchcase(tool.name, pattern) for pattern in denied)
+    ]
 
 
 def chat_for(ctx: AppContext, tx: Transaction, caller: Caller) -> Thread:

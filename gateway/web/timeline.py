@@ -75,6 +75,7 @@ _KINDS = {
     "approval.escalated": ("Escalated", "", "warn"),
     "approval.settled": ("Approval settled", "Revision {revision} settled: {status}", ""),
     "approval.standing": ("Standing approval given", "Standing approval given for {tool}", "main"),
+    "goal.step": ("Step of a goal", "A step towards the goal {goal}", "main"),
     "standing.ended": ("Standing approval ended", "Standing approval {standing}: {status}", "warn"),
     "vote.cast": ("Vote cast", "{name} {choice} revision {revision}", "main"),
     "vote.reason_added": ("Reason added", "{name} gave the reason for rejecting", "main"),

@@ -1,9 +1,9 @@
-"""Queued background work, and schedules. Whatever waits for the clock is a job that runs later."""
+"""Queued work, schedules and goals. Whatever waits for the clock is a job that runs later."""
 
 from datetime import datetime
 
 from storage.schema import Json, table
-from storage.statuses import JobKind, JobStatus, ScheduleStatus
+from storage.statuses import GoalStatus, JobKind, JobStatus, ScheduleStatus
 
 
 @table("jobs", indexes=["status run_at", "subject status"])
@@ -79,3 +79,27 @@ class ScheduleRun:
     Nor has a reminder, whose outcome becomes done or snoozed.
     """
     mission_id: str | None = None
+
+
+@table("goals", indexes=["room root", "status"])
+class Goal:
+    """Its words are in the log of the message that set it, and are erased with that."""
+
+    id: str
+    owner: str
+    inbox_id: str
+    last_turn: str
+    """The inbox item whose log says whom it waits for."""
+    address: str
+    room: str
+    root: str
+    private: bool
+    status: GoalStatus
+    steps_in_a_row: int = 0
+    """Those that followed each other with no wait and no word from anybody."""
+    created_at: datetime
+    began_at: datetime
+    """Its budget counts from here."""
+    waiting_since: datetime
+    wake_at: datetime | None = None
+    ends_at: datetime

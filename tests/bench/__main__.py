@@ -6,9 +6,11 @@ import tempfile
 from pathlib import Path
 
 from tests.bench.history import history
+from tests.bench.hooks import hooks
 from tests.bench.large_input import large_bodies, large_input
 from tests.bench.mail import mail
 from tests.bench.pages import pages
+from tests.bench.proxy import proxy
 from tests.bench.rig import rig
 from tests.bench.speed import commands, latency, memory, start_up
 from tests.bench.workers import workers
@@ -18,6 +20,8 @@ PARTS = {
     for part in (
         latency,
         mail,
+        proxy,
+        hooks,
         start_up,
         memory,
         large_input,

@@ -10,6 +10,7 @@ from itertools import cycle
 from storage.rows import AtMost
 from tests.crash.audit import Audit, Report
 from tests.crash.fleet import Fleet
+from tests.crash.goals import GOAL_CREW, GoalTraffic
 from tests.crash.mail import MailTraffic
 from tests.crash.proxied import Proxied
 from tests.crash.traffic import CREWS, Traffic
@@ -47,6 +48,7 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
         mail = MailTraffic(host, chats[0], model, random.Random(f"mail {seed}"))
         _connect(fleet, model, chats, mail)
         wires = [*(chat.messages for chat in chats), host.smtp.sent]
+        goals = GoalTraffic(chats[0], model, random.Random(f"goals {seed}"))
         proxied = Proxied(fleet, chats[0], random.Random(f"proxied {seed}"))
         await stack.enter_async_context(proxied.serving())
         await fleet.start()
@@ -54,11 +56,9 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
         database = fleet.open_database()
         stack.callback(database.close)
         async with proxied.traffic(), asyncio.TaskGroup() as group:
-            deciding = [group.create_task(one.keep_deciding()) for one in (traffic, mail)]
-            noise = [
-                group.create_task(c)
-                for c in (traffic.keep_asking(), traffic.keep_disturbing(), mail.keep_writing())
-            ]
+            deciding = [group.create_task(one.keep_deciding()) for one in (traffic, mail, goals)]
+            asking = (traffic.keep_asking(), mail.keep_writing(), goals.keep_setting())
+            noise = [group.create_task(one) for one in (*asking, traffic.keep_disturbing())]
             plan, turns, last = random.Random(seed), cycle(fleet.targets), fleet.targets[0]
             for number in range(1, kills + 1):
                 last = await _kill_one(last, turns, wires, plan, report)
@@ -66,7 +66,7 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
             for task in noise:
                 task.cancel()
             await proxied.finish()
-            await _let_finish(fleet, [traffic, mail], database)
+            await _let_finish(fleet, [traffic, mail, goals], database)
             for task in deciding:
                 task.cancel()
         await fleet.stop()
@@ -74,8 +74,8 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
         with database.snapshot() as tx:
             Audit(tx, traffic, fleet.public_key(), report).run()
             proxied.audit(tx, report)
-        report.problems += await mail.problems()
-        report.figures.update(mail.figures)
+        report.problems += await mail.problems() + goals.problems()
+        report.figures.update(mail.figures + goals.figures)
     if "Traceback" in fleet.log:
         report.problems.append("The log has a traceback.")
     for chat in chats:
@@ -97,7 +97,7 @@ def _connect(fleet, model, chats, mail):
         for chat in chats:
             process.connect(chat)
         mail.connect(process)
-        for crew in CREWS:
+        for crew in (*CREWS, GOAL_CREW):
             process.add_crew(crew)
 
 

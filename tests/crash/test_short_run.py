@@ -12,4 +12,5 @@ async def test_a_few_kills_under_traffic_lose_nothing(tmp_path):
     assert report.figures["kills"] == 3
     assert report.figures["receipts verified"]
     assert report.figures["mails answered"]
+    assert report.figures["goals met"]
     assert report.figures["proxied calls that ran"]

@@ -306,6 +306,22 @@ async def test_bad_arguments_and_a_flood_get_an_error_and_no_card(shop):
     await shop.chat.reply(await shop.chat.say("ana", "run reply_desk Hello"), button="Approve")
 
 
+async def test_the_teams_rules_decide_a_proxied_call(shop):
+    shop.tools["rules"] = [
+        {"tool": "shop__refund", "when": "{{ amount <= 50 }}", "then": "allow"},
+        {"tool": "shop__refund", "when": "{{ amount > 500 }}", "then": {"quorum": 2}},
+        {"tool": "shop__stock*", "then": "deny"},
+    ]
+    await shop.start()
+    async with shop.agent() as agent:
+        assert "shop__stocktake" not in [tool.name for tool in (await agent.list_tools()).tools]
+        assert "does not allow" in text_of(await agent.call_tool("shop__stocktake"))
+        assert not (await agent.call_tool("shop__refund", REFUND | {"amount": 20})).is_error
+        assert is_pending(await agent.call_tool("shop__refund", REFUND))
+    assert "needs 2 approvers" in (await shop.card()).text
+    assert [call["amount"] for call in shop.calls] == [20]
+
+
 async def test_rules_that_change_hold_for_a_client_that_is_still_connected(shop):
     await shop.start()
     async with shop.agent("stdio") as agent:
@@ -457,3 +473,23 @@ async def test_a_client_that_takes_tasks_gets_one_that_only_it_can_read_or_cance
         assert (await about_task(agent, "get", second)).status == "cancelled"
         await shop.chat.until(lambda: not card.buttons)
     assert (done.status, done.result["content"][0]["text"]) == ("completed", "Refunded 640 on A17.")
+
+
+@pytest.mark.parametrize("route", ["stdio", "http"])
+async def test_rules_and_a_standing_approval_decide_an_agents_calls(shop, route):
+    shop.tools["rules"] = [
+        {"tool": "shop__refund", "when": "{{ amount <= 50 }}", "then": "allow"},
+        {"tool": "shop__refund", "when": "{{ amount > 5000 }}", "then": "deny"},
+    ]
+    await shop.start()
+    async with shop.agent(route) as agent:
+        assert not (await outcome(agent, arguments=REFUND | {"amount": 20})).is_error
+        denied = await outcome(agent, arguments=REFUND | {"amount": 9000})
+        assert denied.is_error and "tools.rules.2" in text_of(denied)
+
+        await agent.call_tool("shop__refund", REFUND)
+        await shop.chat.tap("cho", await shop.card(), "Allow for a while")
+        await shop.approve("up to 640")
+        assert not (await outcome(agent)).is_error
+        assert not (await outcome(agent, arguments=REFUND | {"amount": 600})).is_error
+    assert [call["amount"] for call in shop.calls] == [20, 640, 600]

@@ -15,6 +15,7 @@ from core.approvals.tool_rules import (
     TOOL_RULES,
     Match,
     Matches,
+    allowance_key,
     matching,
     why_it_applies,
     why_it_asks,
@@ -29,11 +30,11 @@ from core.contracts.crew import Crew, Step
 from core.contracts.settings import Policies
 from core.contracts.tools import Tool, ToolFailed
 from core.engine.run import Run
-from core.engine.tools.rule_matching import allowance_key
 from core.people.outsiders import began_outside
 from core.receipts.issuing import latest_receipt
 from core.records.daily_uses import used_today
 from core.records.policy import Policy, is_stricter, policy_for, requirements, tightened
+from core.records.thread_record import Kind
 from core.records.tool_calls import ToolRefused, arguments_of
 from storage.statuses import ApprovalKind, CallStatus
 from storage.transaction import Transaction
@@ -112,7 +113,7 @@ def ruling_for(
             person=tx.missions.need(run.mission.id).requester,
             crew=run.mission.crew,
             chat=chat_of(ctx, tx, run.mission),
-            is_outsider=began_outside(tx, run.mission),
+            is_outsider=began_outside(tx, run.mission) or _has_read_mail(run),
             policy=mission_policy(ctx, tx, run.mission, ask),
         )
 
@@ -120,6 +121,11 @@ def ruling_for(
     if not guards and any(not _is_vouched_for(ctx, tx, run, str(url)) for url in urls):
         guards = (_MADE_UP,)
     return rule_on(ctx, tx, tool, call.arguments, caller, guards, counted)
+
+
+def _has_read_mail(run: Run) -> bool:
+    """A member may have asked for the work, but an outsider's words are in its prompt."""
+    return bool(run.brief.answers or run.thread.mails or run.thread.texts(Kind.OUTSIDE))
 
 
 def rule_on(
@@ -191,7 +197,7 @@ def wording_of(ctx: AppContext, basis: Json) -> Json:
 def _allowance(ctx: AppContext, who: Caller, tool: Tool, match: Match) -> Ruling:
     allows = tr("The rule {rule} allows such calls.", rule=match.name)
     if who.is_outsider:
-        bar = tr("But someone outside the team started this work.")
+        bar = tr("But this work reads what someone outside the team wrote.")
     elif ctx.services.tool_rules.always_gates(tool.name):
         bar = tr("But the team wants every call of this tool approved.")
     elif is_stricter(who.policy, policy_for(ctx, _KIND)):

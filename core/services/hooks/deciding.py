@@ -9,6 +9,7 @@ from datetime import timedelta
 from enum import StrEnum, auto
 
 from core.approvals.opening import mission_policy, open_approval
+from core.approvals.tool_rules import Match
 from core.base.audit import notice, record
 from core.base.codec import Json, strings_in
 from core.base.errors import BadRequest
@@ -22,7 +23,6 @@ from core.contracts.context import AppContext
 from core.contracts.hooks import AGENTS, HOOK_ASKED, HOOK_CREW
 from core.contracts.settings import Policies, PolicySettings
 from core.contracts.tool_rules import ToolRule
-from core.engine.tools.rule_matching import Match
 from core.inbox.limits import check_rate
 from core.missions.ending import begin_waiting, end_mission
 from core.missions.start import create_mission

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from core.approvals.tool_rules import Match, Matches, matching, use_allowance
 from core.base.errors import BadRequest, Refusal
 from core.base.shell import split
 from core.contracts.context import AppContext
 from core.contracts.tool_rules import ToolRule
-from core.engine.tools.rule_matching import Match, Matches, matching, use_allowance
 from core.services.hooks.calls import AgentCall
 from storage.transaction import Transaction
 

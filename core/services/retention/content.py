@@ -20,6 +20,7 @@ from storage.statuses import (
     ApprovalKind,
     ApprovalStatus,
     Choice,
+    GoalStatus,
     InboxStatus,
     JobKind,
     OutboxStatus,
@@ -47,6 +48,8 @@ def erase_content(
     logs = (*ids, *(item.id for item in unneeded))
     _keep_figures(tx, ids)
     tx.inbox.change({"erased_at": tx.now, "crew": None}, id=logs)
+    pursued = (GoalStatus.PROPOSED, GoalStatus.OPEN)
+    tx.goals.change({"status": GoalStatus.STOPPED}, inbox_id=logs, status=pursued)
     blobs = hashes_in_rows(tx, logs)
     answers = [post for item in unneeded for post in _answers_to(tx, item)]
     blobs |= blank_posts(tx, [*tx.outbox.all(mission_id=ids), *answers])

@@ -18,6 +18,7 @@ from core.outbox.queue import direct_threads
 from core.people.directory import awaits_storing
 from core.people.identity import Actor, person_by_id, person_named
 from core.people.permissions import require_admin
+from core.records.goals import logs_of_open_goals
 from core.records.schedules import subjects_of
 from core.services.retention.content import (
     UNDER_WAY,
@@ -80,9 +81,11 @@ def select(
     if person is None and before is None:
         raise Refusal("Say what to erase: a mission, a person or an age.")
     owner = None if person is None else _person_named(ctx, tx, person)
+    # Age alone must not cost an open goal its thread.
+    kept = logs_of_open_goals(tx) if before else set()
     return Selection(
-        missions=tuple(unerased(tx, Mission, owner, before)),
-        messages=tuple(unerased(tx, InboxItem, owner, before)),
+        missions=tuple(id for id in unerased(tx, Mission, owner, before) if id not in kept),
+        messages=tuple(id for id in unerased(tx, InboxItem, owner, before) if id not in kept),
         person=owner,
         before=before,
     )

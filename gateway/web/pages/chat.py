@@ -85,8 +85,10 @@ def _conversations(
     roots = tuple(({item.root for item in latest} | {item.root for item in mine}) - {""})
     cards = [*tx.outbox.all(room=room, root=roots), *(i for i in reversed(latest) if not i.root)]
     asked = tx.inbox.all(room=room, root=roots, user=Not(OUTSIDE))
+    said = [(item.root, _user_message(tx, item)) for item in asked]
     posts: list[tuple[str, UserMessage | BotPost]] = [
-        *((item.root, _user_message(tx, item)) for item in asked),
+        # A goal's turn is a message without words.
+        *((root, message) for root, message in said if message.text or message.files),
         *((item.root, _bot_post(tx, request, item)) for item in cards),
     ]
     threads: dict[str, Conversation] = {}

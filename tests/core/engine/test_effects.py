@@ -185,7 +185,7 @@ class Fax(EffectHandler):
     def __init__(self, *outcomes):
         self.outcomes, self.keys = list(outcomes), []
 
-    def targets(self, ctx, crew, kind):
+    def targets(self, ctx, tx, approval, content):
         return {"office": "+49 221 1234"}
 
     def words(self, effect, *, in_full):

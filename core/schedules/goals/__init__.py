@@ -1,0 +1,1 @@
+"""Standing goals: matters that take several missions, with sleep in between."""

@@ -1,0 +1,258 @@
+"""A goal takes one step at a time, sleeps in between, and keeps to its limits."""
+
+from datetime import timedelta
+
+import pytest
+
+from core.evals.replay import replay_mission
+from core.services.retention.erasure import erase, select
+from storage.restored import mark_restored
+from tests.core.inbox.test_mail import arrives
+from tests.fakes.history import actor
+from tests.fakes.mail import DANA, letter
+from tests.fakes.team import statuses
+
+GOAL = f"goal: get our deposit back from Harlow, {DANA}"
+WRITE = {"next": "step", "crew": "life_admin", "task": "Ask Harlow for the deposit."}
+CHASE = WRITE | {"task": "Remind Harlow."}
+WAIT = {"next": "wait", "waiting_for": "Harlow", "days": 7}
+
+
+@pytest.fixture(autouse=True)
+def letters(model):
+    text = {"subject": "Our deposit", "body": "Please return our deposit."}
+    facts = {"recipient": "Harlow", "address": DANA, "wanted": "Deposit", "known": []}
+    model.always("facts", facts | {"missing": [], "deadline": ""})
+    model.always("letter", text)
+    model.always("review", text)
+
+
+async def confirmed(harness, text=GOAL, **where):
+    await harness.start()
+    root = await harness.say("ben", text, **where)
+    await harness.tap("ben", harness.last(button="Confirm"), "Confirm")
+    return root
+
+
+async def approve(harness):
+    await harness.tap("ana", harness.last(button="Approve"), "Approve")
+
+
+async def asleep(harness, model, *later, **where):
+    """Its first letter is approved."""
+    model.script("goal", WRITE, WAIT, *later)
+    root = await confirmed(harness, **where)
+    await approve(harness)
+    return root
+
+
+def status(harness):
+    return harness.rows("goals")[0].status
+
+
+async def test_nothing_starts_before_confirm_and_only_its_own_people_confirm(harness, model):
+    await harness.start()
+    await harness.say("ana", GOAL)
+    card = harness.last("Pursue this goal?")
+
+    refused = await harness.tap("ben", card, "Confirm")
+    await harness.tap("ana", card, "Cancel")
+
+    assert "Only the requester or an approver" in refused.text
+    assert (model.calls, harness.rows("missions"), status(harness)) == ([], [], "STOPPED")
+
+
+async def test_it_sleeps_without_a_model_through_restarts_and_then_follows_up(harness, model):
+    root = await asleep(harness, model, CHASE)
+    assert harness.last("Waiting for Harlow. I look again on Tue 9 Mar", root=root)
+    calls = len(model.calls)
+
+    await harness.wait("3d")
+    await harness.start()
+    await harness.wait("3d")
+    assert len(model.calls) == calls
+
+    await harness.wait("1d")
+    assert statuses(harness) == ["COMPLETED", "WAITING_APPROVAL"]
+    prompt = model.calls_to("goal")[-1].text
+    assert "Please return our deposit." in prompt and "The time has come" in prompt
+    assert "Objective: Remind Harlow." in model.calls_to("letter")[-1].text
+
+
+async def test_a_mail_wakes_it_and_an_autoresponder_does_not(harness, model, mail):
+    root = await asleep(harness, model, {"next": "ask", "message": "Has the money arrived?"})
+
+    await arrives(harness, letter("I am away.", to=mail.sent[0], Auto_Submitted="auto-replied"))
+    assert len(model.calls_to("goal")) == 2
+    await arrives(harness, letter("We paid it today.", to=mail.sent[0]))
+
+    assert "We paid it today." in model.calls_to("goal")[-1].text
+    assert harness.last("We paid it today.", root=root).buttons == {}
+    assert harness.last("Has the money arrived?", root=root)
+
+
+async def test_a_reply_wakes_it_and_a_wrong_end_can_be_undone(harness, model):
+    root = await asleep(harness, model, {"next": "met", "message": "Cho saw the money."}, WAIT)
+
+    await harness.say("cho", "the money is in", under=root)
+
+    assert "Cho has just written in the thread:\nthe money is in" in model.calls[-1].text
+    assert status(harness) == "MET"
+    await harness.tap("ben", harness.last("This goal is met"), "Keep going")
+    assert (status(harness), len(model.calls_to("goal"))) == ("OPEN", 4)
+
+
+async def test_a_stranger_does_not_wake_it(harness, model):
+    root = await asleep(harness, model)
+
+    await harness.say("zed", "the money is in", under=root)
+
+    assert len(model.calls_to("goal")) == 2
+
+
+async def test_whoever_prompts_a_step_has_asked_for_it(harness, model):
+    harness.setup.config["approvals"] = {"default": {"self_approval": False}}
+    root = await asleep(harness, model, CHASE)
+
+    await harness.say("cho", "threaten them with court", under=root)
+    await harness.tap("cho", harness.last(button="Approve"), "Approve")
+
+    assert statuses(harness) == ["COMPLETED", "WAITING_APPROVAL"]
+
+
+async def test_after_a_rejected_step_it_waits_for_people(harness, model):
+    model.script("goal", WRITE)
+    await confirmed(harness)
+
+    await harness.tap("ana", harness.last(button="Reject"), "Reject")
+    await harness.wait("30d")
+
+    assert len(model.calls_to("goal")) == 1
+    assert len(harness.shown("The goal waits for you")) == 1
+
+
+async def test_steps_that_need_no_approval_cannot_run_on(harness, model):
+    harness.setup.add_crew(
+        "name: look\ndescription: Looks.\nsteps: [{name: look, prompt: Look.}]\n"
+        "deliverable: {kind: REPORT, body: '{{ look.text }}'}"
+    )
+    model.always("look", {"text": "Nothing."})
+    model.always("goal", WRITE | {"crew": "look"})
+
+    await confirmed(harness)
+
+    assert statuses(harness) == ["COMPLETED"] * 3
+    assert harness.last("The goal waits for you")
+
+
+async def test_a_deadline_wakes_it_in_place_of_a_reminder(harness, model):
+    facts = {"recipient": "Harlow", "address": DANA, "wanted": "Deposit", "known": []}
+    model.always("facts", facts | {"missing": [], "deadline": "2027-03-05"})
+    await asleep(harness, model, CHASE, text=GOAL + " by 2027-03-05")
+
+    await harness.wait("4d")
+
+    assert statuses(harness) == ["COMPLETED", "WAITING_APPROVAL"]
+    assert harness.shown("Due now") == harness.shown("Reminder") == []
+
+
+@pytest.mark.parametrize(
+    ("words", "last_day"),
+    [
+        ("until 20 March, and no longer", "Sat 20 Mar"),
+        ("until Friday", "Fri 5 Mar"),
+        ("until 2027-06-01.", "Tue 1 Jun"),
+        ("until they give in", "Sat 1 May"),
+        ("by 20 March", "Sat 1 May"),
+    ],
+)
+async def test_the_card_names_the_end(harness, words, last_day):
+    await harness.start()
+
+    await harness.say("ben", f"{GOAL} {words}")
+
+    assert last_day in harness.last("Pursue this goal?").text
+
+
+async def test_it_ends_at_its_date_without_a_model(harness, model):
+    await asleep(harness, model, text=GOAL + " until Friday")
+
+    await harness.wait("4d")
+
+    assert (status(harness), len(model.calls_to("goal"))) == ("EXPIRED", 2)
+    assert harness.last("has reached its end date", button="Keep going")
+
+
+async def test_it_ends_with_its_budget(harness, model):
+    harness.setup.config["goals"] = {"tokens": 100, "budget": "0.000001"}
+    model.script("goal", WRITE)
+    await confirmed(harness)
+
+    await approve(harness)
+
+    assert (status(harness), len(model.calls_to("goal"))) == ("OUT_OF_BUDGET", 1)
+
+
+async def test_goals_says_who_is_awaited_and_stop_ends_the_step_too(harness, model):
+    root = await asleep(harness, model, CHASE)
+    await harness.wait("2d")
+    await harness.say("cho", "goals")
+    assert "waits for Harlow, since Tue 2 Mar" in harness.last("Open goals").text
+    await harness.say("cho", "goals", to="slack:C7")
+    assert harness.last("No goal is open here")
+
+    await harness.wait("5d")
+    await harness.say("cho", "goals")
+    assert "a decision by Ana or Cho, since Tue 9 Mar" in harness.last("Open goals").text
+    await harness.say("ben", "goal stop", under=root)
+
+    assert (status(harness), statuses(harness)) == ("STOPPED", ["COMPLETED", "CANCELLED"])
+    await harness.wait("90d")
+    assert len(model.calls_to("goal")) == 3
+
+
+async def test_without_a_model_it_takes_a_first_step(harness, model):
+    for name in model.env:
+        del harness.setup.env[name]
+    await confirmed(harness)
+    await harness.say("ben", "goals")
+
+    assert not harness.ctx.services.models.configured
+    assert "waits for a decision" in harness.last("Open goals").text
+
+
+@pytest.mark.on_sqlite
+async def test_after_a_restore_a_step_that_fell_due_is_not_taken_unasked(harness, model):
+    await asleep(harness, model)
+    await harness.stop()
+    mark_restored(harness.ctx.db.path, harness.now)
+    harness.now += timedelta(days=8)
+
+    await harness.start()
+    await harness.settle()
+
+    assert len(model.calls_to("goal")) == 2
+    assert harness.last("The goal waits for you")
+
+
+async def test_a_step_replays(harness, model):
+    await asleep(harness, model, CHASE)
+    await harness.wait("7d")
+    await harness.tap("ana", harness.last(button="Reject"), "Reject")
+
+    for mission in harness.rows("missions"):
+        assert (await replay_mission(harness.ctx, actor(harness), mission.id)).same
+
+
+async def test_age_spares_an_open_goal_and_erasing_its_owner_ends_it(harness, model):
+    await asleep(harness, model, WAIT | {"message": "Harlow is slow."})
+    await harness.wait("8d")
+
+    await erase(harness.ctx, actor(harness), await harness.ctx.read(select, before=harness.now))
+    assert harness.rows("missions")[0].erased_at is None
+    await erase(harness.ctx, actor(harness), await harness.ctx.read(select, person="ben"))
+    await harness.wait("90d")
+
+    assert (status(harness), len(model.calls_to("goal"))) == ("STOPPED", 3)
+    with harness.ctx.db.snapshot() as tx:
+        assert [b.id for b in tx.blobs.all() if b"harlow" in tx.load(b.id).lower()] == []

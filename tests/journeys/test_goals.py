@@ -1,0 +1,25 @@
+"""A goal in the real process: a letter, a crash while it sleeps, an answer by mail, the end."""
+
+from tests.fakes.mail import DANA, letter
+
+
+async def test_from_a_goal_to_its_end(chat, gateway, model, mail):
+    step = {"next": "step", "crew": "reply_desk", "task": f"Ask {DANA} for the deposit."}
+    wait = {"next": "wait", "waiting_for": "Dana", "days": 7}
+    model.script("goal", step, wait, {"next": "ask", "message": "Has the money arrived?"})
+    await gateway.start()
+    asked = await chat.say("ben", f"goal: get our deposit back from {DANA}")
+    await chat.tap("ben", await chat.reply(asked, button="Confirm"), "Confirm")
+    await chat.tap("ana", await chat.reply(asked, button="Approve"), "Approve")
+    ours = await mail.sent_mail("Bring the bike in")
+    await chat.reply(asked, "Waiting for Dana")
+
+    await gateway.kill()
+    await gateway.start()
+    await chat.reply(await chat.say("ana", "goals"), "waits for Dana")
+    await mail.deliver(letter("I paid it today.", to=ours))
+    question = await chat.reply(asked, "Has the money arrived?")
+    await chat.say("ben", "goal done", under=question)
+
+    await chat.reply(asked, "marked this goal as met")
+    assert len(model.calls_to("goal")) == 3
