@@ -54,7 +54,6 @@ async def _measured(rig):
     shop = mcp_shop.settings(gateway.home.parent / "calls")
     gateway.config["tools"] = {"mcp": {"shop": shop}, "ungated": ["shop__lookup"]}
     async with rig.countersign():
-        await gateway.get("/healthz")
         return await added_by_route(gateway, rig.chat.address("channel"))
 
 
