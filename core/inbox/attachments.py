@@ -176,7 +176,8 @@ def needs_fetching(ctx: AppContext, tx: Transaction, item: InboxItem) -> bool:
 
 def _has_unread_thread(ctx: AppContext, tx: Transaction, item: InboxItem) -> bool:
     platform = ctx.settings.platforms[thread_of(item).address.platform]
-    if item.root == item.message or not platform.reads_history:
+    # A goal's own turn is no message on the platform, and so has its own id for one.
+    if item.message in (item.root, item.id) or not platform.reads_history:
         return False
     if item.direct and _knows_root(tx, item):
         return False

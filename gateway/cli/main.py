@@ -15,7 +15,7 @@ COMMANDS = {
     "approvals": ("approvals", "List, read and decide approvals."),
     "request": ("ask:request", "Ask the team for an approval on behalf of another program."),
     "tokens": ("tokens", "Create, list and revoke tokens for the HTTP API."),
-    "mcp": ("serve:mcp", "Let an MCP client ask the team for approvals."),
+    "mcp": ("serve:mcp", "Serve MCP: requests for approval, or with --proxy the team's tools."),
     "hook": ("hook:hook", "Decide a coding agent's tool call, by rule or on a card."),
     "receipts": ("receipts", "List, export, verify and audit receipts."),
     "schedules": ("schedules", "Add, preview and manage schedules."),

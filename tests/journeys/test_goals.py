@@ -4,14 +4,18 @@ from tests.fakes.mail import DANA, letter
 
 
 async def test_from_a_goal_to_its_end(chat, gateway, model, mail):
-    step = {"next": "step", "crew": "reply_desk", "task": f"Ask {DANA} for the deposit."}
+    step = {"next": "step", "crew": "life_admin", "task": f"Ask {DANA} for the deposit."}
     wait = {"next": "wait", "waiting_for": "Dana", "days": 7}
     model.script("goal", step, wait, {"next": "ask", "message": "Has the money arrived?"})
+    facts = {"recipient": "Dana", "address": DANA, "wanted": "Deposit", "deadline": ""}
+    model.always("facts", facts | {"known": [], "missing": []})
+    for name in ("letter", "review"):
+        model.always(name, {"subject": "Our deposit", "body": "Please return it."})
     await gateway.start()
     asked = await chat.say("ben", f"goal: get our deposit back from {DANA}")
     await chat.tap("ben", await chat.reply(asked, button="Confirm"), "Confirm")
     await chat.tap("ana", await chat.reply(asked, button="Approve"), "Approve")
-    ours = await mail.sent_mail("Bring the bike in")
+    ours = await mail.sent_mail("Please return it")
     await chat.reply(asked, "Waiting for Dana")
 
     await gateway.kill()
