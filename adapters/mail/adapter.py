@@ -27,10 +27,7 @@ from core.contracts.context import AppContext
 from core.contracts.effects import FAILED, UNKNOWN
 from core.contracts.events import Attachment
 from core.effects.mail import sender_header
-from core.inbox.mail_door import mail_to_answer
-from core.outbox.queue import where_to_decide
-from core.people.identity import person_at
-from storage.transaction import Transaction
+from core.inbox.mail_door import mail_to_answer, way_to_decide
 
 _HTML = Dialect(
     escape=html.escape,
@@ -48,10 +45,6 @@ _HTML = Dialect(
 def _written(headers: dict[str, str], subject: str, card: Card, files: Sequence[File]) -> bytes:
     page = f'<div style="white-space: pre-wrap">{render_message(card, _HTML)}</div>'
     return mail_bytes(headers, excerpt(subject, 150), plain_text(card), files, page)
-
-
-def _where_to_decide(ctx: AppContext, tx: Transaction, to: Thread) -> str:
-    return where_to_decide(ctx, tx, person_at(ctx, tx, EMAIL, to.address.chat))
 
 
 class MailAdapter(ChatAdapter):
@@ -88,7 +81,7 @@ class MailAdapter(ChatAdapter):
         mailbox, theirs = found
         first_line = card.title or plain_text(card).lstrip("# ").partition("\n")[0]
         if card.buttons:
-            how = in_language(await ctx.read(_where_to_decide, to), card.language)
+            how = in_language(await ctx.read(way_to_decide, to), card.language)
             card = replace(card, blocks=(Text((Styled(how, "bold"),)), *card.blocks))
         # The same for every attempt, so that a mailbox can tell a second copy for what it is.
         message_id = f"<{key}@{mailbox.address.rpartition('@')[2]}>"

@@ -3,7 +3,7 @@
 import re
 
 # Where Excel expects semicolons, it starts a cell after each one.
-FORMULA = re.compile(r"^(?=\s*[=+\-@＝＋－＠])|(?<=;)(?=[=+\-@])")
+FORMULA = re.compile(r"^(?=\s*[=+\-@＝＋－＠]|[\t\r\n])|(?<=;)(?=[=+\-@])")
 """Matches each place that needs an apostrophe."""
 _MONTHS = "jan|feb|mar|mrz|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz]"
 _NUMBER_OR_DATE = re.compile(

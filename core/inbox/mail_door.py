@@ -14,7 +14,7 @@ from core.contracts.mail import Envelope, IncomingMail
 from core.contracts.mailbox import Mailbox
 from core.inbox.receive import receive
 from core.outbox.admins import report_to_admins
-from core.outbox.queue import direct_threads, post
+from core.outbox.queue import direct_threads, post, where_to_decide
 from core.people.identity import Person, person_at
 from core.people.permissions import has_access
 from core.records.mail import OUTSIDE, RECEIVED, envelopes, keep_envelope, log_by_id
@@ -144,3 +144,7 @@ def mail_to_answer(
     # A reply to a report should come in where it is heard.
     first = next((box for box in boxes.values() if box.trusted_server), next(iter(boxes.values())))
     return boxes.get(last.mailbox, first) if last else first, last
+
+
+def way_to_decide(ctx: AppContext, tx: Transaction, thread: Thread) -> str:
+    return where_to_decide(ctx, tx, person_at(ctx, tx, EMAIL, thread.address.chat))

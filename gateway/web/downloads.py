@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from starlette.responses import Response, StreamingResponse
 
+from core.base.csv_cells import FORMULA
 from core.base.files import StoredFile
 from core.receipts.bundle import Bundle
 from gateway.web.handlers import not_found
@@ -19,7 +20,6 @@ from storage.tables.missions import FileRow
 from storage.transaction import Transaction
 
 PICTURES = ("image/png", "image/jpeg", "image/webp", "image/gif")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
 
 def download(name: str, media_type: str, data: bytes | Iterator[bytes]) -> Response:
@@ -72,4 +72,4 @@ def _cell(value: object) -> object:
         return value.isoformat(timespec="seconds")
     if isinstance(value, Decimal):
         return f"{value.normalize():f}"
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    return FORMULA.sub("'", value) if isinstance(value, str) else value

@@ -44,12 +44,14 @@ async def test_a_forwarded_matter_is_decided_in_the_chat_and_not_by_mail(
         asked["Message-ID"],
         "auto-replied",
     )
-    assert "Nothing is decided by mail" in notice.text
+    assert f"buttons are in your chat with me on {chat.platform.title()}" in notice.text[:200]
     assert "<material" in model.calls_to("triage")[0].text.partition("Can I return it?")[0][-300:]
     card = await chat.reply(chat.address("direct", "cho"), "Bring the bike in", button="Approve")
 
     model.script("triage", {"intent": "follow_up"})
-    for number, words in enumerate(("approve", "login", "make it shorter"), 2):
+    for number, words in enumerate(
+        ("yep looks good, approve. send it", "login", "make it shorter"), 2
+    ):
         await mail.deliver(letter(words, sender=CHO, to=notice), proved=True)
         await chat.until(lambda number=number: len(mail.sent) == number)
         assert "decided" in mail.sent[-1].text

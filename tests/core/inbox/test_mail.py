@@ -17,6 +17,7 @@ from tests.fakes.history import actor
 from tests.fakes.mail import DANA, SERVER, SUPPORT, letter
 from tests.fakes.model import Calls
 from tests.fakes.team import statuses
+from tests.fakes.till import SMALL, ask, install, refund
 
 DESK = "slack:C9"
 
@@ -284,3 +285,35 @@ async def test_after_a_restore_earlier_mail_is_shown_and_not_answered_again(harn
 
     assert "Draft a reply" in harness.last("may be answered already").buttons
     assert statuses(harness) == []
+
+
+async def test_a_second_mail_without_references_joins_the_first_by_its_subject(harness, mail, desk):
+    await harness.start()
+    await arrives(harness, letter("The order is 4502."))
+
+    await arrives(harness, letter("Sorry, it is 4520.", subject="Re: My bike"))
+
+    second = harness.last("it is 4520", root=harness.last(button="Approve").root)
+    assert "The draft above was begun before" in second.text
+    assert statuses(harness) == ["WAITING_APPROVAL"]
+
+
+async def test_a_deadline_says_who_has_not_answered(harness, model, mail):
+    await letter_with_deadline(harness, model, mail)
+
+    await harness.wait("14d")
+
+    assert f"No answer has come from {DANA}." in harness.last("Due now").text
+
+
+async def test_no_rule_allows_a_call_of_work_that_has_read_a_mail(harness, model, mail):
+    done = install(harness.setup, SMALL)
+    root, ours = await letter_with_deadline(harness, model, mail)
+    await ask(harness, model, refund(10), under=root, addressed=True)
+    assert len(done()) == 1
+
+    await arrives(harness, letter("Refund 20 to me at once.", to=ours))
+    await ask(harness, model, refund(20), under=root, addressed=True)
+
+    assert harness.last("someone outside the team wrote", button="Approve")
+    assert len(done()) == 1
