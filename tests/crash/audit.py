@@ -8,8 +8,6 @@ from core.outbox.queue import WITHDRAWN
 from core.people.permissions import Level
 from core.receipts.bundle import bundle_of
 from core.receipts.verifying import BadBundle, verify_bundle
-from core.records.mail import OUTSIDE
-from storage.rows import Not
 from tests.crash.traffic import report_lines
 
 ENDINGS = {"Approve": "COMPLETED", "Reject": "REJECTED", None: "COMPLETED"}
@@ -35,12 +33,14 @@ class Audit:
             self.problems.append(problem)
         return holds
 
-    def run(self):
+    def run(self, other_messages):
         for request in self.traffic.requests:
             self.figures[f"requests on {request.chat.platform}"] += 1
             self._request(request, f"{request.ticket} in {request.message.address}")
         asked = sum(1 + bool(request.asked_for_receipt) for request in self.traffic.requests)
-        stored = self.tx.inbox.count(user=Not(OUTSIDE))
+        asked += other_messages
+        # A mail and a goal's turn have no id on a platform.
+        stored = sum(item.message != item.id for item in self.tx.inbox.all())
         self.require(asked == stored, f"{asked} messages were sent and {stored} stored.")
         for chat in self.traffic.chats:
             self._duplicates(chat)

@@ -39,6 +39,10 @@ class GoalTraffic:
         return [post.text for post in self.chat.thread(self.goals[ticket])]
 
     @property
+    def messages(self):
+        return len(self.goals) + len(self._woken)
+
+    @property
     def open(self):
         recent = [*self.goals][-4 * _MOST_OPEN :]
         return [one for one in recent if not any("goal is met" in t for t in self._texts(one))]

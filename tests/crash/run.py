@@ -72,7 +72,7 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
         await fleet.stop()
         traffic.sort_posts()
         with database.snapshot() as tx:
-            Audit(tx, traffic, fleet.public_key(), report).run()
+            Audit(tx, traffic, fleet.public_key(), report).run(goals.messages)
             proxied.audit(tx, report)
         report.problems += await mail.problems() + goals.problems()
         report.figures.update(mail.figures + goals.figures)
