@@ -31,7 +31,7 @@ class Refused(Exception):
 
 class Client:
     def __init__(self, url: str, token: str) -> None:
-        self._url, self._token = url, token
+        self.url, self.token = url, token
 
     def send(
         self,
@@ -43,8 +43,8 @@ class Client:
         headers: Mapping[str, str] | None = None,
     ) -> dict[str, Any]:
         """It follows no redirect, which would take the token elsewhere."""
-        url, data = urlsplit(self._url), None if body is None else json.dumps(body).encode()
-        given = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        url, data = urlsplit(self.url), None if body is None else json.dumps(body).encode()
+        given = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
         try:
             with closing(kind(url.netloc, timeout=timeout)) as server:
@@ -61,7 +61,7 @@ class Client:
 
     def _unreachable(self, cause: str) -> Unreachable:
         return Unreachable(
-            f"No gateway answers at {self._url} ({cause}). Check the address, and that the gateway "
+            f"No gateway answers at {self.url} ({cause}). Check the address, and that the gateway "
             "is running."
         )
 
@@ -82,7 +82,7 @@ class Client:
             raise Refused(status, str(answer["detail"]))
         raise Refused(
             status,
-            f"The answer from {self._url} (status {status}) is not a gateway's. COUNTERSIGN_URL "
+            f"The answer from {self.url} (status {status}) is not a gateway's. COUNTERSIGN_URL "
             "must be its COUNTERSIGN_PUBLIC_URL.",
         )
 

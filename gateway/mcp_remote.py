@@ -1,6 +1,6 @@
 """`countersign mcp` on a machine with no home folder: each request goes on to a gateway."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -16,14 +16,13 @@ from mcp.shared.exceptions import MCPError
 from pydantic import TypeAdapter, ValidationError
 
 from core.base.errors import BadSetting, Refusal
-from core.base.urls import names_a_server
 from core.services.approval_requests import ApprovalRequest
 from core.services.approvals import Answer
 from core.services.proxy_results import error_result
+from gateway.client import BadVariables, remote_client
 from gateway.mcp_proxy import INSTRUCTIONS, Request, serve_on_stdio
 from gateway.mcp_server import serve_requests
 
-_URL, _TOKEN = "COUNTERSIGN_URL", "COUNTERSIGN_TOKEN"
 # It needs no handshake, so each request stands alone and none minds the gateway's restart.
 _PROTOCOL = "2026-07-28"
 _CALL_AGAIN = (
@@ -49,15 +48,12 @@ class Remote:
         return f"The gateway at {self.url} gave no result: {said}."
 
 
-def remote_gateway(env: Mapping[str, str]) -> Remote | None:
-    url, token = env.get(_URL, "").strip().rstrip("/"), env.get(_TOKEN, "").strip()
-    if not url and not token:
-        return None
-    if not (url.startswith(("http://", "https://")) and names_a_server(url)):
-        raise BadSetting(f"Set {_URL} to the gateway's address, as in https://countersign.example.")
-    if not (token and token.isascii() and token.isprintable()):
-        raise BadSetting(f"Set {_TOKEN} to a token from `countersign tokens create NAME`.")
-    return Remote(url, token)
+def remote_gateway() -> Remote | None:
+    try:
+        client = remote_client()
+    except BadVariables as error:
+        raise BadSetting(str(error)) from error
+    return Remote(client.url.rstrip("/"), client.token) if client else None
 
 
 def _cause(error: BaseException) -> BaseException:
@@ -147,7 +143,7 @@ class _RemoteApprovals:
             raise Refusal(TypeAdapter(_Problem).validate_json(response.content).detail)
         except ValidationError as error:
             cause = f"status {response.status_code}, and not in the form of its API"
-            raise Refusal(f"{self._remote.no_answer(cause)} Check {_URL}.") from error
+            raise Refusal(f"{self._remote.no_answer(cause)} Check COUNTERSIGN_URL.") from error
 
 
 @dataclass(frozen=True)

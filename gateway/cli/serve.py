@@ -1,7 +1,6 @@
 """countersign run, worker and mcp: the commands that keep running."""
 
 import asyncio
-import os
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -69,7 +68,7 @@ def mcp(
         seconds = seconds_to_hold(hold)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--hold") from error
-    if remote := remote_gateway(os.environ):
+    if remote := remote_gateway():
         serving = (
             serve_remote_proxy(remote, to, seconds) if proxy else serve_remote_requests(remote)
         )
