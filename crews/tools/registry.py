@@ -30,7 +30,7 @@ from crews.tools.python_rpc import python_rpc
 from crews.tools.report_export import report_export_draft
 from crews.tools.settings import MCP_SEPARATOR, ToolsSettings
 from crews.tools.tables.tool import spreadsheet_create, table_query
-from crews.tools.terminal import terminal_exec
+from crews.tools.terminal.tool import terminal_exec
 from crews.tools.web.chromium import Chromium
 from crews.tools.web.guard import Guard
 from crews.tools.web.search import web_search

@@ -12,9 +12,9 @@ from core.base.wording import listing
 from core.contracts.chat import DeliveryError
 from core.contracts.checks import Credential, Finding, Verdict, explained
 from core.contracts.tools import ToolFailed
-from crews.tools.settings import TerminalSettings
-from crews.tools.terminal import choose_backend, try_backend
 from crews.tools.terminal.bubblewrap import discard_work
+from crews.tools.terminal.settings import TerminalSettings
+from crews.tools.terminal.tool import choose_backend, try_backend
 from crews.tools.web.chromium import Chromium
 from gateway.platforms import PLATFORMS
 

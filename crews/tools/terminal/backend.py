@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from core.contracts.tools import ToolFailed
-from crews.tools.settings import TerminalSettings
+from crews.tools.terminal.settings import TerminalSettings
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
 PRINT_STATUS = 'printf "exit %03d" "$status"'

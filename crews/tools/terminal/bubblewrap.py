@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import IO
 
 from core.contracts.tools import ToolFailed
-from crews.tools.settings import TerminalSettings
 from crews.tools.terminal.backend import (
     PRINT_STATUS,
     STATUS_LENGTH,
@@ -27,6 +26,7 @@ from crews.tools.terminal.backend import (
     size_of,
     watch,
 )
+from crews.tools.terminal.settings import TerminalSettings
 
 _NOBODY = 65534
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import IO
 
 from core.contracts.tools import ToolFailed
-from crews.tools.settings import SshSettings, TerminalSettings
 from crews.tools.terminal.backend import (
     PATH,
     PRINT_STATUS,
@@ -20,6 +19,7 @@ from crews.tools.terminal.backend import (
     size_of,
     watch,
 )
+from crews.tools.terminal.settings import SshSettings, TerminalSettings
 
 # sshd leaves a command running when the connection ends, so the script watches its input for that.
 # `timeout` covers a connection that goes silent, and gives the command a process group to kill.

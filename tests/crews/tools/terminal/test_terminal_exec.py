@@ -15,9 +15,9 @@ import pytest
 from core.base.files import File
 from core.contracts.tools import ToolFailed
 from core.engine.tools.services import file_sizes, work_folder
-from crews.tools.settings import TerminalSettings
-from crews.tools.terminal import terminal_exec
 from crews.tools.terminal.bubblewrap import system_mounts
+from crews.tools.terminal.settings import TerminalSettings
+from crews.tools.terminal.tool import terminal_exec
 from tests.fakes.server import until
 from tests.fakes.tool_context import FakeContext
 
