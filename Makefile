@@ -53,7 +53,8 @@ release-fixture: .venv/ready
 	$(BIN)/python -m tests.fixtures.make_release
 
 lock: .venv/ready
-	$(BIN)/uv pip compile pyproject.toml --extra dev --extra mcp --extra postgres --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --extra dev --extra mcp --extra postgres \
+		--extra docker --extra modal --extra daytona --extra vercel --universal --python-version 3.11 \
 		--generate-hashes --no-header --no-annotate -q -o deploy/requirements.lock
 
 .venv/ready: deploy/requirements.lock pyproject.toml
