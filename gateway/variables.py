@@ -49,6 +49,19 @@ VARIABLES = {
         "COUNTERSIGN_TRANSCRIPTION_KEY": "An OpenAI-compatible transcription server.",
         "COUNTERSIGN_WHISPER": "Without such a server, the Whisper model to run on this machine.",
     },
+    "Sandboxes": {
+        "DOCKER_HOST": "The socket of the [`docker` sandbox](sandboxes.md#docker-and-podman), "
+        "such as `unix:///var/run/docker.sock`.",
+        "DOCKER_TLS_VERIFY DOCKER_CERT_PATH": "For a `tcp://` address: `1`, and the folder with "
+        "`ca.pem`, `cert.pem` and `key.pem`.",
+        "MODAL_TOKEN_ID MODAL_TOKEN_SECRET": "For the `modal` sandbox.",
+        "MODAL_ENVIRONMENT": "Default: the workspace's own.",
+        "DAYTONA_API_KEY": "For the `daytona` sandbox.",
+        "VERCEL_TOKEN VERCEL_TEAM_ID VERCEL_PROJECT_ID": "For the `vercel` sandbox.",
+        "VERCEL_REGION": "Where its sandboxes run. Default: Vercel's choice.",
+        "MODAL_SERVER_URL DAYTONA_V2_API_URL VERCEL_API_URL": "The root of a proxy to that "
+        "service, or of a regional endpoint.",
+    },
     "Tools": {
         "COUNTERSIGN_CHROMIUM": "Chromium or Chrome. Default: found on `PATH`.",
         "TAVILY_API_KEY": "`web_search` with Tavily.",

@@ -26,7 +26,7 @@ from crews.knowledge_folder import KnowledgeFolder
 from crews.loader import CrewStore
 from crews.skills.store import SkillStore
 from crews.tools.registry import Toolbox
-from crews.tools.terminal.bubblewrap import discard_work
+from crews.tools.terminal.folders import discard_work
 from gateway.config import Config, allowed_accounts, read_clock, read_config, team_zone
 from gateway.databases import passwords_in
 from gateway.environment import (
