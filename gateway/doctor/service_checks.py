@@ -12,7 +12,6 @@ from core.base.wording import listing
 from core.contracts.chat import DeliveryError
 from core.contracts.checks import Credential, Finding, Verdict, explained
 from core.contracts.tools import ToolFailed
-from crews.tools.terminal.bubblewrap import discard_work
 from crews.tools.terminal.settings import TerminalSettings
 from crews.tools.terminal.tool import choose_backend, try_backend
 from crews.tools.web.chromium import Chromium
@@ -71,18 +70,16 @@ async def check_sandbox(
     settings: TerminalSettings, home: Path, env: Mapping[str, str]
 ) -> list[Finding]:
     backend = choose_backend(settings, home, env)
-    if backend.unavailable:
-        status = Verdict.FAILED if settings.ssh else Verdict.OFF
-        return [explained("sandbox", backend.unavailable, status)]
-    status = Verdict.FAILED if settings.ssh else Verdict.WARNING
+    asked_for = settings.backend != "bubblewrap"
+    if missing := backend.missing():
+        return [explained("sandbox", missing, Verdict.FAILED if asked_for else Verdict.OFF)]
+    status = Verdict.FAILED if asked_for else Verdict.WARNING
     try:
-        outcome = await try_backend(backend, "mission-doctor")
+        outcome = await try_backend(backend)
     except ToolFailed as error:
         return [explained("sandbox", error, status)]
-    finally:
-        discard_work(home, "doctor")
     if outcome.exit_code:
         problem = f"The simplest command ended with status {outcome.exit_code}. {outcome.output}"
         remedy = "Check the limits under tools.terminal in config.yaml."
         return [Finding("sandbox", status, problem.strip(), remedy)]
-    return [Finding("sandbox", Verdict.OK, f"Commands run {backend.place}.")]
+    return [Finding("sandbox", Verdict.OK, f"Commands run {backend.place} ({settings.backend}).")]

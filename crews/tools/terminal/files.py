@@ -15,7 +15,7 @@ from core.base.wording import excerpt
 from core.contracts.tools import ToolContext
 from core.engine.tools.services import file_sizes
 from core.records.files import safe_name
-from crews.tools.terminal.backend import size_of
+from crews.tools.terminal.execution import size_of
 
 MAX_FILES = 10
 MAX_FILE_MB = 20

@@ -23,14 +23,20 @@ class SshSettings(Section):
     folder: str = Field(
         ".countersign-work",
         min_length=1,
-        description="Where that machine keeps work folders. "
+        description="Where that machine has a work folder during a command. "
         "A relative path starts at the account's home.",
     )
 
 
 class TerminalSettings(Section):
-    backend: Literal["bubblewrap", "ssh"] = Field(
-        "bubblewrap", description="Where `terminal_exec` runs commands."
+    backend: Literal["bubblewrap", "ssh", "docker", "apptainer", "modal", "daytona", "vercel"] = (
+        Field("bubblewrap", description="Where `terminal_exec` runs commands.")
+    )
+    image: str = Field(
+        "",
+        pattern=r"^[^\x00-\x1f]*$",
+        description="What commands run in. `docker` and `apptainer` need one. The hosted "
+        "sandboxes have a default.",
     )
     timeout: Duration = Field(
         timedelta(seconds=60), gt=timedelta(0), description="How long one command may run."
@@ -53,5 +59,15 @@ class TerminalSettings(Section):
         if (self.backend == "ssh") != (self.ssh is not None):
             raise ValueError(
                 "set both `backend: ssh` and `ssh: {host: ..., user: ...}`, or neither"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _image_fits_the_backend(self) -> Self:
+        if self.backend in ("docker", "apptainer") and not self.image:
+            raise ValueError(f"`backend: {self.backend}` needs an `image` to run commands in")
+        if self.backend in ("bubblewrap", "ssh") and self.image:
+            raise ValueError(
+                f"`backend: {self.backend}` uses no `image`. Remove it, or set `backend: docker`"
             )
         return self

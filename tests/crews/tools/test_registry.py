@@ -152,7 +152,7 @@ def guide_examples(page):
 
 
 def test_the_guides_settings_load_and_state_the_real_defaults():
-    defaults, remote = guide_examples("sandboxes.md")
+    defaults, remote, *_ = guide_examples("sandboxes.md")
     servers, gates = guide_examples("add-a-tool.md")
 
     assert defaults.model_dump() == ToolsSettings().model_dump()

@@ -1,130 +1,43 @@
-"""The same rules on both back ends, against the real bubblewrap and a real sshd."""
+"""What `terminal_exec` does the same way whichever the back end, and what one of them adds."""
 
 import asyncio
+import json
 import os
-import pwd
-import secrets
 import shutil
-import socket
-import subprocess
-from contextlib import nullcontext, suppress
+import sys
 from pathlib import Path
 
 import pytest
+from pydantic import ValidationError
 
 from core.base.files import File
+from core.contracts.checks import Verdict
 from core.contracts.tools import ToolFailed
-from core.engine.tools.services import file_sizes, work_folder
 from crews.tools.terminal.bubblewrap import system_mounts
+from crews.tools.terminal.docker import EXPIRES
 from crews.tools.terminal.settings import TerminalSettings
-from crews.tools.terminal.tool import terminal_exec
+from crews.tools.terminal.tool import BACKENDS
+from gateway.doctor.service_checks import check_sandbox
+from tests.fakes.sandboxes import hosted, local
+from tests.fakes.sandboxes.local import make_key
 from tests.fakes.server import until
-from tests.fakes.tool_context import FakeContext
 
-on_both = pytest.mark.parametrize("shell", ["bubblewrap", "ssh"], indirect=True)
-on_bubblewrap = pytest.mark.parametrize("shell", ["bubblewrap"], indirect=True)
-on_ssh = pytest.mark.parametrize("shell", ["ssh"], indirect=True)
+HOSTED = ("modal", "daytona", "vercel")
 
 
-def make_key(path):
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", path], check=True)
-    return Path(f"{path}.pub").read_text()
+def on(*backends):
+    return pytest.mark.parametrize("backend", backends)
 
 
-@pytest.fixture(scope="module")
-def sshd(tmp_path_factory):
-    program = shutil.which("sshd") or shutil.which("sshd", path="/usr/sbin")
-    if not program or not shutil.which("ssh"):
-        pytest.skip("needs OpenSSH: apt-get install openssh-server")
-    if os.geteuid() == 0:
-        Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
-    server, client = tmp_path_factory.mktemp("sshd"), tmp_path_factory.mktemp("client")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    (client / "known_hosts").write_text(f"[127.0.0.1]:{port} {make_key(server / 'host')}")
-    (server / "authorized").write_text(make_key(client / "id_ed25519"))
-    (server / "config").write_text(
-        f"ListenAddress 127.0.0.1:{port}\nHostKey {server}/host\nPidFile none\nStrictModes no\n"
-        f"AuthorizedKeysFile {server}/authorized\nAuthenticationMethods publickey\n"
-        f"KexAlgorithms curve25519-sha256\nLogLevel INFO\nSetEnv HOME={server}\n"
-    )
-    log = server / "log"
-    log.touch()
-    with subprocess.Popen([program, "-D", "-E", log, "-f", server / "config"]) as process:
-        try:
-            asyncio.run(until(lambda: "listening" in log.read_text(), log.read_text))
-            yield port, client
-        finally:
-            process.terminate()
+async def doctor(shell, **settings):
+    chosen = TerminalSettings(**shell.settings | settings)
+    [finding] = await check_sandbox(chosen, shell.home, shell.env)
+    return finding
 
 
-def context_of(mission, *files):
-    async def sizes():
-        return {file.name: len(file.data) for file in (*context.files, *context.added)}
-
-    services = {work_folder: nullcontext, file_sizes: sizes}
-    context = FakeContext(mission=mission, files=list(files), services=services)
-    return context
-
-
-class Shell:
-    def __init__(self, home, settings):
-        self.home, self.settings = home, settings
-
-    def tool(self, **limits):
-        return terminal_exec(TerminalSettings(**self.settings, **limits), self.home, os.environ)
-
-    async def __call__(self, command, mission="7k3f", **limits):
-        return await context_of(mission).run(self.tool(**limits), command=command)
-
-
-@pytest.fixture
-def shell(request, tmp_path):
-    home = tmp_path / "100% home"
-    home.mkdir(mode=0o700)
-    if request.param == "bubblewrap":
-        if not shutil.which("bwrap"):
-            pytest.skip("needs bubblewrap: apt-get install bubblewrap")
-        return Shell(home, {})
-    port, client = request.getfixturevalue("sshd")
-    shutil.copytree(client, home / "ssh")
-    user = pwd.getpwuid(os.geteuid()).pw_name
-    machine = {"host": "127.0.0.1", "port": port, "user": user, "folder": str(home / "far")}
-    return Shell(home, {"backend": "ssh", "ssh": machine})
-
-
-@pytest.fixture
-def sleep():
-    """A long sleep that no other test runs."""
-    return f"sleep 600.{secrets.randbelow(10**12)}"
-
-
-def running(command):
-    wanted = command.replace(" ", "\0").encode() + b"\0"
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with suppress(OSError):
-            if path.read_bytes() == wanted:
-                return True
-    return False
-
-
-@on_both
-async def test_a_command_gives_its_exit_code_and_all_that_it_printed(shell):
-    result = await shell("""echo "it's" '$HOME' Grüße; printf 'bad \\377' >&2; cat; exit 255""")
-    assert result == {"exit_code": 255, "output": "it's $HOME Grüße\nbad \ufffd"}
-
-
-@on_both
-async def test_files_last_for_the_mission_and_no_other_sees_them(shell):
-    await shell("mkdir a && echo kept > a/note && ln -s a/note link; false")
-
-    assert (await shell("cat link"))["output"] == "kept\n"
-    assert (await shell("ls -A", mission="../7k3f"))["output"] == "in\nout\n"
-
-
-@on_both
+@on("bubblewrap")
 async def test_the_threads_files_are_in_in_and_what_is_new_in_out_is_posted_once(shell):
-    tool, context = shell.tool(), context_of("7k3f", File("März 1.txt", "text/plain", b"b\na\n"))
+    tool, context = shell.tool(), shell.context(File("März 1.txt", "text/plain", b"b\na\n"))
 
     first = await context.run(tool, command="sort in/März* > out/sorted.txt; rm in/*")
     again = await context.run(tool, command="cat in/März* out/sorted.txt")
@@ -139,7 +52,7 @@ async def test_the_threads_files_are_in_in_and_what_is_new_in_out_is_posted_once
     assert [file.data for file in context.posted] == [b"a\nb\n", b"a\nb\nc\n", b"a\nb\nc\n"]
 
 
-@on_both
+@on("bubblewrap")
 async def test_what_is_not_posted_from_out_is_named(shell):
     odd = "ln -s ../note out/link; mkfifo out/pipe; touch out/empty; truncate -s 21M out/large"
     result = await shell(f"echo 1 > note; {odd}; echo 1 > out/fine")
@@ -154,10 +67,10 @@ async def test_what_is_not_posted_from_out_is_named(shell):
     assert "files" not in result and "link" in result["note"]
 
 
-@on_bubblewrap
+@on("bubblewrap")
 async def test_a_file_for_which_in_has_no_room_is_named_and_never_cut(shell):
     files = [File(name, "text/plain", b"x" * 400_000) for name in ("old", "new")]
-    tool, context = shell.tool(folder_mb=1), context_of("7k3f", *files)
+    tool, context = shell.tool(folder_mb=1), shell.context(*files)
 
     result = await context.run(tool, command="ls in; rm in/*; yes | head -c 900000 > fill")
     assert result["output"] == "new\n" and "old" in result["note"]
@@ -165,30 +78,11 @@ async def test_a_file_for_which_in_has_no_room_is_named_and_never_cut(shell):
     assert (await context.run(tool, command="wc -c < in/new"))["output"] == "400000\n"
 
 
-@on_bubblewrap
+@on("bubblewrap")
 async def test_commands_at_once_lose_none_of_each_others_files(shell):
-    tool, context = shell.tool(), context_of("7k3f")
+    tool, context = shell.tool(), shell.context()
     await asyncio.gather(*(context.run(tool, command=f"touch {name}") for name in "abc"))
     assert (await shell("ls"))["output"] == "a\nb\nc\nin\nout\n"
-
-
-@on_both
-async def test_a_command_sees_none_of_the_gateways_variables(shell, monkeypatch):
-    monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-test-only")
-    output = (await shell("env"))["output"]
-    names = {line.partition("=")[0] for line in output.splitlines()}
-    assert {"PATH", "HOME"} <= names <= {"PATH", "HOME", "LANG", "PWD", "SHLVL", "_"}
-
-
-@on_bubblewrap
-async def test_the_sandbox_has_no_network_no_home_folder_and_no_root(shell):
-    (shell.home / ".env").write_text("KEY=test-only")
-
-    assert "No such file" in (await shell(f"cat '{shell.home}/.env'"))["output"]
-    assert (await shell("grep -o '[a-z0-9]*:' /proc/net/dev"))["output"].split()[0] == "lo:"
-    network = (await shell("readlink /proc/self/ns/net"))["output"].strip()
-    assert network.startswith("net:") and network != str(Path("/proc/self/ns/net").readlink())
-    assert (await shell("test -w /usr || test -w / || test $(id -u) = 0"))["exit_code"] == 1
 
 
 def test_a_home_folder_among_the_systems_programs_is_covered():
@@ -196,79 +90,17 @@ def test_a_home_folder_among_the_systems_programs_is_covered():
     assert "/srv/home" not in system_mounts(Path("/srv/home"))
 
 
-@on_both
-async def test_a_command_is_stopped_at_the_time_limit(shell, sleep):
-    result = await shell(sleep, timeout="0.5s")
-
-    assert result["exit_code"] == 137
-    assert "stopped after 0.5 s" in result["note"]
-    await until(lambda: not running(sleep))
-
-
-@on_both
-async def test_stopping_the_mission_stops_the_command(shell, sleep):
-    call = asyncio.create_task(shell(f"{sleep} & {sleep}", timeout="10m"))
-    await until(lambda: running(sleep))
-
-    call.cancel()
-
-    with pytest.raises(asyncio.CancelledError):
-        await call
-    await until(lambda: not running(sleep))
-    assert not list(shell.home.glob("work/*"))
-
-
-@on_both
-async def test_nothing_keeps_running_after_the_command(shell, sleep):
-    assert await shell(f"{sleep} & echo done") == {"exit_code": 0, "output": "done\n"}
-    await until(lambda: not running(sleep))
-
-
-@on_both
-async def test_a_command_is_stopped_at_the_output_limit(shell):
-    result = await shell("yes", output_kb=2)
-    assert result["output"] == "y\n" * 1024
-    assert "2 KiB of output" in result["note"]
-
-
-@on_bubblewrap
+@on("bubblewrap")
 async def test_a_stopped_command_leaves_the_folder_as_it_was(shell):
     await shell("echo before > note")
     assert "as it was" in (await shell("echo after > note; yes"))["note"]
     assert (await shell("cat note"))["output"] == "before\n"
 
 
-@on_both
-async def test_memory_is_capped(shell):
-    result = await shell("dd if=/dev/zero of=/dev/null bs=100M count=1", memory_mb=64)
-    assert result["exit_code"] != 0
-    assert "memory exhausted" in result["output"]
-
-
-@on_bubblewrap
-async def test_processes_are_capped(shell, sleep):
-    result = await shell(f"for i in $(seq 20); do {sleep} & done; echo all", processes=8)
-    assert "fork" in result["output"].lower()
-
-
-@on_bubblewrap
-async def test_a_full_work_folder_refuses_more_and_stays_usable(shell):
-    fill = "for f in a b; do head -c 800000 /dev/zero > $f; done"
-    assert "No space left" in (await shell(fill, folder_mb=1))["output"]
-    assert await shell("rm b; wc -c a", folder_mb=1) == {"exit_code": 0, "output": "800000 a\n"}
-
-
-@on_ssh
-async def test_a_remote_folder_that_outgrew_its_cap_is_emptied(shell):
-    fill = "for f in a b; do head -c 800000 /dev/urandom > $f; done"
-    assert "was emptied" in (await shell(fill, folder_mb=1))["note"]
-    assert (await shell("ls"))["output"] == "in\nout\n"
-
-
-@on_both
+@on("bubblewrap", "ssh")
 async def test_unused_work_folders_are_deleted_and_nothing_else_is(shell):
     await shell("touch note", mission="old")
-    (old,) = shell.home.glob("*/mission-old*")
+    (old,) = shell.home.glob("far/mission-old" if shell.backend == "ssh" else "work/mission-old*")
     other = old.with_name("notes")
     other.mkdir()
     for path in (old, other):
@@ -279,30 +111,13 @@ async def test_unused_work_folders_are_deleted_and_nothing_else_is(shell):
     assert other.exists() and not old.exists()
 
 
-@on_bubblewrap
+@on("bubblewrap")
 async def test_a_command_with_a_null_character_is_refused(shell):
     with pytest.raises(ToolFailed, match="no shell accepts"):
         await shell("echo \0")
 
 
-async def test_without_a_sandbox_nothing_runs_on_the_host(tmp_path):
-    tool = terminal_exec(TerminalSettings(), tmp_path, {"PATH": str(tmp_path)})
-
-    assert "apt-get install bubblewrap" in tool.unavailable
-    with pytest.raises(ToolFailed, match="no sandbox"):
-        await tool.run(context_of("7k3f"), {"command": f"touch {tmp_path}/ran"})
-    assert not (tmp_path / "ran").exists()
-
-
-async def test_a_sandbox_that_cannot_start_is_a_failure_and_not_an_exit_code(tmp_path):
-    (tmp_path / "bwrap").symlink_to(shutil.which("false"))
-    tool = terminal_exec(TerminalSettings(), tmp_path, {"PATH": str(tmp_path)})
-
-    with pytest.raises(ToolFailed, match=r"not run|sandbox did not work"):
-        await context_of("7k3f").run(tool, command="true")
-
-
-@on_ssh
+@on("ssh")
 @pytest.mark.parametrize("known", ["another key", "no key"])
 async def test_a_machine_with_an_unknown_host_key_gets_no_command(shell, known):
     hosts = shell.home / "ssh/known_hosts"
@@ -314,7 +129,7 @@ async def test_a_machine_with_an_unknown_host_key_gets_no_command(shell, known):
     assert not (shell.home / "far").exists()
 
 
-@on_ssh
+@on("ssh")
 async def test_a_missing_or_refused_key_says_what_to_do(shell):
     (shell.home / "ssh/id_ed25519").unlink()
     assert "no SSH key" in shell.tool().unavailable
@@ -322,3 +137,171 @@ async def test_a_missing_or_refused_key_says_what_to_do(shell):
     make_key(shell.home / "ssh/id_ed25519")
     with pytest.raises(ToolFailed, match="authorized_keys"):
         await shell("true")
+
+
+@on("ssh")
+async def test_a_folder_that_an_earlier_release_kept_on_the_machine_is_taken_over(shell):
+    (shell.home / "far/mission-7k3f").mkdir(parents=True)
+    (shell.home / "far/mission-7k3f/note").write_text("kept")
+
+    await shell("true")
+
+    assert await shell("cat note") == {"exit_code": 0, "output": "kept"}
+    await until(lambda: not list(shell.home.glob("far/*/*")))
+
+
+@on("bubblewrap")
+async def test_without_a_sandbox_nothing_runs_on_the_host(shell, tmp_path):
+    shell.env["PATH"] = str(tmp_path)
+
+    assert "apt-get install bubblewrap" in shell.tool().unavailable
+    with pytest.raises(ToolFailed, match="no sandbox"):
+        await shell.tool().run(shell.context(), {"command": f"touch {tmp_path}/ran"})
+    assert not (tmp_path / "ran").exists()
+
+
+@on("bubblewrap")
+async def test_a_sandbox_that_cannot_start_is_a_failure_and_not_an_exit_code(shell, tmp_path):
+    (tmp_path / "bwrap").symlink_to(shutil.which("false"))
+    shell.env["PATH"] = str(tmp_path)
+
+    with pytest.raises(ToolFailed, match=r"not run|sandbox did not work"):
+        await shell("true")
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"backend": "docker"}, "needs an `image`"),
+        ({"backend": "apptainer"}, "needs an `image`"),
+        ({"image": "debian"}, "set `backend: docker`"),
+        ({"backend": "modal", "image": "debian\nRUN id"}, "pattern"),
+    ],
+)
+def test_an_image_must_fit_the_back_end(settings, reason):
+    with pytest.raises(ValidationError, match=reason):
+        TerminalSettings(**settings)
+
+
+async def test_doctor_runs_a_command_and_keeps_no_folder(shell):
+    finding = await doctor(shell)
+
+    assert finding.status == Verdict.OK and shell.backend in finding.detail
+    assert not list(shell.home.glob("work/*"))
+
+
+@on("docker", *HOSTED)
+async def test_doctor_names_the_missing_variable_and_the_missing_extra(shell, monkeypatch):
+    variable = getattr(shell.server, "key_variable", "DOCKER_HOST")
+    with monkeypatch.context() as patch:
+        patch.delitem(shell.env, variable)
+        finding = await doctor(shell)
+    assert finding.status == Verdict.FAILED and variable in finding.detail
+
+    monkeypatch.setitem(sys.modules, BACKENDS[shell.backend].library.partition(".")[0], None)
+    assert f"pip install 'countersign-gateway[{shell.backend}]'" in (await doctor(shell)).remedy
+
+
+async def test_no_sandboxs_library_is_imported_until_it_is_used():
+    code = "import sys, json, gateway.process, gateway.doctor.runner; print(json.dumps([*sys.modules]))"
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", code, stdout=asyncio.subprocess.PIPE
+    )
+    loaded = {*json.loads((await process.communicate())[0])}
+
+    assert "crews.tools.terminal.modal" in loaded
+    assert not loaded & {"aiodocker", "modal", "grpclib", "daytona", "vercel"}
+
+
+@on(*HOSTED)
+async def test_a_refused_key_or_image_says_what_to_check(shell):
+    assert (await shell("true", image=hosted.IMAGE))["exit_code"] == 0
+    assert shell.server.images == [hosted.IMAGE]
+    with pytest.raises(ToolFailed, match=r"(?s)Image.*(not found|failed).*tools\.terminal\.image"):
+        await shell("true", image="other")
+
+    shell.env[shell.server.key_variable] = "wrong-test-only"
+    with pytest.raises(ToolFailed, match=f"Not authorized.*{shell.server.key_variable}"):
+        await shell("true")
+    assert not await shell.sandboxes()
+
+
+@on(*HOSTED)
+async def test_a_sandbox_that_is_still_being_made_is_removed_when_its_mission_stops(shell):
+    shell.server.may_create.clear()
+    call = asyncio.create_task(shell("true"))
+    await shell.server.creating.wait()
+
+    call.cancel()
+    await asyncio.sleep(0)
+    shell.server.may_create.set()
+
+    with pytest.raises(asyncio.CancelledError):
+        await call
+    assert not await shell.sandboxes()
+
+
+@on(*HOSTED)
+async def test_a_sandbox_that_the_service_ends_is_a_failure_and_keeps_the_folder(shell, sleep):
+    await shell("echo before > note")
+    call = asyncio.create_task(shell(f"echo after > note; touch /tmp/begun; {sleep}"))
+    await until(lambda: list(shell.server.folder.glob("*/begun")))
+
+    shell.server.pass_time(3600)
+
+    with pytest.raises(ToolFailed, match="sandbox did not work"):
+        await call
+    assert (await shell("cat note"))["output"] == "before\n"
+
+
+@on("daytona", "vercel")
+async def test_a_service_that_is_down_says_what_to_check(shell):
+    await shell.server.stop()
+    with pytest.raises(ToolFailed, match=f"did not work.*{shell.server.key_variable}"):
+        await shell("true")
+    await shell.server.start()
+
+
+@on("daytona")
+async def test_the_address_that_daytona_would_ignore_is_refused(shell):
+    shell.env["DAYTONA_API_URL"] = shell.env.pop("DAYTONA_V2_API_URL")
+    assert "Set DAYTONA_V2_API_URL" in shell.tool().unavailable
+
+
+@on("docker")
+async def test_docker_names_a_missing_image_shell_or_socket(shell, tmp_path):
+    with pytest.raises(ToolFailed, match="docker pull localhost/other"):
+        await shell("true", image="localhost/other")
+    with pytest.raises(ToolFailed, match="has a shell"):
+        await shell("true", image=local.EMPTY_IMAGE)
+    assert not await shell.sandboxes()
+
+    shell.env["DOCKER_HOST"] = f"unix://{tmp_path}/none"
+    with pytest.raises(ToolFailed, match="Check that DOCKER_HOST is running"):
+        await shell("true")
+
+
+@on("docker")
+async def test_an_expired_container_of_ours_is_removed_and_no_other(shell):
+    made = []
+    for labels in ({EXPIRES: "1"}, {EXPIRES: "4000000000"}, {}):
+        config = {"Image": local.IMAGE, "Cmd": ["true"], "Labels": labels}
+        config["HostConfig"] = {"NetworkMode": "none"}
+        made.append((await shell.server.ask("POST", "/containers/create", config))["Id"])
+
+    await shell("true")
+
+    left = {container["Id"] for container in await shell.sandboxes()} & {*made}
+    for container in left:
+        await shell.server.ask("DELETE", f"/containers/{container}")
+    assert left == {*made[1:]}
+
+
+@on("apptainer")
+async def test_apptainer_names_a_missing_program_or_image(shell, tmp_path):
+    assert "apptainer pull" in shell.tool(image="docker://debian").unavailable
+    with pytest.raises(ToolFailed, match=r"sandbox did not work.*tools\.terminal\.image"):
+        await shell("true", image=__file__)
+
+    shell.env["PATH"] = str(tmp_path)
+    assert "Install Apptainer" in shell.tool().unavailable
