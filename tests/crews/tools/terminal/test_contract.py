@@ -187,3 +187,5 @@ async def test_the_work_folder_is_capped_and_stays_usable(shell):
         # These measure the folder when the command has ended.
         assert "outgrew 1 MiB" in result["note"] and "as it was" in result["note"]
         assert "no such file" in after["output"].lower()
+    # Empty files take no room there, but do in the archive.
+    assert "outgrew 1 MiB" in (await shell("seq 5000 | xargs touch", folder_mb=1))["note"]

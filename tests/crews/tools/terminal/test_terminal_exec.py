@@ -1,7 +1,6 @@
 """What `terminal_exec` does the same way whichever the back end, and what one of them adds."""
 
 import asyncio
-import json
 import os
 import shutil
 import sys
@@ -203,11 +202,11 @@ async def test_doctor_names_the_missing_variable_and_the_missing_extra(shell, mo
 
 
 async def test_no_sandboxs_library_is_imported_until_it_is_used():
-    code = "import sys, json, gateway.process, gateway.doctor.runner; print(json.dumps([*sys.modules]))"
+    code = "import sys, gateway.process, gateway.doctor.runner; print(*sys.modules)"
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-c", code, stdout=asyncio.subprocess.PIPE
     )
-    loaded = {*json.loads((await process.communicate())[0])}
+    loaded = {*(await process.communicate())[0].decode().split()}
 
     assert "crews.tools.terminal.modal" in loaded
     assert not loaded & {"aiodocker", "modal", "grpclib", "daytona", "vercel"}
