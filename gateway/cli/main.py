@@ -69,6 +69,9 @@ def main() -> None:
         sys.setswitchinterval(0.0005)
         # httpx loads a command line of its own if it can, and with it 8 MB of other packages.
         sys.modules["httpx._main"] = None  # type: ignore[assignment]
+        # These would load 2 MB of what the modal extra installs, for HTTP/2 and for reloading.
+        unused = "httpcore._async.http2 httpcore._sync.http2 uvicorn.supervisors.watchfilesreload"
+        sys.modules.update(dict.fromkeys(unused.split()))  # type: ignore[arg-type]
         from gateway.cli.common import load_command
         from gateway.cli.errors import errors_as_exits
 
