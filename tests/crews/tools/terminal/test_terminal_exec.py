@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import socket
 import sys
 from pathlib import Path
 
@@ -259,6 +260,16 @@ async def test_a_service_that_is_down_says_what_to_check(shell):
     with pytest.raises(ToolFailed, match=f"did not work.*{shell.server.key_variable}"):
         await shell("true")
     await shell.server.start()
+
+
+@on("modal", "daytona")
+async def test_an_address_from_the_env_file_reaches_the_sdk(shell, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for name in ("MODAL_SERVER_URL", "DAYTONA_V2_API_URL"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
+
+        assert (await shell("true"))["exit_code"] == 0
 
 
 @on("daytona")
