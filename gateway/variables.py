@@ -59,6 +59,7 @@ VARIABLES = {
         "DAYTONA_API_KEY": "For the `daytona` sandbox.",
         "VERCEL_TOKEN VERCEL_TEAM_ID VERCEL_PROJECT_ID": "For the `vercel` sandbox.",
         "VERCEL_REGION": "Where its sandboxes run. Default: Vercel's choice.",
+        "VERCEL_SANDBOX_TELEMETRY_DISABLED": "The gateway always sets this to `1`.",
         "MODAL_SERVER_URL DAYTONA_V2_API_URL VERCEL_API_URL": "The root of a proxy to that "
         "service, or of a regional endpoint.",
     },
