@@ -69,10 +69,14 @@ class ToolContext(Protocol):
         *,
         fields: Mapping[str, str],
         body: str,
+        data: Json | None = None,
+        warnings: Sequence[str] = (),
+        files: Sequence[File] = (),
     ) -> None:
         """Return if exactly this content was approved; raise `ToolFailed` if it was rejected.
 
         Otherwise the mission pauses, and the tool runs again from its start after the decision.
+        `data` is not shown, but counts as content. `warnings` and `files` are shown, and do not.
         """
 
     async def ask_provider(

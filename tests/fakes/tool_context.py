@@ -96,7 +96,7 @@ class FakeContext:
             self.posted.append(file)
         return file.name
 
-    async def require_approval(self, kind, *, fields, body):
+    async def require_approval(self, kind, *, fields, body, data=None, warnings=(), files=()):
         self.approvals_asked.append(ApprovalAsked(kind, dict(fields), body))
         if kind not in self.decisions:
             raise Paused(kind)

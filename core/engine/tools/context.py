@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 
 from core.base.audit import record
 from core.base.codec import Json
-from core.base.files import File
+from core.base.files import File, StoredFile
 from core.base.wording import listing
 from core.contracts.content import Ask, Content
 from core.contracts.context import AppContext
@@ -84,9 +84,19 @@ class Context:
         *,
         fields: Mapping[str, str],
         body: str,
+        data: Json | None = None,
+        warnings: Sequence[str] = (),
+        files: Sequence[File] = (),
     ) -> None:
-        content = Content(fields=tuple(fields.items()), body=body)
-        ask = Ask(key=self.key(kind, dict(fields), body), kind=ApprovalKind(kind), content=content)
+        key = self.key(kind, dict(fields), body, *([data] if data else []))
+        content = Content(
+            fields=tuple(fields.items()),
+            body=body,
+            data=data,
+            warnings=tuple(warnings),
+            files=await self.run.write(_card_files, self.mission, key, files) if files else (),
+        )
+        ask = Ask(key=key, kind=ApprovalKind(kind), content=content)
         await self.run.ctx.db.read(lambda tx: decided(tx, self.run, self.call, ask))
 
     async def ask_provider(
@@ -153,6 +163,14 @@ def _load_file(ctx: AppContext, tx: Transaction, mission: str, name: str) -> Fil
         known = f"There is {listing(r.name for r in rows)}." if rows else "Nothing was attached."
         raise ToolFailed(f"This mission has no file named {name}. {known}")
     return File(row.name, row.media_type, tx.load(row.blob))
+
+
+def _card_files(
+    ctx: AppContext, tx: Transaction, mission: str, key: str, files: Sequence[File]
+) -> tuple[StoredFile, ...]:
+    if tx.approvals.count(mission_id=mission, key=key):
+        return ()
+    return tuple(keep_file(tx, mission, file, attached=False, seen=False)[0] for file in files)
 
 
 def _add_file(ctx: AppContext, tx: Transaction, mission: str, file: File, post: bool) -> str:

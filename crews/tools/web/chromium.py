@@ -68,7 +68,7 @@ class Chromium:
             try:
                 # The proxy closes first: a closing browser lets go of the requests that we held.
                 async with Proxy(guard or Guard()) as proxy:
-                    browser = await self._launch(playwright.chromium, proxy)
+                    browser = await self.launch(playwright.chromium, proxy)
                     browsing = Browsing(browser, proxy)
                     if guard:
                         await browsing.go_online()
@@ -79,7 +79,7 @@ class Chromium:
                 if browser:
                     await browser.close()
 
-    async def _launch(self, chromium: "BrowserType", proxy: Proxy) -> "Browser":
+    async def launch(self, chromium: "BrowserType", proxy: Proxy) -> "Browser":
         from playwright.async_api import Error
 
         async def launch(*, sandbox: bool) -> "Browser":

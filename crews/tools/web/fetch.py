@@ -90,7 +90,8 @@ async def fetch(
     try:
         async with asyncio.timeout(seconds):
             for _ in range(MAX_REDIRECTS + 1):
-                async with _get(guard, url, {**cookies.header_for(url), **headers}) as response:
+                sent = {**_HEADERS, **cookies.header_for(url), **headers}
+                async with exchange(guard, "GET", url, sent) as response:
                     # A session that a private header opened would carry its rights further.
                     if not headers:
                         cookies.keep(url, response)
@@ -120,18 +121,20 @@ async def fetch(
 
 
 @asynccontextmanager
-async def _get(
-    guard: Guard, url: httpx.URL, headers: Mapping[str, str]
+async def exchange(
+    guard: Guard, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes = b""
 ) -> AsyncIterator[httpx.Response]:
+    """One request on a connection of its own. It is never repeated, and follows no redirect."""
     host, port = endpoint(url)
     addresses = await guard.addresses(host, port)
     # A pooled connection would skip the certificate check for a second name on one address.
     async with httpx.AsyncHTTPTransport(verify=await tls_context()) as transport:
         for address in addresses:
             request = httpx.Request(
-                "GET",
+                method,
                 url.copy_with(host=address),
-                headers={**_HEADERS, **headers, "Host": url.netloc.decode()},
+                headers=httpx.Headers({"Host": url.netloc.decode(), **headers}, "utf-8"),
+                content=body,
                 extensions={"sni_hostname": host, "timeout": {"connect": CONNECT_SECONDS}},
             )
             try:
