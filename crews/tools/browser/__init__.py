@@ -1,0 +1,1 @@
+"""The interactive browser: `browser_open` and `browser_act`."""
