@@ -31,6 +31,7 @@ MOST_NOTES = 12
 LARGEST_BODY = 1 << 20
 LONGEST_WORDS = 20_000
 AT_ONCE = 16
+MOST_DOCUMENTS = 20
 
 _OURS_TO_SET = ("host", "connection", "content-length", "accept-encoding", "proxy-connection")
 _UNPACKED = ("content-length", "content-encoding", "transfer-encoding")
@@ -85,6 +86,7 @@ class Network:
         self._ready: dict[str, tuple[Request, Answer]] = {}
         self._redirected: dict[str, Request] = {}
         self._turns = asyncio.Semaphore(AT_ONCE)
+        self._holding = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def attach(self, browser: Browser, tag: str) -> None:
@@ -136,11 +138,13 @@ class Network:
         self._check_passwords(request)
         if len(request.body) > LARGEST_BODY:
             raise Refused(f"It holds over {LARGEST_BODY >> 20} MB.")
-        await self.guard.addresses(*endpoint(request.url))
         shown = request
         for credential in self.credentials.values():
             shown = replace(shown, body=credential.named_in(shown.body))
-        words = await asyncio.to_thread(shown.in_words)
+        # One at a time, or a quicker look-up would change the page's order.
+        async with self._holding:
+            await self.guard.addresses(*endpoint(request.url))
+            words = await asyncio.to_thread(shown.in_words)
         if len(words) > LONGEST_WORDS:
             raise Refused(f"A card cannot show over {LONGEST_WORDS:,} characters.")
         # As in any browser, a frame's newer navigation takes the place of its older one.
@@ -250,6 +254,9 @@ class Network:
             for name, value in asked["headers"].items()
             if name.lower() not in _OURS_TO_SET
         }
+        # Chromium adds this only after the interception, and some sites refuse a request without.
+        if "accept-language" not in map(str.lower, headers):
+            headers["Accept-Language"] = "en"
         body = b"".join(b64decode(part["bytes"]) for part in parts)
         return Request(method=asked["method"], url=web_url(url), headers=headers, body=body)
 
@@ -296,7 +303,8 @@ class Network:
     async def _fulfil(self, id: str, request: Request, answer: Answer, kind: str) -> None:
         headers = answer.headers
         if kind in ("Document", "Other"):
-            self.documents[str(request.url)] = answer
+            latest = [*self.documents.items(), (str(request.url), answer)]
+            self.documents = dict(latest[-MOST_DOCUMENTS:])
             if answer.header("content-type").startswith("application/pdf"):
                 # Chromium's viewer would show nothing that an outline holds.
                 name = answer.header("content-disposition").partition(";")[2]

@@ -41,6 +41,7 @@ ACT_SECONDS = 10
 SETTLE_SECONDS = 8
 QUIET_SECONDS = 0.6
 MOST_PAGES = 5
+MOST_SOCKETS = 20
 
 _SCRIPT = (files(__package__) / "page.js").read_text()
 _STATE = 'window[Symbol.for("countersign")]'
@@ -84,6 +85,7 @@ class Session:
         self._stack = AsyncExitStack()
         self._asking_frames: dict[str, Frame] = {}
         self._downloads: list[Download] = []
+        self._sockets = asyncio.Semaphore(MOST_SOCKETS)
 
     async def start(self, chromium: Chromium, cdp_variable: str, env: Mapping[str, str]) -> None:
         # It is told to expect nothing, so it lets nothing through.
@@ -103,6 +105,8 @@ class Session:
         self._profile = profile = await browser.new_context(
             proxy={"server": dead_end.url, "bypass": "<-loopback>"},
             user_agent=agent,
+            # One would stand between a form and its answer.
+            service_workers="block",
             accept_downloads=False,
             reduced_motion="reduce",
             viewport={"width": 1280, "height": 800},
@@ -273,7 +277,11 @@ class Session:
             await page.close()
 
     def _open_socket(self, route: WebSocketRoute) -> None:
-        self.network.spawn(Socket(self.network, route, self.page).relay())
+        self.network.spawn(self._relay(Socket(self.network, route, self.page)))
+
+    async def _relay(self, socket: Socket) -> None:
+        async with self._sockets:
+            await socket.relay()
 
     async def _confirm(self, dialog: Dialog) -> None:
         """Yes is safe, since whatever it leads the page to send is held."""

@@ -12,7 +12,7 @@ from crews.tools.browser.session import Session
 _PASSWORD = "input[type=password]:visible, input[autocomplete=current-password]:visible"
 _USER = (
     "input:is(:not([type]), [type=text], [type=email], [type=tel])"
-    ":not([autocomplete=current-password]):enabled:visible"
+    ":not([autocomplete=current-password], [readonly]):enabled:visible"
 )
 _ENTRIES = "input:not([type=hidden], [type=checkbox], [type=submit], [type=button], [type=image])"
 _OTHER_ENTRIES = f":is({_ENTRIES}, textarea, select):visible"

@@ -102,6 +102,9 @@ class Submitter:
     def _warnings(self, batch: list[Held], *, restless: bool, pictured: bool) -> Iterator[str]:
         if any(held.digest in self.session.network.sent for held in batch):
             yield tr("The same may have been sent already. Approving sends it again.")
+        elif {held.request.name for held in batch} & {one["request"] for one in self.history.sent}:
+            # A form's token differs at each visit, so this may well be the same form.
+            yield tr("Something may have been sent already to this address. Check for a repeat.")
         if restless:
             yield tr("The page keeps changing. Approving sends this even if it changes again.")
         elif self.unused_cards():

@@ -105,7 +105,8 @@ async def test_nothing_that_writes_leaves_from_any_part_of_a_page(session, site)
     fetch("/hidden", {headers: {"X-HTTP-Method-Override": "DELETE"}});
     navigator.sendBeacon("/seen"); addEventListener("pagehide", () => navigator.sendBeacon("/bye"));
     new Worker("/worker.js"); new Worker("/socket.js"); new SharedWorker("/shared.js");
-    navigator.serviceWorker.register("/service.js");</script>"""
+    ServiceWorkerContainer.prototype.register.call(navigator.serviceWorker, "/service.js");
+    </script>"""
     await visit(session, site.page("/", body))
     await do(session, "type", "Note", "x")
     await do(session, "click", "Details")
