@@ -74,6 +74,7 @@ def masker_for(env: Mapping[str, str], secrets: set[str], config: Config) -> Mas
         *config.models.key_variables,
         *(name for box in config.mail.values() for name in box.variables),
         *(trigger.secret_variable for trigger in config.triggers.values()),
+        *config.tools.browser.variables,
         *(header.env for header in config.network.headers.values()),
         *(
             name

@@ -13,6 +13,7 @@ from core.contracts.tools import EVERY_TOOL, Tool, ToolContext, ToolFailed
 from crews.demo_site import served_addresses
 from crews.tools.ask_requester import ask_requester
 from crews.tools.audit.tool import browser_qa_audit
+from crews.tools.browser.tool import Browsers
 from crews.tools.charts.tool import chart_create
 from crews.tools.core_tools import delegate, mission_search, skill_read, team_state
 from crews.tools.deadlines import deadline_create
@@ -39,6 +40,7 @@ from crews.tools.web.snapshot import PrivateSources, web_snapshot
 
 # A team may have had a plugin of such a name before the tool shipped, and its crews rely on it.
 REPLACEABLE = frozenset({"ask_requester", "chart_create", "spreadsheet_create", "table_query"})
+REPLACEABLE |= {"browser_open", "browser_act"}
 
 
 class Toolbox:
@@ -56,8 +58,10 @@ class Toolbox:
         network: NetworkSettings,
         market: MarketSettings,
     ) -> None:
+        self._browsers = Browsers(tools.browser, Guard(network.allow, served_addresses), env)
         built_in = [
             *web_tools(network, env),
+            *self._browsers.tools(),
             vision_analyze(env),
             image_generate(env),
             text_to_speech(env),
@@ -128,6 +132,7 @@ class Toolbox:
             yield name, f"A plugin's {name} is used instead of the built-in tool. {remedy}"
 
     async def close(self) -> None:
+        await self._browsers.close()
         await asyncio.gather(*(server.close() for server in self._servers.values()))
 
     def _server_of(self, name: str) -> Server | None:

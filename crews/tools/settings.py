@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from core.contracts.section import Duration, Section, Words
+from crews.tools.browser.settings import BrowserSettings
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 MCP_SEPARATOR = "__"
@@ -115,6 +116,9 @@ class ToolsSettings(Section):
     )
     terminal: TerminalSettings = Field(
         default_factory=TerminalSettings, description="The sandbox of `terminal_exec`."
+    )
+    browser: BrowserSettings = Field(
+        default_factory=BrowserSettings, description="For `browser_open` and `browser_act`."
     )
     mcp: dict[str, McpServer] = Field(
         default_factory=dict, description="MCP servers by name. Their tools are `SERVER__TOOL`."
