@@ -17,6 +17,7 @@ from core.base.wording import counted
 from core.contracts.checks import Finding, Verdict, explained
 from gateway.config import Config, read_config
 from gateway.doctor import home_checks
+from gateway.doctor.browser_checks import check_interactive_browser
 from gateway.doctor.mail_checks import check_mail_routes, check_mailbox
 from gateway.doctor.model_checks import check_models
 from gateway.doctor.service_checks import check_browser, check_platform, check_sandbox
@@ -80,6 +81,7 @@ async def _check_parts(home: Path, env: Mapping[str, str], config: Config | None
     ]
     if config:
         checks += [check_mailbox(name, box, env) for name, box in config.mail.items()]
+        checks.append(check_interactive_browser(config.tools.browser, env))
         checks.append(check_sandbox(config.tools.terminal, home, env))
         checks.append(home_checks.check_extensions(home, env, config))
     findings = [database, home_checks.check_key(home)]
