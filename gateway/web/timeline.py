@@ -59,6 +59,8 @@ _KINDS = {
     "tool.refused": ("Tool call refused", "{tool} refused", "warn"),
     "tool.lost": ("Tool call interrupted", "{tool} interrupted", "warn"),
     "tool.reused": ("Tool result reused", "Result of {tool} reused", "minor"),
+    "browser.place": ("Browser's place noted", "", "minor"),
+    "browser.sent": ("Approved request released", "Released: {request}", ""),
     "question.asked": ("Requester asked", "Asked: {question}", "main"),
     "question.answered": ("Question answered", "Answered by {name}", "main"),
     "question.expired": ("Question expired", "", "warn"),

@@ -48,7 +48,7 @@ _NEVER_READ_AGAIN = (
 _READ_WHILE_LIVE = (
     *(_BRIEF, _TURN, "step.output", "tool.called", "tool.result", "tool.failed", "tool.refused"),
     *("skill.used", "deadline.created", "deadline.title", "mission.delegated", "mission.changed"),
-    *("request.offered", "question.asked", "question.answered"),
+    *("request.offered", "question.asked", "question.answered", "browser.place", "browser.sent"),
 )
 _SIGNED = ("approval.content", "deliverable.handed_over", "mission.ended", "mission.child_ended")
 _ENCLOSED = ("approval.file", "deliverable.file")
