@@ -35,11 +35,12 @@ class Audit:
             self.problems.append(problem)
         return holds
 
-    def run(self):
+    def run(self, other_messages):
         for request in self.traffic.requests:
             self.figures[f"requests on {request.chat.platform}"] += 1
             self._request(request, f"{request.ticket} in {request.message.address}")
         asked = sum(1 + bool(request.asked_for_receipt) for request in self.traffic.requests)
+        asked += other_messages
         stored = self.tx.inbox.count(user=Not(OUTSIDE))
         self.require(asked == stored, f"{asked} messages were sent and {stored} stored.")
         for chat in self.traffic.chats:

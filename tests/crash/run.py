@@ -10,11 +10,13 @@ from itertools import cycle
 from storage.rows import AtMost
 from tests.crash.audit import Audit, Report
 from tests.crash.fleet import Fleet
+from tests.crash.forms import FormTraffic
 from tests.crash.mail import MailTraffic
 from tests.crash.traffic import CREWS, Traffic
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.mail import MailHost
 from tests.fakes.model import FakeModel
+from tests.fakes.site import FakeSite
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 
@@ -45,32 +47,38 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
         host.smtp.sent = Tripwire()
         mail = MailTraffic(host, chats[0], model, random.Random(f"mail {seed}"))
         _connect(fleet, model, chats, mail)
+        site = await stack.enter_async_context(FakeSite())
+        forms = FormTraffic(site, chats[0], model, random.Random(f"forms {seed}"))
+        for member in fleet.members:
+            forms.connect(member.process)
         wires = [*(chat.messages for chat in chats), host.smtp.sent]
         await fleet.start()
         traffic = Traffic(chats, model, random.Random(f"traffic {seed}"))
         database = fleet.open_database()
         stack.callback(database.close)
         async with asyncio.TaskGroup() as group:
-            deciding = [group.create_task(one.keep_deciding()) for one in (traffic, mail)]
+            deciding = [group.create_task(one.keep_deciding()) for one in (traffic, mail, forms)]
             noise = [
                 group.create_task(c)
                 for c in (traffic.keep_asking(), traffic.keep_disturbing(), mail.keep_writing())
             ]
+            noise.append(group.create_task(forms.keep_asking()))
             plan, turns, last = random.Random(seed), cycle(fleet.targets), fleet.targets[0]
             for number in range(1, kills + 1):
                 last = await _kill_one(last, turns, wires, plan, report)
                 progress(f"kill {number}: {len(traffic.requests)} asked, {len(traffic.open)} open")
             for task in noise:
                 task.cancel()
-            await _let_finish(fleet, [traffic, mail], database)
+            await _let_finish(fleet, [traffic, mail, forms], database)
             for task in deciding:
                 task.cancel()
         await fleet.stop()
         traffic.sort_posts()
         with database.snapshot() as tx:
-            Audit(tx, traffic, fleet.public_key(), report).run()
-        report.problems += await mail.problems()
+            Audit(tx, traffic, fleet.public_key(), report).run(len(forms.requests))
+        report.problems += await mail.problems() + forms.problems()
         report.figures.update(mail.figures)
+        report.figures.update(forms.figures)
     if "Traceback" in fleet.log:
         report.problems.append("The log has a traceback.")
     for chat in chats:
