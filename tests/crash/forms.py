@@ -4,6 +4,9 @@ import asyncio
 import re
 import time
 from collections import Counter
+from contextlib import suppress
+
+from aiohttp import web
 
 from tests.fakes.browsing import ORDER_FORM, acts, opens, results_in, writes
 
@@ -14,6 +17,7 @@ steps: [{name: filler, prompt: Fill it in., tools: [browser_open, browser_act]}]
 deliverable: {kind: REPORT, body: "{{ filler.text }}"}
 """
 _TAP_AGAIN_AFTER = 4
+_SECONDS_FOR_A_FORM = 40
 _IN_DOUBT = "may have run already"
 
 
@@ -22,13 +26,38 @@ class FormTraffic:
         self.site, self.chat, self.rng = site, chat, rng
         self.requests, self.figures = {}, Counter()
         self._refused, self._approved_at, self._tapped_at = set(), {}, {}
+        self._trap = None
         site.page("/", ORDER_FORM)
-        site.page("/order", "Thank you.")
+        site.handle("/order", self._take)
         model.always("filler", self._fill)
 
     def connect(self, process):
         process.add_crew(CREW)
         process.config["network"] = {"allow": [self.site.address]}
+
+    async def kill_at_next_form(self, member):
+        """Between the other kills a process lives too briefly to get as far as a form."""
+        await member.until_up()
+        moment = self.rng.choice(("the site takes a form", "a form is approved"))
+        struck = asyncio.Event()
+        self._trap = moment, member, struck
+        with suppress(TimeoutError):
+            await asyncio.wait_for(struck.wait(), _SECONDS_FOR_A_FORM)
+        self._trap = None
+        if struck.is_set():
+            self.figures[f"further kills as {moment}"] += 1
+            await member.until_dead()
+            await member.start()
+
+    def _reach(self, moment):
+        if self._trap and self._trap[0] == moment:
+            (_, member, struck), self._trap = self._trap, None
+            member.strike()
+            struck.set()
+
+    async def _take(self, request):
+        self._reach("the site takes a form")
+        return web.Response(text="Thank you.")
 
     def _fill(self, call):
         ticket, results = re.findall(r"F\d{5}", call.text)[-1], results_in(call)
@@ -77,6 +106,9 @@ class FormTraffic:
             self._approved_at.setdefault(ticket, len(self.site.requests))
         self._tapped_at[post] = time.monotonic()
         await self.chat.press("cho", post, post.buttons["Reject" if refuses else "Approve"])
+        if is_form and not refuses:
+            await asyncio.sleep(self.rng.uniform(0, 0.5))
+            self._reach("a form is approved")
 
     def problems(self):
         found = []
