@@ -66,6 +66,8 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
             plan, turns, last = random.Random(seed), cycle(fleet.targets), fleet.targets[0]
             for number in range(1, kills + 1):
                 last = await _kill_one(last, turns, wires, plan, report)
+                if number % 10 == 3:
+                    await forms.kill_at_next_form(last)
                 progress(f"kill {number}: {len(traffic.requests)} asked, {len(traffic.open)} open")
             for task in noise:
                 task.cancel()
