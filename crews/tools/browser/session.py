@@ -88,6 +88,11 @@ class Session:
         self._sockets = asyncio.Semaphore(MOST_SOCKETS)
 
     async def start(self, chromium: Chromium, cdp_variable: str, env: Mapping[str, str]) -> None:
+        # Playwright leaves its driver running if it is cancelled while it starts.
+        self._starting = asyncio.create_task(self._start(chromium, cdp_variable, env))
+        await asyncio.shield(self._starting)
+
+    async def _start(self, chromium: Chromium, cdp_variable: str, env: Mapping[str, str]) -> None:
         # It is told to expect nothing, so it lets nothing through.
         dead_end = await self._stack.enter_async_context(Proxy(Guard()))
         playwright = await self._stack.enter_async_context(async_playwright())
@@ -124,6 +129,7 @@ class Session:
         self.network.profile_id = target["targetInfo"]["browserContextId"]
 
     async def close(self) -> None:
+        await asyncio.gather(self._starting, return_exceptions=True)
         await self.network.close()
         with suppress(Error):
             await self._stack.aclose()
