@@ -12,18 +12,32 @@ from crews.tools.browser.settings import BrowserSettings
 
 if TYPE_CHECKING:
     from core.engine.tools.browser_services import Caller
-    from crews.tools.browser.visit import Open
+    from crews.tools.browser.session import Session
 
 WATCH_SECONDS = 1
 GIVES_WAY_SECONDS = 60
 QUEUE_SECONDS = 120
 
 
+@dataclass
+class Open:
+    session: "Session"
+    events: int
+    """The length of the history that this browser knows. More means that another has gone on."""
+    acted_for: str = ""
+    """The call whose action is done, and which has not ended yet."""
+    outcomes: list[str] = field(default_factory=list)
+    """That call's."""
+    inherited: dict[str, str] = field(default_factory=dict)
+    """The controls of an earlier browser, whose refs the calls of one round still use."""
+    inherited_in: str = ""
+
+
 @dataclass(eq=False)
 class Seat:
     """One mission's. Its calls take turns, in the order in which they were made."""
 
-    open: "Open | None" = None
+    open: Open | None = None
     paused: "Caller | None" = None
     """The call that waits for a decision."""
     users: int = 0

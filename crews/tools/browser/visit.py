@@ -24,7 +24,7 @@ from core.engine.tools.browser_services import (
 from core.records.tool_calls import ToolRefused
 from crews.tools.browser.outline import LONGEST, controls_in, label_of
 from crews.tools.browser.passwords import Credential
-from crews.tools.browser.seats import Seat, Seats
+from crews.tools.browser.seats import Open, Seat, Seats
 from crews.tools.browser.session import Session
 from crews.tools.browser.settings import BrowserSettings
 from crews.tools.browser.sign_in import sign_in
@@ -52,20 +52,6 @@ class Place:
     steps: tuple[Step, ...] = ()
     controls: dict[str, str] = field(default_factory=dict)
     """Those that the model was last shown, by ref."""
-
-
-@dataclass
-class Open:
-    session: Session
-    events: int
-    """The length of the history that this browser knows. More means that another has gone on."""
-    acted_for: str = ""
-    """The call whose action is done, and which has not ended yet."""
-    outcomes: list[str] = field(default_factory=list)
-    """That call's."""
-    inherited: dict[str, str] = field(default_factory=dict)
-    """The controls of an earlier browser, whose refs the calls of one round still use."""
-    inherited_in: str = ""
 
 
 @dataclass(kw_only=True)

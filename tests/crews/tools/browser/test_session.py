@@ -105,8 +105,7 @@ async def test_nothing_that_writes_leaves_from_any_part_of_a_page(session, site)
     fetch("/hidden", {headers: {"X-HTTP-Method-Override": "DELETE"}});
     navigator.sendBeacon("/seen"); addEventListener("pagehide", () => navigator.sendBeacon("/bye"));
     new Worker("/worker.js"); new Worker("/socket.js"); new SharedWorker("/shared.js");
-    ServiceWorkerContainer.prototype.register.call(navigator.serviceWorker, "/service.js");
-    </script>"""
+    navigator.serviceWorker.register("/service.js");</script>"""
     await visit(session, site.page("/", body))
     await do(session, "type", "Note", "x")
     await do(session, "click", "Details")
@@ -114,7 +113,7 @@ async def test_nothing_that_writes_leaves_from_any_part_of_a_page(session, site)
     await do(session, "click", "More")
 
     paths = {"/loaded", "/hidden", "/typed", "/later", "/framed", "/popped", "/worker"}
-    paths |= {"/service", "/shared"}
+    paths |= {"/shared"}
     await until(lambda: {path for _, path in waiting(session)} == paths, lambda: waiting(session))
     said = notes(session)
     for path in ("/seen", "/ping", "/analytics"):
@@ -122,7 +121,7 @@ async def test_nothing_that_writes_leaves_from_any_part_of_a_page(session, site)
     assert "A worker's WebSocket was not opened." in said
     await session.close()
     assert writes(site) == []
-    assert not {"/hidden", "/from-worker"} & {seen.path for seen in site.requests}
+    assert not {"/hidden", "/from-worker", "/service.js"} & {seen.path for seen in site.requests}
 
 
 @both
