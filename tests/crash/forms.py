@@ -5,6 +5,7 @@ import re
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import cycle
 
 from aiohttp import web
 
@@ -26,7 +27,7 @@ class FormTraffic:
         self.site, self.chat, self.rng = site, chat, rng
         self.requests, self.figures = {}, Counter()
         self._refused, self._approved_at, self._tapped_at = set(), {}, {}
-        self._trap = None
+        self._trap, self._moments = None, cycle(("the site takes a form", "a form is approved"))
         site.page("/", ORDER_FORM)
         site.handle("/order", self._take)
         model.always("filler", self._fill)
@@ -38,7 +39,7 @@ class FormTraffic:
     async def kill_at_next_form(self, member):
         """Between the other kills a process lives too briefly to get as far as a form."""
         await member.until_up()
-        moment = self.rng.choice(("the site takes a form", "a form is approved"))
+        moment = next(self._moments)
         struck = asyncio.Event()
         self._trap = moment, member, struck
         with suppress(TimeoutError):
