@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from core.contracts.section import Duration, Section, Words
 from core.contracts.tool_rules import ToolRules
+from crews.tools.browser.settings import BrowserSettings
 from crews.tools.terminal.settings import TerminalSettings
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -65,6 +66,9 @@ class ToolsSettings(ToolRules):
     )
     terminal: TerminalSettings = Field(
         default_factory=TerminalSettings, description="The sandbox of `terminal_exec`."
+    )
+    browser: BrowserSettings = Field(
+        default_factory=BrowserSettings, description="For `browser_open` and `browser_act`."
     )
     mcp: dict[str, McpServer] = Field(
         default_factory=dict, description="MCP servers by name. Their tools are `SERVER__TOOL`."

@@ -47,7 +47,7 @@ class GoalTraffic:
         recent = [*self.goals][-4 * _MOST_OPEN :]
         return [one for one in recent if not any("goal is met" in t for t in self._texts(one))]
 
-    async def keep_setting(self):
+    async def keep_asking(self):
         while True:
             if len(self.open) < _MOST_OPEN and self.chat.listening:
                 await asyncio.shield(self._set(f"G{len(self.goals):05}"))

@@ -57,7 +57,7 @@ class MailTraffic:
         recent = self.tickets[-4 * _MOST_OPEN :]
         return [one for one in recent if not any("Receipt " in p.text for p in self._thread(one))]
 
-    async def keep_writing(self):
+    async def keep_asking(self):
         while True:
             if len(self.open) < _MOST_OPEN:
                 self.tickets.append(ticket := f"M{len(self.tickets):05}")

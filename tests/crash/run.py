@@ -10,6 +10,7 @@ from itertools import cycle
 from storage.rows import AtMost
 from tests.crash.audit import Audit, Report
 from tests.crash.fleet import Fleet
+from tests.crash.forms import FormTraffic
 from tests.crash.goals import GOAL_CREW, GoalTraffic
 from tests.crash.mail import MailTraffic
 from tests.crash.proxied import Proxied
@@ -17,6 +18,7 @@ from tests.crash.traffic import CREWS, Traffic
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.mail import MailHost
 from tests.fakes.model import FakeModel
+from tests.fakes.site import FakeSite
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 
@@ -47,6 +49,10 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
         host.smtp.sent = Tripwire()
         mail = MailTraffic(host, chats[0], model, random.Random(f"mail {seed}"))
         _connect(fleet, model, chats, mail)
+        site = await stack.enter_async_context(FakeSite())
+        forms = FormTraffic(site, chats[0], model, random.Random(f"forms {seed}"))
+        for member in fleet.members:
+            forms.connect(member.process)
         wires = [*(chat.messages for chat in chats), host.smtp.sent]
         goals = GoalTraffic(chats[0], model, random.Random(f"goals {seed}"))
         proxied = Proxied(fleet, chats[0], random.Random(f"proxied {seed}"))
@@ -55,27 +61,31 @@ async def crash_run(folder, kills, seed, progress=lambda line: None, make_fleet=
         traffic = Traffic(chats, model, random.Random(f"traffic {seed}"))
         database = fleet.open_database()
         stack.callback(database.close)
+        traffics = (traffic, mail, forms, goals)
         async with proxied.traffic(), asyncio.TaskGroup() as group:
-            deciding = [group.create_task(one.keep_deciding()) for one in (traffic, mail, goals)]
-            asking = (traffic.keep_asking(), mail.keep_writing(), goals.keep_setting())
-            noise = [group.create_task(one) for one in (*asking, traffic.keep_disturbing())]
+            deciding = [group.create_task(one.keep_deciding()) for one in traffics]
+            noise = [group.create_task(one.keep_asking()) for one in traffics]
+            noise.append(group.create_task(traffic.keep_disturbing()))
             plan, turns, last = random.Random(seed), cycle(fleet.targets), fleet.targets[0]
             for number in range(1, kills + 1):
                 last = await _kill_one(last, turns, wires, plan, report)
+                if number % 10 == 3:
+                    await forms.kill_at_next_form(last)
                 progress(f"kill {number}: {len(traffic.requests)} asked, {len(traffic.open)} open")
             for task in noise:
                 task.cancel()
             await proxied.finish()
-            await _let_finish(fleet, [traffic, mail, goals], database)
+            await _let_finish(fleet, traffics, database)
             for task in deciding:
                 task.cancel()
         await fleet.stop()
         traffic.sort_posts()
         with database.snapshot() as tx:
-            Audit(tx, traffic, fleet.public_key(), report).run(goals.messages)
+            Audit(tx, traffic, fleet.public_key(), report).run(goals.messages + len(forms.requests))
             proxied.audit(tx, report)
-        report.problems += await mail.problems() + goals.problems()
-        report.figures.update(mail.figures + goals.figures)
+        report.problems += await mail.problems() + forms.problems() + goals.problems()
+        for one in (mail, forms, goals):
+            report.figures.update(one.figures)
     if "Traceback" in fleet.log:
         report.problems.append("The log has a traceback.")
     for chat in chats:

@@ -113,7 +113,7 @@ def ruling_for(
             person=tx.missions.need(run.mission.id).requester,
             crew=run.mission.crew,
             chat=chat_of(ctx, tx, run.mission),
-            is_outsider=began_outside(tx, run.mission) or _has_read_mail(run),
+            is_outsider=reads_an_outsider(tx, run),
             policy=mission_policy(ctx, tx, run.mission, ask),
         )
 
@@ -123,9 +123,10 @@ def ruling_for(
     return rule_on(ctx, tx, tool, call.arguments, caller, guards, counted)
 
 
-def _has_read_mail(run: Run) -> bool:
-    """A member may have asked for the work, but an outsider's words are in its prompt."""
-    return bool(run.brief.answers or run.thread.mails or run.thread.texts(Kind.OUTSIDE))
+def reads_an_outsider(tx: Transaction, run: Run) -> bool:
+    """A member may have asked for the work, and an outsider's words still be in its prompt."""
+    has_mail = run.brief.answers or run.thread.mails or run.thread.texts(Kind.OUTSIDE)
+    return bool(has_mail) or began_outside(tx, run.mission)
 
 
 def rule_on(
