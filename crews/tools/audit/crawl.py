@@ -14,6 +14,8 @@ from playwright.async_api import BrowserContext
 from core.base.codec import Json
 from core.contracts.tools import ToolFailed
 from crews.tools.audit.findings import VIEWPORTS, Fault, Occurrence, Report
+from crews.tools.audit.probe import probe
+from crews.tools.audit.rules import without_repeats
 from crews.tools.audit.visit import Visit, visit
 from crews.tools.web.browsing import Browsing
 from crews.tools.web.fetch import EndlessRedirects, fetch
@@ -92,7 +94,10 @@ class Crawl:
         self._known.add(landed)
         self._record(landed, visits)
         targets = [without_fragment(link["url"]) for seen in visits.values() for link in seen.links]
-        await self.links.check(dict.fromkeys(targets))
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self.links.check(dict.fromkeys(targets)))
+            if "desktop" in visits and first.status < 400:
+                group.create_task(self._probe(landed))
         for target in targets:
             status = self.links.statuses.get(target)
             if status and status.page and status.page not in self._known:
@@ -113,6 +118,13 @@ class Crawl:
             self.report.not_checked.append(f"{url} moves on to another site: {seen.url}")
             return None
         return seen
+
+    async def _probe(self, url: str) -> None:
+        probed = await probe(self.browsing, url)
+        earlier = [fault for seen in self.visits[url].values() for fault in seen.faults]
+        for fault in without_repeats(probed.faults, earlier):
+            self._note(fault, url, "desktop")
+        self.report.not_checked += probed.not_checked
 
     def _record(self, url: str, visits: dict[str, Visit]) -> None:
         self.visits[url] = visits

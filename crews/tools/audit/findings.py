@@ -26,6 +26,8 @@ class Fault:
     """What to do once the page is open."""
     identity: str = ""
     """Equal for one fault seen on many pages, as in a footer. Empty if it is the page's own."""
+    element: str = ""
+    """Its selector, in one form for all rules."""
 
 
 @dataclass(frozen=True, kw_only=True)

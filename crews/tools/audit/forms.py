@@ -10,7 +10,7 @@ from core.base.codec import Json
 from core.contracts.tools import ToolContext, ToolFailed
 from crews.tools.audit.crawl import Crawl
 from crews.tools.audit.findings import VIEWPORTS, Fault, Occurrence
-from crews.tools.audit.visit import Watch, run_script, screenshot
+from crews.tools.audit.visit import Watch, forms_of, screenshot
 from crews.tools.web.browsing import Tab, first_line
 
 MAX_FORMS = 10
@@ -91,7 +91,7 @@ async def _try(crawl: Crawl, url: str, form: Json, submitted: list[str]) -> None
     async with crawl.browsing.profile(viewport=size) as profile:
         tab = Tab(await profile.new_page())
         await tab.load(url)
-        if form not in await run_script(tab.page, "forms.js"):
+        if form not in await forms_of(tab.page):
             raise ToolFailed("It has changed since it was approved, so it was not submitted.")
         await _fill(tab.page, form)
         watch = Watch(tab.page, crawl.browsing.proxy)

@@ -3,8 +3,6 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
 from urllib.parse import urlsplit
 
 from playwright.async_api import BrowserContext, ConsoleMessage, Error, Page, Request, Response
@@ -14,6 +12,8 @@ from core.base.codec import Json
 from core.base.decoding import well_formed
 from core.contracts.tools import ToolFailed
 from crews.tools.audit.findings import Fault
+from crews.tools.audit.rules import AXE_ADVICE, axe_faults, own_fault, without_repeats
+from crews.tools.audit.scripts import Scripts, axe_source, source
 from crews.tools.web.browsing import LOAD_SECONDS, Tab, first_line
 from crews.tools.web.guard import Refused, Unreachable
 from crews.tools.web.proxy import Proxy
@@ -29,61 +29,7 @@ MAX_SCREENSHOT_HEIGHT = 4000
 
 _NO_VIEWPORT = "Add a viewport meta tag, or phones show the desktop layout scaled down"
 
-_OWN = {
-    "broken-image": ("high", "An image does not load", "Look at {}: no picture is shown."),
-    "horizontal-overflow": (
-        "medium",
-        "The page scrolls sideways",
-        "Scroll to the right: {} overflows the window.",
-    ),
-    "missing-handler": (
-        "high",
-        "A control calls a function that does not exist",
-        "Use {} with the console open: it shows a ReferenceError.",
-    ),
-    "leaked-value": (
-        "high",
-        "A programming value or template tag is shown as text",
-        "Read the text of {}.",
-    ),
-    "garbled-text": ("medium", "Text is shown in the wrong encoding", "Read the text of {}."),
-    "password-in-url": (
-        "high",
-        "A form would put a password into the URL",
-        "Inspect {}: it has a password field and its method is GET.",
-    ),
-    "placeholder-as-label": (
-        "medium",
-        "A field has only a placeholder and no label",
-        "Type into {}: nothing says any longer what the field is for.",
-    ),
-    "mouse-only-control": (
-        "medium",
-        "A control cannot be reached with the keyboard",
-        "Press Tab through the page: {} never gets the focus.",
-    ),
-    "broken-contact-link": (
-        "medium",
-        "An email or phone link has no valid address",
-        "Click {} and look at the address.",
-    ),
-    "vague-link-text": (
-        "low",
-        "A link's text does not say where it leads",
-        "Read {} by itself, as a screen reader's list of links shows it.",
-    ),
-    "alt-is-filename": ("low", "An image's alt text is a file name", "Read the alt text of {}."),
-    "vague-alt-text": ("low", "An image's alt text describes nothing", "Read the alt text of {}."),
-    "duplicate-id": ("low", "Several elements share one id", "Search the page's elements for {}."),
-    "placeholder-title": (
-        "low",
-        "The page's title is an editor's default",
-        "Read the browser tab, which shows {}.",
-    ),
-}
-_AXE_SEVERITIES = {"critical": "high", "serious": "medium", "moderate": "low", "minor": "low"}
-# Good habits whose absence breaks nothing. As findings they would bury the bugs.
-AXE_ADVICE = ("region", "landmark-one-main")
+_CHECKS = ("names", "structure", "text", "fields")
 
 
 class Watch:
@@ -209,13 +155,8 @@ class Visit:
     screenshot: bytes
 
 
-@cache
-def _script(name: str, package: str = "crews.tools.audit") -> str:
-    return files(package).joinpath(name).read_text(encoding="utf-8")
-
-
-async def run_script(page: Page, name: str) -> list[Json]:
-    return list(await page.evaluate(await asyncio.to_thread(_script, name)))
+async def forms_of(page: Page) -> list[Json]:
+    return list(await page.evaluate(await source("forms")))
 
 
 async def visit(profile: BrowserContext, proxy: Proxy, url: str) -> Visit:
@@ -247,15 +188,22 @@ async def visit(profile: BrowserContext, proxy: Proxy, url: str) -> Visit:
 
 
 async def _examine(page: Page, watch: Watch, status: int) -> Visit:
-    seen = await page.evaluate(await asyncio.to_thread(_script, "inspect.js"))
-    explained = {*watch.failed, *watch.refused}
-    faults = [own_fault(own) for own in seen["faults"] if own.get("resource") not in explained]
-    advice = [] if seen["hasViewport"] else [_NO_VIEWPORT]
+    scripts = await Scripts.of(page)
+    seen = await scripts.run("inspect")
     not_checked = watch.not_checked()
+    for name in _CHECKS:
+        try:
+            await scripts.run(name)
+        except Error as error:
+            not_checked.append(f"The checks of {name} failed on {page.url}: {first_line(error)}")
+    await scripts.collect()
+    not_checked += scripts.not_checked()
+    explained = {*watch.failed, *watch.refused}
+    faults = [own_fault(own) for own in scripts.reported if own.get("resource") not in explained]
+    advice = [] if seen["hasViewport"] else [_NO_VIEWPORT]
     try:
-        axe = await asyncio.to_thread(_script, "axe.min.js", "axe_playwright_python")
-        await page.evaluate(f"() => {{ {axe}\n }}")
-        for violation in await run_script(page, "axe.js"):
+        await page.evaluate(f"() => {{ {await axe_source()}\n }}")
+        for violation in await scripts.run("axe"):
             if violation["id"] in AXE_ADVICE:
                 advice.append(violation["help"])
             else:
@@ -266,12 +214,12 @@ async def _examine(page: Page, watch: Watch, status: int) -> Visit:
         url=page.url,
         status=status,
         title=seen["title"],
-        faults=[*watch.script_faults(), *watch.request_faults(), *faults],
+        faults=[*watch.script_faults(), *watch.request_faults(), *without_repeats(faults)],
         advice=advice,
         not_checked=not_checked,
         links=seen["links"],
         anchors=frozenset(seen["anchors"]),
-        forms=await run_script(page, "forms.js"),
+        forms=await forms_of(page),
         screenshot=await screenshot(page),
     )
 
@@ -283,29 +231,3 @@ async def screenshot(page: Page) -> bytes:
         clip={"x": 0, "y": 0, "width": MAX_SCREENSHOT_WIDTH, "height": MAX_SCREENSHOT_HEIGHT},
         caret="initial",
     )
-
-
-def own_fault(seen: Json) -> Fault:
-    severity, summary, step = _OWN[seen["rule"]]
-    return Fault(
-        rule=seen["rule"],
-        severity=severity,
-        summary=summary,
-        evidence=seen["evidence"],
-        steps=(step.format(seen["selector"]),),
-        identity="" if seen["rule"] == "horizontal-overflow" else seen["evidence"],
-    )
-
-
-def axe_faults(violation: Json) -> list[Fault]:
-    return [
-        Fault(
-            rule=violation["id"],
-            severity=_AXE_SEVERITIES.get(violation["impact"], "low"),
-            summary=violation["help"],
-            evidence=f"{node['html']} — {node['problem']}",
-            steps=(f"Inspect {node['selector']}.", f"axe-core reports: {node['problem']}"),
-            identity="" if node["selector"] == "html" else node["selector"] + node["html"],
-        )
-        for node in violation["nodes"]
-    ]
