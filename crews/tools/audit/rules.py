@@ -96,6 +96,14 @@ RULES = {
         "Read the alt text of {}.",
         'Write alt="", or make the space with CSS.',
     ),
+    "titled-decoration": Rule(
+        "low",
+        "1.1.1",
+        "An image is marked as decoration and has a title",
+        "Inspect {}: its alt text is empty, and its title is not.",
+        "Move the title into the alt text, or remove it.",
+        ("presentation-role-conflict",),
+    ),
     "placeholder-title": Rule(
         "low",
         "2.4.2",
@@ -144,6 +152,13 @@ RULES = {
         "Text looks like a heading and is not marked as one",
         "Inspect {}: a screen reader's list of headings lacks it.",
         "Use one of h1 to h6.",
+    ),
+    "reading-order": Rule(
+        "medium",
+        "1.3.2",
+        "Text is shown in the reverse of the order in which it is read aloud",
+        "Compare the parts of {} on the screen and in the source.",
+        "Put them into the source in the order in which they are shown.",
     ),
     "paragraph-as-heading": Rule(
         "low",
@@ -197,7 +212,7 @@ RULES = {
     "table-headers-unclear": Rule(
         "low",
         "1.3.1",
-        "A table has several rows of headers that are not tied to its cells",
+        "A table has several levels of headers that are not tied to its cells",
         "Inspect {}: no cell has scope or headers.",
         "Add scope or headers, or split the table.",
     ),
@@ -227,9 +242,9 @@ RULES = {
     "wrong-direction": Rule(
         "low",
         "1.3.2",
-        "Right-to-left text is laid out from left to right",
+        "Text is laid out against the direction of its script",
         "Look at the punctuation of {}.",
-        'Add dir="rtl".',
+        "Set dir to the direction of the script.",
     ),
     "spaced-word": Rule(
         "low",
@@ -315,6 +330,14 @@ RULES = {
         "An error message is not tied to its field",
         "Move to the field beside {} with a screen reader: the message is not read.",
         "Name the message in the field's aria-describedby.",
+    ),
+    "hint-not-tied": Rule(
+        "low",
+        "1.3.1",
+        "A hint is not tied to its field",
+        "Move to the field after {} with a screen reader: the hint is not read.",
+        "Name the hint in the field's aria-describedby.",
+        ("error-not-tied",),
     ),
     "error-by-colour": Rule(
         "medium",
@@ -417,7 +440,7 @@ RULES = {
         "The keyboard's focus cannot be seen",
         "Press Tab until {} has the focus: nothing in the window changes.",
         "Give it an outline with :focus-visible, and keep it in view.",
-        ("aria-hidden-focus",),
+        ("aria-hidden-focus", "link-name"),
     ),
     "focus-covered": Rule(
         "medium",

@@ -6,8 +6,6 @@ async ({ short, selectorOf }) => {
     preload: false,
     iframes: false,
     elementRef: true,
-    // Level A of WCAG asks for this, and axe-core leaves it off.
-    rules: { "label-content-name-mismatch": { enabled: true } },
   });
   return violations.map(({ id, impact, help, description, tags, nodes }) => ({
     id,

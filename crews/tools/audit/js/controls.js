@@ -62,6 +62,8 @@ kit => {
       ? !element.hash || listens(element, "click")
       : !element.matches(NATIVE) && !element.role && listens(element, "click") && !element.querySelector(FOCUSABLE);
 
+  // Before anything is pressed: what a press adds may be a mere picture of something.
+  const mouseOnly = oneOfEach(everything().filter(isMouseOnly));
   let controls, control, dialog, mark, hovers, hovered, extra;
   const stateOf = element => [element, element.parentElement].flatMap(at => [
     ...["aria-expanded", "aria-pressed", "aria-selected", "aria-checked", "open"].map(name => at?.getAttribute(name)),
@@ -161,7 +163,7 @@ kit => {
     },
 
     async checkMouseOnly() {
-      for (const element of kit.first(MAX_CONTROLS, oneOfEach(everything().filter(isMouseOnly)), "kinds of clickable element")) {
+      for (const element of kit.first(MAX_CONTROLS, mouseOnly, "kinds of clickable element")) {
         const suspect = element.isConnected && isMouseOnly(element);
         if (!suspect || suspect.hasTwin()) continue;
         const evidence = kit.markup(element);

@@ -41,9 +41,9 @@ kit => {
     for (const group of all("fieldset:not([role=none], [role=presentation])").filter(exposed)) {
       // Fieldsets also serve to disable a part of a form, and then need no name.
       const inside = all(FIELD, group).filter(field => field.closest(GROUP) === group);
-      const needsName = legendOf(group) || (inside.length > 1 && !group.disabled);
+      const needsName = legendOf(group) || (inside.length > 1 && !group.disabled && !group.closest("[role=region]"));
       if (needsName && !isNamed(group)) report("unnamed-group", group);
-      else if (legendOf(group) && !group.querySelector(`${kit.FOCUSABLE}, output`)) report("group-without-fields", group);
+      else if (textOf(group) && !group.querySelector(`${kit.FOCUSABLE}, output`)) report("group-without-fields", group);
     }
   }
 
@@ -67,6 +67,14 @@ kit => {
     }
   }
 
+  // Someone who moves from field to field hears the label, and not what stands between the two.
+  function checkHint(field) {
+    const hint = field.previousElementSibling;
+    if (!hint || ![...field.labels].includes(hint.previousElementSibling) || field.hasAttribute("aria-describedby")) return;
+    const isText = !hint.matches(`label, ${kit.FOCUSABLE}`) && !hint.querySelector(FIELD) && exposed(hint);
+    if (isText && textOf(hint).split(" ").length > 2 && !nameOf(field).includes(textOf(hint))) report("hint-not-tied", hint);
+  }
+
   function checkOutline(field) {
     const look = style(field);
     if (field.value || field.placeholder || field.disabled || look.boxShadow !== "none") return;
@@ -84,6 +92,7 @@ kit => {
   const typed = fields.filter(field => visible(field) && !/^(radio|checkbox|range|color|file)$/.test(field.type));
   for (const field of kit.first(200, typed, "fields")) {
     checkErrors(field);
+    checkHint(field);
     if (field.localName !== "select") checkOutline(field);
   }
 }

@@ -54,6 +54,11 @@ kit => {
       run = place && backwards(stops[place - 1], stop) ? run + 1 : 0;
       const three = stops.slice(place - 2, place + 1);
       if (run === 2 && three.every(one => one.tabIndex === 0)) report("focus-order", three[0]);
+      // Or the focus skips a stop on its line, and comes back for it.
+      const isBetween = place > 1 && run === 1 && backwards(stop, three[0]) && backwards(three[1], three[0]);
+      const tops = three.map(one => places.get(one)?.top);
+      const isLevel = Math.max(...tops) - Math.min(...tops) <= 4;
+      if (isBetween && isLevel && three.every(one => one.tabIndex === 0)) report("focus-order", three[0]);
     }
   }
 

@@ -61,10 +61,17 @@ words => {
   const hasAriaName = element =>
     ["aria-label", "aria-labelledby", "title"].some(name => element.getAttribute(name)?.trim());
 
+  // What a screen reader reads inside an element.
   function contentOf(element) {
-    const parts = all("img[alt], [aria-label]", element);
-    const labels = parts.map(part => part.getAttribute("aria-label") ?? part.alt);
-    return short([element.textContent, ...labels].join(" "));
+    const isHidden = part => style(part).display === "none" || style(part).visibility === "hidden";
+    const read = node => {
+      if (node.nodeType === Node.TEXT_NODE) return node.data;
+      if (!(node instanceof Element) || node.ariaHidden === "true") return "";
+      if (node.localName !== "title" && isHidden(node) && shown(element)) return "";
+      const label = node.getAttribute("aria-label") ?? node.getAttribute("alt");
+      return label === null ? [...node.childNodes].map(read).join("") : ` ${label} `;
+    };
+    return short([...element.childNodes].map(read).join(""));
   }
 
   function nameOf(element) {

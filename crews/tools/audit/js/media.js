@@ -20,6 +20,9 @@ async kit => {
       report("video-without-captions", player);
     }
   }
+  for (const link of offersText ? [] : all("a[href]").filter(kit.exposed)) {
+    if (/\.(mp3|m4a|wav|oga|ogg|opus|flac|aac)$/i.test(link.pathname)) report("audio-without-transcript", link);
+  }
   if (canPause) return;
 
   for (const { effect, playState } of document.getAnimations()) {

@@ -8,6 +8,8 @@ kit => {
       const isSpacer = image.naturalWidth === 1 && image.naturalHeight === 1 && /\.gif$/i.test(image.src);
       if (words.fileName.test(alt)) report("alt-is-filename", image);
       else if (words.vagueAlt.test(bare(alt))) report("vague-alt-text", image);
+      else if (image.type === "image" && words.vagueLink.test(bare(alt))) report("vague-alt-text", image);
+      else if (!alt && image.title?.trim() && !image.closest("a, button")) report("titled-decoration", image);
       else if (alt && isSpacer && !image.closest("a, button")) report("described-spacer", image);
     }
   }

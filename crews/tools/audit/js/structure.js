@@ -98,14 +98,28 @@ kit => {
     const headRows = rows.filter(row => row.cells.length > 1 && isHeadRow(row) && hasWords(textOf(row)));
     const isTied = cells.some(cell => cell.hasAttribute("headers") || cell.hasAttribute("scope"));
     // A header that is only repeated down a long table needs no ties.
-    if (new Set(headRows.map(row => textOf(row))).size > 1 && !isTied) report("table-headers-unclear", table);
+    const hasHeadRows = new Set(headRows.map(row => textOf(row))).size > 1;
+    const hasHeadColumns = rows.some(row => !isHeadRow(row) && [...row.cells].filter(isHeader).length > 1);
+    if ((hasHeadRows || (headRows.length && hasHeadColumns)) && !isTied) report("table-headers-unclear", table);
     const spansRows = cells.some(cell => cell.rowSpan !== 1);
     if (headRows[0] === rows[0] && !spansRows && widths.some(width => width > widths[0])) {
       report("table-columns-uneven", table);
     }
   }
 
+  // Two columns are often swapped to no harm. Three pieces of one line that run backwards are a sequence.
+  function checkOrder() {
+    const plain = passages.map(({ block }) => block).filter(block => visible(block) && !block.querySelector(kit.FOCUSABLE) && !block.matches(kit.FOCUSABLE));
+    for (const [parent, blocks] of Map.groupBy(plain, block => block.parentElement)) {
+      if (blocks.length < 3 || style(parent).direction !== "ltr") continue;
+      const boxes = blocks.map(kit.box);
+      const runsBack = (one, place) => Math.abs(one.top - boxes[place].top) < 4 && one.right <= boxes[place].left + 1;
+      if (boxes.slice(1).every(runsBack)) report("reading-order", parent);
+    }
+  }
+
   checkHeadings();
+  checkOrder();
   checkLists();
   checkSpacedColumns();
   all("table").filter(exposed).forEach(checkTable);

@@ -48,6 +48,8 @@ kit => {
     const rightToLeft = text.replace(/[^\p{sc=Arabic}\p{sc=Hebrew}]/gu, "").length;
     const runsLeftToRight = ({ parentElement: at }) => style(at).direction === "ltr" && style(at).unicodeBidi !== "plaintext";
     if (rightToLeft > Math.max(20, text.length / 2) && nodes.every(runsLeftToRight)) report("wrong-direction", block);
+    const isTurned = block.dir === "rtl" && !rightToLeft && block.lang.split("-")[0] in words.frequent;
+    if (isTurned) report("wrong-direction", block);
   }
 
   function checkInstructions({ block, text }) {

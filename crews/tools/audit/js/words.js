@@ -5,10 +5,10 @@
   const set = line => new Set(line.split(" "));
   return {
     vagueLink: whole(
-      "((please )?(click|tap|go|see) )?here|click( me| this)?|((read|learn|see|find out) )?more|more info|link|this( link| page)?",
-      "(bitte )?hier( klicken| entlang)?|klicken? (sie )?hier|mehr( erfahren| lesen| dazu| infos?)?|weiterlesen|dieser link|diese seite",
+      "((please )?(click|tap|go|see) )?here|click( me| this)?|((read|learn|see|find out) )?more|more info|(this )?(link|page)|this",
+      "(bitte )?hier( klicken| entlang)?|klicken? (sie )?hier|mehr( erfahren| lesen| dazu| infos?)?|weiterlesen|dieser link|(diese )?seite",
       "(clique[zr] )?ici|(en savoir|lire|voir) plus|lire la suite|plus d['’]infos?|(ce )?lien|cette page",
-      "((haga|haz) )?(clic |pinche |pulse )?aquí|((leer|ver|saber) )?más|más info|(este )?enlace|esta página",
+      "((haga|haz) )?(clic |pinche |pulse )?aquí|((leer|ver|saber) )?más|más info|(este )?enlace|(esta )?página",
     ),
     vagueAlt: whole(
       "(an? )?(image|img|photo(graph)?|picture|pic|graphic|icon|alt( text)?|untitled|placeholder|thumbnail|spacer|blank|null|undefined|decorati(ve|on)( image)?)[ _-]?\\d*",
@@ -17,7 +17,7 @@
       "(una? )?(imagen|fotografía|gráfico|icono|miniatura|espaciador|sin título|texto alternativo)[ _-]?\\d*",
     ),
     vagueTitle: whole(
-      "untitled( document| page)?[ -]?\\d*|document|(react|vite) app|new page ?\\d*|(page |no )?title|i?frame ?\\d*",
+      "untitled( document| page)?[ -]?\\d*|document|(react|vite) app|new page ?\\d*|(page |no )?title|(insert|enter) .{0,40}title.{0,40} here|i?frame ?\\d*",
       "unbenannt(es dokument|e seite)?[ -]?\\d*|dokument|neue seite ?\\d*|(ohne |seiten)?titel|rahmen",
       "((document|page) )?sans (titre|nom)|nouvelle page ?\\d*|titre|cadre",
       "((documento|página) )?sin título|documento|nueva página ?\\d*|título|marco",
