@@ -31,30 +31,32 @@ async def probe(browsing: Browsing, url: str, seconds: float = PROBE_SECONDS) ->
     probed, scripts = Probed(), None
     width, height = VIEWPORTS["desktop"]
     stopped = f"The keyboard and zoom checks on {url} were not finished"
-    # A profile of its own, so that no cookie that a press earns is ever sent to the site.
-    async with browsing.profile(viewport={"width": width, "height": height}) as profile:
-        try:
-            async with asyncio.timeout(seconds):
-                await profile.add_init_script(await source("recorder"))
-                tab = Tab(await profile.new_page())
-                await tab.load(url)
-                scripts = await Scripts.of(tab.page)
-                await scripts.run("media")
-                # A script may change things by GET too, so from here on nothing is sent at all.
-                await profile.route("**/*", lambda route: route.abort("aborted"))
-                await tab.page.evaluate(_START_PROBING)
-                for check in (_zoom, _tab_through, _work_controls):
-                    await scripts.collect()
-                    await check(scripts, probed.not_checked)
+    try:
+        # A profile of its own, so that no cookie that a press earns is ever sent to the site.
+        async with (
+            browsing.profile(viewport={"width": width, "height": height}) as profile,
+            asyncio.timeout(seconds),
+        ):
+            await profile.add_init_script(await source("recorder"))
+            tab = Tab(await profile.new_page())
+            await tab.load(url)
+            scripts = await Scripts.of(tab.page)
+            await scripts.run("media")
+            # A script may change things by GET too, so from here on nothing is sent at all.
+            await profile.route("**/*", lambda route: route.abort("aborted"))
+            await tab.page.evaluate(_START_PROBING)
+            for check in (_zoom, _tab_through, _work_controls):
                 await scripts.collect()
-        except TimeoutError:
-            probed.not_checked.append(f"{stopped} within {seconds} seconds.")
-        except (Error, ToolFailed) as error:
-            reason = first_line(error) if isinstance(error, Error) else error
-            probed.not_checked.append(f"{stopped}: {reason}")
-        if scripts:
-            probed.faults = [own_fault(seen) for seen in scripts.reported]
-            probed.not_checked += scripts.not_checked()
+                await check(scripts, probed.not_checked)
+            await scripts.collect()
+    except TimeoutError:
+        probed.not_checked.append(f"{stopped} within {seconds} seconds.")
+    except (Error, ToolFailed) as error:
+        reason = first_line(error) if isinstance(error, Error) else error
+        probed.not_checked.append(f"{stopped}: {reason}")
+    if scripts:
+        probed.faults = [own_fault(seen) for seen in scripts.reported]
+        probed.not_checked += scripts.not_checked()
     return probed
 
 

@@ -51,10 +51,10 @@ kit => {
       if (element.matches("a")) headings.set(element, heading);
       else heading = element;
     }
-    const alone = links.filter(link => {
-      if (described(link) || link.closest("td, th, dd, li li") || !kit.hasWords(nameOf(link))) return false;
-      return textOf(link.closest("li, p") ?? blockOf(link)) === textOf(link);
-    });
+    const plain = links.filter(link => !described(link) && !link.closest("td, th, dd, li li"));
+    const alone = [...Map.groupBy(plain, link => link.closest("li, p") ?? blockOf(link))]
+      .filter(([context, [link]]) => textOf(context) === textOf(link) && kit.hasWords(nameOf(link)))
+      .map(([, [link]]) => link);
     const areaOf = link => link.closest("nav, header, footer, aside, article, section, figure");
     for (const named of Map.groupBy(alone, link => nameOf(link).toLowerCase()).values()) {
       for (const [one, ...others] of Map.groupBy(named, link => headings.get(link)).values()) {
