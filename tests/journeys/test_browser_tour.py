@@ -58,7 +58,7 @@ async def test_the_tour_leads_from_the_demo_to_the_trust_ledger(offline_gateway)
 async def signed_in_site(visitor, paths):
     """The audit cannot sign in, so this serves the pages with a session's cookie filled in."""
     cookie = "; ".join(f"{name}={value}" for name, value in visitor.cookies.items()).encode()
-    items = "".join(f'<p><a href="{path}">Page {path}</a>' for path in paths)
+    items = "".join(f'<p><a href="{path}">Page {n}</a>' for n, path in enumerate(paths))
     head = '<!doctype html><html lang=en><meta name=viewport content="width=device-width">'
     index = HTMLResponse(f"{head}<title>Pages</title><main><h1>Pages</h1>{items}</main>")
 

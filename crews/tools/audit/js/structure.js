@@ -114,7 +114,8 @@ kit => {
       if (blocks.length < 3 || style(parent).direction !== "ltr") continue;
       const boxes = blocks.map(kit.box);
       const runsBack = (one, place) => Math.abs(one.top - boxes[place].top) < 4 && one.right <= boxes[place].left + 1;
-      if (boxes.slice(1).every(runsBack)) report("reading-order", parent);
+      const steps = boxes.slice(1).map(runsBack);
+      if (steps.some((isBack, place) => isBack && steps[place + 1])) report("reading-order", parent);
     }
   }
 

@@ -1,4 +1,4 @@
-"""On each page in `pages/`, an element whose id names a rule breaks it. The rest are near-misses."""
+"""In `pages/`, an element whose id names a rule breaks that rule. The rest are near-misses."""
 
 import os
 import re
