@@ -7,10 +7,13 @@ RUN grep '^[a-z0-9]' /source/deploy/requirements.lock | tr -d '\\' > /tmp/versio
     && /opt/countersign/bin/pip install --no-cache-dir -c /tmp/versions.txt '/source[postgres,mcp]'
 
 FROM python:3.11-slim-bookworm
+# Playwright's driver needs libatomic. The base has no bytecode and our user cannot write any, so
+# each parser, command and health check would compile the standard library again.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        bubblewrap chromium fonts-dejavu-core openssh-client tini \
+        bubblewrap chromium fonts-dejavu-core libatomic1 openssh-client tini \
     && rm -rf /var/lib/apt/lists/* \
+    && python -m compileall -q /usr/local/lib/python3.11 \
     && groupadd --gid 10001 countersign \
     && useradd --uid 10001 --gid 10001 --home-dir /tmp --shell /usr/sbin/nologin countersign \
     && install -d -m 0700 -o countersign -g countersign /data
@@ -24,7 +27,7 @@ WORKDIR /data
 VOLUME /data
 EXPOSE 8470
 HEALTHCHECK --interval=10s --start-period=60s \
-    CMD ["python", "-c", "import urllib.request as web; web.build_opener(web.ProxyHandler({})).open('http://127.0.0.1:8470/healthz', timeout=5)"]
+    CMD ["python", "-c", "import os, urllib.request as web; port = os.environ['COUNTERSIGN_LISTEN'].rpartition(':')[2]; web.build_opener(web.ProxyHandler({})).open(f'http://127.0.0.1:{port}/healthz', timeout=5)"]
 # Chromium leaves orphans, which process 1 has to collect.
 ENTRYPOINT ["tini", "--", "countersign"]
 CMD ["run"]

@@ -15,6 +15,9 @@ x-countersign: &countersign
     - /tmp
   cap_drop:
     - ALL
+  # Without it Podman forbids a call that Chromium's own sandbox makes, and Chromium crashes.
+  cap_add:
+    - SYS_CHROOT
   security_opt:
     - no-new-privileges:true
   stop_grace_period: 30s
@@ -47,6 +50,8 @@ services:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in deploy/.env}
     volumes:
       - database:/var/lib/postgresql/data
+    # With none given, Podman 4.3 kills the server at once.
+    stop_grace_period: 30s
     healthcheck:
       # Over TCP, because the server that sets up a new volume answers on its socket only.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, countersign]
