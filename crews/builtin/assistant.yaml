@@ -2,7 +2,7 @@ name: assistant
 description: >-
   Takes any task that no other crew fits: looks things up, reads files and pages, calculates,
   compares, summarises, translates and writes. It totals tables, and makes spreadsheets and charts.
-  It cannot send anything to anyone.
+  It fills in web forms, but sends no mail.
 label: office work
 examples:
   - add up the amounts in this file by month
