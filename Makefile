@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check stage crash bench real-model real-voice lock reference translations migration release-fixture audit-pages screenshots
+.PHONY: run test check stage crash bench real-model real-image real-voice lock reference translations migration release-fixture audit-pages screenshots
 
 run: .venv/ready
 	@$(BIN)/countersign run
@@ -25,6 +25,9 @@ crash: .venv/ready
 
 real-model: .venv/ready
 	$(BIN)/pytest -m optional tests/optional -k llama -s -s
+
+real-image: .venv/ready
+	$(BIN)/pytest -m optional tests/optional/test_image.py
 
 real-voice: .venv/ready
 	$(BIN)/pip install -q 'faster-whisper>=1.2,<2'

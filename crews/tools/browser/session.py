@@ -20,7 +20,6 @@ from playwright.async_api import (
     Locator,
     Page,
     WebSocketRoute,
-    async_playwright,
 )
 from playwright.async_api import Request as PageRequest
 from playwright.async_api import TimeoutError as Timeout
@@ -32,7 +31,7 @@ from crews.tools.browser.network import Network
 from crews.tools.browser.outline import controls_in, without_values
 from crews.tools.browser.sockets import Socket
 from crews.tools.web.browsing import first_line
-from crews.tools.web.chromium import Chromium
+from crews.tools.web.chromium import Chromium, start_driver
 from crews.tools.web.fetch import MAX_SECONDS
 from crews.tools.web.guard import Guard, Refused, web_url
 from crews.tools.web.proxy import Proxy
@@ -95,7 +94,7 @@ class Session:
     async def _start(self, chromium: Chromium, cdp_variable: str, env: Mapping[str, str]) -> None:
         # It is told to expect nothing, so it lets nothing through.
         dead_end = await self._stack.enter_async_context(Proxy(Guard()))
-        playwright = await self._stack.enter_async_context(async_playwright())
+        playwright = await start_driver(self._stack)
         tag, agent = "", None
         if cdp_variable:
             browser = await connect(playwright.chromium, cdp_variable, env)

@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from crews.tools.web.guard import Guard
 from crews.tools.web.proxy import Proxy
 
 if TYPE_CHECKING:
-    from playwright.async_api import Browser, BrowserType
+    from playwright.async_api import Browser, BrowserType, Playwright
 
     from crews.tools.web.browsing import Browsing
 
@@ -31,6 +31,19 @@ _NO_WAY_ROUND_THE_PROXY = (
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
+
+
+async def start_driver(stack: AsyncExitStack) -> "Playwright":
+    from playwright.async_api import async_playwright
+
+    try:
+        return await stack.enter_async_context(async_playwright())
+    # Playwright raises a bare Exception when its driver ends at once.
+    except Exception as error:
+        raise ToolFailed(
+            "The program that drives Chromium did not start. It may lack a library "
+            "(apt install libatomic1)."
+        ) from error
 
 
 class Chromium:
@@ -59,12 +72,12 @@ class Chromium:
         if self.unavailable:
             raise ToolFailed(self.unavailable)
         await asyncio.to_thread(import_module, "crews.tools.web.browsing")
-        from playwright.async_api import Error, async_playwright
+        from playwright.async_api import Error
 
         from crews.tools.web.browsing import Browsing, first_line
 
-        async with self._slots, async_playwright() as playwright:
-            browser = None
+        async with self._slots, AsyncExitStack() as stack:
+            playwright, browser = await start_driver(stack), None
             try:
                 # The proxy closes first: a closing browser lets go of the requests that we held.
                 async with Proxy(guard or Guard()) as proxy:
