@@ -22,6 +22,7 @@ from tests.fakes.mail import letter
 from tests.fakes.model import Calls, Held
 from tests.fakes.server import until
 from tests.fakes.site import FakeSite, needs_chromium, page_html
+from tests.journeys.test_erasure import assert_erased
 from tests.journeys.test_on_a_worker import BUSY
 
 pytestmark = [needs_chromium, pytest.mark.parametrize("chat", ["slack"], indirect=True)]
@@ -347,3 +348,18 @@ async def test_a_plugin_of_the_same_name_is_used_instead(chat, model, gateway, s
     (gateway.home / "plugins/own.py").write_text(PLUGIN.replace("greet", "browser_open"))
     ran = await gateway.cli("doctor")
     assert "A plugin's browser_open is used instead" in " ".join(ran.out.split())
+
+
+@pytest.mark.on_sqlite
+async def test_erasure_takes_what_was_typed_and_sent(chat, model, gateway, site):
+    await gateway.start()
+    request = await ask(
+        chat, model, site, acts(("type", "Name", "okapi and zebu"), ("click", "Order"))
+    )
+    await chat.tap("ana", await next_card(chat, request), "Approve")
+    await chat.reply(request, "Receipt")
+    [mission] = await gateway.listing("missions")
+
+    await assert_erased(gateway, mission["id"])
+
+    assert all(b"PNG\r\n" not in path.read_bytes() for path in gateway.home.glob("*.db*"))
