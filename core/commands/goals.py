@@ -34,12 +34,13 @@ def _open_here(call: Invocation) -> list[Goal]:
 
 def _row(call: Invocation, one: Goal) -> Line:
     waiting = waiting_of(call.ctx, call.tx, one)
-    since = waiting.since.astimezone(call.actor.person.timezone or call.ctx.settings.zone)
+    zone = call.actor.person.timezone or call.ctx.settings.zone
     words = tr(
-        "“{goal}” waits for {who}, since {day}",
+        "“{goal}” waits for {who}, since {day}. It ends on {end}.",
         goal=quoted(text_of(call.tx, one), 100),
         who=waiting.who,
-        day=day(since.date()),
+        day=day(waiting.since.astimezone(zone).date()),
+        end=day(one.ends_at.astimezone(zone).date()),
     )
     return words, "  ", code(one.id)
 
@@ -59,6 +60,7 @@ def close(call: Invocation, *, met: bool) -> Card | None:
         raise Refusal(tr("Write that in the goal's thread, or add its id. `goals` lists them."))
     goal_id = call.command.target or meant[0].id
     close_goal(call.ctx, call.tx, call.actor, goal_id, met=met)
-    if in_thread and in_thread.id == goal_id.lower():
+    ended = call.tx.goals.need(goal_id.lower())
+    if ended.room == call.item.room and (call.actor.direct or ended.root == call.item.root):
         return None
     return say(tr("The goal {id} has ended.", id=goal_id.lower()))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 
 from core.base.codec import Json
 from core.base.i18n import tr
@@ -21,6 +22,7 @@ from storage.transaction import Transaction
 
 _MOST_NAMED = 8
 _COPIED_WORDS = 9
+_ISO_DAY = re.compile(r"\b\d{4}-\d\d-\d\d\b")
 _FIELD = re.compile(r"\b(\w+)\.(\w+)\b")
 _NUMBER_MEANT = re.compile(r"(?i)\b(?:quote|name|mention|with) (?:\w+ )?(\w+) (?:no|number)\b")
 _PROMPT_MARKS = re.compile(r"</?material\b|^(?:Objective|The request as it was written):", re.M)
@@ -67,8 +69,12 @@ class Flaws:
 def flaws_in(run: Run, crew: Crew, text: str, sources: str) -> Flaws:
     today = run.mission.created_at.astimezone(run.zone).date()
     days = [today, *days_named(run.asked, today)]
+    # A reminder names the day of the letter that it follows, and a goal sets its own dates.
+    letters = (one for one in run.thread.quotes if one.kind in (Kind.APPROVED, Kind.OUTSIDE))
+    days += [datetime.fromtimestamp(one.at, run.zone).date() for one in letters]
+    set_by_goal = _ISO_DAY.findall(run.brief.objective) if run.brief.is_step else []
     years = [today.year + step for step in (-1, 1)]
-    calendar = " ".join(map(str, [*days, *years]))
+    calendar = " ".join(map(str, [*days, *set_by_goal, *years]))
     passages = _passages(text) - _passages(sources)
     return Flaws(
         figures=unsourced(text, f"{sources}\n{calendar}"),

@@ -20,6 +20,7 @@ from core.missions.deadlines import stop_chasing
 from core.outbox.queue import post, readable_threads, thread_of
 from core.people.identity import person_by_id
 from core.people.outsiders import service_identity
+from core.records.goals import goal_in
 from core.records.mail import (
     OUTSIDE,
     WRITTEN,
@@ -118,7 +119,8 @@ def receive_mail(ctx: AppContext, tx: Transaction, arrival: Arrival, mail: Incom
     if by_a_person and plan.is_answer:
         ours = [*filter(None, [letter]), *missions_in(tx, threads[0])]
         outcome = tr("Answered by {sender}", sender=mail.sender)
-        if stop_chasing(ctx, tx, _letters_to(tx, ours, mail, letter), outcome):
+        stopped = stop_chasing(ctx, tx, _letters_to(tx, ours, mail, letter), outcome)
+        if stopped and not goal_in(tx, threads[0]):
             remarks.append(tr("They have answered, so I no longer watch the deadline."))
     direct = letter.private if letter else bool(earlier and earlier.direct)
     show_mail(ctx, tx, replace(plan, remarks=tuple(remarks)), mail, identity, threads, direct)

@@ -24,6 +24,7 @@ from core.contracts.context import AppContext
 from core.contracts.documents import ADD_DOCUMENTS
 from core.contracts.events import Message
 from core.inbox.answers import answer_under_way, asks_back, mark_as_answer, turn_away
+from core.inbox.goal_messages import goal_answered, is_for_goal
 from core.inbox.limits import accepts_author, check_rate, check_size, tell_of_flood
 from core.inbox.public_threads import note_public_thread
 from core.inbox.remarks import keep_remark
@@ -52,8 +53,9 @@ from core.people.permissions import (
     require_scope,
 )
 from core.records.files import keep_file
-from core.records.goals import GOAL_TURN, goal_in, is_asleep
+from core.records.goals import GOAL_TURN, is_asleep
 from core.records.threads import masked, missions_in, store_message
+from core.schedules.goals.lifecycle import move_end, proposal_meant
 from core.schedules.lookup import schedule_in
 from core.schedules.when import is_change
 from storage.rows import AtLeast
@@ -102,6 +104,8 @@ def receive(
         None if command or tap or question or alone else typed_verdict(ctx, tx, message, thread)
     )
     command = command or verdict
+    if message.direct and thread.root == message.id and not (command or tap or question or alone):
+        thread = goal_answered(tx, message) or thread
     album = album_of(tx, message)
     missions = missions_in(tx, thread) if thread.root != message.id else []
     in_mission = bool(missions)
@@ -116,7 +120,7 @@ def receive(
     if not addressed and thread.root != message.id:
         addressed = awaits_confirm(tx, thread, message.author.id)
     if not (addressed or message.author.is_bot) and thread.root != message.id:
-        addressed = _wakes_a_goal(ctx, tx, message, thread)
+        addressed = is_for_goal(ctx, tx, message, thread, is_command=command is not None)
     leads = (tx.inbox.need(item.joined_to) if item.joined_to else item for item in album)
     lead = next((one for one in leads if one.status == InboxStatus.NEW), None)
     lead = lead or (None if command or question or alone else under_triage(tx, message, thread))
@@ -191,14 +195,6 @@ def _awaits_their_draft(
     return bool(waiting) and person_at(ctx, tx, platform, user).id in waiting
 
 
-def _wakes_a_goal(ctx: AppContext, tx: Transaction, message: Message, thread: Thread) -> bool:
-    if goal_in(tx, thread) is None:
-        return False
-    person = person_at(ctx, tx, message.address.platform, message.author.id)
-    is_command = parse_command(ctx, message.text) is not None
-    return may_ask(ctx, tx, person, thread) and (is_command or is_asleep(tx, thread))
-
-
 def _root_of(ctx: AppContext, tx: Transaction, message: Message) -> str:
     room = message.address.room
     if message.root or not message.reply_to:
@@ -259,10 +255,17 @@ def _route(
             return
         if question.purpose != CLARIFY:
             answer_question(ctx, tx, actor, question, message.text)
-            if has_files:
+            if form == "reason" and is_asleep(tx, thread_of(item)):
+                # Why a step was rejected tells its goal how to go on.
+                tx.inbox.update(item.id, status=InboxStatus.NEW, crew=GOAL_TURN)
+                queue_triage(tx, item, more_to_come=False)
+            elif has_files:
                 post(ctx, tx, thread_of(item), say(_FILE_NOT_READ))
             return
     require_member(ctx, tx, actor)
+    if proposal := proposal_meant(tx, thread_of(item), item.person, message.text):
+        move_end(ctx, tx, actor, proposal, message.text)
+        return
     crew = command.name if command else None
     if command and command.name == "run":
         crew = find_crew(ctx, tx, command.target, message.address).name

@@ -22,7 +22,7 @@ from core.people.language import language_at
 from core.people.permissions import mission_to_control
 from core.records.authors import lineage
 from core.records.content import Brief, brief_of, latest_text
-from core.records.goals import BY_TIME, goal_in, wake_goal
+from core.records.goals import BY_TIME, wake_goal
 from core.records.mail import WRITTEN, envelopes
 from core.records.threads import missions_in, report_threads
 from storage.rows import Above, Not
@@ -105,9 +105,7 @@ def watch_deadline(ctx: AppContext, tx: Transaction, job: Job) -> None:
     mission, subject = tx.missions.need(deadline.mission_id), f"deadline:{deadline.id}"
     remove_buttons(ctx, tx, subject)
     # A goal does its own chasing.
-    if goals := [one for one in report_threads(tx, mission) if goal_in(tx, one)]:
-        if due:
-            wake_goal(tx, goals[0], BY_TIME)
+    if due and any(wake_goal(tx, thread, BY_TIME) for thread in report_threads(tx, mission)):
         return
     requester = person_by_id(ctx, tx, mission.requester)
     zone = requester.timezone or ctx.settings.zone

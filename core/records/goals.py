@@ -1,6 +1,6 @@
 """A thread's goal, and how whatever happens in that thread wakes it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from core.contracts.addresses import Address, Thread
 from core.records.content import is_crew_work
@@ -13,10 +13,25 @@ from storage.transaction import Transaction
 GOAL_TURN = "goal turn"
 """In an inbox item's `crew`, where no crew can have it: the goal's planner reads this item."""
 BY_TIME, BY_STEP, BY_MAIL, BY_RESUMING = "time", "step", "mail", "resuming"
+_STILL_MEANT = timedelta(days=1)
 
 
 def goal_subject(goal_id: str) -> str:
     return f"goal:{goal_id}"
+
+
+def question_subject(goal_id: str) -> str:
+    return f"{goal_subject(goal_id)}:asks"
+
+
+def goal_just_heard_from(tx: Transaction, room: str) -> Goal | None:
+    """One whose question or proposal is the last word in the chat, and not yet a day old."""
+    for goal in tx.goals.all(room=room, status=(GoalStatus.PROPOSED, GoalStatus.OPEN)):
+        last = tx.outbox.first("-id", room=room, droppable=False)
+        subject = question_subject if goal.status == GoalStatus.OPEN else goal_subject
+        if last and last.subject == subject(goal.id) and tx.now < last.created_at + _STILL_MEANT:
+            return goal
+    return None
 
 
 def thread_of_goal(goal: Goal) -> Thread:

@@ -273,7 +273,7 @@ def _mission(
         for waiting in open_questions(tx, mission.id):
             lines.append(f"You asked, and wait: {asked_as(tx, waiting.subject).question}")
         for row in tx.deadlines.all(mission_id=mission.id):
-            state = "no longer watched" if row.status == "done" else "open"
+            state = "closed" if row.status == "done" else "open"
             due, title = row.due_at.astimezone(zone), tx.load_text(row.title)
             lines.append(f"Deadline {due:%Y-%m-%d %H:%M}, {state}: {title}")
         text, files = latest_text(tx, mission), tx.files.all(log=mission.id, from_thread=False)

@@ -2,20 +2,23 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 
+from core.approvals.cards import mentions
 from core.base.audit import record, record_for_gateway
 from core.base.errors import Missing, Refusal
 from core.base.i18n import tr
 from core.base.ids import unused_short_id
 from core.base.screening import show_invisible
 from core.base.wording import day, dollars, excerpt
-from core.contracts.cards import Button, Card, Fields, Text
+from core.contracts.addresses import Thread
+from core.contracts.cards import Button, Card, Fields, Line, Text, say, with_commands
 from core.contracts.context import AppContext
 from core.missions.deadlines import stop_chasing
 from core.missions.ending import stop_mission
 from core.outbox.queue import post, readable_threads, remove_buttons, settle_cards, thread_of
-from core.people.identity import Actor, Scope, remember_person
+from core.people.identity import Actor, Scope, person_by_id, remember_person
 from core.people.permissions import may_manage_goal, require_member, require_scope
 from core.records.goals import (
     BY_RESUMING,
@@ -39,6 +42,7 @@ from storage.transaction import Transaction
 LONGEST_GOAL = 2000
 IF_NOTHING_ELSE = timedelta(days=1)
 """After this long a goal looks again, should its planner have failed."""
+_UNTIL = re.compile(r"\b(?:until|till) ([\w ./-]{1,40})", re.IGNORECASE)
 _PROPOSAL_LIFE = timedelta(days=7)
 
 
@@ -72,21 +76,44 @@ def propose_goal(
         ends_at=_end_named(ctx, tx, actor, text) or tx.now + rules.lasts,
     )
     record(tx, item.id, SET, {"text": text}, seen=True)
+    _post_proposal(ctx, tx, actor, tx.goals.add(goal))
+
+
+def _post_proposal(ctx: AppContext, tx: Transaction, actor: Actor, goal: Goal) -> None:
     last_day = day(goal.ends_at.astimezone(actor.person.timezone or ctx.settings.zone).date())
     how = tr(
         "I take one step at a time, with the usual approvals, and wait for answers in between."
     )
-    facts = ((tr("Until"), last_day), (tr("Budget"), dollars(rules.budget)))
+    facts = ((tr("Until"), last_day), (tr("Budget"), dollars(ctx.settings.goals.budget)))
+    other_end = with_commands(tr("For another end, reply like this: `until 20 March`"))
     card = Card(
         title=tr("Pursue this goal?"),
-        blocks=(Text((show_invisible(text),)), Fields(facts), Text((how,))),
-        footer=((tr("Nothing has started yet."),), (tx.goals.add(goal).id,)),
+        blocks=(Text((show_invisible(text_of(tx, goal)),)), Fields(facts), Text((how,))),
+        footer=((tr("Nothing has started yet."),), other_end, (goal.id,)),
         buttons=(
             Button(f"goal_confirm:{goal.id}", tr("Confirm"), "primary"),
             Button(f"goal_cancel:{goal.id}", tr("Cancel")),
         ),
     )
-    post(ctx, tx, thread, card, subject=goal_subject(goal.id))
+    post(ctx, tx, thread_of_goal(goal), card, subject=goal_subject(goal.id))
+
+
+def proposal_meant(tx: Transaction, thread: Thread, person_id: str, text: str) -> Goal | None:
+    """Their goal that waits for Confirm here, if the words may give it another end."""
+    if not _UNTIL.search(text):
+        return None
+    place = {"room": thread.address.room, "root": thread.root}
+    return tx.goals.first("-created_at", owner=person_id, status=GoalStatus.PROPOSED, **place)
+
+
+def move_end(ctx: AppContext, tx: Transaction, actor: Actor, goal: Goal, text: str) -> None:
+    """It becomes a new proposal, so that the old card's button cannot confirm the new date."""
+    if (end := _end_named(ctx, tx, actor, text)) is None:
+        raise Refusal(tr("For another end, reply like this: `until 20 March`"))
+    tx.goals.update(goal.id, status=GoalStatus.STOPPED)
+    settle_cards(ctx, tx, goal_subject(goal.id), tr("Replaced"))
+    moved = replace(goal, id=unused_short_id(tx.goals.get), ends_at=end)
+    _post_proposal(ctx, tx, actor, tx.goals.add(moved))
 
 
 def _check_room(ctx: AppContext, tx: Transaction, room: str, root: str, owner: str) -> None:
@@ -103,7 +130,7 @@ def _check_room(ctx: AppContext, tx: Transaction, room: str, root: str, owner: s
 def _end_named(ctx: AppContext, tx: Transaction, actor: Actor, text: str) -> datetime | None:
     """Only "until" ends it. "By Friday" is when the chasing begins."""
     zone = actor.person.timezone or ctx.settings.zone
-    found = re.search(r"\b(?:until|till) ([\w ./-]{1,40})", text, re.IGNORECASE)
+    found = _UNTIL.search(text)
     words = found[1].split() if found else []
     for count in range(len(words), 0, -1):
         with suppress(Unreadable, Impossible):
@@ -185,24 +212,31 @@ def _wind_up(
     thread = thread_of_goal(goal)
     if tx.goals.need(goal.id).status in (GoalStatus.MET, GoalStatus.STOPPED):
         stop_chasing(ctx, tx, missions_in(tx, thread), title)
+    footer: list[Line] = [(excerpt(show_invisible(text_of(tx, goal)), 100) + f" · {goal.id}",)]
+    owner = person_by_id(ctx, tx, goal.owner)
+    if can_go_on and not goal.private and (calling := mentions([owner], thread)):
+        footer.append((tr("For") + " ", *calling))
     card = Card(
         title=title,
         blocks=(Text((why,)),) if why else (),
-        footer=((excerpt(show_invisible(text_of(tx, goal)), 100) + f" · {goal.id}",),),
+        footer=tuple(footer),
         buttons=(Button(f"goal_resume:{goal.id}", tr("Keep going")),) if can_go_on else (),
     )
     post(ctx, tx, thread, card, subject=goal_subject(goal.id))
 
 
-def resume_goal(ctx: AppContext, tx: Transaction, actor: Actor, goal_id: str) -> str:
-    """With a new budget, and a new end date if the old one is near."""
+def resume_goal(ctx: AppContext, tx: Transaction, actor: Actor, goal_id: str) -> None:
+    """With a new budget. If its time is up, it gets as long again."""
     goal = managed_goal(tx, actor, goal_id)
-    if goal_in(tx, thread_of_goal(goal)) or tx.inbox.need(goal.inbox_id).erased_at:
+    thread = thread_of_goal(goal)
+    if goal_in(tx, thread) or tx.inbox.need(goal.inbox_id).erased_at:
         raise Refusal(tr("This was confirmed or withdrawn already."))
     _check_room(ctx, tx, goal.room, goal.root, goal.owner)
-    ends_at = max(goal.ends_at, tx.now + ctx.settings.goals.lasts)
+    ends_at = goal.ends_at if goal.ends_at > tx.now else tx.now + (goal.ends_at - goal.began_at)
     tx.goals.update(goal.id, began_at=tx.now, ends_at=ends_at, steps_in_a_row=0)
     _change(tx, goal, GoalStatus.OPEN, actor)
     remove_buttons(ctx, tx, goal_subject(goal.id))
-    wake_goal(tx, thread_of_goal(goal), BY_RESUMING)
-    return tr("I go on with it until {day}.", day=day(ends_at.astimezone(ctx.settings.zone).date()))
+    last_day = ends_at.astimezone(actor.person.timezone or ctx.settings.zone).date()
+    news = tr("{name} has me keep going, until {day}.", name=actor.person.name, day=day(last_day))
+    post(ctx, tx, thread, say(news))
+    wake_goal(tx, thread, BY_RESUMING)

@@ -11,11 +11,11 @@ from core.contracts.context import AppContext
 from core.people.identity import name_of
 from core.records.answers import open_questions
 from core.records.content import current_revision
-from core.records.goals import logs_of, step_under_way, thread_of_goal
+from core.records.goals import GOAL_TURN, logs_of, step_under_way, thread_of_goal
 from core.records.policy import awaited
 from core.records.threads import body_of
 from storage.rows import AtLeast
-from storage.statuses import ApprovalStatus, MissionStatus
+from storage.statuses import ApprovalStatus, InboxStatus, MissionStatus
 from storage.tables.jobs import Goal
 from storage.transaction import Erased, Transaction
 
@@ -45,6 +45,9 @@ def party_awaited(tx: Transaction, goal: Goal) -> str:
 
 def waiting_of(ctx: AppContext, tx: Transaction, goal: Goal) -> Waiting:
     owner, step = name_of(tx, goal.owner), step_under_way(tx, thread_of_goal(goal))
+    turn = {"room": goal.room, "root": goal.root, "crew": GOAL_TURN}
+    if step is None and tx.inbox.count(status=InboxStatus.NEW, **turn):
+        return Waiting(tr("my own work"), tx.now)
     if step is None:
         return Waiting(party_awaited(tx, goal) or owner, goal.waiting_since)
     if approval := tx.approvals.first(mission_id=step.id, status=ApprovalStatus.PENDING):

@@ -13,7 +13,7 @@ from core.base.i18n import tr
 from core.base.ids import random_id
 from core.base.screening import show_invisible
 from core.base.wording import day, excerpt
-from core.contracts.cards import Card, Mention, Prose, Span, say, with_commands
+from core.contracts.cards import Card, Line, Mention, Prose, Span, say, with_commands
 from core.contracts.context import AppContext
 from core.missions.start import create_mission, find_crew, start_mission
 from core.outbox.queue import post, thread_of
@@ -22,8 +22,10 @@ from core.people.permissions import may_ask
 from core.records.content import Brief, is_crew_work
 from core.records.goals import (
     BY_STEP,
+    BY_TIME,
     GOAL_TURN,
     goal_in,
+    question_subject,
     sleep_until,
     step_under_way,
     thread_of_goal,
@@ -116,8 +118,8 @@ def follow_plan(ctx: AppContext, tx: Transaction, item: InboxItem, plan: Json) -
     if (goal := goal_in(tx, thread_of(item))) is None:
         return
     woken = tx.events.first(log=item.id, kind=WOKEN)
-    after_step = woken is not None and tx.load_json(woken.blob)["by"] == BY_STEP
-    in_a_row, move = goal.steps_in_a_row if after_step else 0, plan["next"]
+    by = tx.load_json(woken.blob)["by"] if woken else ""
+    in_a_row, move = goal.steps_in_a_row if by == BY_STEP else 0, plan["next"]
     message = str(plan.get("message") or "").strip()
     if move in ("met", "stop"):
         note_command(tx, item, f"ended the goal ({move}): {message}")
@@ -129,7 +131,7 @@ def follow_plan(ctx: AppContext, tx: Transaction, item: InboxItem, plan: Json) -
         tx.goals.update(goal.id, steps_in_a_row=in_a_row + 1)
         _take_step(ctx, tx, goal, item, plan)
     elif move == "wait":
-        _wait(ctx, tx, goal, item, plan, is_news=after_step or woken is None)
+        _wait(ctx, tx, goal, item, plan, is_news=by != BY_TIME)
     else:
         wait_for_owner(ctx, tx, goal, item.id, message if move == "ask" else "")
 
@@ -169,7 +171,10 @@ def _wait(
 ) -> None:
     days = min(max(int(plan.get("days") or 7), 1), LONGEST_SLEEP_DAYS)
     party = excerpt(show_invisible(str(plan.get("waiting_for") or "")), 60)
-    until = min(tx.now + timedelta(days=days), goal.ends_at)
+    left = goal.ends_at - tx.now
+    # Asleep until its end, it would never follow up.
+    until = tx.now + timedelta(days=days if days < left.days else max(left.days // 2, 1))
+    until = min(until, goal.ends_at)
     owner, message = person_by_id(ctx, tx, goal.owner), str(plan.get("message") or "").strip()
     when = until.astimezone(owner.timezone or ctx.settings.zone).date()
     _note_waiting(tx, goal, item.id, party, until)
@@ -189,15 +194,21 @@ def wait_for_owner(
     user = None if goal.private else owner.user_on(thread.address.platform)
     named: tuple[Span, ...] = (Mention(user, owner.name), ": ") if user else ()
     line = tr("The goal waits for you. Reply to this message to go on, or write `goal stop`.")
-    _reply(ctx, tx, tx.inbox.need(turn), question, (*named, *with_commands(line)))
+    spans = (*named, *with_commands(line))
+    _reply(ctx, tx, tx.inbox.need(turn), question, spans, question_subject(goal.id))
 
 
 def _reply(
-    ctx: AppContext, tx: Transaction, item: InboxItem, message: str, line: tuple[Span, ...]
+    ctx: AppContext,
+    tx: Transaction,
+    item: InboxItem,
+    message: str,
+    line: Line,
+    subject: str | None = None,
 ) -> None:
     if message:
         record(tx, item.id, REPLIED, {"text": message}, seen=True)
         card = Card(blocks=(Prose(message),), footer=(line,) if line else ())
-        post(ctx, tx, thread_of(item), card)
+        post(ctx, tx, thread_of(item), card, subject=subject)
     elif line:
-        post(ctx, tx, thread_of(item), say(*line))
+        post(ctx, tx, thread_of(item), say(*line), subject=subject)

@@ -8,6 +8,7 @@ from core.evals.replay import replay_mission
 from core.services.retention.erasure import erase, select
 from storage.restored import mark_restored
 from tests.core.inbox.test_mail import arrives
+from tests.fakes.harness import CHANNEL
 from tests.fakes.history import actor
 from tests.fakes.mail import DANA, letter
 from tests.fakes.team import statuses
@@ -145,7 +146,7 @@ async def test_steps_that_need_no_approval_cannot_run_on(harness, model):
     assert harness.last("The goal waits for you")
 
 
-async def test_a_deadline_wakes_it_in_place_of_a_reminder(harness, model):
+async def test_a_deadline_wakes_it_in_place_of_its_card(harness, model):
     facts = {"recipient": "Harlow", "address": DANA, "wanted": "Deposit", "known": []}
     model.always("facts", facts | {"missing": [], "deadline": "2027-03-05"})
     await asleep(harness, model, CHASE, text=GOAL + " by 2027-03-05")
@@ -153,7 +154,7 @@ async def test_a_deadline_wakes_it_in_place_of_a_reminder(harness, model):
     await harness.wait("4d")
 
     assert statuses(harness) == ["COMPLETED", "WAITING_APPROVAL"]
-    assert harness.shown("Due now") == harness.shown("Reminder") == []
+    assert harness.shown("Due now") == []
 
 
 @pytest.mark.parametrize(
@@ -175,12 +176,17 @@ async def test_the_card_names_the_end(harness, words, last_day):
 
 
 async def test_it_ends_at_its_date_without_a_model(harness, model):
-    await asleep(harness, model, text=GOAL + " until Friday")
+    await asleep(harness, model, text=GOAL + " until 9 March")
+    assert harness.last("I look again on Fri 5 Mar")
 
-    await harness.wait("4d")
+    await harness.wait("8d")
 
     assert (status(harness), len(model.calls_to("goal"))) == ("EXPIRED", 2)
-    assert harness.last("has reached its end date", button="Keep going")
+    ended = harness.last("has reached its end date")
+    assert "For Ben" in ended.text.replace("@", "")
+    model.script("goal", WAIT)
+    await harness.tap("ben", ended, "Keep going")
+    assert harness.last("Ben has me keep going, until Wed 17 Mar")
 
 
 async def test_it_ends_with_its_budget(harness, model):
@@ -256,3 +262,46 @@ async def test_age_spares_an_open_goal_and_erasing_its_owner_ends_it(harness, mo
     assert (status(harness), len(model.calls_to("goal"))) == ("STOPPED", 3)
     with harness.ctx.db.snapshot() as tx:
         assert [b.id for b in tx.blobs.all() if b"harlow" in tx.load(b.id).lower()] == []
+
+
+@pytest.mark.parametrize("to", ["direct", CHANNEL])
+async def test_a_reply_gives_a_proposal_another_end(harness, to):
+    await harness.start()
+    root = await harness.say("ben", GOAL, to=to)
+    first = harness.last("Pursue this goal?")
+
+    await harness.say("ben", "no, until 12 march", to=to, under=None if to == "direct" else root)
+
+    assert "Fri 12 Mar" in harness.last(button="Confirm").text
+    assert "withdrawn already" in (await harness.tap("ben", first, "Confirm")).text
+
+
+async def test_in_a_direct_chat_the_next_message_answers_its_question(harness, model):
+    model.script("goal", {"next": "ask", "message": "What is their address?"}, WRITE)
+    root = await confirmed(harness, text="goal: get our deposit back", to="direct")
+
+    await harness.say("ben", f"oh, it is {DANA}", to="direct")
+
+    assert DANA in model.calls_to("goal")[-1].text
+    assert harness.last(button="Approve", root=root)
+
+
+async def test_the_reason_for_a_rejection_reaches_the_goal(harness, model):
+    model.script("goal", WRITE, {"next": "stop"})
+    root = await confirmed(harness)
+    await harness.tap("ana", harness.last(button="Reject"), "Reject")
+
+    await harness.say("ana", "forget it, we do not need it any more", under=root)
+
+    assert status(harness) == "STOPPED"
+
+
+async def test_a_reminder_may_name_the_first_letters_day_and_the_goals_own_date(harness, model):
+    await asleep(harness, model, CHASE | {"task": "Ask Harlow to pay by 2027-03-19."})
+    text = {"subject": "Our deposit", "body": "We wrote on 2 March. Please pay by 19 March."}
+    model.always("letter", text)
+    model.always("review", text)
+
+    await harness.wait("7d")
+
+    assert "please check" not in harness.last("We wrote on 2 March").text
