@@ -6,7 +6,7 @@ from enum import Enum
 
 from core.approvals.arguments import argument_blocks
 from core.approvals.changes import last_vote, quoted_note, what_changed
-from core.approvals.cover import cover_blocks, cover_of, cover_question
+from core.approvals.cover import any_case_words, cover_blocks, cover_of, cover_question
 from core.approvals.handlers import changes_documents
 from core.approvals.questions import is_elsewhere, memory_scope, question_for, tool_of
 from core.approvals.tool_rules import MAY_STAND, WHY
@@ -27,7 +27,7 @@ from core.contracts.cards import (
     Verbatim,
     with_outcome,
 )
-from core.contracts.content import MAIL_KINDS, Content
+from core.contracts.content import DELIVERABLE, MAIL_KINDS, Content
 from core.contracts.context import AppContext
 from core.effects.mail import DRAFT, SEND
 from core.effects.registry import HANDLERS
@@ -199,6 +199,10 @@ def with_state(
         Button(f"changes:{revision.id}", tr("Request changes")),
         Button(f"edit:{revision.id}", tr("Edit")),
     ][: 2 if is_standing or changes_documents(tx, approval) else None]
+    if approval.kind == ApprovalKind.FORM_ACTION and approval.key != DELIVERABLE:
+        del buttons[3:]
+    if is_standing and (label := any_case_words(cover_of(content))):
+        buttons.append(Button(f"widen:{revision.id}", label))
     if offers_standing(ctx, approval, content):
         buttons.append(Button(f"standing:{revision.id}", tr("Allow for a while")))
     return replace(card, footer=tuple(footer), buttons=tuple(buttons))

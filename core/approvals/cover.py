@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from core.approvals.arguments import Argument, flattened, in_words, labelled_blocks
 from core.base.codec import Json, decode
 from core.base.i18n import recalled, tr, trn
-from core.base.wording import moment
+from core.base.wording import excerpt, moment
 from core.contracts.cards import Block, Styled, Text
 from core.contracts.content import Content
 
@@ -22,6 +22,11 @@ _AMOUNTS = frozenset(
 )
 _NAMING = frozenset({"id", "ids", "no", "number", "code", "type", "min", "minimum"})
 _REMARKS = frozenset({"reason", "note", "memo"})
+# People may open up which case a call is about, but never who gets the money.
+_CASES = frozenset({"id", "no", "number", "order", "invoice", "ticket", "booking", "reference"})
+_PAYEES = frozenset({"account", "iban", "card", "phone", "payee", "recipient", "destination", "to"})
+
+Term = Literal["same", "up_to", "any_text", "any"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Cover:
     tool: str
     arguments: Json
     schema: Json
-    terms: tuple[Literal["same", "up_to", "any_text"], ...]
+    terms: tuple[Term, ...]
     """For each of the arguments' values, in order."""
     per_day: int
     until: str
@@ -63,13 +68,38 @@ def cover_of(content: Content) -> Cover:
     return decode(Cover, content.data or {})
 
 
-def term_for(argument: Argument) -> Literal["same", "up_to", "any_text"]:
-    name = str(argument.path[-1])
-    words = set(re.split(r"[ -]", in_words(name).lower()))
+def term_for(argument: Argument) -> Term:
+    name, words = str(argument.path[-1]), _words_in(argument)
     if _is_number(argument.value) and argument.value and words & _AMOUNTS and not words & _NAMING:
         return "up_to"
     is_remark = len(argument.path) == 1 and name.lower() in _REMARKS
     return "any_text" if is_remark and isinstance(argument.value, str) else "same"
+
+
+def _words_in(argument: Argument) -> set[str]:
+    return set(re.split(r"[ -]", in_words(str(argument.path[-1])).lower()))
+
+
+def fixed_cases(cover: Cover) -> list[Argument]:
+    """The arguments that tie it to one order, invoice or the like."""
+    return [
+        one
+        for one, term in cover.values
+        if term == "same" and len(one.path) == 1 and type(one.value) in (int, str)
+        if (words := _words_in(one)) & _CASES and not words & _PAYEES
+    ]
+
+
+def for_any_case(cover: Cover) -> Cover:
+    cases = fixed_cases(cover)
+    terms = zip(flattened(cover.arguments, cover.schema), cover.terms, strict=True)
+    return replace(cover, terms=tuple("any" if one in cases else term for one, term in terms))
+
+
+def any_case_words(cover: Cover) -> str:
+    """A button's label. Empty if there is nothing to open up."""
+    labels = [one.label for one in fixed_cases(cover)]
+    return tr("Any {what}", what=excerpt(", ".join(labels), 30)) if labels else ""
 
 
 def _is_number(value: Any) -> bool:
@@ -77,8 +107,8 @@ def _is_number(value: Any) -> bool:
 
 
 def _meets(value: Any, term: str, signed: Any) -> bool:
-    if term == "any_text":
-        return isinstance(value, str)
+    if term in ("any_text", "any"):
+        return type(value) is type(signed)
     if term == "up_to":
         # To many a tool, zero means all of it.
         return _is_number(value) and (0 < value <= signed or signed <= value < 0)
@@ -92,6 +122,8 @@ def terms_in_words(cover: Cover) -> list[tuple[str, str]]:
 def _in_words(argument: Argument, term: str) -> str:
     if term == "any_text":
         return tr("(any text)")
+    if term == "any":
+        return tr("(any)")
     if term == "same":
         return argument.shown
     words = tr("(over 0, up to {n})") if argument.value > 0 else tr("(under 0, down to {n})")

@@ -19,7 +19,7 @@ from core.contracts.cards import say
 from core.contracts.channels import current_address
 from core.contracts.content import DELIVERABLE
 from core.contracts.context import AppContext
-from core.outbox.queue import post
+from core.outbox.queue import post, remove_buttons
 from core.people.identity import Actor, Scope
 from core.people.permissions import may_revoke_standing, may_see_standing, readers_of, require_scope
 from core.records.content import brief_of, current_content, current_revision
@@ -176,6 +176,7 @@ def _end(
     told: Thread | None = None,
 ) -> None:
     tx.standing_approvals.update(row.id, status=status)
+    remove_buttons(ctx, tx, f"end:{row.id}")
     # An ended mission's own log is closed.
     record_for_gateway(tx, "standing.ended", {"standing": row.id, "status": status} | by)
     for thread in threads_of(tx, row.id):

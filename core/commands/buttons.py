@@ -23,6 +23,7 @@ from core.commands.approval_buttons import (
 )
 from core.commands.confirmation import cancel_command, confirm_command
 from core.commands.pairing import decide_pairing
+from core.commands.standing import revoke_by_tap
 from core.contracts.cards import say
 from core.contracts.context import AppContext
 from core.contracts.events import Form, Tap, Toast
@@ -34,6 +35,7 @@ from core.missions.ending import stop_mission
 from core.missions.mail_replies import draft_reply
 from core.missions.notes import keep_note, pass_on_note
 from core.missions.retry import reopen_mission, retry_mission
+from core.missions.standing import widen_standing
 from core.missions.start import confirm_mission
 from core.outbox.queue import FORM, ask, post, post_privately, remove_buttons, thread_of
 from core.people.identity import Actor, person_at, record_author
@@ -79,6 +81,8 @@ PRESSES: dict[str, Press] = {
     "anyway": approve_anyway,
     "reject": reject,
     "standing": allow_for_a_while,
+    "widen": widen_standing,
+    "revoke": revoke_by_tap,
     "start": confirm_mission,
     "stop": stop_mission,
     "retry": retry_mission,

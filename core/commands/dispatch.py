@@ -189,7 +189,6 @@ COMMANDS = {
         tr("What may run without asking, for a while"),
         standing.standing,
         r"(?:\s+list)?" + PAGE,
-        for_triage=False,
     ),
     "standing revoke": Definition(
         "standing revoke ID",
@@ -267,9 +266,7 @@ COMMANDS = {
         read_only=False,
         for_triage=False,
     ),
-    "goals": Definition(
-        "goals", tr("The open goals, and who they wait for"), goals.goals, PAGE, for_triage=False
-    ),
+    "goals": Definition("goals", tr("The open goals, and who they wait for"), goals.goals, PAGE),
     "goal done": Definition(
         "goal done [ID]",
         tr("Mark a goal as met"),

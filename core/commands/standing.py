@@ -6,6 +6,10 @@ from core.base.i18n import joined, tr
 from core.base.wording import listing
 from core.commands.invocation import Invocation, quoted
 from core.contracts.cards import Card, Styled, Text, code, say, with_commands
+from core.contracts.context import AppContext
+from core.outbox.queue import post
+from core.people.identity import Actor
+from storage.transaction import Transaction
 
 _MOST_TERMS = 6
 
@@ -16,7 +20,7 @@ def standing(call: Invocation) -> Card:
     elsewhere = () if call.actor.direct else ((hint,),)
     if not page:
         return Card(blocks=(Text((tr("No standing approval applies here."),)),), footer=elsewhere)
-    ending = tr("`standing revoke ID` ends one. `receipt ID` has all of its terms.")
+    ending = tr("`standing revoke ID` ends one.")
     return Card(
         title=tr("Standing approvals"),
         blocks=tuple(_entry(one, one.cover) for one in page if one.cover),
@@ -37,3 +41,9 @@ def _entry(one: Standing, cover: Cover) -> Text:
 
 def revoke(call: Invocation) -> Card:
     return say(revoke_standing(call.ctx, call.tx, call.actor, call.command.target))
+
+
+def revoke_by_tap(ctx: AppContext, tx: Transaction, actor: Actor, standing_id: str) -> None:
+    words = revoke_standing(ctx, tx, actor, standing_id)
+    if actor.thread:
+        post(ctx, tx, actor.thread, say(words))

@@ -181,6 +181,10 @@ def end_rejected(ctx: AppContext, tx: Transaction, mission: Mission, approval: A
     vote = tx.votes.all(approval_id=approval.id, choice=Choice.REJECT)[0]
     name, revision = name_of(tx, vote.person), current_revision(tx, approval)
     text = tr("{name} rejected this. Nothing was released.", name=name)
+    if approval.kind == ApprovalKind.STANDING:
+        text = tr("{name} declined the standing approval. The call keeps its own card.", name=name)
+        end_mission(ctx, tx, mission.id, MissionStatus.REJECTED, say(text))
+        return
     closed = tr("Closed, because {name} rejected the draft", name=name)
     if close_deadlines(ctx, tx, mission, closed):
         text += " " + tr("Its deadline is closed.")

@@ -5,22 +5,19 @@ from core.contracts.context import AppContext
 from core.contracts.events import Message
 from core.people.identity import person_at
 from core.people.permissions import may_ask
-from core.records.goals import goal_in, goal_just_heard_from, is_asleep, thread_of_goal
+from core.records.goals import goal_just_heard_from, is_asleep, thread_of_goal
 from core.schedules.goals.lifecycle import proposal_meant
 from storage.statuses import GoalStatus
 from storage.transaction import Transaction
 
 
-def is_for_goal(
-    ctx: AppContext, tx: Transaction, message: Message, thread: Thread, *, is_command: bool
-) -> bool:
+def is_for_goal(ctx: AppContext, tx: Transaction, message: Message, thread: Thread) -> bool:
     if not tx.goals.count(room=thread.address.room, root=thread.root):
         return False
     person = person_at(ctx, tx, message.address.platform, message.author.id)
     if proposal_meant(tx, thread, person.id, message.text):
         return True
-    listens = goal_in(tx, thread) is not None if is_command else is_asleep(tx, thread)
-    return listens and may_ask(ctx, tx, person, thread)
+    return is_asleep(tx, thread) and may_ask(ctx, tx, person, thread)
 
 
 def goal_answered(tx: Transaction, message: Message) -> Thread | None:

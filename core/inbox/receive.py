@@ -109,7 +109,8 @@ def receive(
     album = album_of(tx, message)
     missions = missions_in(tx, thread) if thread.root != message.id else []
     in_mission = bool(missions)
-    addressed = bool(message.direct or message.addressed or question or (command and in_mission))
+    for_us = command and (in_mission or _takes_part(tx, message, thread))
+    addressed = bool(message.direct or message.addressed or question or for_us)
     addressed = addressed or bool(tap or verdict) or any(item.addressed for item in album)
     if not (question or command or tap) and turn_away(ctx, tx, message, thread):
         addressed = False
@@ -120,7 +121,7 @@ def receive(
     if not addressed and thread.root != message.id:
         addressed = awaits_confirm(tx, thread, message.author.id)
     if not (addressed or message.author.is_bot) and thread.root != message.id:
-        addressed = is_for_goal(ctx, tx, message, thread, is_command=command is not None)
+        addressed = is_for_goal(ctx, tx, message, thread)
     leads = (tx.inbox.need(item.joined_to) if item.joined_to else item for item in album)
     lead = next((one for one in leads if one.status == InboxStatus.NEW), None)
     lead = lead or (None if command or question or alone else under_triage(tx, message, thread))
@@ -184,6 +185,11 @@ def receive(
         elif addressed:
             post(ctx, tx, thread, say(*with_commands(str(refusal))))
     return item
+
+
+def _takes_part(tx: Transaction, message: Message, thread: Thread) -> bool:
+    place = {"room": thread.address.room, "root": thread.root}
+    return thread.root != message.id and bool(tx.inbox.first(addressed=True, **place))
 
 
 def _awaits_their_draft(

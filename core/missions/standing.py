@@ -5,16 +5,27 @@ from dataclasses import replace
 
 from core.approvals.arguments import flattened
 from core.approvals.cards import offers_standing
-from core.approvals.cover import Cover, cover_blocks, cover_of, how_long, term_for
+from core.approvals.cover import (
+    Cover,
+    cover_blocks,
+    cover_of,
+    fixed_cases,
+    for_any_case,
+    how_long,
+    term_for,
+    terms_in_words,
+)
 from core.approvals.deciding import cast_vote, open_revision
+from core.approvals.opening import add_revision
 from core.approvals.questions import tool_of
 from core.approvals.standing import chat_of
 from core.base.audit import record
 from core.base.codec import encode
 from core.base.errors import Refusal
 from core.base.i18n import joined, tr
+from core.base.wording import excerpt
 from core.contracts.addresses import Address
-from core.contracts.cards import Card, plain_block, say, with_commands
+from core.contracts.cards import Button, Card, plain_block, say, with_commands
 from core.contracts.content import Content
 from core.contracts.context import AppContext
 from core.missions.start import ask_without_steps
@@ -56,12 +67,7 @@ def propose_standing(ctx: AppContext, tx: Transaction, actor: Actor, revision_id
         chat=place_words(tx, Address.parse(chat)) if chat else tr("the control room or the API"),
         revision=revision.id,
     )
-    content = Content(
-        title=f"Standing approval for {cover.tool}",
-        body="\n".join(map(plain_block, cover_blocks(cover))),
-        warnings=call.warnings,
-        data=encode(cover),
-    )
+    content = _content_of(cover, call.warnings)
     policy = policy_of(approval)
     return ask_without_steps(
         ctx,
@@ -74,6 +80,24 @@ def propose_standing(ctx: AppContext, tx: Transaction, actor: Actor, revision_id
         policy=replace(policy, expires=min(policy.expires, (cover.ends - tx.now).total_seconds())),
         parent=mission,
     )
+
+
+def _content_of(cover: Cover, warnings: tuple[str, ...]) -> Content:
+    return Content(
+        title=f"Standing approval for {cover.tool}",
+        body="\n".join(map(plain_block, cover_blocks(cover))),
+        warnings=warnings,
+        data=encode(cover),
+    )
+
+
+def widen_standing(ctx: AppContext, tx: Transaction, actor: Actor, revision_id: str) -> None:
+    """A new revision, which everyone has to sign afresh."""
+    approval, revision = open_revision(ctx, tx, actor, revision_id, "approve")
+    old = load_content(tx, revision.digest)
+    if approval.kind != ApprovalKind.STANDING or not fixed_cases(cover_of(old)):
+        raise Refusal(tr("Nothing was changed, so the card stays as it is."))
+    add_revision(ctx, tx, approval, _content_of(for_any_case(cover_of(old)), old.warnings))
 
 
 def grant_standing(
@@ -97,8 +121,14 @@ def grant_standing(
     record(tx, mission.id, "approval.standing", details, seen=True)
     _approve_the_call(ctx, tx, approval, cover)
     granted = tr("Calls of {tool} like that one now run without asking.", tool=cover.tool)
+    terms = excerpt(" · ".join(": ".join(term) for term in terms_in_words(cover)), 300)
     ending = tr("`standing revoke {id}` ends that sooner.", id=mission.id)
-    return say(*with_commands(joined(" ", [granted, how_long(cover), ending])))
+    return say(
+        joined("\n", filter(None, [granted, terms, how_long(cover)])),
+        " ",
+        *with_commands(ending),
+        buttons=(Button(f"revoke:{mission.id}", tr("Revoke")),),
+    )
 
 
 def _approve_the_call(ctx: AppContext, tx: Transaction, approval: Approval, cover: Cover) -> None:

@@ -33,6 +33,7 @@ _LABELS = {
             tr("File"),
             tr("Site"),
             tr("Forms"),
+            tr("Control"),
         ),
         *(tr("New skill"), tr("Changes the skill"), tr("Adds"), tr("Replaces")),
         *(tr("Folder"), tr("Options")),

@@ -57,7 +57,7 @@ steps:
       - Those files are posted for you. Say in a line what each holds, and do not repeat or link it.
       - Delegate only a task with several large, independent parts.
       - If a tool fails or a person refuses a call, do not work around the refusal. Say what is
-        missing because of it.
+        missing because of it. If a person asks for changes to a call, make them and call again.
 
       Write `text` in Markdown, for a phone: the answer first, then only the detail that supports
       it, with a link for each source that you read. Say plainly what you are unsure of.

@@ -74,6 +74,7 @@ async def test_a_form_waits_for_its_card_and_is_sent_once(chat, model, gateway, 
 
     card = await next_card(chat, request)
     assert f"Submit 1 form on {site.address}?" in card.text
+    assert 'Control: button "Order"' in card.text and "Edit" not in card.buttons
     assert f"POST {site.url}/order\nname: Dana\nsize: Large" in card.text
     assert (await chat.reply(request, file="page.png")).files["page.png"].startswith(b"\x89PNG")
     assert "Beacons and analytics are dropped" in last_result(model)

@@ -89,7 +89,7 @@ def _post_proposal(ctx: AppContext, tx: Transaction, actor: Actor, goal: Goal) -
     card = Card(
         title=tr("Pursue this goal?"),
         blocks=(Text((show_invisible(text_of(tx, goal)),)), Fields(facts), Text((how,))),
-        footer=((tr("Nothing has started yet."),), other_end, (goal.id,)),
+        footer=((tr("Nothing has started yet."), " ", *other_end), (goal.id,)),
         buttons=(
             Button(f"goal_confirm:{goal.id}", tr("Confirm"), "primary"),
             Button(f"goal_cancel:{goal.id}", tr("Cancel")),

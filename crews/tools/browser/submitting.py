@@ -32,6 +32,8 @@ class Submitter:
     """The `data` of the call's cards so far."""
     outcomes: list[str]
     """For the model."""
+    control: str
+    """The label of what was clicked or typed into, if anything was."""
 
     @property
     def sent_by_call(self) -> int:
@@ -56,9 +58,10 @@ class Submitter:
         data = {"requests": requests, "page": page, "after": self.sent_by_call}
         if restless and data not in same:
             data["page"] = "any"
+        used = {"Control": self.call.mask(self.control[:200])} if self.control else {}
         await self.context.require_approval(
             "FORM_ACTION",
-            fields={"Site": site, "Forms": str(len(batch))},
+            fields={"Site": site, "Forms": str(len(batch))} | used,
             body=self.call.mask(well_formed("\n\n".join(held.words for held in batch))),
             data=data,
             warnings=list(self._warnings(batch, restless=restless, pictured=bool(pictures))),

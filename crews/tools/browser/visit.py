@@ -137,6 +137,7 @@ class Visit:
             history=history,
             approved=approved,
             outcomes=self.outcomes,
+            control=label_of(step.control),
         )
         if refusal:
             session.network.note(str(refusal))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from core.approvals.cards import NOUNS, card_body, offers_standing, settlement_of, with_state
 from core.approvals.changes import earlier_revision, labelled_values
+from core.approvals.cover import any_case_words, cover_of
 from core.approvals.deciding import cast_vote, edit_inputs, edit_revision, refusals
 from core.approvals.questions import question_for, tool_of
 from core.base.diff import Piece, word_diff
@@ -12,7 +13,7 @@ from core.base.errors import Refusal
 from core.contracts.content import DELIVERABLE
 from core.contracts.context import AppContext
 from core.knowledge.search import search_for
-from core.missions.standing import propose_standing
+from core.missions.standing import propose_standing, widen_standing
 from core.people.identity import name_of
 from core.people.permissions import may_see
 from core.records.content import current_content, deliverable_kind, load_content
@@ -103,6 +104,8 @@ def show(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
             "card": with_state(ctx, tx, body, approval, revision),
             "changes": _changes(tx, approval, revision),
             "may_stand": offers_standing(ctx, approval, content),
+            "any_case": approval.kind == ApprovalKind.STANDING
+            and any_case_words(cover_of(content)),
             "gaps": content.gaps if approval.key == DELIVERABLE else [],
         }
     return Page("approval.html", values)
@@ -139,6 +142,9 @@ def decide(ctx: AppContext, tx: Transaction, request: PageRequest) -> Answer:
     approval, _ = _find(tx, request)
     # The form names the revision that was read, which need not be the newest any more.
     revision = tx.revisions.first(id=request.posted("revision"), approval_id=approval.id)
+    if revision and request.posted("choice") == "WIDEN":
+        widen_standing(ctx, tx, request.actor, revision.id)
+        return Redirect(f"/approvals/{revision.approval_id}")
     if revision and request.posted("choice") == ApprovalKind.STANDING:
         proposal = propose_standing(ctx, tx, request.actor, revision.id)
         return Redirect(f"/approvals/{proposal.id}", "Nothing is allowed until this is approved.")

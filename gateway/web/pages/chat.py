@@ -43,6 +43,7 @@ _VERBS = {
     "changes": "revise",
     "edit": "edit",
     "standing": "reject",
+    "widen": "reject",
 }
 
 

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from core.approvals.arguments import flattened
+from core.approvals.cover import Cover, for_any_case, term_for
 from core.base.errors import Refusal
 from core.missions.retry import reopen_mission
 from core.receipts.issuing import predicate_of, receipt_url
@@ -48,7 +50,11 @@ async def test_it_says_what_it_covers_before_anyone_agrees_and_each_use_is_on_a_
     assert "Only someone with the approver role" in (await harness.tap("ben", card, ALLOW)).text
     offer = await propose(harness, card)
     assert (await propose(harness, card, "ana")).id == offer.id
-    assert (till(), harness.rows("votes"), [*offer.buttons]) == ([], [], ["Approve", "Reject"])
+    assert (till(), harness.rows("votes"), [*offer.buttons]) == (
+        [],
+        [],
+        ["Approve", "Reject", "Any Order"],
+    )
     for said in (
         "Only for Ben's requests in slack:C1, handled by Assistant.",
         "At most 20 calls a day, until Tue 9 Mar, ",
@@ -259,3 +265,50 @@ async def test_a_restore_brings_none_back(harness, model, till):
     await restore(harness)
     assert harness.last(f"I ended the standing approval {id}")
     assert await ask(harness, model, refund(20))
+
+
+async def test_it_covers_other_orders_only_once_that_is_signed(harness, model, till):
+    await harness.start()
+    narrow = await propose(harness, await ask(harness, model, refund(200)))
+    assert "approver role" in (await harness.tap("ben", narrow, "Any Order")).text
+
+    await harness.tap("cho", narrow, "Any Order")
+    wide = harness.last("Order: (any)", button="Approve")
+    await harness.tap("cho", narrow, "Approve")
+    assert harness.rows("standing_approvals") == []
+    await harness.tap("cho", wide, "Approve")
+
+    assert await ask(harness, model, refund(150, order=8)) is None
+    assert await harness.tap("ben", harness.last("now run without"), "Revoke") is None
+    assert await ask(harness, model, refund(150, order=9))
+    assert till() == [200, 150]
+
+
+def test_a_payee_is_never_opened_up():
+    arguments = {"order_id": "A7", "account_number": 12, "to": "x", "command": "ls", "days": 3}
+    terms = tuple(map(term_for, flattened(arguments, None)))
+    names = dict.fromkeys(("tool", "until", "zone", "person", "crew", "chat", "revision"), "")
+    cover = for_any_case(Cover(arguments=arguments, schema={}, terms=terms, per_day=1, **names))
+
+    assert cover.terms == ("any", "same", "same", "same", "same")
+    assert cover.takes_in(arguments | {"order_id": "B9"})
+    assert not cover.takes_in(arguments | {"order_id": None})
+
+
+async def test_declining_it_does_not_read_as_rejecting_the_call(harness, model, till):
+    await harness.start()
+    card = await ask(harness, model, refund(200))
+
+    await harness.tap("cho", await propose(harness, card), "Reject")
+
+    assert harness.last("Cho declined the standing approval")
+    assert "Approve" in harness.again(card).buttons
+
+
+async def test_a_command_needs_no_mention_under_another_commands_reply(harness, till):
+    await harness.start()
+    root = await harness.say("ben", "help")
+
+    await harness.say("ben", "standing", under=root)
+
+    assert harness.last("No standing approval applies here.", root=root)
