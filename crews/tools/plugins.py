@@ -76,8 +76,9 @@ def load_plugins(
 
 def _load(path: Path, env: Mapping[str, str], taken: Collection[str]) -> dict[str, Tool]:
     # To save memory, the command keeps some modules from being imported. A plugin may need them.
-    for name in [name for name, module in sys.modules.items() if not module and "http2" in name]:
-        del sys.modules[name]
+    for name in ("httpcore._async.http2", "httpcore._sync.http2"):
+        if sys.modules.get(name, name) is None:
+            del sys.modules[name]
     spec = importlib.util.spec_from_file_location(f"countersign_plugin_{path.stem}", path)
     assert spec and spec.loader
     # Dataclasses and type hints look their module up by name.

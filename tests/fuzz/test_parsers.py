@@ -51,7 +51,8 @@ async def test_a_command_holds_only_words_that_were_written(harness):
     for name in COMMANDS:
         for rest in texts(COMMAND_PARTS, 1500, 6):
             if command := parse_command(harness.ctx, f"/{name}{rest}"):
-                assert command.text in rest and command.target in name + rest, rest
+                after = (name + rest).removeprefix(command.name)
+                assert command.text in after and command.target in name + rest, rest
                 found.add(command.name)
     assert len(found) >= len(COMMANDS) - 2
 

@@ -40,7 +40,7 @@ async def test_an_acknowledged_event_outlives_a_crash_and_its_retry_adds_nothing
     assert await deliver(gateway, "stripe", dispute) == 200
 
     card = await chat.until(lambda: next((post for post in chat.posts if post.buttons), None))
-    assert "Asked by desk (webhook)" in card.text
+    assert "Came in by desk (webhook)" in card.text
     await chat.tap("ana", card, "Approve")
     await chat.reply(card, "Receipt")
     assert len(await gateway.listing("missions")) == 1

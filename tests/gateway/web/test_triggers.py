@@ -275,7 +275,7 @@ async def test_a_link_in_the_payload_is_not_opened_without_an_approver(sender, h
     await sender.send({"issue": {"body": f"See {url} for more."}})
 
     card = harness.last("Nobody gave this web address", button="Approve")
-    assert "Asked by new_issue (webhook)" in card.text
+    assert "Came in by new_issue (webhook)" in card.text
     assert "Only" in str(await harness.tap("ben", card, "Approve"))
 
 
