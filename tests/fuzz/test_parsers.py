@@ -24,7 +24,7 @@ from tests.fakes.telegram import markup as telegram_markup
 
 ODD = [*" \n\t\r\0\u00a0\u200b\u2028\u0301ſİ🚲²"]
 COMMAND_PARTS = [
-    *(*ODD, *"    ::,.!?/", *COMMANDS, "reply_desk", "7k3f9a", " this as a skill", " skill "),
+    *(*ODD, *"    ::,.!?/", *COMMANDS, "reply_desk", " 7k3f9a", " this as a skill", " skill "),
     *(" named ", "for me", "instead of ", "that ", " daily at 9", "word"),
     *(" tomorrow at 9: ", ": "),
 ]
