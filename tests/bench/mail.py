@@ -18,6 +18,7 @@ async def mail(rig, report):
         host.connect(rig.gateway)
         host.settings |= {"new_mail_to": rig.chat.address("channel"), "new_mail_crew": "reply_desk"}
         async with rig.countersign() as (process, _):
+            rig.gateway.process = process
             await rig.gateway.until_answers("/readyz", 200)
             report.note("Memory when idle, with a mailbox", f"{resident_megabytes(process):.0f} MB")
             times = []

@@ -6,8 +6,10 @@ import pytest
 
 from core.evals.replay import replay_mission
 from core.services.retention.erasure import erase, select
+from gateway.web.app import build_app
 from storage.restored import mark_restored
 from tests.core.inbox.test_mail import arrives
+from tests.fakes.browser import Visitor
 from tests.fakes.harness import CHANNEL
 from tests.fakes.history import actor
 from tests.fakes.mail import DANA, letter
@@ -305,3 +307,17 @@ async def test_a_reminder_may_name_the_first_letters_day_and_the_goals_own_date(
     await harness.wait("7d")
 
     assert "please check" not in harness.last("We wrote on 2 March").text
+
+
+async def test_the_board_shows_a_goal_to_those_who_may_end_it(harness, model):
+    harness.setup.config["people"]["dan"] = {"slack": "DAN", "roles": ["member"]}
+    await asleep(harness, model, text=GOAL + " <b>now</b>")
+    app, [goal] = build_app(harness.gateway), harness.rows("goals")
+    cho, dan = [await Visitor(harness, app).sign_in(name) for name in ("cho", "dan")]
+
+    assert "<b>now</b> Waits for Harlow, since 2 Mar 2027" in await cho.read("/goals")
+    assert goal.id not in await dan.read("/goals")
+    await dan.submit("/goals", goal=goal.id, action="stop")
+    assert status(harness) == "OPEN"
+    await cho.submit("/goals", goal=goal.id, action="met")
+    assert harness.last("Cho marked this goal as met")
