@@ -1,7 +1,4 @@
-"""Which messages are commands, and the function behind each.
-
-Those about the person who asks are defined here, with `help`.
-"""
+"""Which messages are commands, and the function behind each."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,86 +7,30 @@ from functools import partial
 
 from core.base.i18n import tr
 from core.base.ids import SHORT_ID
-from core.commands import deadlines, goals, knowledge, memory, missions, schedules, standing
+from core.commands import (
+    deadlines,
+    goals,
+    knowledge,
+    memory,
+    missions,
+    personal,
+    schedules,
+    standing,
+)
 from core.commands.invocation import PAGE, Command, Invocation, lines
-from core.contracts.cards import Block, Card, Fields, Link, Styled, Text, code, say, with_commands
+from core.contracts.cards import Card, Text, code, say, with_commands
 from core.contracts.context import AppContext
 from core.contracts.documents import ADD_DOCUMENTS
 from core.contracts.menus import MenuEntry
 from core.learning import skills
-from core.models.budgets import usage_this_month
-from core.outbox.queue import post, post_privately, where_to_decide
+from core.outbox.queue import post
 from core.people.identity import Actor
-from core.people.permissions import has_access, oversees
-from core.people.places import place_words
-from core.people.sign_in import LINK_LIFE, own_link
 from core.records.thread_record import note_command
 from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
 
-_MOST_ROWS = 10
 _MISSION = rf"(?:\s+(?P<target>{SHORT_ID}))?"
 _NAME = re.compile(r"\s*+/?([a-z]++)(?:\s++([a-z]++))?", re.IGNORECASE)
-
-
-def whoami(call: Invocation) -> Card:
-    person, address = call.actor.person, call.thread.address
-    roles = ", ".join(sorted(person.roles)) or tr("none; anyone may ask in this channel")
-    local = call.ctx.settings.platforms[address.platform].is_local
-    accounts = person.accounts if local else [f"{address.platform}:{call.actor.user}"]
-    pairs = (
-        (tr("Roles"), roles),
-        (tr("Account"), ", ".join(accounts) or tr("none on a chat platform")),
-        (tr("This chat"), place_words(call.tx, address)),
-        (tr("Time zone"), (person.timezone or call.ctx.settings.zone).key),
-    )
-    return Card(title=tr("You are {name}", name=person.name), blocks=(Fields(pairs),))
-
-
-def login(call: Invocation) -> Card | None:
-    ctx, tx, actor = call.ctx, call.tx, call.actor
-    if not has_access(actor.person):
-        return say(tr("Signing in needs a role. An admin can give you one."))
-    link, minutes = own_link(ctx, tx, actor), LINK_LIFE.seconds // 60
-    rule = tr("It works once, for {minutes} minutes, and signs in as you.", minutes=minutes)
-    post_privately(ctx, tx, actor, say(tr("Sign in:") + " ", Link(link, link), "\n" + rule))
-    return None
-
-
-def usage(call: Invocation) -> None:
-    """Private, because it sums over chats that this one may not see."""
-    ctx, tx, actor = call.ctx, call.tx, call.actor
-    everyone = oversees(actor.person)
-    report = usage_this_month(ctx, tx, None if everyone else actor.person.id)
-    blocks: list[Block] = [Fields(tuple(report.budgets.items()))]
-    headings = {"crew": tr("By crew"), "person": tr("By person"), "model": tr("By model")}
-    for group, rows in report.groups.items():
-        if rows:
-            shown = [f"\n{row.name}: " + row.words for row in rows[:_MOST_ROWS]]
-            if len(rows) > _MOST_ROWS:
-                shown.append("\n" + tr("and {n:,} more", n=len(rows) - _MOST_ROWS))
-            blocks.append(Text((Styled(headings[group], "bold"), *shown)))
-    title = tr("Usage this month") if everyone else tr("Your usage this month")
-    post_privately(ctx, tx, actor, Card(title=title, blocks=tuple(blocks)))
-
-
-def _point_to_the_card(call: Invocation) -> None:
-    """A bare word does not say which revision its writer has read."""
-    platform = call.ctx.settings.platforms[call.thread.address.platform]
-    if not platform.takes_decisions:
-        post(
-            call.ctx,
-            call.tx,
-            call.thread,
-            say(where_to_decide(call.ctx, call.tx, call.actor.person)),
-        )
-        return
-    if platform.has_buttons:
-        how = tr("Nothing is decided yet. Tap Approve or Reject on the card.")
-    else:
-        how = tr("Nothing is decided yet. Reply with the word and the code that are on the card.")
-    card = say(how, " ", *with_commands(tr("`pending` lists what waits for you.")))
-    post_privately(call.ctx, call.tx, call.actor, card)
 
 
 def _help(call: Invocation) -> Card:
@@ -145,7 +86,7 @@ class Definition:
     """In `help all` and the platforms' menus."""
 
 
-_DECISION = Definition("", "", _point_to_the_card, for_triage=False, listed=False)
+_DECISION = Definition("", "", personal.point_to_the_card, for_triage=False, listed=False)
 
 COMMANDS = {
     "run": Definition(
@@ -354,10 +295,10 @@ COMMANDS = {
         only_if=knowledge.names_a_document,
         confirms_itself=True,
     ),
-    "usage": Definition("usage", tr("What was spent this month"), usage),
-    "whoami": Definition("whoami", tr("Your ids and roles"), whoami),
+    "usage": Definition("usage", tr("What was spent this month"), personal.usage),
+    "whoami": Definition("whoami", tr("Your ids and roles"), personal.whoami),
     "login": Definition(
-        "login", tr("A private sign-in link"), login, read_only=False, for_triage=False
+        "login", tr("A private sign-in link"), personal.login, read_only=False, for_triage=False
     ),
     "help": Definition("help", tr("Examples of what to ask"), _help, r"(?:\s+(?P<target>all))?"),
 }
