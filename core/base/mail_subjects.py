@@ -15,6 +15,12 @@ def bare_subject(subject: str) -> str:
     return re.sub(rf" ?{_TAG}$", "", _PREFIXES.sub("", words, count=1)).casefold()
 
 
+def subject_forms(subject: str) -> list[str]:
+    """By which an answer may name it, the closer first. Only tags tell some letters apart."""
+    tagged = re.sub(rf"(?i)^(?:(?:{_REPLY}){_MARK} *+)*+", "", " ".join(subject.split()))
+    return [*filter(None, dict.fromkeys([tagged.casefold(), bare_subject(subject)]))]
+
+
 def is_reply(subject: str) -> bool:
     return bool(re.match(rf"(?:{_TAG} *+)*+(?:{_REPLY}){_MARK}", subject, re.IGNORECASE))
 

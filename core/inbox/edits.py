@@ -16,6 +16,7 @@ from core.inbox.limits import check_size
 from core.inbox.receive import receive, stop_triage, triage_again
 from core.inbox.remarks import give_way
 from core.outbox.queue import post, react, thread_of
+from core.records.goals import GOAL_TURN
 from core.records.threads import MessageBody, body_of, masked, parts_of, update_body
 from storage.runner import UNFINISHED
 from storage.statuses import LIVE, InboxStatus
@@ -88,7 +89,7 @@ def note_edit(
         return
     if reworded and text != message.text and (called or lead.addressed):
         post(ctx, tx, thread_of(lead), say(was_masked(tr("Your edit")) + " " + STILL_IN_CHAT))
-    if reworded and item.id == lead.id:
+    if reworded and item.id == lead.id and lead.crew != GOAL_TURN:
         command = parse_command(ctx, text)
         tx.inbox.update(lead.id, crew=command.target if command and command.name == "run" else None)
     triage_again(ctx, tx, lead)

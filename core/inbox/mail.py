@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from core.base.i18n import tr
-from core.base.mail_subjects import is_reply
+from core.base.mail_subjects import is_forward, is_reply
 from core.contracts.addresses import EMAIL, Address, Thread
 from core.contracts.cards import say
 from core.contracts.channels import current_address, top_of
@@ -40,6 +40,7 @@ from storage.transaction import Transaction
 
 SHOWN_PER_DRAFT = 5
 """So many times more mails are shown in an hour than are answered."""
+_ALWAYS_SHOWN = 20
 _HOUR = timedelta(hours=1)
 
 
@@ -82,7 +83,8 @@ def receive_mail(ctx: AppContext, tx: Transaction, arrival: Arrival, mail: Incom
     earlier = earlier if earlier and earlier.user == OUTSIDE else None
     restore = last_restore(tx)
     is_old = restore is not None and arrival.at < restore.at
-    if not (letter or earlier) and (
+    is_passed_on = mail.proved and is_forward(mail.subject)
+    if (is_passed_on or not (letter or earlier)) and (
         report_bounce(ctx, tx, mail) or through_the_door(ctx, tx, name, mail, is_old)
     ):
         return
@@ -95,7 +97,9 @@ def receive_mail(ctx: AppContext, tx: Transaction, arrival: Arrival, mail: Incom
     if not threads or not note_once(tx, "shown", arrival.fingerprint):
         return
     identity = service_identity(ctx, tx, f"mail.{name}", box.address)
-    if _is_flooded(ctx, tx, identity.id, name, threads[0]):
+    # Other people's mail must not crowd out the answer to our letter.
+    is_awaited = letter is not None and len(mails_in(tx, threads[0])) < _ALWAYS_SHOWN
+    if not is_awaited and _is_flooded(ctx, tx, identity.id, name, threads[0]):
         return
     is_colleague = colleague(ctx, tx, mail) is not None
     by_a_person = not (mail.automatic or mail.bounces or is_colleague)

@@ -24,6 +24,11 @@ from storage.transaction import Transaction
 
 MOST_IN_AN_HOUR = 30
 _ALIKE_IN_A_ROW = 3
+_LOOP = tr(
+    "Mail from your address keeps coming, as from an autoresponder, so I have not answered "
+    "the latest. If it was you, ask me here."
+)
+_UNPROVED = tr("Nothing proves that a reply by mail was from you, so I left it. Ask me here.")
 
 
 def colleague(ctx: AppContext, tx: Transaction, mail: IncomingMail) -> Person | None:
@@ -46,8 +51,11 @@ def through_the_door(
     root = next(_roots(tx, address, mail), "")
     if mail.automatic and root:
         return True
-    copied = ctx.settings.mail[mailbox].address.lower() in map(str.lower, mail.cc)
-    if not mail.proved or mail.automatic or (copied and not root):
+    if root and not mail.proved:
+        # It quotes what we wrote to them alone, so it must not be shown as new mail.
+        _tell_once(ctx, tx, person, "unproved", _UNPROVED)
+        return True
+    if not mail.proved or mail.automatic or not (root or _is_to_us(ctx, tx, mailbox, mail)):
         return False
     thread, quotes = Thread(address, root), [mail.passed_on] if mail.passed_on else []
     text = mail.own_words
@@ -57,7 +65,7 @@ def through_the_door(
         quotes += [Quote("the subject of the mail", mail.subject)] if text else []
         text = text or mail.subject
     if _is_a_loop(tx, address, text, bool(quotes or mail.files)):
-        _tell_of_loop(ctx, tx, person)
+        _tell_once(ctx, tx, person, "flood", _LOOP)
         return True
     if is_old or mail.problem:
         why = recalled(mail.problem) or tr(
@@ -108,13 +116,17 @@ def _is_a_loop(tx: Transaction, address: Address, text: str, brings_more: bool) 
     return len(alike) == _ALIKE_IN_A_ROW - 1 and not brings_more
 
 
-def _tell_of_loop(ctx: AppContext, tx: Transaction, person: Person) -> None:
-    subject = f"flood:{person.id}:{EMAIL}"
+def _is_to_us(ctx: AppContext, tx: Transaction, mailbox: str, mail: IncomingMail) -> bool:
+    """A copy of a mail to somebody else asks nothing of us. The mailbox may have an alias."""
+    own, to = ctx.settings.mail[mailbox].address.lower(), [one.lower() for one in mail.to]
+    is_alias = len(to) == 1 and to[0].endswith("@" + own.rpartition("@")[2])
+    is_copy = own in map(str.lower, mail.cc)
+    return own in to or (is_alias and not is_copy and listed_person(ctx, tx, to[0]) is None)
+
+
+def _tell_once(ctx: AppContext, tx: Transaction, person: Person, kind: str, news: str) -> None:
+    subject = f"{kind}:{person.id}:{EMAIL}"
     if not tx.outbox.first(subject=subject, created_at=AtLeast(tx.now - timedelta(hours=1))):
-        news = tr(
-            "Mail from your address keeps coming, as from an autoresponder, so I have not answered "
-            "the latest. If it was you, ask me here."
-        )
         for thread in direct_threads(ctx, tx, person):
             post(ctx, tx, thread, say(news), subject=subject)
 

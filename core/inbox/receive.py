@@ -53,9 +53,10 @@ from core.people.permissions import (
     require_scope,
 )
 from core.records.files import keep_file
-from core.records.goals import GOAL_TURN, is_asleep
+from core.records.goals import is_asleep
 from core.records.threads import masked, missions_in, store_message
 from core.schedules.goals.lifecycle import move_end, proposal_meant
+from core.schedules.goals.turns import begin_turn
 from core.schedules.lookup import schedule_in
 from core.schedules.when import is_change
 from storage.rows import AtLeast
@@ -263,8 +264,7 @@ def _route(
             answer_question(ctx, tx, actor, question, message.text)
             if form == "reason" and is_asleep(tx, thread_of(item)):
                 # Why a step was rejected tells its goal how to go on.
-                tx.inbox.update(item.id, status=InboxStatus.NEW, crew=GOAL_TURN)
-                queue_triage(tx, item, more_to_come=False)
+                begin_turn(ctx, tx, item)
             elif has_files:
                 post(ctx, tx, thread_of(item), say(_FILE_NOT_READ))
             return
@@ -275,8 +275,11 @@ def _route(
     crew = command.name if command else None
     if command and command.name == "run":
         crew = find_crew(ctx, tx, command.target, message.address).name
-    if not (crew or question) and item.root != item.message and is_asleep(tx, thread_of(item)):
-        crew = GOAL_TURN
+    is_reply = item.root != item.message and not (crew or question or lead or message.author.is_bot)
+    if is_reply and is_asleep(tx, thread_of(item)):
+        begin_turn(ctx, tx, item)
+        react(ctx, tx, thread_of(item), message.id)
+        return
     joined = lead is not None and join(ctx, tx, item, lead, crew)
     if not joined:
         continues = question.subject if question else None

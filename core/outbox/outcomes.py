@@ -7,7 +7,7 @@ from datetime import timedelta
 from core.base.audit import record_for_gateway
 from core.base.i18n import recalled, tr
 from core.base.ids import random_id
-from core.contracts.addresses import Address
+from core.contracts.addresses import Address, Thread
 from core.contracts.cards import say, with_commands
 from core.contracts.chat import DeliveryError, OutcomeUnknown, Posted, TryLater
 from core.contracts.context import AppContext
@@ -25,7 +25,7 @@ from core.outbox.queue import (
 )
 from core.people.identity import person_by_id
 from storage.rows import Not
-from storage.statuses import JobKind, OutboxStatus
+from storage.statuses import GoalStatus, JobKind, OutboxStatus
 from storage.tables.chat import ChatMove, OutboxItem, Post
 from storage.tables.people import Account
 from storage.transaction import Erased, Transaction
@@ -308,6 +308,10 @@ def move_chat(ctx: AppContext, tx: Transaction, old: Address, new: Address) -> N
     tx.questions.change({"room": new.room, "root": ""}, room=old.room, purpose=REQUESTER)
     tx.questions.remove(room=old.room)
     _move_buttons(tx, old.room, new.room)
+    pursued = {"room": old.room, "status": (GoalStatus.PROPOSED, GoalStatus.OPEN)}
+    if tx.goals.change({"status": GoalStatus.STOPPED}, **pursued):
+        news = tr("This chat has moved, and its goals have lost their threads. Set them again.")
+        post(ctx, tx, Thread(new), say(news))
     tx.outbox.change({"status": OutboxStatus.DROPPED}, room=old.room, droppable=True)
     unsent = (OutboxStatus.PENDING, OutboxStatus.FAILED)
     items = [

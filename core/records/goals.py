@@ -13,6 +13,7 @@ from storage.transaction import Transaction
 GOAL_TURN = "goal turn"
 """In an inbox item's `crew`, where no crew can have it: the goal's planner reads this item."""
 BY_TIME, BY_STEP, BY_MAIL, BY_RESUMING = "time", "step", "mail", "resuming"
+BY_ERASING = "erasing"
 _STILL_MEANT = timedelta(days=1)
 
 
@@ -83,3 +84,12 @@ def logs_of(tx: Transaction, goal: Goal) -> list[str]:
 
 def logs_of_open_goals(tx: Transaction) -> set[str]:
     return {log for goal in tx.goals.all(status=GoalStatus.OPEN) for log in logs_of(tx, goal)}
+
+
+def stop_for_erasure(tx: Transaction, **which: object) -> None:
+    """Stops those goals at once. Their threads hear of it from a job."""
+    for goal in tx.goals.all("id", None, status=GoalStatus.OPEN, **which):
+        cancel_wake(tx, goal)
+        tx.enqueue(JobKind.WAKE_GOAL, goal_subject(goal.id), details={"by": BY_ERASING})
+    pursued = (GoalStatus.PROPOSED, GoalStatus.OPEN)
+    tx.goals.change({"status": GoalStatus.STOPPED}, status=pursued, **which)

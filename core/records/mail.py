@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from core.base.audit import record
 from core.base.codec import decode, encode
-from core.base.mail_subjects import bare_subject
+from core.base.mail_subjects import subject_forms
 from core.contracts.addresses import Thread
 from core.contracts.mail import Envelope
 from core.records.threads import missions_in, report_threads
@@ -43,12 +43,11 @@ def keep_envelope(tx: Transaction, log: str, envelope: Envelope) -> None:
     record(tx, log, WRITTEN if envelope.is_ours else RECEIVED, encode(envelope), seen=True)
     if envelope.message_id:
         note_once(tx, "id", envelope.message_id, log=log)
-    if not (subject := bare_subject(envelope.subject)) or envelope.automatic:
-        return
-    for party in envelope.parties:
-        if envelope.is_ours or not log_by_subject(tx, party, subject):
-            tx.mail_keys.remove(id=_key("subject", party.lower(), subject))
-            note_once(tx, "subject", party.lower(), subject, log=log)
+    for party in () if envelope.automatic else envelope.parties:
+        if envelope.is_ours or not log_by_subject(tx, party, envelope.subject):
+            for subject in subject_forms(envelope.subject):
+                tx.mail_keys.remove(id=_key("subject", party.lower(), subject))
+                note_once(tx, "subject", party.lower(), subject, log=log)
 
 
 def log_by_id(tx: Transaction, message_ids: Iterable[str]) -> str | None:
@@ -59,9 +58,9 @@ def log_by_id(tx: Transaction, message_ids: Iterable[str]) -> str | None:
 
 def log_by_subject(tx: Transaction, sender: str, subject: str) -> str | None:
     """A ticket system drops our id, and a mail program may give a draft a new one."""
-    key = _key("subject", sender.lower(), bare_subject(subject))
-    row = tx.mail_keys.first(id=key, created_at=AtLeast(tx.now - _SUBJECT_LIFE))
-    return row.log if row else None
+    keys = (_key("subject", sender.lower(), form) for form in subject_forms(subject))
+    rows = (tx.mail_keys.first(id=key, created_at=AtLeast(tx.now - _SUBJECT_LIFE)) for key in keys)
+    return next((row.log for row in rows if row), None)
 
 
 def envelopes(tx: Transaction, logs: Collection[str], kind: str) -> list[Envelope]:

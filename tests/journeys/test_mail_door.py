@@ -119,3 +119,24 @@ async def test_each_report_to_an_outside_address_waits_for_an_approval(chat, gat
     await chat.reply(card, "Sent to")
     [report] = mail.sent
     assert (report.recipients, report.text) == ([DANA], "**Sales** rose <5%.\n")
+
+
+async def test_the_door_takes_only_what_is_meant_for_it_and_keeps_it_private(
+    chat, gateway, model, mail
+):
+    mail.settings["new_mail_to"] = desk = chat.address("channel")
+    model.always("triage", {"intent": "answer", "reply": "It is Zebrafink."})
+    await gateway.start()
+    theirs = await mail.deliver(letter("Can I return it?"))
+    await chat.reply(desk, "Can I return it?")
+
+    await mail.deliver(letter(FORWARD, sender=CHO, subject="Fwd: My bike", to=theirs), proved=True)
+    private = await mail.sent_mail("Zebrafink", to=CHO)
+    await mail.deliver(letter("Thanks\n\n> It is Zebrafink.", sender=CHO, to=private))
+    await chat.reply(chat.address("direct", "cho"), "Nothing proves that a reply")
+    copy = letter("Dear Dana, send the invoice.", sender=CHO, To="dana@customer.example")
+    await mail.deliver(copy, proved=True)
+    await chat.reply(desk, "Dear Dana")
+
+    assert "Zebrafink" not in chat.transcript()
+    assert len(model.calls_to("triage")) == 1

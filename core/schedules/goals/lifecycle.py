@@ -43,6 +43,7 @@ LONGEST_GOAL = 2000
 IF_NOTHING_ELSE = timedelta(days=1)
 """After this long a goal looks again, should its planner have failed."""
 _UNTIL = re.compile(r"\b(?:until|till) ([\w ./-]{1,40})", re.IGNORECASE)
+_ONLY_UNTIL = re.compile(r".{0,16}\b(?:until|till) .{1,30}", re.IGNORECASE)
 _PROPOSAL_LIFE = timedelta(days=7)
 
 
@@ -100,7 +101,7 @@ def _post_proposal(ctx: AppContext, tx: Transaction, actor: Actor, goal: Goal) -
 
 def proposal_meant(tx: Transaction, thread: Thread, person_id: str, text: str) -> Goal | None:
     """Their goal that waits for Confirm here, if the words may give it another end."""
-    if not _UNTIL.search(text):
+    if not _ONLY_UNTIL.fullmatch(text.strip()):
         return None
     place = {"room": thread.address.room, "root": thread.root}
     return tx.goals.first("-created_at", owner=person_id, status=GoalStatus.PROPOSED, **place)
@@ -110,10 +111,14 @@ def move_end(ctx: AppContext, tx: Transaction, actor: Actor, goal: Goal, text: s
     """It becomes a new proposal, so that the old card's button cannot confirm the new date."""
     if (end := _end_named(ctx, tx, actor, text)) is None:
         raise Refusal(tr("For another end, reply like this: `until 20 March`"))
-    tx.goals.update(goal.id, status=GoalStatus.STOPPED)
-    settle_cards(ctx, tx, goal_subject(goal.id), tr("Replaced"))
+    _replace(ctx, tx, goal)
     moved = replace(goal, id=unused_short_id(tx.goals.get), ends_at=end)
     _post_proposal(ctx, tx, actor, tx.goals.add(moved))
+
+
+def _replace(ctx: AppContext, tx: Transaction, proposal: Goal) -> None:
+    tx.goals.update(proposal.id, status=GoalStatus.STOPPED)
+    settle_cards(ctx, tx, goal_subject(proposal.id), tr("Replaced"))
 
 
 def _check_room(ctx: AppContext, tx: Transaction, room: str, root: str, owner: str) -> None:
@@ -156,11 +161,14 @@ def _change(tx: Transaction, goal: Goal, status: GoalStatus, actor: Actor | None
 
 def confirm_goal(ctx: AppContext, tx: Transaction, actor: Actor, goal_id: str) -> None:
     goal = _proposal(tx, actor, goal_id)
-    if min(goal.ends_at, goal.created_at + _PROPOSAL_LIFE) < tx.now:
+    is_deleted = tx.inbox.need(goal.inbox_id).status == InboxStatus.WITHDRAWN
+    if is_deleted or min(goal.ends_at, goal.created_at + _PROPOSAL_LIFE) < tx.now:
         raise Refusal(tr("This has expired, so nothing has changed. Ask me again."))
     _check_room(ctx, tx, goal.room, goal.root, goal.owner)
     _change(tx, goal, GoalStatus.OPEN, actor)
     settle_cards(ctx, tx, goal_subject(goal.id), tr("Confirmed by {name}", name=actor.person.name))
+    for other in tx.goals.all(room=goal.room, root=goal.root, status=GoalStatus.PROPOSED):
+        _replace(ctx, tx, other)
     sleep_until(tx, goal, tx.now + IF_NOTHING_ELSE)
     tx.inbox.update(goal.inbox_id, status=InboxStatus.NEW, crew=GOAL_TURN)
     tx.enqueue(JobKind.TRIAGE_INBOX, goal.inbox_id, person=goal.owner)
@@ -232,7 +240,8 @@ def resume_goal(ctx: AppContext, tx: Transaction, actor: Actor, goal_id: str) ->
     if goal_in(tx, thread) or tx.inbox.need(goal.inbox_id).erased_at:
         raise Refusal(tr("This was confirmed or withdrawn already."))
     _check_room(ctx, tx, goal.room, goal.root, goal.owner)
-    ends_at = goal.ends_at if goal.ends_at > tx.now else tx.now + (goal.ends_at - goal.began_at)
+    again = min(goal.ends_at - goal.created_at, ctx.settings.goals.lasts)
+    ends_at = goal.ends_at if goal.ends_at > tx.now else tx.now + again
     tx.goals.update(goal.id, began_at=tx.now, ends_at=ends_at, steps_in_a_row=0)
     _change(tx, goal, GoalStatus.OPEN, actor)
     remove_buttons(ctx, tx, goal_subject(goal.id))

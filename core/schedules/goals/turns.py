@@ -16,11 +16,13 @@ from core.base.wording import day, excerpt
 from core.contracts.cards import Card, Line, Mention, Prose, Span, say, with_commands
 from core.contracts.context import AppContext
 from core.missions.start import create_mission, find_crew, start_mission
+from core.models.calls import close_lost_calls
 from core.outbox.queue import post, thread_of
 from core.people.identity import person_by_id
-from core.people.permissions import may_ask
+from core.people.permissions import may_ask, may_manage_goal
 from core.records.content import Brief, is_crew_work
 from core.records.goals import (
+    BY_ERASING,
     BY_STEP,
     BY_TIME,
     GOAL_TURN,
@@ -34,6 +36,7 @@ from core.records.thread_record import REPLIED, note_command
 from core.records.threads import MessageBody, body_of, missions_in
 from core.schedules.goals.lifecycle import IF_NOTHING_ELSE, end_goal
 from core.schedules.goals.state import WAITS, party_awaited, spent_on, text_of
+from storage.runner import cancel_jobs
 from storage.statuses import GoalStatus, InboxStatus, JobKind, JobStatus, MissionStatus
 from storage.tables.chat import InboxItem
 from storage.tables.jobs import Goal, Job
@@ -47,21 +50,27 @@ LONGEST_SLEEP_DAYS = 60
 def wake(ctx: AppContext, tx: Transaction, job: Job) -> None:
     goal, by = _goal_of(tx, job), (job.details or {})["by"]
     thread = thread_of_goal(goal)
+    if by == BY_ERASING:
+        post(ctx, tx, thread, say(tr("This goal has ended, as the message that set it is erased.")))
     if goal.status != GoalStatus.OPEN:
         return
     if tx.now >= goal.ends_at:
         end_goal(ctx, tx, goal, GoalStatus.EXPIRED)
         return
-    waiting = {"room": goal.room, "root": goal.root, "crew": GOAL_TURN}
-    if step_under_way(tx, thread) or tx.inbox.count(status=InboxStatus.HELD, **waiting):
+    if step_under_way(tx, thread):
         sleep_until(tx, goal, goal.ends_at)
+        return
+    if _turns(tx, goal, InboxStatus.HELD):
+        sleep_until(tx, goal, tx.now + IF_NOTHING_ELSE)
+        return
+    if by == BY_TIME and goal.wake_at == goal.ends_at:
+        # A deadline has passed, but the goal waits for people.
         return
     steps = [one for one in missions_in(tx, thread) if is_crew_work(one)]
     if by == BY_STEP and steps and steps[-1].status != MissionStatus.COMPLETED:
         # Somebody said no, or has to mend something. Trying again unasked would only nag.
         wait_for_owner(ctx, tx, goal, goal.last_turn)
         return
-    sleep_until(tx, goal, tx.now + IF_NOTHING_ELSE)
     turn = replace(
         tx.inbox.need(goal.inbox_id),
         id=(turn_id := random_id()),
@@ -74,7 +83,25 @@ def wake(ctx: AppContext, tx: Transaction, job: Job) -> None:
         dismissed_at=None,
     )
     record(tx, tx.inbox.add(turn).id, WOKEN, {"goal": goal.id, "by": by})
-    tx.enqueue(JobKind.TRIAGE_INBOX, turn.id, person=goal.owner)
+    begin_turn(ctx, tx, turn)
+
+
+def _turns(tx: Transaction, goal: Goal, status: InboxStatus) -> list[InboxItem]:
+    return tx.inbox.all(room=goal.room, root=goal.root, crew=GOAL_TURN, status=status)
+
+
+def begin_turn(ctx: AppContext, tx: Transaction, item: InboxItem) -> None:
+    """The thread has an open goal. A plan that is being made knows too little, and is dropped."""
+    goal = goal_in(tx, thread_of(item))
+    assert goal
+    for earlier in _turns(tx, goal, InboxStatus.NEW):
+        if earlier.id != item.id:
+            cancel_jobs(tx, earlier.id)
+            close_lost_calls(ctx, tx, earlier.id)
+            _finish_turn(tx, earlier)
+    sleep_until(tx, goal, tx.now + IF_NOTHING_ELSE)
+    tx.inbox.update(item.id, status=InboxStatus.NEW, crew=GOAL_TURN)
+    tx.enqueue(JobKind.TRIAGE_INBOX, item.id, person=item.person)
 
 
 def hold_goal(ctx: AppContext, tx: Transaction, job: Job, news: str) -> None:
@@ -121,7 +148,9 @@ def follow_plan(ctx: AppContext, tx: Transaction, item: InboxItem, plan: Json) -
     by = tx.load_json(woken.blob)["by"] if woken else ""
     in_a_row, move = goal.steps_in_a_row if by == BY_STEP else 0, plan["next"]
     message = str(plan.get("message") or "").strip()
-    if move in ("met", "stop"):
+    if move == "stop" and not may_manage_goal(person_by_id(ctx, tx, item.person), goal):
+        wait_for_owner(ctx, tx, goal, item.id)
+    elif move in ("met", "stop"):
         note_command(tx, item, f"ended the goal ({move}): {message}")
         status = GoalStatus.MET if move == "met" else GoalStatus.STOPPED
         end_goal(ctx, tx, goal, status, show_invisible(excerpt(message, 600)))

@@ -12,6 +12,7 @@ from core.effects.outcomes import CALLBACK_PREFIX
 from core.outbox.queue import MAIL_PREFIX, card_of
 from core.records.answers import answers_of
 from core.records.content import TOOL_CALL_CREW, current_content, learning_log
+from core.records.goals import stop_for_erasure
 from core.records.schedules import schedule_id_in, schedule_subject
 from storage.queries.erasure import chunks, hashes_in_rows, in_unerased_logs
 from storage.rows import AtLeast
@@ -20,7 +21,6 @@ from storage.statuses import (
     ApprovalKind,
     ApprovalStatus,
     Choice,
-    GoalStatus,
     InboxStatus,
     JobKind,
     OutboxStatus,
@@ -48,8 +48,7 @@ def erase_content(
     logs = (*ids, *(item.id for item in unneeded))
     _keep_figures(tx, ids)
     tx.inbox.change({"erased_at": tx.now, "crew": None}, id=logs)
-    pursued = (GoalStatus.PROPOSED, GoalStatus.OPEN)
-    tx.goals.change({"status": GoalStatus.STOPPED}, inbox_id=logs, status=pursued)
+    stop_for_erasure(tx, inbox_id=logs)
     blobs = hashes_in_rows(tx, logs)
     answers = [post for item in unneeded for post in _answers_to(tx, item)]
     blobs |= blank_posts(tx, [*tx.outbox.all(mission_id=ids), *answers])

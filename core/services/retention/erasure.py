@@ -18,7 +18,7 @@ from core.outbox.queue import direct_threads
 from core.people.directory import awaits_storing
 from core.people.identity import Actor, person_by_id, person_named
 from core.people.permissions import require_admin
-from core.records.goals import logs_of_open_goals
+from core.records.goals import logs_of_open_goals, stop_for_erasure
 from core.records.schedules import subjects_of
 from core.services.retention.content import (
     UNDER_WAY,
@@ -152,6 +152,7 @@ def _stop_using(ctx: AppContext, tx: Transaction, selection: Selection) -> None:
     if selection.person is None or selection.before:
         return
     tx.memories.change({"status": MemoryStatus.FORGOTTEN}, scope=personal(selection.person))
+    stop_for_erasure(tx, owner=selection.person)
     for item in tx.inbox.all(person=selection.person, status=UNDER_WAY):
         stop_triage(ctx, tx, item)
         drop_hold(ctx, tx, item.id)

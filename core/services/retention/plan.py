@@ -105,6 +105,8 @@ def plan_erasure(ctx: AppContext, tx: Transaction, selection: Selection) -> Plan
     others += [schedule.id for schedule in tx.schedules.all(quotes=Not(None))]
     skipped = {*going, *heirs, *(item.id for item in items)}
     named = {*going, *removed, *(one.memory for one in memories), *(one.id for one in schedules)}
+    erased = {item.id for item in items}
+    named.update(goal.id for goal in tx.goals.all() if goal.inbox_id in erased)
     if person:
         named.update(m.id for m in tx.missions.all(requester=person) if m.status not in LIVE)
         named.update(schedule.id for schedule in tx.schedules.all(owner=person))

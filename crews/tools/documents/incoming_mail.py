@@ -19,6 +19,7 @@ from crews.tools.documents.mail_senders import is_automatic, is_proved
 
 _ID = re.compile(r"<[!-;=?-~]{1,250}>")
 _ID_IN_TEXT = re.compile(rf"(?im)^[> ]*+Message-ID:\s*+({_ID.pattern})")
+_QMAIL = re.compile(r"(?m)^<([^<>\s]{3,254})>:\s++([^\n]++)")
 _MOST_REFERENCES, _MOST_ADDRESSES = 50, 50
 _LONGEST_TEXT = 1_000_000
 
@@ -32,7 +33,7 @@ def parse_mail(source: bytes, own_address: str, trusted_server: str | None) -> I
     subject = excerpt(" ".join(map(decoded_header, raw_headers(message, "Subject")[:1])), 500)
     bounces = tuple(_bounces(message, text))[:_MOST_ADDRESSES]
     references = [*_ids(message, "References"), *_ids(message, "In-Reply-To")]
-    if bounces:
+    if bounces or _is_from_a_daemon(message):
         returned = (content_of(part).decode("latin-1") for part in _returned(message))
         references += _ID_IN_TEXT.findall("\n".join([text, *returned]))[::-1]
     notes = [note for body in bodies for note in body.notes]
@@ -85,13 +86,19 @@ def _date(message: MIMEPart) -> float | None:
     return written.replace(tzinfo=written.tzinfo or UTC).timestamp()
 
 
+def _is_from_a_daemon(message: MIMEPart) -> bool:
+    sender = "".join(raw_headers(message, "From")[:1]).lower()
+    is_null = raw_headers(message, "Return-Path")[:1] == ["<>"]
+    return is_null or "mailer-daemon" in sender or "postmaster@" in sender
+
+
 def _returned(message: MIMEPart) -> Iterator[MIMEPart]:
     kinds = (*MAILS, "text/rfc822-headers", "message/global-headers")
     return (part for part in message.iter_parts() if part.get_content_type() in kinds)
 
 
 def _bounces(message: MIMEPart, text: str) -> Iterator[Bounce]:
-    """By RFC 3464, or by the header that Exim sets in its place."""
+    """By RFC 3464, by the header that Exim sets in its place, or in qmail's words."""
     reports = [
         part for part in message.iter_parts() if "delivery-status" in part.get_content_type()
     ]
@@ -111,6 +118,9 @@ def _bounces(message: MIMEPart, text: str) -> Iterator[Bounce]:
         said = re.search(r"(?m)\b5\d\d[ -][^\n]*+", text)
         for _, address in _addresses(message, "X-Failed-Recipients"):
             yield Bounce(address, excerpt(said[0], 300) if said else "")
+        if text.startswith("Hi. This is the qmail") and _is_from_a_daemon(message):
+            for address, reason in _QMAIL.findall(text.partition("\n--- ")[0]):
+                yield Bounce(address, excerpt(reason, 300))
 
 
 def _blocks(report: MIMEPart) -> bytes:

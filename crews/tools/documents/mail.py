@@ -74,13 +74,20 @@ def bodies_and_files(message: MIMEPart) -> tuple[list[Document], list[tuple[str,
 
 def raw_headers(message: MIMEPart, name: str) -> list[str]:
     """Each on one line, with its =?…?= words as they are."""
-    values = (value for key, value in message.raw_items() if key.lower() == name.lower() and value)
+    values = (
+        value.replace("\0", " ")
+        for key, value in message.raw_items()
+        if key.lower() == name.lower() and value
+    )
     return [" ".join(decode(one.encode(errors="surrogateescape")).text.split()) for one in values]
 
 
 def decoded_header(value: str) -> str:
     # Read as a subject is: parsing it as an address would drop what is malformed.
-    return str(policy.default.header_factory("subject", value))
+    try:
+        return str(policy.default.header_factory("subject", value))
+    except UnicodeError:
+        return value
 
 
 def is_cut_off(message: MIMEPart) -> bool:

@@ -20,7 +20,9 @@ def without_history(text: str, subject: str, own_address: str) -> str:
     top, bottom = found.get("text_top", ""), found.get("text_bottom", "")
     repeats = "subject" in found and bare_subject(found["subject"]) == bare_subject(subject)
     is_ours = own_address.lower() in found.get("from", "").lower()
-    is_history = found.get("type") == "reply" or repeats or is_ours
+    # "Your courier wrote:" and a stranger's mail under the same subject are not our history.
+    is_marked = found.get("type") == "reply" and _QUOTED_LINES.search(text)
+    is_history = is_ours or is_marked or (repeats and "@" not in found.get("from", ""))
     # Outlook marks no quoted line, so only its sender's words show that answers are among them.
     answers_within = not _QUOTED_LINES.search(text) and (not top or _POINTS_BELOW.search(top))
     own = f"{top}\n\n{bottom}" if is_history and not answers_within else text

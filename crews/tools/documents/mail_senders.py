@@ -18,6 +18,8 @@ _OF_PROGRAMS = (
     "X-Autorespond",
     "X-Loop",
 )
+# Servers write these unquoted, against the grammar, and the library refuses the whole line.
+_IPV6 = re.compile(r" [\w.-]++=[0-9a-fA-F]{0,4}+:[0-9a-fA-F:.]++")
 _NOBODY = re.compile(
     r"(?i)(?:mailer-daemon|postmaster|bounces?|no[-_.]?reply|do[-_.]?not[-_.]?reply)(?:[-+_.].*)?@"
 )
@@ -51,7 +53,7 @@ def is_proved(message: MIMEPart, sender: str, trusted_server: str | None) -> boo
         return raw_headers(message, "X-MS-Exchange-Organization-AuthAs") == ["Internal"]
     try:
         top = raw_headers(message, "Authentication-Results")[0]
-        line = authres.AuthenticationResultsHeader.parse_value(top)
+        line = authres.AuthenticationResultsHeader.parse_value(_IPV6.sub("", top).rstrip("; "))
     except (IndexError, authres.AuthResError):
         return False
     if line.authserv_id.lower() != trusted_server.lower():

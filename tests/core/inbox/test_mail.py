@@ -317,3 +317,62 @@ async def test_no_rule_allows_a_call_of_work_that_has_read_a_mail(harness, model
 
     assert harness.last("someone outside the team wrote", button="Approve")
     assert len(done()) == 1
+
+
+async def test_a_bounce_in_plain_words_goes_to_its_letter(harness, model, mail, desk):
+    root, ours = await letter_with_deadline(harness, model, mail)
+    text = (
+        f"Hi. This is the qmail-send program at mx.example.\n\n<{DANA}>:\nNo such user.\n\n"
+        f"--- Below this line is a copy of the message.\n\nMessage-ID: {ours['Message-ID']}\n"
+    )
+
+    await arrives(harness, letter(text, sender="MAILER-DAEMON@mx.example", subject="failure"))
+
+    assert harness.last(f"did not reach {DANA}. No such user.", root=root)
+    assert harness.shown(address=DESK) == []
+
+
+async def test_a_tag_tells_two_letters_apart_and_a_flood_hides_no_answer(
+    harness, model, mail, desk
+):
+    harness.setup.config["limits"] = {"outsider_requests_per_hour": 1}
+    await letter_with_deadline(harness, model, mail)
+    roots = []
+    for order in (1, 2):
+        model.always("review", {"subject": f"Refund [Order {order}]", "body": "Please refund."})
+        roots.append(await harness.say("ben", f"run life_admin {DANA} must refund"))
+        await harness.tap("ana", harness.last(button="Approve"), "Approve")
+    for number in range(6):
+        await arrives(harness, letter(f"News {number}", sender="a@list.example", List_Id="<a>"))
+
+    await arrives(harness, letter("It is paid.", subject="Re: Refund [Order 1]"))
+
+    assert harness.last("It is paid.").root == roots[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hello,\n\nOn 3 March 2027, your courier wrote:\nThe parcel is lost.\n\nSo I cancel.",
+        "Here.\n\n---------- Forwarded message ---------\nFrom: Bank <b@bank.example>\n"
+        "Date: Tue, 2 Mar 2027\nSubject: Re: My bike\nTo: d@c.example\n\nWe paid 640.",
+    ],
+)
+def test_what_others_wrote_is_not_taken_for_our_history(text):
+    read = parse_mail(letter(text).as_bytes(), SUPPORT, SERVER)
+
+    assert read.new_text.splitlines()[-1] == text.splitlines()[-1]
+
+
+@pytest.mark.parametrize("subject", [b"=?utf-7?q?a+2D0-?=", b"a\x00b"])
+def test_a_broken_subject_costs_nothing_else(subject):
+    read = parse_mail(b"From: d@c.example\r\nSubject: " + subject + b"\r\n\r\nHi", SUPPORT, None)
+
+    assert (read.sender, read.text) == ("d@c.example", "Hi")
+
+
+@pytest.mark.parametrize("rest", [";", "; arc=none smtp.remote-ip=2a00:1450::1"])
+def test_a_proof_counts_as_servers_really_write_it(rest):
+    line = f"{SERVER}; dmarc=pass header.from=customer.example{rest}"
+
+    assert parse_mail(letter("Hi", Authentication_Results=line).as_bytes(), SUPPORT, SERVER).proved

@@ -4,7 +4,11 @@ from datetime import timedelta
 
 import pytest
 
+from core.contracts.addresses import Address
+from core.contracts.events import Author, Message, MessageDeleted
 from core.evals.replay import replay_mission
+from core.inbox.edits import note_deletion, note_edit
+from core.outbox.outcomes import move_chat
 from core.services.retention.erasure import erase, select
 from gateway.web.app import build_app
 from storage.restored import mark_restored
@@ -13,6 +17,8 @@ from tests.fakes.browser import Visitor
 from tests.fakes.harness import CHANNEL
 from tests.fakes.history import actor
 from tests.fakes.mail import DANA, letter
+from tests.fakes.model import Held, Http
+from tests.fakes.server import until
 from tests.fakes.team import statuses
 
 GOAL = f"goal: get our deposit back from Harlow, {DANA}"
@@ -255,6 +261,7 @@ async def test_a_step_replays(harness, model):
 async def test_age_spares_an_open_goal_and_erasing_its_owner_ends_it(harness, model):
     await asleep(harness, model, WAIT | {"message": "Harlow is slow."})
     await harness.wait("8d")
+    await harness.say("cho", "goals")
 
     await erase(harness.ctx, actor(harness), await harness.ctx.read(select, before=harness.now))
     assert harness.rows("missions")[0].erased_at is None
@@ -321,3 +328,99 @@ async def test_the_board_shows_a_goal_to_those_who_may_end_it(harness, model):
     assert status(harness) == "OPEN"
     await cho.submit("/goals", goal=goal.id, action="met")
     assert harness.last("Cho marked this goal as met")
+
+
+async def test_a_newer_word_replaces_the_plan_that_is_being_made(harness, model):
+    slow = Held(WAIT | {"days": 30})
+    root = await asleep(harness, model, slow, WAIT | {"days": 1})
+    await harness.say("ben", "give them a month", under=root, settle=False)
+    await until(lambda: len(model.calls_to("goal")) == 3)
+
+    await harness.say("ben", "no, look again tomorrow", under=root)
+    slow.release()
+    await harness.settle()
+
+    assert "give them a month" in model.calls_to("goal")[-1].text
+    assert harness.rows("goals")[0].wake_at == harness.now + timedelta(days=1)
+
+
+async def test_an_edited_reply_is_still_the_goals(harness, model):
+    root = await asleep(harness, model, Held(WAIT), {"next": "met"})
+    sent = await harness.say("ben", "the mony is in", under=root, settle=False)
+    await until(lambda: len(model.calls_to("goal")) == 3)
+
+    place = {"address": Address.parse(CHANNEL), "id": sent, "root": root}
+    await harness.ctx.write(note_edit, Message(author=Author(id="BEN"), text="It is in", **place))
+    await harness.settle()
+
+    assert status(harness) == "MET"
+
+
+async def test_it_looks_again_a_day_after_its_planner_failed(harness, model):
+    model.script("goal", {"next": "ask", "message": "Which flat?"}, Http(400), WRITE)
+    root = await confirmed(harness)
+    await harness.say("ben", "the one in Leeds", under=root)
+
+    await harness.wait("1d")
+
+    assert statuses(harness) == ["WAITING_APPROVAL"]
+
+
+async def test_a_deadline_does_not_override_a_rejection(harness, model):
+    facts = {"recipient": "Harlow", "address": DANA, "wanted": "Deposit", "known": []}
+    model.always("facts", facts | {"missing": [], "deadline": "2027-03-12"})
+    await asleep(harness, model, CHASE, text=GOAL + " by 2027-03-12")
+    await harness.wait("7d")
+    await harness.tap("ana", harness.last(button="Reject"), "Reject")
+
+    await harness.wait("7d")
+
+    assert len(model.calls_to("goal")) == 3
+
+
+async def test_only_who_may_stop_it_can_talk_it_into_stopping(harness, model):
+    harness.setup.config["people"]["dan"] = {"slack": "DAN", "roles": ["member"]}
+    root = await asleep(harness, model, {"next": "stop"})
+
+    await harness.say("dan", "drop this", under=root)
+
+    assert status(harness) == "OPEN" and harness.last("The goal waits for you")
+
+
+async def test_a_request_that_says_until_is_no_new_end(harness, model):
+    model.script("triage", {"intent": "answer", "reply": "Noted."})
+    await harness.start()
+    await harness.say("ben", GOAL, to="direct")
+
+    await harness.say("ben", "Tell the dentist that I am away until Friday", to="direct")
+
+    assert harness.last("Noted.") and len(harness.rows("goals")) == 1
+
+
+async def test_a_deleted_goal_cannot_be_confirmed(harness, model):
+    await harness.start()
+    root = await harness.say("ben", GOAL)
+    await harness.ctx.write(note_deletion, MessageDeleted(address=Address.parse(CHANNEL), id=root))
+
+    await harness.tap("cho", harness.last(button="Confirm"), "Confirm")
+
+    assert model.calls == []
+
+
+async def test_a_chat_that_moves_is_told_that_its_goals_ended(harness, model):
+    await asleep(harness, model)
+
+    await harness.ctx.write(move_chat, Address.parse(CHANNEL), Address.parse("slack:C9"))
+
+    assert status(harness) == "STOPPED"
+    assert harness.last("lost their threads", address="slack:C9")
+
+
+async def test_erasing_its_owner_stops_it_even_while_a_step_waits(harness, model):
+    model.script("goal", WRITE)
+    await confirmed(harness)
+
+    await erase(harness.ctx, actor(harness), await harness.ctx.read(select, person="ben"))
+    await harness.settle()
+
+    assert status(harness) == "STOPPED" and harness.last("This goal has ended")
