@@ -1,6 +1,8 @@
 """The processes under test. Another deployment is another `Fleet`; the rest of the run stays."""
 
 import asyncio
+import os
+import signal
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -41,8 +43,10 @@ class Member:
     def strike(self):
         """kill -9, without giving way to anything else in this process."""
         self._starting.cancel()
-        with suppress(ProcessLookupError):
-            self.process.process.kill()
+        # Called twice, `Process.kill` may collect the exit status, which asyncio then gives as 255.
+        if self.process.process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.process.process.pid, signal.SIGKILL)
 
     async def until_dead(self):
         """Returns the exit status."""
