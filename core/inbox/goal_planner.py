@@ -12,6 +12,7 @@ from core.models.calls import answer_offline
 from core.models.context_window import Material, Part
 from core.models.conversation import Conversation
 from core.models.corrections import Fault
+from core.models.profiles import profile_of
 from core.models.prompts import answer_format
 from core.outbox.queue import thread_of
 from core.people.identity import name_of
@@ -69,11 +70,14 @@ async def plan_goal(attempt: Attempt, item: InboxItem) -> None:
         return
     turn = await attempt.ctx.read(_load, item, goal)
     key = f"goal/{turn.context.version}"
-    if attempt.ctx.services.models.configured:
-        plan = await _ask_model(attempt, turn, key)
-    else:
-        plan = _plan_offline(turn)
+    if not attempt.ctx.services.models.configured:
+        plan = _plan_by_rule(turn)
         await attempt.write(answer_offline, attempt, key, _NAME, turn.goal, plan)
+    elif (await profile_of(attempt.ctx, None)).small:
+        # It can write each letter, but chooses its moves at random.
+        plan = _plan_by_rule(turn)
+    else:
+        plan = await _ask_model(attempt, turn, key)
     await attempt.write(follow_plan, item, plan)
 
 
@@ -139,7 +143,7 @@ async def _ask_model(attempt: Attempt, turn: _Turn, key: str) -> Json:
     return await talk.answer()
 
 
-def _plan_offline(turn: _Turn) -> Json:
+def _plan_by_rule(turn: _Turn) -> Json:
     """It can write and follow up. What an answer means, it leaves to people."""
     crews = turn.context.crews
     if turn.by == BY_STEP:

@@ -111,3 +111,16 @@ async def test_llama_runs_the_shipped_evals(offline_gateway, llama):
     ran = await run(offline_gateway, "eval", "--at-once", 1, "--pass-rate", 0)
     print(f"\n{ran.out}")
     assert "Triage failed" not in ran.out + ran.err and ran.status == 0
+
+
+@pytest.mark.parametrize("attempt", range(3))
+async def test_llama_takes_a_goals_first_step_and_then_waits(office, attempt):
+    await office.start()
+    await office.say("ben", "goal: get our deposit back from Harlow, accounts@harlow.example")
+    await office.tap("ben", office.last(button="Confirm"), "Confirm")
+    await office.tap("ana", office.last(button="Approve"), "Approve")
+
+    assert [(one.crew, one.status) for one in office.rows("missions")] == [
+        ("life_admin", "COMPLETED")
+    ]
+    assert office.rows("goals")[0].status == "OPEN"
