@@ -3,9 +3,10 @@
 A new kind of rule goes into `ruling_for`. The gate carries the ruling out.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import Any
 
 from core.approvals.arguments import with_defaults
@@ -153,9 +154,7 @@ def rule_on(
         return Ruling(False)
     who, reasons = caller(), list(asking.reasons)
     passes = [] if found.policies else [_allowance(ctx, who, tool, one) for one in found.allowances]
-    if ctx.services.tool_rules.standing.per_day and not who.is_outsider:
-        passes += _standing(ctx, tx, who, tool, arguments, found)
-    for ruling in passes:
+    for ruling in chain(passes, _standing(ctx, tx, who, tool, arguments, found)):
         if ruling.needs_approval:
             reasons += ruling.reasons
         elif ruling.count is None or ruling.basis == counted:
@@ -212,16 +211,17 @@ def _allowance(ctx: AppContext, who: Caller, tool: Tool, match: Match) -> Ruling
 
 def _standing(
     ctx: AppContext, tx: Transaction, who: Caller, tool: Tool, arguments: Json, found: Matches
-) -> list[Ruling]:
-    needed, rulings = tightened(who.policy, _KIND, found.tightening), []
+) -> Iterator[Ruling]:
+    if who.is_outsider or not ctx.services.tool_rules.standing.per_day:
+        return
+    needed = tightened(who.policy, _KIND, found.tightening)
     scope = {"tool": tool.name, "person": who.person, "crew": who.crew, "chat": who.chat}
     for standing, cover in covering(ctx, tx, arguments, needed, **scope):
         id, receipt = standing.row.id, latest_receipt(tx, standing.row.id)
         basis = {"outcome": "standing", "standing": id, "receipt": receipt and receipt.hash}
         covers = tr("The standing approval {id} covers such calls.", id=id)
         count = (count_key(id), cover.per_day)
-        rulings.append(Ruling(False, reasons=(covers,), basis=basis, count=count))
-    return rulings
+        yield Ruling(False, reasons=(covers,), basis=basis, count=count)
 
 
 def may_run_unasked(ctx: AppContext, tool: Tool) -> bool:
@@ -236,7 +236,7 @@ def policies_for(run: Run, call: Call, kind: ApprovalKind) -> tuple[Policies, ..
 
     Raises `ToolFailed` if that cannot be known.
     """
-    if run.mission.crew in run.ctx.services.crews.all() and _is_named_by_its_crew(run, call):
+    if _is_named_by_its_crew(run, call) and run.mission.crew in run.ctx.services.crews.all():
         return ()
     return policies_of_crews(run.ctx, call.tool, kind)
 
