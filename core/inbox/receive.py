@@ -27,7 +27,7 @@ from core.inbox.answers import answer_under_way, asks_back, mark_as_answer, turn
 from core.inbox.goal_messages import goal_answered, is_for_goal
 from core.inbox.limits import accepts_author, check_rate, check_size, tell_of_flood
 from core.inbox.public_threads import note_public_thread
-from core.inbox.remarks import keep_remark
+from core.inbox.remarks import keep_remark, takes_part
 from core.inbox.restored import restore_after, tell_chat_of_restore
 from core.inbox.revision_notes import mark_as_note
 from core.inbox.verdicts import typed_verdict
@@ -110,7 +110,7 @@ def receive(
     album = album_of(tx, message)
     missions = missions_in(tx, thread) if thread.root != message.id else []
     in_mission = bool(missions)
-    for_us = command and (in_mission or _takes_part(tx, message, thread))
+    for_us = command and (in_mission or takes_part(tx, message, thread))
     addressed = bool(message.direct or message.addressed or question or for_us)
     addressed = addressed or bool(tap or verdict) or any(item.addressed for item in album)
     if not (question or command or tap) and turn_away(ctx, tx, message, thread):
@@ -186,11 +186,6 @@ def receive(
         elif addressed:
             post(ctx, tx, thread, say(*with_commands(str(refusal))))
     return item
-
-
-def _takes_part(tx: Transaction, message: Message, thread: Thread) -> bool:
-    place = {"room": thread.address.room, "root": thread.root}
-    return thread.root != message.id and bool(tx.inbox.first(addressed=True, **place))
 
 
 def _awaits_their_draft(

@@ -19,13 +19,18 @@ from storage.tables.chat import InboxItem
 from storage.transaction import Transaction
 
 
+def takes_part(tx: Transaction, message: Message, thread: Thread) -> bool:
+    """Whether the message is a reply in a thread where the bot was asked something, or reports."""
+    place = {"room": thread.address.room, "root": thread.root}
+    return thread.root != message.id and bool(
+        tx.inbox.first(addressed=True, **place) or tx.destinations.first(**place)
+    )
+
+
 def keep_remark(
     ctx: AppContext, tx: Transaction, message: Message, thread: Thread, files: Sequence[File]
 ) -> None:
-    place = {"room": thread.address.room, "root": thread.root}
-    if thread.root == message.id or message.direct or restore_after(tx, message):
-        return
-    if not (tx.inbox.first(addressed=True, **place) or tx.destinations.first(**place)):
+    if message.direct or not takes_part(tx, message, thread) or restore_after(tx, message):
         return
     person = record_author(ctx, tx, thread.address.platform, message.author)
     item = store_message(tx, masked(ctx, message), person, thread, InboxStatus.HEARD)

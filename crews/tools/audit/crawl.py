@@ -13,9 +13,9 @@ from playwright.async_api import BrowserContext
 
 from core.base.codec import Json
 from core.contracts.tools import ToolFailed
+from crews.tools.audit.faults import without_repeats
 from crews.tools.audit.findings import VIEWPORTS, Fault, Occurrence, Report
 from crews.tools.audit.probe import probe
-from crews.tools.audit.rules import without_repeats
 from crews.tools.audit.visit import Visit, visit
 from crews.tools.web.browsing import Browsing
 from crews.tools.web.fetch import EndlessRedirects, fetch

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from playwright.async_api import Error, JSHandle, Page
 
 from core.contracts.tools import ToolFailed
+from crews.tools.audit.faults import own_fault
 from crews.tools.audit.findings import VIEWPORTS, Fault
-from crews.tools.audit.rules import own_fault
 from crews.tools.audit.scripts import Scripts, call, source
 from crews.tools.web.browsing import Browsing, Tab, first_line
 

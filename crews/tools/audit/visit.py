@@ -11,8 +11,8 @@ from playwright.async_api import TimeoutError as BrowserTimeout
 from core.base.codec import Json
 from core.base.decoding import well_formed
 from core.contracts.tools import ToolFailed
+from crews.tools.audit.faults import AXE_ADVICE, axe_faults, own_fault, without_repeats
 from crews.tools.audit.findings import Fault
-from crews.tools.audit.rules import AXE_ADVICE, axe_faults, own_fault, without_repeats
 from crews.tools.audit.scripts import Scripts, axe_source, source
 from crews.tools.web.browsing import LOAD_SECONDS, Tab, first_line
 from crews.tools.web.guard import Refused, Unreachable
