@@ -95,7 +95,12 @@ async def test_a_second_gateway_takes_over_and_both_outlast_the_database(chat, g
 
     postgres.kill()
     await chat.until(lambda: not chat.listening)
-    assert "is not available" in await second.until_answers("/readyz", 503)
+
+    async def names_the_outage():
+        """The lost lock is noticed a moment before the lost database."""
+        return "is not available" in await second.until_answers("/readyz", 503)
+
+    await until(names_the_outage, lambda: second.log)
     assert "countersign_database_up 0" in await second.metrics()
     during = await chat.say("ben", "run reply_desk Eli wants a refund")
     postgres.start()
