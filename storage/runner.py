@@ -79,7 +79,7 @@ _LOOK_FOR_THE_DEAD = 1.0
 
 
 class Superseded(BaseException):
-    """This attempt was stopped or taken over, and may commit nothing more."""
+    """This attempt has ended, or was stopped or taken over, and may commit nothing more."""
 
 
 def check_attempt(tx: Transaction, job: Job) -> None:
@@ -87,6 +87,15 @@ def check_attempt(tx: Transaction, job: Job) -> None:
     if (current.status, current.attempt) != (JobStatus.RUNNING, job.attempt):
         raise Superseded
     tx.job = job
+
+
+def _end_attempt(tx: Transaction, job: Job, status: JobStatus, **values: object) -> int:
+    this_attempt = {"id": job.id, "attempt": job.attempt, "status": JobStatus.RUNNING}
+    return tx.jobs.change({"status": status, "crashes": 0, **values}, **this_attempt)
+
+
+def finish_job(tx: Transaction, job: Job) -> None:
+    _end_attempt(tx, job, JobStatus.DONE, ended_at=tx.now)
 
 
 def cancel_jobs(tx: Transaction, subject: str) -> None:
@@ -269,9 +278,7 @@ class Runner:
             failure = error
             await self._db.write(lambda tx: self._fail(tx, job, failure))
         else:
-            await self._db.write(
-                lambda tx: self._end(tx, job, JobStatus.DONE, ended_at=tx.now), subject=job.subject
-            )
+            await self._db.write(partial(finish_job, job=job), subject=job.subject)
 
     async def _count_crashes(self, job: Job, crashes: int) -> None:
         def count(tx: Transaction) -> None:
@@ -280,19 +287,17 @@ class Runner:
 
         await self._db.write(count)
 
-    def _end(self, tx: Transaction, job: Job, status: JobStatus, **values: object) -> int:
-        this_attempt = {"id": job.id, "attempt": job.attempt, "status": JobStatus.RUNNING}
-        return tx.jobs.change({"status": status, "crashes": 0, **values}, **this_attempt)
-
     def _fail(self, tx: Transaction, job: Job, error: Exception) -> None:
         failures = job.failures + 1
         noted = {"failures": failures, "error": type(error).__name__}
         if failures < MAX_FAILURES:
             retry_at = tx.now + timedelta(seconds=failures)
-            self._end(tx, job, JobStatus.QUEUED, run_at=retry_at, holder=self._db.holder, **noted)
+            _end_attempt(
+                tx, job, JobStatus.QUEUED, run_at=retry_at, holder=self._db.holder, **noted
+            )
         else:
             self._set_aside(tx, job, error, **noted)
 
     def _set_aside(self, tx: Transaction, job: Job, error: Exception, **noted: object) -> None:
-        if self._end(tx, job, JobStatus.FAILED, ended_at=tx.now, **noted):
+        if _end_attempt(tx, job, JobStatus.FAILED, ended_at=tx.now, **noted):
             tx.jobs.update(job.id, error=self._give_up(tx, job, error))

@@ -6,12 +6,12 @@ import asyncio
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, NoReturn, ParamSpec, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
 from storage.conditions import Query
 from storage.database import Database
-from storage.runner import check_attempt
+from storage.runner import Superseded, check_attempt, finish_job
 from storage.tables.jobs import Job
 from storage.transaction import Transaction
 
@@ -158,12 +158,31 @@ class Attempt:
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Result:
-        def fenced(tx: Transaction) -> Result:
-            wanted = [tx.jobs.ahead(id=self.job.id), tx.events.ahead("-seq", 1, log=self.log)]
-            if more := _READS.get(use_case):
-                wanted += more(self, tx)
-            tx.read_ahead(*wanted)
-            check_attempt(tx, self.job)
+        def work(tx: Transaction) -> Result:
+            self._check(tx, use_case)
             return use_case(self.ctx, tx, *args, **kwargs)
 
-        return await self.ctx.db.write(fenced, subject=self.job.subject)
+        return await self.ctx.db.write(work, subject=self.job.subject)
+
+    async def finish(
+        self,
+        use_case: UseCase[Arguments, object],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> NoReturn:
+        """The job's last write. The job ends in the same commit, and this returns to the runner."""
+
+        def work(tx: Transaction) -> None:
+            self._check(tx, use_case)
+            use_case(self.ctx, tx, *args, **kwargs)
+            finish_job(tx, self.job)
+
+        await self.ctx.db.write(work, subject=self.job.subject)
+        raise Superseded
+
+    def _check(self, tx: Transaction, use_case: object) -> None:
+        wanted = [tx.jobs.ahead(id=self.job.id), tx.events.ahead("-seq", 1, log=self.log)]
+        if more := _READS.get(use_case):
+            wanted += more(self, tx)
+        tx.read_ahead(*wanted)
+        check_attempt(tx, self.job)

@@ -49,7 +49,7 @@ async def run_mission(ctx: AppContext, job: Job) -> None:
     try:
         await _advance(run, approval, thread)
     except Paused as paused:
-        await run.write(wait_for, run.mission.id, paused.asks)
+        await run.finish(wait_for, run.mission.id, paused.asks)
     except OverBudget as over:
         await run.write(_hold, run, over)
     except ToolRefused as refusal:
@@ -103,7 +103,7 @@ async def _advance(run: Run, approval: Approval | None, thread: ThreadRecord | N
         content = await _content(run, crew, await run_crew(run, crew))
         kind = brief.approval or crew.deliverable.approval
         if kind is None or (is_empty(content) and (mission.schedule or brief.answers)):
-            await run.write(deliver, mission, crew.deliverable.kind, content)
+            await run.finish(deliver, mission, crew.deliverable.kind, content)
         elif is_empty(content):
             remedy = tr("If it stays empty after Retry, check the crew's `deliverable.body`.")
             raise Failure(tr("the draft came out empty"), remedy)
@@ -126,20 +126,17 @@ async def _content(run: Run, crew: Crew, outputs: Json) -> Content:
 
 async def _release(run: Run, approval: Approval) -> None:
     if run.definition is None or (after := run.definition.after_approval) is None:
-        await run.write(hand_over, run.mission, approval)
-        return
+        await run.finish(hand_over, run.mission, approval)
     approved = await run.ctx.read(approved_outputs, run, run.definition, approval)
     await run.write(keep_approved, run.mission, approval)
     outputs = await run_steps(run, after.steps, approved)
     content = await run.ctx.read(compose, run, after.deliverable, outputs)
-    await run.write(hand_over, run.mission, approval, (after.deliverable.kind, content))
+    await run.finish(hand_over, run.mission, approval, (after.deliverable.kind, content))
 
 
 async def apply_edit(ctx: AppContext, job: Job) -> None:
     """Edited arguments go through their tool again, so that code computes the new figures."""
     edit = job.details or {}
-    if edit.get("answered"):
-        return
     run = await ctx.read(load_run, job)
     approval = await ctx.db.read(lambda tx: deliverable_approval(tx, run.log))
     if run.definition is None or approval is None:
@@ -155,11 +152,13 @@ async def apply_edit(ctx: AppContext, job: Job) -> None:
         )
         content = await ctx.read(compose, run, run.definition.deliverable, outputs)
     except (ToolFailed, BadTemplate) as error:
-        await run.write(_refuse_edit, run, edit, str(error))
+        await run.finish(_refuse_edit, run, edit, str(error))
     except (Paused, OverBudget):
-        await run.write(_refuse_edit, run, edit, "Use Request changes for this one.")
+        await run.finish(_refuse_edit, run, edit, "Use Request changes for this one.")
     else:
-        await run.write(_accept_edit, run, approval.id, edit, replace(content, arguments=arguments))
+        await run.finish(
+            _accept_edit, run, approval.id, edit, replace(content, arguments=arguments)
+        )
 
 
 def _accept_edit(
@@ -171,20 +170,13 @@ def _accept_edit(
     if not replaced and approval.status == ApprovalStatus.PENDING:
         content = replace(content, schema=old.schema, step=old.step)
         add_revision(ctx, tx, approval, content, edit["editor"])
-        _note_answered(tx, run, edit)
     elif not replaced or current.editor != edit["editor"]:
         _refuse_edit(ctx, tx, run, edit, "The card changed in the meantime.")
     elif old.arguments != content.arguments:
         _refuse_edit(ctx, tx, run, edit, "Another edit of theirs came first. Edit the new card.")
 
 
-def _note_answered(tx: Transaction, run: Run, edit: Json) -> None:
-    # The job ends in a later transaction, so a crash before that runs it again.
-    tx.jobs.update(run.job.id, details=edit | {"answered": True})
-
-
 def _refuse_edit(ctx: AppContext, tx: Transaction, run: Run, edit: Json, reason: str) -> None:
-    _note_answered(tx, run, edit)
     editor = name_of(tx, edit["editor"])
     kept = tr("{name}'s edit was not applied, and the card stays.", name=editor)
     card = say(kept + " " + recalled(reason))

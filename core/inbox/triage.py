@@ -89,7 +89,7 @@ async def triage_inbox(ctx: AppContext, job: Job) -> None:
         if item.crew == GOAL_TURN:
             await plan_goal(attempt, item)
         elif item.crew:
-            await attempt.write(start_named_crew, item, context)
+            await attempt.finish(start_named_crew, item, context)
         elif context.question:
             await _answer_or_ask_back(attempt, item, context)
         elif context.revision:
@@ -98,7 +98,7 @@ async def triage_inbox(ctx: AppContext, job: Job) -> None:
             await draft_skill(attempt, item, request, context.version)
         elif not await _needs_no_model(attempt, item, context):
             answer = await _decide(attempt, item, context)
-            await attempt.write(apply_decision, item, context, answer)
+            await attempt.finish(apply_decision, item, context, answer)
     except Refusal as refusal:
         await attempt.write(_refuse, item, str(refusal), answer)
     except OverBudget as over:

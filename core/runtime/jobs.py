@@ -88,14 +88,11 @@ def make_runner(
         WORKING_ON.set(job.subject)
         attempt = Attempt(ctx=ctx, job=job, person="", crew="")
         if job.kind in _ONE_TRANSACTION:
-            await attempt.write(_ONE_TRANSACTION[job.kind], job)
-            return
-        mission, for_job = job.kind in MISSION_WORK, ctx
-        # Jobs that a process keeps for itself, such as a replay's, have their own rules.
-        if mission and ctx.db.shared and not ctx.db.holder:
-            log.info("Working on it here.")
-            for_job = await ctx.read(with_shared_config)
-        if job.attempt > 1 or (mission and await ctx.read(_left_open, job)):
+            await attempt.finish(_ONE_TRANSACTION[job.kind], job)
+        for_job, left_open = ctx, False
+        if job.kind in MISSION_WORK:
+            for_job, left_open = await ctx.read(_before_mission_work, job)
+        if job.attempt > 1 or left_open:
             await attempt.write(_note_interruption, job)
         await _LONG[job.kind](for_job, job)
 
@@ -131,7 +128,15 @@ def _give_up(ctx: AppContext, tx: Transaction, job: Job, error: Exception) -> st
     return ctx.services.masker.mask(f"{type(error).__name__}: {error}")[:500]
 
 
-def _left_open(ctx: AppContext, tx: Transaction, job: Job) -> bool:
+def _before_mission_work(ctx: AppContext, tx: Transaction, job: Job) -> tuple[AppContext, bool]:
+    # Jobs that a process keeps for itself, such as a replay's, have their own rules.
+    if ctx.db.shared and not ctx.db.holder:
+        log.info("Working on it here.")
+        ctx = with_shared_config(ctx, tx)
+    return ctx, _left_open(tx, job)
+
+
+def _left_open(tx: Transaction, job: Job) -> bool:
     """Another job of the same mission can overtake the one that was interrupted."""
     tools = {"mission_id": job.subject, "status": CallStatus.STARTED}
     models = {"log": job.subject, "status": CallStatus.STARTED}

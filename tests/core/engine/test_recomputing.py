@@ -5,8 +5,11 @@ import json
 import pytest
 
 from core.approvals.deciding import cast_vote, edit_revision
+from core.engine.orchestrator import apply_edit
+from core.people.identity import Actor, person_by_handle
+from storage.runner import Superseded
 from storage.statuses import Choice
-from tests.fakes.team import at_terminal, draft, edit, newest
+from tests.fakes.team import at_terminal, draft, newest
 
 SUMS = """
 name: sums
@@ -40,14 +43,22 @@ async def edit_at_once(harness, *codes, then_approve=False):
 
 
 @pytest.mark.parametrize(("code", "expected"), [("1 / 0", (1, 1)), ("20 + 22", (2, 0))])
-async def test_an_edit_whose_job_runs_again_is_answered_once(harness, card, code, expected):
-    await edit(harness, "ana", card, body=json.dumps({"code": code}))
+async def test_an_edit_is_answered_in_the_commit_that_ends_its_job(harness, card, code, expected):
+    """So no crash can have it answered twice. Here no runner is left to end the job."""
 
-    as_after_a_crash = {"status": "QUEUED", "holder": None}
-    await harness.ctx.db.write(lambda tx: tx.jobs.change(as_after_a_crash, kind="APPLY_EDIT"))
-    await harness.settle()
+    def claim_edit(ctx, tx, actor):
+        edit_revision(ctx, tx, actor, revision, {"body": json.dumps({"code": code})})
+        tx.jobs.change({"status": "RUNNING", "attempt": 1}, kind="APPLY_EDIT")
 
-    assert [job.attempt for job in harness.rows("jobs", kind="APPLY_EDIT")] == [2]
+    revision = harness.rows("revisions")[0].id
+    ana = Actor(person=await harness.ctx.read(person_by_handle, "ana"), door="terminal")
+    await harness.ctx.write(claim_edit, ana)
+    (job,) = harness.rows("jobs", kind="APPLY_EDIT")
+
+    with pytest.raises(Superseded):
+        await apply_edit(harness.ctx, job)
+
+    assert harness.rows("jobs", id=job.id)[0].status == "DONE"
     assert outcome(harness) == expected
 
 
