@@ -8,7 +8,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -81,6 +81,14 @@ def waiting_in(
     return Waiting(found.firsts, held_for, is_last=found.count == 1 and not backing_off)
 
 
+def _look(
+    ctx: AppContext, tx: Transaction, platform: str, busy: Collection[str]
+) -> dict[str, Waiting | None]:
+    """The chats that have something to send. A busy one looks for itself."""
+    rooms = (room for room in rooms_with_pending_posts(tx) if room.startswith(f"{platform}:"))
+    return {room: None if room in busy else waiting_in(ctx, tx, room, ()) for room in rooms}
+
+
 @dataclass
 class Lane:
     pacer: Pacer
@@ -139,9 +147,11 @@ class Sender:
                 typing = chats.create_task(self._keep_typing())
                 while not self._stopping:
                     self._changed.clear()
-                    for room in await self._ctx.db.read(rooms_with_pending_posts):
-                        if room.startswith(f"{self._platform}:"):
-                            await self._wake(room, chats)
+                    busy = {room for room, lane in self._lanes.items() if lane.busy}
+                    for room, waiting in (
+                        await self._ctx.read(_look, self._platform, busy)
+                    ).items():
+                        await self._wake(room, waiting, chats)
                     self._forget_idle_lanes()
                     await self._changed.wait()
                 typing.cancel()
@@ -162,14 +172,16 @@ class Sender:
         for lane in self._lanes.values():
             lane.woken.set()
 
-    async def _wake(self, room: str, chats: asyncio.TaskGroup) -> None:
+    async def _wake(self, room: str, waiting: Waiting | None, chats: asyncio.TaskGroup) -> None:
         if room not in self._lanes:
             self._lanes[room] = Lane(await self._pacer_for(room))
         lane = self._lanes[room]
-        lane.woken.set()
-        if not lane.busy:
+        if lane.busy:
+            lane.woken.set()
+        else:
             lane.busy = True
-            chats.create_task(self._drain(room, lane))
+            lane.woken.clear()
+            chats.create_task(self._drain(room, lane, waiting))
 
     async def _pacer_for(self, room: str) -> Pacer:
         if not self._ctx.settings.delivery.pace:
@@ -186,14 +198,15 @@ class Sender:
             if lane.busy or not lane.pacer.is_idle(now)
         }
 
-    async def _drain(self, room: str, lane: Lane) -> None:
+    async def _drain(self, room: str, lane: Lane, waiting: Waiting | None) -> None:
         while not self._stopping:
-            lane.woken.clear()
-            waiting = await self._ctx.read(waiting_in, room, lane.backing_off(time.monotonic()))
+            if waiting is None:
+                lane.woken.clear()
+                waiting = await self._ctx.read(waiting_in, room, lane.backing_off(time.monotonic()))
             turn = lane.take_turn(waiting, time.monotonic())
             if isinstance(turn, OutboxItem):
                 # What came of it is stored, and that wakes the lane again if anything is left.
-                if await self._send(lane, turn) and waiting.is_last and not lane.woken.is_set():
+                if await self._send(lane, turn) and waiting.is_last:
                     break
             elif turn is not None:
                 with suppress(TimeoutError):
@@ -202,7 +215,10 @@ class Sender:
                         await lane.woken.wait()
             elif not lane.woken.is_set():
                 break
+            waiting = None
         lane.busy = False
+        if lane.woken.is_set():
+            self._changed.set()
 
     async def _send(self, lane: Lane, item: OutboxItem) -> bool:
         try:
