@@ -150,7 +150,7 @@ class Model(Protocol):
         """Raises only `ModelError`. `follow` is called at the start."""
 
     def price(self, usage: Usage) -> Decimal | None:
-        """In US dollars; None when the price is unknown. May block, so call it on a thread."""
+        """In US dollars; None when the price is unknown. The first call may block."""
 
 
 class Models(Protocol):

@@ -18,6 +18,7 @@ from typing import Any
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
 from core.base.audit import notice, record, record_blob
+from core.base.background import in_thread_if_long
 from core.base.codec import Json, decode, encode
 from core.base.i18n import tr
 from core.contracts.context import AppContext, Attempt, reads_ahead
@@ -266,7 +267,7 @@ async def _once(
             await preview.withdraw()
         raise
     turn = attempt.ctx.services.masker.mask_json(encode(answer.turn))
-    finished = await asyncio.to_thread(result, answer.raw, answer.usage)
+    finished = await in_thread_if_long(len(answer.raw), lambda: result(answer.raw, answer.usage))
     await attempt.write(close_call, call, replace(finished, turn=turn))
     if preview and answer.turn.tool_requests:
         await preview.withdraw()
