@@ -219,6 +219,9 @@ def is_outside(ctx: AppContext, address: Address) -> bool:
 
 def reachable(tx: Transaction, person: Person, address: Address) -> Address:
     """A person's own user id stands for their direct chat, whatever id that has."""
+    if address.platform == EMAIL:
+        # There is no chat to open, and `is_outside` would not know the address in another form.
+        return address
     user = person.user_on(address.platform)
     if address.topic or user is None or address.chat not in (user, UNOPENED + user):
         return address

@@ -89,22 +89,24 @@ async def test_an_autoresponder_that_hides_what_it_is_gets_no_endless_answers(
     assert len(mail.sent) == 3
 
 
-async def schedule(chat, address):
-    request = await chat.say("ben", f"schedule every day at 8: run figures the week to {address}")
+async def schedule(chat, address, owner="ben"):
+    request = await chat.say(owner, f"schedule every day at 8: run figures the week to {address}")
     card = await chat.reply(request, button="Confirm")
-    await chat.tap("ben", card, "Confirm")
+    await chat.tap(owner, card, "Confirm")
     await chat.until(lambda: "Run now" in card.buttons)
     return card
 
 
-async def test_a_colleague_gets_a_scheduled_report_by_mail(chat, gateway, mail):
+@pytest.mark.parametrize("owner", ["ben", "cho"])
+async def test_a_colleague_gets_a_scheduled_report_by_mail(chat, gateway, mail, owner):
     await gateway.start()
 
-    await chat.tap("ben", await schedule(chat, f"email:{CHO}"), "Run now")
+    await chat.tap(owner, await schedule(chat, f"email:{CHO}", owner), "Run now")
 
     report = await mail.sent_mail("rose <5%", to=CHO)
     assert (report["Subject"], report["Auto-Submitted"]) == ("The week", "auto-generated")
     assert "Receipt" in report.text
+    assert "rose" not in chat.transcript()
 
 
 async def test_each_report_to_an_outside_address_waits_for_an_approval(chat, gateway, mail):
