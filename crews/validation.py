@@ -47,7 +47,7 @@ def note_mistakes(
             if step.name not in taken | _RESERVED:
                 scope[step.name] = step.answer_schema if step.prompt and sound else {}
             taken.add(step.name)
-        for key in ("title", "body", "to", "notes", "files", "data"):
+        for key in ("title", "body", "to", "cc", "notes", "files", "data"):
             _check_templates(file, (*place, "deliverable", key), getattr(result, key), scope)
 
     if crew.name.lower() in _NO_CREWS:

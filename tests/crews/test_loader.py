@@ -79,6 +79,7 @@ MISTAKES = [
     ("writer.body }}", "writer.body }", "19: deliverable.body is not a valid template"),
     ("writer.body", "writer | uper", "19: deliverable.body uses uper, which is unknown. Did you"),
     ("{{ writer.body }}", "{% include 'a' %}", "19: deliverable.body loads another template"),
+    ("  kind:", "  cc: '{{ writer.cc }}'\n  kind:", "15: deliverable.cc reads cc, which is not a"),
     ("kind: DRAFT", "kind: draft", "15: deliverable.kind cannot be draft. Did you mean DRAFT?"),
     ("  kind:", "  edit_step: writer\n  kind:", "15: deliverable.edit_step must name a step that"),
     ("approval: EMAIL_DRAFT", "edit_step: policy", "16: deliverable.edit_step has no effect"),
