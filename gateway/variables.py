@@ -13,8 +13,8 @@ VARIABLES = {
     "The gateway": {
         "COUNTERSIGN_HOME": "The home folder. Default: `~/.countersign`. Not read from `.env`.",
         "COUNTERSIGN_LISTEN": "The web server's `HOST:PORT`. Default: `127.0.0.1:8470`.",
-        "COUNTERSIGN_PUBLIC_URL": "The base of links. Default: the listening address, and then "
-        "chats get each receipt as a file too.",
+        "COUNTERSIGN_PUBLIC_URL": "The base of links. WhatsApp, SMS and LINE need it. Default: the "
+        "listening address.",
         "COUNTERSIGN_DATABASE_URL": "A `postgresql://` URL. Default: SQLite, in the home folder.",
         "COUNTERSIGN_TAKEOVER_AFTER": "On PostgreSQL, how long a process may be silent before "
         "another takes over its work. From `2s` to `1h`. Default: `15s`.",

@@ -16,8 +16,8 @@ _OPENING = """\
 
 Write `countersign` before each command. Commands act as
 [the terminal's person](access.md#the-terminals-person), and work whether or not a gateway is
-running. With no gateway, `ask` and `tools call` do their own work; the others queue theirs, and
-say so.
+running. With no gateway, `ask` and `tools call` do their own work, `hook` denies, and the others
+queue theirs and say so.
 
 The exit status is 0 for done, 1 for failed or refused, 2 for wrong usage or settings, and 130
 after Ctrl-C. With `--json`, each item of a listing has at least `id` and `status`.\

@@ -23,8 +23,10 @@ variable, and any unknown one in `.env`.
 
 ## config.yaml
 
-A duration is a number and `s`, `m`, `h` or `d`. An address is `slack:CHANNEL`, `discord:CHANNEL`,
-`telegram:CHAT` or `telegram:CHAT/TOPIC`. Below, a word in capitals stands for a name of yours.\
+A duration is a number and `s`, `m`, `h` or `d`. An address is `PLATFORM:CHAT`, such as
+`slack:C0DEV` or `sms:+14155550123`, or `telegram:CHAT/TOPIC`; `whoami` in a chat shows its address.
+Reports can also go to `email:ADDRESS` and `notify:NAME`. Below, a word in capitals stands for a
+name of yours.\
 """
 _PLACEHOLDERS = {"channels": "ADDRESS", "approvals": "KIND", "headers": "URL", "symbols": "SYMBOL"}
 _HEADS = ["Key", "Default", "Meaning"]
@@ -67,7 +69,8 @@ def _rows(
     for name, field in model.model_fields.items():
         key, inner = f"{path}.{field.alias or name}", _model_in(field.annotation)
         if inner in described and inner:
-            yield [f"`{key}`", "", f"{field.description or ''} As `{described[inner]}`."]
+            default = "required" if field.is_required() else ""
+            yield [f"`{key}`", default, f"{field.description or ''} As `{described[inner]}`."]
             continue
         if not inner:
             yield _row(key, field)
@@ -105,7 +108,9 @@ def _model_in(annotation: Any) -> type[BaseModel] | None:
 def _choices(annotation: Any) -> str:
     literals = (part for part in _within(annotation) if get_origin(part) is Literal)
     choices = [f"`{choice}`" for literal in literals for choice in get_args(literal)]
-    lead = "Its keys are" if get_origin(annotation) is dict else "Takes"
+    lead = "Takes a number, or" if int in _within(annotation) else "Takes"
+    if get_origin(annotation) is dict:
+        lead = "Its keys are"
     return f"{lead} {listing(choices, 'or')}." if choices else ""
 
 

@@ -39,6 +39,13 @@ def test_every_key_in_the_reference_has_a_meaning():
     assert re.findall(r"^\| (`\S+`) \|.*\|  \|$", pages()["settings.md"], re.MULTILINE) == []
 
 
+def test_a_rule_is_shown_to_need_its_outcome_and_to_take_a_daily_number():
+    page = pages()["settings.md"]
+
+    assert "| `tools.rules.then` | required |" in page
+    assert "Further ones ask. Takes a number, or `unlimited`. |" in page
+
+
 def test_every_variable_that_the_code_reads_is_in_the_reference():
     listed = {name for group in VARIABLES.values() for names in group for name in names.split()}
     packages = ("adapters", "core", "crews", "gateway", "storage")
