@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from datetime import timedelta
 from typing import Any
 
+from adapters.webhook_adapter import WebhookAdapter
 from core.base.background import in_background
 from core.base.errors import BadSetting, Refusal
 from core.base.wording import listing
@@ -142,6 +143,12 @@ class _TemporaryConnections:
         for name in wanted - self._held.keys():
             connection = Connection(ctx, name, self._gateway.env)
             adapter = await connection.build()
+            if isinstance(adapter, WebhookAdapter):
+                say(
+                    f"{ctx.settings.platforms[name].title} delivers to the gateway's web server. "
+                    "Before you send the code there, start `countersign run` in another terminal, "
+                    "or restart it if it is running."
+                )
             self._held[name] = (connection, asyncio.create_task(connection.run(adapter)))
         for name, reason in self._outages().items():
             if reason not in self._told:

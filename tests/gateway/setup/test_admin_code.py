@@ -13,6 +13,7 @@ from core.commands.pairing import offer_code, sender_of
 from gateway.config import read_config
 from gateway.setup.admin import wait_for_admin
 from gateway.wiring import assemble, closing
+from tests.conftest import fake_chat
 from tests.fakes.command import run
 from tests.fakes.server import until
 
@@ -50,8 +51,24 @@ async def test_with_no_gateway_setup_listens_and_keeps_other_peoples_requests(
     await chat.reply(sent.address, "You are an admin now")
     admin = read_config(home.home).people["operator"]
     assert (admin.accounts, admin.local) == ([f"{platform}:{chat.users['ana']}"], True)
+    assert "another terminal" not in " ".join(ran.out.split())
     assert "TRIAGE_INBOX" in (await run(home, "jobs", "list", "--json")).out
     assert chat.refused == []
+
+
+@pytest.mark.parametrize("platform", ["whatsapp", "line"])
+async def test_a_platform_that_calls_the_gateway_needs_it_started_for_the_code(home, platform):
+    async with fake_chat(platform) as chat:
+        home.connect(chat)
+        command, code = await begin(home)
+
+        await home.start()
+        await chat.say("eve", code, where="direct")
+        ran = await command
+
+    assert ran.status == 0, ran.err
+    assert "start `countersign run` in another terminal" in " ".join(ran.out.split())
+    assert read_config(home.home).people["operator"].accounts == [f"{platform}:{chat.users['eve']}"]
 
 
 async def test_a_running_gateway_hears_the_code_and_does_what_waited_for_it(home, fakes):
