@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
+CHANGELOG = ROOT / "CHANGELOG.md"
 PAGES = sorted((ROOT / "docs").rglob("*.md"))
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 
@@ -42,7 +43,7 @@ def broken_links(page):
     ]
 
 
-@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, CHANGELOG, *PAGES], ids=lambda page: page.name)
 def test_every_link_leads_to_a_file_and_a_heading(page):
     assert broken_links(page) == []
 
