@@ -6,8 +6,8 @@ from core.contracts.section import Section
 from core.contracts.tool_rules import ToolRule
 
 AGENTS = {"claude-code": "Claude Code", "codex": "Codex"}
-HOOK_CREW = "hook"
-"""Of the mission that records a call which a rule decided alone."""
+HOOK_CREW = "agent.hook"
+"""Of the mission that records a call which a rule decided alone. No crew can have this name."""
 HOOK_ASKED = "hook.asked"
 """The event of a mission that holds a call's card."""
 
