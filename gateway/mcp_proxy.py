@@ -87,7 +87,8 @@ def build_proxy(ctx: AppContext, visit_of: Callable[[Request], Awaitable[Visit]]
 
     async def get_task(request: Request, params: _TaskParams) -> Json:
         with _as_invalid_params():
-            return await ctx.write(_task_state, (await visit_of(request)).caller, params.task_id)
+            caller = (await visit_of(request)).caller
+            return await ctx.write_about(caller.id, _task_state, caller, params.task_id)
 
     async def update_task(request: Request, params: _TaskParams) -> Json:
         """A task of ours never asks its client for input, so there is none to take."""
@@ -130,10 +131,12 @@ async def _call(
     report = request.session.report_progress if "progress_token" in (request.meta or {}) else None
     result = None
     while result is None:
-        mission_id = await ctx.write(start_or_join, call, here=visit.runs_here)
+        mission_id = await ctx.write_about(
+            visit.caller.id, start_or_join, call, here=visit.runs_here
+        )
         hold = 0 if as_task else visit.hold
         if await await_call(ctx, mission_id, hold, visit.given_up, report):
-            result = await ctx.write(hand_over, call, mission_id)
+            result = await ctx.write_about(mission_id, hand_over, call, mission_id)
         elif as_task:
             return await ctx.read(_new_task, mission_id)
         else:

@@ -120,7 +120,9 @@ class Watcher:
             listed = await asyncio.to_thread(self._list, client, [u for u in recent if u <= last])
             passed = [one.arrival.fingerprint for one in listed]
             position = Position(place=place, validity=validity, uid=last, began=began, latest=began)
-        await self._ctx.write(move_on, self._name, json.dumps(asdict(position)), passed)
+        await self._ctx.write_about(
+            self._name, move_on, self._name, json.dumps(asdict(position)), passed
+        )
         return position
 
     async def _take(self, client: IMAPClient, position: Position, listed: _Listed) -> Position:
@@ -132,20 +134,22 @@ class Watcher:
             if mail and (mail.written_at or arrived) >= oldest:
                 await self._store(arrival, mail)
         position = replace(position, uid=listed.uid, latest=max(position.latest, arrived))
-        await self._ctx.write(move_on, self._name, json.dumps(asdict(position)), [])
+        await self._ctx.write_about(
+            self._name, move_on, self._name, json.dumps(asdict(position)), []
+        )
         return position
 
     async def _store(self, arrival: Arrival, mail: IncomingMail) -> None:
         """One mail that trips us up must not hold up all that follow it."""
         try:
-            await self._ctx.write(receive_mail, arrival, mail)
+            await self._ctx.write_about(self._name, receive_mail, arrival, mail)
         except Exception:
             if self._ctx.db.outage:
                 raise
             log.exception("A mail to %s could not be handled.", self._box.address)
             problem = tr("It cannot be read, so I have left it in the mailbox, unread.")
             named = IncomingMail(sender=mail.sender, subject=mail.subject, problem=problem)
-            await self._ctx.write(receive_mail, arrival, named)
+            await self._ctx.write_about(self._name, receive_mail, arrival, named)
 
     async def _fetch(self, client: IMAPClient, listed: _Listed) -> IncomingMail | None:
         """None if someone has deleted it meanwhile."""

@@ -120,6 +120,16 @@ class AppContext:
         """Run a use case as one transaction. If it raises, nothing has changed."""
         return await self.db.write(lambda tx: use_case(self, tx, *args, **kwargs))
 
+    async def write_about(
+        self,
+        subject: str,
+        use_case: UseCase[Arguments, Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """The same, but on PostgreSQL it runs beside the writes about other subjects."""
+        return await self.db.write(lambda tx: use_case(self, tx, *args, **kwargs), subject=subject)
+
 
 UseCase = Callable[Concatenate[AppContext, Transaction, Arguments], Result]
 Reads = Callable[["Attempt", Transaction], Iterable[Query]]

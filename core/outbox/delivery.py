@@ -48,7 +48,7 @@ async def deliver(ctx: AppContext, adapter: ChatAdapter, item: OutboxItem, pace:
     """Raises `DeliveryError`."""
     if item.react_to:
         await adapter.react(_thread_on(ctx, item), item.react_to)
-        await ctx.db.write(lambda tx: outcomes.finish_item(ctx, tx, item), subject=item.room)
+        await ctx.write_about(item.room, outcomes.finish_item, item)
         return
     try:
         if delivery := await ctx.read(_prepare, adapter, item, pace):
@@ -167,9 +167,7 @@ class _Delivery:
         return self.item.mission_id or self.item.room
 
     async def _note(self, outcome: Callable[..., None], *details: object) -> None:
-        await self.ctx.db.write(
-            lambda tx: outcome(self.ctx, tx, self.item, *details), subject=self._subject
-        )
+        await self.ctx.write_about(self._subject, outcome, self.item, *details)
 
     async def run(self) -> None:
         if self.item.sent_version and self.item.subject == WITHDRAWN:
@@ -181,7 +179,7 @@ class _Delivery:
         elif self.thread.address.chat.startswith(UNOPENED):
             user = self.platform.user_in(self.thread.address.chat)
             moved = in_direct_chat(self.item, await self.adapter.direct_chat(user))
-            await self.ctx.write(send_directly, moved, user)
+            await self.ctx.write_about(self._subject, send_directly, moved, user)
         else:
             parts = await self._parts()
             for message in self._messages(parts):
@@ -190,7 +188,7 @@ class _Delivery:
     async def _parts(self) -> list[Part]:
         linked = Linked(self.card)
         if self.platform.links_buttons and has_links(self.card):
-            linked = await self.ctx.write(make_links, self.item, self.card)
+            linked = await self.ctx.write_about(self._subject, make_links, self.item, self.card)
 
         def shown(card: Card) -> Card:
             return as_shown(linked.shown(card), self.platform)
@@ -339,7 +337,7 @@ class _Delivery:
         except DeliveryError as error:
             if not isinstance(error, OutcomeUnknown):
                 before = self.posts.get(number)
-                await self.ctx.write(outcomes.note_not_posted, self.item, number, before)
+                await self._note(outcomes.note_not_posted, number, before)
             raise
 
     async def _send(self, parts: Sequence[Part], key: str) -> Posted:

@@ -239,7 +239,7 @@ class Sender:
         return False
 
     async def _fail(self, lane: Lane, item: OutboxItem, error: DeliveryError) -> None:
-        still_pending = await self._ctx.write(note_failure, item, error)
+        still_pending = await self._ctx.write_about(item.room, note_failure, item, error)
         if item.react_to:
             lane.no_reactions_until = time.monotonic() + (error.wait or 0)
         elif still_pending and not error.wait:

@@ -156,7 +156,7 @@ class ChatIntake:
             text = outcome.text if isinstance(outcome, Toast) else again
             await self._ctx.write(_answer_late, tap, text)
         if self._ctx.settings.platforms[self._platform].has_reply_window:
-            await self._ctx.write(resend_missed, tap.address)
+            await self._ctx.write_about(tap.address.room, resend_missed, tap.address)
         # Urgent, because the next taps may be waiting for this one to end.
         look = partial(original_of_copy, self._ctx, tap=tap)
         if await self._ctx.db.read(look, Urgency.TAP) is not None:
@@ -201,9 +201,7 @@ class ChatIntake:
         return {row.name: row.position for row in rows}
 
     async def save_cursors(self, cursors: Mapping[str, str | None]) -> None:
-        await self._ctx.db.write(
-            lambda tx: self._save(self._ctx, tx, cursors), subject=self._platform
-        )
+        await self._ctx.write_about(self._platform, self._save, cursors)
 
     def _save(self, ctx: AppContext, tx: Transaction, cursors: Mapping[str, str | None]) -> None:
         for name, position in cursors.items():

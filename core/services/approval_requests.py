@@ -69,7 +69,7 @@ async def request_approval(
         require_member(ctx, tx, actor)
         return once(tx, keyed, lambda: _open_request(ctx, tx, actor, wanted).id)
 
-    return await ctx.db.write(open_once)
+    return await ctx.db.write(open_once, subject=actor.person.id)
 
 
 def _check_request(ctx: AppContext, wanted: ApprovalRequest, key: str | None) -> None:
@@ -138,7 +138,7 @@ async def call_back(ctx: AppContext, job: Job) -> None:
     url, payload = call
     outcome = await send_signed(ctx, url, f"answer-{payload['data']['id']}", payload)
     error = None if outcome.status == SENT else ctx.services.masker.mask(outcome.detail)
-    await ctx.write(_record_callback, job, mission_id, error)
+    await ctx.write_about(job.subject, _record_callback, job, mission_id, error)
 
 
 def _prepare_callback(ctx: AppContext, tx: Transaction, mission_id: str) -> tuple[str, Json] | None:

@@ -58,7 +58,7 @@ async def fire_trigger(ctx: AppContext, name: str, trigger: Trigger, event: Even
         await ctx.write(_report_failed_when, name, str(error))
         return Fired(Outcome.WHEN_FAILED)
     text = await asyncio.to_thread(payload_text, ctx.services.masker, event.payload)
-    return await ctx.write(_start_once, name, trigger, event.key, text)
+    return await ctx.write_about(name, _start_once, name, trigger, event.key, text)
 
 
 def _could_loop(ctx: AppContext, event: Event) -> bool:

@@ -75,4 +75,4 @@ class PlatformWebhooks:
         key = KeyedRequest(caller=(f"platforms.{name}",), key=event.id, request=b"", kept_for=None)
         if not await db.read(lambda tx: is_known(tx, key), Urgency.MESSAGE):
             await adapter.take(event.payload)
-            await db.write(lambda tx: once(tx, key, str), Urgency.MESSAGE)
+            await db.write(lambda tx: once(tx, key, str), Urgency.MESSAGE, name)

@@ -109,7 +109,7 @@ async def decide_call(
     """Ask again while it is pending. An approval allows one call, and is then used up."""
     require_scope(actor, Scope.ASK)
     case = await asyncio.to_thread(_case, ctx, actor, rules, request, request.call)
-    return await ctx.write(_decide, case)
+    return await ctx.write_about(actor.person.id, _decide, case)
 
 
 def _case(

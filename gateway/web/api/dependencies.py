@@ -47,7 +47,9 @@ class _Change:
                 to_json(given) if given else b"None"
             )
             keyed = KeyedRequest(caller=actor.caller, key=self.key, request=asked)
-        subject, repeated = await self.ctx.db.write(lambda tx: once(tx, keyed, lambda: act(tx)))
+        subject, repeated = await self.ctx.db.write(
+            lambda tx: once(tx, keyed, lambda: act(tx)), subject=actor.person.id
+        )
         if given is not None and await self.request.body():
             await done_with_body(self.request)
         if repeated:

@@ -189,7 +189,7 @@ def message_for_crew(
 
 async def send(request: PageRequest) -> Answer:
     files = await uploaded_files(request)
-    await request.ctx.write(_receive, message_from(request, files), files)
+    await request.ctx.write_about(request.person.id, _receive, message_from(request, files), files)
     return Redirect("/chat#end")
 
 
