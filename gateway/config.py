@@ -29,12 +29,12 @@ from storage.database import Clock
 
 
 class Config(Rules):
-    models: ModelsSettings = Field(default_factory=ModelsSettings)
+    models: ModelsSettings = Field(default_factory=ModelsSettings.model_construct)
     prices: dict[str, Price] = Field({}, description="US dollars per million tokens, by model.")
-    network: NetworkSettings = Field(default_factory=NetworkSettings)
-    market_data: MarketSettings = Field(default_factory=MarketSettings)
-    tools: ToolsSettings = Field(default_factory=ToolsSettings)
-    hooks: HookSettings = Field(default_factory=HookSettings)
+    network: NetworkSettings = Field(default_factory=NetworkSettings.model_construct)
+    market_data: MarketSettings = Field(default_factory=MarketSettings.model_construct)
+    tools: ToolsSettings = Field(default_factory=ToolsSettings.model_construct)
+    hooks: HookSettings = Field(default_factory=HookSettings.model_construct)
     triggers: dict[str, Trigger] = Field({}, description="Signed webhooks, at /hooks/NAME.")
 
 

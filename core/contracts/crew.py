@@ -63,7 +63,9 @@ class Step(Section):
     offline: dict[str, Any] | None = Field(
         None, description="Templates for the answer that the offline responder gives."
     )
-    small: ForSmallModel = Field(ForSmallModel(), description="What differs for a small model.")
+    small: ForSmallModel = Field(
+        ForSmallModel.model_construct(), description="What differs for a small model."
+    )
     tool: str = Field("", description="The tool to call directly.")
     arguments: dict[str, Any] | str = Field({}, alias="with", description="Templates.")
     for_each: str = Field("", description="A template for a list: one call for each `item`.")

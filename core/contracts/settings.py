@@ -242,7 +242,7 @@ class NotifySettings(Section):
 
 class Rules(Section):
     timezone: Zone | None = Field(None, description="The team's time zone. Default: the host's.")
-    team: Team = Field(default_factory=Team)
+    team: Team = Field(default_factory=Team.model_construct)
     people: dict[str, PersonSettings] = Field({}, description="One person, several platforms.")
     channels: dict[AddressText, ChannelSettings] = Field({}, description="Settings by address.")
     approvals: Policies = Field({}, description="`default`, and a policy for each approval kind.")
@@ -251,16 +251,16 @@ class Rules(Section):
     )
     mail: dict[str, Mailbox] = Field({}, description="The team's mailboxes, each under a name.")
     notify: dict[str, NotifySettings] = Field({}, description="One-way reports, at `notify:NAME`.")
-    budgets: Budgets = Field(default_factory=Budgets)
-    delivery: Delivery = Field(default_factory=Delivery)
-    sms: SmsRules = Field(default_factory=SmsRules)
-    limits: Limits = Field(default_factory=Limits)
-    privacy: Privacy = Field(default_factory=Privacy)
-    retention: Retention = Field(default_factory=Retention)
-    memory: MemoryRules = Field(default_factory=MemoryRules)
-    bots: Bots = Field(default_factory=Bots)
-    schedules: ScheduleRules = Field(default_factory=ScheduleRules)
-    goals: GoalRules = Field(default_factory=GoalRules)
+    budgets: Budgets = Field(default_factory=Budgets.model_construct)
+    delivery: Delivery = Field(default_factory=Delivery.model_construct)
+    sms: SmsRules = Field(default_factory=SmsRules.model_construct)
+    limits: Limits = Field(default_factory=Limits.model_construct)
+    privacy: Privacy = Field(default_factory=Privacy.model_construct)
+    retention: Retention = Field(default_factory=Retention.model_construct)
+    memory: MemoryRules = Field(default_factory=MemoryRules.model_construct)
+    bots: Bots = Field(default_factory=Bots.model_construct)
+    schedules: ScheduleRules = Field(default_factory=ScheduleRules.model_construct)
+    goals: GoalRules = Field(default_factory=GoalRules.model_construct)
 
 
 class Settings(Rules):

@@ -43,7 +43,8 @@ class ToolRules(Section):
         (), description="Allow, deny or ask for more, by a call's arguments."
     )
     standing: StandingSettings = Field(
-        default_factory=StandingSettings, description="The limits of new standing approvals."
+        default_factory=StandingSettings.model_construct,
+        description="The limits of new standing approvals.",
     )
 
     def always_gates(self, tool: str) -> bool:

@@ -65,10 +65,12 @@ class ToolsSettings(ToolRules):
         {}, description="Further tools by crew, such as an order lookup for `support_reply`."
     )
     terminal: TerminalSettings = Field(
-        default_factory=TerminalSettings, description="The sandbox of `terminal_exec`."
+        default_factory=TerminalSettings.model_construct,
+        description="The sandbox of `terminal_exec`.",
     )
     browser: BrowserSettings = Field(
-        default_factory=BrowserSettings, description="For `browser_open` and `browser_act`."
+        default_factory=BrowserSettings.model_construct,
+        description="For `browser_open` and `browser_act`.",
     )
     mcp: dict[str, McpServer] = Field(
         default_factory=dict, description="MCP servers by name. Their tools are `SERVER__TOOL`."
