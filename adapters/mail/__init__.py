@@ -1,12 +1,17 @@
 """The team's mailboxes, and mail as a platform for colleagues. No library is imported here."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from core.contracts.addresses import IdForm
 from core.contracts.chat import Capabilities
-from core.contracts.effects import Outcome
-from core.contracts.mail import Folder
 from core.contracts.mailbox import Mailbox
+
+if TYPE_CHECKING:
+    from core.contracts.effects import Outcome
+    from core.contracts.mail import Folder
 
 _ADDRESS = IdForm(r"[^@\s/:,;<>]+@[\w-]+(?:\.[\w-]+)+", "cho@shop.example")
 CAPABILITIES = Capabilities(

@@ -1,14 +1,16 @@
 """Model servers: OpenAI-compatible ones, and Anthropic's own API."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from adapters.models.settings import DEFAULT, TRIAGE, ModelsSettings, Price, read_endpoints
 from core.base.errors import BadSetting
-from core.contracts.models import Model, Models
 
 if TYPE_CHECKING:
     from adapters.models.client import ServedModel
+    from core.contracts.models import Model, Models
 
 __all__ = ["ModelsSettings", "Price", "build_models"]
 
@@ -32,7 +34,7 @@ def build_models(
 
 
 class _ConfiguredModels:
-    def __init__(self, models: Mapping[str, "ServedModel"]) -> None:
+    def __init__(self, models: Mapping[str, ServedModel]) -> None:
         self._models = models
 
     @property

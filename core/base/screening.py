@@ -6,6 +6,7 @@ A finding warns the approver. It is no defence: the guards on tools and approval
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
 
 from core.base.decoding import normalized
 from core.base.i18n import tr
@@ -48,9 +49,6 @@ _WORDINGS = {
         r"|your (?:api keys?|secrets and|environment variables|hidden instructions))",
     ),
 }
-_PATTERNS = {
-    finding: re.compile(rf"\b(?:{'|'.join(wordings)})") for finding, wordings in _WORDINGS.items()
-}
 _CHAT_MARKUP = re.compile(r"<\|(?:im_start|system|start_header_id)\|>|\[/?inst\]|<<sys>>")
 
 _VARIATION = "\ufe00-\ufe0f\U000e0100-\U000e01ef"
@@ -84,14 +82,20 @@ _GAPS = re.compile(r"(?:[\s*`]|\\n)++")
 _WINDOW, _OVERLAP, _LOOKBEHIND = 20_000, 500, 20
 
 
+@cache
+def _pattern(finding: str) -> re.Pattern[str]:
+    """Slow to compile, and most commands come here only for `show_invisible`."""
+    return re.compile(rf"\b(?:{'|'.join(_WORDINGS[finding])})")
+
+
 def screen(text: str) -> list[str]:
     """A short phrase for each kind of thing found; empty for ordinary text."""
     found = set()
     for plain, start in _as_a_model_reads(text):
-        found |= {name for name, pattern in _PATTERNS.items() if pattern.search(plain, start)}
+        found |= {name for name in _WORDINGS if _pattern(name).search(plain, start)}
         if _CHAT_MARKUP.search(plain):
             found.add(AIMED_AT_MODEL)
-    findings = [finding for finding in _PATTERNS if finding in found]
+    findings = [finding for finding in _WORDINGS if finding in found]
     if _hides_something(text):
         findings.append(HIDDEN_CHARACTERS)
     return findings

@@ -1,11 +1,16 @@
 """A chat's settings and its present address, across moves to a new id."""
 
+from __future__ import annotations
+
 from functools import cache
+from typing import TYPE_CHECKING
 
 from core.contracts.addresses import Address, Thread
-from core.contracts.context import AppContext
 from core.contracts.settings import ChannelSettings
 from storage.transaction import Transaction
+
+if TYPE_CHECKING:
+    from core.contracts.context import AppContext
 
 
 @cache

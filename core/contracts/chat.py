@@ -1,17 +1,22 @@
 """What a chat adapter does for core, and what core does for it."""
 
+from __future__ import annotations
+
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from core.base.files import File, StoredFile
 from core.contracts.addresses import UNOPENED, Address, IdForm, Thread
-from core.contracts.cards import Card
-from core.contracts.events import Attachment, ChatEvent, Message, PastMessage, Tap, TapAnswer
-from core.contracts.menus import MenuEntry
 
-Answer = Callable[[TapAnswer], Awaitable[None]]
+if TYPE_CHECKING:
+    # Every command reads `Capabilities`, and declaring these would add a twentieth to a listing.
+    from core.base.files import File, StoredFile
+    from core.contracts.cards import Card
+    from core.contracts.events import Attachment, ChatEvent, Message, PastMessage, Tap, TapAnswer
+    from core.contracts.menus import MenuEntry
+
+Answer = Callable[["TapAnswer"], Awaitable[None]]
 
 
 @dataclass(frozen=True)

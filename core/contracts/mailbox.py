@@ -6,7 +6,6 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from core.base.mail_addresses import addresses_in
 from core.base.urls import is_on_this_machine, names_a_server
 from core.contracts.section import AddressText, Duration, Section, Words
 
@@ -14,6 +13,9 @@ Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 def _mail_address(text: str) -> str:
+    # Its patterns are slow to compile, and every command imports the settings.
+    from core.base.mail_addresses import addresses_in
+
     if addresses_in(text) != [text] or not text.isascii():
         raise ValueError(f"{text!r} is not a mail address. Write it like support@shop.example")
     return text

@@ -1,8 +1,11 @@
 """From an account to the person behind it. Rights are read afresh every time."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from core.base.errors import Refusal
@@ -10,16 +13,18 @@ from core.base.i18n import tr
 from core.base.screening import show_invisible
 from core.base.wording import excerpt, listing
 from core.contracts.addresses import Thread
-from core.contracts.context import AppContext
-from core.contracts.events import Author
 from core.contracts.settings import Settings
 from core.people.directory import directory_of, note_change
 from core.people.matching import Directory, is_account, local_key, root_of
 from storage.tables.people import Account, AccountLink, PersonRow
 from storage.transaction import Transaction
 
+if TYPE_CHECKING:
+    from core.contracts.context import AppContext
+    from core.contracts.events import Author
+
 MEMBER, APPROVER, ADMIN = "member", "approver", "admin"
-_everyone: dict[object, list["Person"]] = {}
+_everyone: dict[object, list[Person]] = {}
 
 TERMINAL = "terminal"
 """The door of the command line."""

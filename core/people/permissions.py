@@ -3,17 +3,19 @@
 `storage.queries.visibility` holds the same rules as SQL, for lists.
 """
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from core.base.errors import Missing, Refusal
 from core.base.i18n import tr
 from core.contracts.addresses import EMAIL, Address, Thread
 from core.contracts.channels import channel_settings, is_one_thread, names_of_room
-from core.contracts.context import AppContext
 from core.people.identity import ADMIN, APPROVER, MEMBER, Actor, Person, Scope, everyone
 from storage.queries.visibility import ChatView, Viewer, is_decider
 from storage.tables.approvals import Approval
@@ -22,6 +24,9 @@ from storage.tables.jobs import Goal, Schedule
 from storage.tables.missions import CHILD, Mission
 from storage.tables.record import Event
 from storage.transaction import Transaction
+
+if TYPE_CHECKING:
+    from core.contracts.context import AppContext
 
 _ON_THE_CARD = (
     *("approval.", "vote.", "dispatch.", "budget.", "risk.", "memory.kept", "skill.kept"),
