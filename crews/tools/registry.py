@@ -7,36 +7,18 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from core.base.codec import Json
 from core.contracts.tools import EVERY_TOOL, Tool, ToolContext, ToolFailed
-from crews.demo_site import served_addresses
-from crews.tools.ask_requester import ask_requester
-from crews.tools.audit.tool import browser_qa_audit
-from crews.tools.browser.tool import Browsers
-from crews.tools.charts.tool import chart_create
-from crews.tools.core_tools import delegate, mission_search, skill_read, team_state
-from crews.tools.deadlines import deadline_create
-from crews.tools.documents.tool import document_extract
-from crews.tools.knowledge import knowledge_search
-from crews.tools.market.journal import trade_journal
-from crews.tools.market.lookup import price_series_lookup
 from crews.tools.market.settings import MarketSettings
-from crews.tools.market.ticket import trade_ticket
 from crews.tools.mcp.server import Server
 from crews.tools.plugins import load_plugins
-from crews.tools.providers.generation import image_generate, text_to_speech
-from crews.tools.providers.vision import vision_analyze
-from crews.tools.python_rpc import python_rpc
-from crews.tools.report_export import report_export_draft
 from crews.tools.settings import MCP_SEPARATOR, ToolsSettings
-from crews.tools.tables.tool import spreadsheet_create, table_query
-from crews.tools.terminal.tool import terminal_exec
-from crews.tools.web.chromium import Chromium
-from crews.tools.web.guard import Guard
-from crews.tools.web.search import web_search
 from crews.tools.web.settings import NetworkSettings
-from crews.tools.web.snapshot import PrivateSources, web_snapshot
+
+if TYPE_CHECKING:
+    from crews.tools.built_in import BuiltIn
 
 # A team may have had a plugin of such a name before the tool shipped, and its crews rely on it.
 REPLACEABLE = frozenset({"ask_requester", "chart_create", "spreadsheet_create", "table_query"})
@@ -44,7 +26,7 @@ REPLACEABLE |= {"browser_open", "browser_act"}
 
 
 class Toolbox:
-    """Plugins are loaded, and servers started, only when a name needs them.
+    """Tools are imported, and servers started, only when a name needs them.
 
     A tool that is switched off, or whose server is broken, is `unavailable` rather than absent. So
     a crew that names it still loads, and a call says why it cannot run.
@@ -58,36 +40,13 @@ class Toolbox:
         network: NetworkSettings,
         market: MarketSettings,
     ) -> None:
-        self._browsers = Browsers(tools.browser, Guard(network.allow, served_addresses), env)
-        built_in = [
-            *web_tools(network, env),
-            *self._browsers.tools(),
-            vision_analyze(env),
-            image_generate(env),
-            text_to_speech(env),
-            terminal_exec(tools.terminal, home, env),
-            python_rpc(),
-            document_extract(),
-            table_query(),
-            spreadsheet_create(),
-            chart_create(),
-            price_series_lookup(market, home, env),
-            trade_ticket(),
-            trade_journal(),
-            knowledge_search(home / "knowledge"),
-            deadline_create(),
-            team_state(),
-            mission_search(),
-            skill_read(),
-            delegate(),
-            ask_requester(),
-        ]
-        self._built_in = {tool.name: tool for tool in built_in}
+        self._network, self._market = network, market
+        self._built_in: BuiltIn | None = None
         self._servers = {name: Server(name, entry, home, env) for name, entry in tools.mcp.items()}
         self._settings = tools
         self._home = home
         self._env = env
-        self._loading = threading.Lock()
+        self._building, self._loading = threading.Lock(), threading.Lock()
         self._plugins: dict[str, Tool] | None = None
         self._plugin_problems: list[str] = []
 
@@ -95,28 +54,26 @@ class Toolbox:
         wanted = [
             s for name, s in self._servers.items() if not self._disabled(f"{name}{MCP_SEPARATOR}*")
         ]
-        groups = await asyncio.gather(self._plugin_tools(), *(server.tools() for server in wanted))
-        return {
-            name: self._configured(tool)
-            for group in (self._built_in, *groups)
-            for name, tool in group.items()
-        }
+        groups = await asyncio.gather(
+            self._built_in_tools(), self._plugin_tools(), *(server.tools() for server in wanted)
+        )
+        return {name: self._configured(tool) for group in groups for name, tool in group.items()}
 
     async def get(self, name: str) -> Tool | None:
         if server := self._server_of(name):
             tool = None if self._disabled(name) else (await server.tools()).get(name)
             if self._disabled(name) or server.listed is None:
                 tool = _placeholder(name, server.failure)
-        elif name in self._built_in and name not in REPLACEABLE:
-            tool = self._built_in[name]
         else:
-            tool = (await self._plugin_tools()).get(name) or self._built_in.get(name)
+            tool = (await self._built_in_tools()).get(name)
+            if tool is None or name in REPLACEABLE:
+                tool = (await self._plugin_tools()).get(name, tool)
         return self._configured(tool) if tool else None
 
     def may_exist(self, name: str) -> bool:
         """Starts no server. Only a plugin's code knows its names, so any other name loads those."""
-        known = name == EVERY_TOOL or name in self._built_in or bool(self._server_of(name))
-        return known or name in self._load_plugins()
+        known = name == EVERY_TOOL or bool(self._server_of(name))
+        return known or name in self._load_built_in() or name in self._load_plugins()
 
     @property
     def problems(self) -> list[str]:
@@ -128,16 +85,33 @@ class Toolbox:
     def replaced(self) -> Iterator[tuple[str, str]]:
         """Each built-in tool that gave way to a plugin's, with the words for it. After `all`."""
         remedy = "Rename the plugin's function to have both."
-        for name in sorted(self._built_in.keys() & (self._plugins or {})):
+        for name in sorted(self._load_built_in().keys() & (self._plugins or {})):
             yield name, f"A plugin's {name} is used instead of the built-in tool. {remedy}"
 
     async def close(self) -> None:
-        await self._browsers.close()
+        if self._built_in:
+            await self._built_in.close()
         await asyncio.gather(*(server.close() for server in self._servers.values()))
 
     def _server_of(self, name: str) -> Server | None:
         server, _, tool = name.partition(MCP_SEPARATOR)
         return self._servers.get(server) if tool else None
+
+    async def _built_in_tools(self) -> Mapping[str, Tool]:
+        if self._built_in:
+            return self._built_in.tools
+        return await asyncio.to_thread(self._load_built_in)
+
+    def _load_built_in(self) -> Mapping[str, Tool]:
+        from crews.tools.built_in import BuiltIn
+
+        # A lock of its own, so that no slow plugin holds up a caller that needs none.
+        with self._building:
+            if self._built_in is None:
+                self._built_in = BuiltIn(
+                    self._home, self._env, self._settings, self._network, self._market
+                )
+            return self._built_in.tools
 
     async def _plugin_tools(self) -> Mapping[str, Tool]:
         if self._plugins is not None:
@@ -148,7 +122,7 @@ class Toolbox:
         with self._loading:
             if self._plugins is None:
                 self._plugins, self._plugin_problems = load_plugins(
-                    self._home / "plugins", self._env, self._built_in.keys() - REPLACEABLE
+                    self._home / "plugins", self._env, self._load_built_in().keys() - REPLACEABLE
                 )
             return self._plugins
 
@@ -169,7 +143,8 @@ class Toolbox:
         if self._plugins is None:
             return
         servers = self._servers.items()
-        known = [*self._built_in, *self._plugins, *(n for _, s in servers for n in s.listed or ())]
+        known = [*self._load_built_in(), *self._plugins]
+        known += [name for _, server in servers for name in server.listed or ()]
         unlisted = [name + MCP_SEPARATOR for name, server in servers if server.listed is None]
         lists = {key: getattr(self._settings, key) for key in ("gated", "ungated", "disabled")}
         lists |= {f"for_crews.{crew}": names for crew, names in self._settings.for_crews.items()}
@@ -208,14 +183,3 @@ def _refusing(reason: str) -> Callable[[ToolContext, Json], Awaitable[Json]]:
         raise ToolFailed(reason)
 
     return run
-
-
-def web_tools(network: NetworkSettings, env: Mapping[str, str]) -> list[Tool]:
-    guard = Guard(network.allow, served_addresses)
-    chromium = Chromium(env)
-    return [
-        web_snapshot(guard, PrivateSources(network.headers, env), chromium),
-        web_search(env),
-        browser_qa_audit(guard, chromium),
-        report_export_draft(chromium),
-    ]

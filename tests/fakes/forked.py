@@ -26,6 +26,7 @@ _PRELOADED = [
     # What a gateway imports on first use. One that is not installed is left out.
     "aiohttp.web",
     "anyio._backends._asyncio",
+    "crews.tools.built_in",
     "httpcore",
     "httpx",
     "jinja2.sandbox",

@@ -9,7 +9,7 @@ import pytest
 import uvicorn
 from starlette.responses import HTMLResponse
 
-from crews.tools.registry import web_tools
+from crews.tools.built_in import web_tools
 from crews.tools.web.settings import NetworkSettings
 from gateway.web.app import build_app
 from gateway.web.routes import MENU

@@ -59,9 +59,10 @@ async def test_the_built_in_tools_are_there_with_valid_schemas(toolbox):
 
 def test_building_the_toolbox_imports_nothing_heavy_and_writes_nothing(tmp_path):
     script = (
-        "import json, pathlib, sys\nfrom crews.tools.registry import *\n"
+        "import json, sys\nfrom pathlib import Path\nfrom crews.tools.registry import *\n"
         "tools = ToolsSettings(mcp={'desk': {'command': 'true'}})\n"
-        "Toolbox(pathlib.Path(sys.argv[1]), {}, tools, NetworkSettings(), MarketSettings())\n"
+        "box = Toolbox(Path(sys.argv[1]), {}, tools, NetworkSettings(), MarketSettings())\n"
+        "assert 'crews.tools.built_in' not in sys.modules and box.may_exist('web_search')\n"
         "print(json.dumps(list(sys.modules)))"
     )
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", script, tmp_path], cwd=ROOT))

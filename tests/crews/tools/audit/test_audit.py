@@ -5,7 +5,7 @@ import pytest
 
 from core.contracts.tools import ToolFailed
 from crews.demo_site import serve_demo_site
-from crews.tools.registry import web_tools
+from crews.tools.built_in import web_tools
 from crews.tools.web.settings import NetworkSettings
 from tests.fakes.site import FakeSite, needs_chromium
 from tests.fakes.tool_context import FakeContext, Paused

@@ -203,7 +203,8 @@ async def test_doctor_names_the_missing_variable_and_the_missing_extra(shell, mo
 
 
 async def test_no_sandboxs_library_is_imported_until_it_is_used():
-    code = "import sys, gateway.process, gateway.doctor.runner; print(*sys.modules)"
+    code = "import sys, crews.tools.built_in, gateway.process, gateway.doctor.runner; "
+    code += "print(*sys.modules)"
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-c", code, stdout=asyncio.subprocess.PIPE
     )

@@ -90,7 +90,7 @@ async def test_a_page_can_neither_write_nor_reach_past_the_guard():
 def test_building_the_tools_imports_nothing_heavy():
     code = """
 import sys
-from crews.tools.registry import NetworkSettings, web_tools
+from crews.tools.built_in import NetworkSettings, web_tools
 web_tools(NetworkSettings(), {})
 print({"playwright", "selectolax", "feedparser", "lxml"} & set(sys.modules))
 """

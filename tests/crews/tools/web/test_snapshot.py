@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from core.contracts.tools import ToolFailed
-from crews.tools.registry import web_tools
+from crews.tools.built_in import web_tools
 from crews.tools.web.settings import NetworkSettings
 from tests.fakes.site import FakeSite, needs_chromium
 from tests.fakes.tool_context import FakeContext
