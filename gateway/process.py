@@ -3,12 +3,12 @@
 import asyncio
 import logging
 import socket
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, nullcontext
+from datetime import datetime
 from functools import partial
+from importlib import import_module
 from typing import Any
-
-import uvicorn
 
 from core.base.errors import BadSetting, Refusal
 from core.base.wording import counted
@@ -26,7 +26,6 @@ from gateway.environment import GATEWAY_LOCK, WebAddress
 from gateway.hook_access import hook_access
 from gateway.logs import wants_json
 from gateway.mailboxes import keep_watching
-from gateway.web.app import build_app
 from gateway.wiring import Gateway, closing, stop_on_signals
 from gateway.worker import leaders_runner, running_jobs
 from storage.files import LockHeld, holding
@@ -34,13 +33,6 @@ from storage.files import LockHeld, holding
 log = logging.getLogger(__name__)
 _WITHOUT_THE_LOCK = "Standing by. This gateway does not hold the lock."
 _ANOTHER_LEADS = "Standing by. Another gateway has the chats; this one takes over if it stops."
-
-
-class _WebServer(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The gateway handles the signals, because more than the web server has to stop."""
-        yield
 
 
 async def run_gateway(gateway: Gateway) -> None:
@@ -85,7 +77,7 @@ def _chores(gateway: Gateway) -> AbstractAsyncContextManager[object]:
 def _listen(web: WebAddress) -> socket.socket:
     family = socket.AF_INET6 if ":" in web.host else socket.AF_INET
     try:
-        listener = socket.create_server((web.host, web.port), family=family)
+        listener = socket.create_server((web.host, web.port), family=family, backlog=2048)
         # Otherwise a page's body waits 40 ms for the acknowledgement of its headers.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
@@ -104,20 +96,10 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
     if not ctx.db.shared:
         # Before any job runs, which would go by the platforms of the last start.
         await ctx.write(note_platforms)
-    stop = stop_on_signals()
+    stop, started = stop_on_signals(), ctx.db.clock()
     connections = [Connection(ctx, name, gateway.env) for name in sorted(ctx.settings.switched_on)]
     adapters = [await connection.build() for connection in connections]
     ctx.live.mail_outages.update({box.address: CONNECTING for box in ctx.settings.mail.values()})
-    settings = uvicorn.Config(
-        build_app(gateway, stop),
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        lifespan="off",
-        ws="none",
-        timeout_graceful_shutdown=1,
-    )
-    server = _WebServer(settings)
 
     async def run_chats() -> None:
         await ctx.write(note_platforms)
@@ -134,15 +116,32 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
         await _announce_start(gateway)
         await ctx.write(schedule_cleanup)
         async with asyncio.TaskGroup() as group:
-            group.create_task(server.serve([listener]))
+            group.create_task(_serve_web(gateway, listener, stop, started))
             task = group.create_task(
                 _run_election(ctx, run_chats) if ctx.db.shared else run_chats()
             )
             await stop.wait()
             log.info("Stopping. Unfinished work goes on at the next start.")
-            server.should_exit = True
             await asyncio.gather(*(connection.finish_sending() for connection in connections))
             task.cancel()
+
+
+async def _serve_web(
+    gateway: Gateway, listener: socket.socket, stop: asyncio.Event, started: datetime
+) -> None:
+    """A gateway that nobody visits does without the web server's memory."""
+    loop, visited = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(listener, visited.set)
+    waits = [asyncio.create_task(event.wait()) for event in (visited, stop)]
+    try:
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        loop.remove_reader(listener)
+        for wait in waits:
+            wait.cancel()
+    if visited.is_set():
+        server = await asyncio.to_thread(import_module, "gateway.web.server")
+        await server.serve(gateway, listener, stop, started)
 
 
 async def _announce_start(gateway: Gateway) -> None:

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from importlib import import_module
 from ipaddress import ip_address
@@ -142,11 +143,16 @@ class _LazyApp:
         await self._part(scope, receive, send)
 
 
-def build_app(gateway: Gateway, stopping: asyncio.Event | None = None) -> Starlette:
-    """Pages that update by themselves close their connections once `stopping` is set."""
+def build_app(
+    gateway: Gateway, stopping: asyncio.Event | None = None, started: datetime | None = None
+) -> Starlette:
+    """Pages that update by themselves close their connections once `stopping` is set.
+
+    The metrics count from `started`, or else from now.
+    """
     app = Starlette()
     app.state.stopping = stopping or asyncio.Event()
-    limits, started = gateway.ctx.settings.limits, gateway.ctx.db.clock()
+    limits, started = gateway.ctx.settings.limits, started or gateway.ctx.db.clock()
 
     def api() -> ASGIApp:
         from gateway.web.api import build_api

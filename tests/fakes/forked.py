@@ -27,6 +27,7 @@ _PRELOADED = [
     "aiohttp.web",
     "anyio._backends._asyncio",
     "crews.tools.built_in",
+    "gateway.web.server",
     "httpcore",
     "httpx",
     "jinja2.sandbox",

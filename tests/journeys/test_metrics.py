@@ -100,6 +100,24 @@ async def test_metrics_show_posts_piling_up_for_a_platform_that_is_down(chat, mo
     await chat.start()
 
 
+@on_slack
+async def test_metrics_count_the_calls_from_before_the_first_web_request(chat, gateway):
+    gateway.env["COUNTERSIGN_METRICS_TOKEN"] = METRICS_TOKEN
+    await gateway.launch("run")
+    await until(lambda: "Slack is connected" in gateway.log)
+
+    await chat.reply(await chat.say("ben", "run reply_desk the return"), button="Approve")
+
+    assert (await scrape(gateway))["model_calls_total fake-model finished"] == 1
+
+
+async def test_a_gateway_that_nobody_has_visited_stops_when_told_to(offline_gateway):
+    await offline_gateway.launch("run")
+    await until(lambda: "Countersign is running" in offline_gateway.log)
+
+    assert await offline_gateway.terminate() == 0
+
+
 async def test_by_default_a_stranger_learns_only_that_the_gateway_is_up(offline_gateway):
     await offline_gateway.start()
 
