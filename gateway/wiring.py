@@ -39,7 +39,6 @@ from gateway.environment import (
     read_environment,
     web_address,
 )
-from gateway.logs import start_logging
 from gateway.platforms import PLATFORMS, is_wanted
 from gateway.upgrade import follow_settings, open_database
 from storage.database import Clock
@@ -101,6 +100,9 @@ def assemble(
     config, web = read_config(home), web_address(env)
     masker = masker_for(env, secrets, config)
     if serving:
+        # It imports the code of every job, which most commands never run.
+        from gateway.logs import start_logging
+
         # What is loaded by now stays, and a process that runs for months must collect the rest.
         gc.freeze()
         gc.set_threshold(5000)

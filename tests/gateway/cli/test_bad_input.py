@@ -102,6 +102,8 @@ async def test_every_command_explains_itself(offline_gateway):
         ("--help", {"typer", "pydantic", "sqlalchemy"}),
         ("receipts verify --help", {"sqlalchemy", "httpx", "rich"}),
         ("missions list", {"slack_sdk", "telegram", "discord", "playwright", "fastapi", "alembic"}),
+        ("missions list", {"core.contracts.events", "core.contracts.models", "storage.runner"}),
+        ("approvals list", {"crews.tools.built_in", "core.runtime.jobs", "httpx"}),
     ],
 )
 async def test_a_command_imports_only_what_it_uses(offline_gateway, line, unwanted):
