@@ -6,14 +6,6 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-_OPTIONAL = (
-    # httpx loads a command line of its own if it can, and with it 8 MB of other packages.
-    "httpx._main",
-    # These would load 2 MB of what the modal extra installs, for HTTP/2.
-    "httpcore._async.http2",
-    "httpcore._sync.http2",
-)
-
 
 class _UvicornsCommand(ModuleType):
     """uvicorn takes its server from its command's module, which brings click and a reloader."""
@@ -33,7 +25,8 @@ class _UvicornsCommand(ModuleType):
 
 
 def skip_unused_imports() -> None:
-    sys.modules.update(dict.fromkeys(_OPTIONAL))  # type: ignore[arg-type]
+    # httpx loads a command line of its own if it can, and with it 4 MB of other packages.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
     sys.modules.setdefault("uvicorn.main", _UvicornsCommand("uvicorn.main"))
     # pydantic would read the metadata of every installed package, in search of its plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
