@@ -21,8 +21,11 @@ from core.services.idempotency import KeyedRequest, once
 from gateway.databases import open_unmigrated
 from storage.migrations import known_versions, stored_version
 from tests.fakes.command import printed, run
+from tests.fakes.model import Calls
+from tests.fakes.till import ask, refund
 
 RELEASES = Path(__file__).parents[2] / "fixtures" / "releases"
+VERSIONS = sorted(path.name for path in RELEASES.iterdir())
 FIRST, *_, LATEST = known_versions()
 
 
@@ -77,13 +80,19 @@ def test_this_release_has_left_a_database():
     assert (RELEASES / version("countersign-gateway")).is_dir(), "Run: make release-fixture"
 
 
-@pytest.mark.on_sqlite
-@pytest.mark.parametrize("release", sorted(path.name for path in RELEASES.iterdir()))
-async def test_every_releases_home_opens_verifies_and_goes_on(harness, release):
-    setup, facts = harness.setup, json.loads((RELEASES / release / "facts.json").read_text())
-    shutil.copytree(RELEASES / release / "home", setup.home, dirs_exist_ok=True)
-    setup.config, harness.now = None, datetime.fromisoformat(facts["made_at"])
+async def start_on_home_of(harness, release):
+    """Returns the release's facts."""
+    facts = json.loads((RELEASES / release / "facts.json").read_text())
+    shutil.copytree(RELEASES / release / "home", harness.setup.home, dirs_exist_ok=True)
+    harness.setup.config, harness.now = None, datetime.fromisoformat(facts["made_at"])
     await harness.start()
+    return facts
+
+
+@pytest.mark.on_sqlite
+@pytest.mark.parametrize("release", VERSIONS)
+async def test_every_releases_home_opens_verifies_and_goes_on(harness, release):
+    setup, facts = harness.setup, await start_on_home_of(harness, release)
 
     assert {row.id: row.status for row in harness.rows("missions")} == facts["missions"]
     assert [row.hash for row in harness.rows("receipts")] == facts["receipts"]
@@ -98,10 +107,31 @@ async def test_every_releases_home_opens_verifies_and_goes_on(harness, release):
     await harness.tap("cho", harness.last("Bring it in"), facts["approve_button"])
     assert harness.rows("missions", id=facts["waiting"])[0].status == "COMPLETED"
 
-    [schedule] = await printed(setup, "schedules", "list")
-    assert "Sum up the week" in json.dumps(schedule)
+    schedules = await printed(setup, "schedules", "list")
+    assert sum("Sum up the week" in json.dumps(one) for one in schedules) == 1
     audit = await printed(setup, "receipts", "audit", "--expect", facts["receipts"][-1])
     assert (audit["problems"], audit["receipts"]) == ([], len(facts["receipts"]) + 1)
+
+
+@pytest.mark.on_sqlite
+@pytest.mark.parametrize("release", [one for one in VERSIONS if not one.startswith("0.1.")])
+async def test_the_matters_that_a_release_left_open_go_on(harness, model, release):
+    await start_on_home_of(harness, release)
+
+    model.script(
+        "assistant", Calls(("document_extract", {"path": "order.txt"})), {"text": "Ordered."}
+    )
+    await harness.tap("ben", harness.last(button="Blue"), "Blue")
+    assert harness.last("Ordered.")
+    assert all(word in model.calls[-1].text for word in ("Blue", "frame size 56"))
+
+    # The harness numbers its messages from the start again.
+    assert await ask(harness, model, refund(150), id="later") is None
+    assert (harness.setup.home / "plugins" / "till.txt").read_text() == "150.0\n"
+
+    model.script("goal", {"next": "ask", "message": "Has the money arrived?"})
+    await harness.wait("2d")
+    assert harness.last("Reminder: ring the printer") and harness.last("Has the money arrived?")
 
 
 @pytest.mark.on_sqlite
