@@ -21,7 +21,6 @@ from adapters.models.settings import Endpoint, Price
 from adapters.models.streams import Arriving, assemble
 from adapters.models.tool_offers import ToolOffers
 from adapters.models.written_calls import has_call_markup
-from core.base.background import in_thread_if_long
 from core.base.codec import Json
 from core.base.i18n import tr
 from core.base.masking import Masker
@@ -128,9 +127,7 @@ class ServedModel:
             raise
         if response.status == 200 and await self._discovery.complete():
             self._refuse_if_cut(request)
-        return await in_thread_if_long(
-            len(response.body), lambda: self._answer(request, body, response)
-        )
+        return await asyncio.to_thread(self._answer, request, body, response)
 
     def _refuse_if_cut(self, request: ModelRequest) -> None:
         if self.report.cuts_prompts and 0 < self.report.window < (sent := most_tokens(request)):
