@@ -18,7 +18,7 @@ def create(
     name: str,
     scope: Annotated[
         list[Scope] | None,
-        typer.Option(help="What it may do; repeat for more. Default: read and ask."),
+        typer.Option(help=f"{listing(Scope, 'or')}. Repeat for more. Default: read and ask."),
     ] = None,
     person: Annotated[
         str | None, typer.Option(help="A key under `people` to act as. Default: you.")
