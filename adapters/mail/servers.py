@@ -2,10 +2,10 @@
 
 import ssl
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from core.base.errors import BadSetting
+from core.base.paths import expanded
 from core.base.urls import is_on_this_machine
 from core.base.wording import excerpt, sentence
 
@@ -35,7 +35,7 @@ def server_at(url: str) -> Server:
 def tls_context(ca_file: str | None) -> ssl.SSLContext:
     """Blocks while it loads the certificates."""
     try:
-        return ssl.create_default_context(cafile=Path(ca_file).expanduser() if ca_file else None)
+        return ssl.create_default_context(cafile=expanded(ca_file) if ca_file else None)
     except OSError as error:
         raise BadSetting(
             f"The ca_file {ca_file} cannot be read as a certificate. Give the whole path of a PEM "

@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import gettempdir
 
 from core.base.errors import Refusal
+from core.base.paths import expanded
 from core.base.scratch import scratch_folder
 from core.contracts.skills import SKILL_FILE, BadSkill, Skill
 from core.knowledge.skills.scanner import scan
@@ -73,7 +74,7 @@ def offered_by(source: str, home: Path) -> Iterator[Offer]:
 
 
 def _local(source: str) -> Path:
-    path = Path(source).expanduser().resolve()
+    path = expanded(source).resolve()
     folder = path.parent if path.name == SKILL_FILE else path
     if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises if access is denied)
         raise Refusal("That is neither a folder nor a git URL, such as https://host/team/skills.")

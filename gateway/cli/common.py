@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Any, Concatenate, ParamSpec, Ty
 import typer
 
 from core.base.errors import Refusal
+from core.base.paths import expanded
 from core.base.wording import listing
 from gateway.console import tell
 
@@ -165,9 +166,9 @@ def read_attachment(ctx: "AppContext", path: Path) -> "File":
     from core.records.files import safe_name
 
     try:
-        with path.expanduser().open("rb") as file:
+        with expanded(path).open("rb") as file:
             data = file.read((ctx.settings.limits.file_megabytes << 20) + 1)
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", "That is not a path")
         raise Refusal(f"{path} cannot be read: {reason}.") from error
     check_files(ctx, [(path.name, len(data))])

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from core.base.codec import Json
 from core.base.isolation import OverLimit, isolated
+from core.base.paths import expanded
 from core.contracts.tools import Tool, ToolContext, ToolFailed
 from crews.tools.market.price_file import price_files, read_price_file
 from crews.tools.market.series import Point, Series, like_a_price, rounded
@@ -27,7 +28,7 @@ SMALLEST, LARGEST = Decimal("0.00000001"), Decimal(10**12)
 
 
 def price_series_lookup(settings: MarketSettings, home: Path, env: Mapping[str, str]) -> Tool:
-    folder = home / Path(settings.folder).expanduser()
+    folder = home / expanded(settings.folder)
 
     async def run(context: ToolContext, arguments: Json) -> Json:
         symbol, last = symbol_in(arguments), int(arguments.get("last") or 0)

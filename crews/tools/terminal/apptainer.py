@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from core.base.paths import expanded
 from crews.tools.terminal.backend import WORK, Backend
 from crews.tools.terminal.execution import Execution
 from crews.tools.terminal.process import PATH, run_process
@@ -24,7 +25,7 @@ class Apptainer(Backend):
 
     @property
     def _image(self) -> Path:
-        return (self.home / Path(self.settings.image).expanduser()).absolute()
+        return (self.home / expanded(self.settings.image)).absolute()
 
     def missing(self) -> str:
         if not self._program:

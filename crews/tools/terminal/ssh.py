@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from core.base.paths import expanded
 from crews.tools.terminal.backend import Backend
 from crews.tools.terminal.execution import Execution
 from crews.tools.terminal.process import PATH, run_process
@@ -34,8 +35,8 @@ class Ssh(Backend):
         super().__init__(settings, home, env)
         assert settings.ssh
         self._machine = settings.ssh
-        self._key = (home / Path(settings.ssh.key).expanduser()).absolute()
-        self._known_hosts = (home / Path(settings.ssh.known_hosts).expanduser()).absolute()
+        self._key = (home / expanded(settings.ssh.key)).absolute()
+        self._known_hosts = (home / expanded(settings.ssh.known_hosts)).absolute()
         self._program = shutil.which("ssh", path=env.get("PATH")) or ""
 
     def missing(self) -> str:

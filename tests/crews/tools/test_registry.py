@@ -44,6 +44,17 @@ async def gated_names(box):
     return {name for name, tool in (await box.all()).items() if tool.gated}
 
 
+async def test_a_tilde_that_names_no_user_is_part_of_a_folders_name(tmp_path):
+    (tmp_path / "~prices").mkdir()
+    (tmp_path / "~prices/ACME.csv").write_text("date,close\n2027-02-23,10.1\n")
+    market = MarketSettings(folder="~prices")
+    box = Toolbox(tmp_path, {}, ToolsSettings(), NetworkSettings(), market)
+
+    found = await FakeContext().run(await box.get("price_series_lookup"), symbol="ACME")
+
+    assert found["summary"]["last"]["close"] == 10.1
+
+
 async def test_the_built_in_tools_are_there_with_valid_schemas(toolbox):
     tools = await toolbox().all()
 
