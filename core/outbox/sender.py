@@ -142,6 +142,8 @@ class Sender:
 
     async def run(self) -> None:
         """Runs until cancelled, or until `finish` has been called and the sends under way end."""
+        # The last connection's writes outlive it. This one waits for them, as a read would not.
+        await self._ctx.db.write(lambda tx: None)
         with self._ctx.db.watching("outbox") as self._changed:
             async with asyncio.TaskGroup() as chats:
                 typing = chats.create_task(self._keep_typing())

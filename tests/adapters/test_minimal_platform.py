@@ -1,5 +1,6 @@
 """Core on a platform with ids of its own, and no buttons, edits, reactions, threads or styles."""
 
+import asyncio
 import re
 from dataclasses import replace
 
@@ -12,13 +13,16 @@ from core.contracts.cards import Button, Card, say
 from core.contracts.events import PostFailed
 from core.outbox.file_links import linked_file
 from core.outbox.fitting import reply_for
+from core.outbox.outcomes import begin_part
 from core.outbox.queue import post, redraw, settle_cards
+from core.outbox.sender import Sender
 from core.services.retention.content import blank_posts
 from gateway.platforms import PLATFORMS
 from gateway.wiring import terminal_actor
 from tests.fakes.live_harness import live
 from tests.fakes.pager import OTHER_ROOM, ROOM, Pager
 from tests.fakes.server import until
+from tests.storage.racing import Write
 
 __all__ = ["live"]
 
@@ -286,3 +290,24 @@ async def test_a_files_link_needs_its_key_and_ends_with_the_content(pager, live,
     [mission] = live.rows("missions")
     await live.ctx.write(lambda ctx, tx: blank_posts(tx, tx.outbox.all(mission_id=mission.id)))
     assert await live.ctx.read(linked_file, int(post), key, 1) is None
+
+
+@pytest.mark.both_databases
+async def test_a_new_connection_sees_what_the_last_one_was_still_writing(pager, harness):
+    await harness.start()
+    ctx = harness.ctx
+    await ctx.write(post, HERE, say("Hello."))
+    [item] = harness.rows("outbox")
+    cut_off = Write(ctx.db, lambda tx: begin_part(ctx, tx, item, 0, False), item.room)
+    await until(cut_off.stopped.is_set)
+    pager.sending.set()
+
+    sender = Sender(ctx, "pager", pager)
+    sending = asyncio.create_task(sender.run())
+    await until(lambda: ctx.db._writer._waiting)
+    await cut_off.outcome()
+    await until(pager.texts)
+    sender.finish()
+    await sending
+
+    assert (pager.texts(), harness.rows("outbox")[0].status) == (["Hello."], "SENT")
