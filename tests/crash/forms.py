@@ -85,9 +85,12 @@ class FormTraffic:
                 ticket = f"F{len(self.requests):05}"
                 if self.requests and self.rng.random() < 0.25:
                     self._refused.add(ticket)
-                text = f"run form_filler Order {ticket} at {self.site.url}"
-                self.requests[ticket] = await self.chat.say("ben", text)
+                await asyncio.shield(self._ask(ticket))
             await asyncio.sleep(self.rng.uniform(3, 6))
+
+    async def _ask(self, ticket):
+        text = f"run form_filler Order {ticket} at {self.site.url}"
+        self.requests[ticket] = await self.chat.say("ben", text)
 
     async def keep_deciding(self):
         while True:

@@ -112,7 +112,8 @@ class Traffic:
         while True:
             await asyncio.sleep(self.rng.uniform(0.1, 0.6))
             if len(self.open) < MOST_OPEN:
-                await self._ask()
+                # A message that is cut off may still arrive, and must then be counted.
+                await asyncio.shield(self._ask())
 
     async def _ask(self):
         rng, ticket = self.rng, f"T{len(self.requests):05}"
