@@ -134,13 +134,14 @@ class _TemporaryConnections:
         self._platforms = set(platforms)
         self._held: dict[str, tuple[Connection, asyncio.Task[None]]] = {}
         self._told: set[str] = set()
+        self._left_to_gateway: set[str] = set()
 
     async def adjust(self) -> None:
         ctx = self._gateway.ctx
         running = await asyncio.to_thread(lambda: self._gateway.is_running)
         wanted = self._platforms - (await ctx.read(noted_platforms) if running else set())
         await self.release(self._held.keys() - wanted)
-        for name in wanted - self._held.keys():
+        for name in wanted - self._held.keys() - self._left_to_gateway:
             connection = Connection(ctx, name, self._gateway.env)
             adapter = await connection.build()
             if isinstance(adapter, WebhookAdapter):
@@ -149,6 +150,9 @@ class _TemporaryConnections:
                     "Before you send the code there, start `countersign run` in another terminal, "
                     "or restart it if it is running."
                 )
+                # It could hear nothing here, and would send the gateway's posts a second time.
+                self._left_to_gateway.add(name)
+                continue
             self._held[name] = (connection, asyncio.create_task(connection.run(adapter)))
         for name, reason in self._outages().items():
             if reason not in self._told:
